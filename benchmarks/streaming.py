@@ -49,8 +49,8 @@ def write_files(folder: Path, rows: int, kind: str) -> None:
 
 def measure(folder: Path, rows: int, memory: str, as_frame: bool) -> str:
     import polytome as pt
-    from polytome.data.spill import Spilled
-    from polytome.likelihoods.rowwise import RowLikelihood
+    from polytome.chunks.disk import Spilled
+    from polytome.models.rowwise.likelihood import RowLikelihood
 
     passes: Counter[str] = Counter()
     seconds: Counter[str] = Counter()

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from polytome.api.presenting import table as table
     from polytome.api.saving import load as load
     from polytome.api.testing import lr_test as lr_test
-    from polytome.data.read import read as read
+    from polytome.readers.read import read as read
 
 __version__ = "0.1.0"
 
@@ -43,7 +43,7 @@ _HOMES = {
     "lr_test": "api.testing",
     "table": "api.presenting",
     "load": "api.saving",
-    "read": "data.read",
+    "read": "readers.read",
 }
 
 
@@ -66,4 +66,7 @@ def _models() -> Any:
     return import_module("polytome.api.models")
 
 
-_LAYERS = ("api", "cli", "data", "design", "estimation", "families", "inference", "likelihoods", "report")
+_LAYERS = (
+    *("api", "arrays", "chunks", "cli", "data", "design", "engine", "families", "formula", "inference"),
+    *("linalg", "models", "readers", "report", "storage"),
+)

@@ -1,5 +1,5 @@
 """scikit-learn estimators. They need scikit-learn: pip install scikit-learn."""
 
-from polytome.api.estimators import MultinomialClassifier, OrderedClassifier
+from polytome.api.sklearn import MultinomialClassifier, OrderedClassifier
 
 __all__ = ["MultinomialClassifier", "OrderedClassifier"]

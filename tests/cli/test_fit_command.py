@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from saving.saved_cases import CASES, data_of, fit_of
+from storage.saved_cases import CASES, data_of, fit_of
 
 import polytome as pt
 from polytome.api import models

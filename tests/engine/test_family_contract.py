@@ -16,7 +16,7 @@ from polytome.families.links import LINKS
 from polytome.families.multinomial import Multinomial
 from polytome.families.ordered import Adjacent, Continuation, Cumulative
 from polytome.families.truncated import ZeroTruncated
-from polytome.families.zeros import Hurdle, ZeroInflated
+from polytome.families.two_part import Hurdle, ZeroInflated
 
 LABELS = ("a", "b", "c", "d")
 CODES, COUNTS = np.arange(4), np.array([0.0, 1, 2, 7])

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import polytome as pt
-from polytome.data.chunks import InMemory
-from polytome.design.quantiles import Weighted, quantiles
+from polytome.chunks.base import InMemory
+from polytome.chunks.quantiles import Weighted, quantiles
 
 DATA = simulate()
 

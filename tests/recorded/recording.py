@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.text import Text
-from saving.saved_cases import CASES, data_of, fit_of
+from storage.saved_cases import CASES, data_of, fit_of
 
 import polytome as pt
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 from recorded.recording import FOLDER, calls, outcome_of
-from saving.saved_cases import CASES, fit_of
+from storage.saved_cases import CASES, fit_of
 
 
 def same(found, recorded):

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from report.report_samples import awkward, party, row_named, voters
 
 import polytome as pt
-from polytome.report.figures import Precision
-from polytome.report.lettering import visible, width_of, wrap
-from polytome.report.table_frames import frame_table
+from polytome.report.tables.from_frame import frame_table
+from polytome.report.tables.lettering import visible, width_of, wrap
+from polytome.report.tables.numbers import Precision
 
 
 def flat(fit):

@@ -11,7 +11,7 @@ import pytest
 from report.report_samples import AWKWARD, awkward, party, shown
 
 import polytome as pt
-from polytome.report.lettering import width_of
+from polytome.report.tables.lettering import width_of
 
 LABELS = set(map(shown, AWKWARD))
 

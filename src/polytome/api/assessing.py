@@ -4,44 +4,45 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, cast
 
 from polytome.api.base import Holder
-from polytome.data.chunks import Chunks
+from polytome.chunks.base import Chunks
 from polytome.data.columns import Table
 from polytome.data.names import resolve_name
 from polytome.errors import DataError, OptionError
-from polytome.likelihoods.row_model import RowModel
+from polytome.models.rowwise.model import RowModel
 
 if TYPE_CHECKING:
     from polytome.api.fit import Fit
-    from polytome.data.sources import Source
+    from polytome.readers.frames import Source
+    from polytome.report.checks.run import Diagnosis
     from polytome.report.describe import Description
-    from polytome.report.diagnose import Diagnosis
-    from polytome.report.explain import Explanation
+    from polytome.report.words.explain import Explanation
 
 
 class Assessing(Holder):
     @property
     def aic(self) -> float:
         """Akaike's criterion. It is NaN under sampling weights. A linear model's variance counts as a parameter."""
-        from polytome.inference.measures import criteria
+        from polytome.inference.diagnostics.measures import criteria
 
         return criteria(self._fitted)["aic"]
 
     @property
     def bic(self) -> float:
         """Schwarz's criterion, whose n counts people. It is NaN under sampling weights."""
-        from polytome.inference.measures import criteria
+        from polytome.inference.diagnostics.measures import criteria
 
         return criteria(self._fitted)["bic"]
 
     def stats(self) -> Any:
         """Every measure of fit that applies to the model, as a Series by name."""
-        from polytome.inference.measures import all_measures
+        from polytome.inference.diagnostics.measures import all_measures
 
         return all_measures(self._fitted)
 
     def confusion(self) -> Any:
         """People by their observed outcome (rows) and their likeliest outcome (columns)."""
-        from polytome.inference import agreement, choice_measures
+        from polytome.inference.diagnostics import choice_measures
+        from polytome.inference.diagnostics import classification as agreement
 
         return (agreement if isinstance(self._fitted.model, RowModel) else choice_measures).confusion_table(
             self._fitted
@@ -54,13 +55,13 @@ class Assessing(Holder):
         predicted frequencies; a linear model gets constant variance. Grouped rows and tables of counts also get
         Pearson's test and the deviance.
         """
-        from polytome.inference.goodness import goodness_table
+        from polytome.inference.diagnostics.goodness_of_fit import goodness_table
 
         return goodness_table(self._fitted, groups)
 
     def explain(self, *, level: float = 0.95) -> "Explanation":
         """Each coefficient as a plain sentence, with its interval. The result prints, and has a `frame`."""
-        from polytome.report.explain import explain
+        from polytome.report.words.explain import explain
 
         return explain(self._fitted, cast("Fit", self).coef(level=level), level)
 
@@ -72,7 +73,7 @@ class Assessing(Holder):
 
     def diagnose(self) -> "Diagnosis":
         """Run the checks that suit the model. The result prints what to do, and has a `frame`."""
-        from polytome.report.diagnose import diagnose
+        from polytome.report.checks.run import diagnose
 
         return diagnose(self._fitted)
 
@@ -90,7 +91,7 @@ def describe(
 
     With `outcome`, each factor is also counted by that column. `weights` must have `weight_type="frequency"`.
     """
-    from polytome.api.loading import open_data
+    from polytome.readers.load import open_data
     from polytome.report.describe import describe_tables
 
     if isinstance(data, Assessing):
@@ -120,7 +121,7 @@ def _load_readable(
     source: "Source", names: list[str], required: list[str], memory: str | int | None
 ) -> tuple[Chunks[Table], dict[str, str]]:
     """The columns that can be read, and the reason for each that cannot."""
-    from polytome.api.loading import load_chunks
+    from polytome.readers.load import load_chunks
 
     def load(some: list[str]) -> Chunks[Table]:
         tables = load_chunks(source, list(dict.fromkeys(some + required)), memory)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from polytome.estimation.fitted import Fitted
+from polytome.models.fitted import Fitted
 
 
 @dataclass(frozen=True, repr=False, eq=False)

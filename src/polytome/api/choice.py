@@ -7,26 +7,26 @@ from typing import Any, Unpack
 
 from polytome.api.fit import Fit
 from polytome.api.fitting import SharedOptions, unassigned
-from polytome.api.loading import load_chunks, open_data
+from polytome.chunks.progress import showing_progress
+from polytome.chunks.threads import blas_for
 from polytome.data.columns import label_of
-from polytome.data.progress import showing_progress
-from polytome.data.threads import blas_for
-from polytome.design.choice_selection import Identifiers
-from polytome.design.choice_terms import alternative_variable, one_or_several, utility_side
-from polytome.design.choice_wide import wide_to_long
-from polytome.design.evaluation import Evaluator
-from polytome.design.expressions import Expression
-from polytome.design.formula import RightSide, parse_formula, parse_right_side, term_name
-from polytome.design.levels import find_label, find_levels
 from polytome.design.outcome import Outcome
 from polytome.design.schema import Schema, learn_schema
 from polytome.design.specification import label_list, specify
 from polytome.errors import DataError, FormulaError, LimitError, OptionError, require_choice
-from polytome.estimation.choice_fit import GatheredSets, fit_choices, gather_sets, learn_chosen, planned
-from polytome.estimation.gather import MOST_PARAMETERS, check_parameter_count
-from polytome.likelihoods.choice_draws import checked_draws
-from polytome.likelihoods.choice_mixed import DISTRIBUTIONS
-from polytome.likelihoods.choice_model import ChoiceModel, choice_selection
+from polytome.formula.evaluate import Evaluator
+from polytome.formula.expressions import Expression
+from polytome.formula.levels import find_label, find_levels
+from polytome.formula.parse import RightSide, parse_formula, parse_right_side, term_name
+from polytome.models.choice.estimate import GatheredSets, fit_choices, gather_sets, learn_chosen, planned
+from polytome.models.choice.likelihoods.draws import checked_draws
+from polytome.models.choice.likelihoods.mixed import DISTRIBUTIONS
+from polytome.models.choice.model import ChoiceModel, choice_selection
+from polytome.models.choice.reshape import wide_to_long
+from polytome.models.choice.sample import Identifiers
+from polytome.models.choice.utility import alternative_variable, one_or_several, utility_side
+from polytome.models.gather import MOST_PARAMETERS, check_parameter_count
+from polytome.readers.load import load_chunks, open_data
 
 __all__ = ["conditional_logit", "mixed_logit", "nested_logit", "wide_to_long"]
 

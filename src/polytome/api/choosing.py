@@ -5,17 +5,17 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from polytome.api.base import Holder
-from polytome.api.loading import load_chunks, open_data
-from polytome.estimation.fitted import Fitted
+from polytome.models.fitted import Fitted
+from polytome.readers.load import load_chunks, open_data
 
 if TYPE_CHECKING:
-    from polytome.inference.population import NewData
+    from polytome.inference.effects.population import NewData
 
 
 def new_sets(fitted: Fitted[Any], data: object) -> "NewData | None":
     """Data other than the fit's own, in chunks that keep each choice set whole."""
-    from polytome.inference.population import NewData
-    from polytome.inference.variables import spelt
+    from polytome.inference.effects.population import NewData
+    from polytome.inference.effects.variables import spelt
 
     if data is None:
         return None
@@ -43,8 +43,8 @@ class Choosing(Holder):
         {"cost": {"air": 1.1}}. add={"tram": {"like": "bus", "time": 20}} copies an alternative, with its constant and
         nest. `remove` names alternatives. With a change come `baseline`, `change` and its standard error.
         """
-        from polytome.inference.choice_responses import choice_model
-        from polytome.inference.choice_shares import share_table
+        from polytome.inference.effects.shares import share_table
+        from polytome.models.choice.predict import choice_model
 
         choice_model(self._fitted, "shares")
         return share_table(self._fitted, new_sets(self._fitted, data), at, by, level, scale, add, remove)
@@ -63,8 +63,8 @@ class Choosing(Holder):
 
         `kind` is `own`, `cross` or, for the chooser's own variable, `chooser`. `alternatives` limits whose changes.
         """
-        from polytome.inference.choice_effects import elasticity_table
-        from polytome.inference.choice_responses import choice_model
+        from polytome.inference.effects.choice_effects import elasticity_table
+        from polytome.models.choice.predict import choice_model
 
         choice_model(self._fitted, "elasticities")
         return elasticity_table(self._fitted, variables, new_sets(self._fitted, data), at, by, level, alternatives)
@@ -77,24 +77,24 @@ class Choosing(Holder):
         In a mixed logit it is the mean over people. `method` is `delta`, or `fieller` for intervals that allow for
         an uncertain price coefficient, and are unbounded if it may be zero.
         """
-        from polytome.inference.choice_values import willingness_table
+        from polytome.inference.tastes import willingness_table
 
         return willingness_table(self._fitted, price, terms, level, method)
 
     def test_nests(self, method: str | None = None) -> Any:
         """Test a nested logit against the conditional logit. `method` is as in `test_terms`."""
-        from polytome.inference.choice_tests import nests_table
+        from polytome.inference.hypotheses.choice_tests import nests_table
 
         return nests_table(self._fitted, method)
 
     def individual_coefficients(self) -> Any:
         """In a mixed logit, each person's random coefficients given their choices: the mean, and the `sd` about it."""
-        from polytome.inference.choice_values import person_table
+        from polytome.inference.tastes import person_table
 
         return person_table(self._fitted)
 
     def check_draws(self, draws: int | None = None) -> Any:
         """Refit a mixed logit with more draws, by default four times as many. `moved` is in standard errors."""
-        from polytome.inference.choice_values import draws_table
+        from polytome.inference.tastes import draws_table
 
         return draws_table(self._fitted, draws)

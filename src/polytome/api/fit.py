@@ -9,8 +9,8 @@ from polytome.api.predicting import Predicting
 from polytome.api.presenting import Presenting
 from polytome.api.saving import Saving
 from polytome.api.testing import Testing
-from polytome.estimation.fitted import Convergence
 from polytome.inference.coefficients import coefficient_table, contrast_table, covariance_table, rebased
+from polytome.models.fitted import Convergence
 
 
 class Fit(Predicting, Testing, Assessing, Presenting, Choosing, Saving):

@@ -5,22 +5,22 @@ from dataclasses import replace
 from typing import Any, TypedDict
 
 from polytome.api.fit import Fit
-from polytome.api.loading import load_chunks, open_data
+from polytome.chunks.progress import showing_progress
+from polytome.chunks.threads import blas_for
 from polytome.data.columns import label_of
 from polytome.data.names import fold
-from polytome.data.progress import showing_progress
-from polytome.data.threads import blas_for
 from polytome.design.encoding import plan_design
-from polytome.design.formula import Formula, RightSide, parse_formula, parse_right_side, term_name
-from polytome.design.levels import find_label
 from polytome.design.outcome import Outcome, Reading, learn_outcome
 from polytome.design.schema import learn_schema
 from polytome.design.specification import Specification, specify
 from polytome.errors import FormulaError, OptionError, suggestion
-from polytome.estimation.gather import check_parameter_count, gather
-from polytome.estimation.rows import fit_rows
 from polytome.families.base import Family
-from polytome.likelihoods.row_model import RowModel, row_selection
+from polytome.formula.levels import find_label
+from polytome.formula.parse import Formula, RightSide, parse_formula, parse_right_side, term_name
+from polytome.models.gather import check_parameter_count, gather
+from polytome.models.rowwise.estimate import fit_rows
+from polytome.models.rowwise.model import RowModel, row_selection
+from polytome.readers.load import load_chunks, open_data
 
 
 class SharedOptions(TypedDict, total=False):

@@ -19,7 +19,7 @@ from polytome.families.links import LINKS
 from polytome.families.multinomial import Multinomial
 from polytome.families.ordered import Adjacent, Continuation, Cumulative
 from polytome.families.truncated import ZeroTruncated
-from polytome.families.zeros import Hurdle, ZeroInflated
+from polytome.families.two_part import Hurdle, ZeroInflated
 
 __all__ = [
     "binary",

@@ -7,16 +7,16 @@ from typing import Any, Unpack
 
 from polytome.api.fit import Fit
 from polytome.api.fitting import SharedOptions, fit_model, unassigned
-from polytome.api.loading import load_chunks, open_data
-from polytome.design.formula import parse_formula
-from polytome.design.levels import find_label
 from polytome.design.outcome import Outcome, learn_outcome
 from polytome.design.specification import specify
 from polytome.errors import FormulaError, LimitError, require_choice
-from polytome.estimation.gather import gather
 from polytome.families.binomial import Binomial
 from polytome.families.links import LINKS
-from polytome.likelihoods.row_model import row_selection
+from polytome.formula.levels import find_label
+from polytome.formula.parse import parse_formula
+from polytome.models.gather import gather
+from polytome.models.rowwise.model import row_selection
+from polytome.readers.load import load_chunks, open_data
 
 _MOST_FITS = 2_000
 

@@ -9,15 +9,15 @@ import pandas as pd
 
 from polytome.api.base import Holder
 from polytome.api.choosing import new_sets
-from polytome.api.loading import load_chunks, open_data
-from polytome.data.arrays import Floats, Ints
+from polytome.arrays import Floats, Ints
 from polytome.errors import OptionError
-from polytome.estimation.fitted import Fitted
-from polytome.likelihoods.row_model import RowModel
+from polytome.models.fitted import Fitted
+from polytome.models.rowwise.model import RowModel
+from polytome.readers.load import load_chunks, open_data
 
 if TYPE_CHECKING:
-    from polytome.inference.population import NewData
-    from polytome.inference.predictions import Input
+    from polytome.inference.effects.population import NewData
+    from polytome.inference.effects.predictions import Input
 
 Counts = int | Iterable[int] | None
 
@@ -31,12 +31,12 @@ class Predicting(Holder):
         row's probability within its set.
         """
         if self._is_choice(kind, counts):
-            from polytome.inference import choice_rows
+            from polytome.inference.effects import choice_rows
 
             return choice_rows.probability_series(self._fitted, data)
 
-        from polytome.inference.predictions import predicted_values
-        from polytome.inference.quantities import quantity_of
+        from polytome.inference.effects.predictions import predicted_values
+        from polytome.inference.effects.quantities import quantity_of
 
         fitted = self._fitted
         quantity = quantity_of(fitted.model, kind, counts)
@@ -46,11 +46,11 @@ class Predicting(Holder):
     def classify(self, data: object = None) -> Any:
         """The likeliest outcome of each input row, as a series of labels."""
         if self._is_choice():
-            from polytome.inference import choice_rows
+            from polytome.inference.effects import choice_rows
 
             return choice_rows.class_series(self._fitted, data)
 
-        from polytome.inference.predictions import class_labels, likeliest
+        from polytome.inference.effects.predictions import class_labels, likeliest
 
         model = self._fitted.model
         if not (labels := class_labels(model)):
@@ -76,14 +76,15 @@ class Predicting(Holder):
         "cumulative" or "expectation". `pairwise` gives the differences between the groups or values instead.
         """
         if self._is_choice(kind, counts):
-            from polytome.inference import choice_rows, choice_shares
+            from polytome.inference.effects import choice_rows
+            from polytome.inference.effects import shares as choice_shares
 
             if at is None and by is None and not pairwise:
                 return choice_rows.prediction_table(self._fitted, data, level)
             return choice_shares.average_table(self._fitted, new_sets(self._fitted, data), at, by, level, pairwise)
 
-        from polytome.inference.predictions import average_table, predicted_errors
-        from polytome.inference.quantities import quantity_of
+        from polytome.inference.effects.predictions import average_table, predicted_errors
+        from polytome.inference.effects.quantities import quantity_of
 
         fitted = self._fitted
         quantity = quantity_of(fitted.model, kind, counts)
@@ -117,7 +118,7 @@ class Predicting(Holder):
         options are as in `predictions`.
         """
         if self._is_choice(kind, counts):
-            from polytome.inference import choice_effects
+            from polytome.inference.effects import choice_effects
 
             return choice_effects.effect_table(
                 self._fitted,
@@ -130,8 +131,8 @@ class Predicting(Holder):
                 pairwise=pairwise,
             )
 
-        from polytome.inference.effects import effect_table
-        from polytome.inference.quantities import quantity_of
+        from polytome.inference.effects.marginal import effect_table
+        from polytome.inference.effects.quantities import quantity_of
 
         fitted = self._fitted
         quantity, rows = quantity_of(fitted.model, kind, counts), _new_data(data)
@@ -145,12 +146,12 @@ class Predicting(Holder):
         With several categories, the first two are a frame with a column per outcome.
         """
         if self._is_choice():
-            from polytome.inference import choice_rows
+            from polytome.inference.effects import choice_rows
 
             return choice_rows.residual_series(self._fitted, data, kind)
 
-        from polytome.inference.predictions import row_residuals
-        from polytome.inference.residuals import residual_labels
+        from polytome.inference.diagnostics.residuals import residual_labels
+        from polytome.inference.effects.predictions import row_residuals
 
         fitted, rng = self._fitted, _generator(seed)
         values, index = _per_row(fitted, data, "residuals", lambda rows: row_residuals(fitted, kind, rows, rng), True)
@@ -159,11 +160,11 @@ class Predicting(Holder):
     def simulate(self, *, seed: int | None = None) -> Any:
         """A new outcome for each row used, drawn from its fitted distribution. Other rows are missing."""
         if self._is_choice():
-            from polytome.inference import choice_rows
+            from polytome.inference.effects import choice_rows
 
             return choice_rows.simulated_series(self._fitted, _generator(seed))
 
-        from polytome.inference.predictions import row_draws
+        from polytome.inference.effects.predictions import row_draws
 
         fitted, rng = self._fitted, _generator(seed)
         outcome = fitted.model.outcome
@@ -190,7 +191,7 @@ def _generator(seed: int | None) -> np.random.Generator:
 
 
 def _new_data(data: object) -> "NewData | None":
-    from polytome.inference.population import NewData
+    from polytome.inference.effects.population import NewData
 
     if data is None:
         return None
@@ -202,9 +203,9 @@ def _per_row(
     fitted: Fitted[RowModel], data: object, purpose: str, function: Callable[["Input"], Floats], outcome: bool = False
 ) -> tuple[Floats, Any]:
     """A function's values on every input row, and the index of those rows."""
-    from polytome.data.sources import open_source
-    from polytome.inference.predictions import new_input, own_inputs
-    from polytome.inference.variables import outcome_columns, predictor_columns
+    from polytome.inference.effects.predictions import new_input, own_inputs
+    from polytome.inference.effects.variables import outcome_columns, predictor_columns
+    from polytome.readers.frames import open_source
 
     if data is None:
         inputs = list(own_inputs(fitted, purpose))

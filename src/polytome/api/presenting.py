@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
     from polytome.api.fit import Fit
     from polytome.report.estimates import Estimates, Line
-    from polytome.report.table import Table
+    from polytome.report.tables.table import Table
 
 Names = str | Sequence[str] | None
 Outcomes = str | Sequence[object] | None
@@ -57,10 +57,10 @@ class Presenting(Holder):
         level: float = 0.95,
     ) -> Figure:
         """Coefficients with their intervals. Intercepts and cut points appear only if `terms` names them."""
-        from polytome.report import wording
         from polytome.report.estimates import from_fit, namer_for
-        from polytome.report.figures import percent
-        from polytome.report.plot_estimates import forest_plot
+        from polytome.report.plots.estimates import forest_plot
+        from polytome.report.tables.numbers import percent
+        from polytome.report.words import wording
 
         fitted = self._fitted
         model = from_fit(fitted, level, exponentiate)
@@ -86,10 +86,10 @@ class Presenting(Holder):
 
         `variables` may also be a frame that `marginal_effects` has returned.
         """
-        from polytome.report import wording
         from polytome.report.estimates import arrange, from_frame, namer_for
-        from polytome.report.figures import percent
-        from polytome.report.plot_estimates import forest_plot
+        from polytome.report.plots.estimates import forest_plot
+        from polytome.report.tables.numbers import percent
+        from polytome.report.words import wording
 
         if not isinstance(variables, pd.DataFrame):
             variables = cast("Fit", self).marginal_effects(variables, level=level, **options)
@@ -118,9 +118,9 @@ class Presenting(Holder):
         have several values, and gets a curve for each. In a choice model an attribute moves for `alternative` alone;
         by default, each curve is an alternative's share as its own attribute moves.
         """
-        from polytome.report import wording
-        from polytome.report.grids import prediction_grid
-        from polytome.report.plot_predictions import prediction_plot
+        from polytome.report.plots.grids import prediction_grid
+        from polytome.report.plots.predictions import prediction_plot
+        from polytome.report.words import wording
 
         if not isinstance(by, str | None):
             raise OptionError("by must be the name of one column.")
@@ -132,7 +132,7 @@ class Presenting(Holder):
         whose, settings = "", {x: grid, **fixed}
         if wording.reading(self._fitted) == "choice":
             from polytome.api.choosing import new_sets
-            from polytome.inference.choice_shares import curve_table
+            from polytome.inference.effects.shares import curve_table
 
             rows = new_sets(self._fitted, data)
             frame, whose = curve_table(self._fitted, rows, settings, grouped, level, alternative)
@@ -162,7 +162,7 @@ class Presenting(Holder):
         """
         from polytome.inference.coefficients import multinomial_model
         from polytome.report.estimates import from_fit, namer_for
-        from polytome.report.plot_odds import odds_plot
+        from polytome.report.plots.odds import odds_plot
 
         multinomial_model(self._fitted, "plot_odds")
         model = from_fit(self._fitted, level, False)
@@ -178,8 +178,8 @@ class Presenting(Holder):
         level: float = 0.95,
     ) -> Figure:
         """Observed against predicted: `calibration` in `groups` groups or, for counts, a `rootogram` up to `top`."""
-        from polytome.report import wording
-        from polytome.report.plot_fit import calibration_plot, rootogram_plot
+        from polytome.report.plots.fit import calibration_plot, rootogram_plot
+        from polytome.report.words import wording
 
         kind = kind or ("rootogram" if wording.is_count(self._fitted) else "calibration")
         require_choice("kind", kind, ["calibration", "rootogram"])
@@ -191,8 +191,8 @@ class Presenting(Holder):
         self, path: str | os.PathLike[str], *, title: str | None = None, level: float = 0.95, exponentiate: bool = False
     ) -> None:
         """Write one HTML page, which works offline: the table, effects, plots, diagnostics and a data summary."""
-        from polytome.api.reporting import report_page
-        from polytome.data.files import atomic_write
+        from polytome.api.report import report_page
+        from polytome.data.atomic_write import atomic_write
 
         if Path(path).suffix.lower() not in (".html", ".htm"):
             raise OptionError(f"A report is an HTML page, so end the name {os.fspath(path)!r} with '.html'.")

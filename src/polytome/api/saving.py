@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from polytome.api.base import Holder
 from polytome.errors import OptionError
-from polytome.estimation.fitted import Fitted, Sample
+from polytome.models.fitted import Fitted, Sample
 
 if TYPE_CHECKING:
     from polytome.api.fit import Fit
@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 class Saving(Holder):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a JSON model file, which holds no rows of the data. Every later release can `load` it."""
-        from polytome.api.model_facts import facts_of
-        from polytome.api.model_json import write_document
+        from polytome.storage.file import write_document
+        from polytome.storage.model import facts_of
 
         _require_path(path)
         fitted = self._fitted
@@ -32,11 +32,11 @@ class Saving(Holder):
 
 def _learn_from_rows(fitted: Fitted[Any], sample: Sample) -> None:
     """Put into `fitted.known` all that a model without rows needs."""
-    from polytome.api.attaching import row_check
     from polytome.inference.coefficients import coefficient_table
-    from polytome.inference.measures import all_measures
-    from polytome.inference.variables import binary_columns
-    from polytome.likelihoods.row_model import RowModel
+    from polytome.inference.diagnostics.measures import all_measures
+    from polytome.inference.effects.variables import binary_columns
+    from polytome.models.rowwise.model import RowModel
+    from polytome.storage.attach import row_check
 
     all_measures(fitted)
     binary_columns(fitted)
@@ -55,8 +55,8 @@ def load(path: str | os.PathLike[str], data: object = None, *, memory: str | int
     are refused here: pass those to `predict`, `predictions` or `marginal_effects`.
     """
     from polytome.api.fit import Fit
-    from polytome.api.model_facts import UnknownFamilyError, read_fitted
-    from polytome.api.model_json import damaged, read_document
+    from polytome.storage.file import damaged, read_document
+    from polytome.storage.model import UnknownFamilyError, read_fitted
 
     _require_path(path)
     facts = read_document(path)
@@ -68,7 +68,7 @@ def load(path: str | os.PathLike[str], data: object = None, *, memory: str | int
         reason = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
         raise damaged(path, reason) from error
     if data is not None:
-        from polytome.api.attaching import attached
+        from polytome.storage.attach import attached
 
         fitted = attached(fitted, data, memory)
     return Fit(fitted, name)

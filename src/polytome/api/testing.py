@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from polytome.api.base import Holder
-from polytome.data.threads import blas_for
+from polytome.chunks.threads import blas_for
 from polytome.errors import OptionError
 
 
@@ -16,7 +16,7 @@ class Testing(Holder):
 
         A bare term stands for all its columns in all equations, and an expression with no "=" is set to zero.
         """
-        from polytome.inference.wald import wald_table
+        from polytome.inference.hypotheses.wald import wald_table
 
         texts: list[Any] = [
             t for given in restrictions for t in (given if isinstance(given, list | tuple) else [given])
@@ -25,7 +25,7 @@ class Testing(Holder):
 
     def linear_combination(self, text: str, *, level: float = 0.95, exponentiate: bool = False) -> Any:
         """A sum of coefficients, such as "x + 10 * x:z", with its error and interval."""
-        from polytome.inference.wald import combination_table
+        from polytome.inference.hypotheses.wald import combination_table
 
         return combination_table(self._fitted, text, level, exponentiate)
 
@@ -34,7 +34,7 @@ class Testing(Holder):
 
         `method` is `lr`, or `wald`, which is the default with clusters, sampling weights or robust errors.
         """
-        from polytome.inference.term_tests import term_table
+        from polytome.inference.hypotheses.terms import term_table
 
         return term_table(self._fitted, method)
 
@@ -43,7 +43,7 @@ class Testing(Holder):
 
         A large p-value means that the predictors do not tell the two apart. `method` is as in `test_terms`.
         """
-        from polytome.inference.term_tests import combine_table
+        from polytome.inference.hypotheses.terms import combine_table
 
         return combine_table(self._fitted, method)
 
@@ -54,8 +54,8 @@ class Testing(Holder):
         clusters, sampling weights or the size of the data rule that out. A conditional logit has no bootstrap, and
         Hausman's test takes its place.
         """
-        from polytome.inference import choice_tests, iia
-        from polytome.likelihoods.choice_model import ChoiceModel
+        from polytome.inference.hypotheses import choice_tests, iia
+        from polytome.models.choice.model import ChoiceModel
 
         tests = choice_tests if isinstance(self._fitted.model, ChoiceModel) else iia
         with blas_for(self._fitted.rank):
@@ -67,7 +67,7 @@ class Testing(Holder):
         `method` is `brant`, `lr` or `wald`. `mean_change` and `max_change` say how far the predicted probabilities
         move when the slopes are freed.
         """
-        from polytome.inference.parallel import parallel_table
+        from polytome.inference.hypotheses.parallel_slopes import parallel_table
 
         return parallel_table(self._fitted, method)
 
@@ -77,7 +77,7 @@ def lr_test(first: Holder, second: Holder) -> Any:
 
     Fits that are not nested, or that differ in their rows, outcome or weights, are refused.
     """
-    from polytome.inference.nesting import ratio_table
+    from polytome.inference.hypotheses.likelihood_ratio import ratio_table
 
     if not (isinstance(first, Holder) and isinstance(second, Holder)):
         raise OptionError("lr_test takes two fitted models, such as those that `multinomial` returns.")

@@ -51,13 +51,13 @@ def build_app(arguments: Sequence[str]) -> App:
     app = App(name="polytome", help=_HELP, version=__version__, verbose=False, default_parameter=defaults)
     for place, name in enumerate([first] if first in _MODULES else () if first == "--version" else _MODULES):
         if name != "fit":
-            app.command(getattr(import_module(f"polytome.cli.{_MODULES[name]}"), name), sort_key=place)
+            app.command(getattr(import_module(f"polytome.cli.commands.{_MODULES[name]}"), name), sort_key=place)
             continue
         app.command(
             App(name=name, help=_FIT_HELP, usage="Usage: polytome fit MODEL FORMULA FILE [OPTIONS]", sort_key=place)
         )
         if first == "fit":
-            from polytome.cli.fit import add_models
+            from polytome.cli.commands.fit import add_models
 
             add_models(app[name], second)
     return app

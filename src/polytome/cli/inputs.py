@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Group, Parameter
 
-from polytome.data.paths import find_files
 from polytome.errors import OptionError
+from polytome.readers.paths import find_files
 
 if TYPE_CHECKING:
-    from polytome.data.formats.base import FileSource
+    from polytome.readers.formats.base import FileSource
 
 Files = Annotated[str, Parameter(name="FILE", help="Data: a file, or several files, a pattern or a folder.")]
 ModelFile = Annotated[str, Parameter(name="MODEL", help="A model file, from `fit --save`.")]
@@ -51,8 +51,8 @@ class Reading:
 
     def one_file(self, files: Sequence[str]) -> FileSource:
         """The file that the layout options describe."""
-        from polytome.data.formats.base import ReadOptions
-        from polytome.data.read import open_file
+        from polytome.readers.formats.base import ReadOptions
+        from polytome.readers.read import open_file
 
         options, (path, *others) = self.layout_options, find_files(files)
         if others or self.memory or self.scheduler:
@@ -63,7 +63,7 @@ class Reading:
         if self.sheet and self.sheet.isdecimal():
             from fastexcel import FastExcelError, read_excel
 
-            from polytome.data.formats.base import reading
+            from polytome.readers.formats.base import reading
 
             # A sheet may be named after a year.
             with reading(path, FastExcelError):
@@ -73,7 +73,7 @@ class Reading:
     @contextmanager
     def opened(self, files: Sequence[str]) -> Iterator[Any]:
         """The files as data for any function, or None if there are none."""
-        from polytome.api.loading import files_on_cluster, open_data
+        from polytome.readers.load import files_on_cluster, open_data
 
         if not files:
             if self != Reading():

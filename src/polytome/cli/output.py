@@ -14,7 +14,7 @@ from cyclopts import Group, Parameter
 from polytome.cli import messages
 
 if TYPE_CHECKING:
-    from polytome.report.table import Table
+    from polytome.report.tables.table import Table
 
 OUTPUT = Group("Output", sort_key=5)
 Format = Annotated[
@@ -48,7 +48,7 @@ def emit_frame(frame: Any, format: str, title: str = "", digits: int | None = No
     elif format == "csv":
         emit(as_csv(frame), False)
     else:
-        from polytome.report.table_frames import frame_table
+        from polytome.report.tables.from_frame import frame_table
 
         notes: list[str] = []
         if "note" in frame:
@@ -73,7 +73,7 @@ def as_json(frame: Any) -> str:
 
 
 def as_csv(frame: Any) -> str:
-    from polytome.report.table_sheets import inert
+    from polytome.report.tables.spreadsheet import inert
 
     cells = frame.map(lambda value: inert(value) if isinstance(value, str) else value)
     return cells.to_csv(index=False, header=[inert(str(name)) for name in frame.columns], lineterminator="\n")

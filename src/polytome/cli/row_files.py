@@ -11,10 +11,10 @@ import pyarrow as pa
 from pyarrow import compute
 from pyarrow import csv as arrow_csv
 
-from polytome.data.progress import show, showing_progress
-from polytome.data.threads import map_threads
+from polytome.chunks.progress import show, showing_progress
+from polytome.chunks.threads import map_threads
 from polytome.errors import DataError, warn
-from polytome.report.table_sheets import FORMULA_STARTS, inert
+from polytome.report.tables.spreadsheet import FORMULA_STARTS, inert
 
 ENDINGS = (".csv", ".tsv", ".parquet", ".pq")
 _ROWS_AT_ONCE = 50_000

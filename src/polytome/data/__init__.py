@@ -1,1 +1,1 @@
-"""Files and frames, turned into typed columns."""
+"""Typed columns, with their labels, codes and names."""

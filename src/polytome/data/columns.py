@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from polytome.data.arrays import Array, Bools, Ints
+from polytome.arrays import Array, Bools, Ints
 
 Kind = Literal["text", "boolean", "number", "declared", "ordered"]
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from polytome.data.arrays import Array, Ints
+from polytome.arrays import Array, Ints
 from polytome.data.columns import Categorical, Column, Kind, Numeric, label_of
 from polytome.errors import DataError
 

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from polytome.data.arrays import Floats, Ints
-from polytome.data.chunks import Chunks
+from polytome.arrays import Floats, Ints
+from polytome.chunks.base import Chunks
+from polytome.chunks.threads import sum_blocks
 from polytome.data.columns import Table
-from polytome.data.threads import sum_blocks
-from polytome.design.evaluation import Dual, Evaluator
 from polytome.design.matrix import Matrix, Storage
 from polytome.design.schema import CodedTerm, Schema
+from polytome.formula.evaluate import Dual, Evaluator
 
 BLOCK_ROWS = 65_536
 SPARSE_FROM = 300

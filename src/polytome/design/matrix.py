@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csc_array
 
-from polytome.data.arrays import Array, Floats, Ints
-from polytome.design.arrow import Arrow
+from polytome.arrays import Array, Floats, Ints
 from polytome.families.base import upper_pairs
+from polytome.linalg.arrowhead import Arrow
 
 _LOCKED_RESULT = 500
 _WIDE = 200

@@ -6,16 +6,16 @@ from typing import Any, Literal
 
 import numpy as np
 
-from polytome.data.arrays import Array, Floats
-from polytome.data.chunks import Chunks
+from polytome.arrays import Array, Floats
+from polytome.chunks.base import Chunks
 from polytome.data.columns import Table
-from polytome.design.evaluation import Evaluator
-from polytome.design.expressions import Expression
-from polytome.design.levels import FoundLevels, find_label, find_levels, level_codes, too_many_levels
-from polytome.design.selection import column_numbers, refuse_rows
+from polytome.design.sample import column_numbers, refuse_rows
 from polytome.design.specification import Specification
-from polytome.design.transforms import State
 from polytome.errors import DataError, FormulaError, OptionError, listing
+from polytome.formula.evaluate import Evaluator
+from polytome.formula.expressions import Expression
+from polytome.formula.levels import FoundLevels, find_label, find_levels, level_codes, too_many_levels
+from polytome.formula.transforms import State
 
 MOST_CATEGORIES = 1_000
 

@@ -9,18 +9,18 @@ from math import prod
 
 import numpy as np
 
-from polytome.data.arrays import Ints
-from polytome.data.chunks import Chunks
+from polytome.arrays import Ints
+from polytome.chunks.base import Chunks
+from polytome.chunks.quantiles import Weighted
 from polytome.data.columns import Table
-from polytome.design.evaluation import Evaluator, call_key, is_factor
-from polytome.design.expressions import LEARNT_FUNCTIONS, Expression, column_expression
-from polytome.design.formula import RightSide, Term, term_name
-from polytome.design.levels import FoundLevels, find_label, find_levels, level_codes
-from polytome.design.quantiles import Weighted
-from polytome.design.selection import column_numbers
+from polytome.design.sample import column_numbers
 from polytome.design.specification import Specification
-from polytome.design.transforms import State, learn_transform
 from polytome.errors import DataError, FormulaError, OptionError
+from polytome.formula.evaluate import Evaluator, call_key, is_factor
+from polytome.formula.expressions import LEARNT_FUNCTIONS, Expression, column_expression
+from polytome.formula.levels import FoundLevels, find_label, find_levels, level_codes
+from polytome.formula.parse import RightSide, Term, term_name
+from polytome.formula.transforms import State, learn_transform
 
 INTERCEPT = "Intercept"
 

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from polytome.data.arrays import Array, Bools, Floats, Ints
+from polytome.arrays import Array, Bools, Floats, Ints
 from polytome.data.columns import Categorical, Table, label_of
-from polytome.design.evaluation import distinct_numbers
-from polytome.design.selection import column_numbers, kept
+from polytome.design.sample import column_numbers, kept
 from polytome.design.specification import Specification
 from polytome.errors import DataError, listing
+from polytome.formula.evaluate import distinct_numbers
 
 
 def identifiers(table: Table, name: str | None) -> tuple[Array, Array]:

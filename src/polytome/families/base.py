@@ -12,7 +12,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from scipy.special import gammaln
 
-from polytome.data.arrays import Array, Floats, Ints
+from polytome.arrays import Array, Floats, Ints
 
 NOT_COMPUTED: Any = None
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from polytome.data.arrays import Array, Floats
+from polytome.arrays import Array, Floats
 from polytome.families.base import NOT_COMPUTED, Family, Terms, count_categories, log_arrangements, never_empty
 from polytome.families.links import LINKS
 

@@ -7,9 +7,9 @@ from typing import ClassVar
 import numpy as np
 from scipy.special import betainc, pdtr, pdtrc
 
-from polytome.data.arrays import Array, Floats
+from polytome.arrays import Array, Floats
 from polytome.families.base import Family, Predictor, Response, Terms
-from polytome.families.count_sums import count_constant, large_counts, large_negative_binomial, log1p_ratio, log_rising
+from polytome.families.count_math import count_constant, large_counts, large_negative_binomial, log1p_ratio, log_rising
 
 # Stands for minus infinity where a zero count multiplies it.
 _LOWEST = -1e300

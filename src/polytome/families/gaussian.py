@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from polytome.data.arrays import Array, Floats
+from polytome.arrays import Array, Floats
 from polytome.families.base import NOT_COMPUTED, Family, Response, Terms
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from polytome.data.arrays import Bools, Floats
+from polytome.arrays import Bools, Floats
 from polytome.families.base import NOT_COMPUTED, Terms
 
 # exp(-300) is far below rounding in any sum, and its square is still a normal number.

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from polytome.data.arrays import Array, Floats
+from polytome.arrays import Array, Floats
 from polytome.families.base import (
     NOT_COMPUTED,
     Family,

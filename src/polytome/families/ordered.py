@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from polytome.data.arrays import Array, Floats, Ints
+from polytome.arrays import Array, Floats, Ints
 from polytome.families.base import (
     NOT_COMPUTED,
     Family,

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from polytome.data.arrays import Array, Floats
+from polytome.arrays import Array, Floats
 from polytome.families.base import Predictor, Terms
 from polytome.families.counts import SURELY_ONE, Wrapper
 

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from polytome.data.arrays import Bools, Floats
-from polytome.design.levels import find_label
+from polytome.arrays import Bools, Floats
 from polytome.errors import LimitError, OptionError, require_choice
-from polytome.estimation.fitted import Combinations, Fitted
+from polytome.formula.levels import find_label
 from polytome.inference.intervals import exponentiated, interval_columns, tidy
-from polytome.likelihoods.layout import Block, Parameters, report
-from polytome.likelihoods.row_model import RowModel
+from polytome.models.fitted import Combinations, Fitted
+from polytome.models.parameters import Block, Parameters, report
+from polytome.models.rowwise.model import RowModel
 
 _MOST_CONTRASTS = 2_000_000
 
@@ -59,8 +59,8 @@ def _profile_columns(
     fitted: Fitted[Any], columns: dict[str, Floats], level: float, every_row: bool
 ) -> list[str | None]:
     """Put profile limits and the matching tests into the columns, and give each row's kind of interval."""
+    from polytome.inference.hypotheses.result import chi_squared, require_likelihood
     from polytome.inference.profiles import profiles
-    from polytome.inference.verdicts import chi_squared, require_likelihood
 
     require_likelihood(fitted, "A profile-likelihood interval", "intervals='wald'")
     aliased = fitted.model.parameters.aliased

@@ -10,7 +10,7 @@ import pyarrow as pa
 from pandas.api.internals import create_dataframe_from_blocks
 from scipy import special
 
-from polytome.data.arrays import Floats
+from polytome.arrays import Floats
 from polytome.errors import OptionError
 
 _TEXT = pd.StringDtype("pyarrow", np.nan)

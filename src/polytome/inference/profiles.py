@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from polytome.data.arrays import Floats, Ints
-from polytome.data.threads import map_blocks
+from polytome.arrays import Floats, Ints
+from polytome.chunks.threads import map_blocks
+from polytome.engine.likelihood import Chunk, Likelihood
+from polytome.engine.separation.detect import pinned, with_drift
 from polytome.errors import ConvergenceError, warn
-from polytome.estimation.cholesky import Solver
-from polytome.estimation.fitted import Fitted
-from polytome.estimation.separation import pinned, with_drift
 from polytome.inference.intervals import critical_value
-from polytome.inference.refitting import Refitter
-from polytome.likelihoods.base import Chunk, Likelihood
-from polytome.likelihoods.row_model import RowModel
+from polytome.inference.refit import Refitter
+from polytome.linalg.cholesky import Solver
+from polytome.models.fitted import Fitted
+from polytome.models.rowwise.model import RowModel
 
 # What the default table of a Firth fit may cost, in the units of `_pass_cost`.
 _BUDGET = 4e9

@@ -9,9 +9,9 @@ from typing import Any
 from polytome.errors import OptionError, require_choice
 from polytome.report.comparison_footer import footer, model_names
 from polytome.report.estimates import Entry, Estimates, Line, arrange, namer_for, with_shared_interactions
-from polytome.report.figures import Precision, p_cell, percent, statistic_cell
-from polytome.report.naming import Namer
-from polytome.report.table import Cell, Row, Table, heading, labels
+from polytome.report.tables.numbers import Precision, p_cell, percent, statistic_cell
+from polytome.report.tables.table import Cell, Row, Table, heading, labels
+from polytome.report.words.labels import Namer
 
 _USUAL_STARS = (0.05, 0.01, 0.001)
 _WORDS = {"reference": "ref.", "aliased": "aliased", "undetermined": "undetermined"}

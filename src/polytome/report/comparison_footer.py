@@ -8,13 +8,13 @@ from typing import Any
 
 from polytome.data.columns import label_of
 from polytome.errors import OptionError, suggestion
-from polytome.estimation.fitted import Fitted
-from polytome.inference.measures import MEASURE_LABELS, all_measures
-from polytome.report import wording
+from polytome.inference.diagnostics.measures import MEASURE_LABELS, all_measures
+from polytome.models.fitted import Fitted
 from polytome.report.estimates import Estimates, as_list
-from polytome.report.figures import Precision, count_cell
 from polytome.report.summary import known_measures, measure_cell, measure_name
-from polytome.report.table import Cell, Row
+from polytome.report.tables.numbers import Precision, count_cell
+from polytome.report.tables.table import Cell, Row
+from polytome.report.words import wording
 
 _USUAL = ("nobs", "clusters", "loglik", "mcfadden", "r_squared", "adj_r_squared", "aic", "bic")
 

@@ -7,12 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from polytome.data.chunks import Chunks
+from polytome.chunks.base import Chunks
 from polytome.data.columns import Table as Columns
 from polytome.errors import OptionError
-from polytome.estimation.fitted import Fitted
-from polytome.inference.intervals import tidy
-from polytome.inference.summaries import (
+from polytome.inference.descriptives import (
     FEW_VALUES,
     MOST_LEVELS,
     Tally,
@@ -20,9 +18,11 @@ from polytome.inference.summaries import (
     number_table,
     tally_columns,
 )
-from polytome.likelihoods.row_model import RowModel
-from polytome.report.table import Table
-from polytome.report.table_frames import frame_table
+from polytome.inference.intervals import tidy
+from polytome.models.fitted import Fitted
+from polytome.models.rowwise.model import RowModel
+from polytome.report.tables.from_frame import frame_table
+from polytome.report.tables.table import Table
 
 MOST_CORRELATED = 500
 _SHOWN_LEVELS, _SHOWN_PAIRS = 20, 20

@@ -9,11 +9,11 @@ import pandas as pd
 from polytome.data.columns import label_of
 from polytome.design.schema import INTERCEPT
 from polytome.errors import OptionError, suggestion
-from polytome.estimation.fitted import Fitted
 from polytome.inference.coefficients import coefficient_table
 from polytome.inference.intervals import interval_columns
-from polytome.report import wording
-from polytome.report.naming import Namer, Piece, Pieces, coefficient_pieces, reference_levels, used_labels
+from polytome.models.fitted import Fitted
+from polytome.report.words import wording
+from polytome.report.words.labels import Namer, Piece, Pieces, coefficient_pieces, reference_levels, used_labels
 
 _NUMBERS = ("estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high")
 _DESCRIPTORS = ("level", "kind", "outcome", "versus", "equation", "status", "interval")

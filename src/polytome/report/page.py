@@ -12,9 +12,9 @@ from jinja2 import Environment
 from markupsafe import Markup
 
 from polytome.errors import PolytomeError
-from polytome.report.lettering import visible
-from polytome.report.table import Table
-from polytome.report.table_html import STYLE, as_html
+from polytome.report.tables.html import STYLE, as_html
+from polytome.report.tables.lettering import visible
+from polytome.report.tables.table import Table
 
 
 @dataclass(frozen=True)

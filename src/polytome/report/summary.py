@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from polytome.errors import PolytomeError
-from polytome.estimation.fitted import Fitted
 from polytome.inference.coefficients import coefficient_table
-from polytome.inference.measures import MEASURE_LABELS, criteria, headline_measures, overall_test_name
-from polytome.report import wording
-from polytome.report.figures import Precision, count_cell, p_cell, percent, statistic_cell
-from polytome.report.naming import reference_levels
-from polytome.report.table import Cell, Row, Table, heading, labels
+from polytome.inference.diagnostics.measures import MEASURE_LABELS, criteria, headline_measures, overall_test_name
+from polytome.models.fitted import Fitted
+from polytome.report.tables.numbers import Precision, count_cell, p_cell, percent, statistic_cell
+from polytome.report.tables.table import Cell, Row, Table, heading, labels
+from polytome.report.words import wording
+from polytome.report.words.labels import reference_levels
 
 _MOST_LISTED = 30
 _MARKS = {

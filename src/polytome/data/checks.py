@@ -1,0 +1,181 @@
+"""The last step before a model sees a table: apply `recode`, then refuse what could be read in two ways."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Mapping, Sequence
+
+import numpy as np
+
+from polytome.arrays import Bools, Ints
+from polytome.data.columns import Categorical, Column, Numeric, Table, label_of
+from polytome.data.missing_codes import far_codes
+from polytome.data.names import fold
+from polytome.data.numerals import EXACT_DIGITS, SPREADSHEET_ERRORS, is_identifier, number_in, reads_either_way
+from polytome.data.recode import Recode, changes_by_column, recoded, unmatched_recodes
+from polytome.errors import DataError, listing
+
+__all__ = ["refuse_far_codes", "settle", "unmatched_recodes"]
+
+FEW_LEVELS = 20
+"""Up to so many numbers or dates written as text are taken for categories."""
+MANY_IDENTIFIERS = 1_000
+"""Categories past this count are identifiers, which may well differ only in case."""
+
+_BAND = re.compile(r"[<>≤≥]=? ?[\d.]+|[\d.]+ ?(\+|[-–] ?[\d.]+|(or|and|to) .+)|(under|over|\w+ than) [\d.]+", re.I)
+_DATE = re.compile(r"(\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{4}|\d\d:\d\d:\d\d)([ T].*)?")
+_FORMATTED = re.compile(r"[-+−(]?[$€£¥]? ?-?\d[\d.,'’\s]*[%$€£]?\)?")
+
+
+def settle(
+    table: Table,
+    *,
+    recode: Recode | None = None,
+    levels: Mapping[str, Sequence[object]] | None = None,
+    factors: Collection[str] = (),
+) -> Table:
+    """Recode the table, and raise a DataError for the first column that is ambiguous.
+
+    Columns in `factors` or `levels` are categories on purpose, so they may look like numbers or hold any code.
+    """
+    for name, changes in changes_by_column(table, recode):
+        table = table.with_columns({name: recoded(table[name], changes)})
+    levels = levels or {}
+    for name in table.columns:
+        column = _judged(table, name)
+        on_purpose = name in factors or name in levels
+        if isinstance(column, Numeric):
+            if column.value_labels and not on_purpose:
+                refuse_far_codes(table, name)
+        elif column.kind == "text":
+            _refuse_errors(table, name, column, levels.get(name, ()))
+            if not on_purpose:
+                _refuse_quantities(table, name, column)
+            if not on_purpose or len(column.labels) <= MANY_IDENTIFIERS:
+                _refuse_twins(table, name, column, levels.get(name, ()))
+    return table
+
+
+def refuse_far_codes(table: Table, name: str) -> None:
+    """Raise if a labelled column that is about to be used as a quantity holds a code such as 98 for "Don't know"."""
+    column = _judged(table, name)
+    if isinstance(column, Numeric):
+        values, labels = column.values, column.value_labels
+    elif column.numbers is not None:
+        values = np.array([*column.numbers, np.nan])[column.codes]
+        pairs = zip(column.numbers, column.labels, strict=True)
+        labels = {code: label for code, label in pairs if number_in(label) != code}
+    else:
+        return
+    if codes := far_codes(values, labels):
+        first = label_of(codes[0])
+        removal = ", ".join(f"{label_of(code)}: None" for code in codes)
+        raise DataError(
+            f"Column {name!r} would be used as a quantity, but its code {first} means {labels[codes[0]]!r} "
+            f"(first in row {_first_row(table, name, values == codes[0])}). Make it missing with "
+            f"recode={{{name!r}: {{{removal}}}}}, or write C({name}) for categories. "
+            f"If it is a true value, recode={{{name!r}: {{{first}: {first}}}}} keeps it."
+        )
+
+
+def _judged(table: Table, name: str) -> Column:
+    """The column or, where the table is one chunk of many, the distinct values of them all."""
+    overview = table[name].overview
+    return table[name] if overview is None else overview.column
+
+
+def _first_row(table: Table, name: str, rows: Bools) -> str:
+    return f"{(table[name].overview or table).row_number(int(rows.argmax())):,}"
+
+
+def _counts(table: Table, name: str, column: Categorical) -> Ints:
+    present, overview = column.codes >= 0, table[name].overview
+    weights = None if overview is None else overview.counts[present]
+    return np.bincount(column.codes[present], weights, len(column.labels)).astype(np.int64)
+
+
+def _refuse_errors(table: Table, name: str, column: Categorical, listed: Sequence[object]) -> None:
+    for label in sorted(SPREADSHEET_ERRORS.intersection(column.labels).difference(listed)):
+        if (rows := column.codes == column.labels.index(label)).any():
+            raise DataError(
+                f"Column {name!r} has the spreadsheet error {label!r} in row {_first_row(table, name, rows)}. "
+                f"Correct it, or make it missing with recode={{{name!r}: {{{label!r}: None}}}}."
+            )
+
+
+def _as_seen(label: str) -> str:
+    """What is left of a label without its case, its invisible characters and a final full stop."""
+    words = " ".join(unicodedata.normalize("NFKC", label).split())
+    return fold(words if words.isprintable() else "".join(filter(str.isprintable, words))).removesuffix(".")
+
+
+def _refuse_twins(table: Table, name: str, column: Categorical, listed: Sequence[object]) -> None:
+    folded = list(map(_as_seen, column.labels))
+    if len(set(folded)) == len(folded):
+        return
+    kept_apart = set(map(label_of, listed))
+    counts = _counts(table, name, column)
+    commonest: dict[str, str] = {}
+    for level in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]:
+        label = column.labels[level]
+        usual = commonest.setdefault(folded[level], label)
+        if usual != label and not {usual, label} <= kept_apart:
+            difference = "letter case" if usual.casefold() == label.casefold() else "how they were typed"
+            raise DataError(
+                f"Column {name!r} has the labels {usual!r} and {label!r} (first in row "
+                f"{_first_row(table, name, column.codes == level)}), which differ only in {difference}. Merge them "
+                f"with recode={{{name!r}: {{{label!r}: {usual!r}}}}}, or list both in levels to keep them apart."
+            )
+
+
+def _refuse_quantities(table: Table, name: str, column: Categorical) -> None:
+    """Text that is really numbers or dates must not become a factor by accident."""
+    if not any(char.isdigit() for label in column.labels for char in label[:3]):
+        return
+    counts = _counts(table, name, column)
+    rows = {label: int(count) for label, count in zip(column.labels, counts, strict=True) if count}
+    words = [label for label in rows if number_in(label) is None]
+    numbers = len(rows) - len(words)
+    as_categories = f"write C({name}) if its values are categories"
+
+    def where(label: str) -> str:
+        return f"{label!r} in row {_first_row(table, name, column.codes == column.labels.index(label))}"
+
+    if len(rows) > FEW_LEVELS and sum(_DATE.fullmatch(word) is not None for word in words) > len(rows) / 2:
+        raise DataError(
+            f"Column {name!r} holds dates or times, such as {where(words[0])}. "
+            f"Turn them into a number, such as days since the start, or {as_categories}."
+        )
+    formatted = [word for word in words if _FORMATTED.fullmatch(word) and not _DATE.fullmatch(word)]
+    doubtful = [label for label in words or rows if reads_either_way(label)]
+    if doubtful and (len(doubtful) == len(words) or not words):
+        plain = doubtful[0].replace(",", "").replace(".", "")
+        raise DataError(
+            f"Column {name!r} has {where(doubtful[0])}, which could be {plain} or {doubtful[0].replace(',', '.')}. "
+            f"Name the decimal mark, as in pt.read(path, decimal='.') or decimal=',', or {as_categories}."
+        )
+    if not words and (numbers > FEW_LEVELS or any(len(label) > EXACT_DIGITS for label in rows)):
+        example = next((label for label in rows if is_identifier(label)), next(iter(rows)))
+        raise DataError(
+            f"Column {name!r} holds {numbers:,} different numbers as text, such as {where(example)}. "
+            f"Convert it to numbers first, or {as_categories}."
+        )
+    if len(formatted) > FEW_LEVELS:
+        raise DataError(
+            f"Column {name!r} holds numbers with symbols or mixed marks, such as {where(formatted[0])}. "
+            f"Write them as plain numbers, or {as_categories}."
+        )
+    if words and _are_strays(words, numbers, rows):
+        others = f" (also {listing(words[1:], 5)})" if words[1:] else ""
+        removal = ", ".join(f"{word!r}: None" for word in words[:6])
+        raise DataError(
+            f"Column {name!r} holds numbers, but has {where(words[0])}{others}. Correct it, make it missing with "
+            f"recode={{{name!r}: {{{removal}}}}}, or {as_categories}."
+        )
+
+
+def _are_strays(words: list[str], numbers: int, rows: Mapping[str, int]) -> bool:
+    if numbers > FEW_LEVELS:
+        return True
+    if all(_BAND.fullmatch(word) for word in words):
+        return False
+    return numbers >= len(words) and 2 * sum(rows[word] for word in words) < sum(rows.values())

@@ -1,0 +1,1 @@
+"""Maximising any likelihood, and the variance of the result."""

@@ -1,0 +1,90 @@
+"""Any likelihood under linear restrictions, for nested models, profiles and limiting models."""
+
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+
+from polytome.arrays import Floats, Ints
+from polytome.chunks.base import Chunks
+from polytome.engine.likelihood import Chunk, Likelihood, Total
+from polytome.linalg.arrowhead import embedded, submatrix
+
+
+class Constrained(Likelihood):
+    """The parameters at `tied` are `origin + coupling @ free`. The free ones keep their meaning and their bounds."""
+
+    def __init__(self, inner: Likelihood, tied: Ints, origin: Floats, coupling: Floats | None = None) -> None:
+        self.inner, self.tied, self.origin, self.coupling = inner, tied, origin, coupling
+        self.free = np.delete(np.arange(inner.size), tied)
+        self.size = len(self.free)
+        self.quadratic, self.monotone = inner.quadratic, inner.monotone
+        self.information_cost = inner.information_cost
+        self.safe_step, self.penalised = inner.safe_step, inner.penalised
+
+    @classmethod
+    def by_rows(cls, inner: Likelihood, rows: Floats, values: Floats | None = None) -> "Constrained":
+        """Under rows @ theta = values. Rows that repeat others are ignored."""
+        norms = np.linalg.norm(rows, axis=1)
+        values = (np.zeros(len(rows)) if values is None else values)[norms > 0] / norms[norms > 0]
+        if not len(values):
+            return cls(inner, np.zeros(0, np.intp), values)
+        rotation, triangle, order = linalg.qr(rows[norms > 0] / norms[norms > 0, None], mode="economic", pivoting=True)
+        rank = int(np.count_nonzero(np.abs(triangle.diagonal()) > 1e-13))
+        right = np.column_stack([(rotation.T @ values)[:rank], -triangle[:rank, rank:][:, np.argsort(order[rank:])]])
+        solved = linalg.solve_triangular(triangle[:rank, :rank], right)
+        # Tied outcomes must cancel exactly, or rounding would pass for a direction of separation.
+        coupling = np.where(np.abs(solved - np.rint(solved)) < 1e-14, np.rint(solved), solved)[:, 1:]
+        return cls(inner, order[:rank], solved[:, 0], coupling)
+
+    @property
+    def lower(self) -> Floats:
+        return self.inner.lower[self.free]
+
+    def direction(self, change: Floats) -> Floats:
+        """A change of the free parameters (..., size) as a change of all."""
+        full = np.zeros((*change.shape[:-1], self.inner.size))
+        full[..., self.free] = change
+        if self.coupling is not None:
+            full[..., self.tied] = change @ self.coupling.T
+        return full
+
+    def expand(self, theta: Floats) -> Floats:
+        full = self.direction(theta)
+        full[self.tied] += self.origin
+        return full
+
+    def expand_covariance(self, covariance: Any) -> Any:
+        if self.coupling is None:
+            return embedded(covariance, self.free, self.inner.size)
+        return self.direction(self.direction(np.asarray(covariance)).T)
+
+    def restrict(self, forms: Floats) -> Floats:
+        """Linear forms (..., inner.size), such as a gradient, in the free parameters."""
+        own = forms[..., self.free]
+        return own if self.coupling is None else own + forms[..., self.tied] @ self.coupling
+
+    def restrict_matrix(self, matrix: Any) -> Any:
+        if self.coupling is None:
+            return submatrix(matrix, self.free)
+        return self.restrict(self.restrict(np.asarray(matrix)).T)
+
+    def total(self, theta: Floats, chunks: Chunks[Chunk], information: bool) -> Total:
+        value, gradient, matrix = self.inner.total(self.expand(theta), chunks, information)
+        with np.errstate(all="ignore"):
+            return Total(value, self.restrict(gradient), matrix if matrix is None else self.restrict_matrix(matrix))
+
+    def slots(self, directions: Floats, chunk: Chunk) -> Floats:
+        return self.inner.slots(self.direction(directions), chunk)
+
+    def restarts(self, theta: Floats) -> list[Floats]:
+        return [other[self.free] for other in self.inner.restarts(self.expand(theta))]
+
+    def pull(self, theta: Floats, chunk: Chunk) -> Floats:
+        return self.inner.pull(self.expand(theta), chunk)
+
+    def slot_rows(self, chunk: Chunk, slots: Ints) -> Floats:
+        return self.restrict(self.inner.slot_rows(chunk, slots))
+
+    def firmness(self, theta: Floats, chunk: Chunk) -> Floats:
+        return self.restrict_matrix(self.inner.firmness(self.expand(theta), chunk))

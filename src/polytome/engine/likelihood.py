@@ -1,0 +1,103 @@
+"""What the estimation code needs from a likelihood."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from polytome.arrays import Array, Floats, Ints
+from polytome.chunks.base import Chunks
+from polytome.families.base import NOT_COMPUTED
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Encoded observations: rows, or choice sets. They are the last axis of every array."""
+
+    x: Any
+    """A `Matrix`, or anything else with `len` and `take`."""
+    y: Array
+    weights: Floats | None = None
+    offset: Floats | None = None
+    units: Ints | None = None
+    """Each observation's code in the `Survey`."""
+    drift: Array | None = None
+    """Under separation (R, n): the sign of each slot that has gone to infinity, else 0."""
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def take(self, rows: Array | slice) -> "Chunk":
+        if isinstance(rows, slice) and rows == slice(0, len(self)):
+            return self
+
+        def part(values: Any) -> Any:
+            return None if values is None else values[..., rows] if isinstance(rows, slice) else values.take(rows, -1)
+
+        return Chunk(self.x.take(rows), *map(part, (self.y, self.weights, self.offset, self.units, self.drift)))
+
+
+class Total(NamedTuple):
+    value: float
+    gradient: Floats
+    information: Any = NOT_COMPUTED
+    """Minus the Hessian, when it is asked for: an array or an `Arrow`."""
+
+
+class Likelihood(ABC):
+    """A weighted sum over observations, as a function of `size` internal parameters."""
+
+    size: int
+    quadratic = False
+    monotone = True
+    safe_step = 0.1
+    """These three are as in `Family`."""
+    information_cost = 6.0
+    """Roughly how many gradient passes a pass with the information costs."""
+    penalised = False
+    """The maximum is always finite, and `information` leaves out the penalty's curvature."""
+
+    @property
+    def lower(self) -> Floats:
+        """A lower bound for each parameter."""
+        return np.full(self.size, -np.inf)
+
+    @abstractmethod
+    def total(self, theta: Floats, chunks: Chunks[Chunk], information: bool) -> Total:
+        """One pass over the data. An impossible theta gives a value that is not finite."""
+
+    def guess(self, theta: Floats, chunks: Chunks[Chunk]) -> Floats | None:
+        """Something near the information at theta, where that can be had for far less than a pass."""
+        return None
+
+    def restarts(self, theta: Floats) -> list[Floats]:
+        """Other places to climb from, where a climb from theta may end on a lower peak."""
+        return []
+
+    # For sandwich covariances. A score is an observation's own gradient, without its weight.
+
+    def score_products(self, theta: Floats, chunk: Chunk, weights: Floats | None) -> Floats:
+        """The sum of weight * score * score'."""
+        raise NotImplementedError
+
+    def score_totals(self, theta: Floats, chunk: Chunk, count: int) -> Floats:
+        """The sum of chunk.weights * score within each of `count` chunk.units: (count, size)."""
+        raise NotImplementedError
+
+    # For separation, as in `Family`. Slots are linear in theta, and R is the number of slots of an observation.
+
+    def slots(self, directions: Floats, chunk: Chunk) -> Floats:
+        """How far the slots move along each of the directions (k, size): (k, R, n)."""
+        raise NotImplementedError
+
+    def pull(self, theta: Floats, chunk: Chunk) -> Floats:
+        raise NotImplementedError
+
+    def slot_rows(self, chunk: Chunk, slots: Ints) -> Floats:
+        """For each observation, the linear form of one of its slots: (n, size)."""
+        raise NotImplementedError
+
+    def firmness(self, theta: Floats, chunk: Chunk) -> Floats:
+        """A matrix whose null space is the directions that move no slot that matters and has not drifted."""
+        raise NotImplementedError

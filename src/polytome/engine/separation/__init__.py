@@ -1,0 +1,1 @@
+"""Proving that a maximum is finite, or finding the limiting model."""

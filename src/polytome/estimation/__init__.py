@@ -1,1 +1,0 @@
-"""Maximising a likelihood, and the covariance of the result."""

@@ -1,0 +1,82 @@
+"""The sums and logarithms in count likelihoods, in forms that do not cancel.
+
+For a large count, y log(mean) and log(y!) agree in most of their digits. So such a row's likelihood is written
+relative to y log(y) - y, and its constant is what Stirling's formula leaves of log(y!).
+"""
+
+import numpy as np
+from numpy.polynomial import Polynomial
+from scipy.special import digamma, gammaln, polygamma
+
+from polytome.arrays import Array, Floats, Ints
+from polytome.families.base import NOT_COMPUTED
+
+_LARGE = 4096
+_RATIO_SERIES = [Polynomial([(-1.0) ** k / (k + 1) for k in range(8)]).deriv(order) for order in range(3)]
+_STIRLING_SERIES = Polynomial([0, 1 / 12, 0, -1 / 360, 0, 1 / 1260, 0, -1 / 1680, 0, 1 / 1188])
+
+
+def large_counts(y: Array) -> Ints:
+    return np.flatnonzero(y > _LARGE) if y.max(initial=0) > _LARGE else np.zeros(0, np.intp)
+
+
+def _tabulated(table: Floats, y: Array) -> Floats:
+    return table.take(np.minimum(y, table.shape[-1] - 1).astype(np.intp), axis=-1)
+
+
+def count_constant(y: Array) -> Floats:
+    """-log(y!), less the part that large counts keep in their likelihood."""
+    constant = _tabulated(-gammaln(np.arange(min(y.max(initial=0), _LARGE) + 1) + 1.0), y)
+    if len(large := large_counts(y)):
+        constant[large] = -0.5 * np.log(2 * np.pi * y[large]) - _STIRLING_SERIES(1 / y[large])
+    return constant
+
+
+def log1p_ratio(x: Floats, shrink: Floats, bend: bool) -> tuple[Floats, Floats, Floats]:
+    """log(1 + x) / x and two derivatives, given shrink = 1 / (1 + x)."""
+    inverse = 1 / x
+    ratio = np.log1p(x) * inverse
+    slope = (shrink - ratio) * inverse
+    second = -(shrink * shrink + 2 * slope) * inverse if bend else NOT_COMPUTED
+    # The closed forms cancel near zero, where eight terms of the series are exact.
+    if len(small := np.flatnonzero(np.abs(x) < 0.005)):
+        for series, values in zip(_RATIO_SERIES[: 2 + bend], (ratio, slope, second), strict=False):
+            values[small] = series(x[small])
+    return ratio, slope, second
+
+
+def log_rising(y: Array, alpha: float, orders: int) -> Floats:
+    """The sum over j < y of log(1 + j alpha), and its derivatives in alpha: (orders, n). Not for large counts."""
+    steps = np.arange(min(y.max(initial=0), _LARGE), dtype=float)
+    slopes = steps / (1 + alpha * steps)
+    table = np.zeros((3, len(steps) + 1))
+    np.cumsum([np.log1p(alpha * steps), slopes, -slopes * slopes], axis=1, out=table[:, 1:])
+    return _tabulated(table[:orders], y)
+
+
+def large_negative_binomial(y: Floats, log_mean: Floats, alpha: float) -> Floats:
+    """The log-probability of large counts, less `count_constant`, and two derivatives in alpha: (3, n)."""
+    gap = log_mean - np.log(y)
+    relative, shrink = np.expm1(gap), 1 / (1 + alpha * y)
+    damped = y * shrink
+    miss = relative * damped
+    ratio, slope, bend = log1p_ratio(alpha * miss, 1 / (1 + alpha * miss), True)
+    # The first form keeps its digits unless the mean is a sliver of the count.
+    drop = relative / (1 + alpha * np.exp(log_mean))
+    odds = np.where(drop > -0.5, np.log1p(drop), gap - alpha * miss * ratio)
+    by_alpha = [
+        y * odds - miss * ratio - np.log1p(alpha * y) / 2 + alpha * shrink / 12,
+        -miss * miss * slope - damped / 2 + shrink**2 / 12,
+        miss * miss * (2 * damped * slope - miss * shrink * bend) + damped**2 / 2 - damped * shrink**2 / 6,
+    ]
+    return np.array(by_alpha) - _stirling_remainder(alpha)[:, None]
+
+
+def _stirling_remainder(alpha: float) -> Floats:
+    """What Stirling's formula leaves of log Gamma(1 / alpha), and two derivatives in alpha."""
+    if alpha < 0.05:
+        return np.array([_STIRLING_SERIES.deriv(order)(alpha) for order in range(3)])
+    size = 1 / alpha
+    value = gammaln(size) - (size - 0.5) * np.log(size) + size - np.log(2 * np.pi) / 2
+    slope, bend = digamma(size) - np.log(size) + alpha / 2, polygamma(1, size) - alpha - alpha**2 / 2
+    return np.array([value, -slope * size**2, bend * size**4 + 2 * slope * size**3])

@@ -1,0 +1,110 @@
+"""Two-part models, in which a logit decides how often a count is zero."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+from scipy.special import logit
+
+from polytome.arrays import Array, Floats, Ints
+from polytome.families.base import NOT_COMPUTED, Predictor, Terms
+from polytome.families.counts import Wrapper
+from polytome.families.links import LINKS
+from polytome.families.truncated import ZeroTruncated
+
+
+@dataclass(frozen=True)
+class TwoPart(Wrapper):
+    """A count family's predictors, then a logit for the zeros on a right side of its own."""
+
+    @property
+    def predictors(self) -> tuple[Predictor, ...]:
+        return (Predictor("count"), *self.count.predictors[1:], Predictor("zero", part=1))
+
+    @cached_property
+    def pairs(self) -> tuple[Ints, Ints]:
+        """The count's own pairs, then each predictor with the logit."""
+        left, right = self.count.pairs
+        every = np.arange(len(self.predictors))
+        return np.concatenate([left, every]), np.concatenate([right, np.full(len(every), every[-1])])
+
+    @staticmethod
+    def _product(count: Terms, zero: Terms, information: bool) -> Terms:
+        """The log of a product of a count term and a logit term, which share no predictor."""
+        value, first = count.value + zero.value[0], np.concatenate([count.first, zero.first])
+        if not information:
+            return Terms(value, first)
+        return Terms(value, first, np.concatenate([count.information, np.zeros_like(count.first), zero.information]))
+
+
+@dataclass(frozen=True)
+class Hurdle(TwoPart):
+    """The logit gives P(Y > 0), and positive counts follow the count family without its zero."""
+
+    prefix: ClassVar[str] = "Hurdle"
+    qualifier: ClassVar[str] = ZeroTruncated.qualifier
+
+    def terms(self, y: Array, eta: Floats, information: bool = True) -> Terms:
+        positive = y > 0
+        count = ZeroTruncated(self.count).terms(np.maximum(y, 1), eta[:-1], information)
+        count = Terms(*(NOT_COMPUTED if array is None else np.where(positive, array, 0) for array in count))
+        return self._product(count, LINKS["logit"].log_bernoulli(positive, eta[-1:], information), information)
+
+    def start(self, tally: Floats) -> Floats:
+        return np.append(self.count.start(tally), logit((tally[2] + 0.5) / (tally[0] + 1)))
+
+    def log_responses(self, eta: Floats, information: bool) -> list[Terms]:
+        count = ZeroTruncated(self.count).log_responses(eta[:-1], information)[0]
+        return [self._product(count, LINKS["logit"].log_cdf(eta[-1:], information), information)]
+
+    def saturated(self, y: Array, eta: Floats) -> Floats:
+        return ZeroTruncated(self.count).saturated(np.maximum(y, 1), eta[:-1])
+
+    def pull(self, y: Array, eta: Floats) -> Floats:
+        count = np.where(y > 0, ZeroTruncated(self.count).pull(y, eta[:-1]), np.nan)
+        return np.concatenate([count, np.where(y > 0, 1.0, -1.0)[None]])
+
+
+@dataclass(frozen=True)
+class ZeroInflated(TwoPart):
+    """The logit gives the chance of a structural zero. Everyone else follows the count family."""
+
+    monotone: ClassVar[bool] = False
+    prefix: ClassVar[str] = "Zero-inflated"
+    qualifier: ClassVar[str] = " outside structural zeros"
+
+    def terms(self, y: Array, eta: Floats, information: bool = True) -> Terms:
+        link = LINKS["logit"]
+        count = self.count.terms(y, eta[:-1], information)
+        structural = link.log_cdf(eta[-1], information)
+        drawn = count.value + link.mirror.log_cdf(-eta[-1], False).value
+        value = np.where(y > 0, drawn, np.logaddexp(drawn, structural.value))
+        # Given the count, the chance that it came from the count family.
+        share = np.exp(drawn - value)
+        first = np.concatenate([share * count.first, (structural.first - share)[None]])
+        if not information:
+            return Terms(value, first)
+        doubt = share * (1 - share)
+        left, right = self.count.pairs
+        own = share * count.information - doubt * count.first[left] * count.first[right]
+        return Terms(value, first, np.concatenate([own, doubt * count.first, (structural.information - doubt)[None]]))
+
+    def start(self, tally: Floats) -> Floats:
+        inflation = max(0.5 * (1 - tally[2] / tally[0]), 0.01)
+        return np.append(self.count.start(tally * [1 - inflation, 1, 1]), logit(inflation))
+
+    def log_responses(self, eta: Floats, information: bool) -> list[Terms]:
+        count = self.count.log_responses(eta[:-1], information)[0]
+        return [self._product(count, LINKS["logit"].log_survival(eta[-1:], information), information)]
+
+    def saturated(self, y: Array, eta: Floats) -> Floats:
+        return self.count.saturated(y, eta[:-1])
+
+    def pull(self, y: Array, eta: Floats) -> Floats:
+        """A zero can be explained by either part, so the direction comes from where the fit is heading."""
+        no_counts = (y == 0) & (eta[0] < -7)
+        all_structural = (y == 0) & (eta[-1] > 7) & ~no_counts
+        count = np.where(all_structural, np.nan, self.count.pull(y, eta[:-1]))
+        zero = np.where(no_counts, np.nan, np.where((y == 0) & (eta[-1] > 0), 1.0, -1.0))
+        return np.concatenate([count, zero[None]])

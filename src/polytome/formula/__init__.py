@@ -1,0 +1,1 @@
+"""Formulas and expressions: parsed, checked and evaluated without `eval`."""

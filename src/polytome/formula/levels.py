@@ -1,0 +1,94 @@
+"""The levels of a factor: found over all rows, put in order, and matched in any later table."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from polytome.arrays import Ints
+from polytome.data.columns import Categorical, Kind, Table, label_of
+from polytome.data.convert import code_type
+from polytome.data.names import fold
+from polytome.errors import DataError, LimitError, OptionError, listing, suggestion
+
+MOST_LEVELS = 20_000
+
+
+@dataclass(frozen=True)
+class FoundLevels:
+    """The labels that have rows. They add up over chunks."""
+
+    present: frozenset[str]
+    kind: Kind
+    declared: tuple[str, ...]
+    numbers: Mapping[str, float]
+
+    def __add__(self, other: "FoundLevels") -> "FoundLevels":
+        if not self.present or not other.present:
+            return self if self.present else other
+        kind = self.kind if self.kind == other.kind else "text"
+        short, long = sorted([self.declared, other.declared], key=len)
+        # A declared order stands only if every chunk agrees with it.
+        if kind in ("declared", "ordered") and short != tuple(filter(set(short).__contains__, long)):
+            kind = "text"
+        return FoundLevels(self.present | other.present, kind, long, {**self.numbers, **other.numbers})
+
+    def in_order(self, name: str, order: Sequence[str] | None = None, option: str = "levels") -> tuple[str, ...]:
+        if order is not None:
+            if unlisted := sorted(self.present.difference(order)):
+                raise OptionError(
+                    f"{name!r} has the values {listing(unlisted)}, which `{option}` does not list. "
+                    "List every value, or merge or remove some with `recode`."
+                )
+            return tuple(label for label in order if label in self.present)
+        if self.kind in ("declared", "ordered"):
+            return tuple(label for label in self.declared if label in self.present)
+        return tuple(sorted(self.present, key=self.numbers.__getitem__ if self.kind == "number" else None))
+
+
+def find_levels(name: str, column: Categorical, most: int = MOST_LEVELS) -> FoundLevels:
+    size = len(column.labels)
+    # Most factors show all their levels early, which saves the pass over the rest.
+    counts = np.bincount(column.codes[: 64 * size + 4096], minlength=size)
+    if not counts.all() and len(column) > counts.sum():
+        counts = np.bincount(column.codes, minlength=size)
+    if np.count_nonzero(counts) > most:
+        raise too_many_levels(name, most)
+    present = frozenset(column.labels[level] for level in np.flatnonzero(counts).tolist())
+    declared = column.labels if column.kind in ("declared", "ordered") else ()
+    return FoundLevels(present, column.kind, declared, dict(zip(column.labels, column.numbers or (), strict=False)))
+
+
+def too_many_levels(name: str, most: int) -> LimitError:
+    return LimitError(
+        f"{name!r} has over {most:,} different values, so it looks continuous or like an identifier. Use it as a "
+        "number (as an outcome, with `linear`), or merge values with `recode`."
+    )
+
+
+def find_label(value: object, labels: Sequence[str], what: str, numbers: Mapping[str, float] | None = None) -> str:
+    """The label that an option means: by its text, failing that in another letter case, or by its code."""
+    wanted = label_of(value)
+    if wanted in labels:
+        return wanted
+    matches = [label for label in labels if fold(label) == fold(wanted)]
+    matches = matches or [label for label in labels if label_of((numbers or {}).get(label)) == wanted]
+    if len(matches) != 1:
+        raise OptionError(f"{what} {wanted!r} is not among the values in the rows used. {suggestion(wanted, labels)}")
+    return matches[0]
+
+
+def level_codes(name: str, column: Categorical, levels: Sequence[str], table: Table) -> Ints:
+    """Each row's position in `levels`. The column has no missing values."""
+    if column.labels == tuple(levels):
+        return column.codes
+    position = {label: index for index, label in enumerate(levels)}
+    lookup = np.array([position.get(label, -1) for label in column.labels] or [0], code_type(len(levels)))
+    codes = lookup.take(column.codes)
+    if lookup.min() < 0 and codes.min(initial=0) < 0:
+        row = int(codes.argmin())
+        raise DataError(
+            f"{name!r} is {column.labels[column.codes[row]]!r} in row {table.row_number(row):,}, a level that the "
+            f"model was not fitted on. Its levels are {listing(levels)}. Recode the value, or leave the row out."
+        )
+    return codes

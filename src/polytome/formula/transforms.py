@@ -1,0 +1,139 @@
+"""Transforms that are learnt once over all rows, then replayed on any: centring, polynomials and splines."""
+
+import ast
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from polytome.arrays import Floats
+from polytome.chunks.base import Chunks
+from polytome.chunks.quantiles import Weighted, quantiles, value_range
+from polytome.errors import DataError, FormulaError
+from polytome.formula.expressions import function_name
+
+State = dict[str, Any]
+"""Numbers and lists of numbers, as a model file holds them."""
+
+_MOST_COLUMNS = 200
+
+
+def learn_transform(call: ast.Call, values: Chunks[Weighted]) -> State:
+    """`values` are those of the call's first argument, with frequency weights."""
+    learn = _LEARNERS[function_name(call)]
+    try:
+        arguments = [ast.literal_eval(argument) for argument in call.args[1:]]
+        keywords = {keyword.arg or "": ast.literal_eval(keyword.value) for keyword in call.keywords}
+        return learn(values, *arguments, **keywords)
+    except DataError as error:
+        raise DataError(f"{ast.unparse(call)} cannot be built: {error}") from None
+    except (TypeError, ValueError) as error:
+        options = ", ".join(["x", *list(inspect.signature(learn).parameters)[1:]])
+        raise FormulaError(
+            f"Cannot use {ast.unparse(call)}: {error}. Write {function_name(call)}({options})."
+        ) from None
+
+
+def apply_transform(name: str, state: State, x: Floats, derivative: bool = False) -> Floats:
+    """The transform of x (n,), or its derivative: (n,) or (columns, n)."""
+    if name in ("center", "scale"):
+        return np.full_like(x, 1 / state["spread"]) if derivative else (x - state["mean"]) / state["spread"]
+    if name == "poly":
+        return _polynomials(x, state["centres"], state["norms"])[derivative][1:]
+    return _spline(state, x, derivative)
+
+
+def _whole(option: str, value: object, least: int) -> int:
+    if not isinstance(value, int) or not least <= value <= _MOST_COLUMNS:
+        raise ValueError(f"{option} must be a whole number from {least} to {_MOST_COLUMNS}")
+    return value
+
+
+def _weighted_sums(values: Chunks[Weighted], function: Callable[[Floats], Sequence[Floats]]) -> Floats:
+    return values.reduce(lambda chunk: np.array([part @ chunk.weights for part in function(chunk.values)]))
+
+
+def _center(values: Chunks[Weighted]) -> State:
+    count, total = _weighted_sums(values, lambda x: [np.ones_like(x), x])
+    return {"mean": float(total / count), "spread": 1.0}
+
+
+def _scale(values: Chunks[Weighted]) -> State:
+    mean = _center(values)["mean"]
+    low, high = value_range(values)
+    if low == high:
+        raise DataError("the column is constant. Remove the term.")
+    count, squares = _weighted_sums(values, lambda x: [np.ones_like(x), (x - mean) ** 2])
+    return {"mean": mean, "spread": float(np.sqrt(squares / (count - 1)))}
+
+
+def _polynomials(x: Floats, centres: Sequence[float], norms: Sequence[float]) -> tuple[Floats, Floats]:
+    """Orthonormal polynomials from degree 0 up, and their derivatives, by the three-term recurrence."""
+    values, slopes = [np.zeros_like(x), np.full_like(x, 1 / norms[0])], [np.zeros_like(x), np.zeros_like(x)]
+    for centre, before, norm in zip(centres, norms, norms[1:], strict=False):
+        slopes.append(((x - centre) * slopes[-1] + values[-1] - before * slopes[-2]) / norm)
+        values.append(((x - centre) * values[-1] - before * values[-2]) / norm)
+    return np.array(values[1:]), np.array(slopes[1:])
+
+
+def _poly(values: Chunks[Weighted], degree: int = 1) -> State:
+    centres: list[float] = []
+    norms = [float(np.sqrt(_weighted_sums(values, lambda x: [np.ones_like(x)])[0]))]
+    low, high = value_range(values)
+    for _ in range(_whole("degree", degree, 1)):
+        centres.append(float(_weighted_sums(values, lambda x: [x * _polynomials(x, centres, norms)[0][-1] ** 2])[0]))
+        square = _weighted_sums(values, lambda x: [_polynomials(x, centres, [*norms, 1.0])[0][-1] ** 2])[0]
+        norms.append(float(np.sqrt(square)))
+        if low == high or norms[-1] <= 1e-9 * (high - low):
+            raise DataError("the degree must be below the number of distinct values. Lower it.")
+    return {"centres": centres, "norms": norms}
+
+
+def _knots(values: Chunks[Weighted], count: int, knots: float | Sequence[float] | None, degree: int) -> list[float]:
+    """The whole knot sequence. Inner knots lie at quantiles, unless they are given."""
+    low, high = value_range(values)
+    if knots is None:
+        inner = quantiles(values, np.linspace(0, 1, count + 2)[1:-1], low, high)
+    else:
+        inner = np.sort(np.atleast_1d(np.array(knots, float)))
+        _whole("the number of knots", len(inner), 0)
+    if not np.all(np.diff([low, *inner, high]) > 0):
+        raise DataError(
+            f"its knots {inner.tolist()} must be distinct and lie inside the range {low:g} to {high:g}. Lower df, or "
+            "give knots=[...]."
+        )
+    return [low] * (degree + 1) + inner.tolist() + [high] * (degree + 1)
+
+
+def _bs(
+    values: Chunks[Weighted], df: int | None = None, knots: Sequence[float] | None = None, degree: int = 3
+) -> State:
+    count = 0 if df is None else _whole("df", df, _whole("degree", degree, 1)) - degree
+    sequence = _knots(values, count, knots, _whole("degree", degree, 1))
+    return {"knots": sequence, "degree": degree, "mixing": np.eye(len(sequence) - degree - 1)[:, 1:].tolist()}
+
+
+def _ns(values: Chunks[Weighted], df: int = 1, knots: Sequence[float] | None = None) -> State:
+    from scipy.interpolate import BSpline
+
+    sequence = _knots(values, _whole("df", df, 1) - 1, knots, 3)
+    basis = np.eye(len(sequence) - 4)[:, 1:]
+    # Keep the combinations of B-splines that have no curvature at either end.
+    curvature = BSpline(sequence, basis, 3)([sequence[0], sequence[-1]], nu=2)
+    mixing = basis @ np.linalg.qr(curvature.T, mode="complete").Q[:, 2:]
+    return {"knots": sequence, "degree": 3, "mixing": mixing.tolist(), "linear_tails": 1}
+
+
+def _spline(state: State, x: Floats, derivative: bool) -> Floats:
+    from scipy.interpolate import BSpline
+
+    spline = BSpline(state["knots"], state["mixing"], state["degree"])
+    inside = x.clip(state["knots"][0], state["knots"][-1]) if state.get("linear_tails") else x
+    values = spline(inside, nu=int(derivative)).T
+    if not derivative and len(outside := np.flatnonzero(inside != x)):
+        values[:, outside] += spline(inside[outside], nu=1).T * (x - inside)[outside]
+    return values
+
+
+_LEARNERS: dict[str, Callable[..., State]] = {"center": _center, "scale": _scale, "poly": _poly, "bs": _bs, "ns": _ns}

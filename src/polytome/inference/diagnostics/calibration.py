@@ -1,0 +1,143 @@
+"""Observed against predicted outcomes: the data of a calibration plot and of a rootogram."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from polytome.arrays import Floats, Ints
+from polytome.chunks.base import Chunks
+from polytome.chunks.quantiles import Weighted, quantiles, value_range
+from polytome.chunks.threads import map_blocks
+from polytome.engine.likelihood import Chunk
+from polytome.errors import OptionError
+from polytome.families.counts import Count
+from polytome.inference.diagnostics.classification import Seen, categories, row_model, seeing, sum_seen
+from polytome.inference.intervals import critical_value, tidy
+from polytome.models.fitted import Fitted
+
+MOST_GROUPS = 1_000
+MOST_COUNT = 1_000
+_USUAL_TOP = 50
+
+Score = Callable[[Seen], Floats]
+
+
+def independent_rows(fitted: Fitted[Any]) -> bool:
+    """Whether the rows are a simple random sample, as the classical tests and intervals assume."""
+    spec = fitted.model.specification
+    return not (spec.cluster or spec.survey or spec.weight_type == "sampling")
+
+
+def kept_predictions(fitted: Fitted[Any], purpose: str) -> Chunks[Seen]:
+    """The predictions of the rows used, computed once for methods that take several passes."""
+    size, see = row_model(fitted, purpose).likelihood.block_rows(), seeing(fitted)
+
+    def of_chunk(chunk: Chunk) -> Seen:
+        blocks = map_blocks(lambda rows: see(chunk.take(rows)), len(chunk), size)
+        return Seen(*(np.concatenate(parts, axis=-1) for parts in zip(*blocks, strict=True)))
+
+    return fitted.rows(purpose).compact.map(of_chunk)
+
+
+def grouping(seen: Chunks[Seen], score: Score, groups: int) -> Callable[[Seen], Ints]:
+    """Codes for groups of about equal numbers of people, by rising score. Ties stay together, so some may be empty."""
+    if not isinstance(groups, int | np.integer) or not 2 <= groups <= MOST_GROUPS:
+        raise OptionError(f"groups must be a whole number from 2 to {MOST_GROUPS:,}, such as 10, not {groups!r}.")
+    scores = seen.map(lambda part: Weighted(score(part), part.people))
+    cuts = quantiles(scores, np.arange(1, groups) / groups, *value_range(scores))
+    # Equal rows can differ in their last digits, by where they stand in a matrix product.
+    cuts = cuts + 1e-11 * np.abs(cuts)
+    return lambda part: np.searchsorted(cuts, score(part))
+
+
+def observed_and_expected(seen: Chunks[Seen], score: Score, groups: int) -> tuple[Floats, Floats]:
+    """People (categories, groups) in the groups that are not empty."""
+    code = grouping(seen, score, groups)
+
+    def sums(part: Seen) -> tuple[Floats, Floats]:
+        codes, people = code(part), part.people
+        return part.tabulate(codes, groups), np.array([np.bincount(codes, p * people, groups) for p in part.predicted])
+
+    observed, expected = seen.reduce(sums)
+    filled = observed.sum(axis=0) > 0
+    return observed[:, filled], expected[:, filled]
+
+
+def predicted_row(index: int, seen: Seen) -> Floats:
+    return seen.predicted[index]
+
+
+def calibration_table(fitted: Fitted[Any], groups: int = 10, level: float = 0.95) -> Any:
+    """A row per `outcome` and `group` of like predictions: `people`, `predicted`, `observed`, `conf_low`, `conf_high`.
+
+    The values are shares or means. `outcome` is missing for a mean or an event. The interval is for `observed`:
+    Wilson's for a share. It is missing under clusters and sampling weights.
+    """
+    seen, labels = kept_predictions(fitted, "calibration"), categories(fitted.model)
+    z = critical_value(level, None) if independent_rows(fitted) else np.nan
+    if not labels:
+        names, parts = [None], [_mean_calibration(seen, groups, z)]
+    else:
+        names = list(fitted.model.outcomes) or [None]
+        parts = [share_calibration(seen, k, groups, z) for k in range(len(labels) - len(names), len(labels))]
+    people, predicted, observed, low, high = np.concatenate(parts, axis=1)
+    return tidy(
+        {
+            "outcome": [name for name, part in zip(names, parts, strict=True) for _ in part[0]],
+            "group": np.concatenate([np.arange(1, part.shape[1] + 1) for part in parts]),
+            "people": people * fitted.weight_unit,
+            **{"predicted": predicted, "observed": observed, "conf_low": low, "conf_high": high},
+        }
+    )
+
+
+def share_calibration(seen: Chunks[Seen], index: int, groups: int, z: float) -> Floats:
+    observed, expected = observed_and_expected(seen, partial(predicted_row, index), groups)
+    people = observed.sum(axis=0)
+    share = observed[index] / people
+    centre = (observed[index] + z * z / 2) / (people + z * z)
+    margin = z * np.sqrt(people * share * (1 - share) + z * z / 4) / (people + z * z)
+    low, high = np.clip(centre - margin, 0, share), np.clip(centre + margin, share, 1)
+    return np.array([people, expected[index] / people, share, low, high])
+
+
+def _mean_calibration(seen: Chunks[Seen], groups: int, z: float) -> Floats:
+    code = grouping(seen, partial(predicted_row, 0), groups)
+
+    def sums(part: Seen) -> Floats:
+        codes, residual = code(part), part.y - part.predicted[0]
+        columns = (1.0, part.predicted[0], residual, residual**2)
+        return np.array([np.bincount(codes, part.weights * values, groups) for values in columns])
+
+    totals = seen.reduce(sums)
+    people = totals[0, totals[0] > 0]
+    predicted, gap, square = totals[1:, totals[0] > 0] / people
+    margin = z * np.sqrt(np.maximum(square - gap**2, 0) / np.where(people > 1, people - 1, np.nan))
+    return np.array([people, predicted, predicted + gap, predicted + gap - margin, predicted + gap + margin])
+
+
+def observed_counts(fitted: Fitted[Any], purpose: str, top: int | None = None) -> Floats:
+    """The weight of each count from 0 to `top`, then of all larger ones. The default leaves out the largest 0.5%."""
+    if not isinstance(row_model(fitted, purpose).family, Count):
+        raise OptionError(f"{purpose} is for models of counts, and this is a {fitted.model.specification.model} model.")
+    if top is not None and not (isinstance(top, int | np.integer) and 0 <= top <= MOST_COUNT):
+        raise OptionError(f"The largest count shown must be a whole number from 0 to {MOST_COUNT:,}, not {top!r}.")
+    rest = 1 + (_USUAL_TOP if top is None else top)
+    counts = fitted.rows(purpose).compact.reduce(
+        lambda chunk: np.bincount(np.minimum(chunk.y, rest).astype(np.intp), chunk.weights, rest + 1).astype(float)
+    )
+    if top is None:
+        rest = min(int(np.searchsorted(np.cumsum(counts), 0.995 * counts.sum())) + 1, rest)
+    return np.append(counts[:rest], counts[rest:].sum())
+
+
+def rootogram_table(fitted: Fitted[Any], top: int | None = None) -> Any:
+    """A row per `count` from 0 to `top`: the `observed` number of rows, and the number `expected` under the model."""
+    observed = observed_counts(fitted, "A rootogram", top)[:-1]
+    family, shown = fitted.model.family, range(len(observed))
+    expected = sum_seen(fitted, "A rootogram", lambda seen: family.probabilities(shown, seen.eta).value @ seen.weights)
+    unit = fitted.weight_unit
+    counts: Any = np.array(shown)
+    return tidy({"count": counts, "observed": observed * unit, "expected": expected * unit})

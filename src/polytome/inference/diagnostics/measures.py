@@ -1,0 +1,133 @@
+"""Measures of fit, by name. What takes a pass over the rows is kept in `fitted.known`."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from polytome.inference.diagnostics.classification import agreement, categories
+from polytome.inference.diagnostics.null_model import null_model, overall_test, overall_test_name
+from polytome.models.fitted import Fitted
+from polytome.models.rowwise.estimate import full_loglik
+from polytome.models.rowwise.model import RowModel
+
+__all__ = ["MEASURE_LABELS", "all_measures", "criteria", "headline_measures", "overall_test_name"]
+
+MEASURE_LABELS = {
+    "nobs": "Observations",
+    "people": "People",
+    "parameters": "Parameters",
+    "loglik": "Log-likelihood",
+    "null_loglik": "Null log-likelihood",
+    "deviance": "Deviance",
+    "model_statistic": "Test against the null model",
+    "model_df": "Degrees of freedom of the test",
+    "model_df_residual": "Denominator degrees of freedom",
+    "model_p_value": "p-value of the test",
+    "r_squared": "R²",
+    "adj_r_squared": "Adjusted R²",
+    "sigma": "Residual standard error",
+    "mcfadden": "McFadden R²",
+    "adj_mcfadden": "Adjusted McFadden R²",
+    "cox_snell": "Cox-Snell R²",
+    "nagelkerke": "Nagelkerke R²",
+    "mckelvey_zavoina": "McKelvey-Zavoina R²",
+    "tjur": "Tjur R²",
+    "aic": "AIC",
+    "bic": "BIC",
+    "hqic": "Hannan-Quinn",
+    "aic_per_obs": "AIC per observation",
+    "bic_per_obs": "BIC per observation",
+    "hqic_per_obs": "Hannan-Quinn per observation",
+    "null_aic": "Null AIC",
+    "log_loss": "Log loss",
+    "correct": "Correctly classified",
+    "accuracy": "Accuracy",
+    "relative_accuracy": "Relative accuracy",
+}
+"""Every key, in the order of `stats()`, with its name for people."""
+
+
+class Measures(pd.Series):
+    """A Series that prints each number in its own format. In a plain one, a small p-value gives all an exponent."""
+
+    @property
+    def _constructor(self) -> type["Measures"]:
+        return Measures
+
+    def __repr__(self) -> str:
+        return str(self.to_string(float_format=_readable))
+
+
+def _readable(value: float) -> str:
+    if value % 1 == 0:
+        return f"{value:.0f}"
+    return f"{value:.2e}" if abs(value) < 1e-4 else f"{value:.4f}"
+
+
+def criteria(fitted: Fitted[Any]) -> dict[str, float]:
+    """AIC, BIC and Hannan-Quinn. A pseudo-likelihood has none. A linear model's variance counts, as in R."""
+    misfit = np.nan if fitted.model.specification.weight_type == "sampling" else -2 * fitted.loglik
+    count, log_people = fitted.rank + fitted.model.likelihood.quadratic, float(np.log(fitted.people))
+    prices = {"aic": 2.0, "bic": log_people, "hqic": 2 * float(np.log(log_people)) if log_people > 0 else np.nan}
+    return {name: misfit + price * count for name, price in prices.items()}
+
+
+def headline_measures(fitted: Fitted[Any]) -> dict[str, float]:
+    """What the printed table shows. `overall_test_name` says what kind `model_statistic` is. Unknown is NaN."""
+    if not (rowwise := isinstance(fitted.model, RowModel)):
+        from polytome.inference.diagnostics.choice_measures import learn_null
+
+        learn_null(fitted)
+    null, information = null_model(fitted), criteria(fitted)
+    null_loglik = full_loglik(fitted, null.value) if rowwise else null.value * fitted.weight_unit
+    found = {"nobs": fitted.nobs, "parameters": fitted.rank, "loglik": fitted.loglik, "null_loglik": null_loglik}
+    found |= {"aic": information["aic"], "bic": information["bic"], **overall_test(fitted)}
+    if fitted.model.likelihood.quadratic:
+        unexplained = min(fitted.estimate.value / null.value, 1.0) if null.value else np.nan
+        df = fitted.nobs - fitted.rank
+        found["r_squared"] = 1 - unexplained
+        found["adj_r_squared"] = 1 - unexplained * (fitted.nobs - null.parameters) / df
+        found["sigma"] = np.sqrt(_residual_squares(fitted) / df)
+    else:
+        shift = _grouping_constant(fitted)
+        found["mcfadden"] = 1 - (fitted.loglik - shift) / (null_loglik - shift)
+    return {key: float(value) for key, value in found.items()}
+
+
+def all_measures(fitted: Fitted[Any]) -> Any:
+    """A Series of every measure that applies to the model, in the order of `MEASURE_LABELS`."""
+    if not isinstance(fitted.model, RowModel):
+        from polytome.inference.diagnostics.choice_measures import learn_agreement
+
+        learn_agreement(fitted)
+    found = headline_measures(fitted) | criteria(fitted) | agreement(fitted)
+    found["people"] = fitted.people
+    found |= {f"{name}_per_obs": found[name] / fitted.people for name in ("aic", "bic", "hqic")}
+    saved = fitted.rank - null_model(fitted).parameters
+    gain = fitted.loglik - found["null_loglik"]
+    found["null_aic"] = found["aic"] + 2 * (gain - saved)
+    if fitted.model.likelihood.quadratic:
+        found["deviance"] = _residual_squares(fitted)
+    else:
+        weight = found.get("weight", fitted.people * fitted.weight_unit)
+        shift = _grouping_constant(fitted)
+        loglik, null_loglik = fitted.loglik - shift, found["null_loglik"] - shift
+        sampled = fitted.model.specification.weight_type == "sampling"
+        found["adj_mcfadden"] = np.nan if sampled else 1 - (loglik - fitted.rank) / null_loglik
+        found["cox_snell"] = -np.expm1(-2 * gain / weight)
+        found["nagelkerke"] = found["cox_snell"] / -np.expm1(2 * null_loglik / weight)
+        found.setdefault("deviance", -2 * fitted.loglik)
+        found["log_loss"] = -loglik / weight
+    return Measures({key: found[key] for key in MEASURE_LABELS if key in found}, dtype=float, name="value")
+
+
+def _grouping_constant(fitted: Fitted[Any]) -> float:
+    """The combinatorial terms of grouped counts. Without them, the likelihood is that of one row per person."""
+    return float(fitted.known.get("constant", 0.0)) * fitted.weight_unit if categories(fitted.model) else 0.0
+
+
+def _residual_squares(fitted: Fitted[Any]) -> float:
+    """With analytic weights as given, as in R. Sampling weights average one, since their scale means nothing."""
+    unit = fitted.weight_unit if fitted.model.specification.weight_type == "analytic" else 1.0
+    return max(-2 * fitted.estimate.value, 0.0) * unit

@@ -1,0 +1,1 @@
+"""Predictions, their averages, and marginal effects."""

@@ -1,0 +1,194 @@
+"""What `at` and `by` ask for, and the table that averages over those scenarios and groups make."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from math import prod
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from polytome.arrays import Floats, Ints
+from polytome.data.columns import Column, label_of
+from polytome.errors import LimitError, OptionError
+from polytome.inference.effects.population import NewData, Population, Rows, population
+from polytome.inference.effects.quantities import wald_columns
+from polytome.inference.effects.variables import Variable, predictor_columns, predictor_named
+from polytome.inference.intervals import critical_value, tidy
+from polytome.linalg.arrowhead import variances
+from polytome.models.fitted import Estimate, Fitted
+from polytome.models.rowwise.model import RowModel
+
+At = Mapping[str, Any] | str | None
+Names = str | Iterable[str] | None
+Intervals = Callable[[Floats, Floats, float | None, float], dict[str, Floats]]
+
+MOST_SCENARIOS = 10_000
+_MOST_NUMBERS = 200_000_000
+_MEANS = ("mean", "means")
+_OTHERS = "."
+
+
+def name_list(option: str, names: Names) -> list[str]:
+    listed = (
+        [] if names is None else list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    )
+    if not all(isinstance(name, str) for name in listed):
+        raise OptionError(f"{option} must be the name of a column, or a list of names.")
+    return listed
+
+
+@dataclass(frozen=True)
+class Scenarios:
+    fitted: Fitted[RowModel]
+    population: Population
+    """What is averaged: the rows, or each group's means."""
+    observed: Population
+    variables: Mapping[str, Variable]
+    names: tuple[str, ...]
+    """The columns that are set."""
+    grid: list[tuple[str | float, ...]]
+
+    def settings(self, values: Sequence[str | float]) -> dict[str, Column]:
+        return {name: self.variables[name].column([value]) for name, value in zip(self.names, values, strict=True)}
+
+    def average(
+        self, sums: Callable[[Rows], Floats], count: int, block_rows: int, sort_by: Callable[[Rows], Ints] | None = None
+    ) -> Floats:
+        """Means of `count` values with their gradients: (scenarios x groups, count, 1 + parameters)."""
+        cells, width = len(self.grid) * len(self.population.groups), 1 + len(self.fitted.estimate.theta)
+        _check_size(cells * count, width)
+        settings = [self.settings(values) for values in self.grid]
+
+        def all_sums(rows: Rows) -> Floats:
+            return np.array([sums(rows.set(columns)) for columns in settings])
+
+        order = None if sort_by is None else lambda rows: sort_by(rows.set(settings[0]))
+        with np.errstate(all="ignore"):
+            return self.population.average(all_sums, block_rows, order).swapaxes(0, 1).reshape(cells, count, width)
+
+    def table(
+        self, means: Floats, labels: Mapping[str, list[str | None]], level: float, intervals: Intervals, pairwise: bool
+    ) -> Any:
+        """A row for each scenario, group and label or, with `pairwise`, for each difference between two."""
+        cells = [(*values, *group) for values in self.grid for group in self.population.groups]
+        count, extra = means.shape[1], {}
+        if pairwise:
+            if len(cells) < 2:
+                raise OptionError("pairwise=True compares groups or values, so it needs `by`, or a list in `at`.")
+            _check_size(len(cells) * (len(cells) - 1) // 2 * count, means.shape[2])
+            earlier, later = np.triu_indices(len(cells), 1)
+            varying = [index for index, values in enumerate(zip(*cells, strict=True)) if len(set(values)) > 1]
+            texts = [", ".join(label_of(cell[index]) for index in varying) for cell in cells]
+            extra = {"versus": [texts[cell] for cell in earlier for _ in range(count)]}
+            with np.errstate(invalid="ignore"):
+                means, cells, intervals = means[later] - means[earlier], [cells[cell] for cell in later], wald_columns
+        estimate = self.fitted.estimate
+        numbers = intervals(*delta_method(estimate, means.reshape(-1, means.shape[2])), estimate.df, level)
+        columns: dict[str, Any] = {**extra, **{name: values * len(cells) for name, values in labels.items()}, **numbers}
+        by, front = self.population.by, {}
+        named = [*(("at", name) for name in self.names), *(("by", name) for name in by)]
+        for (option, name), values in zip(named, zip(*cells, strict=True), strict=True):
+            heading = f"at_{name}" if option == "at" and name in by else name
+            while heading in columns or heading in front:
+                heading = f"{option}_{heading}"
+            spread = [value for value in values for _ in range(count)]
+            front[heading] = (
+                list(map(label_of, spread)) if any(isinstance(v, str) for v in values) else np.array(spread)
+            )
+        frame = tidy({**front, **columns})
+        headings = list(front)
+        frame.attrs = {
+            "model": self.fitted.model.title,
+            "outcome": self.fitted.model.outcome.name,
+            "nobs": round(self.fitted.nobs),
+            "level": level,
+            "df": estimate.df,
+            "variable_labels": dict(self.fitted.labels),
+            "at": headings[: len(self.names)],
+            "by": headings[len(self.names) :],
+            "at_means": self.population.at_means,
+        }
+        return frame
+
+
+def _check_size(rows: int, width: int) -> None:
+    if rows * width > _MOST_NUMBERS:
+        raise LimitError(
+            f"That would be {rows:,} estimates on {width - 1:,} parameters, and the limit on their product is "
+            f"{_MOST_NUMBERS:,}. Ask for fewer variables, values or groups at a time."
+        )
+
+
+def delta_method(estimate: Estimate, means: Floats) -> tuple[Floats, Floats]:
+    """Values and errors from rows that hold a value and then its gradient."""
+    values, gradients = means[:, 0].copy(), means[:, 1:]
+    with np.errstate(all="ignore"):
+        errors = np.sqrt(np.maximum(variances(gradients, estimate.compact_covariance), 0.0))
+        if estimate.limit is not None:
+            # What still changes along a direction of separation has no value in the limit.
+            probe = estimate.limit.probe
+            values[np.abs(gradients @ probe) > 1e-7 * np.abs(gradients).sum(axis=1) * np.abs(probe).max()] = np.nan
+    errors[~np.isfinite(values)] = np.nan
+    return values, errors
+
+
+def scenarios(fitted: Fitted[RowModel], data: NewData | None, at: At, by: Names, level: float) -> Scenarios:
+    critical_value(level, None)
+    model, columns = fitted.model, predictor_columns(fitted.model)
+    asked, at_means = _read_at(model, at)
+    averaged = [name for name, values in asked.items() if any(_is_mean(value) for value in values)]
+    levels = {name: Variable(name, model).levels for name in averaged}
+    averaged = [name for name in averaged if not set(_MEANS) & set(levels[name])]
+    observed = population(fitted, data, name_list("by", by), set(asked).difference(averaged))
+    examples = observed.tables if fitted.sample is None else fitted.sample.tables
+    templates = next(examples.results(lambda table: table.take(np.zeros(0, np.intp)).columns))
+    variables = {name: Variable(name, model, templates.get(name), examples) for name in columns}
+
+    def read(name: str, value: object) -> str | float:
+        if name not in averaged or not _is_mean(value):
+            found = variables[name].value(value, "at")
+            whole = isinstance(value, Integral) and isinstance(found, float) and abs(found) < 2**53
+            return int(found) if whole else found
+        if variables[name].levels:
+            raise OptionError(
+                f"{name!r} is a factor, so name one of its levels. To put every column that `at` does not set at its "
+                "mean or shares, add '.': 'means'."
+            )
+        return observed.moments(name)[0]
+
+    grid = list(product(*([read(name, value) for value in values] for name, values in asked.items())))
+    free = [name for name in columns if name not in asked]
+    rows = observed.means([variables[name] for name in free]) if at_means else observed.collapsed(free)
+    return Scenarios(fitted, rows, observed, variables, tuple(asked), grid)
+
+
+def _is_mean(value: object) -> bool:
+    return isinstance(value, str) and value in _MEANS
+
+
+def _read_at(model: RowModel, at: At) -> tuple[dict[str, list[Any]], bool]:
+    """The values asked for in each column, and whether the other columns are at their means."""
+    if at is None or _is_mean(at):
+        return {}, at is not None
+    if not isinstance(at, Mapping):
+        raise OptionError("at must be 'means', or a dict of values by column, such as {'age': [30, 60]}.")
+    asked: dict[str, list[Any]] = {}
+    for key, values in at.items():
+        if key == _OTHERS and _is_mean(values):
+            continue
+        name = predictor_named(model, key, "at", predictor_columns(model))
+        if name in asked:
+            raise OptionError(f"at names {name!r} twice. Give its values in one list.")
+        several = isinstance(values, Iterable) and not isinstance(values, str) and getattr(values, "ndim", None) != 0
+        asked[name] = (
+            [value for value, _ in zip(values, range(MOST_SCENARIOS + 1), strict=False)] if several else [values]
+        )
+        if not asked[name]:
+            raise OptionError(f"at gives no values for {name!r}. Give one or more, or leave it out.")
+    if prod(map(len, asked.values())) > MOST_SCENARIOS:
+        raise LimitError(
+            f"at makes over {MOST_SCENARIOS:,} combinations, which is the limit. Give fewer, or pass them as data."
+        )
+    return asked, _is_mean(at.get(_OTHERS))

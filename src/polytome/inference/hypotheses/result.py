@@ -1,0 +1,152 @@
+"""What every hypothesis test shares: the choice of a valid method, Wald statistics, p-values and the result table."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import linalg, special
+from scipy.linalg import lapack
+
+from polytome.arrays import Floats
+from polytome.engine.separation.cone import Limit, project
+from polytome.engine.variance import is_robust
+from polytome.errors import OptionError, require_choice
+from polytome.inference.intervals import tidy
+from polytome.linalg.covariances import covariance_among, largest_variance
+from polytome.models.fitted import Fitted
+
+
+class Verdict(NamedTuple):
+    """One test. Where it cannot be made, the statistic is NaN and the note says why."""
+
+    statistic: float
+    df: int
+    p_value: float
+    df_denominator: float | None = None
+    """Given where the statistic is an F."""
+    note: str | None = None
+
+
+def untestable(df: int, note: str) -> Verdict:
+    return Verdict(np.nan, df, np.nan, note=note)
+
+
+def chi_squared(statistic: float, df: int, note: str | None = None) -> Verdict:
+    return Verdict(float(statistic), df, float(special.chdtrc(df, max(statistic, 0.0))), note=note)
+
+
+def f_ratio(statistic: float, df: int, denominator: float) -> Verdict:
+    return Verdict(float(statistic), df, float(special.fdtrc(df, denominator, statistic)), float(denominator))
+
+
+def verdict_table(labels: Mapping[str, Any], verdicts: Sequence[Verdict], method: str, **extra: Any) -> Any:
+    """A row per verdict, after the columns in `labels`."""
+    columns = {**labels, "statistic": np.array([verdict.statistic for verdict in verdicts], float)}
+    columns["df"] = np.array([verdict.df for verdict in verdicts], int)
+    if any(verdict.df_denominator is not None for verdict in verdicts):
+        columns["df_denominator"] = np.array([verdict.df_denominator for verdict in verdicts], float)
+    columns["p_value"] = np.array([verdict.p_value for verdict in verdicts], float)
+    return tidy({**columns, **extra, "method": [method] * len(verdicts), "note": [v.note for v in verdicts]})
+
+
+def require_likelihood(fitted: Fitted[Any], test: str, instead: str) -> None:
+    """Refuse a test that trusts the likelihood, where the fit's own errors do not."""
+    spec = fitted.model.specification
+    if is_robust(spec):
+        design = "sampling weights" if spec.weight_type == "sampling" else "a survey design" if spec.survey else None
+        reason = design or ("clusters" if spec.cluster else f"robust errors (vcov={spec.vcov!r})")
+        raise OptionError(f"{test} is not valid with {reason}. Use {instead}.")
+
+
+def lr_or_wald(fitted: Fitted[Any], method: str | None) -> str:
+    """The method asked for, if it is valid. By default, the likelihood ratio wherever it can be had."""
+    if method is None:
+        return "wald" if is_robust(fitted.model.specification) or fitted.sample is None else "lr"
+    require_choice("method", method, ["lr", "wald"])
+    if method == "lr":
+        require_likelihood(fitted, "A likelihood-ratio test", "method='wald'")
+    return method
+
+
+def orthonormal(forms: Floats, values: Floats | None = None) -> tuple[Floats, Floats]:
+    """Independent restrictions `forms @ theta = values`, rewritten with orthonormal rows.
+
+    No rank is decided here: the rows of a raw cubic or a timestamp are nearly parallel, and independent all the same.
+    Rows that fix every parameter that they touch come out as exact coordinates.
+    """
+    values = np.zeros(len(forms)) if values is None else values
+    touched = np.flatnonzero(forms.any(axis=0))
+    rows = np.zeros(forms.shape)
+    if len(touched) == len(forms):
+        rows[np.arange(len(forms)), touched] = 1.0
+        return rows, np.linalg.solve(forms[:, touched], values) if values.any() else values
+    if len(touched) == np.count_nonzero(forms):
+        # Rows that share no parameter are orthogonal already.
+        lengths = np.hypot.reduce(forms[:, touched], axis=1)
+        return forms / lengths[:, None], values / lengths
+    rotation, triangle = linalg.qr(forms[:, touched].T, mode="economic")
+    rows[:, touched] = rotation.T
+    return rows, linalg.solve_triangular(triangle, values, trans="T")
+
+
+def beyond_clusters(fitted: Fitted[Any], count: int) -> str | None:
+    """The reason why the sample's independent units cannot support so many restrictions, if they cannot."""
+    if fitted.psus is None or count <= (most := fitted.psus - (fitted.strata or 1)):
+        return None
+    return f"{fitted.psus:,} clusters support at most {most:,} restrictions, and this test needs {count:,}."
+
+
+def wald_verdict(fitted: Fitted[Any], statistic: float, df: int, note: str | None = None) -> Verdict:
+    """Refer a Wald chi-squared to the distribution that the fit's errors call for."""
+    if (denominator := fitted.estimate.df) is None:
+        return chi_squared(statistic, df, note)
+    # Korn and Graubard's adjustment allows for a covariance that rests on few PSUs.
+    left = denominator - df + 1 if fitted.model.specification.survey else denominator
+    return f_ratio(statistic / df * left / denominator, df, left)._replace(note=note)
+
+
+def wald_test(
+    fitted: Fitted[Any],
+    forms: Floats,
+    values: Floats | None = None,
+    given: Floats | None = None,
+    at: tuple[Floats, Floats, Limit | None] | None = None,
+) -> Verdict:
+    """Test independent restrictions `forms @ theta = values`, supposing that `given @ theta = 0` holds already.
+
+    `at` is the theta, covariance and limit of another model of the same rows, in place of the fit's own.
+    """
+    estimate, df = fitted.estimate, len(forms)
+    theta, covariance, limit = at or (estimate.theta, estimate.compact_covariance, estimate.limit)
+    if given is not None:
+        forms = np.vstack([given, forms])
+    if limit is not None and project(forms, limit.space).any():
+        return untestable(df, "Separation leaves a coefficient with no finite estimate, so there is no Wald test.")
+    if at is None and forms[:, estimate.at_bound].any():
+        return untestable(df, "A parameter is at its bound, so there is no Wald test.")
+    if reason := beyond_clusters(fitted, len(forms)):
+        return untestable(df, reason)
+    statistic = wald_statistic(theta, covariance, forms, values)
+    if given is not None and len(given):
+        statistic = max(statistic - wald_statistic(theta, covariance, given), 0.0)
+    if np.isnan(statistic):
+        return untestable(df, "The covariance is not positive definite: a level has too few rows or clusters.")
+    return wald_verdict(fitted, statistic, df)
+
+
+def wald_statistic(theta: Floats, covariance: Any, forms: Floats, values: Floats | None = None) -> float:
+    """NaN where the restrictions' covariance is singular."""
+    rows, values = orthonormal(forms, values)
+    touched = np.flatnonzero(rows.any(axis=0))
+    rows = rows[:, touched]
+    variance = covariance_among(covariance, touched)
+    # With as many rows as parameters, they are the identity.
+    variance = variance if len(rows) == len(touched) else rows @ variance @ rows.T
+    diagonal = variance.diagonal()
+    if not diagonal.min() > 1e-24 * largest_variance(covariance):
+        return np.nan
+    factor, failed = lapack.dpotrf(variance, lower=True)
+    if failed or (factor.diagonal() ** 2 <= 1e-10 * diagonal).any():
+        return np.nan
+    gap = rows @ theta[touched] - values
+    return float(gap @ lapack.dpotrs(factor, gap, lower=True)[0])

@@ -1,0 +1,75 @@
+"""Wald tests and linear combinations of coefficients, written as text."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+
+from polytome.arrays import Floats
+from polytome.engine.variance import is_robust
+from polytome.errors import FormulaError, OptionError
+from polytome.inference.coefficients import statuses
+from polytome.inference.hypotheses.restrictions import Reader
+from polytome.inference.hypotheses.result import verdict_table, wald_test
+from polytome.inference.intervals import exponentiated, interval_columns, tidy
+from polytome.models.fitted import Fitted
+from polytome.models.parameters import Parameters
+
+
+def _internal(parameters: Parameters, weights: Floats) -> tuple[Floats, Floats]:
+    """Expressions in the reported rows as `forms @ theta + shift`."""
+    used = np.flatnonzero(weights[:, :-1].any(axis=0))
+    shifts = (weights[:, :-1] * parameters.shift).sum(axis=1)
+    return weights[:, used] @ parameters.rows(used), shifts + weights[:, -1]
+
+
+def _independent(weights: Floats, hypothesis: str) -> Floats:
+    """Drop the restrictions that others imply.
+
+    This is decided on the user's own numbers, which are exact, so the conditioning of the design plays no part.
+    """
+    uses = weights[:, :-1] != 0
+    if (uses @ (uses.sum(axis=0) == 1)).all():
+        # Each has a coefficient to itself.
+        return weights
+    forms, constants = weights[:, np.flatnonzero(uses.any(axis=0))], weights[:, -1]
+    forms = forms / np.abs(forms).max(axis=0)
+    sizes = np.where(forms.any(axis=1), np.linalg.norm(forms, axis=1), 1.0)
+    forms, constants = forms / sizes[:, None], constants / sizes
+    triangle, order = linalg.qr(forms.T, mode="r", pivoting=True)
+    rank = int(np.count_nonzero(np.abs(triangle.diagonal()) > 1e-11))
+    shares = linalg.solve_triangular(triangle[:rank, :rank], triangle[:rank, rank:]).T
+    shares[np.abs(shares) < 1e-12] = 0
+    kept, implied = constants[order[:rank]], constants[order[rank:]]
+    if (np.abs(shares @ kept - implied) > 1e-9 * (np.abs(shares) @ np.abs(kept))).any():
+        raise FormulaError(f"The restrictions in {hypothesis!r} contradict each other. Leave one out.")
+    if not rank:
+        raise FormulaError(f"{hypothesis!r} holds whatever the coefficients are, so there is nothing to test.")
+    return weights[np.sort(order[:rank])]
+
+
+def wald_table(fitted: Fitted[Any], restrictions: Sequence[str]) -> Any:
+    if not restrictions:
+        raise OptionError("wald needs at least one restriction, such as 'x = 0'.")
+    reader = Reader(fitted.model)
+    weights = np.vstack([reader.restrictions(text) for text in restrictions])
+    hypothesis = ", ".join(restrictions)
+    forms, shift = _internal(fitted.model.parameters, _independent(weights, hypothesis))
+    verdict = wald_test(fitted, forms, -shift)
+    if verdict.note:
+        robust = is_robust(fitted.model.specification)
+        advice = "Test fewer coefficients" if robust else "Use test_terms(method='lr') or lr_test"
+        raise OptionError(f"{hypothesis!r} cannot be tested. {verdict.note} {advice}.")
+    return verdict_table({"hypothesis": [hypothesis]}, [verdict], "wald")
+
+
+def combination_table(fitted: Fitted[Any], text: str, level: float, exponentiate: bool) -> Any:
+    linear = Reader(fitted.model).expression(text)
+    values, errors = fitted.estimate.combinations(*_internal(fitted.model.parameters, linear.weights))
+    columns = interval_columns(values, errors, fitted.estimate.df, level)
+    labels: dict[str, Any] = {"combination": [text] * len(values)}
+    if len(values) > 1:
+        for column, own in (("equation", linear.equations), ("term", linear.names)):
+            labels |= {column: own} if len(set(own)) > 1 else {}
+    return tidy({**labels, **(exponentiated(columns) if exponentiate else columns), "status": statuses(values)})

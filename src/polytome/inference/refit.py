@@ -1,0 +1,118 @@
+"""Maxima of a fitted likelihood under linear restrictions, each climbed from a nearby maximum."""
+
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from polytome.arrays import Floats
+from polytome.engine.constrained import Constrained
+from polytome.engine.likelihood import Likelihood
+from polytome.engine.maximise import Optimum, maximise
+from polytome.engine.newton import ascend, converge
+from polytome.engine.separation.cone import Limit
+from polytome.errors import ConvergenceError
+from polytome.inference.hypotheses.result import Verdict, chi_squared, orthonormal, untestable
+from polytome.linalg.cholesky import Solver
+from polytome.models.fitted import Fitted, Sample
+
+
+class Maximum(NamedTuple):
+    """In the parameters of the unrestricted likelihood."""
+
+    theta: Floats
+    value: float
+    limit: Limit | None
+
+
+def restricted(likelihood: Likelihood, forms: Floats, values: Floats | None = None) -> Constrained:
+    """The likelihood under independent restrictions, however nearly parallel they are."""
+    if not len(forms):
+        return Constrained(likelihood, np.zeros(0, np.intp), np.zeros(0))
+    rows, values = orthonormal(forms, values)
+    if np.count_nonzero(rows) == len(rows):
+        tied = np.abs(rows).argmax(axis=1)
+        return Constrained(likelihood, tied, values / rows[np.arange(len(rows)), tied])
+    return Constrained.by_rows(likelihood, rows, values)
+
+
+def maximum_of(likelihood: Constrained, optimum: Optimum) -> Maximum:
+    limit = optimum.limit and replace(optimum.limit, space=likelihood.direction(optimum.limit.space.T).T)
+    return Maximum(likelihood.expand(np.maximum(optimum.theta, likelihood.lower)), optimum.value, limit)
+
+
+def nearest(likelihood: Constrained, theta: Floats, information: Floats) -> Floats:
+    """The free parameters of the restricted point that is closest to theta, as the information measures distance."""
+    free = theta[likelihood.free]
+    pull = likelihood.restrict(information @ (theta - likelihood.expand(free)))
+    solver = Solver(likelihood.restrict_matrix(information), free > likelihood.lower)
+    return np.maximum(free + solver.solve(pull), likelihood.lower)
+
+
+class Refitter:
+    def __init__(self, fitted: Fitted[Any], purpose: str) -> None:
+        self.sample: Sample = fitted.rows(purpose)
+        self.likelihood: Likelihood = fitted.model.objective
+        self.full = Maximum(fitted.estimate.theta, fitted.estimate.value, fitted.estimate.limit)
+        self.people = fitted.people
+
+    @cached_property
+    def information(self) -> Floats:
+        """At the full fit or, where that is at infinity, at the safe start."""
+        theta = self.full.theta if self.full.limit is None else self.sample.start
+        return self.likelihood.total(theta, self.sample.compact, True).information
+
+    def maximum(self, forms: Floats, values: Floats | None = None, near: Floats | None = None) -> Maximum:
+        """Under independent restrictions `forms @ theta = values`. `near` is a maximum under similar ones."""
+        if not len(forms):
+            return self.full
+        likelihood, sample = restricted(self.likelihood, forms, values), self.sample
+        found = []
+        if self.full.limit is None:
+            with suppress(ConvergenceError):
+                found.append(self._from_nearby(likelihood, self.full.theta if near is None else near))
+            if found and likelihood.monotone:
+                return maximum_of(likelihood, found[0])
+        # A likelihood that may have several peaks is climbed from afar too.
+        starts = [sample.start[likelihood.free]]
+        if values is not None and values.any():
+            starts.insert(0, nearest(likelihood, sample.start, self.information))
+        for start in starts:
+            with suppress(ConvergenceError):
+                found.append(maximise(likelihood, sample.compact, start, sample.pilot))
+                break
+        if not found:
+            raise ConvergenceError("The restricted model did not converge. Use a Wald test, or a simpler model.")
+        return maximum_of(likelihood, max(found, key=lambda optimum: optimum.value))
+
+    def _from_nearby(self, likelihood: Constrained, theta: Floats) -> Optimum:
+        chunks, pilot = self.sample.compact, self.sample.pilot
+        start = nearest(likelihood, theta, self.information)
+        if likelihood.penalised:
+            # Only the height matters, and its error is half the square of the step that is left.
+            return Optimum(next(point for point in ascend(likelihood, chunks, start) if point.decrement < 1e-5))
+        move = likelihood.expand(start) - theta
+        if not likelihood.monotone or move @ (self.information @ move) > 0.02 * self.people:
+            return maximise(likelihood, chunks, start, pilot if likelihood.monotone else None)
+        # Rows that the full model does not separate, no restricted model separates.
+        guess = None if pilot is None else likelihood.restrict_matrix(self.information)
+        return Optimum(converge(likelihood, chunks, start, guess, thrifty=pilot is not None))
+
+    def ratio_test(self, forms: Floats, given: Floats | None = None) -> Verdict:
+        """The likelihood-ratio test of `forms @ theta = 0`. In both models, `given @ theta = 0`."""
+        try:
+            smaller = self.maximum(forms if given is None else np.vstack([given, forms]))
+            larger = self.full if given is None else self.maximum(given)
+        except ConvergenceError:
+            return untestable(len(forms), "The restricted model did not converge.")
+        return ratio_verdict(larger, smaller, len(forms))
+
+
+def ratio_verdict(larger: Maximum, smaller: Maximum, df: int) -> Verdict:
+    statistic = 2 * (larger.value - smaller.value)
+    if statistic < -1e-6 - 1e-11 * abs(larger.value):
+        return untestable(df, "The restricted model fits better, so the larger one is at a local maximum.")
+    note = None if larger.limit is None else "Separated: the limiting likelihoods are compared."
+    return chi_squared(max(statistic, 0.0), df, note)

@@ -1,1 +1,0 @@
-"""Log-likelihoods that add up over chunks of rows."""

@@ -1,0 +1,108 @@
+"""Symmetric matrices for a factor with thousands of levels, stored in far less than their square.
+
+NumPy takes either class as an array, by filling it in.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from polytome.arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Arrow:
+    """Diagonal but for the rows and columns in `head`. No row has two levels of one factor."""
+
+    head: Ints
+    """Ascending."""
+    rows: Floats
+    """The whole of those rows."""
+    shaft: Floats
+    """The diagonal, with zeros at `head`."""
+
+    def __len__(self) -> int:
+        return len(self.shaft)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
+        matrix = np.diag(self.shaft)
+        matrix[self.head], matrix[:, self.head] = self.rows, self.rows.T
+        return matrix
+
+    def __add__(self, other: "Arrow") -> "Arrow":
+        return Arrow(self.head, self.rows + other.rows, self.shaft + other.shaft)
+
+    def __matmul__(self, other: Floats) -> Floats:
+        product = (self.shaft * other.T).T + self.rows.T @ other[self.head]
+        product[self.head] = self.rows @ other
+        return product
+
+    def diagonal(self) -> Floats:
+        diagonal = self.shaft.copy()
+        diagonal[self.head] = self.rows[np.arange(len(self.head)), self.head]
+        return diagonal
+
+    def bordered(self, rows: Floats, corner: Floats) -> "Arrow":
+        """With more rows and columns at the end."""
+        head = np.concatenate([self.head, len(self) + np.arange(len(rows))])
+        shaft = np.concatenate([self.shaft, np.zeros(len(rows))])
+        return Arrow(head, np.block([[self.rows, rows[:, self.head].T], [rows, corner]]), shaft)
+
+
+@dataclass(frozen=True)
+class LowRank:
+    """diag(own) + shared' shared: the inverse of an `Arrow`."""
+
+    own: Floats
+    shared: Floats
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
+        matrix = self.shared.T @ self.shared
+        matrix[np.diag_indices_from(matrix)] += self.own
+        return matrix
+
+    def __matmul__(self, other: Floats) -> Floats:
+        return (self.own * other.T).T + self.shared.T @ (self.shared @ other)
+
+    def __mul__(self, factor: float) -> "LowRank":
+        return LowRank(self.own * factor, self.shared * np.sqrt(factor))
+
+
+def submatrix(matrix: Any, keep: Ints) -> Any:
+    """The rows and columns at these ascending places."""
+    if len(keep) == len(matrix):
+        return matrix
+    if not isinstance(matrix, Arrow):
+        return matrix[np.ix_(keep, keep)]
+    stays = np.isin(matrix.head, keep)
+    return Arrow(np.searchsorted(keep, matrix.head[stays]), matrix.rows[np.ix_(stays, keep)], matrix.shaft[keep])
+
+
+def embedded(matrix: Any, places: Ints, size: int) -> Any:
+    """The matrix at these places of a larger one of zeros."""
+    if len(places) == size:
+        return matrix
+    if isinstance(matrix, LowRank):
+        whole = np.zeros((1 + len(matrix.shared), size))
+        whole[:, places] = np.vstack([matrix.own, matrix.shared])
+        return LowRank(whole[0], whole[1:])
+    whole = np.zeros((size, size))
+    whole[np.ix_(places, places)] = matrix
+    return whole
+
+
+def plus_identity(matrix: Any) -> Any:
+    if not isinstance(matrix, Arrow):
+        return matrix + np.eye(len(matrix))
+    rows, shaft = matrix.rows.copy(), matrix.shaft + 1
+    rows[np.arange(len(rows)), matrix.head] += 1
+    shaft[matrix.head] = 0
+    return Arrow(matrix.head, rows, shaft)
+
+
+def variances(forms: Any, covariance: Any) -> Floats:
+    """The diagonal of forms @ covariance @ forms.T. The forms may be sparse."""
+    if isinstance(covariance, LowRank):
+        return (forms * forms) @ covariance.own + np.square(forms @ covariance.shared.T).sum(axis=1)
+    return np.asarray((forms * (forms @ covariance)).sum(axis=1))

@@ -1,0 +1,140 @@
+"""Cholesky factors of symmetric matrices, scaled to a unit diagonal so that units never matter."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack, solve_triangular
+
+from polytome.arrays import Bools, Floats, Ints
+from polytome.errors import ConvergenceError
+from polytome.linalg.arrowhead import Arrow, LowRank, embedded, submatrix
+
+_PANEL = 64
+_SHIFTS = (0.0, *(10.0**power for power in range(-9, 7)))
+
+
+class Solver:
+    """Solves with an information matrix, on its free rows. One that is not positive definite is shifted until it is.
+
+    An `Arrow` has its shaft eliminated first, which leaves only a small matrix to factor.
+    """
+
+    def __init__(self, matrix: Any, free: Bools) -> None:
+        self.free, self.places = free, np.flatnonzero(free)
+        matrix = submatrix(matrix, self.places)
+        diagonal = np.abs(matrix.diagonal())
+        sizes = np.where(diagonal > 1e-100, diagonal, 1.0)
+        head = matrix.head if isinstance(matrix, Arrow) else slice(None)
+        self.scale = 1 / np.sqrt(sizes[head])
+        self.eliminated: _Eliminated | None = None
+        for shift in _SHIFTS:
+            if isinstance(matrix, Arrow):
+                shaft = matrix.shaft + shift * sizes
+                if np.delete(shaft, matrix.head).min(initial=1.0) <= 1e-100:
+                    continue
+                self.eliminated = _eliminate(matrix, shaft)
+            unit = (self.eliminated.corner if self.eliminated else matrix) * self.scale * self.scale[:, None]
+            if shift:
+                unit[np.diag_indices_from(unit)] += shift
+            self.factor, failed = lapack.dpotrf(unit.T, lower=True, overwrite_a=True)
+            if not failed:
+                break
+        else:
+            raise ConvergenceError("The information matrix cannot be solved. Look for extreme values in the data.")
+        self.pivots = np.full(len(sizes), float(not shift))
+        """The share of each free parameter's information that those eliminated before it leave."""
+        self.pivots[head] *= self.factor.diagonal() ** 2
+        self.least_pivot = float(self.pivots.min(initial=1.0))
+
+    def _solve_head(self, vector: Floats) -> Floats:
+        return self.scale * lapack.dpotrs(self.factor, self.scale * vector, lower=True)[0] if len(vector) else vector
+
+    def solve(self, vector: Floats) -> Floats:
+        solution, own = np.zeros(len(vector)), vector[self.places]
+        if self.eliminated:
+            inverse, residuals, _ = self.eliminated
+            solution[self.places] = inverse * own + self._solve_head(residuals @ own) @ residuals
+        else:
+            solution[self.places] = self._solve_head(own)
+        return solution
+
+    def inverse(self) -> Any:
+        """An array or, for an `Arrow`, a `LowRank`. Rows and columns that are not free are zero."""
+        if self.eliminated:
+            shared = solve_triangular(self.factor, self.eliminated.residuals * self.scale[:, None], lower=True)
+            return embedded(LowRank(self.eliminated.inverse, shared), self.places, len(self.free))
+        lower = lapack.dpotri(self.factor, lower=True)[0] if len(self.scale) else self.factor
+        own = lower + lower.T
+        own[np.diag_indices_from(own)] /= 2
+        own *= self.scale
+        own *= self.scale[:, None]
+        return embedded(own, self.places, len(self.free))
+
+
+class _Eliminated(NamedTuple):
+    inverse: Floats
+    """Of the shaft, with zeros for the head and for empty columns."""
+    residuals: Floats
+    """Each column of the head, less its regression on the shaft."""
+    corner: Floats
+    """The cross-product of those residuals."""
+
+
+def _eliminate(matrix: Arrow, shaft: Floats) -> _Eliminated:
+    inverse = 1 / np.where(shaft > 0, shaft, np.inf)
+    inverse[matrix.head] = 0
+    residuals = matrix.rows * -inverse
+    residuals[np.arange(len(residuals)), matrix.head] = 1
+    return _Eliminated(inverse, residuals, residuals @ matrix.rows.T)
+
+
+class Dependence(NamedTuple):
+    columns: Ints
+    """The columns that earlier ones explain."""
+    left: Floats
+    """For each, the share of its sum of squares that is not explained."""
+    residuals: Floats
+    """For each, a row of weights: 1 for itself, less its regression on the earlier, independent columns."""
+
+
+def dependent_columns(gram: Floats, tolerance: Floats | float) -> Dependence:
+    """Go through the columns in order, and set aside each that the others so far explain to within `tolerance`."""
+    size = len(gram)
+    diagonal = gram.diagonal()
+    scale = 1 / np.sqrt(np.where(diagonal > 0, diagonal, np.inf))
+    unit = gram * scale * scale[:, None]
+    factor, failed = lapack.dpotrf(unit.T, lower=True)
+    if not failed and (factor.diagonal() ** 2 > tolerance).all():
+        return Dependence(np.zeros(0, np.intp), np.zeros(0), np.zeros((0, size)))
+
+    least = np.broadcast_to(tolerance, size)
+    factor, pivots = np.zeros((size, size)), np.zeros(size)
+    for start in range(0, size, _PANEL):
+        stop = min(start + _PANEL, size)
+        panel = unit[start:, start:stop] - factor[start:, :start] @ factor[start:stop, :start].T
+        for j in range(start, stop):
+            column = panel[j - start :, j - start] - factor[j:, start:j] @ factor[j, start:j]
+            pivots[j] = column[0]
+            if column[0] > least[j]:
+                factor[j:, j] = column / np.sqrt(column[0])
+    kept, columns = np.flatnonzero(pivots > least), np.flatnonzero(pivots <= least)
+    residuals = np.zeros((len(columns), size))
+    if len(kept):
+        slopes = solve_triangular(factor[np.ix_(kept, kept)], factor[np.ix_(columns, kept)].T, lower=True, trans="T").T
+        slopes[np.abs(slopes) < 1e-12] = 0
+        residuals[:, kept] = -slopes * scale[kept] * np.sqrt(diagonal[columns, None].clip(0))
+    residuals[np.arange(len(columns)), columns] = 1
+    return Dependence(columns, pivots[columns], residuals)
+
+
+def null_space(matrix: Any, tolerance: float) -> tuple[Ints, Floats]:
+    """The k places at which a basis is the identity, and that basis (k, size)."""
+    if not isinstance(matrix, Arrow):
+        found = dependent_columns(matrix, tolerance)
+        return found.columns, found.residuals
+    _, residuals, corner = _eliminate(matrix, matrix.shaft)
+    left = corner.diagonal() / np.maximum(matrix.diagonal()[matrix.head], 1e-300)
+    found = dependent_columns(corner * np.outer(left > tolerance, left > tolerance), tolerance / left.clip(tolerance))
+    empty = np.setdiff1d(np.flatnonzero(matrix.shaft <= 0), matrix.head)
+    basis = np.vstack([found.residuals @ residuals, empty[:, None] == np.arange(len(matrix))])
+    return np.concatenate([matrix.head[found.columns], empty]), np.where(np.abs(basis) < 1e-12, 0.0, basis)

@@ -1,0 +1,1 @@
+"""The model interface, the one fit driver, and the kinds of model."""

@@ -1,0 +1,1 @@
+"""Models of a choice among the alternatives of a set."""

@@ -1,0 +1,1 @@
+"""The conditional, nested and mixed logit."""

@@ -1,0 +1,136 @@
+"""What the likelihoods of choice models share: blocks, scores, and the slots of separation."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from polytome.arrays import Array, Floats, Ints
+from polytome.chunks.base import Chunks
+from polytome.chunks.threads import map_blocks, sum_blocks
+from polytome.design.matrix import Storage
+from polytome.engine.likelihood import Chunk, Likelihood, Total
+from polytome.models.choice.sets import Sets
+
+BLOCK_NUMBERS = 500_000
+
+
+class Terms(NamedTuple):
+    values: Floats
+    """(n,), without weights."""
+    scores: Floats
+    """(size, n), without weights."""
+    information: Floats | None = None
+    """Summed, with weights."""
+
+
+class Menu(NamedTuple):
+    """Sets to predict."""
+
+    x: Floats
+    """(P, J, n)"""
+    offset: Floats
+    """(J, n), minus infinity for what cannot be chosen."""
+    alternatives: Ints
+
+
+def softmax(utilities: Floats, axis: int) -> tuple[Floats, Floats]:
+    """Probabilities, and the log of the sum that normalised them, which keeps its axis."""
+    top = utilities.max(axis=axis, keepdims=True)
+    shares = np.exp(utilities - top)
+    total = shares.sum(axis=axis, keepdims=True)
+    shares /= total
+    return shares, top + np.log(total)
+
+
+def offsets(block: Chunk) -> Floats | None:
+    """(T, J, n): minus infinity at empty places, and at those that separation has ruled out."""
+    offset = block.x.offset
+    if block.drift is None:
+        return offset
+    return np.where(block.drift.reshape(block.x.shape) == 0, 0.0 if offset is None else offset, -np.inf)
+
+
+def row_offsets(block: Chunk) -> Floats:
+    return np.zeros(block.x.shape) if (offset := offsets(block)) is None else offset
+
+
+def flat(values: Array) -> Array:
+    """All axes but the first, as one."""
+    return values.reshape(len(values), int(np.prod(values.shape[1:])))
+
+
+class ChoiceLikelihood(Likelihood):
+    """An observation is a choice set, or a person's sets. A slot is a utility, less the chosen one."""
+
+    def __init__(self, storage: Storage, features: Ints) -> None:
+        self.storage, self.features, self.size = storage, features, len(features)
+
+    @abstractmethod
+    def terms(self, theta: Floats, block: Chunk, information: bool) -> Terms: ...
+
+    @abstractmethod
+    def probabilities(self, theta: Floats, menu: Menu, jacobian: bool) -> tuple[Floats, Floats | None]:
+        """Each place's probability (J, n), and its derivatives in theta (size, J, n)."""
+
+    def coefficients(self, directions: Floats) -> Floats:
+        """Changes of theta (k, size) as changes of the features' coefficients (k, P)."""
+        return directions[:, : len(self.features)]
+
+    def block_size(self, sets: Sets, information: bool = False) -> int:
+        return max(BLOCK_NUMBERS // (sets.shape[0] * sets.shape[1] * (2 * self.size + 8)), 1)
+
+    def menu_size(self, places: int, jacobian: bool) -> int:
+        return max(BLOCK_NUMBERS // (places * (2 * self.size + 8)), 1)
+
+    def summed(self, function: Callable[[Chunk], Any], chunk: Chunk, information: bool = False) -> Any:
+        return sum_blocks(lambda rows: function(chunk.take(rows)), len(chunk), self.block_size(chunk.x, information))
+
+    def joined(self, function: Callable[[Chunk], Array], chunk: Chunk) -> Floats:
+        parts = map_blocks(lambda rows: function(chunk.take(rows)), len(chunk), self.block_size(chunk.x))
+        return np.concatenate(list(parts), axis=-1)
+
+    def total(self, theta: Floats, chunks: Chunks[Chunk], information: bool) -> Total:
+        def block_sums(block: Chunk) -> Any:
+            values, scores, matrix = self.terms(theta, block, information)
+            weights = np.ones(len(block)) if block.weights is None else block.weights
+            return float(values @ weights), scores @ weights, matrix
+
+        with np.errstate(all="ignore"):
+            return Total(*chunks.reduce(lambda chunk: self.summed(block_sums, chunk, information)))
+
+    def score_products(self, theta: Floats, chunk: Chunk, weights: Floats | None) -> Floats:
+        def products(rows: slice) -> Floats:
+            scores = self.terms(theta, chunk.take(rows), False).scores
+            return (scores if weights is None else scores * weights[rows]) @ scores.T
+
+        return sum_blocks(products, len(chunk), self.block_size(chunk.x, True))
+
+    def score_totals(self, theta: Floats, chunk: Chunk, count: int) -> Floats:
+        def block_scores(rows: slice) -> tuple[Any, Floats]:
+            block = chunk.take(rows)
+            return block.units, self.terms(theta, block, False).scores * (1 if block.weights is None else block.weights)
+
+        totals = np.zeros((self.size, count))
+        for units, scores in map_blocks(block_scores, len(chunk), self.block_size(chunk.x, True)):
+            for total, row in zip(totals, scores, strict=True):
+                np.add.at(total, units, row)
+        return totals.T
+
+    def utilities(self, coefficients: Floats, sets: Sets) -> Floats:
+        """For coefficients (k, P), each utility less that of the first place, with no offset: (k, T, J, n)."""
+        full = np.zeros((len(coefficients), self.storage.size))
+        full[:, self.features] = coefficients
+        values = sets.matrix.times(self.storage.spread(full)).reshape(len(full), *sets.shape)
+        return values - values[:, :, :1] if sets.cells else values
+
+    def slots(self, directions: Floats, chunk: Chunk) -> Floats:
+        coefficients, count = self.coefficients(directions), chunk.x.shape[0] * chunk.x.shape[1]
+        return self.joined(lambda b: self.utilities(coefficients, b.x).reshape(len(directions), count, len(b)), chunk)
+
+    def pull(self, theta: Floats, chunk: Chunk) -> Floats:
+        sets = chunk.x
+        pull = np.full(sets.shape, -1.0) if sets.offset is None else np.where(np.isinf(sets.offset), np.nan, -1.0)
+        pull[:, 0] = 0
+        return pull.reshape(sets.shape[0] * sets.shape[1], len(sets))

@@ -1,0 +1,129 @@
+"""The conditional logit (McFadden 1974). Factors and constants stay codes, so a row costs its non-zeros."""
+
+from typing import Any
+
+import numpy as np
+
+from polytome.arrays import Floats, Ints
+from polytome.chunks.base import Chunks
+from polytome.design.matrix import Storage
+from polytome.engine.likelihood import Chunk, Total
+from polytome.models.choice.likelihoods.base import (
+    BLOCK_NUMBERS,
+    ChoiceLikelihood,
+    Menu,
+    Terms,
+    flat,
+    offsets,
+    row_offsets,
+    softmax,
+)
+from polytome.models.choice.sets import Sets
+
+
+class ConditionalLikelihood(ChoiceLikelihood):
+    """P(j) is proportional to exp(x_j' theta) within a set."""
+
+    def block_size(self, sets: Sets, information: bool = False) -> int:
+        turns, places, _ = sets.shape
+        width = self.storage.size
+        numbers = turns * (places * (len(self.storage.dense) + 5) + width * information)
+        # A wide model's sums are large, so its blocks have to be too.
+        return max((max(BLOCK_NUMBERS, min(width**2, 16_000_000)) if information else BLOCK_NUMBERS) // numbers, 1)
+
+    def _shares(self, theta: Floats, block: Chunk) -> tuple[Floats, Floats]:
+        """Probabilities (T, J, n), and each observation's log-likelihood."""
+        utilities = self.utilities(theta[None], block.x)[0]
+        if (offset := offsets(block)) is not None:
+            utilities += offset
+        shares, logs = softmax(utilities, 1)
+        return shares, -logs.sum(axis=(0, 1))
+
+    def _set_sums(self, sets: Sets, values: Floats) -> Floats:
+        """The sum of values * x within each set: (P, T, n)."""
+        turns, _, count = sets.shape
+        sums = np.zeros((self.storage.size + 1, turns, count))
+        sums[self.storage.dense] = np.einsum("dtjn,tjn->dtn", sets.dense, values)
+        own = np.arange(turns * count).reshape(turns, 1, count)
+        for features, multiplier in sets.matrix.entries():
+            places = features.reshape(sets.shape) * own.size + own
+            np.add.at(sums.reshape(-1), places.ravel(), values.ravel() * (1 if multiplier is None else multiplier))
+        return sums[self.features]
+
+    def _variance_sums(self, sets: Sets, shares: Floats, weights: Floats | None) -> Any:
+        means = self._set_sums(sets, shares)
+        if weights is not None:
+            shares, means = shares * weights, means * np.sqrt(weights)
+        return sets.matrix.cross_sums(shares.reshape(1, shares.size)), flat(means) @ flat(means).T
+
+    def _second_moments(self, sums: Any) -> Floats:
+        return self.storage.collect_cross(sums)[0][np.ix_(self.features, self.features)]
+
+    def terms(self, theta: Floats, block: Chunk, information: bool) -> Terms:
+        shares, values = self._shares(theta, block)
+        shares[:, 0] -= 1
+        return Terms(values, -self._set_sums(block.x, shares).sum(axis=1))
+
+    def total(self, theta: Floats, chunks: Chunks[Chunk], information: bool) -> Total:
+        def block_sums(block: Chunk) -> Any:
+            shares, values = self._shares(theta, block)
+            second = self._variance_sums(block.x, shares, block.weights) if information else None
+            shares[:, 0] -= 1
+            if block.weights is not None:
+                shares, values = shares * block.weights, values * block.weights
+            return float(values.sum()), block.x.matrix.sums(shares.reshape(1, shares.size)), second
+
+        with np.errstate(all="ignore"):
+            value, first, second = chunks.reduce(lambda chunk: self.summed(block_sums, chunk, information))
+            total = Total(value, -self.storage.collect(first)[0, self.features])
+            return total._replace(information=self._second_moments(second[0]) - second[1]) if information else total
+
+    def probabilities(self, theta: Floats, menu: Menu, jacobian: bool) -> tuple[Floats, Floats | None]:
+        shares = softmax(np.tensordot(theta, menu.x, 1) + menu.offset, 0)[0]
+        if not jacobian:
+            return shares, None
+        return shares, shares * (menu.x - np.einsum("pjn,jn->pn", menu.x, shares)[:, None])
+
+    def slot_rows(self, chunk: Chunk, slots: Ints) -> Floats:
+        def forms(block: Chunk) -> Floats:
+            picked = np.zeros(block.x.shape)
+            turn, place = np.divmod(block.y, block.x.shape[1])
+            picked[turn, place, np.arange(len(block))] = 1
+            picked[turn, 0, np.arange(len(block))] -= 1
+            return self._set_sums(block.x, picked).sum(axis=1)
+
+        return self.joined(forms, Chunk(chunk.x, slots)).T
+
+    def firmness(self, theta: Floats, chunk: Chunk) -> Floats:
+        """The sum over sets of the features' variance among the alternatives that can be chosen."""
+
+        def block_sums(block: Chunk) -> Any:
+            held = np.isfinite(row_offsets(block))
+            return self._variance_sums(block.x, held / held.sum(axis=1, keepdims=True), None)
+
+        sums, products = self.summed(block_sums, chunk, True)
+        moments = self._second_moments(sums)
+        variances = moments - products
+        # A coded feature that is constant within sets leaves rounding, where it has to leave zero.
+        varies = ~(variances.diagonal() <= 1e-12 * moments.diagonal())
+        return variances * varies * varies[:, None]
+
+
+class ExtendedLikelihood(ChoiceLikelihood):
+    """A conditional logit with further parameters. It separates where that does, and only in its fixed coefficients."""
+
+    monotone = False
+
+    def __init__(self, storage: Storage, features: Ints, fixed: int) -> None:
+        """The first `fixed` parameters are coefficients that are the same for everyone."""
+        super().__init__(storage, features)
+        self.plain, self.fixed = ConditionalLikelihood(storage, features), fixed
+
+    def slot_rows(self, chunk: Chunk, slots: Ints) -> Floats:
+        return self.plain.slot_rows(chunk, slots) @ self.coefficients(np.eye(self.size)).T
+
+    def firmness(self, theta: Floats, chunk: Chunk) -> Floats:
+        directions = self.coefficients(np.eye(self.fixed, self.size))
+        matrix = np.eye(self.size) * len(chunk)
+        matrix[: self.fixed, : self.fixed] = directions @ self.plain.firmness(theta, chunk) @ directions.T
+        return matrix

@@ -1,0 +1,60 @@
+"""Quasi-random draws that are keyed to the person, and cheap enough to make again for each block.
+
+All people share one scrambled Sobol' sequence. Each has a digital shift of it (an exclusive or with bits from a hash
+of the person's identifier), which keeps the sequence's balance and makes people independent.
+"""
+
+from functools import cache, lru_cache
+from numbers import Integral
+
+import numpy as np
+from scipy.special import ndtri
+
+from polytome.arrays import Array, Floats
+from polytome.errors import LimitError, OptionError
+
+_BITS = 16
+MOST_DRAWS = 2**_BITS
+
+
+def checked_draws(draws: object) -> int:
+    if not isinstance(draws, Integral) or int(draws) < 2:
+        raise OptionError(f"draws must be a whole number, two or more, not {draws!r}.")
+    if int(draws) > MOST_DRAWS:
+        raise LimitError(f"draws={draws} is past the limit of {MOST_DRAWS:,}. A few thousand are nearly always enough.")
+    return int(draws)
+
+
+@cache
+def _quantiles() -> Floats:
+    """The normal's and then the triangular's, both with variance one, at the midpoints of 2^16 equal slices."""
+    middles = (np.arange(MOST_DRAWS) + 0.5) / MOST_DRAWS
+    triangular = np.sign(middles - 0.5) * (1 - np.sqrt(1 - np.abs(2 * middles - 1))) * np.sqrt(6)
+    return np.concatenate([ndtri(middles), triangular])
+
+
+@lru_cache(maxsize=8)
+def _sequence(dimensions: int, count: int, seed: int) -> tuple[Array, Array]:
+    """Points (dimensions, count) as whole numbers, and a salt for each dimension. More draws extend fewer."""
+    from scipy.stats import qmc
+
+    sobol = qmc.Sobol(dimensions, rng=np.random.default_rng([seed, 0]))
+    points = sobol.random_base2((count - 1).bit_length())[:count]
+    salts = np.random.default_rng([seed, 1]).integers(2**64, size=dimensions, dtype=np.uint64)
+    return (points.T * MOST_DRAWS).astype(np.intp, order="C"), salts
+
+
+class Draws:
+    def __init__(self, triangular: Array, count: int, seed: int) -> None:
+        self.count = count
+        points, self.salts = _sequence(len(triangular), count, seed)
+        self.points = points + MOST_DRAWS * triangular[:, None]
+
+    def of(self, keys: Array) -> Floats:
+        """(people, dimensions, draws), with mean zero and variance one."""
+        mixed: Array = keys[:, None] ^ self.salts
+        # The finaliser of SplitMix64.
+        for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+            mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
+        shifts = (mixed >> np.uint64(64 - _BITS)).astype(np.intp)
+        return _quantiles().take(self.points ^ shifts[:, :, None], mode="clip")

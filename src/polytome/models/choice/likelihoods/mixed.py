@@ -1,0 +1,187 @@
+"""The mixed logit, by simulation (Train 2009, chapter 6), with its exact gradient and Hessian.
+
+A person's K random coefficients are m + L z, or plus or minus its exponential, for draws z. The parameters are the
+fixed coefficients, then m, then the free entries of the lower triangle L, column by column. Inside a block, people
+are the first axis and draws the last, so that the work is batched matrix products.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from polytome.arrays import Array, Floats, Ints
+from polytome.design.matrix import Storage
+from polytome.engine.likelihood import Chunk
+from polytome.families.base import upper_pairs
+from polytome.models.choice.likelihoods.base import Menu, Terms, row_offsets, softmax
+from polytome.models.choice.likelihoods.conditional import ExtendedLikelihood
+from polytome.models.choice.likelihoods.draws import Draws
+from polytome.models.choice.sets import Sets
+
+DISTRIBUTIONS = ("normal", "lognormal", "negative_lognormal", "triangular")
+_BLOCK_NUMBERS = 260_000
+_IMPOSSIBLE = -1e200
+"""A utility that stands for minus infinity in a matrix product."""
+
+
+@dataclass(frozen=True)
+class Mixing:
+    features: tuple[int, ...]
+    distributions: tuple[str, ...]
+    scales: tuple[float, ...]
+    """What each random column is multiplied by, to vary by about one within sets."""
+    correlated: bool
+    draws: int
+    seed: int
+
+    @cached_property
+    def signs(self) -> Floats:
+        """Each log-normal coefficient's sign, and 0 for the others."""
+        return np.array([{"lognormal": 1.0, "negative_lognormal": -1.0}.get(name, 0.0) for name in self.distributions])
+
+    @cached_property
+    def triangular(self) -> Array:
+        return np.array([name == "triangular" for name in self.distributions])
+
+    @cached_property
+    def entries(self) -> tuple[Ints, Ints]:
+        """The rows and columns of the free entries of L. A sum of triangulars is not one, so they stay independent."""
+        columns, rows = upper_pairs(len(self.features))
+        free = (rows == columns) | (self.correlated & ~self.triangular[rows] & ~self.triangular[columns])
+        return rows[free], columns[free]
+
+    def factor(self, theta: Floats) -> Floats:
+        factor = np.zeros((len(self.features),) * 2)
+        factor[self.entries] = theta[-len(self.entries[0]) :]
+        return factor
+
+
+class _Simulation(NamedTuple):
+    x: Floats
+    """(n, T, J - 1, P): each rejected alternative, less the chosen one."""
+    draws: Floats
+    tastes: Floats
+    """(n, K, R)"""
+    shares: Floats
+    """(n, T, J - 1, R)"""
+    posterior: Floats
+    """(n, R)"""
+    values: Floats
+
+
+class MixedLikelihood(ExtendedLikelihood):
+    def __init__(self, storage: Storage, features: Ints, mixing: Mixing, basis: Floats) -> None:
+        """The columns of `basis` (P, P) combine the features into those with fixed and then random coefficients."""
+        super().__init__(storage, features, len(features) - len(mixing.features))
+        self.mixing, self.basis = mixing, basis
+        self.width = len(features)
+        self.size = self.width + len(mixing.entries[0])
+        self.owners = np.concatenate([np.arange(self.width), self.fixed + mixing.entries[0]])
+        """The coefficient that each parameter moves."""
+        self.draws = Draws(mixing.triangular, mixing.draws, mixing.seed)
+        self._logs = np.flatnonzero(mixing.signs)
+
+    def coefficients(self, directions: Floats) -> Floats:
+        return directions[:, : self.width] @ self.basis.T
+
+    def block_size(self, sets: Sets, information: bool = False) -> int:
+        turns, places, _ = sets.shape
+        numbers = turns * places + self.size + information * self.width * (turns + self.width) // 3
+        return max(_BLOCK_NUMBERS // (numbers * self.draws.count + 2 * turns * places * self.width), 1)
+
+    def menu_size(self, places: int, jacobian: bool) -> int:
+        return max(_BLOCK_NUMBERS // ((places + jacobian * self.size) * self.draws.count + places * self.size), 1)
+
+    def tastes(self, theta: Floats, draws: Floats) -> Floats:
+        """The random coefficients (..., K, R), of the scaled columns."""
+        tastes = self.mixing.factor(theta) @ draws
+        tastes += theta[self.fixed : self.width, None]
+        if len(self._logs):
+            tastes[..., self._logs, :] = self.mixing.signs[self._logs, None] * np.exp(tastes[..., self._logs, :])
+        return tastes
+
+    def _rates(self, draws: Floats, tastes: Floats) -> tuple[Floats, Floats]:
+        """Per parameter (n, size, R): the derivative of its coefficient, and of that coefficient's m + L z."""
+        inner = np.ones((len(draws), self.size, self.draws.count))
+        inner[:, self.width :] = draws[:, self.mixing.entries[1]]
+        rates = inner.copy() if len(self._logs) else inner
+        for index in self._logs:
+            rates[:, self.owners == self.fixed + index] *= tastes[:, index, None]
+        return rates, inner
+
+    def simulate(self, theta: Floats, block: Chunk) -> _Simulation:
+        turns, places, people = block.x.shape
+        count, rejected = self.draws.count, turns * (places - 1)
+        x = block.x.differences(self.features)[:, :, 1:].transpose(3, 1, 2, 0).reshape(people * rejected, self.width)
+        x = (x @ self.basis).reshape(people, rejected, self.width)
+        draws = self.draws.of(block.x.keys)
+        tastes = self.tastes(theta, draws)
+        offset = row_offsets(block)[:, 1:].transpose(2, 0, 1).reshape(people, rejected)
+        steady = x[..., : self.fixed] @ theta[: self.fixed] + np.maximum(offset, _IMPOSSIBLE)
+
+        def utilities() -> Floats:
+            left, right = x[..., self.fixed :], tastes
+            if steady.any():
+                left = np.concatenate([left, steady[..., None]], axis=2)
+                right = np.concatenate([right, np.ones((people, 1, count))], axis=1)
+            return (left @ right).reshape(people, turns, places - 1, count)
+
+        shares = utilities()
+        totals = np.exp(shares, out=shares).sum(axis=2)
+        totals += 1
+        logs = np.log(totals.prod(axis=1))
+        if not np.isfinite(logs).all():
+            # A long panel overflows the product, and a wild draw the exponential.
+            top = (shares := utilities()).max(axis=2, initial=0.0)
+            totals = np.exp(shares - top[:, :, None], out=shares).sum(axis=2) + np.exp(-top)
+            logs = (top + np.log(totals)).sum(axis=1)
+        shares *= np.reciprocal(totals, out=totals)[:, :, None]
+        posterior, values = softmax(-logs, 1)
+        x = x.reshape(people, turns, places - 1, self.width)
+        return _Simulation(x, draws, tastes, shares, posterior, values[:, 0] - np.log(count))
+
+    def terms(self, theta: Floats, block: Chunk, information: bool) -> Terms:
+        x, draws, tastes, shares, posterior, values = self.simulate(theta, block)
+        people, turns, places, count = shares.shape
+        stacked = x.reshape(people, turns * places, self.width).swapaxes(1, 2)
+        # Each draw's gradient in the coefficients, (n, P, R).
+        slopes = -stacked @ shares.reshape(people, turns * places, count)
+        weighted = slopes * posterior[:, None]
+        weighted[:, self.fixed + self._logs] *= tastes[:, self._logs]
+        spreads = (weighted[:, self.fixed :] @ draws.swapaxes(1, 2))[:, *self.mixing.entries]
+        scores = np.concatenate([weighted.sum(axis=2), spreads], axis=1).T
+        if not information:
+            return Terms(values, scores)
+
+        weights = np.ones(people) if block.weights is None else block.weights
+        rates, inner = self._rates(draws, tastes)
+        heavy = rates * (posterior * weights[:, None])[:, None]
+        means = x.swapaxes(2, 3) @ shares
+        matrix = np.zeros((self.size, self.size))
+        for first in range(self.width):
+            # Minus the second derivatives of each draw's likelihood in this and the later coefficients, over its value.
+            bend = (stacked[:, first:] * stacked[:, first, None]) @ shares.reshape(people, turns * places, count)
+            bend -= np.einsum("ntr,ntqr->nqr", means[:, :, first], means[:, :, first:])
+            bend -= slopes[:, first, None] * slopes[:, first:]
+            own, later = np.flatnonzero(self.owners == first), np.flatnonzero(self.owners >= first)
+            others = bend[:, self.owners[later] - first]
+            others *= rates[:, later]
+            if first - self.fixed in self._logs:
+                others[:, np.searchsorted(later, own)] -= slopes[:, first, None] * inner[:, own]
+            matrix[own[:, None], later] = part = (heavy[:, own] @ others.swapaxes(1, 2)).sum(axis=0)
+            matrix[later[:, None], own] = part.T
+        return Terms(values, scores, matrix + (scores * weights) @ scores.T)
+
+    def probabilities(self, theta: Floats, menu: Menu, jacobian: bool) -> tuple[Floats, Floats | None]:
+        """Over the population. All sets share their draws, so that equal sets get equal probabilities."""
+        draws = self.draws.of(np.zeros(1, np.uint64))
+        tastes, x = self.tastes(theta, draws), menu.x.T @ self.basis
+        steady = x[..., : self.fixed] @ theta[: self.fixed] + menu.offset.T
+        shares = softmax(x[..., self.fixed :] @ tastes + steady[..., None], 1)[0]
+        if not jacobian:
+            return shares.mean(axis=2).T, None
+        rates, moved = self._rates(draws, tastes)[0][0], x[..., self.owners]
+        slopes = moved * (shares @ rates.T) - shares @ ((moved.swapaxes(1, 2) @ shares) * rates).swapaxes(1, 2)
+        return shares.mean(axis=2).T, slopes.T / self.draws.count

@@ -1,0 +1,98 @@
+"""The nested logit in its utility-consistent form (McFadden 1978).
+
+With s_j = V_j / lambda, a nest has I = log sum exp(s_j) and the utility W = lambda I. Then P(j) is the nest's logit
+share by W, times j's logit share by s. The last parameters are the logs of the dissimilarities lambda.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from polytome.arrays import Array, Floats, Ints
+from polytome.design.matrix import Storage
+from polytome.engine.likelihood import Chunk
+from polytome.families.base import NOT_COMPUTED
+from polytome.models.choice.likelihoods.base import Menu, Terms, flat, row_offsets, softmax
+from polytome.models.choice.likelihoods.conditional import ExtendedLikelihood
+
+
+class _Levels(NamedTuple):
+    """Both levels of the choice, by place: (J, n), or (size, J, n) for derivatives."""
+
+    nests: Ints
+    lambdas: Floats
+    log_within: Floats
+    log_between: Floats
+    deviations: Floats
+    """lambda times the derivative of log_within."""
+    contrasts: Floats
+    """The derivative of log_between."""
+
+
+class NestedLikelihood(ExtendedLikelihood):
+    def __init__(self, storage: Storage, features: Ints, nest_of: Ints, parameter_of: Ints) -> None:
+        """`nest_of` is by alternative. `parameter_of` is by nest, with -1 where lambda is 1."""
+        super().__init__(storage, features, len(features))
+        self.nest_of, self.parameter_of = nest_of, parameter_of
+        self.count = int(parameter_of.max()) + 1
+        self.size = len(features) + self.count
+
+    def restarts(self, theta: Floats) -> list[Floats]:
+        """From the conditional logit: lambdas of 0.1 and of 10, with the same choices within nests."""
+        coefficients, logs = np.split(theta, [self.fixed])
+        return [] if logs.any() else [np.append(coefficients * size, logs + np.log(size)) for size in (0.1, 10.0)]
+
+    def _levels(self, theta: Floats, menu: Menu, derivatives: bool = True) -> _Levels:
+        split, count = len(self.features), menu.offset.shape[1]
+        nests = self.nest_of[menu.alternatives]
+        by_nest = np.exp(np.append(theta[split:], 0.0))[self.parameter_of]
+        lambdas, cells, size = by_nest[nests], nests * count + np.arange(count), len(by_nest) * count
+
+        def nest_sums(values: Floats) -> Array:
+            return np.bincount(cells.ravel(), values.ravel(), size)
+
+        utilities = np.tensordot(theta[:split], menu.x, 1) + menu.offset
+        top = np.full(size, -1e300)
+        np.maximum.at(top, cells.ravel(), utilities.ravel())
+        scaled = (utilities - top[cells]) / lambdas
+        inclusive = np.log(nest_sums(np.exp(scaled)))
+        worth = top.reshape(len(by_nest), count) + by_nest[:, None] * inclusive.reshape(len(by_nest), count)
+        log_between = (worth - softmax(worth, 0)[1]).ravel()[cells]
+        log_within = np.where(np.isinf(utilities), -np.inf, scaled - inclusive[cells])
+        if not derivatives:
+            return _Levels(nests, lambdas, log_within, log_between, NOT_COMPUTED, NOT_COMPUTED)
+
+        within, surprise = np.exp(log_within), np.where(np.isinf(log_within), 0.0, -lambdas * log_within)
+        owned = self.parameter_of[nests] == np.arange(self.count)[:, None, None]
+        entropies = nest_sums(within * surprise)[cells]
+        means = np.array([nest_sums(within * row)[cells] for row in menu.x]).reshape(menu.x.shape)
+        deviations = np.concatenate([menu.x - means, owned * (surprise - entropies)])
+        slopes = np.concatenate([means, owned * entropies])
+        slopes -= np.einsum("sjn,jn->sn", slopes, within * np.exp(log_between))[:, None]
+        return _Levels(nests, lambdas, log_within, log_between, deviations, slopes)
+
+    def terms(self, theta: Floats, block: Chunk, information: bool) -> Terms:
+        menu = Menu(block.x.differences(self.features)[:, 0], row_offsets(block)[0], block.x.alternatives[0])
+        nests, lambdas, log_within, log_between, deviations, contrasts = self._levels(theta, menu)
+        inner = deviations[:, 0] / lambdas[0]
+        values, scores = log_within[0] + log_between[0], inner + contrasts[:, 0]
+        if not information:
+            return Terms(values, scores)
+
+        weights = np.ones(len(block)) if block.weights is None else block.weights
+        split, within = len(self.features), np.exp(log_within) * weights
+        shares = within * np.exp(log_between)
+        bend = (shares + (nests == nests[0]) * within * (1 / lambdas - 1)) / lambdas
+        matrix = flat(deviations * bend) @ flat(deviations).T + flat(contrasts * shares) @ flat(contrasts).T
+        border = ((self.parameter_of[nests[0]] == np.arange(self.count)[:, None]) * weights) @ inner.T
+        matrix[split:] += border
+        matrix[:, split:] += border.T
+        # Working in log lambda adds its own score to the Hessian.
+        own = np.arange(split, self.size)
+        matrix[own, own] -= scores[split:] @ weights
+        return Terms(values, scores, matrix)
+
+    def probabilities(self, theta: Floats, menu: Menu, jacobian: bool) -> tuple[Floats, Floats | None]:
+        levels = self._levels(theta, menu, jacobian)
+        shares = np.exp(levels.log_within + levels.log_between)
+        return shares, shares * (levels.deviations / levels.lambdas + levels.contrasts) if jacobian else None

@@ -1,0 +1,81 @@
+"""The cause of aliasing or separation in a choice model, in the data's own words."""
+
+from typing import Any
+
+import numpy as np
+
+from polytome.chunks.base import Chunks
+from polytome.engine.likelihood import Chunk
+from polytome.errors import listing
+from polytome.models.choice.model import ChoiceModel
+from polytome.models.fitted import Fitted
+
+_MOST_NAMED = 5
+
+
+def aliasing_notes(model: ChoiceModel) -> list[str]:
+    labels = model.labels
+    notes = [
+        f"{name!r} is {levels[0]!r} in every row used, so it has no coefficient."
+        for name, levels in model.schema.levels.items()
+        if len(levels) == 1
+    ]
+    for feature, others in model.design.basis.aliased.items():
+        if (label := labels.get(feature)) is None:
+            continue
+        if named := [labels[other].text for other in others if other in labels]:
+            reason = f"within choice sets it is a combination of {listing(named, 6)}."
+        elif label.equation is None:
+            reason = (
+                "it is constant within every choice set, so it is not identified. For a slope per alternative, give "
+                f"individual=[{label.term!r}]."
+            )
+        else:
+            reason = "no choice set has any information on it."
+        notes.append(f"{label.text!r} is dropped (aliased): {reason}")
+    if len(notes) > _MOST_NAMED:
+        notes[_MOST_NAMED:] = [f"{len(notes) - _MOST_NAMED:,} more columns are dropped in the same way."]
+    return notes
+
+
+def separation_note(fitted: Fitted[ChoiceModel], marked: Chunks[Chunk]) -> str:
+    model, count = fitted.model, len(fitted.model.outcomes)
+    parameters, labels = model.parameters, list(model.labels.values())
+    values = fitted.estimate.combinations(parameters.loadings).values
+    affected = [label for row, label in enumerate(labels) if not (np.isfinite(values[row]) or parameters.aliased[row])]
+
+    def tally(chunk: Chunk) -> Any:
+        sets, drift = chunk.x, np.asarray(chunk.drift).reshape(chunk.x.shape) != 0
+        present = np.ones(sets.shape, bool) if sets.offset is None else np.isfinite(sets.offset)
+        contested = present[:, 1:].any(axis=1)
+        rejected = (present & ~drift)[:, 1:]
+        kept = np.append(sets.alternatives[:, 0][contested], sets.alternatives[:, 1:][rejected])
+        return np.bincount(kept, minlength=count), np.bincount(sets.alternatives[drift], minlength=count)
+
+    possible, ruled_out = marked.reduce(tally)
+    never = np.flatnonzero((possible == 0) & (ruled_out > 0))
+
+    def other_sets(chunk: Chunk) -> int:
+        drift = np.asarray(chunk.drift).reshape(chunk.x.shape) != 0
+        return int((drift & ~np.isin(chunk.x.alternatives, never)).any(axis=1).sum())
+
+    causes, remedies = [], []
+    if len(never):
+        names = [model.outcomes[index] for index in never]
+        causes.append(
+            f"{model.identifiers.alternative} = {listing(names, 8)} {'are' if names[1:] else 'is'} never chosen"
+        )
+        remedies.append("leave such an alternative out with `subset`")
+        if model.base in names:
+            remedies.append("choose another `base`")
+    if sets := marked.reduce(other_sets):
+        terms = list(dict.fromkeys(label.term for label in affected if label.term != "Intercept"))
+        which = f"{'a combination of ' * (len(terms) > 1)}{listing(terms, 8) or 'the alternative itself'}"
+        causes.append(
+            f"{which} predicts the choice perfectly, in whole or part, in {sets:,} choice set{'s' * (sets > 1)}"
+        )
+        remedies.append("remove the term, or merge its levels with `recode`")
+    return (
+        f"Separation: {'; '.join(causes)}. No finite estimate exists for {listing((a.text for a in affected), 8)}; all "
+        f"that is still identified is reported as usual. To avoid it, {', or '.join(remedies)}."
+    )

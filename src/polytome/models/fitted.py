@@ -1,0 +1,147 @@
+"""The result of estimation. Everything later is computed from it, in the internal parameters."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from polytome.arrays import Bools, Floats
+from polytome.chunks.base import Chunks
+from polytome.data.columns import Table
+from polytome.design.sample import Census
+from polytome.design.schema import Schema
+from polytome.design.specification import Specification
+from polytome.design.survey import Survey
+from polytome.engine.likelihood import Chunk, Likelihood
+from polytome.engine.separation.cone import Limit
+from polytome.errors import OptionError
+from polytome.linalg.arrowhead import variances
+from polytome.models.parameters import Parameters
+
+
+class Model(Protocol):
+    """What row-wise and choice models have in common."""
+
+    @property
+    def specification(self) -> Specification: ...
+    @property
+    def schema(self) -> Schema: ...
+    @property
+    def title(self) -> str: ...
+    @property
+    def outcomes(self) -> tuple[str, ...]: ...
+    @property
+    def base(self) -> str | None: ...
+    @property
+    def parameters(self) -> Parameters: ...
+    @property
+    def likelihood(self) -> Likelihood: ...
+    @property
+    def objective(self) -> Likelihood: ...
+
+
+M = TypeVar("M", bound=Model, covariant=True)
+
+
+class Convergence(NamedTuple):
+    iterations: int
+    """Passes over all rows, not counting those over the starting sample."""
+    last_step: float
+    """The length of the last Newton step, in standard errors. The estimates include that step."""
+    least_pivot: float
+    """The smallest share of a parameter's information that the parameters before it leave."""
+
+
+class Combinations(NamedTuple):
+    values: Floats
+    """Plus or minus infinity, or NaN where undetermined, under separation."""
+    errors: Floats
+    """NaN where the value is not finite, or is held at a bound."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    theta: Floats
+    compact_covariance: Any
+    """An array or a `LowRank`."""
+    at_bound: Bools
+    limit: Limit | None
+    value: float
+    """The maximum of the objective, in the likelihood's own units: no constants, and weights as in the chunks."""
+    df: float | None
+    """The degrees of freedom of t and F tests, or None for z and chi-squared."""
+    convergence: Convergence
+
+    @cached_property
+    def covariance(self) -> Floats:
+        return np.asarray(self.compact_covariance)
+
+    def combinations(self, forms: Any, shift: Floats | float = 0.0) -> Combinations:
+        """Linear functions of theta, from a dense or sparse array (k, size)."""
+        values = forms @ self.theta + shift
+        errors = np.sqrt(np.maximum(variances(forms, self.compact_covariance), 0.0))
+        if self.at_bound.any():
+            errors[(abs(forms) @ self.at_bound.astype(float)) > 0] = np.nan
+        if self.limit is not None:
+            signs = self.limit.signs(forms)
+            moving = signs != 0
+            values[moving], errors[moving] = signs[moving] * np.inf, np.nan
+        return Combinations(values, errors)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The rows that a model was fitted on."""
+
+    source: Chunks[Table]
+    """Every row that was read, before `recode`."""
+    tables: Chunks[Table]
+    """The rows used."""
+    chunks: Chunks[Chunk]
+    """The same rows in the same order, encoded, with no drift marked."""
+    compact: Chunks[Chunk]
+    """Chunks with the same likelihood, as a table of counts where that is smaller. For refitting."""
+    pilot: Chunks[Chunk] | None
+    survey: Survey | None
+    start: Floats
+    """Parameters that are safe to start any climb from."""
+
+
+@dataclass(frozen=True)
+class Fitted(Generic[M]):
+    model: M
+    estimate: Estimate
+    census: Census
+    loglik: float
+    """With all constants, the raw weights and no penalty."""
+    nobs: float
+    people: float
+    """The n of BIC and pseudo-R²: trials, row totals and frequencies are counted."""
+    rank: int
+    """The number of parameters that are not aliased."""
+    weight_unit: float = 1.0
+    """What the weights were divided by, so that sampling and analytic weights average one in the chunks."""
+    psus: int | None = None
+    strata: int | None = None
+    notes: tuple[str, ...] = ()
+    """What the reader of the table has to know: aliased columns, separation, bounds."""
+    sample: Sample | None = None
+    known: dict[str, Any] = field(default_factory=dict, compare=False)
+    """Plain values that take passes over the rows, kept once they are computed. A model file holds them."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Rows on disk or on a cluster stay there, so that a pickle of such a fit is like a loaded model."""
+        whole = self.sample is None or self.sample.chunks.in_memory
+        return self.__dict__ if whole else {**self.__dict__, "sample": None}
+
+    def rows(self, purpose: str) -> Sample:
+        if self.sample is None:
+            raise OptionError(f"A loaded model holds no rows, and {purpose} needs them. Load it with data=.")
+        return self.sample
+
+    @property
+    def labels(self) -> Mapping[str, str]:
+        """The labels that the source gives its columns."""
+        return self.census.variable_labels

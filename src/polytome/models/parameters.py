@@ -1,0 +1,142 @@
+"""How parameters make up a family's predictors, and how they are reported."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from polytome.arrays import Bools, Floats, Ints
+from polytome.design.encoding import SPARSE_FROM, Design
+from polytome.families.base import Family
+from polytome.families.ordered import cut_labels, cut_loadings
+
+CONSTANT = np.zeros(1, np.intp)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """An equation is a row of coefficients on some of the features, and predictors are combinations of equations.
+
+    Wide equations come first. The others are single parameters, such as a threshold, and cost no matrix product.
+    """
+
+    wide: tuple[Ints, ...]
+    """The features of each wide equation."""
+    loadings: Floats
+    """(predictors, equations)"""
+    offset_loadings: Floats
+    """(predictors,)"""
+    scalar_bounds: tuple[float, ...] = ()
+
+    @cached_property
+    def equations(self) -> Ints:
+        """Each parameter's equation."""
+        return np.repeat(np.arange(self.loadings.shape[1]), [*map(len, self.wide), *[1] * len(self.scalar_bounds)])
+
+    @cached_property
+    def features(self) -> Ints:
+        """Each parameter's feature."""
+        return np.concatenate([*self.wide, np.zeros(len(self.scalar_bounds), np.intp)])
+
+
+class Block(NamedTuple):
+    """Reported parameters: one combination of equations, read at some of the user's columns."""
+
+    equation: str | None
+    weights: Floats
+    features: Ints
+    name: str | None = None
+    """For a single parameter that is not a coefficient."""
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """The rows of the coefficient table. Their values are `loadings @ theta + shift`."""
+
+    equations: Sequence[str | None]
+    names: Sequence[str]
+    terms: Sequence[str | None]
+    """The formula term behind each row. It is None for a threshold, a dispersion and the like."""
+    loadings: Any
+    """A dense or sparse array (rows, size)."""
+    aliased: Bools
+    shift: Floats | float = 0.0
+
+    def rows(self, which: Any) -> Floats:
+        """Some rows of the loadings, as a dense array."""
+        rows = self.loadings[which]
+        return rows if isinstance(rows, np.ndarray) else rows.toarray()
+
+
+def report(blocks: Sequence[Block], layout: Layout, design: Design) -> Parameters:
+    sparse = len(layout.features) >= SPARSE_FROM
+    features = np.concatenate([block.features for block in blocks])
+    columns = design.to_user(sparse)[:, layout.features]
+    pieces = [columns[block.features] * block.weights[layout.equations] for block in blocks]
+    if sparse:
+        from scipy.sparse import vstack
+
+        loadings = vstack(pieces, format="csr")
+        loadings.eliminate_zeros()
+    else:
+        loadings = np.concatenate(pieces)
+    rows = [(block, feature) for block in blocks for feature in block.features.tolist()]
+    return Parameters(
+        [block.equation for block, _ in rows],
+        [block.name or design.schema.names[feature] for block, feature in rows],
+        [None if block.name else design.schema.term_names[feature] for block, feature in rows],
+        loadings,
+        ~estimated(design)[features],
+    )
+
+
+def estimated(design: Design) -> Bools:
+    """Which features are not aliased."""
+    kept = np.ones(design.schema.size, bool)
+    kept[list(design.basis.aliased)] = False
+    return kept
+
+
+def separate_equations(family: Family, design: Design) -> tuple[Layout, list[Block]]:
+    """Each predictor has an equation of its own, and an offset goes to the first."""
+    predictors, parts, kept = family.predictors, design.schema.parts, estimated(design)
+    order = sorted(range(len(predictors)), key=lambda index: predictors[index].part is None)
+    identity = np.eye(len(predictors))
+    wide, blocks, bounds = [], [], []
+    for equation, index in enumerate(order):
+        label, part, lower = predictors[index]
+        if part is None:
+            bounds.append(lower)
+            blocks.append(Block(None, identity[equation], CONSTANT, label))
+        else:
+            features = parts[part].features
+            wide.append(features[kept[features]])
+            blocks.append(Block(label, identity[equation], features))
+    return Layout(tuple(wide), identity[:, order], identity[0], tuple(bounds)), blocks
+
+
+def against_base(labels: Sequence[str], base: str, features: Ints) -> list[Block]:
+    """A multinomial's equations against any outcome. Inside, they are always against the first."""
+    utilities = np.eye(len(labels))[:, 1:]
+    contrasts = utilities - utilities[labels.index(base)]
+    return [Block(label, row, features) for label, row in zip(labels, contrasts, strict=True) if label != base]
+
+
+def cut_equations(family: Family, design: Design, nonparallel: Collection[str]) -> tuple[Layout, list[Block]]:
+    """Cut j is threshold_j - x'b, where the non-parallel terms have a b for each cut.
+
+    Those terms must come first in the formula, so that refining the basis never mixes a later feature into them.
+    """
+    cuts, kept = cut_labels(family.outcomes), estimated(design)
+    features = design.schema.parts[0].features[1:]
+    own = np.array([design.schema.term_names[feature] in nonparallel for feature in features], bool)
+    slopes, free = features[~own], features[own]
+    combinations = np.column_stack([-np.ones(len(cuts)), np.eye(len(cuts))])
+    loadings = cut_loadings(family) @ combinations
+    wide = [slopes[kept[slopes]]] + [np.append(0, free[kept[free]])] * (len(cuts) if len(free) else 0)
+    layout = Layout(tuple(wide), loadings, loadings[:, 0], () if len(free) else (-np.inf,) * len(cuts))
+    blocks = [Block(None, -combinations[0], slopes)]
+    blocks += [Block(cut, -row, free) for cut, row in zip(cuts, combinations, strict=True) if len(free)]
+    return layout, blocks + [Block(None, row, CONSTANT, cut) for cut, row in zip(cuts, combinations, strict=True)]

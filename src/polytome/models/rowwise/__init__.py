@@ -1,0 +1,1 @@
+"""Models in which each row is an observation from one family."""

@@ -1,0 +1,48 @@
+"""Cumulative curves with slopes of their own can cross, which leaves the level between them no probability."""
+
+import numpy as np
+
+from polytome.chunks.threads import sum_blocks
+from polytome.design.encoding import BLOCK_ROWS
+from polytome.engine.likelihood import Chunk
+from polytome.engine.separation.cone import ZERO, distinct
+from polytome.errors import DataError, listing
+from polytome.families.ordered import Cumulative
+from polytome.models.fitted import Fitted
+from polytome.models.rowwise.model import RowModel
+from polytome.models.rowwise.notes import empty_cells
+
+_ADVICE = "Merge sparse levels with `recode`, or use family='adjacent', whose curves cannot cross."
+
+
+def crossing_notes(fitted: Fitted[RowModel]) -> list[str]:
+    """Warn of curves that cross, and refuse those that cross without end: that limit is no distribution."""
+    model, limit, likelihood = fitted.model, fitted.estimate.limit, fitted.model.likelihood
+    free = model.specification.own.get("nonparallel")
+    if not (free and isinstance(model.family, Cumulative)):
+        return []
+    prepared = likelihood.prepare(fitted.estimate.theta)
+
+    def crossings(block: Chunk) -> tuple[int, int]:
+        crossed = np.diff(likelihood.linear(prepared, block.x), axis=0) < 0
+        if limit is None:
+            return int(np.count_nonzero(crossed.any(axis=0))), 0
+        probes = np.diff(likelihood.slots(limit.probe[None], block)[0], axis=0)
+        cuts, rows = np.nonzero(np.abs(probes) > ZERO)
+        crossed[cuts, rows] = False
+        first = distinct(probes[cuts, rows])[0]
+        some = block.take(rows[first])
+        gaps = likelihood.slot_rows(some, cuts[first] + 1) - likelihood.slot_rows(some, cuts[first])
+        return int(np.count_nonzero(crossed.any(axis=0))), int(np.count_nonzero(limit.signs(gaps) < 0))
+
+    chunks = fitted.rows("checking the cuts").chunks
+    count, endless = chunks.reduce(lambda c: sum_blocks(lambda rows: crossings(c.take(rows)), len(c), BLOCK_ROWS))
+    if endless:
+        cells = empty_cells(fitted, [term for term in model.schema.terms if term.name in free])
+        cause = (
+            "; ".join([cause for found in cells.values() for cause in found][:5])
+            or f"{listing(free)} can tell a middle level from a neighbour perfectly"
+        )
+        raise DataError(f"The non-parallel curves cross without end, because {cause}. {_ADVICE}")
+    where = f"in {count:,} of the rows used, where the level between them is predicted with probability 0"
+    return [f"The non-parallel curves cross {where}. {_ADVICE}"] if count else []

@@ -1,0 +1,38 @@
+"""Firth's bias reduction: the log-likelihood plus half the log-determinant of the information."""
+
+from typing import Any
+
+import numpy as np
+
+from polytome.arrays import Floats
+from polytome.chunks.base import Chunks
+from polytome.chunks.threads import sum_blocks
+from polytome.engine.likelihood import Chunk, Likelihood, Total
+from polytome.models.rowwise.likelihood import RowLikelihood
+
+
+class Firth(Likelihood):
+    penalised = True
+
+    def __init__(self, plain: RowLikelihood) -> None:
+        self.plain, self.size = plain, plain.size
+
+    def total(self, theta: Floats, chunks: Chunks[Chunk], information: bool) -> Total:
+        """The information is always returned, since the penalty needs it anyway."""
+        plain = self.plain
+        total = plain.total(theta, chunks, True)
+        try:
+            root = np.linalg.cholesky(total.information)
+            inverse = np.linalg.inv(total.information)
+        except np.linalg.LinAlgError:
+            return total._replace(value=-np.inf)
+        prepared, covariance = plain.prepare(theta), plain.spread_covariance(inverse)
+
+        def block_sums(block: Chunk) -> Any:
+            score = plain.family.bias_score(block.y, plain.predictors(prepared, block), covariance(block.x))
+            return plain.gradient_sums(block.x, score if block.weights is None else score * block.weights)
+
+        rows = plain.block_rows(True)
+        sums = chunks.reduce(lambda chunk: sum_blocks(lambda part: block_sums(chunk.take(part)), len(chunk), rows))
+        penalty = float(np.log(root.diagonal()).sum())
+        return Total(total.value + penalty, total.gradient + plain.gradient(sums)[0], total.information)

@@ -1,0 +1,292 @@
+"""The likelihood of independent rows: one routine turns any family's row derivatives into gradient and Hessian."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from polytome.arrays import Array, Floats, Ints
+from polytome.chunks.base import Chunks
+from polytome.chunks.threads import map_blocks, sum_blocks
+from polytome.design.matrix import Coefficients, Matrix, Storage
+from polytome.engine.likelihood import Chunk, Likelihood, Total
+from polytome.families.base import Family, upper_pairs
+from polytome.families.multinomial import Multinomial
+from polytome.linalg.arrowhead import Arrow, LowRank, submatrix
+from polytome.models.parameters import Layout
+
+# Numbers that the temporaries of one block may hold.
+_BLOCK_NUMBERS = 900_000
+# Each shared direction of a `LowRank` costs a product with every row, so with more the whole matrix is quicker.
+_MOST_SHARED = 100
+
+
+class Prepared(NamedTuple):
+    """Parameters, ready to be applied to blocks of rows."""
+
+    wide: Coefficients
+    constants: Floats
+
+
+class RowLikelihood(Likelihood):
+    def __init__(self, family: Family, layout: Layout, storage: Storage) -> None:
+        self.family, self.layout, self.storage = family, layout, storage
+        self.size = len(layout.features)
+        self.quadratic, self.monotone, self.safe_step = family.quadratic, family.monotone, family.safe_step
+        self._count = len(layout.wide)
+        self._split = self.size - len(layout.scalar_bounds)
+        self._wide, self._scalar = layout.loadings[:, : self._count], layout.loadings[:, self._count :]
+        self._direct = not layout.scalar_bounds and np.array_equal(self._wide, np.eye(len(self._wide)))
+        width, groups, pairs = len(storage.dense), len(storage.groups), self._count * (self._count + 1) / 2
+        # Nanoseconds per row. Only their ratio is used.
+        second = pairs * (width**2 / 30 + groups * (width + groups) / 2 + 1) + len(family.pairs[0])
+        self.information_cost = 1 + second / (4 + width / 3 + len(self._wide) * (2.5 + groups + width / 12))
+        self._places = layout.equations[: self._split], layout.features[: self._split]
+
+    @cached_property
+    def lower(self) -> Floats:
+        return np.concatenate([np.full(self._split, -np.inf), self.layout.scalar_bounds])
+
+    def block_rows(self, information: bool = False) -> int:
+        """Enough rows to outweigh the overhead and the size of the sums, and few enough to stay in cache."""
+        predictors, width = len(self._wide), len(self.storage.dense)
+        numbers = 6 * predictors + 4 + width // 2
+        if information:
+            pairs = self._count * (self._count + 1) // 2
+            numbers += len(self.family.pairs[0]) + (width * (width + 1) // 2 if 3 <= pairs >= width / 12 else width)
+            return max(_BLOCK_NUMBERS // numbers, min(1024, 20_000_000 // numbers) + 1, self.storage.cell_count // 2)
+        return max(_BLOCK_NUMBERS // numbers, 256)
+
+    # From parameters to predictors
+
+    def prepare(self, theta: Floats) -> Prepared:
+        coefficients = np.zeros((self._count, self.storage.size))
+        coefficients[self._places] = theta[: self._split]
+        return Prepared(self.storage.spread(coefficients), (self._scalar @ theta[self._split :])[:, None])
+
+    def linear(self, prepared: Prepared, x: Matrix, constants: bool = True) -> Floats:
+        """The predictors (M, n), with no offset. Leave out the constants where x is a derivative."""
+        eta = x.times(prepared.wide)
+        if self._direct:
+            return eta
+        eta = self._wide * eta if self._count == 1 else self._wide @ eta
+        return np.add(eta, prepared.constants, out=eta) if constants else eta
+
+    def predictors(self, prepared: Prepared, block: Chunk) -> Floats:
+        """The predictors as the family takes them: with the offset, and in the limit where slots have drifted."""
+        eta = self.linear(prepared, block.x)
+        if block.offset is not None:
+            eta += self.layout.offset_loadings[:, None] * block.offset
+        return eta if block.drift is None else self.family.limit(eta, block.drift)
+
+    # From derivatives in the predictors to derivatives in the parameters
+
+    def gradient_sums(self, x: Matrix, first: Floats) -> Any:
+        """The sums behind the gradient, for derivatives (M, n) or a stack of them (k, M, n). They add up."""
+        if self._direct:
+            return x.sums(_stacked(first)), None
+        return x.sums(_stacked(self._wide.T @ first)), first.sum(axis=-1) @ self._scalar
+
+    def gradient(self, sums: Any) -> Floats:
+        """(k, size), where k is 1 unless a stack was summed."""
+        wide = self.storage.collect(sums[0]).reshape(-1, self._count, self.storage.size)[:, *self._places]
+        return wide if sums[1] is None else np.concatenate([wide, sums[1].reshape(len(wide), -1)], axis=1)
+
+    @cached_property
+    def _pair_maps(self) -> tuple[Floats, Floats]:
+        """From the family's pairs of predictors to pairs of wide equations, and to scalar-by-wide pairs."""
+        left, right = self.family.pairs
+
+        def pair_map(first: Floats, second: Floats) -> Floats:
+            return (first[left] * second[right] + (left != right)[:, None] * first[right] * second[left]).T
+
+        rows, columns = upper_pairs(self._count)
+        scalars, wides = np.divmod(np.arange(self._scalar.shape[1] * self._count), self._count)
+        own = pair_map(self._wide[:, rows], self._wide[:, columns])
+        return own, pair_map(self._scalar[:, scalars], self._wide[:, wides])
+
+    @cached_property
+    def _same_pairs(self) -> bool:
+        return self._direct and np.array_equal(self.family.pairs, upper_pairs(self._count))
+
+    def _information_sums(self, x: Matrix, information: Floats) -> Any:
+        if self._same_pairs:
+            return x.cross_sums(information), None, None
+        own, mixed = self._pair_maps
+        if not len(mixed):
+            return x.cross_sums(own @ information), None, None
+        totals = np.zeros((len(self._wide),) * 2)
+        totals[self.family.pairs] = totals[self.family.pairs[::-1]] = information.sum(axis=1)
+        return x.cross_sums(own @ information), x.sums(mixed @ information), self._scalar.T @ totals @ self._scalar
+
+    def _information(self, sums: Any) -> Any:
+        equations, features = self._places
+        if self._count == 1:
+            wide = submatrix(self.storage.collect_compactly(sums[0]), features)
+        else:
+            cross = self.storage.collect_cross(sums[0])
+            pair = np.zeros((self._count, self._count), np.int32)
+            left, right = upper_pairs(self._count)
+            pair[left, right] = pair[right, left] = np.arange(len(left))
+            wide = cross[pair[equations[:, None], equations], features[:, None], features]
+        if sums[1] is None:
+            return wide
+        mixed = self.storage.collect(sums[1]).reshape(-1, self._count, self.storage.size)[:, equations, features]
+        if isinstance(wide, Arrow):
+            return wide.bordered(mixed, sums[2])
+        return np.block([[wide, mixed.T], [mixed, sums[2]]])
+
+    def _sum(self, function: Callable[[Chunk], Any], chunk: Chunk, information: bool = False) -> Any:
+        # Larger blocks wait less for the interpreter lock, but should stay small beside the table.
+        growth = min(max(len(chunk) * len(self.storage.dense) / (4 * _BLOCK_NUMBERS), 1), 2)
+        return sum_blocks(
+            lambda rows: function(chunk.take(rows)), len(chunk), int(growth * self.block_rows(information))
+        )
+
+    def total(self, theta: Floats, chunks: Chunks[Chunk], information: bool) -> Total:
+        prepared = self.prepare(theta)
+
+        def block_sums(block: Chunk) -> Any:
+            value, first, curvature = self.family.terms(block.y, self.predictors(prepared, block), information)
+            if block.weights is not None:
+                value, first = value * block.weights, first * block.weights
+                curvature = np.multiply(curvature, block.weights, out=curvature) if information else curvature
+            second = self._information_sums(block.x, curvature) if information else None
+            return value.sum(), self.gradient_sums(block.x, first), second
+
+        value, first, second = chunks.reduce(lambda chunk: self._sum(block_sums, chunk, information))
+        with np.errstate(all="ignore"):
+            total = Total(float(value), self.gradient(first)[0])
+            return total._replace(information=self._information(second)) if information else total
+
+    def guess(self, theta: Floats, chunks: Chunks[Chunk]) -> Floats | None:
+        """With no slopes, all rows of a multinomial have the same information, so the sum is a Kronecker product."""
+        if not (isinstance(self.family, Multinomial) and self._direct) or theta[self.layout.features > 0].any():
+            return None
+
+        def block_sums(block: Chunk) -> Any:
+            people = np.ones(len(block)) if block.y.ndim == 1 else block.y.sum(axis=0)
+            return block.x.cross_sums((people if block.weights is None else people * block.weights)[None])
+
+        gram = self.storage.collect_cross(chunks.reduce(lambda chunk: self._sum(block_sums, chunk)))[0]
+        eta = np.bincount(self.layout.equations, theta).astype(float)[:, None]
+        shares = self.family.response(eta).value[1:, 0]
+        return np.kron(np.diag(shares) - np.outer(shares, shares), submatrix(gram, self.layout.wide[0]))
+
+    # Scores
+
+    def _first(self, prepared: Prepared, block: Chunk) -> Floats:
+        return self.family.terms(block.y, self.predictors(prepared, block), False).first
+
+    def score_products(self, theta: Floats, chunk: Chunk, weights: Floats | None) -> Floats:
+        prepared = self.prepare(theta)
+        left, right = upper_pairs(self._count)
+
+        def block_sums(rows: slice) -> Any:
+            block = chunk.take(rows)
+            first = self._first(prepared, block)
+            if weights is not None:
+                first *= np.sqrt(weights[rows])
+            wide = first if self._direct else self._wide.T @ first
+            own = block.x.cross_sums(wide[left] * wide[right])
+            if not self._scalar.size:
+                return own, None, None
+            scalar = self._scalar.T @ first
+            return own, block.x.sums(_stacked(scalar[:, None] * wide)), scalar @ scalar.T
+
+        return np.asarray(self._information(sum_blocks(block_sums, len(chunk), self.block_rows(True))))
+
+    def score_totals(self, theta: Floats, chunk: Chunk, count: int) -> Floats:
+        prepared = self.prepare(theta)
+
+        def block_totals(rows: slice) -> Floats:
+            block: Any = chunk.take(rows)
+            first = self._first(prepared, block)
+            if block.weights is not None:
+                first *= block.weights
+            wide = block.x.unit_sums(first if self._direct else self._wide.T @ first, block.units, count)
+            scalars = [np.bincount(block.units, row, count) for row in self._scalar.T @ first]
+            return np.vstack([wide[self._places], *scalars])
+
+        return sum_blocks(block_totals, len(chunk), max(self.block_rows(), count * self.storage.size // 4)).T
+
+    def spread_covariance(self, covariance: Any) -> Callable[[Matrix], Floats]:
+        """A function that gives the covariance (M, M, n) of the predictors of a block's rows."""
+        if isinstance(covariance, LowRank) and len(covariance.shared) <= _MOST_SHARED:
+            return self._spread_low_rank(covariance)
+        equations, features = self.layout.equations, self.layout.features
+        count, width = self.layout.loadings.shape[1], self.storage.size + 1
+        blocks = np.zeros((count, count, width, width))
+        blocks[equations[:, None], equations, features[:, None], features] = np.asarray(covariance)
+        left, right = upper_pairs(count)
+        matrices = (blocks[left, right] + blocks[right, left]) / 2
+
+        def of_rows(x: Matrix) -> Floats:
+            by_equation = np.empty((count, count, len(x)))
+            by_equation[left, right] = by_equation[right, left] = x.quadratic(matrices)
+            if self._direct:
+                return by_equation
+            return self.layout.loadings @ (self.layout.loadings @ by_equation).swapaxes(0, 1)
+
+        return of_rows
+
+    def _spread_low_rank(self, covariance: LowRank) -> Callable[[Matrix], Floats]:
+        """Such a covariance belongs to a model with one wide equation, which alone has variances of its own."""
+        own, loadings = self.prepare(covariance.own).wide, self.layout.loadings[:, 0]
+        shared = [self.prepare(direction) for direction in covariance.shared]
+
+        def of_rows(x: Matrix) -> Floats:
+            multipliers = tuple(None if values is None else values**2 for values in x.multipliers)
+            squares = replace(x, dense=x.dense**2, multipliers=multipliers)
+            total: Floats = np.outer(loadings, loadings)[:, :, None] * squares.times(own)
+            for direction in shared:
+                moves = self.linear(direction, x)
+                total += moves[:, None] * moves
+            return total
+
+        return of_rows
+
+    # Separation
+
+    def _joined(self, function: Callable[[Chunk], Array], chunk: Chunk) -> Floats:
+        parts = map_blocks(lambda rows: function(chunk.take(rows)), len(chunk), self.block_rows())
+        return np.concatenate(list(parts), axis=-1)
+
+    def slots(self, directions: Floats, chunk: Chunk) -> Floats:
+        prepared = [self.prepare(direction) for direction in directions]
+        return self._joined(lambda b: np.array([self.family.slots(b.y, self.linear(p, b.x)) for p in prepared]), chunk)
+
+    def _pull(self, prepared: Prepared, block: Chunk) -> Floats:
+        if self.monotone:
+            return self.family.pull(block.y, np.broadcast_to(0.0, (len(self._wide), len(block))))
+        return self.family.pull(block.y, self.predictors(prepared, block))
+
+    def pull(self, theta: Floats, chunk: Chunk) -> Floats:
+        prepared = self.prepare(theta)
+        return self._joined(lambda block: self._pull(prepared, block), chunk)
+
+    def slot_rows(self, chunk: Chunk, slots: Ints) -> Floats:
+        rows = np.arange(len(chunk))
+        by_equation = np.array(
+            [
+                self.family.slots(chunk.y, np.broadcast_to(column[:, None], (len(column), len(chunk))))[slots, rows]
+                for column in self.layout.loadings.T
+            ]
+        )
+        return (by_equation[self.layout.equations] * chunk.x.expanded()[self.layout.features]).T
+
+    def firmness(self, theta: Floats, chunk: Chunk) -> Floats:
+        prepared = self.prepare(theta)
+
+        def block_sums(block: Chunk) -> Any:
+            held = ~np.isnan(self._pull(prepared, block)) & (True if block.drift is None else block.drift == 0)
+            return self._information_sums(block.x, self.family.firmness(block.y, held))
+
+        return self._information(self._sum(block_sums, chunk, True))
+
+
+def _stacked(values: Floats) -> Floats:
+    """All axes but the last, as one."""
+    return values.reshape(int(np.prod(values.shape[:-1])), values.shape[-1]) if values.ndim > 2 else values

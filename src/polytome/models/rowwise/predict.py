@@ -1,0 +1,99 @@
+"""A row-wise model's probabilities or means on any encoded rows, under separation too."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from polytome.arrays import Bools, Floats
+from polytome.design.matrix import Matrix, Storage
+from polytome.engine.likelihood import Chunk
+from polytome.engine.separation.cone import ZERO, distinct
+from polytome.families.base import NOT_COMPUTED, Response
+from polytome.models.fitted import Fitted
+from polytome.models.rowwise.likelihood import RowLikelihood
+from polytome.models.rowwise.model import RowModel
+
+
+class Predictors(NamedTuple):
+    eta: Floats
+    """As the family takes them. Under separation some are infinite."""
+    alternative: Floats | None
+    """Where the data leave a predictor undetermined, another value that it may have. Elsewhere, the same as eta."""
+    unknown: Bools | None
+    """The rows in a cell of an interaction that had no rows in the fit."""
+
+
+class Responder:
+    """Holds the parameters in the form that blocks of rows need."""
+
+    def __init__(self, fitted: Fitted[RowModel], storage: Storage | None = None, own_rows: bool = False) -> None:
+        """`storage` is that of the rows to come, if not the model's. With `own_rows`, it was fitted on them."""
+        self.own_rows = own_rows
+        self.model, self.limit = fitted.model, fitted.estimate.limit
+        self.likelihood, self.family = fitted.model.likelihood, fitted.model.family
+        if storage is not None:
+            self.likelihood = RowLikelihood(self.family, self.model.layout, storage)
+        self.prepared = self.likelihood.prepare(fitted.estimate.theta)
+
+    def predictors(self, x: Matrix, offset: Floats | None = None) -> Predictors:
+        eta = self.likelihood.predictors(self.prepared, Chunk(x, NOT_COMPUTED, offset=offset))
+        unknown: Any = None
+        if (empty := self.model.design.basis.empty_cells) is not None:
+            unknown = (np.abs(x.times(x.storage.spread(empty))) > 1e-6).any(axis=0)
+        if self.limit is None:
+            return Predictors(eta, None, unknown)
+        drift, probes = self._drift(x)
+        doubtful = np.isnan(drift)
+        sure = np.where(doubtful, 0.0, drift)
+        if not doubtful.any():
+            return Predictors(self.family.limit(eta, sure), None, unknown)
+        # Far enough out, a probability is 0 or 1 to the last digit, and would not show that it is undetermined.
+        ends = [self.family.limit(eta, sure) for _ in range(2)]
+        ends[0][doubtful], ends[1][doubtful] = 0.0, np.sin(probes[doubtful]) + 2
+        return Predictors(ends[0], ends[1], unknown)
+
+    def _drift(self, x: Matrix) -> tuple[Floats, Floats]:
+        """Each slot's sign at the limit, with NaN where the data do not force one; and a key to each slot's form."""
+        assert self.limit is not None
+        direction = self.likelihood.linear(self.likelihood.prepare(self.limit.direction), x)
+        chunk = Chunk(x, self.family.anchor(direction))
+        probes = self.likelihood.slots(self.limit.probe[None], chunk)[0]
+        if self.own_rows and len(self.limit.constraints) > 200:
+            # These rows are the cone's constraints, so any direction in it gives their signs, with no proof.
+            moves = self.family.slots(chunk.y, direction)
+            return np.sign(moves) * (np.abs(moves) > ZERO), probes
+        slots, rows = np.nonzero(np.abs(probes) > ZERO)
+        first, inverse = distinct(probes[slots, rows])
+        drift = np.zeros(probes.shape)
+        drift[slots, rows] = self.limit.signs(self.likelihood.slot_rows(chunk.take(rows[first]), slots[first]))[inverse]
+        return drift, probes
+
+    def evaluate(self, at: Predictors, function: Callable[[Floats], Response]) -> Response:
+        """Any function of the predictors, with NaN where its value depends on what the data do not determine."""
+        response = function(at.eta) if self.limit is None else _in_the_limit(function(at.eta), at.eta)
+        unknown = at.unknown
+        if at.alternative is not None:
+            differs = ~np.isclose(response.value, function(at.alternative).value, rtol=1e-12, atol=1e-100)
+            unknown = differs if unknown is None else differs | unknown
+        if unknown is None or not unknown.any():
+            return response
+        mask = np.broadcast_to(unknown, response.value.shape)
+        derivatives = (None if d is None else np.where(mask[:, None], np.nan, d) for d in response[1:])
+        return Response(np.where(mask, np.nan, response.value), *derivatives)
+
+    def response(self, at: Predictors, jacobian: bool = False, tangent: Floats | None = None) -> Response:
+        return self.evaluate(at, lambda eta: self.family.response(eta, jacobian, tangent))
+
+
+def _in_the_limit(response: Response, eta: Floats) -> Response:
+    """Links stop short of infinity and leave numbers such as 1e-130, which are exactly zero in the limit."""
+    infinite = np.isinf(eta)
+    if not infinite.any():
+        return response
+    vanished = (np.abs(response.value) < 1e-90) & infinite.any(axis=0)
+    flat = vanished[:, None]
+    if response.jacobian is not None and response.jacobian.shape[1] == len(eta):
+        flat = flat | infinite
+    derivatives = (None if d is None else np.where(flat, 0.0, d) for d in response[1:])
+    return Response(np.where(vanished, 0.0, response.value), *derivatives)

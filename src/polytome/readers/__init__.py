@@ -1,0 +1,1 @@
+"""Files and frames, turned into typed columns."""

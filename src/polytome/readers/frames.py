@@ -1,0 +1,166 @@
+"""Anything that holds named columns, behind one interface that converts only the columns asked for."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Protocol, cast
+
+import numpy as np
+import pyarrow as pa
+
+from polytome.data.columns import Column, Table, label_of
+from polytome.data.convert import from_arrow, from_numpy, from_objects, from_pandas
+from polytome.data.labels import NOTES, VALUE_LABELS, VARIABLE_LABELS, attribute, with_value_labels
+from polytome.data.names import position_of, resolve_name
+from polytome.errors import DataError
+from polytome.readers.paths import is_paths
+
+
+class Source(Protocol):
+    names: tuple[str, ...]
+
+    def load(self, names: Sequence[str]) -> Table:
+        """These columns, keyed by the names as they are given here."""
+        ...
+
+
+def open_source(data: object) -> Source:
+    """Wrap a frame of any kind, an Arrow table, a dict of arrays, paths or a Table. A Source passes through."""
+    if _is_from("pandas", "DataFrame", data):
+        return PandasSource(data)
+    if isinstance(data, Table):
+        return TableSource(data)
+    if is_paths(data):
+        from polytome.readers.dataset import FileSet
+
+        return FileSet(data if isinstance(data, list | tuple) else [cast(str, data)])
+    if _is_from("dask.dataframe", "DataFrame", data):
+        from polytome.readers.dask_frames import DaskSource
+
+        return DaskSource(data)
+    if _is_from("polars", "DataFrame", data) or _is_from("polars", "LazyFrame", data):
+        return PolarsSource(data)
+    if isinstance(data, pa.Table | pa.RecordBatch):
+        return ArrowSource(data)
+    if isinstance(data, Mapping):
+        return DictSource(data)
+    if hasattr(type(data), "load") and hasattr(data, "names"):
+        return cast(Source, data)
+    raise DataError(
+        f"The data is of type {type(data).__name__}. "
+        "Give a pandas or polars frame, an Arrow table, a dict of columns, or the path of a file."
+    )
+
+
+def _is_from(library: str, class_name: str, value: object) -> bool:
+    """An isinstance that imports nothing: a library that is not loaded has made no objects."""
+    return isinstance(value, getattr(sys.modules.get(library), class_name, ()))
+
+
+def described(table: Table, names: Sequence[str], attrs: Mapping[str, Any]) -> Table:
+    """Add the labels and notes that `attrs` holds for the table's columns."""
+    if not attrs:
+        return table
+    columns, labels = {}, {}
+    notes: list[str] = []
+    for name, column in table.columns.items():
+        own = resolve_name(name, names)
+        columns[name] = with_value_labels(column, attribute(attrs, VALUE_LABELS, own))
+        notes += attribute(attrs, NOTES, own) or []
+        if label := attribute(attrs, VARIABLE_LABELS, own):
+            labels[name] = str(label)
+    return replace(table, columns=columns, variable_labels=labels, notes=tuple(dict.fromkeys(notes)))
+
+
+class PandasSource:
+    def __init__(self, frame: Any) -> None:
+        self.frame = frame
+        self.keys = frame.columns.tolist()
+        self.names = tuple(map(label_of, self.keys))
+
+    def load(self, names: Sequence[str]) -> Table:
+        series = {name: self.frame[self.keys[position_of(name, self.names)]] for name in names}
+        columns = {name: from_pandas(name, values) for name, values in series.items()}
+        index = self.frame.index
+        return described(Table(columns, len(index), index=index, owner=series), self.names, self.frame.attrs)
+
+
+class ArrowSource:
+    def __init__(self, table: Any) -> None:
+        self.table = table
+        self.names = tuple(table.schema.names)
+
+    def load(self, names: Sequence[str]) -> Table:
+        columns = {name: from_arrow(name, self.table.column(position_of(name, self.names))) for name in names}
+        return Table(columns, self.table.num_rows)
+
+
+class PolarsSource:
+    def __init__(self, frame: Any) -> None:
+        self.frame = frame
+        self.schema = frame.collect_schema()
+        self.names = tuple(self.schema.names())
+
+    def load(self, names: Sequence[str]) -> Table:
+        own = {name: resolve_name(name, self.names) for name in names}
+        frame = self.frame
+        if _is_from("polars", "LazyFrame", frame):
+            # By position, because `select` reads a name such as "^a$" or "*" as a pattern.
+            places = sorted({self.names.index(name) for name in own.values()}) or [0]
+            frame = frame.select(sys.modules["polars"].nth(places)).collect()
+        return Table({name: self._convert(name, frame.get_column(own[name])) for name in names}, frame.height)
+
+    @staticmethod
+    def _convert(name: str, series: Any) -> Column:
+        kind = type(series.dtype).__name__
+        if kind == "Object":
+            return from_objects(name, series.to_list())
+        return from_arrow(name, series.to_arrow(), declared=kind == "Enum")
+
+
+class DictSource:
+    def __init__(self, data: Mapping[Any, Any]) -> None:
+        self.values = list(data.values())
+        self.names = tuple(map(label_of, data))
+
+    def load(self, names: Sequence[str]) -> Table:
+        columns = {name: self._convert(name, self.values[position_of(name, self.names)]) for name in names}
+        lengths = {name: len(column) for name, column in columns.items()}
+        if len(set(lengths.values())) > 1:
+            found = ", ".join(f"{name!r} has {length:,}" for name, length in lengths.items())
+            raise DataError(f"The columns differ in length: {found}. Give each one value for every row.")
+        if not columns and self.names:
+            return Table({}, len(self._convert(self.names[0], self.values[0])))
+        return Table(columns, next(iter(lengths.values()), 0))
+
+    @staticmethod
+    def _convert(name: str, values: Any) -> Column:
+        """Arrays are copied, since nothing stops the user from writing to them after the fit."""
+        if isinstance(values, np.ma.MaskedArray):
+            return from_objects(name, values.tolist())
+        if isinstance(values, np.ndarray):
+            return from_numpy(name, values.copy())
+        if isinstance(values, pa.Array | pa.ChunkedArray):
+            return from_arrow(name, values)
+        if _is_from("polars", "Series", values):
+            return PolarsSource._convert(name, values)
+        if type(values).__module__.startswith("pandas") and hasattr(values, "__len__"):
+            return from_pandas(name, sys.modules["pandas"].Series(values, copy=True))
+        if isinstance(values, str | bytes) or not isinstance(values, Sequence):
+            raise DataError(f"Column {name!r} is a single {type(values).__name__}. Give a list with a value per row.")
+        return from_objects(name, list(values))
+
+
+class TableSource:
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        self.names = tuple(table.columns)
+
+    def load(self, names: Sequence[str]) -> Table:
+        own = {name: resolve_name(name, self.names) for name in names}
+        labels = self.table.variable_labels
+        return replace(
+            self.table,
+            columns={name: self.table[own[name]] for name in names},
+            variable_labels={name: labels[own[name]] for name in names if own[name] in labels},
+        )

@@ -1,0 +1,157 @@
+"""What the plots share: figures that stand apart from pyplot, colours with second cues, and users' text as text."""
+
+import io
+import math
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+
+from polytome.errors import LimitError
+from polytome.report.tables.lettering import visible, wrap
+
+# The palette of Okabe and Ito, without its yellow, which is faint on white.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#000000", "#CC79A7", "#E69F00", "#56B4E9")
+GREY = "#666666"
+_MARKERS = "os^DvPX<>*hp"
+_DASHES = ("-", "--", "-.", ":", (0, (5, 1.5, 1, 1.5, 1, 1.5)), (0, (8, 2)))
+MOST_SERIES = len(_MARKERS)
+MOST_PANELS = 36
+SIZE = 9
+_CJK_FONTS = (
+    "Noto Sans CJK JP",
+    "Noto Sans CJK SC",
+    "Microsoft YaHei",
+    "Yu Gothic",
+    "Malgun Gothic",
+    "Arial Unicode MS",
+)
+
+
+class Plot(Figure):
+    """A matplotlib figure that pyplot does not hold. It shows in a notebook, and `show` opens it in a script."""
+
+    def _repr_png_(self) -> bytes:
+        buffer = io.BytesIO()
+        self.savefig(buffer, format="png", dpi=110)
+        return buffer.getvalue()
+
+    def show(self, warn: bool = True) -> None:
+        from matplotlib import pyplot
+
+        pyplot.figure(FigureClass=lambda *_, **__: self)  # type: ignore[arg-type]
+        pyplot.show()
+
+
+def colour(index: int) -> str:
+    return COLOURS[index % len(COLOURS)]
+
+
+def marks(index: int) -> dict[str, Any]:
+    """Each series has a shape of its own, so that colour is never the only cue."""
+    return {"color": colour(index), "marker": _MARKERS[index % len(_MARKERS)], "markersize": 4.5}
+
+
+def dashes(index: int) -> Any:
+    return _DASHES[index % len(_DASHES)]
+
+
+@cache
+def _fallback_fonts() -> list[str]:
+    from matplotlib.font_manager import fontManager
+
+    installed = {font.name for font in fontManager.ttflist}
+    return [name for name in _CJK_FONTS if name in installed]
+
+
+def plain(size: float = SIZE) -> dict[str, Any]:
+    """Text properties under which dollar signs and backslashes mean themselves."""
+    family = [*mpl.rcParams["font.family"], *_fallback_fonts()]
+    return {"parse_math": False, "usetex": False, "fontsize": size, "fontfamily": family}
+
+
+def folded(text: str, width: int) -> str:
+    return "\n".join(wrap(visible(text), width))
+
+
+def height_of(texts: Sequence[str]) -> int:
+    return max((text.count("\n") + 1 for text in texts), default=0)
+
+
+def length_of(texts: Sequence[str]) -> int:
+    return max((len(line) for text in texts for line in text.split("\n")), default=0)
+
+
+def panel_grid(
+    titles: Sequence[str],
+    size: tuple[float, float],
+    margin: tuple[float, float] = (0.7, 0.6),
+    share: tuple[bool, bool] = (True, True),
+) -> tuple[Plot, list[Any]]:
+    """A panel for each title. `size` is that of one panel and `margin` what labels need besides, in inches."""
+    if (count := len(titles)) > MOST_PANELS:
+        raise LimitError(f"The plot would have {count:,} panels, and the limit is {MOST_PANELS}. Choose `outcomes`.")
+    columns = count if count <= 3 else 2 if count == 4 else 3 if count in (5, 6, 9) else 4
+    rows = math.ceil(count / columns)
+    headings = [folded(title, int(size[0] * 10.5)) for title in titles]
+    height = rows * (size[1] + 0.17 * height_of(headings) * any(titles))
+    figure = Plot(figsize=(columns * size[0] + margin[0], height + margin[1]))
+    figure.set_layout_engine("constrained", w_pad=0.08, h_pad=0.06)
+    grid = list(figure.subplots(rows, columns, sharex=share[0], sharey=share[1], squeeze=False).flat)
+    for spare in grid[count:]:
+        spare.remove()
+    for index, (axes, text) in enumerate(zip(grid, headings, strict=False)):
+        axes.set_title(text, **plain())
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.tick_params(labelsize=SIZE - 1)
+        axes.set_axisbelow(True)
+        if index + columns >= count:
+            axes.tick_params(labelbottom=True)
+    return figure, grid[:count]
+
+
+def name_axes(figure: Plot, x: str = "", y: str = "") -> None:
+    width, height = figure.get_size_inches()
+    alone = figure.axes[0] if len(figure.axes) == 1 else None
+    if x:
+        letters = int(min(width, 5.0) * 12.5 if alone else width * 12)
+        (alone.set_xlabel if alone else figure.supxlabel)(folded(x, letters), **plain())
+    if y:
+        (alone.set_ylabel if alone else figure.supylabel)(folded(y, int(height * 10)), **plain())
+
+
+def add_legend(figure: Plot, handles: Sequence[Any], names: Sequence[str], title: str = "") -> None:
+    """A legend on the right, for which the figure grows."""
+    texts, heading = [folded(name, 26) for name in names], folded(title, 28)
+    # Matplotlib would leave out a name that starts with an underscore, so the names go in afterwards.
+    legend = figure.legend(handles, ["x"] * len(texts), loc="outside right center", frameon=False, handlelength=2.8)
+    for artist, text in zip(legend.get_texts(), texts, strict=True):
+        artist.set(text=text, **plain())
+    legend.set_title(heading)
+    legend.get_title().set(**plain(), fontweight="bold")
+    width, height = figure.get_size_inches()
+    needed = sum(0.16 * height_of([text]) + 0.07 for text in [*texts, heading]) + 0.3
+    figure.set_size_inches(width + 0.75 + 0.07 * length_of([*texts, heading]), max(height, needed))
+
+
+def round_ticks(most: int) -> MaxNLocator:
+    return MaxNLocator(most, steps=[1, 2, 5, 10])
+
+
+def number_axis(axes: Any, ratio: bool = False, ticks: int = 5) -> None:
+    """Few and plain figures along the bottom. Ratios go on a log scale. Call it once the data are drawn."""
+    axis = axes.xaxis
+    if ratio:
+        axes.set_xscale("log")
+        axes.autoscale_view()
+        low, high = axes.get_xlim()
+        decades = math.log10(high) - math.log10(low)
+        steps = (1.0, 2.0, 5.0) if decades < ticks / 2.5 else (1.0,)
+        axis.set_major_locator(round_ticks(ticks) if decades < 0.7 else LogLocator(subs=steps, numticks=ticks + 1))
+        axis.set_minor_locator(NullLocator())
+        axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.6g}"))
+    else:
+        axis.set_major_locator(round_ticks(ticks))

@@ -1,0 +1,55 @@
+"""Observed against predicted outcomes: calibration, or a hanging rootogram for counts."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.ticker import MaxNLocator
+
+from polytome.inference.diagnostics import choice_measures
+from polytome.inference.diagnostics.calibration import calibration_table, rootogram_table
+from polytome.models.fitted import Fitted
+from polytome.report.plots import canvas
+from polytome.report.plots.estimates import chosen
+from polytome.report.words import wording
+
+
+def calibration_plot(
+    fitted: Fitted[Any], groups: int, level: float, outcomes: str | Sequence[object] | None
+) -> canvas.Plot:
+    tabulate = choice_measures.calibration_table if wording.reading(fitted) == "choice" else calibration_table
+    frame = tabulate(fitted, groups, level)
+    outcome = frame["outcome"].fillna("")
+    titles = chosen(list(dict.fromkeys(outcome)), outcomes)
+    side = 3.8 if len(titles) == 1 else 2.4 if len(titles) <= 4 else 2.0
+    figure, panels = canvas.panel_grid(titles, (side, side - 0.1), share=(False, False))
+    for axes, title in zip(panels, titles, strict=True):
+        part = frame[outcome == title]
+        axes.vlines(part["predicted"], part["conf_low"], part["conf_high"], color=canvas.colour(0), linewidth=1)
+        axes.plot(part["predicted"], part["observed"], linestyle="", **canvas.marks(0))
+        ends = (*axes.get_xlim(), *axes.get_ylim())
+        limits = min(ends), max(ends)
+        axes.plot(limits, limits, color=canvas.GREY, linewidth=0.8, linestyle="--", zorder=1)
+        axes.set(xlim=limits, ylim=limits)
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_locator(canvas.round_ticks(6 if len(titles) == 1 else 4))
+    observed = "mean" if wording.reading(fitted) in ("count", "number") else "share"
+    canvas.name_axes(figure, f"Predicted {wording.response_name(fitted)}", f"Observed {observed}")
+    return figure
+
+
+def rootogram_plot(fitted: Fitted[Any], top: int | None) -> canvas.Plot:
+    """Bars hang from the expected curve, so one that ends off the zero line shows a misfit."""
+    frame = rootogram_table(fitted, top)
+    observed, expected = np.sqrt(frame["observed"]), np.sqrt(frame["expected"])
+    figure, (axes,) = canvas.panel_grid([""], (5.0, 3.2))
+    bars = axes.bar(
+        frame["count"], observed, 0.85, expected - observed, color="#c9dcea", edgecolor=canvas.colour(0), lw=0.5
+    )
+    (curve,) = axes.plot(frame["count"], expected, color=canvas.colour(1), marker="o", markersize=3, linewidth=1.3)
+    axes.axhline(0, color="black", linewidth=0.8)
+    axes.use_sticky_edges = False
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
+    canvas.name_axes(figure, wording.outcome_name(fitted), "Square root of frequency")
+    canvas.add_legend(figure, [bars, curve], ["Observed", "Expected"])
+    return figure

@@ -1,0 +1,84 @@
+"""Long's odds-ratio plot: every contrast between a multinomial's outcomes at once."""
+
+import math
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from matplotlib.collections import LineCollection
+from matplotlib.lines import Line2D
+
+from polytome.errors import LimitError, OptionError, suggestion
+from polytome.inference.coefficients import contrast_table
+from polytome.models.fitted import Fitted
+from polytome.report.estimates import Estimates, Line
+from polytome.report.plots import canvas
+from polytome.report.plots.estimates import line_names, name_lines
+from polytome.report.words.labels import Namer
+
+MOST_OUTCOMES = 26
+
+
+def symbols(outcomes: Sequence[str]) -> list[str]:
+    """Initials where they tell the outcomes apart, and otherwise A, B, C."""
+    initials = [name[:1].upper()[:1] for name in outcomes]
+    if len(set(initials)) == len(initials) and all(letter.isascii() and letter.isalnum() for letter in initials):
+        return initials
+    return [chr(ord("A") + index) for index in range(len(outcomes))]
+
+
+def _steps(lines: Sequence[Line], per: Mapping[str, float]) -> list[float]:
+    numeric = [line.name for line in lines if not line.is_level]
+    for name, step in per.items():
+        if name not in numeric:
+            raise OptionError(f"per names {name!r}, which is not a numeric term here. {suggestion(name, numeric)}")
+        if not isinstance(step, Real) or not 0 < step < math.inf:
+            raise OptionError(f"per[{name!r}] must be a number above zero, such as 10, not {step!r}.")
+    return [per.get(line.name, 1) for line in lines]
+
+
+def odds_plot(
+    model: Estimates, lines: Sequence[Line], namer: Namer, level: float, per: Mapping[str, float]
+) -> canvas.Plot:
+    fitted: Fitted[Any] = model.fitted  # type: ignore[assignment]
+    outcomes, base, steps = fitted.model.outcomes, fitted.model.base, _steps(lines, per)
+    if len(outcomes) > MOST_OUTCOMES:
+        raise LimitError(f"An odds plot shows at most {MOST_OUTCOMES} outcomes, not {len(outcomes):,}. Use plot_coef.")
+    names = [name + f"\nper {s:g}" * (s != 1) for name, s in zip(line_names(lines, namer), steps, strict=True)]
+    contrasts = contrast_table(fitted, level)
+    alike = dict(list(contrasts[contrasts["p_value"] >= 1 - level].groupby("term")))
+    pitch = max(0.15 * canvas.height_of(names) + 0.1, 0.3 + 0.13 * len(outcomes))
+    margin = (0.07 * canvas.length_of(names) + 0.3, 0.9)
+    figure, (axes,) = canvas.panel_grid([""], (4.8, pitch * len(lines)), margin)
+    shifts, letters = (np.arange(len(outcomes)) - (len(outcomes) - 1) / 2) * 0.85 / len(outcomes), symbols(outcomes)
+    for place, (line, step) in enumerate(zip(lines, steps, strict=True)):
+        logs = [0.0 if name == base else model.columns[name][line].estimate * step for name in outcomes]
+        points = {}
+        for index, (name, log) in enumerate(zip(outcomes, logs, strict=True)):
+            y = place + shifts[index]
+            if abs(log) < 200:
+                points[name] = (math.exp(log), y)
+                axes.plot(*points[name], "o", markersize=11, color="white", markeredgecolor=canvas.colour(index))
+                axes.text(*points[name], letters[index], ha="center", va="center_baseline", **canvas.plain(7))
+                continue
+            status, left = model.columns[name][line].status, log < 0
+            word = "off the scale" if status == "ok" else ("0" if left else "∞") if math.isinf(log) else status
+            where = {"transform": axes.get_yaxis_transform(), "ha": "left" if left else "right", "va": "center"}
+            axes.text(0.01 if left else 0.99, y, f"{letters[index]}: {word}", **where, **canvas.plain(7))
+        if (pairs := alike.get(model.aliases[line][0])) is not None:
+            both = zip(pairs["outcome"], pairs["versus"], strict=True)
+            segments = [(points[a], points[b]) for a, b in both if a in points and b in points]
+            thin = len(outcomes) > 6
+            style = {"color": canvas.GREY, "linewidth": 0.4 if thin else 1.0, "alpha": 0.6 if thin else 1.0}
+            axes.add_collection(LineCollection(segments, zorder=1.5, **style))
+    axes.axvline(1, color=canvas.GREY, linewidth=0.8, linestyle=":", zorder=1)
+    canvas.number_axis(axes, True, 6)
+    name_lines([axes], names)
+    canvas.name_axes(figure, f"Odds ratio against {base}")
+    dot: dict[str, Any] = {"marker": "o", "linestyle": "", "markersize": 8, "color": "white"}
+    handles = [Line2D([], [], markeredgecolor=canvas.colour(index), **dot) for index in range(len(outcomes))]
+    keys = [f"{letter}: {name}" for letter, name in zip(letters, outcomes, strict=True)]
+    link = Line2D([], [], color=canvas.GREY, linewidth=1)
+    canvas.add_legend(figure, [*handles, link], [*keys, f"Not told apart, p ≥ {1 - level:.3g}"])
+    return figure

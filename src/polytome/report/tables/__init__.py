@@ -1,0 +1,1 @@
+"""One table model, and a writer for each format."""

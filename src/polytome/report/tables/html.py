@@ -1,0 +1,101 @@
+"""A table as HTML that needs no script and no other file."""
+
+from html import escape
+
+from polytome.report.tables.layout import at_point, point_widths
+from polytome.report.tables.table import Cell, Row, Table
+
+# Colours are inherited, so that the table suits a dark notebook too.
+STYLE = """
+.polytome{line-height:1.35;overflow-wrap:break-word}
+.polytome .pt-title{font-weight:600;margin:0 0 .5em}
+.polytome dl{display:grid;grid-template-columns:max-content minmax(0,1fr);gap:.1em 1em;margin:.6em 0}
+.polytome dt,.polytome dd{margin:0;padding:0;width:auto;float:none;font-weight:400}
+.polytome dt{opacity:.75}
+.polytome .pt-scroll{overflow-x:auto}
+.polytome table{border-collapse:collapse;table-layout:auto;margin:0;font-variant-numeric:tabular-nums;
+border-top:2px solid;border-bottom:2px solid}
+.polytome table tr{background:none!important}
+.polytome table th,.polytome table td{padding:.15em .6em;text-align:center;vertical-align:top;font-weight:400;border:0}
+.polytome table thead{border-bottom:1px solid}
+.polytome table thead th{font-weight:600;vertical-align:bottom;padding:.3em .6em}
+.polytome table .pt-span{background:linear-gradient(currentColor,currentColor) bottom/calc(100% - 1em) 1px no-repeat}
+.polytome table .pt-words{text-align:left;max-width:32em}
+.polytome table .pt-long{min-width:11em;overflow-wrap:anywhere}
+.polytome table .pt-figure,.polytome table .pt-short{white-space:nowrap}
+.polytome .pt-figure span{display:inline-block;text-align:left}
+.polytome .pt-figure span:first-child{text-align:right}
+.polytome sup{line-height:0}
+.polytome table .pt-heading th{font-weight:600;padding-top:.55em}
+.polytome table .pt-detail td{padding-top:0;padding-bottom:.3em}
+.polytome table .pt-rule{border-top:1px solid}
+.polytome .pt-measures{display:flex;flex-wrap:wrap;gap:.15em 1.6em;max-width:52em}
+.polytome .pt-measures div{display:flex;gap:.5em}
+.polytome .pt-note{font-size:.88em;margin:.35em 0 0;max-width:58em}
+""".strip()
+
+
+def as_html(table: Table, styled: bool = True) -> str:
+    # The two other classes keep notebooks from reading a label's dollar signs as mathematics.
+    lines = ['<div class="polytome tex2jax_ignore mathjax_ignore">']
+    if styled:
+        lines.append(f"<style>{STYLE}</style>")
+    if table.title:
+        lines.append(f'<p class="pt-title">{escape(table.title)}</p>')
+    if table.facts:
+        lines += ["<dl>", *(f"<dt>{escape(name)}</dt><dd>{escape(text)}</dd>" for name, text in table.facts), "</dl>"]
+    points = point_widths(table)
+    lines += ['<div class="pt-scroll" tabindex="0"><table>', "<thead>"]
+    lines += [_header_row(table, row) for row in table.header]
+    lines += ["</thead>", "<tbody>", *(_row(table, row, points) for row in table.rows), "</tbody>", "</table></div>"]
+    if table.measures:
+        pairs = (f"<div><dt>{escape(name)}</dt><dd>{escape(cell.text)}</dd></div>" for name, cell in table.measures)
+        lines += ['<dl class="pt-measures">', *pairs, "</dl>"]
+    lines += [f'<p class="pt-note">{escape(note)}</p>' for note in table.notes]
+    return "\n".join([*lines, "</div>"])
+
+
+def as_page(table: Table) -> str:
+    return (
+        '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
+        f"<title>{escape(table.title or 'Table')}</title>\n"
+        f"<style>body{{font-family:system-ui,sans-serif;margin:1.5em}}\n{STYLE}</style>\n"
+        f"</head>\n<body>\n{as_html(table, styled=False)}\n</body>\n</html>"
+    )
+
+
+def _element(tag: str, cell: Cell, content: str, style: str, more: str = "") -> str:
+    attributes = f' colspan="{cell.span}"' * (cell.span > 1) + f' class="{style}"' * bool(style) + more
+    return f"<{tag}{attributes}>{content}</{tag}>"
+
+
+def _header_row(table: Table, row: Row) -> str:
+    cells = []
+    for column, cell in row.placed():
+        ruled = cell.span > 1 and cell.text and row is not table.header[-1]
+        style = "pt-span" if ruled else "" if table.numeric[column] else "pt-words"
+        cells.append(_element("th", cell, escape(cell.text), style, ' scope="col"'))
+    return f"<tr>{''.join(cells)}</tr>"
+
+
+def _row(table: Table, row: Row, points: list[tuple[int, int]]) -> str:
+    cells = []
+    for column, cell in row.placed():
+        content, style = escape(cell.text), "pt-figure" if cell.values else ""
+        if halves := at_point(cell):
+            before, after = points[column]
+            stars = f"<sup>{escape(cell.stars)}</sup>" if cell.stars else ""
+            content = (
+                f'<span style="min-width:{before}ch">{escape(halves[0])}</span>'
+                f'<span style="min-width:{max(after - 0.5, 0):g}ch">{escape(halves[1])}{stars}</span>'
+            )
+        if not table.numeric[column]:
+            style = "pt-words pt-long" if len(cell.text) > 20 else "pt-words pt-short"
+        if column == 0 and table.stubs:
+            indent = f' style="padding-left:{0.6 + row.indent:g}em"' * bool(row.indent)
+            cells.append(_element("th", cell, content, style, ' scope="row"' + indent))
+        else:
+            cells.append(_element("td", cell, content, style))
+    classes = " ".join([f"pt-{row.kind}"] * (row.kind != "body") + ["pt-rule"] * row.rule)
+    return f'<tr class="{classes}">{"".join(cells)}</tr>' if classes else f"<tr>{''.join(cells)}</tr>"

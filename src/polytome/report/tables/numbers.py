@@ -1,0 +1,82 @@
+"""Numbers as table cells."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Integral
+
+from polytome.errors import OptionError
+from polytome.report.tables.table import Cell
+
+_MOST_DECIMALS = 6
+_HUGE = 1e7
+
+
+def _decimals_for(size: float) -> int:
+    """Enough to show two digits."""
+    return 1 - math.floor(math.log10(size))
+
+
+@dataclass(frozen=True)
+class Precision:
+    decimals: int = 4
+    adaptive: bool = True
+    """Tiny numbers get more decimals or an exponent, and large ones fewer."""
+
+    @classmethod
+    def given(cls, digits: int | None, usual: int) -> "Precision":
+        """Exactly the decimals that the user asks for or, if none, the usual number where that is enough."""
+        if digits is None:
+            return cls(usual)
+        if isinstance(digits, bool) or not isinstance(digits, Integral) or not 0 <= digits <= 15:
+            raise OptionError(f"digits must be a whole number from 0 to 15, not {digits!r}.")
+        return cls(int(digits), False)
+
+    def shared(self, errors: Iterable[float]) -> "Precision":
+        """For estimates in one row, which read best with the same decimals."""
+        small = [error for error in errors if 0 < error < 10.0**-self.decimals]
+        if not (self.adaptive and small) or (decimals := _decimals_for(min(small))) > _MOST_DECIMALS:
+            return self
+        return Precision(decimals)
+
+    def text(self, value: float, error: float = math.nan) -> str:
+        """The value, to as many decimals as its standard error needs in order to show."""
+        if not math.isfinite(value):
+            return "" if math.isnan(value) else str(float(value))
+        size, decimals = abs(value), self.decimals
+        scale = error if 0 < error < math.inf else size
+        if size >= (_HUGE if self.adaptive else 1e15):
+            return f"{value:.3e}"
+        if self.adaptive and 0 < scale < 10.0**-decimals:
+            decimals = _decimals_for(scale)
+            if decimals > _MOST_DECIMALS and 0 < size < 1e-3:
+                return f"{value:.2e}"
+            decimals = min(decimals, _MOST_DECIMALS + 1)
+        elif self.adaptive and scale >= 100:
+            decimals = min(decimals, 1)
+        return f"{value:z.{decimals}f}"
+
+    def cell(self, value: float, error: float = math.nan, stars: str = "") -> Cell:
+        return Cell() if math.isnan(value) else Cell(self.text(value, error), (float(value),), stars)
+
+    def interval(self, low: float, high: float, error: float) -> tuple[Cell, Cell]:
+        """The lower end of a ratio's interval can be tiny beside its error, and is not shown as zero."""
+        return self.cell(low, min(error, low) if low > 0 else error), self.cell(high, error)
+
+
+def count_cell(value: float) -> Cell:
+    if not math.isfinite(value):
+        return Precision().cell(value)
+    return Cell(f"{value:,.0f}" if float(value).is_integer() else f"{value:,.1f}", (float(value),))
+
+
+def p_cell(value: float) -> Cell:
+    return Cell() if math.isnan(value) else Cell("<0.001" if value < 0.001 else f"{value:.3f}", (float(value),))
+
+
+def statistic_cell(value: float) -> Cell:
+    return Cell(f"{value:.2e}", (float(value),)) if _HUGE <= abs(value) < math.inf else Precision(2, False).cell(value)
+
+
+def percent(level: float) -> str:
+    return f"{100 * level:.6g}%"

@@ -1,0 +1,260 @@
+"""Each coefficient as a plain sentence."""
+
+import ast
+import html
+import math
+import textwrap
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from polytome.design.schema import INTERCEPT, CodedTerm, Part
+from polytome.families.two_part import TwoPart
+from polytome.formula.expressions import Expression, function_name
+from polytome.inference.coefficients import parameter_labels
+from polytome.models.fitted import Fitted
+from polytome.models.rowwise.model import RowModel
+from polytome.report.tables.lettering import visible
+from polytome.report.words.scales import Scale, scale_of, spoken
+
+CAUTION = "Each sentence holds the other terms fixed. These are associations, and do not by themselves show cause."
+_DOUBLINGS = {"log": math.log(2), "log1p": math.log(2), "log2": 1.0, "log10": math.log10(2)}
+_MOST_CONDITIONS = 4
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Explanation:
+    """It prints as paragraphs, and iterates over the sentences."""
+
+    frame: Any
+    """`equation`, `term` and `sentence`, a row for each row of `coef`."""
+    labels: Sequence[str]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.frame["sentence"])
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def __repr__(self) -> str:
+        paragraphs = [f"{label}: {sentence}" for label, sentence in zip(self.labels, self, strict=True)]
+        lines = [textwrap.fill(visible(text), 100, subsequent_indent="    ") for text in paragraphs]
+        return "\n".join([*lines, "", textwrap.fill(CAUTION, 100)])
+
+    def _repr_html_(self) -> str:
+        pairs = zip(self.labels, self, strict=True)
+        items = "".join(f"<dt>{html.escape(label)}</dt><dd>{html.escape(text)}</dd>" for label, text in pairs)
+        return f"<dl>{items}</dl><p>{CAUTION}</p>"
+
+
+class _Step(NamedTuple):
+    """A change of one variable, and how far it moves the variable's column."""
+
+    words: str
+    size: float = 1.0
+
+
+class _Reading(NamedTuple):
+    """What a coefficient compares. With no steps it is a baseline, and with several an interaction."""
+
+    steps: list[_Step]
+    conditions: list[str]
+    instead: str | None = None
+    """Why it cannot be read alone."""
+
+
+def explain(fitted: Fitted[Any], coefficients: Any, level: float) -> Explanation:
+    """`coefficients` is the table of `coef` at this level, not exponentiated."""
+    model = fitted.model
+    parameters, rowwise = model.parameters, isinstance(model, RowModel)
+    readings = [_readings(fitted, part) for part in model.schema.parts]
+    absorbed: dict[str, list[str]] = {}
+    for dropped, others in model.design.basis.aliased.items() if rowwise else ():
+        for other in others:
+            absorbed.setdefault(model.schema.names[other], []).append(repr(model.schema.names[dropped]))
+    sentences = []
+    for row, equation, term in zip(coefficients.itertuples(), parameters.equations, parameters.terms, strict=True):
+        if term is None:
+            sentences.append(_ancillary(row, level, "random" in model.specification.own))
+            continue
+        part = int(rowwise and isinstance(model.family, TwoPart) and equation == "zero")
+        reading = next((found[row.term] for found in readings[part:] if row.term in found), None)
+        reading = reading or _Reading([_Step(f"a one-unit increase in {row.term}")], [])
+        reading = reading if rowwise else _of_choices(fitted, reading, equation, term)
+        sentence = _sentence(row, reading, scale_of(fitted, equation), level)
+        if row.status == "ok" and row.term in absorbed:
+            sentence += f" It cannot be told apart from the dropped {', '.join(absorbed[row.term][:3])}."
+        sentences.append(sentence)
+    return Explanation(coefficients[["equation", "term"]].assign(sentence=sentences), parameter_labels(parameters))
+
+
+def _of_choices(fitted: Fitted[Any], reading: _Reading, equation: str | None, term: str) -> _Reading:
+    own = fitted.model.specification.own
+    if term in (own.get("random") or ()):
+        return reading._replace(
+            instead=f"It locates a {own['random'][term]} distribution of the coefficient over people, and is not any "
+            "one person's coefficient. See marginal_effects()."
+        )
+    if equation is None:
+        return reading
+    if term == INTERCEPT:
+        return _Reading([], ["the attributes are equal, and the chooser's traits are 0 or at their reference levels"])
+    # The equation already names the alternative.
+    named = f"{spoken(fitted, own.get('alternative') or '')} is "
+    return reading._replace(conditions=[text for text in reading.conditions if not text.startswith(named)])
+
+
+def _readings(fitted: Fitted[Any], part: Part) -> dict[str, _Reading]:
+    """By the name of each of the part's columns."""
+    schema, spec = fitted.model.schema, fitted.model.specification
+    variables = list(dict.fromkeys(variable for term in part.terms for variable in term.variables))
+    offset = ["the offset is 0"] if spec.offset and part is schema.parts[0] else []
+    readings = {INTERCEPT: _Reading([], _origins(fitted, variables) + offset)}
+    for term in part.terms:
+        # A factor with a column for every level picks rows out, and compares nothing.
+        coded = zip(term.variables, term.choices, strict=True)
+        compared = [v for v, choices in coded if v.name not in schema.levels or choices.start]
+        wider = [other for other in part.terms if set(compared) <= set(other.variables)]
+        others = dict.fromkeys(v for other in wider for v in other.variables if v not in term.variables)
+        held = _origins(fitted, list(others)) + ([] if compared else offset)
+        instead = _entangled(fitted, term, variables)
+        if not compared and part.intercept:
+            instead = "It compares this cell of the factors with the cell that is dropped."
+        for feature, backwards in zip(term.features, product(*reversed(term.choices)), strict=True):
+            picks = dict(zip(term.variables, reversed(backwards), strict=True))
+            within = [
+                f"{_subject(fitted, v)} is {schema.levels[v.name][pick]!r}"
+                for v, pick in picks.items()
+                if v not in compared
+            ]
+            steps = [_step(fitted, variable, picks[variable]) for variable in compared]
+            readings[schema.names[feature]] = _Reading(steps, within + held, instead)
+    return readings
+
+
+def _entangled(fitted: Fitted[Any], term: CodedTerm, variables: list[Expression]) -> str | None:
+    """A column that enters through several columns of the design cannot move one of them alone."""
+    for variable in term.variables:
+        partners = [v for v in variables if v != variable and set(v.columns) & set(variable.columns)]
+        if partners or fitted.model.schema.widths.get(variable.name, 1) > 1:
+            column = next(c for c in variable.columns if not partners or c in partners[0].columns)
+            pieces = " and ".join(v.name for v in variables if v == variable or v in partners)
+            return (
+                f"{spoken(fitted, column)} enters through {pieces}, whose parts move together, so this one has no "
+                f"meaning alone. See marginal_effects({column!r}) or plot_predictions({column!r})."
+            )
+    return None
+
+
+def _subject(fitted: Fitted[Any], variable: Expression) -> str:
+    return spoken(fitted, variable.factor_column or variable.name)
+
+
+def _transform(fitted: Fitted[Any], variable: Expression) -> tuple[str, str]:
+    """The function and the column, where the variable is a function of one plain column."""
+    match variable.tree:
+        case ast.Call(args=[ast.Name(id=column)], keywords=[]) as call:
+            return function_name(call), spoken(fitted, column)
+    return "", ""
+
+
+def _step(fitted: Fitted[Any], variable: Expression, pick: int) -> _Step:
+    subject = _subject(fitted, variable)
+    if levels := fitted.model.schema.levels.get(variable.name):
+        return _Step(f"{subject} being {levels[pick]!r} rather than {levels[0]!r}")
+    function, column = _transform(fitted, variable)
+    if function in _DOUBLINGS:
+        return _Step(f"a doubling of {'1 + ' * (function == 'log1p')}{column}", _DOUBLINGS[function])
+    if function == "scale":
+        return _Step(f"an increase of one standard deviation in {column}")
+    return _Step(f"a one-unit increase in {column if function == 'center' else subject}")
+
+
+def _origins(fitted: Fitted[Any], variables: list[Expression]) -> list[str]:
+    """Where each variable's columns are zero."""
+    if len(variables) > _MOST_CONDITIONS:
+        return ["every other numeric term is 0 and every other factor is at its reference level"]
+    schema, phrases = fitted.model.schema, []
+    for variable in variables:
+        function, column = _transform(fitted, variable)
+        value = {"log": "1", "log2": "1", "log10": "1", "center": "at its mean", "scale": "at its mean"}.get(function)
+        if variable.name in schema.levels:
+            phrases.append(f"{_subject(fitted, variable)} is {schema.levels[variable.name][0]!r}")
+        elif variable.name in schema.widths:
+            phrases.append(f"every column of {variable.name} is 0")
+        else:
+            phrases.append(f"{column} is {value}" if value else f"{_subject(fitted, variable)} is 0")
+    return phrases
+
+
+def _figures(row: Any, level: float, size: float = 1.0, ratio: bool = False) -> tuple[str, str]:
+    """The estimate and its interval, with enough digits to tell them from each other and from no association."""
+    values = size * np.array([row.estimate, row.conf_low, row.conf_high, 0.0])
+    with np.errstate(over="ignore"):
+        values = np.exp(values) if ratio else values
+    for digits in range(3, 13):
+        texts = [f"{float(f'{value:.{digits}g}'):,.12g}" for value in values]
+        if len(set(texts)) >= len(set(map(repr, values))):
+            break
+    interval = "no interval" if np.isnan(values[1]) else f"{100 * level:g}% interval {texts[1]} to {texts[2]}"
+    return texts[0], f"({interval})"
+
+
+def _sentence(row: Any, reading: _Reading, scale: Scale, level: float) -> str:
+    if row.status == "aliased":
+        return "It has no estimate, because its column is empty or repeats other columns."
+    if row.status == "undetermined":
+        return "It has no estimate: some outcomes are predicted perfectly (separation), and any value fits as well."
+    if row.status == "infinite":
+        direction = "higher" if row.estimate > 0 else "lower"
+        return (
+            f"It has no finite estimate: some outcomes are predicted perfectly (separation), so the {direction} this "
+            f"coefficient for {scale.quantity}, the better the fit."
+        )
+    if reading.instead:
+        return "The coefficient for {} is {} {}. ".format(scale.quantity, *_figures(row, level)) + reading.instead
+    steps = [step.words for step in reading.steps]
+    value, interval = _figures(row, level, math.prod(step.size for step in reading.steps), scale.ratio)
+    where = f"where {' and '.join(reading.conditions)}, " if reading.conditions else ""
+    if not steps:
+        text = f"the estimate of {scale.quantity} is {value} {interval}"
+    elif len(steps) == 1:
+        change = f"{value} times" if scale.ratio else f"a change of {value} in"
+        text = f"{steps[0]} is associated with {change} {scale.quantity} {interval}"
+    else:
+        link = f"the association of {steps[0]}" if len(steps) == 2 else f"the interaction of {' and '.join(steps[:-1])}"
+        change = f"its ratio is multiplied by {value}" if scale.ratio else f"it changes by {value}"
+        text = f"{link} with {scale.quantity} differs with {steps[-1]}: {change} {interval}"
+    text = where + text
+    # A sentence that starts with a column's name keeps its spelling.
+    if where or text.startswith(("a one-unit ", "a doubling ", "an increase ", "the ")):
+        text = text[0].upper() + text[1:]
+    doubtful = steps and row.conf_low <= 0 <= row.conf_high
+    return (
+        text + "." + (f" The interval includes {int(scale.ratio)}, so there may be no association." if doubtful else "")
+    )
+
+
+def _ancillary(row: Any, level: float, log_normal: bool) -> str:
+    """A parameter that belongs to no term."""
+    if row.status != "ok":
+        return "It has no finite estimate, because some outcomes are predicted perfectly (separation)."
+    figures = " ".join(_figures(row, level))
+    if row.term == "alpha":
+        if not row.estimate:
+            return "The dispersion is 0, its lower bound: the counts vary no more than Poisson counts do."
+        return f"The dispersion is {figures}: a count's variance is mean + alpha x mean², and 0 would be Poisson."
+    if "|" in row.term:
+        return f"This cut point is {figures}. It sets how common the levels on each side are."
+    if row.term.partition("[")[0] == "lambda":
+        return f"The dissimilarity of this nest is {figures}: the further below 1, the more alike its alternatives."
+    if row.term.startswith("sd["):
+        return f"The spread of this coefficient between people is {figures}."
+    if row.term.startswith("cor["):
+        return f"The correlation of these two coefficients between people is {figures}."
+    if log_normal:
+        return f"This coefficient is log-normal: the logarithm of its size averages {figures} over people."
+    return f"This parameter is {figures}."

@@ -1,0 +1,184 @@
+"""A fit as the facts of a version-1 model file, and back. docs/model-file.md defines them.
+
+Every key is named here on purpose. Files must open in every later release, so the keys cannot follow the classes.
+"""
+
+from dataclasses import fields
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from polytome.design.encoding import Design
+from polytome.design.outcome import MOST_CATEGORIES, Outcome
+from polytome.design.sample import Census
+from polytome.design.specification import Specification
+from polytome.engine.separation.cone import Limit
+from polytome.engine.separation.facets import facets_only
+from polytome.errors import DataError
+from polytome.families.base import FAMILIES, Family
+from polytome.inference.coefficients import estimates
+from polytome.linalg.arrowhead import LowRank
+from polytome.models.fitted import Convergence, Estimate, Fitted
+from polytome.models.gather import check_parameter_count
+from polytome.models.rowwise.model import RowModel
+from polytome.storage.file import packed, unpacked
+from polytome.storage.terms import Facts, design_facts, read_design, read_variable, text, texts, variable_facts
+
+_SPECIFICATION = (
+    *("model", "formula", "own", "reference", "levels", "recode", "subset", "weights", "weight_type", "vcov"),
+    *("cluster", "strata", "fpc", "offset", "exposure", "trials", "penalty"),
+)
+_CENSUS = ("read", "used", "outside_subset", "incomplete", "weight", "missing", "variable_labels", "notes")
+_TOTALS = ("loglik", "nobs", "people", "rank", "weight_unit", "psus", "strata")
+_CONVERGENCE = ("iterations", "last_step", "least_pivot")
+_MIXING = ("features", "distributions", "scales", "correlated", "draws", "seed")
+
+
+def _attributes(holder: object, names: tuple[str, ...]) -> Facts:
+    return {name: getattr(holder, name) for name in names}
+
+
+def _entries(facts: Facts, names: tuple[str, ...]) -> dict[str, Any]:
+    return {name: tuple(facts[name]) if isinstance(facts[name], list) else facts[name] for name in names}
+
+
+def facts_of(fitted: Fitted[Any], name: str | None) -> Facts:
+    model, outcome = fitted.model, fitted.model.outcome
+    parameters = model.parameters
+    rows = zip(parameters.equations, parameters.names, *estimates(fitted), strict=True)
+    return {
+        "name": name,
+        "specification": _attributes(model.specification, _SPECIFICATION),
+        "coefficients": [dict(zip(("equation", "term", "estimate", "std_error"), row, strict=True)) for row in rows],
+        "notes": fitted.notes,
+        "totals": _attributes(fitted, _TOTALS),
+        "census": _attributes(fitted.census, _CENSUS),
+        "measures": fitted.known,
+        "outcome": {
+            "variables": [variable_facts(variable, model.schema.states) for variable in outcome.variables],
+            **_attributes(outcome, ("reading", "labels", "numbers", "trials", "one_vs_rest")),
+        },
+        "base": model.base,
+        **(
+            {"family": _family_facts(model.family)} if isinstance(model, RowModel) else {"choice": _choice_facts(model)}
+        ),
+        **design_facts(model.design),
+        "estimate": _estimate_facts(fitted.estimate),
+    }
+
+
+def read_fitted(facts: Facts) -> Fitted[Any]:
+    """Facts that do not hang together raise whatever error they run into."""
+    states: dict[str, Any] = {}
+    design, found = read_design(facts, states), facts["outcome"]
+    spec = Specification(**_entries(facts["specification"], _SPECIFICATION))
+    variables = tuple(read_variable(entry, states) for entry in found["variables"])
+    labels = texts(found["labels"])
+    outcome = Outcome(found["reading"], variables, labels, found["numbers"], found["trials"], found["one_vs_rest"])
+    size = len(unpacked(facts["estimate"]["theta"], None))
+    check_parameter_count(design.schema, size // 2)
+    if "choice" in facts:
+        model: Any = _read_choice(facts["choice"], spec, outcome, design, facts["base"], size)
+    else:
+        model = RowModel(spec, outcome, design, _read_family(facts["family"]), facts["base"])
+        if max(len(labels), len(model.family.outcomes)) > MOST_CATEGORIES:
+            raise ValueError("it has too many outcomes")
+        if outcome.reading == "nominal":
+            check_parameter_count(design.schema, design.schema.size * len(model.family.predictors))
+    if model.likelihood.size != size or len(model.parameters.names) != len(facts["coefficients"]):
+        raise ValueError("its estimates do not belong to its terms")
+    return Fitted(
+        model,
+        _read_estimate(facts["estimate"], size),
+        Census(**_entries(facts["census"], _CENSUS)),
+        **_entries(facts["totals"], _TOTALS),
+        notes=texts(facts["notes"]),
+        known=dict(facts["measures"]),
+    )
+
+
+def _family_facts(family: Any) -> Facts:
+    settings = {field.name: getattr(family, field.name) for field in fields(family)}
+    return {
+        "name": type(family).__name__,
+        "settings": {key: _family_facts(v) if isinstance(v, Family) else v for key, v in settings.items()},
+    }
+
+
+def _read_family(facts: Facts) -> Family:
+    def setting(value: Any) -> Any:
+        if isinstance(value, dict) and value.keys() == {"name", "settings"}:
+            return _read_family(value)
+        return tuple(map(setting, value)) if isinstance(value, list) else value
+
+    # Families register themselves as the model functions import them.
+    import_module("polytome.api.models")
+    if (name := text(facts["name"])) not in FAMILIES:
+        raise UnknownFamilyError(
+            f"The model file uses the family {name!r}, which this release lacks. Upgrade polytome."
+        )
+    return FAMILIES[name](**{key: setting(value) for key, value in facts["settings"].items()})
+
+
+class UnknownFamilyError(DataError):
+    """A file that may be sound, but that a later release wrote."""
+
+
+def _choice_facts(model: Any) -> Facts:
+    return {
+        "alternatives": model.outcomes,
+        "attributes": model.attributes,
+        "nests": model.nests,
+        "mixing": model.mixing and _attributes(model.mixing, _MIXING),
+        "linearised_at": None if model.estimates is None else packed(model.estimates),
+    }
+
+
+def _read_choice(facts: Facts, spec: Specification, outcome: Outcome, design: Design, base: Any, size: int) -> Any:
+    from polytome.models.choice.likelihoods.draws import checked_draws
+    from polytome.models.choice.likelihoods.mixed import Mixing
+    from polytome.models.choice.model import ChoiceModel
+
+    mixing = facts["mixing"] and Mixing(**_entries(facts["mixing"], _MIXING))
+    if mixing is not None:
+        checked_draws(mixing.draws)
+        if len(mixing.features) > size:
+            raise ValueError("it has more random terms than parameters")
+    nests = {nest: texts(members) for nest, members in facts["nests"].items()}
+    theta = facts["linearised_at"] and unpacked(facts["linearised_at"], size)
+    alternatives, attributes = texts(facts["alternatives"]), texts(facts["attributes"])
+    return ChoiceModel(spec, outcome, design, alternatives, base, attributes, nests, mixing, theta)
+
+
+def _estimate_facts(estimate: Estimate) -> Facts:
+    covariance, limit = estimate.compact_covariance, estimate.limit and facets_only(estimate.limit)
+    compact = isinstance(covariance, LowRank)
+    return {
+        "value": estimate.value,
+        "df": estimate.df,
+        "convergence": _attributes(estimate.convergence, _CONVERGENCE),
+        "at_bound": np.flatnonzero(estimate.at_bound),
+        "theta": packed(estimate.theta),
+        "limit": limit
+        and {"space": packed(limit.space), "facets": packed(limit.constraints), "interior": packed(limit.interior)},
+        "covariance": {"diagonal": packed(covariance.own), "factor": packed(covariance.shared)}
+        if compact
+        else {"matrix": packed(np.asarray(covariance))},
+    }
+
+
+def _read_estimate(facts: Facts, size: int) -> Estimate:
+    stored, limit = facts["covariance"], facts["limit"]
+    if "matrix" in stored:
+        covariance: Any = unpacked(stored["matrix"], size, size)
+    else:
+        covariance = LowRank(unpacked(stored["diagonal"], size), unpacked(stored["factor"], None, size))
+    if limit is not None:
+        interior = unpacked(limit["interior"], None)
+        space, facets = unpacked(limit["space"], size, len(interior)), unpacked(limit["facets"], None, len(interior))
+        limit = Limit(space, facets, interior)
+    at_bound = np.isin(np.arange(size), facts["at_bound"])
+    convergence = Convergence(**_entries(facts["convergence"], _CONVERGENCE))
+    theta = unpacked(facts["theta"], size)
+    return Estimate(theta, covariance, at_bound, limit, float(facts["value"]), facts["df"], convergence)

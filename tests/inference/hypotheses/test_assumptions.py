@@ -1,0 +1,177 @@
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from scipy import linalg, special
+
+import polytome as pt
+from polytome.inference.hypotheses.iia_bootstrap import Batches, draw_counts
+
+pytestmark = pytest.mark.filterwarnings("ignore::polytome.PolytomeWarning")
+TERMS = ["age", "income", "tv_news"]
+ORDER = ["Democrat", "Independent", "Republican"]
+METHODS = ["bootstrap", "hausman", "wald", "small-hsiao"]
+
+
+def quadratic(gap, variance):
+    return gap @ np.linalg.solve(variance, gap)
+
+
+def peer_fit(y, x):
+    return sm.MNLogit(y, x).fit(disp=False, tol=1e-12)
+
+
+@pytest.mark.parametrize("dropped", range(3))
+def test_iia_statistics_match_statsmodels_fits(anes, party, dropped):
+    x, y = sm.add_constant(anes[TERMS].to_numpy(float)), anes.party.cat.codes.to_numpy()
+    order = [*(k for k in range(3) if k != dropped), dropped]
+    y = np.argsort(order)[y]
+    full, reduced = peer_fit(y, x), peer_fit(y[y < 2], x[y < 2])
+    gap = reduced.params[:, 0] - full.params[:, 0]
+    expected = quadratic(gap, reduced.cov_params() - full.cov_params()[:4, :4])
+    assert party.test_iia("hausman").statistic[dropped] == pytest.approx(expected, rel=1e-4)
+
+    influence = -(full.model.score_obs(full.params.ravel("F")) @ full.cov_params())[:, :4]
+    influence[y < 2] += reduced.model.score_obs(reduced.params.ravel()) @ reduced.cov_params()
+    assert party.test_iia("wald").statistic[dropped] == pytest.approx(quadratic(gap, influence.T @ influence), rel=1e-4)
+    totals = pd.DataFrame(influence).groupby(anes.c).sum().to_numpy()
+    clustered = pt.multinomial(party.formula, anes, cluster="c").test_iia()
+    assert clustered.statistic[dropped] == pytest.approx(quadratic(gap, totals.T @ totals * 40 / 39), rel=1e-4)
+
+    # The score form: one scoring step, with the reduced model's expected information at the full estimates.
+    shares = full.predict(x)
+    given = shares[:, 1] / (1 - shares[:, 2])
+    inverse = np.linalg.inv((x.T * shares[:, 0] * given) @ x)
+    step = inverse @ x.T @ ((y == 1) - (y < 2) * given)
+    expected = quadratic(step, inverse - full.cov_params()[:4, :4])
+    assert party.test_iia(replications=19).statistic[dropped] == pytest.approx(expected, rel=1e-5)
+
+
+def test_small_hsiao_matches_its_definition(anes, party):
+    x, y = sm.add_constant(anes[TERMS].to_numpy(float)), anes.party.cat.codes.to_numpy()
+    half = np.random.default_rng(3).binomial(np.ones(len(y), int), 0.5) == 1
+    blend = 2**-0.5 * peer_fit(y[half], x[half]).params + (1 - 2**-0.5) * peer_fit(y[~half], x[~half]).params
+    reduced = peer_fit(y[~half & (y < 2)], x[~half & (y < 2)])
+    expected = 2 * (reduced.llf - reduced.model.loglike(blend[:, 0]))
+    assert party.test_iia("small-hsiao", seed=3).statistic[2] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("method", METHODS[:3])
+def test_grouping_weights_and_base_change_nothing(anes, method):
+    table = pd.crosstab([anes.income, anes.tv_news], anes.party).reset_index().rename(columns=str)
+    counted = anes.groupby(["income", "tv_news", "party"], observed=True).size().reset_index(name="n")
+    fits = [
+        pt.multinomial("party ~ income + tv_news", anes, base="Republican"),
+        pt.multinomial("party ~ income + tv_news", counted, weights="n", weight_type="frequency"),
+        pt.multinomial(f"{' + '.join(ORDER)} ~ income + tv_news", table),
+    ]
+    first, *others = (fit.test_iia(method, replications=49)[["statistic", "p_value"]] for fit in fits)
+    for other in others:
+        np.testing.assert_allclose(other, first, rtol=1e-4)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_saturated_model_is_refused(anes, method):
+    for formula in ("party ~ 1", "party ~ education", "party ~ C(s) * C(few)"):
+        with pytest.raises(pt.OptionError, match="saturated"):
+            pt.multinomial(formula, anes).test_iia(method)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_separated_fits_compare_what_is_identified(separated, method):
+    table = pt.multinomial("k ~ x + z", separated).test_iia(method, replications=19).set_index("dropped")
+    assert table.statistic.notna().all()
+    assert (table.df.drop("c") <= 5).all()
+    assert method != "bootstrap" or (table.separated == 19).all()
+
+
+def test_a_negative_hausman_statistic_is_reported(anes):
+    table = pt.multinomial("party_id ~ vote + income", anes).test_iia("hausman").query("statistic < 0")
+    assert len(table)
+    assert (table.p_value == 1).all() and table.note.str.startswith("Negative").all()
+
+
+def test_batches_find_the_separation_that_the_engine_does(separated):
+    x = np.array([np.ones(40), separated.x[10:50], separated.z[10:50]])
+    tables = draw_counts(np.random.default_rng(0), np.full((3, 40), 1 / 3), np.ones(40), 25)
+    fits = Batches(x, np.ones(40)).fit(tables, np.zeros((2, 3)))
+    assert 0 < fits.separated.sum() < 25
+    for counts, shares, flagged in zip(tables, fits.shares, fits.separated, strict=True):
+        fit = pt.multinomial("k ~ x + z", {"k": counts.argmax(axis=0), "x": x[1], "z": x[2]})
+        assert flagged == (fit.coef().status != "ok").any()
+        assert special.xlogy(counts, shares).sum() == pytest.approx(fit.loglik, abs=1e-7)
+
+
+def test_the_bootstrap_is_seeded_and_finds_a_nest():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(2, 1500)) * 2
+    inside = np.exp(x / 0.2)
+    weights = np.vstack([np.ones(1500), inside * inside.sum(axis=0) ** -0.8])
+    fit = pt.multinomial(
+        "k ~ a + b", {"k": rng.multinomial(1, (weights / weights.sum(0)).T).argmax(1), "a": x[0], "b": x[1]}
+    )
+    table = fit.test_iia(replications=99)
+    assert table.p_value.min() == 0.01
+    pd.testing.assert_frame_equal(table, fit.test_iia(replications=99))
+
+
+def test_parallel_ratios_match_r(anes):
+    # ordinal::clm with `nominal`, and ordinal::nominal_test.
+    table = pt.ordered("party ~ age + income + tv_news", anes, order=ORDER).test_parallel("lr")
+    np.testing.assert_allclose(
+        table.statistic, [1.672469673, 0.355447223965, 1.382412905851, 0.003224796587], atol=1e-7
+    )
+
+
+def test_brant_and_its_clustered_form_match_binary_fits(anes):
+    x, y = sm.add_constant(anes[TERMS].to_numpy(float)), anes.party.cat.codes.to_numpy()
+    low, high = (sm.Logit((y > cut) * 1, x).fit(disp=False, tol=1e-12) for cut in range(2))
+    gap, steps = (low.params - high.params)[1:], np.hstack([np.eye(4), -np.eye(4)])[1:]
+    cross = low.cov_params() @ (x.T * high.predict() * (1 - low.predict())) @ x @ high.cov_params()
+    brant = steps @ np.block([[low.cov_params(), cross], [cross.T, high.cov_params()]]) @ steps.T
+    scores = np.hstack([fit.model.score_obs(fit.params) for fit in (low, high)])
+    totals = pd.DataFrame(scores).groupby(anes.c).sum().to_numpy() @ linalg.block_diag(
+        low.cov_params(), high.cov_params()
+    )
+    for cluster, variance in ((None, brant), ("c", steps @ totals.T @ totals @ steps.T * 40 / 39)):
+        table = pt.ordered("party ~ age + income + tv_news", anes, order=ORDER, cluster=cluster).test_parallel()
+        np.testing.assert_allclose(
+            table.statistic, [quadratic(gap, variance), *gap**2 / variance.diagonal()], rtol=1e-5
+        )
+
+
+@pytest.mark.parametrize("family", ["cumulative", "adjacent", "continuation"])
+def test_changes_in_probabilities(anes, family):
+    fit = pt.ordered("party ~ vote", anes, order=ORDER, family=family)
+    observed = pd.crosstab(anes.vote, anes.party, normalize="index").loc[anes.vote].to_numpy()
+    changes = np.abs(fit.predict(anes).to_numpy() - observed).max(axis=1)
+    assert fit.test_parallel()[["mean_change", "max_change"]].iloc[0].tolist() == pytest.approx(
+        [changes.mean(), changes.max()]
+    )
+
+
+def test_parallel_skips_free_terms_and_refuses_what_is_invalid(anes, party):
+    fit = pt.ordered("party_id ~ age + income", anes, nonparallel="income", cluster="c")
+    assert fit.test_parallel().term.tolist() == ["All", "age"]
+    for refused, message in [
+        (lambda: fit.test_parallel("brant"), "method='wald'"),
+        (party.test_parallel, "for ordered models"),
+        (fit.test_iia, "for multinomial models"),
+        (pt.ordered("y ~ age", anes).test_parallel, "one cut"),
+        (pt.multinomial("vote ~ age", anes).test_iia, "two outcomes"),
+        (lambda: party.test_iia(replications=0), "replications"),
+    ]:
+        with pytest.raises(pt.OptionError, match=message):
+            refused()
+
+
+@pytest.mark.parametrize("seed", [1, 5, 7, 8])
+def test_tiny_samples_with_heavy_separation(seed):
+    rng = np.random.default_rng(seed)
+    data = {"x": rng.normal(size=30), "g": rng.choice(list("abc"), 30, p=[0.6, 0.3, 0.1])}
+    data["k"] = (np.outer(data["x"], [0, 1.5, 3]) + rng.gumbel(size=(30, 3))).argmax(axis=1)
+    fit = pt.multinomial("k ~ x + g", data)
+    assert fit.test_iia(replications=99).p_value.between(0.01, 1).all()
+    pooled, counts = pt.multinomial("k ~ x + g", data, recode={"k": {2: 1}}), np.bincount(data["k"])[1:]
+    expected = 2 * (fit.loglik - pooled.loglik - counts @ np.log(counts / counts.sum()))
+    assert fit.test_combine().statistic[2] == pytest.approx(expected)
