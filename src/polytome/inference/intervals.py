@@ -1,19 +1,15 @@
 """Tests and intervals from estimates and their errors, as the columns that every result table shares."""
 
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-from pandas.api.internals import create_dataframe_from_blocks
 from scipy import special
 
 from polytome.arrays import Floats
+from polytome.data.text_columns import text_column
 from polytome.errors import OptionError
-
-_TEXT = pd.StringDtype("pyarrow", np.nan)
 
 
 def critical_value(level: float, df: float | None) -> float:
@@ -46,22 +42,9 @@ def exponentiated(columns: Mapping[str, Floats], rows: Any = True) -> dict[str, 
     return {name: np.where(rows, ratios.get(name, values), values) for name, values in columns.items()}
 
 
-def _labels(values: Sequence[str | None]) -> Any:
-    """As `pd.array(values, "str")`, in a quarter of the time. That shows in a small fit."""
-    return pd.arrays.ArrowStringArray(pa.array(values, pa.large_string()), dtype=_TEXT)
-
-
-@lru_cache
-def _headings(names: tuple[str, ...]) -> Any:
-    return pd.Index(_labels(names))
-
-
-def tidy(columns: Mapping[str, Floats | Sequence[str | None]]) -> Any:
+def tidy(columns: Mapping[str, Floats | Sequence[str | None]]) -> pd.DataFrame:
     """A pandas frame. An array is a column of numbers, and a list one of labels, in which None is missing."""
-    # The usual constructor takes longer than a small test does.
-    blocks = [
-        (values[None] if isinstance(values, np.ndarray) else _labels(values), np.array([place]))
-        for place, values in enumerate(columns.values())
-    ]
-    (rows,) = set(map(len, columns.values()))
-    return create_dataframe_from_blocks(blocks, pd.RangeIndex(rows), _headings(tuple(columns)).view())
+    arrays = {
+        name: values if isinstance(values, np.ndarray) else text_column(values) for name, values in columns.items()
+    }
+    return pd.DataFrame(arrays, copy=False)

@@ -4,10 +4,10 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from polytome.arrays import Floats, Ints
 from polytome.data.columns import Numeric, label_of
+from polytome.data.text_columns import text_column
 from polytome.design.sample import column_numbers
 from polytome.errors import LimitError, OptionError
 from polytome.inference.effects.choice_market import Market, Sums, market_of, merged, portable, share_sums
@@ -135,6 +135,6 @@ def elasticity_table(
     frame = effect_table(fitted, names, data, at=at, by=by, change=change, level=level, alternatives=alternatives)
     frame = frame[frame["kind"] == "elasticity"].drop(columns="level").reset_index(drop=True)
     own = np.where(frame["alternative"] == frame["outcome"], "own", "cross")
-    frame["kind"] = pd.array(np.where(frame["alternative"].isna(), "chooser", own), "str")
+    frame["kind"] = text_column(np.where(frame["alternative"].isna(), "chooser", own).tolist())
     frame.attrs["title"] = "Elasticities of the shares"
     return frame

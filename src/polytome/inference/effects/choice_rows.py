@@ -9,6 +9,7 @@ import pandas as pd
 from polytome.arrays import Floats, Ints
 from polytome.chunks.base import InMemory
 from polytome.data.columns import Table
+from polytome.data.text_columns import text_at
 from polytome.design.sample import kept
 from polytome.errors import OptionError, require_choice
 from polytome.inference.diagnostics.choice_measures import likeliest
@@ -80,7 +81,7 @@ def _per_row(
 
 
 def _texts(codes: Floats, labels: tuple[str, ...]) -> Any:
-    return pd.array(list(labels), "str").take(np.nan_to_num(codes, nan=-1).astype(np.intp), allow_fill=True)
+    return text_at(np.nan_to_num(codes, nan=-1).astype(np.intp), labels)
 
 
 def probability_series(fitted: Fitted[Any], data: object) -> Any:

@@ -9,6 +9,7 @@ import pandas as pd
 from polytome.arrays import Bools
 from polytome.data.columns import Categorical, Column, Table, label_of
 from polytome.data.names import resolve_name
+from polytome.data.text_columns import text_at
 from polytome.design.sample import column_numbers, refuse_rows
 from polytome.design.specification import label_list
 from polytome.errors import DataError, OptionError, listing
@@ -134,5 +135,6 @@ def _series(column: Column) -> Any:
         return pd.Series(column.values)
     if column.kind == "boolean":
         return pd.Series(pd.arrays.BooleanArray(column.codes == 1, column.codes < 0))
-    series = pd.Series(pd.Categorical.from_codes(column.codes, column.labels, column.kind == "ordered"))
-    return series.astype("str") if column.kind == "text" else series
+    if column.kind == "text":
+        return pd.Series(text_at(column.codes, column.labels))
+    return pd.Series(pd.Categorical.from_codes(column.codes, column.labels, column.kind == "ordered"))

@@ -1,0 +1,25 @@
+"""Columns of text for the pandas frames that we return.
+
+Never ask pandas for the type "str": pandas 2 would turn a missing label into the text "None".
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+from pandas.api.extensions import ExtensionArray
+
+from polytome.arrays import Ints
+
+_TEXT = pd.Index(["text"]).dtype
+"""What the installed pandas keeps text in: `object` in pandas 2, and `str` from pandas 3."""
+
+
+def text_column(labels: Iterable[str | None]) -> ExtensionArray:
+    """The labels, in which None becomes NaN."""
+    return pd.array([np.nan if label is None else label for label in labels], _TEXT)
+
+
+def text_at(codes: Ints, labels: Iterable[str]) -> ExtensionArray:
+    """The label of each code, and NaN for the code -1."""
+    return text_column(labels).take(codes, allow_fill=True)
