@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import polytome as pt
-from polytome.data.checks import settle
+from polytome.data.checks import recode_and_check
 from polytome.data.columns import Numeric
 from polytome.readers.load import load_chunks, open_data
 
@@ -38,7 +38,9 @@ CELLS = [
 def outcome_of(data, memory, **options):
     """Column x as a model would see it, or the refusal."""
     try:
-        tables = list(load_chunks(open_data(data), ["x"], memory).results(lambda table: settle(table, **options)))
+        tables = list(
+            load_chunks(open_data(data), ["x"], memory).results(lambda table: recode_and_check(table, **options))
+        )
     except pt.DataError as error:
         return re.sub(r" of '[^']*\.csv'", "", str(error))
     values = []

@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from polytome.data.checks import settle
+from polytome.data.checks import recode_and_check
 from polytome.data.columns import Numeric
 from polytome.readers.frames import open_source
 from polytome.readers.read import read
@@ -27,10 +27,10 @@ def settled():
     def load(data, names=None, **options):
         source = open_source(data)
         names = source.names if names is None else names
-        table = settle(source.load(names), **options)
+        table = recode_and_check(source.load(names), **options)
         values = {name: _cells(column) for name, column in table.columns.items()}
         if hasattr(data, "suffix"):
-            again = settle(open_source(read(data)).load(names), **options)
+            again = recode_and_check(open_source(read(data)).load(names), **options)
             assert {name: _cells(column) for name, column in again.columns.items()} == values
             assert (again.notes, again.variable_labels) == (table.notes, table.variable_labels)
             for name in names:

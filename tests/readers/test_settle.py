@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from polytome.data.checks import refuse_far_codes, settle, unmatched_recodes
+from polytome.data.checks import recode_and_check, refuse_missing_codes, unmatched_recodes
 from polytome.data.columns import Categorical, Numeric, Table
-from polytome.data.missing_codes import far_codes
+from polytome.data.missing_codes import missing_codes
 from polytome.errors import DataError, OptionError
 from polytome.readers.frames import open_source
 
@@ -50,7 +50,7 @@ def test_recode_is_a_lookup(values, changes, settled):
 
 @pytest.mark.parametrize("changes", [{1: 2, 9: None}, {"Low": "Mid", "Refused": None}, {"1": "Mid", "9.0": None}])
 def test_labelled_columns_are_recoded_by_code_or_label(changes, cells):
-    column = settle(table_of(LABELLED), recode={"x": changes})["x"]
+    column = recode_and_check(table_of(LABELLED), recode={"x": changes})["x"]
     assert (cells(column), column.numbers, column.kind) == (["Mid", "Mid", "High", None], (2, 3), "ordered")
 
 
@@ -59,7 +59,7 @@ def test_keys_that_match_nothing_are_reported():
     recode = {"x": {1.0: 2, 3: 2, "a": 1}, "t": {"a": "b", "z": "b"}, "other": {1: 2}}
     assert unmatched_recodes(table, recode) == {("x", "3"), ("x", "a"), ("t", "z")}
     with pytest.raises(OptionError):
-        settle(table, recode={"x": [1, 2]})
+        recode_and_check(table, recode={"x": [1, 2]})
 
 
 @pytest.mark.parametrize(
@@ -114,14 +114,16 @@ def test_twin_labels_need_a_decision(twin, settled):
     ],
 )
 def test_far_codes(values, labels, expected):
-    assert far_codes(np.array(values, float), labels) == expected
+    assert missing_codes(np.array(values, float), labels) == expected
 
 
 def test_a_far_code_is_refused_until_it_is_settled(cells):
     table = table_of(Numeric(np.array([1.0, 2, 3, 98]), {1: "Low", 98: "Don't know"}))
     with pytest.raises(DataError, match=r"row 4.*98: None"):
-        settle(table)
-    assert cells(settle(table, recode={"x": {"Don't know": None}})["x"]) == [1, 2, 3, None]
-    assert cells(settle(table, recode={"x": {98: 98}})["x"]) == cells(settle(table, factors=["x"])["x"])
+        recode_and_check(table)
+    assert cells(recode_and_check(table, recode={"x": {"Don't know": None}})["x"]) == [1, 2, 3, None]
+    assert cells(recode_and_check(table, recode={"x": {98: 98}})["x"]) == cells(
+        recode_and_check(table, factors=["x"])["x"]
+    )
     with pytest.raises(DataError, match="Refused"):
-        refuse_far_codes(table_of(LABELLED), "x")
+        refuse_missing_codes(table_of(LABELLED), "x")

@@ -8,13 +8,13 @@ import numpy as np
 
 from polytome.arrays import Bools, Ints
 from polytome.data.columns import Categorical, Column, Numeric, Table, label_of
-from polytome.data.missing_codes import far_codes
+from polytome.data.missing_codes import missing_codes
 from polytome.data.names import fold
 from polytome.data.numerals import EXACT_DIGITS, SPREADSHEET_ERRORS, is_identifier, number_in, reads_either_way
 from polytome.data.recode import Recode, changes_by_column, recoded, unmatched_recodes
 from polytome.errors import DataError, listing
 
-__all__ = ["refuse_far_codes", "settle", "unmatched_recodes"]
+__all__ = ["recode_and_check", "refuse_missing_codes", "unmatched_recodes"]
 
 FEW_LEVELS = 20
 """Up to so many numbers or dates written as text are taken for categories."""
@@ -26,7 +26,7 @@ _DATE = re.compile(r"(\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{4}|\d\d:\d\d:\d\d)([ 
 _FORMATTED = re.compile(r"[-+−(]?[$€£¥]? ?-?\d[\d.,'’\s]*[%$€£]?\)?")
 
 
-def settle(
+def recode_and_check(
     table: Table,
     *,
     recode: Recode | None = None,
@@ -45,7 +45,7 @@ def settle(
         on_purpose = name in factors or name in levels
         if isinstance(column, Numeric):
             if column.value_labels and not on_purpose:
-                refuse_far_codes(table, name)
+                refuse_missing_codes(table, name)
         elif column.kind == "text":
             _refuse_errors(table, name, column, levels.get(name, ()))
             if not on_purpose:
@@ -55,7 +55,7 @@ def settle(
     return table
 
 
-def refuse_far_codes(table: Table, name: str) -> None:
+def refuse_missing_codes(table: Table, name: str) -> None:
     """Raise if a labelled column that is about to be used as a quantity holds a code such as 98 for "Don't know"."""
     column = _judged(table, name)
     if isinstance(column, Numeric):
@@ -66,7 +66,7 @@ def refuse_far_codes(table: Table, name: str) -> None:
         labels = {code: label for code, label in pairs if number_in(label) != code}
     else:
         return
-    if codes := far_codes(values, labels):
+    if codes := missing_codes(values, labels):
         first = label_of(codes[0])
         removal = ", ".join(f"{label_of(code)}: None" for code in codes)
         raise DataError(

@@ -14,6 +14,8 @@ from polytome.errors import DataError
 
 BOOLEAN_LABELS = ("False", "True")
 LARGEST_EXACT_FLOAT = 2**53
+_BYTE_RANGE = 127
+_FIRST_ROWS = 4096
 
 
 def code_type(labels: int) -> type[np.signedinteger[Any]]:
@@ -47,11 +49,33 @@ def numbers_at(codes: Ints, numbers: Sequence[float]) -> Numeric:
 
 def distinct_values(values: Array) -> tuple[Ints, Array]:
     """Codes into the ascending distinct values, with -1 for NaN."""
-    distinct = np.unique(values)
-    distinct = distinct[distinct == distinct]
-    codes = np.searchsorted(distinct, values)
-    codes[codes == len(distinct)] = -1
+    if (counted := _small_whole_numbers(values)) is not None:
+        return counted
+    import pandas as pd
+
+    codes, distinct = pd.factorize(values, sort=True)
     return codes.astype(code_type(len(distinct))), distinct
+
+
+def _small_whole_numbers(values: Array) -> tuple[Ints, Array] | None:
+    """`distinct_values` without hashing, for whole numbers whose range fits in a byte. None for other numbers."""
+    if not len(values):
+        return None
+    low, high = values.min(), values.max()
+    if not -LARGEST_EXACT_FLOAT < float(low) <= float(high) < min(float(low) + _BYTE_RANGE, LARGEST_EXACT_FLOAT):
+        return None
+    offsets = values - low
+    codes = offsets.astype(np.int8)
+    if values.dtype.kind == "f" and not (low == int(low) and np.array_equal(codes, offsets)):
+        return None
+    span = int(high) - int(low) + 1
+    # Most columns show all their values early, which saves counting the rest.
+    present = np.bincount(codes[:_FIRST_ROWS], minlength=span) > 0
+    if not present.all():
+        present = np.bincount(codes, minlength=span) > 0
+    if not present.all():
+        codes = (np.cumsum(present) - 1).astype(np.int8).take(codes)
+    return codes, np.flatnonzero(present).astype(values.dtype) + low
 
 
 def is_text(kind: Any) -> bool:

@@ -15,7 +15,7 @@ _NO_ANSWER = re.compile(
 _CUSTOMARY = re.compile(r"9*[789]|9+[0-6]|7{2,}|8{2,}|6{2,}")
 
 
-def far_codes(values: Array, labels: Mapping[float, str]) -> list[float]:
+def missing_codes(values: Array, labels: Mapping[float, str]) -> list[float]:
     """The labelled codes among the values that are no quantity: by their label, or by lying apart from the rest."""
     if not labels:
         return []

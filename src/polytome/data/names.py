@@ -1,7 +1,7 @@
 """Finding a column by the name that the user typed."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from polytome.errors import DataError, listing, suggestion
 
@@ -16,12 +16,24 @@ def fold(text: str) -> str:
     return tidy(text).casefold()
 
 
+def _candidates(name: str, names: Iterable[str]) -> list[str]:
+    """The exact matches or, if there is none, those that differ only in case, outer spaces or accent composition."""
+    names = list(names)
+    if name in names:
+        return [name] * names.count(name)
+    folded = fold(name)
+    return [other for other in names if fold(other) == folded]
+
+
+def match_name(name: object, names: Iterable[str]) -> str | None:
+    """The one of `names` that `name` means, or None if it could mean none or several."""
+    matches = _candidates(str(name), names)
+    return matches[0] if len(matches) == 1 else None
+
+
 def resolve_name(name: str, names: Sequence[str]) -> str:
-    """The one of `names` that is `name`, exactly or else ignoring case, outer spaces and accent composition."""
-    matches = [name] * names.count(name)
-    if not matches:
-        folded = fold(name)
-        matches = [other for other in names if fold(other) == folded]
+    """The column that `name` means, or an error that says why there is none."""
+    matches = _candidates(name, names)
     if len(matches) == 1:
         return matches[0]
     if not matches:

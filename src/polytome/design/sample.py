@@ -10,7 +10,7 @@ import numpy as np
 
 from polytome.arrays import Bools, Floats
 from polytome.chunks.threads import map_threads
-from polytome.data.checks import refuse_far_codes, settle, unmatched_recodes
+from polytome.data.checks import recode_and_check, refuse_missing_codes, unmatched_recodes
 from polytome.data.columns import Categorical, Column, Numeric, Table, label_of
 from polytome.design.specification import Specification
 from polytome.errors import DataError, OptionError
@@ -103,11 +103,11 @@ class Selection:
         on_purpose = {*factors, *self.categories, spec.cluster, spec.strata}
         on_purpose |= {variable.factor_column for variable in self.variables}
         on_purpose |= set(table.columns).difference(self.needed, spec.role_columns)
-        table = settle(table, recode=spec.recode, levels=spec.levels, factors=set(filter(None, on_purpose)))
+        table = recode_and_check(table, recode=spec.recode, levels=spec.levels, factors=set(filter(None, on_purpose)))
         computed = [v for v in self.variables if not (v.column or v.factor_column or v.is_condition)]
         for name in {*self.quantities, *(name for variable in computed for name in variable.columns)}:
             if name in table.columns:
-                refuse_far_codes(table, name)
+                refuse_missing_codes(table, name)
         return table
 
     def choose(self, raw: Table) -> tuple[Table, Bools | None, Census]:

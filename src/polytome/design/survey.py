@@ -8,10 +8,10 @@ import pandas as pd
 
 from polytome.arrays import Array, Bools, Floats, Ints
 from polytome.data.columns import Categorical, Table, label_of
+from polytome.data.convert import distinct_values
 from polytome.design.sample import column_numbers, kept
 from polytome.design.specification import Specification
 from polytome.errors import DataError, listing
-from polytome.formula.evaluate import distinct_numbers
 
 
 def identifiers(table: Table, name: str | None) -> tuple[Array, Array]:
@@ -33,7 +33,7 @@ def _numbered(values: Array) -> tuple[Array, Array]:
         and values.min() >= 0
     ):
         return values, np.arange(high + 1)
-    return distinct_numbers(values)
+    return distinct_values(values)
 
 
 def _units(table: Table, spec: Specification) -> tuple[Array, Any]:

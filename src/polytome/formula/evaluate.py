@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from polytome.arrays import Array, Floats
+from polytome.arrays import Floats
 from polytome.data.columns import Categorical, Numeric, Table, label_of
+from polytome.data.convert import distinct_values
 from polytome.errors import DataError, FormulaError, listing
 from polytome.formula.expressions import FACTOR_FUNCTIONS, LEARNT_FUNCTIONS, Expression, function_name, is_condition
 from polytome.formula.levels import MOST_LEVELS, too_many_levels
@@ -67,20 +68,6 @@ def _factor_argument(node: ast.expr) -> ast.expr | None:
     return node.args[0]
 
 
-def distinct_numbers(values: Array) -> tuple[Array, Array]:
-    """Codes for numbers (-1 for NaN), and the ascending values that they index. Some values may have no rows."""
-    if len(values):
-        low, high = values.min(), values.max()
-        if -1e15 < float(low) <= float(high) < min(float(low) + 120, 1e15):
-            codes = (values.astype(np.int16) if values.itemsize == 1 else values) - low
-            narrow = codes.astype(np.int8)
-            if values.dtype.kind != "f" or (low == int(low) and np.array_equal(narrow, codes)):
-                return narrow, np.arange(int(low), int(high) + 1)
-    import pandas as pd
-
-    return pd.factorize(values, sort=True)  # type: ignore[no-any-return, unused-ignore]
-
-
 @dataclass(frozen=True)
 class Evaluator:
     table: Table
@@ -98,7 +85,7 @@ class Evaluator:
             return Categorical(np.nan_to_num(column.values, nan=-1).astype(np.int8), ("False", "True"), "boolean")
         if column.values.ndim != 1:
             raise FormulaError(f"{variable.name} has several columns, so it cannot be used as categories.")
-        codes, values = distinct_numbers(column.values)
+        codes, values = distinct_values(column.values)
         if len(values) > most:
             raise too_many_levels(variable.factor_column or variable.name, most)
         # A float32 prints as it was typed only while it is still a float32.

@@ -13,11 +13,11 @@ from polytome.arrays import Floats
 from polytome.chunks.base import Chunks
 from polytome.chunks.quantiles import Weighted, quantiles
 from polytome.chunks.threads import map_threads, sum_blocks
-from polytome.data.checks import refuse_far_codes, settle
+from polytome.data.checks import recode_and_check, refuse_missing_codes
 from polytome.data.columns import Categorical, Column, Numeric, Table, label_of
+from polytome.data.convert import distinct_values
 from polytome.design.sample import checked_amounts
 from polytome.errors import DataError
-from polytome.formula.evaluate import distinct_numbers
 from polytome.formula.levels import FoundLevels, find_levels
 from polytome.inference.intervals import tidy
 
@@ -79,7 +79,7 @@ def as_categories(column: Column, most: int) -> Categorical | None:
         return column
     if len(np.unique(column.values[:4096])) > most + 1:
         return None
-    codes, values = distinct_numbers(column.values)
+    codes, values = distinct_values(column.values)
     if len(values) > MOST_LEVELS:
         return None
     return Categorical(codes, tuple(map(label_of, values)), "number", tuple(map(float, values)))
@@ -136,9 +136,9 @@ def _doubt(table: Table, name: str, factor: bool) -> str | None:
     """What a model would refuse the column for."""
     alone = Table({name: table[name]}, table.rows, positions=table.positions)
     try:
-        settle(alone, factors=[name] * factor)
+        recode_and_check(alone, factors=[name] * factor)
         if isinstance(table[name], Numeric) and not factor:
-            refuse_far_codes(alone, name)
+            refuse_missing_codes(alone, name)
     except DataError as error:
         return str(error)
     return None
