@@ -51,7 +51,7 @@ class Reading:
 
     def one_file(self, files: Sequence[str]) -> FileSource:
         """The file that the layout options describe."""
-        from polytome.readers.formats.base import ReadOptions
+        from polytome.readers.options import ReadOptions
         from polytome.readers.read import open_file
 
         options, (path, *others) = self.layout_options, find_files(files)

@@ -23,6 +23,7 @@ from polytome.readers.formats.csv_stream import estimated_rows
 from polytome.readers.formats.dialect import NoRowsError
 from polytome.readers.formats.notation import Notation
 from polytome.readers.memory import ALWAYS_FITS, budget_for, in_words
+from polytome.readers.options import AS_FOUND, ReadOptions
 from polytome.readers.paths import find_files
 from polytome.readers.pieces import Part, stamp_of
 from polytome.readers.read import open_file
@@ -38,7 +39,7 @@ _ALL_ROWS = 1 << 62
 class FileSet:
     """A `Source` for a path, pattern, folder or list of them."""
 
-    def __init__(self, paths: Sequence[str | os.PathLike[str]]) -> None:
+    def __init__(self, paths: Sequence[str | os.PathLike[str]], options: ReadOptions = AS_FOUND) -> None:
         self.client: Any = None
         """The Dask client whose workers read the files, if any."""
         self.readers: list[FileSource] = []
@@ -47,7 +48,7 @@ class FileSet:
         for number, (path, values) in enumerate(found.items(), 1):
             stamp = stamp_of(path)
             try:
-                reader = open_file(path)
+                reader = open_file(path, options)
             except NoRowsError:
                 if not self.readers and number == len(found):
                     raise

@@ -8,11 +8,14 @@ from typing import Any, Protocol, cast
 import numpy as np
 import pyarrow as pa
 
+from polytome.chunks.base import Chunks, InMemory
 from polytome.data.columns import Column, Table, label_of
 from polytome.data.convert import from_arrow, from_numpy, from_objects, from_pandas
 from polytome.data.labels import NOTES, VALUE_LABELS, VARIABLE_LABELS, attribute, with_value_labels
 from polytome.data.names import position_of, resolve_name
 from polytome.errors import DataError
+from polytome.readers.missing import without_codes
+from polytome.readers.options import AS_FOUND, ReadOptions
 from polytome.readers.paths import is_paths
 
 
@@ -24,16 +27,41 @@ class Source(Protocol):
         ...
 
 
-def open_source(data: object) -> Source:
-    """Wrap a frame of any kind, an Arrow table, a dict of arrays, paths or a Table. A Source passes through."""
+def open_source(data: object, options: ReadOptions = AS_FOUND) -> Source:
+    """Wrap a path, pattern, folder, list of files, frame of any kind, Arrow table, dict of arrays or Table.
+
+    No rows are read yet. A Source passes through.
+    """
+    source: Source
+    if is_paths(data):
+        from polytome.readers.dataset import FileSet
+
+        source = FileSet(data if isinstance(data, list | tuple) else [cast(str, data)], options)
+    else:
+        source = _open_frame(data)
+        options.require_among((), "data that are read already")
+    return WithoutCodes(source, options.missing_texts) if options.missing_texts else source
+
+
+class WithoutCodes:
+    """A source in whose every column some codes are missing."""
+
+    def __init__(self, source: Source, codes: Sequence[str]) -> None:
+        self.source, self.codes, self.names = source, codes, source.names
+
+    def load(self, names: Sequence[str]) -> Table:
+        return next(without_codes(InMemory([self.source.load(names)]), self.codes).results(lambda table: table))
+
+    def chunks(self, names: Sequence[str], memory: object, together: str | None) -> Chunks[Table]:
+        chunks = getattr(self.source, "chunks", None)
+        return without_codes(chunks(names, memory, together), self.codes) if chunks else InMemory([self.load(names)])
+
+
+def _open_frame(data: object) -> Source:
     if _is_from("pandas", "DataFrame", data):
         return PandasSource(data)
     if isinstance(data, Table):
         return TableSource(data)
-    if is_paths(data):
-        from polytome.readers.dataset import FileSet
-
-        return FileSet(data if isinstance(data, list | tuple) else [cast(str, data)])
     if _is_from("dask.dataframe", "DataFrame", data):
         from polytome.readers.dask_frames import DaskSource
 

@@ -10,14 +10,15 @@ from polytome.data.columns import Table
 from polytome.errors import OptionError
 from polytome.readers.frames import Source, open_source
 from polytome.readers.memory import stated_bytes
+from polytome.readers.options import AS_FOUND, ReadOptions
 
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 _WAIT_FOR_WORKERS = 30
 
 
-def open_data(data: object) -> Source:
+def open_data(data: object, options: ReadOptions = AS_FOUND) -> Source:
     """A frame of any kind, or a path, pattern, folder or list of files. No rows are read yet."""
-    return open_source(data)
+    return open_source(data, options)
 
 
 def load_chunks(
@@ -52,7 +53,7 @@ def input_batches(
 
 
 @contextmanager
-def files_on_cluster(paths: Paths, scheduler: str) -> Iterator[Source]:
+def files_on_cluster(paths: Paths, scheduler: str, options: ReadOptions = AS_FOUND) -> Iterator[Source]:
     """Data for any model function: files that the workers of the Dask scheduler at this address read and keep.
 
     The workers must see the files at the same paths. Use the fit inside the block, as its rows go with the connection.
@@ -65,7 +66,7 @@ def files_on_cluster(paths: Paths, scheduler: str) -> Iterator[Source]:
         raise OptionError(
             "A scheduler needs Dask. Install it with: pip install 'dask[dataframe,distributed]'"
         ) from None
-    files = FileSet(_listed(paths))
+    files = FileSet(_listed(paths), options)
     files.check_alike()
     try:
         client = Client(scheduler, set_as_default=False)

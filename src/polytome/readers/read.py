@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-import codecs
 import os
 from collections.abc import Sequence
-from dataclasses import fields
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from polytome.data.columns import Categorical, Numeric, label_of
+from polytome.data.columns import Categorical, Numeric
 from polytome.data.convert import LARGEST_EXACT_FLOAT
 from polytome.data.labels import NOTES, VALUE_LABELS, VARIABLE_LABELS, value_labels_of
 from polytome.data.names import position_of
-from polytome.errors import DataError, OptionError, suggestion
-from polytome.readers.formats.base import FileSource, ReadOptions, reading
+from polytome.errors import DataError, suggestion
+from polytome.readers.formats.base import FileSource, reading
+from polytome.readers.options import ReadOptions
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -38,8 +37,9 @@ def read(
     encoding: str | None = None,
     separator: str | None = None,
     decimal: str | None = None,
-    missing: Sequence[object] | None = None,
+    missing: Sequence[str | float] | None = None,
     header_row: int | None = None,
+    skip_rows: int | None = None,
     skip_footer: int | None = None,
     catalog: str | os.PathLike[str] | None = None,
 ) -> pd.DataFrame:
@@ -53,6 +53,7 @@ def read(
         decimal: "." or ",". The other mark then separates thousands.
         missing: The texts that mean missing, in place of the usual ones. An empty cell always does.
         header_row: The row that holds the column names, counting from 1.
+        skip_rows: How many rows under the column names are not data.
         skip_footer: How many rows at the end are not data. 0 keeps a last row that looks like totals.
         catalog: The .sas7bcat file with a SAS file's value labels.
 
@@ -60,9 +61,18 @@ def read(
     """
     import pandas as pd
 
-    markers = None if missing is None else [label_of(text) for text in ([missing] if type(missing) is str else missing)]
-    labels = None if catalog is None else Path(catalog)
-    source = open_file(path, ReadOptions(sheet, encoding, separator, decimal, markers, header_row, skip_footer, labels))
+    options = ReadOptions(
+        sheet=sheet,
+        encoding=encoding,
+        separator=separator,
+        decimal=decimal,
+        missing=missing,
+        header_row=header_row,
+        skip_rows=skip_rows,
+        skip_footer=skip_footer,
+        catalog=catalog,
+    )
+    source = open_file(path, options)
     wanted = [columns] if isinstance(columns, str) else columns
     positions = range(len(source.names)) if wanted is None else [position_of(name, source.names) for name in wanted]
     names = list(source.names if wanted is None else wanted)
@@ -94,7 +104,7 @@ def open_file(path: str | os.PathLike[str], options: ReadOptions | None = None) 
         raise DataError(f"Cannot read {ending} files. Save {str(file)!r} as CSV or Parquet, or pass a data frame.")
     module, name = next((key for key, endings in _READERS.items() if ending in endings), ("csv", "CsvFile"))
     reader = getattr(import_module(f"polytome.readers.formats.{module}"), name)
-    _check_options(options, reader.accepts, file)
+    options.require_among(reader.accepts, f"a file like {file.name!r}")
     return reader(file, options)
 
 
@@ -106,25 +116,6 @@ def _require_file(file: Path) -> None:
     alike = sorted(other.name for other in file.parent.iterdir()) if file.parent.is_dir() else []
     hint = suggestion(file.name, alike)
     raise DataError(f"There is no file {str(file)!r}. {hint if hint.endswith('?') else 'Check the path.'}")
-
-
-def _check_options(options: ReadOptions, accepted: Sequence[str], file: Path) -> None:
-    for field in fields(options):
-        if getattr(options, field.name) is not None and field.name not in accepted:
-            raise OptionError(f"{field.name}= does not apply to a file like {file.name!r}. Leave it out.")
-    if options.decimal not in (None, ".", ","):
-        raise OptionError(f"decimal={options.decimal!r} is not available. The choices are '.' and ','.")
-    mark = options.separator
-    if mark is not None and (not isinstance(mark, str) or len(mark.encode()) != 1 or mark in '"\r\n'):
-        raise OptionError(f"separator={mark!r} is not available. Give one character, such as ';' or '\\t'.")
-    for name, least in (("header_row", 1), ("skip_footer", 0)):
-        value = getattr(options, name)
-        if value is not None and (not isinstance(value, int) or value < least):
-            raise OptionError(f"{name}={value!r} is not available. Give a whole number from {least} up.")
-    try:
-        codecs.lookup(options.encoding or "utf-8")
-    except LookupError:
-        raise OptionError(f"encoding={options.encoding!r} is not known. Give a name such as 'cp1250'.") from None
 
 
 def _to_pandas(content: Any) -> Any:

@@ -13,22 +13,9 @@ from polytome.data.columns import Categorical, Column, Numeric, Table
 from polytome.data.convert import from_arrow
 from polytome.data.names import position_of
 from polytome.errors import DataError, PolytomeError
+from polytome.readers.options import ReadOptions
 
 _CELL_BYTES = 5
-
-
-@dataclass(frozen=True)
-class ReadOptions:
-    """The options of `read`. None leaves the matter to the file."""
-
-    sheet: str | int | None = None
-    encoding: str | None = None
-    separator: str | None = None
-    decimal: str | None = None
-    missing: Sequence[str] | None = None
-    header_row: int | None = None
-    skip_footer: int | None = None
-    catalog: str | Path | None = None
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,7 @@ class CsvFile(FileSource):
     def _text_fields(self, table: Any, positions: list[int]) -> dict[int, Field]:
         def settled(position: int) -> Field:
             cells = table[str(position)]
-            return field_from_cells(self.names[position], cells, self.layout.notation, self.options.missing)
+            return field_from_cells(self.names[position], cells, self.layout.notation, self.options.missing_texts)
 
         if table.num_rows < _ROWS_WORTH_THREADS:
             return {position: settled(position) for position in positions}
@@ -71,7 +71,7 @@ class CsvFile(FileSource):
             if not may_have_lost_digits(column.values):
                 # Past the first lines, any column may hold a marker that was seen in another.
                 seen = markers[position] or (parsed_as_missing if len(column) > self.layout.sampled_rows else ())
-                fields[position] = number_field(self.names[position], column, seen, self.options.missing)
+                fields[position] = number_field(self.names[position], column, seen, self.options.missing_texts)
         return fields
 
     def _empty_rows(self, table: Any) -> Any:

@@ -12,11 +12,11 @@ import pyarrow as pa
 
 from polytome.data.numerals import is_identifier
 from polytome.errors import DataError
-from polytome.readers.formats.base import ReadOptions
 from polytome.readers.formats.column_types import is_marker
 from polytome.readers.formats.header import SAMPLE_ROWS, column_names, find_header, header_note, usual_width
 from polytome.readers.formats.notation import Notation, file_notation, plain_number
 from polytome.readers.formats.text import encoding_of
+from polytome.readers.options import ReadOptions
 
 SEPARATORS = ("\t", ";", "|", ",")
 """In order of preference where two fit equally well: commas also stand in numbers and labels."""
@@ -137,7 +137,7 @@ def _markers_among_numbers(
 ) -> frozenset[str] | None:
     """The markers of missing values in a column of plain numbers; None for any other column."""
     cells = {row[place] for row in body} - {""}
-    markers = frozenset(cell for cell in cells if is_marker(cell, options.missing))
+    markers = frozenset(cell for cell in cells if is_marker(cell, options.missing_texts))
     numbers = cells - markers
     if any(plain_number(cell, notation.decimal or ".", False) is None or is_identifier(cell) for cell in numbers):
         return None

@@ -1,0 +1,49 @@
+"""The option `missing`, for columns that are typed already: those of frames, Parquet files and labelled files."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from operator import or_
+
+import numpy as np
+
+from polytome.chunks.base import Chunks
+from polytome.data.columns import Column, Table
+from polytome.data.recode import recoded, unmatched_recodes
+from polytome.errors import listing
+
+
+def missing_sentence(name: str, gaps: int, markers: Iterable[str]) -> tuple[str, ...]:
+    """The note on what was read as missing in a column, if anything but empty cells was."""
+    spellings = sorted(set(markers) - {""})
+    if not gaps or not spellings:
+        return ()
+    return (f"In {name!r}, {listing(spellings)} was read as missing ({gaps:,} missing in the file).",)
+
+
+def missing_count(column: Column) -> int:
+    rows = column.missing()
+    return 0 if rows is None else int(rows.sum())
+
+
+def without_codes(tables: Chunks[Table], codes: Sequence[str]) -> Chunks[Table]:
+    """Make these numbers, codes and labels missing in every column, and note where any was found."""
+
+    def matches(table: Table) -> set[tuple[str, str]]:
+        unmatched = unmatched_recodes(table, {name: dict.fromkeys(codes) for name in table.columns})
+        return {(name, code) for name in table.columns for code in codes} - unmatched
+
+    found: dict[str, list[str]] = {}
+    for name, code in sorted(tables.reduce(matches, or_)):
+        found.setdefault(name, []).append(code)
+    if not found:
+        return tables
+
+    def blank(table: Table) -> Table:
+        return table.with_columns({name: recoded(table[name], dict.fromkeys(found[name])) for name in found})
+
+    blanked = tables.map(blank)
+    gaps = blanked.reduce(lambda table: np.array([missing_count(table[name]) for name in found]))
+    notes = [
+        note for name, count in zip(found, gaps, strict=True) for note in missing_sentence(name, count, found[name])
+    ]
+    return blanked.view(lambda table: replace(table, notes=(*table.notes, *notes)))
