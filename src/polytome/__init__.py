@@ -18,15 +18,15 @@ from polytome.errors import SeparationWarning as SeparationWarning
 if TYPE_CHECKING:
     from polytome import datasets as datasets
     from polytome import sklearn as sklearn
-    from polytome.api.assessing import describe as describe
     from polytome.api.choice import *  # noqa: F403
+    from polytome.api.describe import describe as describe
     from polytome.api.fit import Fit as Fit
+    from polytome.api.fit import load as load
     from polytome.api.models import *  # noqa: F403
     from polytome.api.pairwise import one_vs_rest as one_vs_rest
     from polytome.api.pairwise import pairwise_logits as pairwise_logits
-    from polytome.api.presenting import table as table
-    from polytome.api.saving import load as load
-    from polytome.api.testing import lr_test as lr_test
+    from polytome.api.table import lr_test as lr_test
+    from polytome.api.table import table as table
     from polytome.readers.read import read as read
 
 __version__ = "0.1.0"
@@ -39,10 +39,10 @@ _HOMES = {
     "nested_logit": "api.choice",
     "mixed_logit": "api.choice",
     "wide_to_long": "api.choice",
-    "describe": "api.assessing",
-    "lr_test": "api.testing",
-    "table": "api.presenting",
-    "load": "api.saving",
+    "describe": "api.describe",
+    "lr_test": "api.table",
+    "table": "api.table",
+    "load": "api.fit",
     "read": "readers.read",
 }
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from polytome.chunks.base import Chunks
 from polytome.data.columns import Table as Columns
-from polytome.errors import OptionError
+from polytome.data.names import resolve_name
+from polytome.errors import DataError, OptionError
 from polytome.inference.descriptives import (
     FEW_VALUES,
     MOST_LEVELS,
@@ -21,6 +22,8 @@ from polytome.inference.descriptives import (
 from polytome.inference.intervals import tidy
 from polytome.models.fitted import Fitted
 from polytome.models.rowwise.model import RowModel
+from polytome.readers.frames import Source
+from polytome.readers.load import load_chunks
 from polytome.report.tables.from_frame import frame_table
 from polytome.report.tables.table import Table
 
@@ -106,6 +109,60 @@ def describe_rows(fitted: Fitted[Any]) -> Description:
     notes = ["These figures describe the rows themselves, without their weights."] * bool(spec.weights and not weights)
     tables = fitted.rows("describing the data").tables
     return describe_tables(tables, names, weights, outcome, set(filter(None, {*factors, outcome})), notes=notes)
+
+
+def describe_source(
+    source: Source,
+    columns: str | Sequence[str] | None,
+    outcome: str | None,
+    weights: str | None,
+    memory: str | int | None,
+) -> Description:
+    """The columns of a table. `weights` names a column of frequencies."""
+    outcome, weights = (None if name is None else resolve_name(name, source.names) for name in (outcome, weights))
+    if columns is None:
+        names = [name for name in source.names if name != weights]
+    else:
+        names = [resolve_name(name, source.names) for name in ([columns] if isinstance(columns, str) else columns)]
+    names = list(dict.fromkeys([*names, outcome] if outcome else names))
+    if not names:
+        raise OptionError("There are no columns to describe.")
+    tables, unreadable = _load_readable(source, names, list(filter(None, (outcome, weights))), memory)
+    readable = [name for name in names if name not in unreadable]
+    return describe_tables(tables, readable, weights, outcome, unreadable=unreadable)
+
+
+def _load_readable(
+    source: Source, names: list[str], required: list[str], memory: str | int | None
+) -> tuple[Chunks[Columns], dict[str, str]]:
+    """The columns that can be read, and the reason for each that cannot."""
+
+    def load(some: list[str]) -> Chunks[Columns]:
+        tables = load_chunks(source, list(dict.fromkeys(some + required)), memory)
+        # Files that are streamed show their faults only when they are read.
+        tables.reduce(len)
+        return tables
+
+    def faults(some: list[str], error: DataError) -> dict[str, str]:
+        if len(some) == 1:
+            return {some[0]: str(error)}
+        found: dict[str, str] = {}
+        for half in (some[: len(some) // 2], some[len(some) // 2 :]):
+            try:
+                load(half)
+            except DataError as inner:
+                found |= faults(half, inner)
+        return found
+
+    try:
+        return load(names), {}
+    except DataError as error:
+        if required:
+            load([])
+        unreadable = faults(names, error)
+        if len(unreadable) in (0, len(names)):
+            raise
+    return load([name for name in names if name not in unreadable]), unreadable
 
 
 def describe_tables(
