@@ -9,6 +9,7 @@ import pandas as pd
 
 from polytome.arrays import Floats, Ints
 from polytome.chunks.threads import blas_for
+from polytome.data.text_columns import text_at
 from polytome.errors import OptionError
 from polytome.inference.diagnostics import choice_measures, classification
 from polytome.inference.diagnostics.residuals import residual_labels
@@ -85,7 +86,7 @@ def predictions(
     (values, errors), index = _per_row(fitted, data, "predictions", partial(predicted_errors, fitted, quantity))
     labels = {
         "row": index.to_flat_index().repeat(len(values)),
-        "outcome": pd.array(quantity.outcomes, "str").take(np.tile(np.arange(len(values)), len(index))),
+        "outcome": text_at(np.tile(np.arange(len(values)), len(index)), quantity.outcomes),
     }
     numbers = quantity.intervals(values.T.ravel(), errors.T.ravel(), fitted.estimate.df, level)
     return pd.DataFrame({**labels, **numbers}, copy=False)
@@ -250,4 +251,4 @@ def _shaped(values: Floats, index: pd.Index, labels: Sequence[str], name: str) -
 
 
 def _labelled(codes: Ints, index: pd.Index, labels: Sequence[str], name: str) -> pd.Series:
-    return pd.Series(pd.array(list(labels), "str").take(codes, allow_fill=True), index, name=name)
+    return pd.Series(text_at(codes, labels), index, name=name)
