@@ -1,6 +1,5 @@
 """What every family has to satisfy. A new family is added to EXAMPLES."""
 
-import inspect
 import pickle
 
 import mpmath
@@ -8,7 +7,6 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from polytome.families.base import FAMILIES
 from polytome.families.binomial import Binomial
 from polytome.families.counts import Count, NegativeBinomial, Poisson
 from polytome.families.gaussian import Gaussian
@@ -17,6 +15,7 @@ from polytome.families.multinomial import Multinomial
 from polytome.families.ordered import Adjacent, Continuation, Cumulative
 from polytome.families.truncated import ZeroTruncated
 from polytome.families.two_part import Hurdle, ZeroInflated
+from polytome.storage.families import FAMILIES
 
 LABELS = ("a", "b", "c", "d")
 CODES, COUNTS = np.arange(4), np.array([0.0, 1, 2, 7])
@@ -56,7 +55,7 @@ def difference(function, eta, step=1e-5):
 
 
 def test_every_family_has_an_example():
-    assert {type(family) for family, _ in EXAMPLES} == {cls for cls in FAMILIES.values() if not inspect.isabstract(cls)}
+    assert {type(family) for family, _ in EXAMPLES} == set(FAMILIES.values())
 
 
 @every_family

@@ -17,6 +17,7 @@ from polytome.api import models
 from polytome.engine.separation.cone import Limit
 from polytome.engine.separation.facets import facets_only
 from polytome.families.counts import Poisson
+from polytome.storage.families import FAMILIES
 
 
 def refuse(constant):
@@ -59,6 +60,17 @@ def test_version_1_files_still_open(case):
     for name, numbers in expected.items():
         np.testing.assert_allclose(*(np.array(x.split(), float) for x in (found[name], numbers)), 1e-9, 1e-12)
     assert loaded.formula in repr(pt.load(VERSION_1 / f"{case}.json"))
+
+
+@pytest.mark.parametrize("penalty", [None, "firth"])
+def test_a_file_does_not_depend_on_earlier_calls(penalty, tmp_path):
+    fresh, used = (pt.multinomial("job ~ x", people(), penalty=penalty) for _ in range(2))
+    used.coef(intervals="profile", level=0.8)
+    used.rebase("pilot").coef(intervals="profile")
+    used.stats()
+    fresh.save(tmp_path / "fresh.json")
+    used.save(tmp_path / "used.json")
+    assert (tmp_path / "fresh.json").read_bytes() == (tmp_path / "used.json").read_bytes()
 
 
 def test_every_model_has_a_case():
@@ -110,14 +122,18 @@ def test_facets_give_the_same_signs(seed, size):
         assert len(reduced.constraints) == size
 
 
-def test_a_new_family_needs_no_code(tmp_path):
+def test_a_family_from_outside_is_saved_once_it_is_registered(tmp_path, monkeypatch):
     @dataclass(frozen=True)
     class Renamed(Poisson):
         words: tuple[str, ...] = ()
 
     fit = fit_of("poisson")
     family = Renamed(("a", "b"))
-    pt.Fit(replace(fit._fitted, model=replace(fit._fitted.model, family=family))).save(tmp_path / "model.json")
+    fit = pt.Fit(replace(fit._fitted, model=replace(fit._fitted.model, family=family)))
+    with pytest.raises(pt.OptionError, match="FAMILIES"):
+        fit.save(tmp_path / "model.json")
+    monkeypatch.setitem(FAMILIES, "Renamed", Renamed)
+    fit.save(tmp_path / "model.json")
     assert pt.load(tmp_path / "model.json")._fitted.model.family == family
 
 

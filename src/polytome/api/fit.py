@@ -22,7 +22,7 @@ from polytome.report.describe import Description, describe_rows
 from polytome.report.summary import summary_table
 from polytome.report.tables.table import Table
 from polytome.report.words.explain import Explanation, explain
-from polytome.storage.saving import load_model, prepare_pickle, save_model
+from polytome.storage.saving import for_pickle, load_model, save_model
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -457,8 +457,7 @@ class Fit:
         save_model(self._fitted, self.name, path)
 
     def __getstate__(self) -> dict[str, object]:
-        prepare_pickle(self._fitted)
-        return self.__dict__
+        return {**self.__dict__, "_fitted": for_pickle(self._fitted)}
 
 
 def load(path: str | os.PathLike[str], data: object = None, *, memory: str | int | None = None) -> Fit:

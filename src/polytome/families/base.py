@@ -46,9 +46,6 @@ class Predictor(NamedTuple):
     lower: float = -np.inf
 
 
-FAMILIES: dict[str, type["Family"]] = {}
-
-
 class Family(ABC):
     """Subclasses are frozen dataclasses whose fields are plain values, so that a model file can hold them."""
 
@@ -56,9 +53,6 @@ class Family(ABC):
     """The log-likelihood is minus half a sum of squares, whose scale is estimated afterwards."""
     monotone: ClassVar[bool] = True
     """`pull` depends on the outcome alone, so that a subset of rows can prove a maximum finite."""
-
-    def __init_subclass__(cls) -> None:
-        FAMILIES[cls.__name__] = cls
 
     @property
     @abstractmethod

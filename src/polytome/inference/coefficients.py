@@ -67,7 +67,7 @@ def _profile_columns(
     if fitted.model.likelihood.quadratic:
         # The t intervals of least squares are its exact profile intervals.
         return [None if dropped else "profile" for dropped in aliased]
-    found = profiles(fitted, columns["estimate"], level, every_row)
+    found = profiles(fitted, level, every_row)
     for row, (low, high, deviance) in found.items():
         columns["conf_low"][row], columns["conf_high"][row] = low, high
         if not np.isnan(deviance):

@@ -15,8 +15,9 @@ from polytome.errors import ConvergenceError, warn
 from polytome.inference.intervals import critical_value
 from polytome.inference.refit import Refitter
 from polytome.linalg.cholesky import Solver
-from polytome.models.fitted import Fitted
+from polytome.models.fitted import Fitted, once_per_fit
 from polytome.models.rowwise.model import RowModel
+from polytome.models.summaries import Profile, ProfileTable
 
 # What the default table of a Firth fit may cost, in the units of `_pass_cost`.
 _BUDGET = 4e9
@@ -24,6 +25,7 @@ _PASSES_PER_ROW = 15
 _ALWAYS_AFFORDABLE = 16
 # If one standard error moves no log odds by more, Wald's limits are within about 3% of the profile's.
 _NEARLY_QUADRATIC = 0.1
+_PRINTED_LEVEL = 0.95
 
 
 class Profiler:
@@ -148,40 +150,67 @@ def _worth_profiling(fitted: Fitted[Any], rows: Ints) -> Ints:
     return np.sort(rows[worst[reach[worst] > _NEARLY_QUADRATIC]])
 
 
-def profiles(fitted: Fitted[Any], estimates: Floats, level: float, every_row: bool) -> dict[int, Floats]:
-    """By reported row: the lower and upper limit, and the deviance at zero (NaN where zero is no hypothesis).
-
-    Without `every_row`, only rows that are known already or worth the passes are given.
-    """
-    parameters, root = fitted.model.parameters, critical_value(level, None)
-    known = fitted.known.setdefault("profiles", {}).setdefault(fitted.model.base or "", {})
-    limits, deviances = known.setdefault(repr(float(level)), {}), known.setdefault("deviances", {})
-    # A choice model's lambdas and spreads are curved functions of theta, which a linear restriction cannot hold.
+def _linear_rows(fitted: Fitted[Any]) -> list[int]:
+    """A choice model's lambdas and spreads are curved functions of theta, which a linear restriction cannot hold."""
+    parameters = fitted.model.parameters
     linear = np.array([term is not None for term in parameters.terms]) | isinstance(fitted.model, RowModel)
-    rows = np.flatnonzero(linear & ~parameters.aliased).tolist()
-    if not every_row:
-        if "default" not in known and fitted.sample is not None:
-            known["default"] = _worth_profiling(fitted, np.array(rows)).tolist()
-        rows = [row for row in known.get("default", rows) if fitted.sample or str(row) in limits]
-    if missing := [row for row in rows if str(row) not in limits]:
+    return [int(row) for row in np.flatnonzero(linear & ~parameters.aliased)]
+
+
+@once_per_fit
+def _shown_rows(fitted: Fitted[Any]) -> list[int]:
+    return [int(row) for row in _worth_profiling(fitted, np.array(_linear_rows(fitted)))]
+
+
+@once_per_fit
+def _computed(_: Fitted[Any]) -> dict[float, dict[int, Profile]]:
+    """The profiles of a fit that have been computed so far, by level and row."""
+    return {}
+
+
+def _profile(fitted: Fitted[Any], profiler: Profiler, row: int, level: float, deviance: float | None) -> Profile:
+    """`deviance` is the same at every level, so it is given if it is known."""
+    parameters = fitted.model.parameters
+    forms = parameters.rows([row])
+    shift = np.broadcast_to(parameters.shift, len(parameters.names))[row]
+    estimate = fitted.estimate.combinations(forms, shift).values[0]
+    low, high = profiler.limits(forms[0], estimate, critical_value(level, None))
+    if deviance is None and parameters.terms[row] is not None:
+        # Where the model without the coefficient has no maximum, the row keeps its Wald test.
+        with suppress(ConvergenceError):
+            deviance = profiler.deviance(forms[0], -shift)
+    return Profile(float(low + shift), float(high + shift), np.nan if deviance is None else deviance)
+
+
+def profiles(fitted: Fitted[Any], level: float, every_row: bool) -> dict[int, Profile]:
+    """By row of the coefficient table. Without `every_row`, only rows that are worth the passes are given."""
+    level = float(level)
+    computed = _computed(fitted)
+    found = computed.setdefault(level, {})
+    shown: tuple[int, ...] = ()
+    for table in fitted.summaries.profile_tables:
+        if (table.base, table.level) == (fitted.model.base, level):
+            found.update(table.profiles)
+            shown = table.shown
+    if every_row:
+        rows = _linear_rows(fitted)
+    elif fitted.sample is None:
+        rows = list(shown)
+    else:
+        rows = _shown_rows(fitted)
+    if missing := [row for row in rows if row not in found]:
         profiler = Profiler(fitted)
-        shifts = np.broadcast_to(parameters.shift, len(estimates))
+        deviances = {row: profile.deviance for by_row in computed.values() for row, profile in by_row.items()}
         for row in missing:
-            form = parameters.rows([row])[0]
             try:
-                ends = np.array(profiler.limits(form, estimates[row], root)) + shifts[row]
+                found[row] = _profile(fitted, profiler, row, level, deviances.get(row))
             except ConvergenceError:
-                warn(f"The profile of {parameters.names[row]!r} did not converge, so it keeps its Wald interval.")
-                continue
-            if deviances.setdefault(str(row)) is None and parameters.terms[row] is not None:
-                # Where the model without the coefficient has no maximum, the row keeps its Wald test.
-                with suppress(ConvergenceError):
-                    deviances[str(row)] = profiler.deviance(form, -shifts[row])
-            # JSON has no infinity, so an open end is kept as None.
-            limits[str(row)] = [float(end) if np.isfinite(end) else None for end in ends]
-    found = {}
-    for row in (row for row in rows if str(row) in limits):
-        low, high = limits[str(row)]
-        values = [-np.inf if low is None else low, np.inf if high is None else high, deviances[str(row)]]
-        found[row] = np.array(values, float)
-    return found
+                name = fitted.model.parameters.names[row]
+                warn(f"The profile of {name!r} did not converge, so it keeps its Wald interval.")
+    return {row: found[row] for row in rows if row in found}
+
+
+def printed_profiles(fitted: Fitted[Any]) -> ProfileTable:
+    """Those of a penalised fit's printed table."""
+    found = profiles(fitted, _PRINTED_LEVEL, every_row=False)
+    return ProfileTable(fitted.model.base, _PRINTED_LEVEL, found, tuple(found))

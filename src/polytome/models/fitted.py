@@ -1,9 +1,10 @@
 """The result of estimation. Everything later is computed from it, in the internal parameters."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, wraps
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from polytome.engine.separation.cone import Limit
 from polytome.errors import OptionError
 from polytome.linalg.arrowhead import variances
 from polytome.models.parameters import Parameters
+from polytome.models.summaries import Summaries
 
 
 class Model(Protocol):
@@ -43,6 +45,7 @@ class Model(Protocol):
 
 
 M = TypeVar("M", bound=Model, covariant=True)
+T = TypeVar("T")
 
 
 class Convergence(NamedTuple):
@@ -109,7 +112,7 @@ class Sample:
     """Parameters that are safe to start any climb from."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Fitted(Generic[M]):
     model: M
     estimate: Estimate
@@ -128,8 +131,10 @@ class Fitted(Generic[M]):
     notes: tuple[str, ...] = ()
     """What the reader of the table has to know: aliased columns, separation, bounds."""
     sample: Sample | None = None
-    known: dict[str, Any] = field(default_factory=dict, compare=False)
-    """Plain values that take passes over the rows, kept once they are computed. A model file holds them."""
+    loglik_constant: float = 0.0
+    """The part of the log-likelihood that no parameter changes, with weights as in the chunks."""
+    summaries: Summaries = field(default_factory=Summaries)
+    """What a model file said of the rows. Read them through the functions that can also compute them."""
 
     def __getstate__(self) -> dict[str, Any]:
         """Rows on disk or on a cluster stay there, so that a pickle of such a fit is like a loaded model."""
@@ -145,3 +150,16 @@ class Fitted(Generic[M]):
     def labels(self) -> Mapping[str, str]:
         """The labels that the source gives its columns."""
         return self.census.variable_labels
+
+
+def once_per_fit(compute: Callable[[Fitted[M]], T]) -> Callable[[Fitted[M]], T]:
+    """Remember a result that takes a pass over the rows, for as long as the fit lives. The fit is not changed."""
+    results: WeakKeyDictionary[Fitted[M], T] = WeakKeyDictionary()
+
+    @wraps(compute)
+    def remembered(fitted: Fitted[M]) -> T:
+        if fitted not in results:
+            results[fitted] = compute(fitted)
+        return results[fitted]
+
+    return remembered

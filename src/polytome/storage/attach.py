@@ -57,7 +57,7 @@ def attached(fitted: Fitted[Any], data: object, memory: str | int | None) -> Fit
             from polytome.models.choice.estimate import encode_sets, gather_sets
 
             sets = gather_sets(raw, model.selection, model.outcome, [])
-            census, chunks, start = sets.account.census, encode_sets(model, sets), np.array(fitted.known["start"])
+            census, chunks, start = sets.account.census, encode_sets(model, sets), np.array(fitted.summaries.start)
             pilot = pilot_sample(chunks, len(model.features))
             sample = Sample(sets.source, sets.tables, chunks, chunks, pilot, sets.survey, start)
         found = row_check(fitted, sample)
@@ -70,6 +70,6 @@ def attached(fitted: Fitted[Any], data: object, memory: str | int | None) -> Fit
     # Sums in another order differ by rounding, which is all that is left of a perfect fit.
     rounding = 1e-13 * abs(np.nan_to_num(null_model(fitted).value))
     same_weight = np.isclose(census.weight, fitted.census.weight, rtol=1e-10, atol=0)
-    if not same_weight or not np.allclose(found, fitted.known["row_check"], 1e-10, rounding, equal_nan=True):
+    if not same_weight or not np.allclose(found, fitted.summaries.row_check or (), 1e-10, rounding, equal_nan=True):
         raise OtherRowsError("they give another log-likelihood, so some values differ")
     return replace(fitted, sample=sample)

@@ -3,8 +3,6 @@
 Every key is named here on purpose. Files must open in every later release, so the keys cannot follow the classes.
 """
 
-from dataclasses import fields
-from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -15,15 +13,15 @@ from polytome.design.sample import Census
 from polytome.design.specification import Specification
 from polytome.engine.separation.cone import Limit
 from polytome.engine.separation.facets import facets_only
-from polytome.errors import DataError
-from polytome.families.base import FAMILIES, Family
 from polytome.inference.coefficients import estimates
 from polytome.linalg.arrowhead import LowRank
 from polytome.models.fitted import Convergence, Estimate, Fitted
 from polytome.models.gather import check_parameter_count
 from polytome.models.rowwise.model import RowModel
+from polytome.models.summaries import NullModel, Profile, ProfileTable, Summaries
+from polytome.storage.families import family_facts, read_family
 from polytome.storage.file import packed, unpacked
-from polytome.storage.terms import Facts, design_facts, read_design, read_variable, text, texts, variable_facts
+from polytome.storage.terms import Facts, design_facts, read_design, read_variable, texts, variable_facts
 
 _SPECIFICATION = (
     *("model", "formula", "own", "reference", "levels", "recode", "subset", "weights", "weight_type", "vcov"),
@@ -54,15 +52,13 @@ def facts_of(fitted: Fitted[Any], name: str | None) -> Facts:
         "notes": fitted.notes,
         "totals": _attributes(fitted, _TOTALS),
         "census": _attributes(fitted.census, _CENSUS),
-        "measures": fitted.known,
+        "measures": _summaries_facts(fitted),
         "outcome": {
             "variables": [variable_facts(variable, model.schema.states) for variable in outcome.variables],
             **_attributes(outcome, ("reading", "labels", "numbers", "trials", "one_vs_rest")),
         },
         "base": model.base,
-        **(
-            {"family": _family_facts(model.family)} if isinstance(model, RowModel) else {"choice": _choice_facts(model)}
-        ),
+        **({"family": family_facts(model.family)} if isinstance(model, RowModel) else {"choice": _choice_facts(model)}),
         **design_facts(model.design),
         "estimate": _estimate_facts(fitted.estimate),
     }
@@ -81,7 +77,7 @@ def read_fitted(facts: Facts) -> Fitted[Any]:
     if "choice" in facts:
         model: Any = _read_choice(facts["choice"], spec, outcome, design, facts["base"], size)
     else:
-        model = RowModel(spec, outcome, design, _read_family(facts["family"]), facts["base"])
+        model = RowModel(spec, outcome, design, read_family(facts["family"]), facts["base"])
         if max(len(labels), len(model.family.outcomes)) > MOST_CATEGORIES:
             raise ValueError("it has too many outcomes")
         if outcome.reading == "nominal":
@@ -94,35 +90,46 @@ def read_fitted(facts: Facts) -> Fitted[Any]:
         Census(**_entries(facts["census"], _CENSUS)),
         **_entries(facts["totals"], _TOTALS),
         notes=texts(facts["notes"]),
-        known=dict(facts["measures"]),
+        loglik_constant=float(facts["measures"].get("constant", 0.0)),
+        summaries=_read_summaries(facts["measures"]),
     )
 
 
-def _family_facts(family: Any) -> Facts:
-    settings = {field.name: getattr(family, field.name) for field in fields(family)}
-    return {
-        "name": type(family).__name__,
-        "settings": {key: _family_facts(v) if isinstance(v, Family) else v for key, v in settings.items()},
-    }
+def _summaries_facts(fitted: Fitted[Any]) -> Facts:
+    summaries = fitted.summaries
+    profiles: dict[str, dict[str, Any]] = {}
+    for table in summaries.profile_tables:
+        entry = profiles.setdefault(table.base or "", {"deviances": {}})
+        entry["default"] = table.shown
+        entry[repr(table.level)] = {row: profile[:2] for row, profile in table.profiles.items()}
+        entry["deviances"] |= {row: profile.deviance for row, profile in table.profiles.items()}
+    names = ("null_model", "agreement", "conditional_loglik", "binary_columns", "start", "row_check")
+    return {"constant": fitted.loglik_constant, **_attributes(summaries, names), "profiles": profiles}
 
 
-def _read_family(facts: Facts) -> Family:
-    def setting(value: Any) -> Any:
-        if isinstance(value, dict) and value.keys() == {"name", "settings"}:
-            return _read_family(value)
-        return tuple(map(setting, value)) if isinstance(value, list) else value
+def _read_summaries(facts: Facts) -> Summaries:
+    tables = []
+    for base, entry in facts.get("profiles", {}).items():
+        for level in (key for key in entry if key not in ("default", "deviances")):
+            profiles = {}
+            for row, (low, high) in entry[level].items():
+                deviance = entry["deviances"][row]
+                profiles[int(row)] = Profile(_or(low, -np.inf), _or(high, np.inf), _or(deviance, np.nan))
+            shown = tuple(row for row in entry.get("default", profiles) if row in profiles)
+            tables.append(ProfileTable(base or None, float(level), profiles, shown))
+    return Summaries(
+        NullModel(*map(float, facts["null_model"])),
+        {name: _or(value, np.nan) for name, value in facts["agreement"].items()},
+        facts.get("conditional_loglik"),
+        texts(facts["binary_columns"]),
+        tuple(tables),
+        tuple(facts.get("start", ())),
+        tuple(facts["row_check"]),
+    )
 
-    # Families register themselves as the model functions import them.
-    import_module("polytome.api.models")
-    if (name := text(facts["name"])) not in FAMILIES:
-        raise UnknownFamilyError(
-            f"The model file uses the family {name!r}, which this release lacks. Upgrade polytome."
-        )
-    return FAMILIES[name](**{key: setting(value) for key, value in facts["settings"].items()})
 
-
-class UnknownFamilyError(DataError):
-    """A file that may be sound, but that a later release wrote."""
+def _or(value: float | None, default: float) -> float:
+    return default if value is None else value
 
 
 def _choice_facts(model: Any) -> Facts:

@@ -1,48 +1,24 @@
-"""From a fitted model to its file, and back."""
+"""Saving, loading and pickling a fit."""
 
 import os
 from typing import Any
 
 from polytome.errors import OptionError
-from polytome.inference.coefficients import coefficient_table
-from polytome.inference.diagnostics.measures import all_measures
-from polytome.inference.effects.variables import binary_columns
-from polytome.models.fitted import Fitted, Sample
-from polytome.models.rowwise.model import RowModel
-from polytome.storage.attach import attached, row_check
+from polytome.models.fitted import Fitted
+from polytome.storage.attach import attached
+from polytome.storage.families import UnknownFamilyError
 from polytome.storage.file import damaged, read_document, write_document
-from polytome.storage.model import UnknownFamilyError, facts_of, read_fitted
+from polytome.storage.model import facts_of, read_fitted
+from polytome.storage.summarise import without_rows
 
 
 def save_model(fitted: Fitted[Any], name: str | None, path: str | os.PathLike[str]) -> None:
-
     _require_path(path)
-    if fitted.sample is not None or "row_check" not in fitted.known:
-        _learn_from_rows(fitted, fitted.rows("saving"))
-    write_document(path, facts_of(fitted, name))
-
-
-def prepare_pickle(fitted: Fitted[Any]) -> None:
-    """Rows on disk or on a cluster are not pickled, so what a model without rows needs is computed first."""
-    if (sample := fitted.sample) is not None and not sample.chunks.in_memory:
-        _learn_from_rows(fitted, sample)
-
-
-def _learn_from_rows(fitted: Fitted[Any], sample: Sample) -> None:
-    """Put into `fitted.known` all that a model without rows needs."""
-
-    all_measures(fitted)
-    binary_columns(fitted)
-    if fitted.model.specification.penalty:
-        coefficient_table(fitted)
-    if not isinstance(fitted.model, RowModel):
-        fitted.known["start"] = sample.start.tolist()
-    if "row_check" not in fitted.known:
-        fitted.known["row_check"] = row_check(fitted, sample)
+    write_document(path, facts_of(without_rows(fitted), name))
 
 
 def load_model(path: str | os.PathLike[str], data: object, memory: str | int | None) -> tuple[Fitted[Any], str | None]:
-    """The fitted model in a file, and its name."""
+    """The fit in a model file and its name. With `data`, it has its rows again."""
     _require_path(path)
     facts = read_document(path)
     try:
@@ -55,6 +31,13 @@ def load_model(path: str | os.PathLike[str], data: object, memory: str | int | N
     if data is not None:
         fitted = attached(fitted, data, memory)
     return fitted, name
+
+
+def for_pickle(fitted: Fitted[Any]) -> Fitted[Any]:
+    """Rows on disk or on a cluster stay there, so that a pickle of such a fit is like a loaded model."""
+    if fitted.sample is None or fitted.sample.chunks.in_memory:
+        return fitted
+    return without_rows(fitted)
 
 
 def _require_path(path: object) -> None:

@@ -1,6 +1,3 @@
-import json
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +7,7 @@ from pytest import approx
 
 import polytome as pt
 from polytome.inference.diagnostics.measures import MEASURE_LABELS, overall_test_name
+from polytome.storage.summarise import without_rows
 
 
 def test_logit_against_statsmodels_and_by_hand(data):
@@ -109,8 +107,7 @@ def test_grouped_counts_agree_with_people(data):
 def test_measures_survive_without_the_rows(fit_any, data):
     fit = fit_any(data)
     before = fit.stats()
-    known = json.loads(json.dumps(fit._fitted.known, allow_nan=False))
-    pd.testing.assert_series_equal(pt.Fit(replace(fit._fitted, sample=None, known=known)).stats(), before)
+    pd.testing.assert_series_equal(pt.Fit(without_rows(fit._fitted)).stats(), before)
 
 
 def test_confusion(data):

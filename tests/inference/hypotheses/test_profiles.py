@@ -1,6 +1,3 @@
-import json
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +5,7 @@ from scipy import optimize, special, stats
 
 import polytome as pt
 from polytome.inference import profiles
+from polytome.storage.summarise import without_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::polytome.SeparationWarning")
 CRITICAL = stats.chi2.ppf(0.95, 1)
@@ -73,10 +71,9 @@ def test_limits_are_kept_by_base_and_level(separated, penalty):
     first, other = fit.coef(intervals="profile"), fit.rebase("c").coef(intervals="profile")
     np.testing.assert_allclose(first[LIMITS][3:6], -other[LIMITS[::-1]][:3], atol=1e-5)
     assert (fit.coef(intervals="profile", level=0.8).conf_high < first.conf_high).all()
-    known = json.loads(json.dumps(fit._fitted.known, allow_nan=False))
-    loaded = replace(fit, _fitted=replace(fit._fitted, sample=None, known=known))
-    pd.testing.assert_frame_equal(loaded.coef(intervals="profile"), first)
     if penalty:
+        loaded = pt.Fit(without_rows(fit._fitted))
+        pd.testing.assert_frame_equal(loaded.coef(intervals="profile"), first)
         pd.testing.assert_frame_equal(loaded.coef(), first)
         assert set(loaded.coef(level=0.5).interval) == {"wald"}
 

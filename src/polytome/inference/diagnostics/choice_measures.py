@@ -1,4 +1,4 @@
-"""A choice model's null model, and how its predictions agree with the choices made."""
+"""How a choice model's predictions agree with the choices made."""
 
 from functools import partial
 from typing import Any
@@ -8,36 +8,15 @@ import numpy as np
 from polytome.arrays import Floats, Ints
 from polytome.data.columns import Table
 from polytome.design.sample import column_numbers
-from polytome.design.schema import INTERCEPT
-from polytome.engine.maximise import maximise
-from polytome.engine.variance import is_robust
 from polytome.errors import LimitError
 from polytome.inference.diagnostics.calibration import independent_rows, share_calibration
 from polytome.inference.diagnostics.classification import Seen, confusion_frame
-from polytome.inference.diagnostics.null_model import NullModel, tested_null
 from polytome.inference.intervals import critical_value, tidy
-from polytome.models.choice.likelihoods.conditional import ConditionalLikelihood
 from polytome.models.choice.model import ChoiceModel
 from polytome.models.choice.predict import Block, Chooser, Offer, offer_of
 from polytome.models.fitted import Fitted
 
 _MOST_CONFUSED = 2_000
-
-
-def learn_null(fitted: Fitted[ChoiceModel]) -> None:
-    """Keep the fit with constants only or, in a model without them, with equal shares, where `null_model` looks."""
-    if "null_model" in fitted.known:
-        return
-    model, sample = fitted.model, fitted.rows("the null model")
-    constants = np.array([model.labels[feature].term == INTERCEPT for feature in model.features.tolist()])
-    likelihood = ConditionalLikelihood(model.design.storage, model.features[constants])
-    value = maximise(likelihood, sample.chunks, np.zeros(likelihood.size), sample.pilot).value
-    units = np.eye(fitted.rank)
-    forms = np.vstack([model.likelihood.coefficients(units).T[~constants], units[len(constants) :]])
-    # The null is outside a log-normal coefficient's range, and on the bound of any spread: Wald's test is not for it.
-    untested = model.mixing is not None and is_robust(model.specification)
-    null = NullModel(value, likelihood.size) if untested else tested_null(fitted, value, likelihood.size, lambda: forms)
-    fitted.known["null_model"] = [float(number) if np.isfinite(number) else str(number) for number in null]
 
 
 def likeliest(chooser: Chooser, offer: Offer) -> Ints:
@@ -75,13 +54,11 @@ def confusion_table(fitted: Fitted[Any]) -> Any:
     return confusion_frame(fitted, _tally(fitted, "confusion", True), fitted.model.outcomes)
 
 
-def learn_agreement(fitted: Fitted[ChoiceModel]) -> None:
-    """Keep the measures of accuracy where `agreement` looks."""
-    if "agreement" not in fitted.known:
-        counts = _tally(fitted, "stats", False) * fitted.weight_unit
-        correct, total, modal = map(float, (counts[:, 1].sum(), counts.sum(), counts.sum(axis=1).max()))
-        shares = {"accuracy": correct / total, "relative_accuracy": correct / modal}
-        fitted.known["agreement"] = {"weight": total, "correct": correct, **shares}
+def choice_agreement(fitted: Fitted[ChoiceModel]) -> dict[str, float]:
+    counts = _tally(fitted, "stats", False) * fitted.weight_unit
+    correct, total = float(counts[:, 1].sum()), float(counts.sum())
+    modal = float(counts.sum(axis=1).max())
+    return {"weight": total, "correct": correct, "accuracy": correct / total, "relative_accuracy": correct / modal}
 
 
 def calibration_table(fitted: Fitted[Any], groups: int, level: float) -> Any:

@@ -107,15 +107,7 @@ def accuracy_measures(counts: Floats, weight_unit: float) -> dict[str, float]:
     return {"correct": correct * weight_unit, "accuracy": correct / total, "relative_accuracy": correct / modal}
 
 
-def agreement(fitted: Fitted[Any]) -> dict[str, float]:
-    """The measures that take a pass over the predictions. `weight` is the weighted number of people."""
-    if "agreement" not in fitted.known:
-        found = _of_rows(fitted) if isinstance(fitted.model, RowModel) else {}
-        fitted.known["agreement"] = {key: float(value) if np.isfinite(value) else None for key, value in found.items()}
-    return {key: np.nan if value is None else value for key, value in fitted.known["agreement"].items()}
-
-
-def _of_rows(fitted: Fitted[RowModel]) -> dict[str, float]:
+def row_agreement(fitted: Fitted[RowModel]) -> dict[str, float]:
     model = fitted.model
     found = _of_categories(fitted) if categories(model) else {}
     if model.outcome.grouped or isinstance(model.family, Count):
@@ -127,7 +119,7 @@ def _of_rows(fitted: Fitted[RowModel]) -> dict[str, float]:
             return float(residuals[0] ** 2 @ seen.weights)
 
         found["deviance"] = sum_seen(fitted, "stats", deviance) * fitted.weight_unit
-    return found
+    return {name: float(value) if np.isfinite(value) else np.nan for name, value in found.items()}
 
 
 def _of_categories(fitted: Fitted[RowModel]) -> dict[str, float]:

@@ -1,17 +1,18 @@
-"""Measures of fit, by name. What takes a pass over the rows is kept in `fitted.known`."""
+"""Measures of fit, by name."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from polytome.inference.diagnostics.classification import agreement, categories
+from polytome.inference.diagnostics.classification import categories, row_agreement
 from polytome.inference.diagnostics.null_model import null_model, overall_test, overall_test_name
-from polytome.models.fitted import Fitted
+from polytome.models.fitted import Fitted, once_per_fit
 from polytome.models.rowwise.estimate import full_loglik
 from polytome.models.rowwise.model import RowModel
 
-__all__ = ["MEASURE_LABELS", "all_measures", "criteria", "headline_measures", "overall_test_name"]
+__all__ = ["MEASURE_LABELS", "agreement", "all_measures", "criteria", "headline_measures", "overall_test_name"]
 
 MEASURE_LABELS = {
     "nobs": "Observations",
@@ -75,10 +76,7 @@ def criteria(fitted: Fitted[Any]) -> dict[str, float]:
 
 def headline_measures(fitted: Fitted[Any]) -> dict[str, float]:
     """What the printed table shows. `overall_test_name` says what kind `model_statistic` is. Unknown is NaN."""
-    if not (rowwise := isinstance(fitted.model, RowModel)):
-        from polytome.inference.diagnostics.choice_measures import learn_null
-
-        learn_null(fitted)
+    rowwise = isinstance(fitted.model, RowModel)
     null, information = null_model(fitted), criteria(fitted)
     null_loglik = full_loglik(fitted, null.value) if rowwise else null.value * fitted.weight_unit
     found = {"nobs": fitted.nobs, "parameters": fitted.rank, "loglik": fitted.loglik, "null_loglik": null_loglik}
@@ -95,13 +93,21 @@ def headline_measures(fitted: Fitted[Any]) -> dict[str, float]:
     return {key: float(value) for key, value in found.items()}
 
 
+@once_per_fit
+def agreement(fitted: Fitted[Any]) -> Mapping[str, float]:
+    """The measures that take a pass over the predictions. `weight` is the weighted number of people."""
+    if fitted.summaries.agreement is not None:
+        return fitted.summaries.agreement
+    if isinstance(fitted.model, RowModel):
+        return row_agreement(fitted)
+    from polytome.inference.diagnostics.choice_measures import choice_agreement
+
+    return choice_agreement(fitted)
+
+
 def all_measures(fitted: Fitted[Any]) -> Any:
     """A Series of every measure that applies to the model, in the order of `MEASURE_LABELS`."""
-    if not isinstance(fitted.model, RowModel):
-        from polytome.inference.diagnostics.choice_measures import learn_agreement
-
-        learn_agreement(fitted)
-    found = headline_measures(fitted) | criteria(fitted) | agreement(fitted)
+    found = headline_measures(fitted) | criteria(fitted) | dict(agreement(fitted))
     found["people"] = fitted.people
     found |= {f"{name}_per_obs": found[name] / fitted.people for name in ("aic", "bic", "hqic")}
     saved = fitted.rank - null_model(fitted).parameters
@@ -124,7 +130,7 @@ def all_measures(fitted: Fitted[Any]) -> Any:
 
 def _grouping_constant(fitted: Fitted[Any]) -> float:
     """The combinatorial terms of grouped counts. Without them, the likelihood is that of one row per person."""
-    return float(fitted.known.get("constant", 0.0)) * fitted.weight_unit if categories(fitted.model) else 0.0
+    return fitted.loglik_constant * fitted.weight_unit if categories(fitted.model) else 0.0
 
 
 def _residual_squares(fitted: Fitted[Any]) -> float:

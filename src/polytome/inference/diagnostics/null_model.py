@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import linalg
 
 from polytome.arrays import Floats
 from polytome.design.matrix import Matrix, Storage
+from polytome.design.schema import INTERCEPT
 from polytome.engine.likelihood import Chunk
 from polytome.engine.maximise import maximise
 from polytome.engine.variance import is_robust
@@ -16,31 +17,23 @@ from polytome.engine.warm_start import collapsed
 from polytome.errors import ConvergenceError
 from polytome.inference.hypotheses.result import chi_squared, f_ratio, wald_test
 from polytome.inference.refit import Refitter
-from polytome.models.fitted import Fitted
+from polytome.models.choice.likelihoods.conditional import ConditionalLikelihood
+from polytome.models.fitted import Fitted, once_per_fit
 from polytome.models.parameters import CONSTANT
 from polytome.models.rowwise.estimate import starting_values
 from polytome.models.rowwise.likelihood import RowLikelihood
 from polytome.models.rowwise.model import RowModel
+from polytome.models.summaries import NullModel
 
 _ONES = Storage(1, CONSTANT, ())
 
 
-class NullModel(NamedTuple):
-    value: float = np.nan
-    """The maximum in the likelihood's own units, like `Estimate.value`."""
-    parameters: float = np.nan
-    statistic: float = np.nan
-    """Of the test against the fitted model, of the kind that `overall_test_name` gives."""
-    p_value: float = np.nan
-    df_denominator: float = np.nan
-
-
+@once_per_fit
 def null_model(fitted: Fitted[Any]) -> NullModel:
-    if "null_model" not in fitted.known:
-        found = _row_null(fitted) if isinstance(fitted.model, RowModel) else NullModel()
-        # JSON has no NaN or infinity, so they are kept as text.
-        fitted.known["null_model"] = [float(number) if np.isfinite(number) else str(number) for number in found]
-    return NullModel(*map(float, fitted.known["null_model"]))
+    if fitted.summaries.null_model is not None:
+        return fitted.summaries.null_model
+    found = _row_null(fitted) if isinstance(fitted.model, RowModel) else _choice_null(fitted)
+    return NullModel(*map(float, found))
 
 
 def overall_test_name(fitted: Fitted[Any]) -> str:
@@ -73,6 +66,20 @@ def tested_null(fitted: Fitted[Any], value: float, parameters: int, slopes: Call
     else:
         verdict = chi_squared(float(np.maximum(2 * (estimate.value - value), 0.0)), df)
     return NullModel(value, parameters, verdict.statistic, verdict.p_value, verdict.df_denominator or np.nan)
+
+
+def _choice_null(fitted: Fitted[Any]) -> NullModel:
+    """The fit with constants only or, in a model without them, with equal shares."""
+    model, sample = fitted.model, fitted.rows("the null model")
+    constants = np.array([model.labels[feature].term == INTERCEPT for feature in model.features.tolist()])
+    likelihood = ConditionalLikelihood(model.design.storage, model.features[constants])
+    value = maximise(likelihood, sample.chunks, np.zeros(likelihood.size), sample.pilot).value
+    if model.mixing is not None and is_robust(model.specification):
+        # The null is outside a log-normal coefficient's range, and on the bound of any spread: Wald's test fails.
+        return NullModel(value, likelihood.size)
+    units = np.eye(fitted.rank)
+    forms = np.vstack([model.likelihood.coefficients(units).T[~constants], units[len(constants) :]])
+    return tested_null(fitted, value, likelihood.size, lambda: forms)
 
 
 def _row_null(fitted: Fitted[RowModel]) -> NullModel:

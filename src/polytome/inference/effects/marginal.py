@@ -106,7 +106,7 @@ def effect_requests(plan: Scenarios, variables: Names, change: Change) -> list[R
     chosen = columns if variables is None else names
     if not chosen:
         raise OptionError("There is no variable to find effects of. Name one, or fit a model with predictors.")
-    binary = binary_columns(plan.fitted, plan.observed.tables)
+    binary = binary_columns(plan.fitted)
     named = isinstance(change, Mapping) or len(chosen) == 1
     found = [_for_variable(plan, plan.variables[name], changes.get(name), name in binary, named) for name in chosen]
     requests = {request.variable.name: request for requests in found for request in requests if request.labels}

@@ -19,7 +19,7 @@ from polytome.errors import OptionError, suggestion
 from polytome.formula.evaluate import Evaluator
 from polytome.formula.expressions import Expression, column_expression, is_condition
 from polytome.formula.levels import FoundLevels, find_label, find_levels, level_codes
-from polytome.models.fitted import Fitted
+from polytome.models.fitted import Fitted, once_per_fit
 from polytome.models.rowwise.model import RowModel
 
 
@@ -48,28 +48,25 @@ def factor_levels(model: RowModel) -> dict[str, tuple[str, ...]]:
     return {name: levels for name, levels in found.items() if name is not None}
 
 
-def binary_columns(fitted: Fitted[RowModel], tables: Chunks[Table] | None = None) -> list[str]:
-    """The numeric columns that are 0 or 1 in every row fitted. A loaded model that has not kept them uses `tables`."""
+@once_per_fit
+def binary_columns(fitted: Fitted[RowModel]) -> tuple[str, ...]:
+    """The numeric columns that are 0 or 1 in every row fitted."""
+    if fitted.summaries.binary_columns is not None:
+        return fitted.summaries.binary_columns
 
-    def among(names: list[str], tables: Chunks[Table]) -> list[str]:
+    def among(names: Sequence[str], tables: Chunks[Table]) -> tuple[str, ...]:
         def others(table: Table) -> Ints:
             columns = [table.columns.get(name) for name in names]
             return np.array(
                 [not isinstance(c, Numeric) or ((c.values != 0) & (c.values != 1)).any() for c in columns], np.intp
             )
 
-        return [name for name, count in zip(names, tables.reduce(others), strict=True) if not count]
+        return tuple(name for name, count in zip(names, tables.reduce(others), strict=True) if not count)
 
-    def find(tables: Chunks[Table]) -> list[str]:
-        # The first rows rule out nearly every column.
-        names = among(term_columns(fitted.model), tables.view(lambda table: table.take(slice(200))))
-        return among(names, tables) if names else []
-
-    if "binary_columns" not in fitted.known and fitted.sample is not None:
-        fitted.known["binary_columns"] = find(fitted.sample.tables)
-    if "binary_columns" in fitted.known:
-        return list(fitted.known["binary_columns"])
-    return [] if tables is None else find(tables)
+    tables = fitted.rows("telling indicators from quantities").tables
+    # The first rows rule out nearly every column.
+    names = among(term_columns(fitted.model), tables.view(lambda table: table.take(slice(200))))
+    return among(names, tables) if names else ()
 
 
 def found_levels(name: str, tables: Chunks[Table]) -> FoundLevels:

@@ -9,6 +9,7 @@ from scipy import linalg
 
 from polytome.arrays import Floats
 from polytome.engine.likelihood import Chunk
+from polytome.engine.maximise import maximise
 from polytome.engine.variance import is_robust, sandwich
 from polytome.errors import ConvergenceError, OptionError
 from polytome.inference.hypotheses import hausman
@@ -24,7 +25,7 @@ from polytome.inference.hypotheses.result import (
 from polytome.models.choice.likelihoods.base import Terms, row_offsets
 from polytome.models.choice.likelihoods.conditional import ConditionalLikelihood
 from polytome.models.choice.model import ChoiceModel
-from polytome.models.fitted import Fitted
+from polytome.models.fitted import Fitted, once_per_fit
 
 
 def _closed(dropped: int, chunk: Chunk) -> Chunk:
@@ -92,6 +93,15 @@ def iia_table(fitted: Fitted[ChoiceModel], method: str | None, replications: int
     return verdict_table({"dropped": list(model.outcomes)}, verdicts, method)
 
 
+@once_per_fit
+def conditional_loglik(fitted: Fitted[ChoiceModel]) -> float:
+    """The maximum of the conditional logit with the same utilities."""
+    if fitted.summaries.conditional_loglik is not None:
+        return fitted.summaries.conditional_loglik
+    likelihood, sample = fitted.model.conditional, fitted.rows("test_nests")
+    return maximise(likelihood, sample.chunks, np.zeros(likelihood.size), sample.pilot).value * fitted.weight_unit
+
+
 def nests_table(fitted: Fitted[Any], method: str | None) -> Any:
     """The test that every dissimilarity is 1, which is the conditional logit."""
     model = fitted.model
@@ -100,7 +110,7 @@ def nests_table(fitted: Fitted[Any], method: str | None) -> Any:
     count = len(model.dissimilarities)
     method = "lr" if method is None and not is_robust(model.specification) else lr_or_wald(fitted, method)
     if method == "lr":
-        verdict = chi_squared(max(2 * (fitted.loglik - fitted.known["conditional_loglik"]), 0.0), count)
+        verdict = chi_squared(max(2 * (fitted.loglik - conditional_loglik(fitted)), 0.0), count)
     else:
         shift = np.asarray(model.parameters.shift)[-count:]
         verdict = wald_test(fitted, model.parameters.rows(slice(-count, None)), 1 - shift)

@@ -12,7 +12,7 @@ from polytome.arrays import Array, Floats
 from polytome.engine.likelihood import Chunk
 from polytome.engine.variance import is_robust, sandwich
 from polytome.errors import ConvergenceError, LimitError, OptionError, require_choice
-from polytome.families.base import FAMILIES, Family, Terms
+from polytome.families.base import Family, Terms
 from polytome.families.multinomial import Multinomial
 from polytome.inference.coefficients import multinomial_model
 from polytome.inference.hypotheses import hausman
@@ -73,10 +73,6 @@ class _Both(Multinomial):
         others = np.delete(_counts(y, count), self.dropped, axis=0)
         second = reduced.terms(others, reduced.limit(reduced_eta, reduced_drift), False)
         return Terms(first.value + second.value, np.concatenate([first.first, second.first]))
-
-
-# It is a device of the test, and no model that a file could hold.
-del FAMILIES[_Both.__name__]
 
 
 class _Comparison:

@@ -12,7 +12,7 @@ from polytome.engine.likelihood import Chunk
 from polytome.engine.maximise import maximise
 from polytome.engine.variance import is_robust, sandwich
 from polytome.errors import ConvergenceError, OptionError, require_choice
-from polytome.families.base import FAMILIES, Terms, upper_pairs
+from polytome.families.base import Terms, upper_pairs
 from polytome.families.links import LINKS
 from polytome.families.ordered import Cumulative
 from polytome.inference.hypotheses.result import (
@@ -56,10 +56,6 @@ class _SeparateCuts(Cumulative):
 
     def pull(self, y: Array, eta: Floats) -> Floats:
         return np.where(np.arange(len(eta))[:, None] >= y, 1.0, -1.0)
-
-
-# It is a device of the test, and no model that a file could hold.
-del FAMILIES[_SeparateCuts.__name__]
 
 
 class Relaxed:

@@ -154,9 +154,6 @@ def fit_choices(model: ChoiceModel, gathered: GatheredSets) -> Fitted[ChoiceMode
         fitted = replace(fitted, estimate=replace(fitted.estimate, at_bound=climb.held))
     sets = account.set_weight if spec.weight_type == "frequency" else account.sets
     fitted = replace(fitted, census=account.census, nobs=sets, people=sets)
-    fitted.known["conditional_loglik"] = plain.value * gathered.weight_unit
-    if model.identifiers.panel:
-        fitted.known["panel_size"] = gathered.nobs
 
     notes = [(note, PolytomeWarning) for note in [*warnings, *climb.warnings]]
     if plain.limit is not None:

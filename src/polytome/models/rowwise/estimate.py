@@ -87,11 +87,11 @@ def _well_posed(model: RowModel, gathered: Gathered) -> tuple[RowModel, Sample]:
 def full_loglik(fitted: Fitted[RowModel], value: float) -> float:
     """A maximum in the likelihood's own units, as the log-likelihood that users compare."""
     if not fitted.model.family.quadratic:
-        return (value + fitted.known["constant"]) * fitted.weight_unit
+        return (value + fitted.loglik_constant) * fitted.weight_unit
     analytic = fitted.model.specification.weight_type == "analytic"
     with np.errstate(divide="ignore"):
         profile = -fitted.nobs / 2 * (np.log(2 * np.pi * max(-2 * value, 0.0) / fitted.nobs) + 1)
-    return float(profile + fitted.known["constant"] if analytic else profile * fitted.weight_unit)
+    return float(profile + fitted.loglik_constant if analytic else profile * fitted.weight_unit)
 
 
 def _constant(model: RowModel, sample: Sample) -> float:
@@ -140,8 +140,7 @@ def fit_rows(model: RowModel, gathered: Gathered) -> Fitted[RowModel]:
         raise ConvergenceError(
             f"{error} With few large counts, alpha may have no finite estimate: try dist='poisson'."
         ) from None
-    fitted = replace(finish(model, optimum, gathered, sample), people=people)
-    fitted.known["constant"] = _constant(model, sample)
+    fitted = replace(finish(model, optimum, gathered, sample), people=people, loglik_constant=_constant(model, sample))
     penalised = model.specification.penalty
     value = model.likelihood.total(optimum.theta, sample.compact, False).value if penalised else optimum.value
 

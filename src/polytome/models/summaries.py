@@ -1,0 +1,59 @@
+"""What takes a pass over a fit's rows, and is still needed once they are gone."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from math import nan
+from typing import NamedTuple
+
+
+class NullModel(NamedTuple):
+    """The model with no slopes, and the test of the fitted model against it."""
+
+    value: float = nan
+    """The maximum in the likelihood's own units, like `Estimate.value`."""
+    parameters: float = nan
+    statistic: float = nan
+    """Of the kind that `overall_test_name` gives."""
+    p_value: float = nan
+    df_denominator: float = nan
+
+
+class Profile(NamedTuple):
+    """One coefficient's profile-likelihood interval."""
+
+    low: float
+    high: float
+    deviance: float
+    """Twice the fall of the likelihood where the coefficient is zero, or NaN where that is no hypothesis."""
+
+
+class ProfileTable(NamedTuple):
+    """The profiles of a coefficient table."""
+
+    base: str | None
+    level: float
+    profiles: Mapping[int, Profile]
+    """By row of the table."""
+    shown: tuple[int, ...]
+    """The rows that a penalised fit's table profiles without being asked."""
+
+
+@dataclass(frozen=True)
+class Summaries:
+    """What a model file says of the rows. A fit that has its rows computes each from them when it is first needed.
+
+    So they are all None in a fresh fit. `storage.summarise` fills them in.
+    """
+
+    null_model: NullModel | None = None
+    agreement: Mapping[str, float] | None = None
+    """Accuracy, and the other measures that compare outcomes with predictions."""
+    conditional_loglik: float | None = None
+    """Of the conditional logit within a nested logit."""
+    binary_columns: tuple[str, ...] | None = None
+    """The numeric columns that hold only 0 and 1."""
+    profile_tables: tuple[ProfileTable, ...] = ()
+    start: tuple[float, ...] | None = None
+    """`Sample.start`."""
+    row_check: tuple[float, ...] | None = None
+    """Sums by which the rows fitted are told from others."""
