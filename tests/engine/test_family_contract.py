@@ -77,8 +77,8 @@ def test_response_derivatives_match_finite_differences(family, y):
     response = family.response(eta, True, tangent)
     slopes = difference(lambda e: family.response(e).value, eta)
     np.testing.assert_allclose(response.jacobian, slopes.swapaxes(0, 1), 1e-6, 1e-8)
-    bends = difference(lambda e: family.response(e, True).jacobian, eta)
-    np.testing.assert_allclose(response.bend, np.einsum("akmn,an->kmn", bends, tangent), 1e-6, 1e-8)
+    curvatures = difference(lambda e: family.response(e, True).jacobian, eta)
+    np.testing.assert_allclose(response.curvature, np.einsum("akmn,an->kmn", curvatures, tangent), 1e-6, 1e-8)
 
 
 @every_family
@@ -90,10 +90,10 @@ def test_extreme_predictors_stay_finite(family, y, shift):
 
 
 @every_family
-def test_slots_pulled_to_infinity_raise_the_likelihood(family, y):
+def test_directions_of_recession_raise_the_likelihood(family, y):
     eta = predictors(family)
-    drift = np.nan_to_num(family.pull(y, eta))
-    limit = family.terms(y, family.limit(eta, drift))
+    divergence = np.nan_to_num(family.recession_signs(y, eta))
+    limit = family.terms(y, family.limit(eta, divergence))
     assert all(np.isfinite(array).all() for array in limit)
     assert (limit.value >= family.terms(y, eta).value - 1e-12).all() or not family.monotone
 

@@ -13,8 +13,8 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from polytome.arrays import Array, Floats, Ints
-from polytome.families.base import upper_pairs
-from polytome.linalg.arrowhead import Arrow
+from polytome.linalg.arrowhead import Arrowhead
+from polytome.linalg.triangles import upper_pairs
 
 _LOCKED_RESULT = 500
 _WIDE = 200
@@ -62,20 +62,20 @@ class Storage:
     def _head(self) -> Ints | None:
         """The features outside the widest term, if that is so wide that its diagonal block is worth keeping apart."""
         terms = [term for group in self.groups for term in group if len(term) >= _WIDE]
-        shaft = max((np.unique(term) for term in terms), key=len, default=())
-        return np.setdiff1d(np.arange(self.size), shaft) if len(shaft) >= max(_WIDE, self.size / 2) else None
+        tail = max((np.unique(term) for term in terms), key=len, default=())
+        return np.setdiff1d(np.arange(self.size), tail) if len(tail) >= max(_WIDE, self.size / 2) else None
 
     def collect_cross(self, sums: Sums) -> Floats:
         """X' diag(w) X for each row of weights, (k, F, F), from `Matrix.cross_sums`."""
         return self._cross_rows(sums, np.arange(self.size))[0] if self.groups else sums[0]
 
     def collect_compactly(self, sums: Sums) -> Any:
-        """X' diag(w) X for a single row of weights. It is an `Arrow` where that saves much."""
+        """X' diag(w) X for a single row of weights. It is an `Arrowhead` where that saves much."""
         if self._head is None:
             return self.collect_cross(sums)[0]
         rows, diagonal = self._cross_rows(sums, self._head)
         diagonal[0, self._head] = 0
-        return Arrow(self._head, rows[0], diagonal[0])
+        return Arrowhead(self._head, rows[0], diagonal[0])
 
     def _cross_rows(self, sums: Sums, wanted: Ints) -> tuple[Floats, Floats]:
         """Some rows of the cross-products, the dense features' among them; and the coded features' diagonal."""

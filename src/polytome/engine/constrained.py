@@ -74,17 +74,17 @@ class Constrained(Likelihood):
         with np.errstate(all="ignore"):
             return Total(value, self.restrict(gradient), matrix if matrix is None else self.restrict_matrix(matrix))
 
-    def slots(self, directions: Floats, chunk: Chunk) -> Floats:
-        return self.inner.slots(self.direction(directions), chunk)
+    def linear_indices(self, directions: Floats, chunk: Chunk) -> Floats:
+        return self.inner.linear_indices(self.direction(directions), chunk)
 
     def restarts(self, theta: Floats) -> list[Floats]:
         return [other[self.free] for other in self.inner.restarts(self.expand(theta))]
 
-    def pull(self, theta: Floats, chunk: Chunk) -> Floats:
-        return self.inner.pull(self.expand(theta), chunk)
+    def recession_signs(self, theta: Floats, chunk: Chunk) -> Floats:
+        return self.inner.recession_signs(self.expand(theta), chunk)
 
-    def slot_rows(self, chunk: Chunk, slots: Ints) -> Floats:
-        return self.restrict(self.inner.slot_rows(chunk, slots))
+    def index_forms(self, chunk: Chunk, which: Ints) -> Floats:
+        return self.restrict(self.inner.index_forms(chunk, which))
 
-    def firmness(self, theta: Floats, chunk: Chunk) -> Floats:
-        return self.restrict_matrix(self.inner.firmness(self.expand(theta), chunk))
+    def index_gram(self, theta: Floats, chunk: Chunk) -> Floats:
+        return self.restrict_matrix(self.inner.index_gram(self.expand(theta), chunk))

@@ -22,8 +22,8 @@ class Chunk:
     offset: Floats | None = None
     units: Ints | None = None
     """Each observation's code in the `Survey`."""
-    drift: Array | None = None
-    """Under separation (R, n): the sign of each slot that has gone to infinity, else 0."""
+    divergence: Array | None = None
+    """Under separation (R, n): the sign of each index that has gone to infinity, else 0."""
 
     def __len__(self) -> int:
         return len(self.x)
@@ -35,14 +35,14 @@ class Chunk:
         def part(values: Any) -> Any:
             return None if values is None else values[..., rows] if isinstance(rows, slice) else values.take(rows, -1)
 
-        return Chunk(self.x.take(rows), *map(part, (self.y, self.weights, self.offset, self.units, self.drift)))
+        return Chunk(self.x.take(rows), *map(part, (self.y, self.weights, self.offset, self.units, self.divergence)))
 
 
 class Total(NamedTuple):
     value: float
     gradient: Floats
     information: Any = NOT_COMPUTED
-    """Minus the Hessian, when it is asked for: an array or an `Arrow`."""
+    """Minus the Hessian, when it is asked for: an array or an `Arrowhead`."""
 
 
 class Likelihood(ABC):
@@ -85,19 +85,19 @@ class Likelihood(ABC):
         """The sum of chunk.weights * score within each of `count` chunk.units: (count, size)."""
         raise NotImplementedError
 
-    # For separation, as in `Family`. Slots are linear in theta, and R is the number of slots of an observation.
+    # For separation, as in `Family`. Indices are linear in theta, and an observation has R of them.
 
-    def slots(self, directions: Floats, chunk: Chunk) -> Floats:
-        """How far the slots move along each of the directions (k, size): (k, R, n)."""
+    def linear_indices(self, directions: Floats, chunk: Chunk) -> Floats:
+        """How far the indices move along each of the directions (k, size): (k, R, n)."""
         raise NotImplementedError
 
-    def pull(self, theta: Floats, chunk: Chunk) -> Floats:
+    def recession_signs(self, theta: Floats, chunk: Chunk) -> Floats:
         raise NotImplementedError
 
-    def slot_rows(self, chunk: Chunk, slots: Ints) -> Floats:
-        """For each observation, the linear form of one of its slots: (n, size)."""
+    def index_forms(self, chunk: Chunk, which: Ints) -> Floats:
+        """For each observation, the linear form of one of its indices: (n, size)."""
         raise NotImplementedError
 
-    def firmness(self, theta: Floats, chunk: Chunk) -> Floats:
-        """A matrix whose null space is the directions that move no slot that matters and has not drifted."""
+    def index_gram(self, theta: Floats, chunk: Chunk) -> Floats:
+        """A matrix whose null space is the directions that move no index that matters and has not diverged."""
         raise NotImplementedError

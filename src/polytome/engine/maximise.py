@@ -13,7 +13,7 @@ from polytome.engine.constrained import Constrained
 from polytome.engine.likelihood import Chunk, Likelihood, Total
 from polytome.engine.newton import Point, ascend, converge
 from polytome.engine.separation.cone import Limit
-from polytome.engine.separation.detect import explore, find_limit, pinned, with_drift
+from polytome.engine.separation.detect import explore, find_limit, pinned, with_divergence
 from polytome.errors import ConvergenceError
 from polytome.linalg.arrowhead import plus_identity
 from polytome.models.rowwise.firth import Firth
@@ -58,7 +58,7 @@ class Optimum:
         return (
             chunk
             if self.limit is None or self.stalled is None
-            else with_drift(likelihood, self.stalled, self.limit, chunk)
+            else with_divergence(likelihood, self.stalled, self.limit, chunk)
         )
 
 
@@ -112,7 +112,7 @@ def _limiting(
     limit = find_limit(likelihood, evidence, chunks, stalled)
     limiting = None
     if limit is not None:
-        mark = partial(with_drift, likelihood, stalled.theta, limit)
+        mark = partial(with_divergence, likelihood, stalled.theta, limit)
         chunks, pilot = chunks.map(mark), pilot.map(mark) if pilot else None
         limiting, theta = pinned(likelihood, limit.space, theta)
     guess = None
@@ -130,7 +130,7 @@ def _limiting(
 
 
 class _Shrunk(Likelihood):
-    """With a weak pull towards a centre, which gives any sample a finite maximum."""
+    """With a weak ridge penalty towards a centre, which gives any sample a finite maximum."""
 
     def __init__(self, inner: Likelihood, centre: Floats) -> None:
         self.inner, self.centre, self.size = inner, centre, inner.size

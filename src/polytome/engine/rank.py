@@ -19,7 +19,6 @@ from polytome.design.matrix import Matrix
 from polytome.errors import DataError
 from polytome.linalg.arrowhead import submatrix
 from polytome.linalg.cholesky import Solver, dependent_columns
-from polytome.models.parameters import estimated
 
 ALIASED_BELOW = 1e-7
 """A column is dropped if its residual is this small beside its spread, as in R."""
@@ -130,6 +129,6 @@ def _with_aliased(design: Design, relations: dict[int, Floats]) -> Design:
     interactions = [t for t in schema.terms if sum(variable.name in schema.levels for variable in t.variables) > 1]
     empty = [relations[feature] for term in interactions for feature in term.features if feature in relations]
     result = Design(schema, replace(design.basis, aliased=aliased, empty_cells=np.array(empty) if empty else None))
-    if not estimated(result)[schema.parts[0].features].any():
+    if all(feature in aliased for feature in schema.parts[0].features.tolist()):
         raise DataError("Every predictor is zero in the rows used, and there is no intercept. Add one.")
     return result

@@ -13,6 +13,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from polytome.arrays import Array, Floats, Ints
+from polytome.linalg.triangles import upper_pairs
 
 NOT_COMPUTED: Any = None
 
@@ -35,7 +36,7 @@ class Response(NamedTuple):
     """(K, n)"""
     jacobian: Floats = NOT_COMPUTED
     """(K, M, n)"""
-    bend: Floats = NOT_COMPUTED
+    curvature: Floats = NOT_COMPUTED
     """(K, M, n): the derivative of the Jacobian along a tangent, when one is given."""
 
 
@@ -52,7 +53,7 @@ class Family(ABC):
     quadratic: ClassVar[bool] = False
     """The log-likelihood is minus half a sum of squares, whose scale is estimated afterwards."""
     monotone: ClassVar[bool] = True
-    """`pull` depends on the outcome alone, so that a subset of rows can prove a maximum finite."""
+    """Recession signs depend on the outcome alone, so that a subset of rows can prove a maximum finite."""
 
     @property
     @abstractmethod
@@ -75,7 +76,7 @@ class Family(ABC):
 
     @abstractmethod
     def terms(self, y: Array, eta: Floats, information: bool = True) -> Terms:
-        """The log-likelihood of each row, less `constant`. Predictors may be infinite where `pull` allows."""
+        """The log-likelihood of each row, less `constant`. Predictors may be infinite with their recession sign."""
 
     def constant(self, y: Array) -> Floats | None:
         """The part of each row's log-likelihood that no parameter changes."""
@@ -106,13 +107,13 @@ class Family(ABC):
         first = np.array([terms.first for terms in logs])
         if tangent is None:
             return Response(value, value[:, None] * first)
-        bend = first * (first * tangent).sum(axis=1, keepdims=True)
+        curvature = first * (first * tangent).sum(axis=1, keepdims=True)
         information = np.array([terms.information for terms in logs])
         for pair, (a, b) in enumerate(zip(*self.pairs, strict=True)):
-            bend[:, a] -= information[:, pair] * tangent[b]
+            curvature[:, a] -= information[:, pair] * tangent[b]
             if a != b:
-                bend[:, b] -= information[:, pair] * tangent[a]
-        return Response(value, value[:, None] * first, value[:, None] * bend)
+                curvature[:, b] -= information[:, pair] * tangent[a]
+        return Response(value, value[:, None] * first, value[:, None] * curvature)
 
     @property
     def has_bias_score(self) -> bool:
@@ -122,40 +123,33 @@ class Family(ABC):
         """Firth's addition to `first`, given the predictors' covariance (M, M, n). Only for canonical links."""
         raise NotImplementedError
 
-    # Separation. A slot is a linear function of a row's predictors that may run off to infinity.
+    # Separation. An index is a linear function of a row's predictors that may diverge.
 
     @property
     def safe_step(self) -> float:
-        """A change of the slots so small that every linearised score keeps half its size."""
+        """A change of the indices so small that every linearised score keeps half its size."""
         return 0.1
 
-    def pull(self, y: Array, eta: Floats) -> Floats:
-        """Per slot (R, n): +1 or -1 where the row's likelihood rises for ever that way, 0 where it falls both ways,
-        and NaN where the slot does not matter."""
+    def recession_signs(self, y: Array, eta: Floats) -> Floats:
+        """Per index (R, n): +1 or -1 where the row's likelihood rises for ever that way, 0 where it falls both ways,
+        and NaN where the index does not matter."""
         return np.zeros(eta.shape)
 
-    def slots(self, y: Array, eta: Floats) -> Floats:
+    def linear_indices(self, y: Array, eta: Floats) -> Floats:
         return eta
 
-    def anchor(self, direction: Floats) -> Array:
-        """A stand-in for `y` in `slots`, for rows to predict whose predictors run off in this direction."""
+    def stand_in_outcome(self, direction: Floats) -> Array:
+        """A stand-in for `y` in `indices`, for rows to predict whose predictors run off in this direction."""
         return direction[0]
 
-    def limit(self, eta: Floats, drift: Array) -> Floats:
-        """The predictors, once each slot has gone to infinity with the sign in `drift`."""
-        return np.where(drift == 0, eta, np.copysign(np.inf, drift))
+    def limit(self, eta: Floats, divergence: Array) -> Floats:
+        """The predictors, once each index has gone to infinity with the sign in `divergence`."""
+        return np.where(divergence == 0, eta, np.copysign(np.inf, divergence))
 
-    def firmness(self, y: Array, held: Array) -> Floats:
-        """An `information` array that is positive for just those changes of the predictors that move a held slot."""
+    def index_gram(self, y: Array, held: Array) -> Floats:
+        """An `information` array that is positive for just those changes of the predictors that move a held index."""
         left, right = self.pairs
         return held[left] * (left == right)[:, None].astype(float)
-
-
-def upper_pairs(size: int) -> tuple[Ints, Ints]:
-    """The upper triangle row by row, as `np.triu_indices` gives it but at a fifth of the overhead."""
-    index = np.arange(size)
-    left, right = np.nonzero(index[:, None] <= index)
-    return left, right
 
 
 def count_categories(y: Array, weights: Floats | None, categories: int) -> Floats:

@@ -60,5 +60,5 @@ class Binomial(Family):
     def safe_step(self) -> float:
         return LINKS[self.link].safe_step
 
-    def pull(self, y: Array, eta: Floats) -> Floats:
+    def recession_signs(self, y: Array, eta: Floats) -> Floats:
         return (2.0 * y - 1 if y.ndim == 1 else np.sign(y[1]) - np.sign(y[0]))[None]

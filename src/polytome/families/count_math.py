@@ -32,15 +32,15 @@ def count_constant(y: Array) -> Floats:
     return constant
 
 
-def log1p_ratio(x: Floats, shrink: Floats, bend: bool) -> tuple[Floats, Floats, Floats]:
+def log1p_ratio(x: Floats, shrink: Floats, second_order: bool) -> tuple[Floats, Floats, Floats]:
     """log(1 + x) / x and two derivatives, given shrink = 1 / (1 + x)."""
     inverse = 1 / x
     ratio = np.log1p(x) * inverse
     slope = (shrink - ratio) * inverse
-    second = -(shrink * shrink + 2 * slope) * inverse if bend else NOT_COMPUTED
+    second = -(shrink * shrink + 2 * slope) * inverse if second_order else NOT_COMPUTED
     # The closed forms cancel near zero, where eight terms of the series are exact.
     if len(small := np.flatnonzero(np.abs(x) < 0.005)):
-        for series, values in zip(_RATIO_SERIES[: 2 + bend], (ratio, slope, second), strict=False):
+        for series, values in zip(_RATIO_SERIES[: 2 + second_order], (ratio, slope, second), strict=False):
             values[small] = series(x[small])
     return ratio, slope, second
 
@@ -60,14 +60,14 @@ def large_negative_binomial(y: Floats, log_mean: Floats, alpha: float) -> Floats
     relative, shrink = np.expm1(gap), 1 / (1 + alpha * y)
     damped = y * shrink
     miss = relative * damped
-    ratio, slope, bend = log1p_ratio(alpha * miss, 1 / (1 + alpha * miss), True)
+    ratio, slope, curvature = log1p_ratio(alpha * miss, 1 / (1 + alpha * miss), True)
     # The first form keeps its digits unless the mean is a sliver of the count.
     drop = relative / (1 + alpha * np.exp(log_mean))
     odds = np.where(drop > -0.5, np.log1p(drop), gap - alpha * miss * ratio)
     by_alpha = [
         y * odds - miss * ratio - np.log1p(alpha * y) / 2 + alpha * shrink / 12,
         -miss * miss * slope - damped / 2 + shrink**2 / 12,
-        miss * miss * (2 * damped * slope - miss * shrink * bend) + damped**2 / 2 - damped * shrink**2 / 6,
+        miss * miss * (2 * damped * slope - miss * shrink * curvature) + damped**2 / 2 - damped * shrink**2 / 6,
     ]
     return np.array(by_alpha) - _stirling_remainder(alpha)[:, None]
 
@@ -78,5 +78,5 @@ def _stirling_remainder(alpha: float) -> Floats:
         return np.array([_STIRLING_SERIES.deriv(order)(alpha) for order in range(3)])
     size = 1 / alpha
     value = gammaln(size) - (size - 0.5) * np.log(size) + size - np.log(2 * np.pi) / 2
-    slope, bend = digamma(size) - np.log(size) + alpha / 2, polygamma(1, size) - alpha - alpha**2 / 2
-    return np.array([value, -slope * size**2, bend * size**4 + 2 * slope * size**3])
+    slope, curvature = digamma(size) - np.log(size) + alpha / 2, polygamma(1, size) - alpha - alpha**2 / 2
+    return np.array([value, -slope * size**2, curvature * size**4 + 2 * slope * size**3])

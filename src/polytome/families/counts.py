@@ -51,10 +51,10 @@ class Count(Family):
         first[0] = 1
         return [Terms(eta[0], first, np.zeros((len(self.pairs[0]), eta.shape[1])))]
 
-    def pull(self, y: Array, eta: Floats) -> Floats:
-        pull = np.zeros(eta.shape)
-        pull[0, y == self.least] = -1
-        return pull
+    def recession_signs(self, y: Array, eta: Floats) -> Floats:
+        recession = np.zeros(eta.shape)
+        recession[0, y == self.least] = -1
+        return recession
 
     # The whole distribution. A new family writes `variance`, and may replace the rest with something quicker.
 
@@ -186,22 +186,22 @@ class NegativeBinomial(Count):
     def tails(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
         if (alpha := self._alpha(eta)) < 1e-10:
             return Poisson().tails(y, eta)
-        excess = alpha * np.exp(eta[0])
-        return betainc(1 / alpha, y + 1, 1 / (1 + excess)), betainc(y + 1, 1 / alpha, excess / (1 + excess))
+        alpha_mean = alpha * np.exp(eta[0])
+        return betainc(1 / alpha, y + 1, 1 / (1 + alpha_mean)), betainc(y + 1, 1 / alpha, alpha_mean / (1 + alpha_mean))
 
     def terms(self, y: Array, eta: Floats, information: bool = True) -> Terms:
         alpha = self._alpha(eta)
         mean = np.exp(eta[0])
-        excess = alpha * mean
-        shrink = 1 / (1 + excess)
-        ratio, ratio_slope, ratio_bend = log1p_ratio(excess, shrink, information)
+        alpha_mean = alpha * mean
+        shrink = 1 / (1 + alpha_mean)
+        ratio, ratio_slope, ratio_curvature = log1p_ratio(alpha_mean, shrink, information)
         score, damped, square = (y - mean) * shrink, mean * shrink, mean * mean
         # The log-probability, and its derivatives in alpha.
         by_alpha = log_rising(y, alpha, 2 + information)
-        by_alpha[0] += y * (np.maximum(eta[0], _LOWEST) - excess * ratio) - mean * ratio
+        by_alpha[0] += y * (np.maximum(eta[0], _LOWEST) - alpha_mean * ratio) - mean * ratio
         by_alpha[1] -= y * damped + square * ratio_slope
         if information:
-            by_alpha[2] += y * damped * damped - square * mean * ratio_bend
+            by_alpha[2] += y * damped * damped - square * mean * ratio_curvature
         if len(large := large_counts(y)):
             by_alpha[:, large] = large_negative_binomial(y[large], eta[0, large], alpha)[: len(by_alpha)]
         first = score[None] if self.size else np.stack([score, by_alpha[1]])

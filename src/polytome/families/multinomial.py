@@ -100,10 +100,10 @@ class Multinomial(Family):
         if tangent is None:
             return Response(shares, slopes)
         change = shares * (self._utilities(tangent) - (shares[1:] * tangent).sum(axis=0))
-        bend = change[:, None] * -shares[1:]
-        bend -= shares[:, None] * change[1:]
-        bend[own + 1, own] += change[1:]
-        return Response(shares, slopes, bend)
+        curvature = change[:, None] * -shares[1:]
+        curvature -= shares[:, None] * change[1:]
+        curvature[own + 1, own] += change[1:]
+        return Response(shares, slopes, curvature)
 
     @property
     def has_bias_score(self) -> bool:
@@ -115,20 +115,20 @@ class Multinomial(Family):
         score = 0.5 * shares * (spread - (shares * spread).sum(axis=0))
         return score if y.ndim == 1 else score * y.sum(axis=0)
 
-    def pull(self, y: Array, eta: Floats) -> Floats:
+    def recession_signs(self, y: Array, eta: Floats) -> Floats:
         absent = np.arange(len(self.labels))[:, None] != y if y.ndim == 1 else y == 0
         return -absent.astype(float)
 
-    def slots(self, y: Array, eta: Floats) -> Floats:
+    def linear_indices(self, y: Array, eta: Floats) -> Floats:
         """Each outcome's utility, less that of an outcome that the row has."""
         utilities = self._utilities(eta)
         return utilities - utilities[y if y.ndim == 1 else y.argmax(axis=0), np.arange(eta.shape[1])]
 
-    def anchor(self, direction: Floats) -> Array:
+    def stand_in_outcome(self, direction: Floats) -> Array:
         return self._utilities(direction).argmax(axis=0)
 
-    def limit(self, eta: Floats, drift: Array) -> Floats:
-        return np.where(drift == 0, self._utilities(eta), -np.inf)
+    def limit(self, eta: Floats, divergence: Array) -> Floats:
+        return np.where(divergence == 0, self._utilities(eta), -np.inf)
 
-    def firmness(self, y: Array, held: Array) -> Floats:
+    def index_gram(self, y: Array, held: Array) -> Floats:
         return self._information(held / held.sum(axis=0), excess=0.0)

@@ -119,7 +119,7 @@ class Cumulative(Cuts):
             return Response(value, slopes)
         return Response(value, slopes, differenced(below * (terms.first**2 - terms.information) * tangent[source, row]))
 
-    def pull(self, y: Array, eta: Floats) -> Floats:
+    def recession_signs(self, y: Array, eta: Floats) -> Floats:
         cut = np.arange(len(eta))[:, None]
         return np.where(cut == y, 1.0, np.where(cut + 1 == y, -1.0, np.nan))
 
@@ -179,7 +179,7 @@ class Continuation(Cuts):
 
         return [log_probability(level) for level in range(len(self.labels))]
 
-    def pull(self, y: Array, eta: Floats) -> Floats:
+    def recession_signs(self, y: Array, eta: Floats) -> Floats:
         cut = np.arange(len(eta))[:, None]
         return np.where(cut == y, 1.0, np.where(cut < y, -1.0, np.nan))
 

@@ -61,8 +61,8 @@ class Hurdle(TwoPart):
     def saturated(self, y: Array, eta: Floats) -> Floats:
         return ZeroTruncated(self.count).saturated(np.maximum(y, 1), eta[:-1])
 
-    def pull(self, y: Array, eta: Floats) -> Floats:
-        count = np.where(y > 0, ZeroTruncated(self.count).pull(y, eta[:-1]), np.nan)
+    def recession_signs(self, y: Array, eta: Floats) -> Floats:
+        count = np.where(y > 0, ZeroTruncated(self.count).recession_signs(y, eta[:-1]), np.nan)
         return np.concatenate([count, np.where(y > 0, 1.0, -1.0)[None]])
 
 
@@ -101,10 +101,10 @@ class ZeroInflated(TwoPart):
     def saturated(self, y: Array, eta: Floats) -> Floats:
         return self.count.saturated(y, eta[:-1])
 
-    def pull(self, y: Array, eta: Floats) -> Floats:
+    def recession_signs(self, y: Array, eta: Floats) -> Floats:
         """A zero can be explained by either part, so the direction comes from where the fit is heading."""
         no_counts = (y == 0) & (eta[0] < -7)
         all_structural = (y == 0) & (eta[-1] > 7) & ~no_counts
-        count = np.where(all_structural, np.nan, self.count.pull(y, eta[:-1]))
+        count = np.where(all_structural, np.nan, self.count.recession_signs(y, eta[:-1]))
         zero = np.where(no_counts, np.nan, np.where((y == 0) & (eta[-1] > 0), 1.0, -1.0))
         return np.concatenate([count, zero[None]])

@@ -10,7 +10,7 @@ import numpy as np
 from polytome.arrays import Floats, Ints
 from polytome.chunks.threads import map_blocks
 from polytome.engine.likelihood import Chunk, Likelihood
-from polytome.engine.separation.detect import pinned, with_drift
+from polytome.engine.separation.detect import pinned, with_divergence
 from polytome.errors import ConvergenceError, warn
 from polytome.inference.intervals import critical_value
 from polytome.inference.refit import Refitter
@@ -41,7 +41,7 @@ class Profiler:
         self.start, self.can_walk = self.theta, self.likelihood.monotone and not fitted.estimate.at_bound.any()
         if limit is not None and self.can_walk:
             # Whatever is finite has the profile of the limiting model.
-            self.chunks = self.chunks.map(partial(with_drift, self.likelihood, self.theta, limit))
+            self.chunks = self.chunks.map(partial(with_divergence, self.likelihood, self.theta, limit))
             limiting, self.start = pinned(self.likelihood, limit.space, self.theta)
             self.likelihood, self.restrict = limiting, limiting.restrict
         self.free = np.ones(self.likelihood.size, bool)
@@ -96,22 +96,22 @@ class Profiler:
         """Bracket the limit with restricted fits, each of which may be separated, and close in on it."""
         from scipy.optimize import brentq
 
-        excess = cache(lambda value: np.sqrt(self.deviance(form, value)) - root)
+        overshoot = cache(lambda value: np.sqrt(self.deviance(form, value)) - root)
         error = max(float(form @ (self.covariance @ form)), 0.0) ** 0.5 if finite else 0.0
         stride = scale = root * error or float(np.abs(form).max())
         lower = self.refitter.likelihood.lower[form != 0]
         bound = float(lower[0] * form.sum()) if len(lower) == 1 and form.sum() > 0 else -np.inf
         here = float(form @ self.theta) if finite else float(form @ self.refitter.sample.start)
-        inside = finite or excess(here) < 0
+        inside = finite or overshoot(here) < 0
         for _ in range(16):
             there = max(here + (side if inside else -side) * stride, bound)
             try:
-                crossed = (excess(there) < 0) != inside
+                crossed = (overshoot(there) < 0) != inside
             except ConvergenceError:
                 stride /= 3
                 continue
             if crossed:
-                return float(brentq(excess, here, there, xtol=1e-8 * scale))
+                return float(brentq(overshoot, here, there, xtol=1e-8 * scale))
             if there == bound:
                 return bound
             if stride > 1000 * scale:

@@ -46,9 +46,9 @@ def maximum_of(likelihood: Constrained, optimum: Optimum) -> Maximum:
 def nearest(likelihood: Constrained, theta: Floats, information: Floats) -> Floats:
     """The free parameters of the restricted point that is closest to theta, as the information measures distance."""
     free = theta[likelihood.free]
-    pull = likelihood.restrict(information @ (theta - likelihood.expand(free)))
+    gradient = likelihood.restrict(information @ (theta - likelihood.expand(free)))
     solver = Solver(likelihood.restrict_matrix(information), free > likelihood.lower)
-    return np.maximum(free + solver.solve(pull), likelihood.lower)
+    return np.maximum(free + solver.solve(gradient), likelihood.lower)
 
 
 class Refitter:

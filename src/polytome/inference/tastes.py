@@ -11,7 +11,7 @@ import pandas as pd
 from polytome.arrays import Array, Floats
 from polytome.data.columns import Table
 from polytome.engine.likelihood import Chunk
-from polytome.engine.separation.detect import with_drift
+from polytome.engine.separation.detect import with_divergence
 from polytome.errors import OptionError, require_choice, suggestion
 from polytome.inference.coefficients import estimates
 from polytome.inference.intervals import critical_value, interval_columns, tidy
@@ -131,7 +131,7 @@ def person_table(fitted: Fitted[Any]) -> Any:
     def of_table(table: Table) -> tuple[list[str], Array]:
         if not table.rows:
             return [], np.zeros((2, len(mixing.features), 0))
-        chunks = [c if limit is None else with_drift(likelihood, theta, limit, c) for c in model.encode(table)]
+        chunks = [c if limit is None else with_divergence(likelihood, theta, limit, c) for c in model.encode(table)]
         leaders = np.concatenate([grid.rows[0, 0] for grid in model.grids(table)])
         order = np.argsort(leaders)
         found = np.concatenate([likelihood.joined(moments, chunk) for chunk in chunks], axis=-1)
@@ -153,7 +153,7 @@ def draws_table(fitted: Fitted[Any], draws: int | None) -> Any:
         raise OptionError(f"The fit has {own:,} draws, so the check needs more than that.")
     chunks = fitted.rows("check_draws").chunks
     if estimate.limit is not None:
-        chunks = chunks.map(partial(with_drift, likelihood, estimate.theta, estimate.limit))
+        chunks = chunks.map(partial(with_divergence, likelihood, estimate.theta, estimate.limit))
     more = replace(model, mixing=replace(likelihood.mixing, draws=draws))
     # A spread that is held at zero has to start away from there to be free again.
     start = np.where(estimate.at_bound, fitted.rows("check_draws").start, estimate.theta)

@@ -12,47 +12,47 @@ from polytome.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)
-class Arrow:
+class Arrowhead:
     """Diagonal but for the rows and columns in `head`. No row has two levels of one factor."""
 
     head: Ints
     """Ascending."""
     rows: Floats
     """The whole of those rows."""
-    shaft: Floats
+    tail: Floats
     """The diagonal, with zeros at `head`."""
 
     def __len__(self) -> int:
-        return len(self.shaft)
+        return len(self.tail)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
-        matrix = np.diag(self.shaft)
+        matrix = np.diag(self.tail)
         matrix[self.head], matrix[:, self.head] = self.rows, self.rows.T
         return matrix
 
-    def __add__(self, other: "Arrow") -> "Arrow":
-        return Arrow(self.head, self.rows + other.rows, self.shaft + other.shaft)
+    def __add__(self, other: "Arrowhead") -> "Arrowhead":
+        return Arrowhead(self.head, self.rows + other.rows, self.tail + other.tail)
 
     def __matmul__(self, other: Floats) -> Floats:
-        product = (self.shaft * other.T).T + self.rows.T @ other[self.head]
+        product = (self.tail * other.T).T + self.rows.T @ other[self.head]
         product[self.head] = self.rows @ other
         return product
 
     def diagonal(self) -> Floats:
-        diagonal = self.shaft.copy()
+        diagonal = self.tail.copy()
         diagonal[self.head] = self.rows[np.arange(len(self.head)), self.head]
         return diagonal
 
-    def bordered(self, rows: Floats, corner: Floats) -> "Arrow":
+    def bordered(self, rows: Floats, corner: Floats) -> "Arrowhead":
         """With more rows and columns at the end."""
         head = np.concatenate([self.head, len(self) + np.arange(len(rows))])
-        shaft = np.concatenate([self.shaft, np.zeros(len(rows))])
-        return Arrow(head, np.block([[self.rows, rows[:, self.head].T], [rows, corner]]), shaft)
+        tail = np.concatenate([self.tail, np.zeros(len(rows))])
+        return Arrowhead(head, np.block([[self.rows, rows[:, self.head].T], [rows, corner]]), tail)
 
 
 @dataclass(frozen=True)
 class LowRank:
-    """diag(own) + shared' shared: the inverse of an `Arrow`."""
+    """diag(own) + shared' shared: the inverse of an `Arrowhead`."""
 
     own: Floats
     shared: Floats
@@ -73,10 +73,10 @@ def submatrix(matrix: Any, keep: Ints) -> Any:
     """The rows and columns at these ascending places."""
     if len(keep) == len(matrix):
         return matrix
-    if not isinstance(matrix, Arrow):
+    if not isinstance(matrix, Arrowhead):
         return matrix[np.ix_(keep, keep)]
     stays = np.isin(matrix.head, keep)
-    return Arrow(np.searchsorted(keep, matrix.head[stays]), matrix.rows[np.ix_(stays, keep)], matrix.shaft[keep])
+    return Arrowhead(np.searchsorted(keep, matrix.head[stays]), matrix.rows[np.ix_(stays, keep)], matrix.tail[keep])
 
 
 def embedded(matrix: Any, places: Ints, size: int) -> Any:
@@ -93,12 +93,12 @@ def embedded(matrix: Any, places: Ints, size: int) -> Any:
 
 
 def plus_identity(matrix: Any) -> Any:
-    if not isinstance(matrix, Arrow):
+    if not isinstance(matrix, Arrowhead):
         return matrix + np.eye(len(matrix))
-    rows, shaft = matrix.rows.copy(), matrix.shaft + 1
+    rows, tail = matrix.rows.copy(), matrix.tail + 1
     rows[np.arange(len(rows)), matrix.head] += 1
-    shaft[matrix.head] = 0
-    return Arrow(matrix.head, rows, shaft)
+    tail[matrix.head] = 0
+    return Arrowhead(matrix.head, rows, tail)
 
 
 def variances(forms: Any, covariance: Any) -> Floats:

@@ -7,7 +7,7 @@ from scipy.linalg import lapack, solve_triangular
 
 from polytome.arrays import Bools, Floats, Ints
 from polytome.errors import ConvergenceError
-from polytome.linalg.arrowhead import Arrow, LowRank, embedded, submatrix
+from polytome.linalg.arrowhead import Arrowhead, LowRank, embedded, submatrix
 
 _PANEL = 64
 _SHIFTS = (0.0, *(10.0**power for power in range(-9, 7)))
@@ -16,7 +16,7 @@ _SHIFTS = (0.0, *(10.0**power for power in range(-9, 7)))
 class Solver:
     """Solves with an information matrix, on its free rows. One that is not positive definite is shifted until it is.
 
-    An `Arrow` has its shaft eliminated first, which leaves only a small matrix to factor.
+    An `Arrowhead` has its tail eliminated first, which leaves only a small matrix to factor.
     """
 
     def __init__(self, matrix: Any, free: Bools) -> None:
@@ -24,15 +24,15 @@ class Solver:
         matrix = submatrix(matrix, self.places)
         diagonal = np.abs(matrix.diagonal())
         sizes = np.where(diagonal > 1e-100, diagonal, 1.0)
-        head = matrix.head if isinstance(matrix, Arrow) else slice(None)
+        head = matrix.head if isinstance(matrix, Arrowhead) else slice(None)
         self.scale = 1 / np.sqrt(sizes[head])
         self.eliminated: _Eliminated | None = None
         for shift in _SHIFTS:
-            if isinstance(matrix, Arrow):
-                shaft = matrix.shaft + shift * sizes
-                if np.delete(shaft, matrix.head).min(initial=1.0) <= 1e-100:
+            if isinstance(matrix, Arrowhead):
+                tail = matrix.tail + shift * sizes
+                if np.delete(tail, matrix.head).min(initial=1.0) <= 1e-100:
                     continue
-                self.eliminated = _eliminate(matrix, shaft)
+                self.eliminated = _eliminate(matrix, tail)
             unit = (self.eliminated.corner if self.eliminated else matrix) * self.scale * self.scale[:, None]
             if shift:
                 unit[np.diag_indices_from(unit)] += shift
@@ -59,7 +59,7 @@ class Solver:
         return solution
 
     def inverse(self) -> Any:
-        """An array or, for an `Arrow`, a `LowRank`. Rows and columns that are not free are zero."""
+        """An array or, for an `Arrowhead`, a `LowRank`. Rows and columns that are not free are zero."""
         if self.eliminated:
             shared = solve_triangular(self.factor, self.eliminated.residuals * self.scale[:, None], lower=True)
             return embedded(LowRank(self.eliminated.inverse, shared), self.places, len(self.free))
@@ -73,15 +73,15 @@ class Solver:
 
 class _Eliminated(NamedTuple):
     inverse: Floats
-    """Of the shaft, with zeros for the head and for empty columns."""
+    """Of the tail, with zeros for the head and for empty columns."""
     residuals: Floats
-    """Each column of the head, less its regression on the shaft."""
+    """Each column of the head, less its regression on the tail."""
     corner: Floats
     """The cross-product of those residuals."""
 
 
-def _eliminate(matrix: Arrow, shaft: Floats) -> _Eliminated:
-    inverse = 1 / np.where(shaft > 0, shaft, np.inf)
+def _eliminate(matrix: Arrowhead, tail: Floats) -> _Eliminated:
+    inverse = 1 / np.where(tail > 0, tail, np.inf)
     inverse[matrix.head] = 0
     residuals = matrix.rows * -inverse
     residuals[np.arange(len(residuals)), matrix.head] = 1
@@ -129,12 +129,12 @@ def dependent_columns(gram: Floats, tolerance: Floats | float) -> Dependence:
 
 def null_space(matrix: Any, tolerance: float) -> tuple[Ints, Floats]:
     """The k places at which a basis is the identity, and that basis (k, size)."""
-    if not isinstance(matrix, Arrow):
+    if not isinstance(matrix, Arrowhead):
         found = dependent_columns(matrix, tolerance)
         return found.columns, found.residuals
-    _, residuals, corner = _eliminate(matrix, matrix.shaft)
+    _, residuals, corner = _eliminate(matrix, matrix.tail)
     left = corner.diagonal() / np.maximum(matrix.diagonal()[matrix.head], 1e-300)
     found = dependent_columns(corner * np.outer(left > tolerance, left > tolerance), tolerance / left.clip(tolerance))
-    empty = np.setdiff1d(np.flatnonzero(matrix.shaft <= 0), matrix.head)
+    empty = np.setdiff1d(np.flatnonzero(matrix.tail <= 0), matrix.head)
     basis = np.vstack([found.residuals @ residuals, empty[:, None] == np.arange(len(matrix))])
     return np.concatenate([matrix.head[found.columns], empty]), np.where(np.abs(basis) < 1e-12, 0.0, basis)

@@ -103,7 +103,7 @@ class Sample:
     tables: Chunks[Table]
     """The rows used."""
     chunks: Chunks[Chunk]
-    """The same rows in the same order, encoded, with no drift marked."""
+    """The same rows in the same order, encoded, with no divergence marked."""
     compact: Chunks[Chunk]
     """Chunks with the same likelihood, as a table of counts where that is smaller. For refitting."""
     pilot: Chunks[Chunk] | None

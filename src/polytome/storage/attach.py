@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from polytome.chunks.progress import showing_progress
-from polytome.engine.separation.detect import with_drift
+from polytome.engine.separation.detect import with_divergence
 from polytome.engine.warm_start import pilot_sample
 from polytome.errors import DataError, OptionError
 from polytome.inference.diagnostics.null_model import null_model
@@ -36,7 +36,7 @@ def row_check(fitted: Fitted[Any], sample: Sample) -> list[float]:
         # The finite part may be zero, where no predictor matters.
         points.append((theta + (1 + np.cos(np.arange(len(theta)))) / 100, sample.compact))
     if limit is not None and isinstance(fitted.model, RowModel):
-        points.append((theta, sample.compact.view(partial(with_drift, likelihood, theta, limit))))
+        points.append((theta, sample.compact.view(partial(with_divergence, likelihood, theta, limit))))
     with np.errstate(all="ignore"):
         return [float(likelihood.total(point, chunks, False).value) for point, chunks in points]
 

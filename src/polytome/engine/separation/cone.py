@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from polytome.arrays import Bools, Floats, Ints
 
 ZERO = 1e-9
-"""A slot or a linear function moves only if it does so by this much per unit of direction."""
+"""An index, or any linear form, moves only if it does so by this much per unit of direction."""
 _MOST_WORK = 5_000_000_000
 
 
@@ -29,7 +29,7 @@ class Limit:
         return self.space @ self.interior
 
     @cached_property
-    def probe(self) -> Floats:
+    def generic_direction(self) -> Floats:
         """A direction in general position: it moves whatever any direction of the space moves."""
         return self.space @ general_position(self.space.shape[1])
 

@@ -1,7 +1,7 @@
 """Separation: proving that a maximum is finite, or finding the directions in which it is not.
 
 At a Newton step the linearised scores sum to zero. If each keeps its sign, no direction can raise the likelihood of
-every observation at once, so the maximum is finite. Where that fails, the slots that the step still moves are set
+every observation at once, so the maximum is finite. Where that fails, the indices that the step still moves are set
 aside until it holds for the rest. Those rest cannot move in any direction of separation, which leaves a small space
 to search, exactly, with a linear program.
 """
@@ -55,10 +55,10 @@ def explore(
 
 
 def _reach(likelihood: Likelihood, chunks: Chunks[Chunk], step: Floats) -> float:
-    """The most that the step moves any two slots of one observation apart, or any from zero."""
+    """The most that the step moves any two indices of one observation apart, or any from zero."""
 
     def widest(chunk: Chunk) -> float:
-        moves = likelihood.slots(step[None], chunk)[0]
+        moves = likelihood.linear_indices(step[None], chunk)[0]
         return float((moves.max(axis=0, initial=0.0) - moves.min(axis=0, initial=0.0)).max(initial=0.0))
 
     return chunks.reduce(widest, max)
@@ -77,29 +77,34 @@ def pinned(likelihood: Likelihood, space: Floats, theta: Floats) -> tuple[Constr
 
 def _flat_space(likelihood: Likelihood, chunks: Chunks[Chunk], point: Point) -> tuple[Floats, Floats]:
     """A basis (size, q) that spans every direction of separation and perhaps more, and a guess at one."""
-    theta, step, drifted_before = point.theta, point.step, -1
-    # Slots that a step has already sent this far have no score left to move them with.
+    theta, step, diverged_before = point.theta, point.step, -1
+    # Indices that a step has already sent this far have no score left to move them with.
     far = 25.0 if likelihood.monotone else 12.0
     while True:
 
-        def set_aside(chunk: Chunk, step: Floats = step, first: bool = drifted_before < 0) -> Chunk:
-            pull = np.nan_to_num(likelihood.pull(point.theta, chunk))
-            moves, places = likelihood.slots(np.array([step, point.theta]), chunk)
-            suspect = (np.abs(moves) > likelihood.safe_step / 2) | (pull * places > far if first else False)
+        def set_aside(chunk: Chunk, step: Floats = step, first: bool = diverged_before < 0) -> Chunk:
+            recession = np.nan_to_num(likelihood.recession_signs(point.theta, chunk))
+            moves, places = likelihood.linear_indices(np.array([step, point.theta]), chunk)
+            suspect = (np.abs(moves) > likelihood.safe_step / 2) | (recession * places > far if first else False)
             return replace(
-                chunk, drift=np.where(suspect, pull, 0 if chunk.drift is None else chunk.drift).astype(np.int8)
+                chunk,
+                divergence=np.where(suspect, recession, 0 if chunk.divergence is None else chunk.divergence).astype(
+                    np.int8
+                ),
             )
 
         chunks = chunks.map(set_aside)
-        tied, basis = null_space(chunks.reduce(lambda chunk: likelihood.firmness(point.theta, chunk)), 1e-10)
-        drifted = chunks.reduce(lambda chunk: int(np.count_nonzero(chunk.drift if chunk.drift is not None else 0)))
-        if len(tied) == likelihood.size or drifted == drifted_before:
+        tied, basis = null_space(chunks.reduce(lambda chunk: likelihood.index_gram(point.theta, chunk)), 1e-10)
+        diverged = chunks.reduce(
+            lambda chunk: int(np.count_nonzero(chunk.divergence if chunk.divergence is not None else 0))
+        )
+        if len(tied) == likelihood.size or diverged == diverged_before:
             return np.eye(likelihood.size), point.theta + point.step
         inner = Constrained(likelihood, tied, np.zeros(len(tied)))
         climb = explore(inner, chunks, (theta - theta[tied] @ basis)[inner.free], rough=True)
         if climb.finite:
             return basis.T, (point.theta + point.step)[tied]
-        theta, step, drifted_before = inner.expand(climb.point.theta), inner.direction(climb.point.step), drifted
+        theta, step, diverged_before = inner.expand(climb.point.theta), inner.direction(climb.point.step), diverged
 
 
 def find_limit(likelihood: Likelihood, evidence: Chunks[Chunk], chunks: Chunks[Chunk], point: Point) -> Limit | None:
@@ -151,48 +156,54 @@ def _most_rows(limit: Limit) -> int:
 
 
 def _prune(forms: Floats, limit: Limit) -> Floats:
-    forms = forms[distinct(forms @ limit.probe)[0]]
+    forms = forms[distinct(forms @ limit.generic_direction)[0]]
     return forms[np.argsort(forms @ limit.direction, kind="stable")[: _most_rows(limit)]]
 
 
 def _tightest(likelihood: Likelihood, theta: Floats, chunk: Chunk, limit: Limit) -> tuple[float, Floats]:
-    """The least margin that the limit's direction leaves on any slot that can move, and the tightest constraints."""
-    directions, most = np.array([limit.direction, limit.probe]), _most_rows(limit)
+    """The least margin that the limit's direction leaves on any index that can move, and the tightest constraints."""
+    directions, most = np.array([limit.direction, limit.generic_direction]), _most_rows(limit)
 
     def shortlist(found: Floats) -> Floats:
-        """Columns are (margin, key, sign, slot, observation). Many observations share one constraint, and so a key."""
+        """Columns are (margin, key, sign, index, observation). Many observations share one constraint, and so a key."""
         found = found[:, distinct(found[1])[0]]
         return found[:, np.argpartition(found[0], most)[:most]] if found.shape[1] > most else found
 
     def candidates(rows: slice) -> Floats:
         block = chunk.take(rows)
-        pull, (moves, probes) = likelihood.pull(theta, block), likelihood.slots(directions, block)
-        live = ((np.abs(probes) > ZERO) | (np.abs(moves) > ZERO)) & ~np.isnan(pull)
+        recession, (moves, generic_moves) = (
+            likelihood.recession_signs(theta, block),
+            likelihood.linear_indices(directions, block),
+        )
+        live = ((np.abs(generic_moves) > ZERO) | (np.abs(moves) > ZERO)) & ~np.isnan(recession)
         # Where constraints are nearly all different, only the tightest need sorting.
-        margins = np.where(live, np.where(pull == 0, -np.abs(moves), pull * moves), np.inf)
+        margins = np.where(live, np.where(recession == 0, -np.abs(moves), recession * moves), np.inf)
         if margins.size > 4 * most:
             tight = live & (margins <= np.partition(margins, 2 * most, axis=None)[2 * most])
-            live = tight if len(distinct(probes[tight][: 4 * most])[0]) >= most else live
-        slot, row = np.nonzero(live)
-        pull, moves, probes = pull[live], moves[live], probes[live]
-        # A slot that must stay put gives two constraints, one of each sign.
+            live = tight if len(distinct(generic_moves[tight][: 4 * most])[0]) >= most else live
+        index, row = np.nonzero(live)
+        recession, moves, generic_moves = recession[live], moves[live], generic_moves[live]
+        # An index that must stay put gives two constraints, one of each sign.
         found: Any = [
-            np.array([sign * moves, sign * probes, np.full(len(row), sign), slot, row + rows.start]) for sign in (1, -1)
+            np.array([sign * moves, sign * generic_moves, np.full(len(row), sign), index, row + rows.start])
+            for sign in (1, -1)
         ]
-        return shortlist(np.concatenate([found[0][:, pull >= 0], found[1][:, pull <= 0]], axis=1))
+        return shortlist(np.concatenate([found[0][:, recession >= 0], found[1][:, recession <= 0]], axis=1))
 
-    margins, _, signs, slots, rows = shortlist(np.concatenate(list(map_blocks(candidates, len(chunk), _BLOCK_ROWS)), 1))
-    forms = likelihood.slot_rows(chunk.take(rows.astype(np.intp)), slots.astype(np.intp)) * signs[:, None]
+    margins, _, signs, indices, rows = shortlist(
+        np.concatenate(list(map_blocks(candidates, len(chunk), _BLOCK_ROWS)), 1)
+    )
+    forms = likelihood.index_forms(chunk.take(rows.astype(np.intp)), indices.astype(np.intp)) * signs[:, None]
     return float(margins.min(initial=np.inf)), forms
 
 
-def with_drift(likelihood: Likelihood, theta: Floats, limit: Limit, chunk: Chunk) -> Chunk:
-    """Mark the slots of fitted observations that go to infinity."""
+def with_divergence(likelihood: Likelihood, theta: Floats, limit: Limit, chunk: Chunk) -> Chunk:
+    """Mark the indices of fitted observations that go to infinity."""
 
-    def drift(rows: slice) -> Any:
+    def divergence(rows: slice) -> Any:
         block = chunk.take(rows)
-        moves = likelihood.slots(limit.direction[None], block)[0]
-        matters = ~np.isnan(likelihood.pull(theta, block))
+        moves = likelihood.linear_indices(limit.direction[None], block)[0]
+        matters = ~np.isnan(likelihood.recession_signs(theta, block))
         return ((moves > ZERO).astype(np.int8) - (moves < -ZERO)) * matters
 
-    return replace(chunk, drift=np.concatenate(list(map_blocks(drift, len(chunk), _BLOCK_ROWS)), axis=-1))
+    return replace(chunk, divergence=np.concatenate(list(map_blocks(divergence, len(chunk), _BLOCK_ROWS)), axis=-1))

@@ -138,12 +138,12 @@ class Block:
         if name in (spec.offset, spec.exposure):
             rate = (name == spec.offset) + (1 / column_numbers(table, name) if name == spec.exposure else 0.0)
             tangent = tangent + summer.model.layout.offset_loadings[:, None] * rate
-        value, jacobian, bend = self.respond(tangent)
+        value, jacobian, curvature = self.respond(tangent)
         change = np.einsum("kmn,mn->kn", jacobian, tangent)
         if elasticity:
             scale = column_numbers(table, name) / value
-            bend = (bend - jacobian * (change / value)[:, None]) * scale[:, None]
+            curvature = (curvature - jacobian * (change / value)[:, None]) * scale[:, None]
             change, jacobian = change * scale, jacobian * scale[:, None]
-        gradient = summer.gradient(self.x, self.weighted(bend))
+        gradient = summer.gradient(self.x, self.weighted(curvature))
         gradient += summer.gradient(slope, self.weighted(jacobian), constants=False)
         return np.column_stack([change @ self.rows.weights, gradient])

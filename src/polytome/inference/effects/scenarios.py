@@ -128,8 +128,8 @@ def delta_method(estimate: Estimate, means: Floats) -> tuple[Floats, Floats]:
         errors = np.sqrt(np.maximum(variances(gradients, estimate.compact_covariance), 0.0))
         if estimate.limit is not None:
             # What still changes along a direction of separation has no value in the limit.
-            probe = estimate.limit.probe
-            values[np.abs(gradients @ probe) > 1e-7 * np.abs(gradients).sum(axis=1) * np.abs(probe).max()] = np.nan
+            generic = estimate.limit.generic_direction
+            values[np.abs(gradients @ generic) > 1e-7 * np.abs(gradients).sum(axis=1) * np.abs(generic).max()] = np.nan
     errors[~np.isfinite(values)] = np.nan
     return values, errors
 

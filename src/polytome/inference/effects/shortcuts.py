@@ -40,7 +40,7 @@ def features_of(variable: Variable) -> Ints:
 
 
 class Slopes:
-    """Derivatives in columns with a constant tangent. The bend is linear in the tangent, so a basis of them will do."""
+    """Derivatives in columns with a constant tangent. Curvature is linear in the tangent, so a basis will do."""
 
     def __init__(self, summer: Summer, names: Sequence[str], example: Rows) -> None:
         self.summer, layout = summer, summer.model.layout
@@ -53,12 +53,12 @@ class Slopes:
             self.mixing = np.hstack([slope.times(summer.responder.prepared.wide) for slope in slopes])
 
     def __call__(self, block: Block) -> Floats:
-        layout, bends = self.summer.model.layout, []
+        layout, curvatures = self.summer.model.layout, []
         for tangent in self.basis.T:
             response = block.respond(np.broadcast_to(tangent[:, None], (len(tangent), len(block.x))))
-            bends.append(self.summer.gradient(block.x, block.weighted(response.bend)))
+            curvatures.append(self.summer.gradient(block.x, block.weighted(response.curvature)))
         jacobian = response.jacobian @ block.rows.weights
-        gradients = np.tensordot(self.mixing.T, np.array(bends), 1)
+        gradients = np.tensordot(self.mixing.T, np.array(curvatures), 1)
         gradients += (jacobian @ layout.loadings)[:, layout.equations] * self.features[:, None]
         return np.concatenate([(jacobian @ self.tangents).T[:, :, None], gradients], axis=2)
 

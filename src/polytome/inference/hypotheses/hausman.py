@@ -38,7 +38,7 @@ class Solution(NamedTuple):
 
 def solve(likelihood: Likelihood, chunks: Chunks[Chunk], start: Floats, pilot: Chunks[Chunk] | None = None) -> Solution:
     """Fit a part of the data, in which columns may be collinear and outcomes separated."""
-    found = dependent_columns(chunks.reduce(lambda chunk: likelihood.firmness(start, chunk)), 1e-11)
+    found = dependent_columns(chunks.reduce(lambda chunk: likelihood.index_gram(start, chunk)), 1e-11)
     inner = Constrained(likelihood, found.columns, np.zeros(len(found.columns)))
     optimum = maximise(inner, chunks, (start - start[found.columns] @ found.residuals)[inner.free], pilot)
     theta, value, limit = maximum_of(inner, optimum)

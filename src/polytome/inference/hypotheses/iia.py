@@ -62,16 +62,18 @@ class _Both(Multinomial):
 
     dropped: int = 0
 
-    def limit(self, eta: Floats, drift: Array) -> Floats:
-        return np.concatenate([eta, drift])
+    def limit(self, eta: Floats, divergence: Array) -> Floats:
+        return np.concatenate([eta, divergence])
 
     def terms(self, y: Array, eta: Floats, information: bool = True) -> Terms:
         count = len(self.labels)
-        full_eta, reduced_eta, full_drift, reduced_drift = np.split(eta, np.cumsum([count - 1, count - 2, count]))
+        full_eta, reduced_eta, full_divergence, reduced_divergence = np.split(
+            eta, np.cumsum([count - 1, count - 2, count])
+        )
         full, reduced = Multinomial(self.labels), Multinomial(self.labels[1:])
-        first = full.terms(y, full.limit(full_eta, full_drift), False)
+        first = full.terms(y, full.limit(full_eta, full_divergence), False)
         others = np.delete(_counts(y, count), self.dropped, axis=0)
-        second = reduced.terms(others, reduced.limit(reduced_eta, reduced_drift), False)
+        second = reduced.terms(others, reduced.limit(reduced_eta, reduced_divergence), False)
         return Terms(first.value + second.value, np.concatenate([first.first, second.first]))
 
 
@@ -116,13 +118,13 @@ class _Comparison:
             spec, chunks = replace(spec, weight_type="frequency"), self.sample.compact.view(_ungrouped)
 
         def marked(chunk: Chunk) -> Chunk:
-            drift = np.zeros((2 * count - 1, len(chunk)), np.int8)
+            divergence = np.zeros((2 * count - 1, len(chunk)), np.int8)
             if full.optimum.limit is not None:
-                drift[:count] = np.asarray(full.marked(chunk).drift)
+                divergence[:count] = np.asarray(full.marked(chunk).divergence)
             if reduced.optimum.limit is not None:
                 others = np.delete(_counts(chunk.y, count), dropped, axis=0)
-                drift[count:] = np.asarray(reduced.marked(replace(chunk, y=others)).drift)
-            return replace(chunk, drift=drift)
+                divergence[count:] = np.asarray(reduced.marked(replace(chunk, y=others)).divergence)
+            return replace(chunk, divergence=divergence)
 
         both = self._likelihood(_Both(self.model.outcomes, dropped), 2 * count - 3)
         theta, inverse = np.concatenate([full.theta, reduced.theta]), linalg.block_diag(full.inverse, reduced.inverse)

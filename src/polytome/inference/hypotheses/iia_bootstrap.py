@@ -15,7 +15,7 @@ from scipy import special
 from polytome.arrays import Bools, Floats, Ints
 from polytome.chunks.threads import serial_blas
 from polytome.errors import ConvergenceError
-from polytome.families.base import upper_pairs
+from polytome.linalg.triangles import upper_pairs
 
 _BATCH_NUMBERS = 400_000
 _MOST_ITERATIONS = 200

@@ -12,7 +12,7 @@ from polytome.engine.likelihood import Chunk
 from polytome.engine.maximise import maximise
 from polytome.engine.variance import is_robust, sandwich
 from polytome.errors import ConvergenceError, OptionError, require_choice
-from polytome.families.base import Terms, upper_pairs
+from polytome.families.base import Terms
 from polytome.families.links import LINKS
 from polytome.families.ordered import Cumulative
 from polytome.inference.hypotheses.result import (
@@ -24,6 +24,7 @@ from polytome.inference.hypotheses.result import (
     wald_test,
 )
 from polytome.inference.refit import Maximum, maximum_of, ratio_verdict, restricted
+from polytome.linalg.triangles import upper_pairs
 from polytome.models.fitted import Fitted
 from polytome.models.rowwise.model import RowModel
 from polytome.models.rowwise.predict import Responder
@@ -54,7 +55,7 @@ class _SeparateCuts(Cumulative):
             curvature[~(np.isfinite(eta[low]) & np.isfinite(eta[high]))] = 0
         return Terms(value.sum(axis=0), first, curvature)
 
-    def pull(self, y: Array, eta: Floats) -> Floats:
+    def recession_signs(self, y: Array, eta: Floats) -> Floats:
         return np.where(np.arange(len(eta))[:, None] >= y, 1.0, -1.0)
 
 

@@ -82,7 +82,7 @@ def within_gram(design: Design, chunks: Chunks[Chunk], sets: int) -> Floats:
     """The cross-product of the features, centred within sets. The constant keeps its count, as `untangled` expects."""
     likelihood = ConditionalLikelihood(design.storage, np.arange(design.schema.size))
     with np.errstate(all="ignore"):
-        gram = chunks.reduce(lambda chunk: likelihood.firmness(np.zeros(likelihood.size), chunk))
+        gram = chunks.reduce(lambda chunk: likelihood.index_gram(np.zeros(likelihood.size), chunk))
     gram[0] = gram[:, 0] = 0
     gram[0, 0] = sets
     return gram

@@ -45,19 +45,19 @@ def separation_note(fitted: Fitted[ChoiceModel], marked: Chunks[Chunk]) -> str:
     affected = [label for row, label in enumerate(labels) if not (np.isfinite(values[row]) or parameters.aliased[row])]
 
     def tally(chunk: Chunk) -> Any:
-        sets, drift = chunk.x, np.asarray(chunk.drift).reshape(chunk.x.shape) != 0
+        sets, divergence = chunk.x, np.asarray(chunk.divergence).reshape(chunk.x.shape) != 0
         present = np.ones(sets.shape, bool) if sets.offset is None else np.isfinite(sets.offset)
         contested = present[:, 1:].any(axis=1)
-        rejected = (present & ~drift)[:, 1:]
+        rejected = (present & ~divergence)[:, 1:]
         kept = np.append(sets.alternatives[:, 0][contested], sets.alternatives[:, 1:][rejected])
-        return np.bincount(kept, minlength=count), np.bincount(sets.alternatives[drift], minlength=count)
+        return np.bincount(kept, minlength=count), np.bincount(sets.alternatives[divergence], minlength=count)
 
     possible, ruled_out = marked.reduce(tally)
     never = np.flatnonzero((possible == 0) & (ruled_out > 0))
 
     def other_sets(chunk: Chunk) -> int:
-        drift = np.asarray(chunk.drift).reshape(chunk.x.shape) != 0
-        return int((drift & ~np.isin(chunk.x.alternatives, never)).any(axis=1).sum())
+        divergence = np.asarray(chunk.divergence).reshape(chunk.x.shape) != 0
+        return int((divergence & ~np.isin(chunk.x.alternatives, never)).any(axis=1).sum())
 
     causes, remedies = [], []
     if len(never):

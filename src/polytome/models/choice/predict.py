@@ -140,13 +140,15 @@ class Chooser:
         if (limit := self.estimate.limit) is None:
             return menu, None
         likelihood, possible = self.model.likelihood, np.isfinite(menu.offset)
-        moves, probes = np.tensordot(likelihood.coefficients(np.array([limit.direction, limit.probe])), menu.x, 1)
+        moves, generic_moves = np.tensordot(
+            likelihood.coefficients(np.array([limit.direction, limit.generic_direction])), menu.x, 1
+        )
         best = np.where(possible, moves, -np.inf).argmax(axis=0)
-        probes = probes - probes[best, np.arange(len(best))]
-        places, sets = np.nonzero((np.abs(probes) > ZERO) & possible)
-        first, inverse = distinct(probes[places, sets])
+        generic_moves = generic_moves - generic_moves[best, np.arange(len(best))]
+        places, sets = np.nonzero((np.abs(generic_moves) > ZERO) & possible)
+        first, inverse = distinct(generic_moves[places, sets])
         forms = (menu.x[:, places[first], sets[first]] - menu.x[:, best[sets[first]], sets[first]]).T
-        signs = np.zeros(probes.shape)
+        signs = np.zeros(generic_moves.shape)
         signs[places, sets] = limit.signs(forms @ likelihood.coefficients(np.eye(likelihood.size)).T)[inverse]
         unknown = np.isnan(signs).any(axis=0) & ~(signs < 0) & possible
         return menu._replace(offset=np.where(signs < 0, -np.inf, menu.offset)), unknown

@@ -27,12 +27,12 @@ def crossing_notes(fitted: Fitted[RowModel]) -> list[str]:
         crossed = np.diff(likelihood.linear(prepared, block.x), axis=0) < 0
         if limit is None:
             return int(np.count_nonzero(crossed.any(axis=0))), 0
-        probes = np.diff(likelihood.slots(limit.probe[None], block)[0], axis=0)
-        cuts, rows = np.nonzero(np.abs(probes) > ZERO)
+        generic_moves = np.diff(likelihood.linear_indices(limit.generic_direction[None], block)[0], axis=0)
+        cuts, rows = np.nonzero(np.abs(generic_moves) > ZERO)
         crossed[cuts, rows] = False
-        first = distinct(probes[cuts, rows])[0]
+        first = distinct(generic_moves[cuts, rows])[0]
         some = block.take(rows[first])
-        gaps = likelihood.slot_rows(some, cuts[first] + 1) - likelihood.slot_rows(some, cuts[first])
+        gaps = likelihood.index_forms(some, cuts[first] + 1) - likelihood.index_forms(some, cuts[first])
         return int(np.count_nonzero(crossed.any(axis=0))), int(np.count_nonzero(limit.signs(gaps) < 0))
 
     chunks = fitted.rows("checking the cuts").chunks

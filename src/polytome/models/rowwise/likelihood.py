@@ -12,9 +12,10 @@ from polytome.chunks.base import Chunks
 from polytome.chunks.threads import map_blocks, sum_blocks
 from polytome.design.matrix import Coefficients, Matrix, Storage
 from polytome.engine.likelihood import Chunk, Likelihood, Total
-from polytome.families.base import Family, upper_pairs
+from polytome.families.base import Family
 from polytome.families.multinomial import Multinomial
-from polytome.linalg.arrowhead import Arrow, LowRank, submatrix
+from polytome.linalg.arrowhead import Arrowhead, LowRank, submatrix
+from polytome.linalg.triangles import upper_pairs
 from polytome.models.parameters import Layout
 
 # Numbers that the temporaries of one block may hold.
@@ -75,11 +76,11 @@ class RowLikelihood(Likelihood):
         return np.add(eta, prepared.constants, out=eta) if constants else eta
 
     def predictors(self, prepared: Prepared, block: Chunk) -> Floats:
-        """The predictors as the family takes them: with the offset, and in the limit where slots have drifted."""
+        """The predictors as the family takes them: with the offset, and in the limit where indices have diverged."""
         eta = self.linear(prepared, block.x)
         if block.offset is not None:
             eta += self.layout.offset_loadings[:, None] * block.offset
-        return eta if block.drift is None else self.family.limit(eta, block.drift)
+        return eta if block.divergence is None else self.family.limit(eta, block.divergence)
 
     # From derivatives in the predictors to derivatives in the parameters
 
@@ -134,7 +135,7 @@ class RowLikelihood(Likelihood):
         if sums[1] is None:
             return wide
         mixed = self.storage.collect(sums[1]).reshape(-1, self._count, self.storage.size)[:, equations, features]
-        if isinstance(wide, Arrow):
+        if isinstance(wide, Arrowhead):
             return wide.bordered(mixed, sums[2])
         return np.block([[wide, mixed.T], [mixed, sums[2]]])
 
@@ -254,35 +255,41 @@ class RowLikelihood(Likelihood):
         parts = map_blocks(lambda rows: function(chunk.take(rows)), len(chunk), self.block_rows())
         return np.concatenate(list(parts), axis=-1)
 
-    def slots(self, directions: Floats, chunk: Chunk) -> Floats:
+    def linear_indices(self, directions: Floats, chunk: Chunk) -> Floats:
         prepared = [self.prepare(direction) for direction in directions]
-        return self._joined(lambda b: np.array([self.family.slots(b.y, self.linear(p, b.x)) for p in prepared]), chunk)
+        return self._joined(
+            lambda b: np.array([self.family.linear_indices(b.y, self.linear(p, b.x)) for p in prepared]), chunk
+        )
 
-    def _pull(self, prepared: Prepared, block: Chunk) -> Floats:
+    def _recession_signs(self, prepared: Prepared, block: Chunk) -> Floats:
         if self.monotone:
-            return self.family.pull(block.y, np.broadcast_to(0.0, (len(self._wide), len(block))))
-        return self.family.pull(block.y, self.predictors(prepared, block))
+            return self.family.recession_signs(block.y, np.broadcast_to(0.0, (len(self._wide), len(block))))
+        return self.family.recession_signs(block.y, self.predictors(prepared, block))
 
-    def pull(self, theta: Floats, chunk: Chunk) -> Floats:
+    def recession_signs(self, theta: Floats, chunk: Chunk) -> Floats:
         prepared = self.prepare(theta)
-        return self._joined(lambda block: self._pull(prepared, block), chunk)
+        return self._joined(lambda block: self._recession_signs(prepared, block), chunk)
 
-    def slot_rows(self, chunk: Chunk, slots: Ints) -> Floats:
+    def index_forms(self, chunk: Chunk, which: Ints) -> Floats:
         rows = np.arange(len(chunk))
         by_equation = np.array(
             [
-                self.family.slots(chunk.y, np.broadcast_to(column[:, None], (len(column), len(chunk))))[slots, rows]
+                self.family.linear_indices(chunk.y, np.broadcast_to(column[:, None], (len(column), len(chunk))))[
+                    which, rows
+                ]
                 for column in self.layout.loadings.T
             ]
         )
         return (by_equation[self.layout.equations] * chunk.x.expanded()[self.layout.features]).T
 
-    def firmness(self, theta: Floats, chunk: Chunk) -> Floats:
+    def index_gram(self, theta: Floats, chunk: Chunk) -> Floats:
         prepared = self.prepare(theta)
 
         def block_sums(block: Chunk) -> Any:
-            held = ~np.isnan(self._pull(prepared, block)) & (True if block.drift is None else block.drift == 0)
-            return self._information_sums(block.x, self.family.firmness(block.y, held))
+            held = ~np.isnan(self._recession_signs(prepared, block)) & (
+                True if block.divergence is None else block.divergence == 0
+            )
+            return self._information_sums(block.x, self.family.index_gram(block.y, held))
 
         return self._information(self._sum(block_sums, chunk, True))
 

@@ -40,7 +40,7 @@ def aliasing_notes(design: Design) -> list[str]:
 
 
 def separation_note(fitted: Fitted[RowModel], mark: Callable[[Chunk], Chunk]) -> str:
-    """`mark` gives a chunk its drift."""
+    """`mark` gives a chunk its divergence."""
     model, parameters = fitted.model, fitted.model.parameters
     values = fitted.estimate.combinations(parameters.loadings).values
     affected = [index for index in np.flatnonzero(~np.isfinite(values)).tolist() if not parameters.aliased[index]]
@@ -48,8 +48,8 @@ def separation_note(fitted: Fitted[RowModel], mark: Callable[[Chunk], Chunk]) ->
     effect = f"No finite estimate exists for {listing(names, 4)}; all that is still identified is reported as usual."
 
     def count(chunk: Chunk) -> tuple[int, int, int]:
-        drift = np.asarray(mark(chunk).drift)
-        return len(chunk), int(np.count_nonzero(drift.any(axis=0))), int(np.count_nonzero(drift[-1] < 0))
+        divergence = np.asarray(mark(chunk).divergence)
+        return len(chunk), int(np.count_nonzero(divergence.any(axis=0))), int(np.count_nonzero(divergence[-1] < 0))
 
     rows, separated, lowered = fitted.rows("naming the cause").chunks.reduce(count)
     if lowered and isinstance(model.family, ZeroInflated):

@@ -43,31 +43,33 @@ class Responder:
             unknown = (np.abs(x.times(x.storage.spread(empty))) > 1e-6).any(axis=0)
         if self.limit is None:
             return Predictors(eta, None, unknown)
-        drift, probes = self._drift(x)
-        doubtful = np.isnan(drift)
-        sure = np.where(doubtful, 0.0, drift)
+        divergence, generic_moves = self._divergence(x)
+        doubtful = np.isnan(divergence)
+        sure = np.where(doubtful, 0.0, divergence)
         if not doubtful.any():
             return Predictors(self.family.limit(eta, sure), None, unknown)
         # Far enough out, a probability is 0 or 1 to the last digit, and would not show that it is undetermined.
         ends = [self.family.limit(eta, sure) for _ in range(2)]
-        ends[0][doubtful], ends[1][doubtful] = 0.0, np.sin(probes[doubtful]) + 2
+        ends[0][doubtful], ends[1][doubtful] = 0.0, np.sin(generic_moves[doubtful]) + 2
         return Predictors(ends[0], ends[1], unknown)
 
-    def _drift(self, x: Matrix) -> tuple[Floats, Floats]:
-        """Each slot's sign at the limit, with NaN where the data do not force one; and a key to each slot's form."""
+    def _divergence(self, x: Matrix) -> tuple[Floats, Floats]:
+        """Each index's sign at the limit, with NaN where the data do not force one; and a key to each index's form."""
         assert self.limit is not None
         direction = self.likelihood.linear(self.likelihood.prepare(self.limit.direction), x)
-        chunk = Chunk(x, self.family.anchor(direction))
-        probes = self.likelihood.slots(self.limit.probe[None], chunk)[0]
+        chunk = Chunk(x, self.family.stand_in_outcome(direction))
+        generic_moves = self.likelihood.linear_indices(self.limit.generic_direction[None], chunk)[0]
         if self.own_rows and len(self.limit.constraints) > 200:
             # These rows are the cone's constraints, so any direction in it gives their signs, with no proof.
-            moves = self.family.slots(chunk.y, direction)
-            return np.sign(moves) * (np.abs(moves) > ZERO), probes
-        slots, rows = np.nonzero(np.abs(probes) > ZERO)
-        first, inverse = distinct(probes[slots, rows])
-        drift = np.zeros(probes.shape)
-        drift[slots, rows] = self.limit.signs(self.likelihood.slot_rows(chunk.take(rows[first]), slots[first]))[inverse]
-        return drift, probes
+            moves = self.family.linear_indices(chunk.y, direction)
+            return np.sign(moves) * (np.abs(moves) > ZERO), generic_moves
+        indices, rows = np.nonzero(np.abs(generic_moves) > ZERO)
+        first, inverse = distinct(generic_moves[indices, rows])
+        divergence = np.zeros(generic_moves.shape)
+        divergence[indices, rows] = self.limit.signs(
+            self.likelihood.index_forms(chunk.take(rows[first]), indices[first])
+        )[inverse]
+        return divergence, generic_moves
 
     def evaluate(self, at: Predictors, function: Callable[[Floats], Response]) -> Response:
         """Any function of the predictors, with NaN where its value depends on what the data do not determine."""

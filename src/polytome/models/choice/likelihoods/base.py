@@ -1,4 +1,4 @@
-"""What the likelihoods of choice models share: blocks, scores, and the slots of separation."""
+"""What the likelihoods of choice models share: blocks, scores, and the indices of separation."""
 
 from abc import abstractmethod
 from collections.abc import Callable
@@ -47,9 +47,9 @@ def softmax(utilities: Floats, axis: int) -> tuple[Floats, Floats]:
 def offsets(block: Chunk) -> Floats | None:
     """(T, J, n): minus infinity at empty places, and at those that separation has ruled out."""
     offset = block.x.offset
-    if block.drift is None:
+    if block.divergence is None:
         return offset
-    return np.where(block.drift.reshape(block.x.shape) == 0, 0.0 if offset is None else offset, -np.inf)
+    return np.where(block.divergence.reshape(block.x.shape) == 0, 0.0 if offset is None else offset, -np.inf)
 
 
 def row_offsets(block: Chunk) -> Floats:
@@ -62,7 +62,7 @@ def flat(values: Array) -> Array:
 
 
 class ChoiceLikelihood(Likelihood):
-    """An observation is a choice set, or a person's sets. A slot is a utility, less the chosen one."""
+    """An observation is a choice set, or a person's sets. An index is a utility, less the chosen one."""
 
     def __init__(self, storage: Storage, features: Ints) -> None:
         self.storage, self.features, self.size = storage, features, len(features)
@@ -125,12 +125,12 @@ class ChoiceLikelihood(Likelihood):
         values = sets.matrix.times(self.storage.spread(full)).reshape(len(full), *sets.shape)
         return values - values[:, :, :1] if sets.cells else values
 
-    def slots(self, directions: Floats, chunk: Chunk) -> Floats:
+    def linear_indices(self, directions: Floats, chunk: Chunk) -> Floats:
         coefficients, count = self.coefficients(directions), chunk.x.shape[0] * chunk.x.shape[1]
         return self.joined(lambda b: self.utilities(coefficients, b.x).reshape(len(directions), count, len(b)), chunk)
 
-    def pull(self, theta: Floats, chunk: Chunk) -> Floats:
+    def recession_signs(self, theta: Floats, chunk: Chunk) -> Floats:
         sets = chunk.x
-        pull = np.full(sets.shape, -1.0) if sets.offset is None else np.where(np.isinf(sets.offset), np.nan, -1.0)
-        pull[:, 0] = 0
-        return pull.reshape(sets.shape[0] * sets.shape[1], len(sets))
+        recession = np.full(sets.shape, -1.0) if sets.offset is None else np.where(np.isinf(sets.offset), np.nan, -1.0)
+        recession[:, 0] = 0
+        return recession.reshape(sets.shape[0] * sets.shape[1], len(sets))

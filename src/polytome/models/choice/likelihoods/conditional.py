@@ -84,7 +84,7 @@ class ConditionalLikelihood(ChoiceLikelihood):
             return shares, None
         return shares, shares * (menu.x - np.einsum("pjn,jn->pn", menu.x, shares)[:, None])
 
-    def slot_rows(self, chunk: Chunk, slots: Ints) -> Floats:
+    def index_forms(self, chunk: Chunk, which: Ints) -> Floats:
         def forms(block: Chunk) -> Floats:
             picked = np.zeros(block.x.shape)
             turn, place = np.divmod(block.y, block.x.shape[1])
@@ -92,9 +92,9 @@ class ConditionalLikelihood(ChoiceLikelihood):
             picked[turn, 0, np.arange(len(block))] -= 1
             return self._set_sums(block.x, picked).sum(axis=1)
 
-        return self.joined(forms, Chunk(chunk.x, slots)).T
+        return self.joined(forms, Chunk(chunk.x, which)).T
 
-    def firmness(self, theta: Floats, chunk: Chunk) -> Floats:
+    def index_gram(self, theta: Floats, chunk: Chunk) -> Floats:
         """The sum over sets of the features' variance among the alternatives that can be chosen."""
 
         def block_sums(block: Chunk) -> Any:
@@ -119,11 +119,11 @@ class ExtendedLikelihood(ChoiceLikelihood):
         super().__init__(storage, features)
         self.plain, self.fixed = ConditionalLikelihood(storage, features), fixed
 
-    def slot_rows(self, chunk: Chunk, slots: Ints) -> Floats:
-        return self.plain.slot_rows(chunk, slots) @ self.coefficients(np.eye(self.size)).T
+    def index_forms(self, chunk: Chunk, which: Ints) -> Floats:
+        return self.plain.index_forms(chunk, which) @ self.coefficients(np.eye(self.size)).T
 
-    def firmness(self, theta: Floats, chunk: Chunk) -> Floats:
+    def index_gram(self, theta: Floats, chunk: Chunk) -> Floats:
         directions = self.coefficients(np.eye(self.fixed, self.size))
         matrix = np.eye(self.size) * len(chunk)
-        matrix[: self.fixed, : self.fixed] = directions @ self.plain.firmness(theta, chunk) @ directions.T
+        matrix[: self.fixed, : self.fixed] = directions @ self.plain.index_gram(theta, chunk) @ directions.T
         return matrix

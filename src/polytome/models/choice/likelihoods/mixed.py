@@ -14,7 +14,7 @@ import numpy as np
 from polytome.arrays import Array, Floats, Ints
 from polytome.design.matrix import Storage
 from polytome.engine.likelihood import Chunk
-from polytome.families.base import upper_pairs
+from polytome.linalg.triangles import upper_pairs
 from polytome.models.choice.likelihoods.base import Menu, Terms, row_offsets, softmax
 from polytome.models.choice.likelihoods.conditional import ExtendedLikelihood
 from polytome.models.choice.likelihoods.draws import Draws
@@ -162,11 +162,11 @@ class MixedLikelihood(ExtendedLikelihood):
         matrix = np.zeros((self.size, self.size))
         for first in range(self.width):
             # Minus the second derivatives of each draw's likelihood in this and the later coefficients, over its value.
-            bend = (stacked[:, first:] * stacked[:, first, None]) @ shares.reshape(people, turns * places, count)
-            bend -= np.einsum("ntr,ntqr->nqr", means[:, :, first], means[:, :, first:])
-            bend -= slopes[:, first, None] * slopes[:, first:]
+            curvature = (stacked[:, first:] * stacked[:, first, None]) @ shares.reshape(people, turns * places, count)
+            curvature -= np.einsum("ntr,ntqr->nqr", means[:, :, first], means[:, :, first:])
+            curvature -= slopes[:, first, None] * slopes[:, first:]
             own, later = np.flatnonzero(self.owners == first), np.flatnonzero(self.owners >= first)
-            others = bend[:, self.owners[later] - first]
+            others = curvature[:, self.owners[later] - first]
             others *= rates[:, later]
             if first - self.fixed in self._logs:
                 others[:, np.searchsorted(later, own)] -= slopes[:, first, None] * inner[:, own]

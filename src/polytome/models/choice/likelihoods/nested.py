@@ -82,8 +82,8 @@ class NestedLikelihood(ExtendedLikelihood):
         weights = np.ones(len(block)) if block.weights is None else block.weights
         split, within = len(self.features), np.exp(log_within) * weights
         shares = within * np.exp(log_between)
-        bend = (shares + (nests == nests[0]) * within * (1 / lambdas - 1)) / lambdas
-        matrix = flat(deviations * bend) @ flat(deviations).T + flat(contrasts * shares) @ flat(contrasts).T
+        curvature = (shares + (nests == nests[0]) * within * (1 / lambdas - 1)) / lambdas
+        matrix = flat(deviations * curvature) @ flat(deviations).T + flat(contrasts * shares) @ flat(contrasts).T
         border = ((self.parameter_of[nests[0]] == np.arange(self.count)[:, None]) * weights) @ inner.T
         matrix[split:] += border
         matrix[:, split:] += border.T
