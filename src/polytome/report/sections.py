@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from polytome.data.atomic_write import atomic_write
-from polytome.errors import OptionError
+from polytome.errors import OptionError, listing
 from polytome.inference.coefficients import coefficient_table
 from polytome.inference.diagnostics.measures import MEASURE_LABELS, all_measures
 from polytome.inference.effects.results import marginal_effects
-from polytome.inference.effects.variables import term_columns
+from polytome.inference.effects.variables import Variable, term_columns
 from polytome.models.fitted import Fitted
 from polytome.report.checks.run import diagnose
 from polytome.report.comparison import Figures, comparison_table
@@ -28,6 +28,8 @@ from polytome.report.words.explain import CAUTION, explain
 
 _MOST_PREDICTORS = 8
 _MOST_SENTENCES = 200
+# The effects of a factor take memory in the square of its levels, and nobody reads so long a table.
+_MOST_LEVELS = 1_000
 
 
 def write_report(
@@ -85,7 +87,14 @@ def _page(fitted: Fitted[Any], title: str | None, level: float, exponentiate: bo
 
 
 def _effects(fitted: Fitted[Any], level: float) -> Iterator[Part]:
-    frame = marginal_effects(fitted, level=level)
+    columns = term_columns(fitted.model)
+    wide = [name for name in columns if len(Variable(name, fitted.model).levels) > _MOST_LEVELS]
+    if wide:
+        yield f"Left out, for having over {_MOST_LEVELS:,} levels: {listing(wide)}. marginal_effects() gives them."
+    shown = [name for name in columns if name not in wide] if wide else None
+    if shown == []:
+        return
+    frame = marginal_effects(fitted, shown, level=level)
     yield f"The average change in the predicted {wording.response_name(fitted)}, for one unit more of a predictor."
     figures = Figures.of(None, True, "se", level)
     yield comparison_table([from_frame(frame, level, reference=True)], [None], figures, stats=())

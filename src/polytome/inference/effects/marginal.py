@@ -55,6 +55,8 @@ def effect_table(
 ) -> Any:
     plan = scenarios(fitted, data, at, by, level)
     requests = effect_requests(plan, variables, change)
+    # Before the tasks are set up, since a factor's task is as large as its result.
+    plan.check_size(sum(len(request.labels) for request in requests) * len(quantity.outcomes))
     summer = Summer(fitted, quantity, plan.population.at_means)
     tasks = _tasks(plan, summer, requests)
     functions = [task.sums for task in tasks]

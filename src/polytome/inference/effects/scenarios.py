@@ -53,12 +53,16 @@ class Scenarios:
     def settings(self, values: Sequence[str | float]) -> dict[str, Column]:
         return {name: self.variables[name].column([value]) for name, value in zip(self.names, values, strict=True)}
 
+    def check_size(self, count: int) -> None:
+        """Refuse `count` estimates in each scenario and group, if their gradients would be too large to hold."""
+        _check_size(len(self.grid) * len(self.population.groups) * count, 1 + len(self.fitted.estimate.theta))
+
     def average(
         self, sums: Callable[[Rows], Floats], count: int, block_rows: int, sort_by: Callable[[Rows], Ints] | None = None
     ) -> Floats:
         """Means of `count` values with their gradients: (scenarios x groups, count, 1 + parameters)."""
         cells, width = len(self.grid) * len(self.population.groups), 1 + len(self.fitted.estimate.theta)
-        _check_size(cells * count, width)
+        self.check_size(count)
         settings = [self.settings(values) for values in self.grid]
 
         def all_sums(rows: Rows) -> Floats:
