@@ -342,7 +342,7 @@ class Fit:
         return summary_table(self._fitted, level, exponentiate, digits, intervals)
 
     def __repr__(self) -> str:
-        return self.summary().to_text()
+        return repr(self.summary())
 
     def _repr_html_(self) -> str:
         return self.summary().to_html()

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from cyclopts import Group, Parameter
 
 from polytome.cli import messages
+from polytome.data.console import printable
 
 if TYPE_CHECKING:
     from polytome.report.tables.table import Table
@@ -33,13 +34,12 @@ def emit(text: str, for_people: bool = True) -> None:
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     if sys.stdout.isatty() and sys.stderr.isatty():
         messages.shown.append(text)
-    if for_people and not "²".encode(sys.stdout.encoding or "utf-8", "ignore"):
-        text = text.replace("²", "2")
-    print(text.removesuffix("\n"), flush=True)
+    print(printable(text).removesuffix("\n"), flush=True)
 
 
 def emit_tables(tables: Sequence[Table], format: str) -> None:
-    emit("\n\n".join(getattr(table, f"to_{format}")() for table in tables), format == "text")
+    texts = [repr(table) if format == "text" else getattr(table, f"to_{format}")() for table in tables]
+    emit("\n\n".join(texts), format == "text")
 
 
 def emit_frame(frame: Any, format: str, title: str = "", digits: int | None = None) -> None:

@@ -1,9 +1,11 @@
 """One Arrow, NumPy or pandas array, turned into a typed column."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from decimal import Decimal
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -12,15 +14,23 @@ from polytome.arrays import Array, Ints
 from polytome.data.columns import Categorical, Column, Kind, Numeric, label_of
 from polytome.errors import DataError
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 BOOLEAN_LABELS = ("False", "True")
 LARGEST_EXACT_FLOAT = 2**53
+"""Above this, floats cannot tell neighbouring whole numbers apart."""
+_MOST_IN_INT8 = np.iinfo(np.int8).max
+_MOST_IN_INT16 = np.iinfo(np.int16).max
 _BYTE_RANGE = 127
 _FIRST_ROWS = 4096
 
 
-def code_type(labels: int) -> type[np.signedinteger[Any]]:
+def code_type(labels: int) -> type[np.int8 | np.int16 | np.int32]:
     """The narrowest type that holds the codes of so many labels."""
-    return np.int8 if labels <= 127 else np.int16 if labels <= 32_767 else np.int32
+    if labels <= _MOST_IN_INT8:
+        return np.int8
+    return np.int16 if labels <= _MOST_IN_INT16 else np.int32
 
 
 def relabel(codes: Ints, labels: Sequence[str | None], kind: Kind = "text") -> Categorical:
@@ -78,17 +88,19 @@ def _small_whole_numbers(values: Array) -> tuple[Ints, Array] | None:
     return codes, np.flatnonzero(present).astype(values.dtype) + low
 
 
-def is_text(kind: Any) -> bool:
+def is_text(kind: pa.DataType) -> bool:
     return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind))
 
 
-def from_arrow(name: str, array: Any, *, declared: bool = True) -> Column:
+def from_arrow(name: str, array: pa.Array | pa.ChunkedArray, *, declared: bool = True) -> Column:
     """Convert an array, chunked or not. `declared` says whether a dictionary's order was chosen by someone."""
     kind = array.type
     if is_text(kind):
         return _from_dictionary(array.dictionary_encode(), "text")
     if pa.types.is_dictionary(kind):
-        return _from_dictionary(array, "ordered" if kind.ordered else "declared" if declared else "text")
+        if kind.ordered:
+            return _from_dictionary(array, "ordered")
+        return _from_dictionary(array, "declared" if declared else "text")
     array = _one_chunk(array)
     if pa.types.is_integer(kind) or pa.types.is_floating(kind):
         values = array.to_numpy(zero_copy_only=False)
@@ -116,14 +128,14 @@ def from_numpy(name: str, values: Array) -> Column:
         return Numeric(values if usual else values.astype(np.float64))
     if kind == "b":
         return Categorical(values.view(np.int8), BOOLEAN_LABELS, "boolean")
-    if kind in "OUST":
+    if kind in "OUST":  # Objects, and NumPy's three types of text.
         return from_objects(name, values.astype(str) if kind == "S" else values)
-    if kind == "M":
+    if kind == "M":  # Dates and times.
         return from_arrow(name, pa.array(values.astype("datetime64[us]")))
     raise _unusable(name, values.dtype)
 
 
-def from_objects(name: str, values: Any) -> Column:
+def from_objects(name: str, values: Sequence[object] | Array) -> Column:
     """Convert Python objects. A mixture of numbers and text is text."""
     try:
         return from_arrow(name, pa.array(values, from_pandas=True))
@@ -140,7 +152,7 @@ def from_objects(name: str, values: Any) -> Column:
     return relabel(codes, [label_of(value) for value in distinct])
 
 
-def from_pandas(name: str, series: Any) -> Column:
+def from_pandas(name: str, series: pd.Series) -> Column:
     dtype = series.dtype
     if isinstance(dtype, np.dtype):
         return from_numpy(name, series.values)
@@ -154,7 +166,7 @@ def from_pandas(name: str, series: Any) -> Column:
     return from_numpy(name, np.asarray(array))
 
 
-def _from_dictionary(array: Any, kind: Kind) -> Categorical:
+def _from_dictionary(array: pa.DictionaryArray | pa.ChunkedArray, kind: Kind) -> Categorical:
     array = _one_chunk(array)
     indices = array.indices
     if not pa.types.is_signed_integer(indices.type):
@@ -164,11 +176,12 @@ def _from_dictionary(array: Any, kind: Kind) -> Categorical:
     return relabel(codes, labels, kind) if is_text(array.type.value_type) else _from_categories(codes, labels, kind)
 
 
-def _from_categories(codes: Ints, categories: list[Any], kind: Kind) -> Categorical:
+def _from_categories(codes: Ints, categories: Sequence[object], kind: Kind) -> Categorical:
     column = relabel(codes, [None if value is None else _category_label(value) for value in categories], kind)
     if len(column.labels) == len(categories) > 0:
-        if all(type(value) in (int, float) for value in categories):
-            return Categorical(column.codes, column.labels, kind, tuple(map(float, categories)))
+        numbers = [float(value) for value in categories if type(value) is int or type(value) is float]
+        if len(numbers) == len(categories):
+            return Categorical(column.codes, column.labels, kind, tuple(numbers))
         if kind == "declared" and column.labels == BOOLEAN_LABELS:
             return Categorical(column.codes, column.labels, "boolean")
     return column
@@ -180,9 +193,12 @@ def _category_label(value: object) -> str:
     return label_of(value).removesuffix(" 00:00:00")
 
 
-def _one_chunk(array: Any) -> Any:
+def _one_chunk(array: pa.Array | pa.ChunkedArray) -> pa.Array:
     if not isinstance(array, pa.ChunkedArray):
         return array
+    if not array.num_chunks:
+        # Before version 25, pyarrow cannot combine no chunks of some types.
+        return pa.nulls(0, array.type)
     return array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
 
 

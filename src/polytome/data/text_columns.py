@@ -20,6 +20,6 @@ def text_column(labels: Iterable[str | None]) -> ExtensionArray:
     return pd.array([np.nan if label is None else label for label in labels], _TEXT)
 
 
-def text_at(codes: Ints, labels: Iterable[str]) -> ExtensionArray:
+def text_at(codes: Ints, labels: Iterable[str | None]) -> ExtensionArray:
     """The label of each code, and NaN for the code -1."""
     return text_column(labels).take(codes, allow_fill=True)

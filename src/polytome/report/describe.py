@@ -85,7 +85,7 @@ class Description:
         return tables
 
     def __repr__(self) -> str:
-        return "\n\n".join(table.to_text() for table in self.tables())
+        return "\n\n".join(map(repr, self.tables()))
 
     def _repr_html_(self) -> str:
         return "\n<br>\n".join(table.to_html() for table in self.tables())

@@ -1,5 +1,7 @@
 """`polytome plot`."""
 
+import io
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
@@ -55,5 +57,8 @@ def plot(
         if by and name in ("predictions", "effects") and not spelt(by, fit._fitted.model.selection.columns):
             options["data"] = with_rows(model, data, reading, [by])[1]
         figure = call(getattr(fit, f"plot_{name}"), f"The plot {name}", options)
+    # Drawn in memory, because matplotlib's PDF writer does not fail cleanly on a full disk.
+    picture = io.BytesIO()
+    figure.savefig(picture, format=Path(output).suffix[1:].lower(), dpi=200)
     with atomic_write(output) as temporary:
-        figure.savefig(temporary, dpi=200)
+        temporary.write_bytes(picture.getvalue())

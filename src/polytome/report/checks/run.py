@@ -35,7 +35,7 @@ class Diagnosis:
         return Table((Row(labels("Check", "Verdict", "Finding and what to do")),), rows, (False,) * 3, title)
 
     def __repr__(self) -> str:
-        return self.table().to_text()
+        return repr(self.table())
 
     def _repr_html_(self) -> str:
         return self.table().to_html()

@@ -1,13 +1,13 @@
 """Any tidy frame as a table, with a number format to suit each column."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
+from polytome.arrays import Floats
 from polytome.data.columns import label_of
-from polytome.report.tables.numbers import Precision, count_cell, p_cell, statistic_cell
+from polytome.report.tables.numbers import ALL_DIGITS_BELOW, Precision, count_cell, p_cell, statistic_cell
 from polytome.report.tables.table import Cell, Row, Table, labels
 
 HEADINGS = {
@@ -23,10 +23,12 @@ HEADINGS = {
     },
 }
 _ESTIMATES = ("estimate", "std_error", "conf_low", "conf_high")
+_SEPARATOR_FROM = 10_000
+"""Years and codes read better without a thousands separator."""
 
 
 def frame_table(
-    frame: Any,
+    frame: pd.DataFrame,
     title: str = "",
     notes: Sequence[str] = (),
     *,
@@ -46,7 +48,7 @@ def frame_table(
             numeric.append(False)
     errors = frame["std_error"].to_numpy(float) if "std_error" in frame else np.full(len(frame), np.nan)
     for name, values in frame.items():
-        if len(frame) and name != "estimate" and (values.isna().all() or (name == "status" and (values == "ok").all())):
+        if _says_nothing(values):
             continue
         titles.append(label_of(name))
         numeric.append(values.dtype.kind in "iuf")
@@ -55,8 +57,14 @@ def frame_table(
     return Table((header,), tuple(map(Row, zip(*columns, strict=True))), tuple(numeric), title, notes=tuple(notes))
 
 
-def _label_cells(values: Any) -> list[Cell]:
-    def cell(value: Any) -> Cell:
+def _says_nothing(column: pd.Series) -> bool:
+    if column.empty or column.name == "estimate":
+        return False
+    return bool(column.isna().all() or (column.name == "status" and (column == "ok").all()))
+
+
+def _label_cells(values: Iterable[object]) -> list[Cell]:
+    def cell(value: object) -> Cell:
         if pd.api.types.is_scalar(value) and pd.isna(value):
             return Cell()
         return Cell(f"{value:.6g}" if isinstance(value, float) else label_of(value))
@@ -64,7 +72,7 @@ def _label_cells(values: Any) -> list[Cell]:
     return list(map(cell, values))
 
 
-def _number_cells(name: str, column: Any, errors: Any, precision: Precision) -> list[Cell]:
+def _number_cells(name: str, column: pd.Series, errors: Floats, precision: Precision) -> list[Cell]:
     values = column.to_numpy(float, na_value=np.nan)
     if name == "p_value" or name.endswith("_p_value"):
         return list(map(p_cell, values))
@@ -73,7 +81,7 @@ def _number_cells(name: str, column: Any, errors: Any, precision: Precision) -> 
     if name in _ESTIMATES:
         return list(map(precision.cell, values, errors))
     known = values[np.isfinite(values)]
-    if (known == np.rint(known)).all() and (largest := np.abs(known).max(initial=0)) < 1e15:
-        # Years and codes read better without a separator.
-        return list(map(count_cell if largest >= 10_000 else Precision(0, False).cell, values))
+    largest = np.abs(known).max(initial=0)
+    if (known == np.rint(known)).all() and largest < ALL_DIGITS_BELOW:
+        return list(map(count_cell if largest >= _SEPARATOR_FROM else Precision(0, False).cell, values))
     return list(map(precision.cell, values))

@@ -2,8 +2,8 @@
 
 from html import escape
 
+from polytome.report.tables.grid import Cell, Grid, Row
 from polytome.report.tables.layout import at_point, point_widths
-from polytome.report.tables.table import Cell, Row, Table
 
 # Colours are inherited, so that the table suits a dark notebook too.
 STYLE = """
@@ -33,9 +33,11 @@ border-top:2px solid;border-bottom:2px solid}
 .polytome .pt-measures div{display:flex;gap:.5em}
 .polytome .pt-note{font-size:.88em;margin:.35em 0 0;max-width:58em}
 """.strip()
+_UNBROKEN_LABEL = 20
+"""A label of up to so many characters stays on one line."""
 
 
-def as_html(table: Table, styled: bool = True) -> str:
+def as_html(table: Grid, styled: bool = True) -> str:
     # The two other classes keep notebooks from reading a label's dollar signs as mathematics.
     lines = ['<div class="polytome tex2jax_ignore mathjax_ignore">']
     if styled:
@@ -55,7 +57,7 @@ def as_html(table: Table, styled: bool = True) -> str:
     return "\n".join([*lines, "</div>"])
 
 
-def as_page(table: Table) -> str:
+def as_page(table: Grid) -> str:
     return (
         '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
@@ -66,36 +68,54 @@ def as_page(table: Table) -> str:
 
 
 def _element(tag: str, cell: Cell, content: str, style: str, more: str = "") -> str:
-    attributes = f' colspan="{cell.span}"' * (cell.span > 1) + f' class="{style}"' * bool(style) + more
-    return f"<{tag}{attributes}>{content}</{tag}>"
+    span = f' colspan="{cell.span}"' if cell.span > 1 else ""
+    classes = f' class="{style}"' if style else ""
+    return f"<{tag}{span}{classes}{more}>{content}</{tag}>"
 
 
-def _header_row(table: Table, row: Row) -> str:
+def _header_row(table: Grid, row: Row) -> str:
     cells = []
     for column, cell in row.placed():
-        ruled = cell.span > 1 and cell.text and row is not table.header[-1]
-        style = "pt-span" if ruled else "" if table.numeric[column] else "pt-words"
+        if cell.span > 1 and cell.text and row is not table.header[-1]:
+            style = "pt-span"
+        else:
+            style = "" if table.numeric[column] else "pt-words"
         cells.append(_element("th", cell, escape(cell.text), style, ' scope="col"'))
     return f"<tr>{''.join(cells)}</tr>"
 
 
-def _row(table: Table, row: Row, points: list[tuple[int, int]]) -> str:
+def _row(table: Grid, row: Row, points: list[tuple[int, int]]) -> str:
     cells = []
     for column, cell in row.placed():
-        content, style = escape(cell.text), "pt-figure" if cell.values else ""
-        if halves := at_point(cell):
-            before, after = points[column]
-            stars = f"<sup>{escape(cell.stars)}</sup>" if cell.stars else ""
-            content = (
-                f'<span style="min-width:{before}ch">{escape(halves[0])}</span>'
-                f'<span style="min-width:{max(after - 0.5, 0):g}ch">{escape(halves[1])}{stars}</span>'
-            )
-        if not table.numeric[column]:
-            style = "pt-words pt-long" if len(cell.text) > 20 else "pt-words pt-short"
+        content = _content(cell, *points[column])
+        style = _cell_style(cell, table.numeric[column])
         if column == 0 and table.stubs:
-            indent = f' style="padding-left:{0.6 + row.indent:g}em"' * bool(row.indent)
+            indent = f' style="padding-left:{0.6 + row.indent:g}em"' if row.indent else ""
             cells.append(_element("th", cell, content, style, ' scope="row"' + indent))
         else:
             cells.append(_element("td", cell, content, style))
-    classes = " ".join([f"pt-{row.kind}"] * (row.kind != "body") + ["pt-rule"] * row.rule)
-    return f'<tr class="{classes}">{"".join(cells)}</tr>' if classes else f"<tr>{''.join(cells)}</tr>"
+    styles = [] if row.kind == "body" else [f"pt-{row.kind}"]
+    if row.rule:
+        styles.append("pt-rule")
+    classes = f' class="{" ".join(styles)}"' if styles else ""
+    return f"<tr{classes}>{''.join(cells)}</tr>"
+
+
+def _content(cell: Cell, before: int, after: int) -> str:
+    """A number is two boxes that meet at its decimal point, `before` and `after` characters wide."""
+    halves = at_point(cell)
+    if halves is None:
+        return escape(cell.text)
+    whole, fraction = map(escape, halves)
+    stars = f"<sup>{escape(cell.stars)}</sup>" if cell.stars else ""
+    # The point is half as wide as a digit.
+    return (
+        f'<span style="min-width:{before}ch">{whole}</span>'
+        f'<span style="min-width:{max(after - 0.5, 0):g}ch">{fraction}{stars}</span>'
+    )
+
+
+def _cell_style(cell: Cell, numeric: bool) -> str:
+    if numeric:
+        return "pt-figure" if cell.values else ""
+    return "pt-words pt-long" if len(cell.text) > _UNBROKEN_LABEL else "pt-words pt-short"

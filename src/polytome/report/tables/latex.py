@@ -3,49 +3,43 @@
 import re
 import unicodedata
 from collections.abc import Iterator
+from functools import cache
+
+from pylatexenc.latexencode import unicode_to_latex
 
 from polytome.errors import OptionError
+from polytome.report.tables.grid import Cell, Grid, Row
 from polytome.report.tables.layout import INDENT, Panel, at_point, panels
 from polytome.report.tables.lettering import wrap
-from polytome.report.tables.table import Cell, Row, Table
 
 _WIDTH = 104
 """Characters in a panel. One that is wider than the line is scaled down, at worst to about two thirds."""
 _LINES = 42
 """Lines on a page, because a float cannot break."""
+_FEWEST_LINES = 12
+"""Lines of rows on a page, however long the notes are."""
+_NOTE_WIDTH = 90
+"""Characters in a line of the notes."""
+_LONGEST_WORD = 80
+"""A longer word in the notes is broken, or it would run into the margin."""
+_FLOATS_HELD_BACK = 10
+"""LaTeX can hold only so many floats back before it has to print them."""
 
 _PACKAGES = (r"\usepackage[T1]{fontenc}", r"\usepackage{booktabs,graphicx}")
-_GREEK = dict(
-    zip(
-        "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ",
-        re.findall(
-            r"\w+",
-            "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi "
-            "chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega",
-        ),
-        strict=True,
-    )
-)
-_OPERATORS = {"≤": "leq", "≥": "geq", "≠": "neq", "≈": "approx", "±": "pm", "×": "times", "→": "rightarrow"}
-_OPERATORS |= {"←": "leftarrow", "∞": "infty", "√": "surd", "·": "cdot", "~": "sim"}
-_REPLACEMENTS = {
-    **{character: f"\\{character}" for character in "&%$#_{}"},
-    **{character: f"$\\{name}$" for character, name in (_GREEK | _OPERATORS).items()},
+_SYMBOLS = frozenset("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ≤≥≠≈±×→←∞√·−²³\u00a0")
+"""Those whose commands LaTeX knows by itself. pylatexenc has commands for many more, but they need packages."""
+_OWN_ESCAPES = {
     # After a line's end, a bracket or a star would be read as an option of that command.
-    **{character: f"{{{character}}}" for character in "[]*"},
-    "\\": r"\textbackslash{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
+    "[": "{[}",
+    "]": "{]}",
+    "*": "{*}",
+    # These would otherwise be set as other marks.
     "|": r"\textbar{}",
     '"': r"\texttt{\char34}",
     "`": r"\textasciigrave{}",
-    "−": "$-$",
-    "²": "$^2$",
-    "³": "$^3$",
-    "\u00a0": "~",
 }
 _USUAL = frozenset("ßæÆøØłŁœŒ–—‘’“”€£°§…")
+"""Characters that pdfLaTeX reads as they are."""
 # pdfLaTeX stops at a character that no loaded package sets up. This prints its code instead.
 _ANY_CHARACTER = (
     r"\providecommand{\anychar}[2]{\ifdefined\Umathchar#1\else"
@@ -55,14 +49,18 @@ _ANY_CHARACTER = (
 
 def escaped(text: str) -> str:
     text = "".join(map(_character, unicodedata.normalize("NFC", text)))
+    # Two hyphens, apostrophes or commas in a row would be joined into a dash or a quotation mark.
     return re.sub(r"([-',])(?=\1)", r"\1{}", text)
 
 
+@cache
 def _character(character: str) -> str:
-    if character in _REPLACEMENTS:
-        return _REPLACEMENTS[character]
+    if character in _OWN_ESCAPES:
+        return _OWN_ESCAPES[character]
+    if character.isascii() or character in _SYMBOLS:
+        return str(unicode_to_latex(character))
     accented = "À" <= character <= "ž" and unicodedata.normalize("NFD", character)[0].isascii()
-    if character.isascii() or accented or character in _USUAL:
+    if accented or character in _USUAL:
         return character
     return f"\\anychar{{{character}}}{{{ord(character):04X}}}"
 
@@ -72,35 +70,47 @@ def _mathematics(text: str) -> str:
     return re.sub(r",(?=\d)", "{,}", text).replace("inf", r"\infty").replace("<", "{<}")
 
 
-def as_latex(table: Table, label: str | None, standalone: bool) -> str:
+def as_latex(table: Grid, label: str | None, standalone: bool) -> str:
     if label is not None and not re.fullmatch(r"[\w:.+/-]+", label, re.ASCII):
         raise OptionError(f"label={label!r} is not a LaTeX label. Use letters, digits and : . _ -, as in 'tab:vote'.")
     pages = [(panel, rows) for panel in panels(table, _WIDTH) for rows in _pages(panel)]
     lines: list[str] = []
     for index, (panel, rows) in enumerate(pages):
-        # LaTeX can hold only so many floats back.
-        lines += [r"\clearpage"] * (index % 10 == 9) + [r"\begin{table}[htbp]", r"\centering"]
+        if (index + 1) % _FLOATS_HELD_BACK == 0:
+            lines.append(r"\clearpage")
+        lines += [r"\begin{table}[htbp]", r"\centering"]
         if index:
             lines.append(r"{\small\itshape (continued)\par}\smallskip")
         else:
-            if table.title or label:
-                lines.append(f"\\caption{{{escaped(table.title)}}}" + (f"\\label{{{label}}}" if label else ""))
-                lines.append(r"\smallskip")
-            lines += _paragraphs(table.lines_above)
+            lines += _caption(table.title, label) + _paragraphs(table.lines_above)
         lines += _tabular(panel, rows)
-        lines += [*_paragraphs(table.lines_below if index == len(pages) - 1 else []), r"\end{table}"]
-    lines = [_ANY_CHARACTER] * any(r"\anychar" in line for line in lines) + lines
+        if index == len(pages) - 1:
+            lines += _paragraphs(table.lines_below)
+        lines.append(r"\end{table}")
+    if any(r"\anychar" in line for line in lines):
+        lines.insert(0, _ANY_CHARACTER)
     if not standalone:
         return "\n".join([f"% Needs {' '.join(_PACKAGES)}", *lines])
     preamble = [r"\documentclass{article}", *_PACKAGES, r"\usepackage{lmodern}", r"\usepackage[margin=1in]{geometry}"]
     return "\n".join([*preamble, r"\begin{document}", *lines, r"\end{document}"])
 
 
+def _caption(title: str, label: str | None) -> list[str]:
+    if not title and not label:
+        return []
+    anchor = f"\\label{{{label}}}" if label else ""
+    return [f"\\caption{{{escaped(title)}}}{anchor}", r"\smallskip"]
+
+
 def _paragraphs(texts: list[str]) -> list[str]:
     if not texts:
         return []
     start = r"\par\smallskip\begin{minipage}{\linewidth}\footnotesize\raggedright"
-    return [start, *(escaped(" ".join(wrap(text, 80))) + r"\par" for text in texts), r"\end{minipage}\par\smallskip"]
+    return [
+        start,
+        *(escaped(" ".join(wrap(text, _LONGEST_WORD))) + r"\par" for text in texts),
+        r"\end{minipage}\par\smallskip",
+    ]
 
 
 def _pages(panel: Panel) -> Iterator[list[Row]]:
@@ -109,8 +119,8 @@ def _pages(panel: Panel) -> Iterator[list[Row]]:
     def height(row: Row) -> int:
         return max(len(_lines(panel, row, column, cell)) for column, cell in row.placed())
 
-    words = sum(1 + len(line) // 90 for line in panel.table.lines_above + panel.table.lines_below)
-    room = max(_LINES - sum(map(height, panel.table.header)) - words, 12)
+    note_lines = sum(1 + len(line) // _NOTE_WIDTH for line in panel.table.lines_above + panel.table.lines_below)
+    room = max(_LINES - sum(map(height, panel.table.header)) - note_lines, _FEWEST_LINES)
     page: list[Row] = []
     used = 0
     for row in panel.table.rows:
@@ -123,7 +133,7 @@ def _pages(panel: Panel) -> Iterator[list[Row]]:
 
 
 def _lines(panel: Panel, row: Row, column: int, cell: Cell) -> list[str]:
-    return wrap(cell.text, panel.room(column, cell) - (INDENT * row.indent if column == 0 else 0))
+    return wrap(cell.text, panel.room(column, cell) - INDENT * row.indent_at(column))
 
 
 def _tabular(panel: Panel, rows: list[Row]) -> list[str]:
@@ -149,18 +159,39 @@ def _tabular(panel: Panel, rows: list[Row]) -> list[str]:
 def _row(panel: Panel, row: Row, header: bool) -> str:
     texts = []
     for column, cell in row.placed():
-        side = "l" if not panel.table.numeric[column] else "c" if cell.span > 1 else "r"
-        if cell.values:
-            closed = at_point(cell) and cell.text.endswith(")")
-            outside = ")" if closed else f"$^{{{cell.stars}}}$" if cell.stars else ""
-            text = f"${_mathematics(cell.text[:-1] if closed else cell.text)}$" + f"\\rlap{{{outside}}}" * bool(outside)
-        elif len(lines := [escaped(line) for line in _lines(panel, row, column, cell)]) > 1:
-            stacked = r"\\ ".join(lines)
-            text = f"\\begin{{tabular}}[{'b' if header else 't'}]{{@{{}}{side}@{{}}}}{stacked}\\end{{tabular}}"
-        else:
+        side = _side(panel.table, column, cell)
+        text = _figure(cell) if cell.values else _words(_lines(panel, row, column, cell), side, header)
+        if column == 0 and text.startswith("("):
             # A bracket that follows \cmidrule would be read as its option.
-            text = "{}" * (column == 0 and lines[0].startswith("(")) + lines[0]
-        text = r"\quad " * (row.indent if column == 0 and text else 0) + text
-        text = f"\\textit{{{text}}}" if row.kind == "heading" else text
-        texts.append(f"\\multicolumn{{{cell.span}}}{{{side}}}{{{text}}}" if cell.span > 1 else text)
+            text = "{}" + text
+        if text:
+            text = r"\quad " * row.indent_at(column) + text
+        if row.kind == "heading":
+            text = f"\\textit{{{text}}}"
+        if cell.span > 1:
+            text = f"\\multicolumn{{{cell.span}}}{{{side}}}{{{text}}}"
+        texts.append(text)
     return " & ".join(texts) + r" \\"
+
+
+def _side(table: Grid, column: int, cell: Cell) -> str:
+    if not table.numeric[column]:
+        return "l"
+    return "c" if cell.span > 1 else "r"
+
+
+def _figure(cell: Cell) -> str:
+    """A number, with its closing bracket or its stars hung outside the column."""
+    if at_point(cell) and cell.text.endswith(")"):
+        return f"${_mathematics(cell.text[:-1])}$\\rlap{{)}}"
+    if cell.stars:
+        return f"${_mathematics(cell.text)}$\\rlap{{$^{{{cell.stars}}}$}}"
+    return f"${_mathematics(cell.text)}$"
+
+
+def _words(lines: list[str], side: str, header: bool) -> str:
+    if len(lines) == 1:
+        return escaped(lines[0])
+    stacked = r"\\ ".join(map(escaped, lines))
+    baseline = "b" if header else "t"
+    return f"\\begin{{tabular}}[{baseline}]{{@{{}}{side}@{{}}}}{stacked}\\end{{tabular}}"

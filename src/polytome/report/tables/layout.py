@@ -1,19 +1,26 @@
 """Fitting a table to a page: words wrap, and columns that still do not fit go to further panels."""
 
+import math
 import re
 from dataclasses import replace
 from typing import NamedTuple
 
+from polytome.report.tables.grid import Cell, Grid, Row
 from polytome.report.tables.lettering import width_of
-from polytome.report.tables.table import Cell, Row, Table
 
 GAP = 2
 INDENT = 2
 _WHOLE_PART = re.compile(r"[(<\[]?-?(?:[\d,]+|inf)")
+_UNBROKEN_LABEL = 24
+"""A label of up to so many characters stays on one line, if the page has room."""
+_UNBROKEN_HEADING_WORD = 14
+_NARROWEST_LABELS = 4
+_LABEL_PRIORITY = 4
+"""Spare room goes to the rows' names before the headings of figures, whose wrapping costs a line only once."""
 
 
 class Panel(NamedTuple):
-    table: Table
+    table: Grid
     widths: list[int]
     """In characters."""
 
@@ -31,7 +38,7 @@ def at_point(cell: Cell) -> tuple[str, str] | None:
     return None if whole is None else (whole[0], cell.text[whole.end() :])
 
 
-def point_widths(table: Table) -> list[tuple[int, int]]:
+def point_widths(table: Grid) -> list[tuple[int, int]]:
     """For each column, the most characters before the decimal point, and from there on with stars."""
     widths = [(0, 0)] * len(table.numeric)
     for row in table.rows:
@@ -42,7 +49,7 @@ def point_widths(table: Table) -> list[tuple[int, int]]:
     return widths
 
 
-def panels(table: Table, limit: int) -> list[Panel]:
+def panels(table: Grid, limit: int) -> list[Panel]:
     """The table in one or more panels of at most `limit` characters. Each repeats the columns that name the rows."""
     least, most = _bounds(table, limit)
     stubs = list(range(table.stubs))
@@ -50,37 +57,59 @@ def panels(table: Table, limit: int) -> list[Panel]:
     result = []
     for run in runs:
         columns = stubs + run
-        widths = [least[column] for column in columns]
-        slack = limit + GAP - sum(widths) - GAP * len(widths)
-        while slack > 0 and (short := [i for i, column in enumerate(columns) if widths[i] < most[column]]):
-            # A row's name is worth more than a heading on one line, which costs a line only once.
-            widths[min(short, key=lambda i: widths[i] * (4 if table.numeric[columns[i]] else 1))] += 1
-            slack -= 1
-        result.append(Panel(table if len(runs) == 1 else _select(table, columns), widths))
+        part = table if len(runs) == 1 else _select(table, columns)
+        result.append(Panel(part, _shared_widths(table, columns, least, most, limit)))
     return result
 
 
-def _bounds(table: Table, limit: int) -> tuple[list[int], list[int]]:
+def _shared_widths(table: Grid, columns: list[int], least: list[int], most: list[int], limit: int) -> list[int]:
+    """Give each column its least width, then the spare characters one by one to the narrowest that still wraps."""
+    widths = {column: least[column] for column in columns}
+
+    def weighted_width(column: int) -> int:
+        return widths[column] * _LABEL_PRIORITY if table.numeric[column] else widths[column]
+
+    spare = limit - sum(widths.values()) - GAP * (len(columns) - 1)
+    for _ in range(spare):
+        wrapping = [column for column in columns if widths[column] < most[column]]
+        if not wrapping:
+            break
+        widths[min(wrapping, key=weighted_width)] += 1
+    return list(widths.values())
+
+
+def _bounds(table: Grid, limit: int) -> tuple[list[int], list[int]]:
     """The width below which each column is hard to read, and that at which nothing in it wraps."""
     least = [max(sum(pair), 1) for pair in point_widths(table)]
     most = list(least)
-    words = max(min(24, limit // 2 // max(table.numeric.count(False), 1)), 4)
+    # The columns of words may insist on half of the page between them.
+    share_of_page = limit // 2 // max(table.numeric.count(False), 1)
+    label_width = max(min(_UNBROKEN_LABEL, share_of_page), _NARROWEST_LABELS)
     for row in (*table.header, *table.rows):
-        for column, cell in row.placed() if row.kind != "heading" else ():
-            whole = width_of(cell.text + cell.stars) + (INDENT * row.indent if column == 0 else 0)
+        if row.kind == "heading":
+            continue
+        for column, cell in row.placed():
+            whole = width_of(cell.text + cell.stars) + INDENT * row.indent_at(column)
             if cell.values:
                 needed = whole
             elif table.numeric[column]:
-                needed = min(max(map(width_of, cell.text.split()), default=0), 14)
+                longest_word = max(map(width_of, cell.text.split()), default=0)
+                needed = min(longest_word, _UNBROKEN_HEADING_WORD)
             else:
-                needed = min(whole, words)
-            for bounds, width in ((least, needed), (most, whole)):
-                for index in range(column, column + cell.span):
-                    bounds[index] = max(bounds[index], -(-(width + GAP) // cell.span) - GAP)
+                needed = min(whole, label_width)
+            _widen(least, column, cell.span, needed)
+            _widen(most, column, cell.span, whole)
     return least, most
 
 
-def _runs(table: Table, widths: list[int], room: int) -> list[list[int]]:
+def _widen(widths: list[int], start: int, span: int, needed: int) -> None:
+    """Make these columns wide enough to hold `needed` characters between them."""
+    each = math.ceil((needed + GAP) / span) - GAP
+    for column in range(start, start + span):
+        widths[column] = max(widths[column], each)
+
+
+def _runs(table: Grid, widths: list[int], room: int) -> list[list[int]]:
     """Neighbouring columns that fit together, evenly shared out. Those under one heading stay together if they can."""
     top = table.header[0].placed()
     groups = [list(range(column, column + cell.span)) for column, cell in top if column >= table.stubs]
@@ -91,7 +120,8 @@ def _runs(table: Table, widths: list[int], room: int) -> list[list[int]]:
     def fill(most: int) -> list[list[int]]:
         runs: list[list[int]] = [[]]
         for group in groups:
-            for piece in [group] if size(group) <= room else [[column] for column in group]:
+            pieces = [group] if size(group) <= room else [[column] for column in group]
+            for piece in pieces:
                 if runs[-1] and size(runs[-1] + piece) > most:
                     runs.append([])
                 runs[-1] += piece
@@ -100,10 +130,15 @@ def _runs(table: Table, widths: list[int], room: int) -> list[list[int]]:
     fewest = fill(room)
     if len(fewest) == 1:
         return fewest
-    return next((runs for most in range(room // 2, room) if len(runs := fill(most)) == len(fewest)), fewest)
+    # The narrowest limit that needs no further panel makes the panels most alike.
+    for narrower in range(room // 2, room):
+        runs = fill(narrower)
+        if len(runs) == len(fewest):
+            return runs
+    return fewest
 
 
-def _select(table: Table, columns: list[int]) -> Table:
+def _select(table: Grid, columns: list[int]) -> Grid:
     def cut(row: Row) -> Row:
         spans = [(cell, sum(start <= column < start + cell.span for column in columns)) for start, cell in row.placed()]
         return replace(row, cells=tuple(replace(cell, span=span) for cell, span in spans if span))

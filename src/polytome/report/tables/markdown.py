@@ -2,30 +2,23 @@
 
 import re
 
-from polytome.report.tables.lettering import pad, width_of
-from polytome.report.tables.table import Row, Table
+from polytome.report.tables.grid import Grid, Row
+from polytome.report.tables.lettering import Side, pad, width_of
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|$&~^@]|:(?=\S)|(?<=www)\.")
 _BLOCK_START = re.compile(r"^(\d*)([-+#=.)])")
+_SHORTEST_RULE = 3
 
 
 def escaped(text: str) -> str:
     return _MARKUP.sub(r"\\\g<0>", text)
 
 
-def column_names(table: Table) -> list[str]:
-    """The headings over each column, joined into one."""
-    stacks = [[cell.text for cell in row.cells for _ in range(cell.span)] for row in table.header]
-    return [": ".join(filter(None, stack)) for stack in zip(*stacks, strict=True)]
-
-
-def as_markdown(table: Table) -> str:
-    grid = [list(map(escaped, column_names(table))), *map(_texts, table.rows)]
-    widths = [max(3, *map(width_of, column)) for column in zip(*grid, strict=True)]
-    sides = ["right" if numeric else "left" for numeric in table.numeric]
-    grid.insert(
-        1, ["-" * (w - 1) + ":" if n else ":" + "-" * (w - 1) for w, n in zip(widths, table.numeric, strict=True)]
-    )
+def as_markdown(table: Grid) -> str:
+    grid = [list(map(escaped, table.column_names())), *map(_texts, table.rows)]
+    widths = [max(_SHORTEST_RULE, *map(width_of, column)) for column in zip(*grid, strict=True)]
+    sides: list[Side] = ["right" if numeric else "left" for numeric in table.numeric]
+    grid.insert(1, list(map(_rule, widths, sides)))
     blocks = [f"**{escaped(table.title.strip())}**"] if table.title else []
     if table.facts:
         blocks.append("\n".join(f"- {escaped(line)}" for line in table.lines_above))
@@ -34,10 +27,18 @@ def as_markdown(table: Table) -> str:
     return "\n\n".join(blocks)
 
 
+def _rule(width: int, side: Side) -> str:
+    """What stands under a heading. The colon marks the side on which the column lines up."""
+    dashes = "-" * (width - 1)
+    return f"{dashes}:" if side == "right" else f":{dashes}"
+
+
 def _texts(row: Row) -> list[str]:
     texts = []
     for cell in row.cells:
-        texts += [(cell.text if cell.values else escaped(cell.text)) + escaped(cell.stars), *[""] * (cell.span - 1)]
+        text = cell.text if cell.values else escaped(cell.text)
+        texts.append(text + escaped(cell.stars))
+        texts += [""] * (cell.span - 1)
     if row.kind == "heading" and texts[0].strip():
         texts[0] = f"**{texts[0].strip()}**"
     texts[0] = "&emsp;" * row.indent + texts[0]

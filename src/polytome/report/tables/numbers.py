@@ -6,10 +6,16 @@ from dataclasses import dataclass
 from numbers import Integral
 
 from polytome.errors import OptionError
-from polytome.report.tables.table import Cell
+from polytome.report.tables.grid import Cell
 
 _MOST_DECIMALS = 6
 _HUGE = 1e7
+"""From here on a number is shown with an exponent, unless the user chose the decimals."""
+ALL_DIGITS_BELOW = 1e15
+"""A double has too few digits for a larger number to be written out."""
+_TINY = 1e-3
+"""A smaller number gets an exponent when its decimals would be too many."""
+_ONE_DECIMAL_FROM = 100
 
 
 def _decimals_for(size: float) -> int:
@@ -45,14 +51,14 @@ class Precision:
             return "" if math.isnan(value) else str(float(value))
         size, decimals = abs(value), self.decimals
         scale = error if 0 < error < math.inf else size
-        if size >= (_HUGE if self.adaptive else 1e15):
+        if size >= (_HUGE if self.adaptive else ALL_DIGITS_BELOW):
             return f"{value:.3e}"
         if self.adaptive and 0 < scale < 10.0**-decimals:
             decimals = _decimals_for(scale)
-            if decimals > _MOST_DECIMALS and 0 < size < 1e-3:
+            if decimals > _MOST_DECIMALS and 0 < size < _TINY:
                 return f"{value:.2e}"
             decimals = min(decimals, _MOST_DECIMALS + 1)
-        elif self.adaptive and scale >= 100:
+        elif self.adaptive and scale >= _ONE_DECIMAL_FROM:
             decimals = min(decimals, 1)
         return f"{value:z.{decimals}f}"
 
@@ -71,7 +77,9 @@ def count_cell(value: float) -> Cell:
 
 
 def p_cell(value: float) -> Cell:
-    return Cell() if math.isnan(value) else Cell("<0.001" if value < 0.001 else f"{value:.3f}", (float(value),))
+    if math.isnan(value):
+        return Cell()
+    return Cell("<0.001" if value < 0.001 else f"{value:.3f}", (float(value),))
 
 
 def statistic_cell(value: float) -> Cell:

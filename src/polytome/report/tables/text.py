@@ -1,23 +1,30 @@
 """A table as plain text."""
 
+import math
 from collections.abc import Sequence
 from itertools import zip_longest
 
+from polytome.report.tables.grid import Cell, Grid, Row
 from polytome.report.tables.layout import GAP, INDENT, Panel, at_point, panels, point_widths
-from polytome.report.tables.lettering import pad, width_of, wrap
-from polytome.report.tables.table import Cell, Row, Table
+from polytome.report.tables.lettering import Side, pad, width_of, wrap
+
+_HANG = 2
+"""The indent of a wrapped text's later lines."""
+_BETWEEN_MEASURES = " " * 5
 
 
-def as_text(table: Table, width: int) -> str:
-    lines = wrap(table.title, width, 2) if table.title else []
+def as_text(table: Grid, width: int) -> str:
+    lines = wrap(table.title, width, _HANG) if table.title else []
     if table.facts:
         lines += ["", *_facts(table.facts, width), ""]
     for index, panel in enumerate(panels(table, width) if table.numeric else []):
-        lines += ["", "(continued)"] * bool(index) + _panel(panel)
+        if index:
+            lines += ["", "(continued)"]
+        lines += _panel(panel)
     if table.measures:
-        lines += _measures(table.measures, width) + [""] * bool(table.notes)
+        lines += [*_measures(table.measures, width), ""]
     for note in table.notes:
-        lines += wrap(note, width, 2)
+        lines += wrap(note, width, _HANG)
     return "\n".join(line.rstrip() for line in lines).strip("\n")
 
 
@@ -34,52 +41,68 @@ def _measures(measures: Sequence[tuple[str, Cell]], width: int) -> list[str]:
     """Names and figures, read downwards in as many columns as fit."""
     lines: list[str] = []
     for count in (3, 2, 1):
-        height = -(-len(measures) // count)
+        height = math.ceil(len(measures) / count)
         columns = []
         for start in range(0, len(measures), height):
             pairs = [(name, cell.text) for name, cell in measures[start : start + height]]
             size = max(width_of(name + text) for name, text in pairs) + GAP
             columns.append([name + pad(text, size - width_of(name), "right") for name, text in pairs])
-        lines = ["     ".join(parts) for parts in zip_longest(*columns, fillvalue="")]
+        lines = [_BETWEEN_MEASURES.join(parts) for parts in zip_longest(*columns, fillvalue="")]
         if max(map(width_of, lines)) <= width:
             break
     return lines
 
 
 def _panel(panel: Panel) -> list[str]:
-    table, rule, points = panel.table, "-" * panel.width, point_widths(panel.table)
+    table = panel.table
+    rule = "-" * panel.width
+    points = point_widths(table)
     # Headings sit over the right edge of plain figures, and over the middle of those with stars or brackets.
-    side = "centre" if any(row.kind == "detail" or row.rule for row in table.rows) else "right"
+    side: Side = "centre" if any(row.kind == "detail" or row.rule for row in table.rows) else "right"
     lines = [rule]
     for row in table.header:
         lines += _row(panel, row, points, side, header=True)
         if row is not table.header[-1] and any(cell.span > 1 for cell in row.cells):
-            marks = [("-" if c.span > 1 and c.text else " ") * panel.room(start, c) for start, c in row.placed()]
-            lines.append((" " * GAP).join(marks))
+            lines.append(_underlines(panel, row))
     lines.append(rule)
     for index, row in enumerate(table.rows):
-        lines += [rule] if row.rule else [""] if row.kind == "heading" and index else []
+        if row.rule:
+            lines.append(rule)
+        elif row.kind == "heading" and index:
+            lines.append("")
         lines += _row(panel, row, points, side, header=False)
     return [*lines, rule]
 
 
-def _row(panel: Panel, row: Row, points: list[tuple[int, int]], side: str, header: bool) -> list[str]:
+def _underlines(panel: Panel, row: Row) -> str:
+    """A rule under each heading that spans several columns."""
+    marks = []
+    for column, cell in row.placed():
+        mark = "-" if cell.span > 1 and cell.text else " "
+        marks.append(mark * panel.room(column, cell))
+    return (" " * GAP).join(marks)
+
+
+def _row(panel: Panel, row: Row, points: list[tuple[int, int]], side: Side, header: bool) -> list[str]:
+    """Each cell is a block of lines. Headings stand at the foot of their row, and other cells at its top."""
     blocks, rooms = [], []
     for column, cell in row.placed():
         room = panel.room(column, cell)
         if halves := at_point(cell):
+            whole, fraction = halves
             before, after = points[column]
-            block = [pad(halves[0].rjust(before) + (halves[1] + cell.stars).ljust(after), room, side)]
+            block = [pad(whole.rjust(before) + (fraction + cell.stars).ljust(after), room, side)]
         elif panel.table.numeric[column]:
             block = [pad(line, room, "centre" if cell.span > 1 else side) for line in wrap(cell.text, room)]
         else:
-            indent = INDENT * row.indent if column == 0 else 0
-            hang = 0 if header or column >= panel.table.stubs else 2
+            indent = INDENT * row.indent_at(column)
+            hang = 0 if header or column >= panel.table.stubs else _HANG
             block = [pad(" " * indent + line, room) for line in wrap(cell.text, room - indent, hang)]
         blocks.append(block)
         rooms.append(room)
     height = max(map(len, blocks))
+    filled = []
     for block, room in zip(blocks, rooms, strict=True):
-        place = 0 if header else len(block)
-        block[place:place] = [" " * room] * (height - len(block))
-    return [(" " * GAP).join(parts) for parts in zip(*blocks, strict=True)]
+        blanks = [" " * room] * (height - len(block))
+        filled.append(blanks + block if header else block + blanks)
+    return [(" " * GAP).join(parts) for parts in zip(*filled, strict=True)]

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from polytome.data.console import printable
 from polytome.design.schema import INTERCEPT, CodedTerm, Part
 from polytome.families.two_part import TwoPart
 from polytome.formula.expressions import Expression, function_name
@@ -41,7 +42,7 @@ class Explanation:
 
     def __repr__(self) -> str:
         paragraphs = [f"{label}: {sentence}" for label, sentence in zip(self.labels, self, strict=True)]
-        lines = [textwrap.fill(visible(text), 100, subsequent_indent="    ") for text in paragraphs]
+        lines = [textwrap.fill(printable(visible(text)), 100, subsequent_indent="    ") for text in paragraphs]
         return "\n".join([*lines, "", textwrap.fill(CAUTION, 100)])
 
     def _repr_html_(self) -> str:
