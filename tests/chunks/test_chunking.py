@@ -63,5 +63,5 @@ def test_a_first_chunk_of_one_row_does_not_set_the_scale(name, tmp_path):
 @pytest.mark.parametrize("name", ["survey", "negbin"])
 def test_clusters_that_are_taken_in_turns(name, tmp_path, monkeypatch):
     expected = in_memory(name)
-    monkeypatch.setattr("polytome.engine.variance._MOST_TOTALS", 50)
+    monkeypatch.setattr("polytome.engine.variance.scores._MOST_TOTALS", 50)
     assert_same(fit_case(name, write_parts(tmp_path, cut(survey(), [0, 2])), memory=1), expected)

@@ -67,5 +67,5 @@ def test_design_degrees_of_freedom_count_every_psu():
 
 def test_clusters_taken_in_turns_give_the_same_errors(monkeypatch):
     model, formula, options = CALLS["subpopulation"]
-    monkeypatch.setattr("polytome.engine.variance._MOST_TOTALS", 20)
+    monkeypatch.setattr("polytome.engine.variance.scores._MOST_TOTALS", 20)
     assert_same(getattr(pt, model)(formula, DATA, **options), np.column_stack(FROM_R["subpopulation"]))

@@ -126,7 +126,7 @@ class Selection:
         inside = _count(keep, table)
         keep, missing = complete_rows(table, self.needed, keep)
         complete = _count(keep, table)
-        weights = checked_amounts(table, spec.weights, "weights", keep, spec.weight_type == "frequency")
+        weights = checked_amounts(table, spec.weights, "weights", keep, spec.weighting.by_frequency)
         sizes: Any = [checked_amounts(table, name, "counts", keep, whole=True) for name in self.sizes]
         for amounts in (weights, np.sum(sizes, axis=0) if sizes else None):
             if amounts is not None and not (positive := amounts > 0).all():

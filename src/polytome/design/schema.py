@@ -194,7 +194,7 @@ def _merge(left: dict[str, FoundLevels | int], right: dict[str, FoundLevels | in
 
 def learn_states(variables: Sequence[Expression], tables: Chunks[Table], spec: Specification) -> dict[str, State]:
     states: dict[str, State] = {}
-    frequencies = spec.weights if spec.weight_type == "frequency" else None
+    frequencies = spec.weighting.frequency_column
     for variable in variables:
         for call in variable.calls(LEARNT_FUNCTIONS):
             if not call.args:

@@ -8,6 +8,7 @@ import numpy as np
 
 from polytome.data.columns import label_of
 from polytome.data.names import fold, resolve_name
+from polytome.design.weights import Weighting
 from polytome.errors import OptionError, require_choice, suggestion
 
 ROLES = ("weights", "cluster", "strata", "fpc", "offset", "exposure", "trials")
@@ -36,9 +37,18 @@ class Specification:
     penalty: str | None = None
 
     @property
+    def weighting(self) -> Weighting:
+        return Weighting(self.weights, self.weight_type)
+
+    @property
+    def has_units(self) -> bool:
+        """Whether rows are grouped into clusters or strata."""
+        return bool(self.survey or self.cluster)
+
+    @property
     def survey(self) -> bool:
         """Whether errors are design-based."""
-        return bool(self.strata or self.fpc or (self.weight_type == "sampling" and self.vcov is None))
+        return bool(self.strata or self.fpc or (self.weighting.by_sampling and self.vcov is None))
 
     @property
     def role_columns(self) -> list[str]:
@@ -114,13 +124,13 @@ def _check_errors(spec: Specification) -> None:
         require_choice("vcov", spec.vcov, ["model", "HC0", "HC1", "HC2", "HC3"])
         if spec.cluster or spec.strata or spec.fpc:
             raise OptionError("cluster, strata and fpc decide the standard errors themselves. Leave out vcov.")
-        if spec.weight_type == "sampling" and spec.vcov == "model":
+        if spec.weighting.by_sampling and spec.vcov == "model":
             raise OptionError("Model-based errors are not valid under sampling weights. Leave out vcov.")
-    if (spec.strata or spec.fpc) and spec.weight_type in ("frequency", "analytic"):
+    if (spec.strata or spec.fpc) and spec.weights and not spec.weighting.by_sampling:
         raise OptionError("strata and fpc describe a survey design, so its weights need weight_type='sampling'.")
     if spec.penalty is not None:
         require_choice("penalty", spec.penalty, ["firth"])
-        if spec.survey or spec.cluster or spec.weight_type == "sampling" or spec.vcov not in (None, "model"):
+        if spec.has_units or spec.weighting.by_sampling or spec.vcov not in (None, "model"):
             raise OptionError(
                 "Firth's penalty assumes independent, equally weighted rows. It cannot be combined with sampling "
                 "weights, clusters or robust errors: leave one of them out."

@@ -9,6 +9,7 @@ import numpy as np
 from polytome.arrays import Array, Floats, Ints
 from polytome.chunks.base import Chunks
 from polytome.families.base import NOT_COMPUTED
+from polytome.linalg.arrowhead import LowRank
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,10 @@ class Likelihood(ABC):
     def score_totals(self, theta: Floats, chunk: Chunk, count: int) -> Floats:
         """The sum of chunk.weights * score within each of `count` chunk.units: (count, size)."""
         raise NotImplementedError
+
+    def leverage(self, theta: Floats, inverse: Floats | LowRank, chunk: Chunk) -> Floats | None:
+        """The diagonal of the hat matrix at a weight of one, or None where the model has no such matrix."""
+        return None
 
     # For separation, as in `Family`. Indices are linear in theta, and an observation has R of them.
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from polytome.arrays import Bools, Floats
+from polytome.engine.variance.base import Procedure
 from polytome.errors import LimitError, OptionError, require_choice
 from polytome.formula.levels import find_label
 from polytome.inference.intervals import exponentiated, interval_columns, tidy
@@ -20,9 +21,9 @@ _MOST_CONTRASTS = 2_000_000
 def estimates(fitted: Fitted[Any], parameters: Parameters | None = None) -> Combinations:
     """The value and error of each reported parameter. Those that are aliased are NaN."""
     parameters = parameters or fitted.model.parameters
-    values, errors = fitted.estimate.combinations(parameters.loadings, parameters.shift)
+    values, errors, df = fitted.combinations(parameters.loadings, parameters.shift)
     values[parameters.aliased] = errors[parameters.aliased] = np.nan
-    return Combinations(values, errors)
+    return Combinations(values, errors, df)
 
 
 def statuses(values: Floats, aliased: Bools | bool = False) -> list[str]:
@@ -31,8 +32,8 @@ def statuses(values: Floats, aliased: Bools | bool = False) -> list[str]:
 
 
 def _columns(fitted: Fitted[Any], parameters: Parameters, level: float) -> tuple[dict[str, Floats], list[str]]:
-    values, errors = estimates(fitted, parameters)
-    return interval_columns(values, errors, fitted.estimate.df, level), statuses(values, parameters.aliased)
+    values, errors, df = estimates(fitted, parameters)
+    return interval_columns(values, errors, df, level), statuses(values, parameters.aliased)
 
 
 def coefficient_table(
@@ -59,10 +60,10 @@ def _profile_columns(
     fitted: Fitted[Any], columns: dict[str, Floats], level: float, every_row: bool
 ) -> list[str | None]:
     """Put profile limits and the matching tests into the columns, and give each row's kind of interval."""
-    from polytome.inference.hypotheses.result import chi_squared, require_likelihood
+    from polytome.inference.hypotheses.result import chi_squared
     from polytome.inference.profiles import profiles
 
-    require_likelihood(fitted, "A profile-likelihood interval", "intervals='wald'")
+    fitted.variance.require(Procedure.LIKELIHOOD_RATIO, "A profile-likelihood interval", "intervals='wald'")
     aliased = fitted.model.parameters.aliased
     if fitted.model.likelihood.quadratic:
         # The t intervals of least squares are its exact profile intervals.
@@ -84,7 +85,7 @@ def parameter_labels(parameters: Parameters) -> list[str]:
 
 def covariance_table(fitted: Fitted[Any]) -> Any:
     parameters = fitted.model.parameters
-    matrix = parameters.loadings @ (parameters.loadings @ fitted.estimate.covariance).T
+    matrix = parameters.loadings @ (parameters.loadings @ fitted.variance.covariance).T
     matrix = (matrix + matrix.T) / 2
     unknown = np.isnan(estimates(fitted).errors)
     matrix[unknown] = matrix[:, unknown] = np.nan

@@ -34,7 +34,7 @@ class Profiler:
     def __init__(self, fitted: Fitted[Any]) -> None:
         self.refitter = Refitter(fitted, "a profile-likelihood interval")
         self.top, self.theta, limit = fitted.estimate.value, fitted.estimate.theta, fitted.estimate.limit
-        self.covariance = fitted.estimate.compact_covariance
+        self.covariance = fitted.variance.compact_covariance
         self.likelihood: Likelihood = self.refitter.likelihood
         self.chunks = self.refitter.sample.compact
         self.restrict: Callable[[Floats], Floats] = np.asarray
@@ -134,7 +134,7 @@ def _worth_profiling(fitted: Fitted[Any], rows: Ints) -> Ints:
     if len(rows) <= affordable:
         return rows
     forms, likelihood = fitted.model.parameters.rows(rows), fitted.model.likelihood
-    directions = (fitted.estimate.compact_covariance @ forms.T).T
+    directions = (fitted.variance.compact_covariance @ forms.T).T
     directions /= np.sqrt((directions * forms).sum(axis=1, keepdims=True))
     prepared = [likelihood.prepare(direction) for direction in directions]
 
@@ -173,7 +173,7 @@ def _profile(fitted: Fitted[Any], profiler: Profiler, row: int, level: float, de
     parameters = fitted.model.parameters
     forms = parameters.rows([row])
     shift = np.broadcast_to(parameters.shift, len(parameters.names))[row]
-    estimate = fitted.estimate.combinations(forms, shift).values[0]
+    estimate = fitted.estimate.values(forms, shift)[0]
     low, high = profiler.limits(forms[0], estimate, critical_value(level, None))
     if deviance is None and parameters.terms[row] is not None:
         # Where the model without the coefficient has no maximum, the row keeps its Wald test.

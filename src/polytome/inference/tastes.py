@@ -94,12 +94,12 @@ def willingness_table(
     with np.errstate(all="ignore"):
         ratios = -values[:-1] / values[-1]
         gradients = (forms[:-1] + ratios[:, None] * forms[-1]) / values[-1]
-        errors = np.sqrt((gradients @ estimate.covariance * gradients).sum(axis=1))
-        columns = interval_columns(ratios, errors, estimate.df, level)
+        errors, df = fitted.variance.of_forms(gradients)
+        columns = interval_columns(ratios, errors, df, level)
         if method == "fieller":
             # The ratios r that a test of numerator + r * denominator = 0 does not reject.
             moments = np.outer(values, values)
-            moments -= critical_value(level, estimate.df) ** 2 * (forms @ estimate.covariance @ forms.T)
+            moments -= critical_value(level, df) ** 2 * (forms @ fitted.variance.covariance @ forms.T)
             a, b, c = moments[-1, -1], moments[-1, :-1], moments.diagonal()[:-1]
             for name, side in (("conf_low", -1), ("conf_high", 1)):
                 columns[name] = (-b + side * np.sqrt(b**2 - a * c)) / a if not a <= 0 else side * np.inf + 0 * errors
@@ -159,7 +159,8 @@ def draws_table(fitted: Fitted[Any], draws: int | None) -> Any:
     start = np.where(estimate.at_bound, fitted.rows("check_draws").start, estimate.theta)
     climb = settle_mixed(more, chunks, estimate.limit, start, likelihood.total(start, chunks, True).information)
     after = estimates(replace(fitted, model=climb.model, estimate=replace(estimate, theta=climb.optimum.theta))).values
-    (before, errors), parameters = estimates(fitted), model.parameters
+    before, errors, _ = estimates(fitted)
+    parameters = model.parameters
     with np.errstate(invalid="ignore"):
         columns = {"estimate": before, "std_error": errors, "refitted": after, "moved": (after - before) / errors}
     table: pd.DataFrame = tidy({"equation": parameters.equations, "term": parameters.names, **columns})

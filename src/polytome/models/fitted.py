@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, wraps
+from functools import wraps
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -15,10 +15,13 @@ from polytome.design.sample import Census
 from polytome.design.schema import Schema
 from polytome.design.specification import Specification
 from polytome.design.survey import Survey
+from polytome.design.weights import Weighting
 from polytome.engine.likelihood import Chunk, Likelihood
 from polytome.engine.separation.cone import Limit
+from polytome.engine.variance.base import Forms, Variance
+from polytome.engine.variance.residual import ResidualVariance
+from polytome.engine.variance.scores import Scores
 from polytome.errors import OptionError
-from polytome.linalg.arrowhead import variances
 from polytome.models.parameters import Parameters
 from polytome.models.summaries import Summaries
 
@@ -62,36 +65,26 @@ class Combinations(NamedTuple):
     """Plus or minus infinity, or NaN where undetermined, under separation."""
     errors: Floats
     """NaN where the value is not finite, or is held at a bound."""
+    df: float | None
 
 
 @dataclass(frozen=True)
 class Estimate:
     theta: Floats
-    compact_covariance: Any
-    """An array or a `LowRank`."""
     at_bound: Bools
     limit: Limit | None
     value: float
     """The maximum of the objective, in the likelihood's own units: no constants, and weights as in the chunks."""
-    df: float | None
-    """The degrees of freedom of t and F tests, or None for z and chi-squared."""
     convergence: Convergence
 
-    @cached_property
-    def covariance(self) -> Floats:
-        return np.asarray(self.compact_covariance)
-
-    def combinations(self, forms: Any, shift: Floats | float = 0.0) -> Combinations:
-        """Linear functions of theta, from a dense or sparse array (k, size)."""
+    def values(self, forms: Forms, shift: Floats | float = 0.0) -> Floats:
+        """Linear functions of theta. Under separation some are infinite, or NaN where they are undetermined."""
         values = forms @ self.theta + shift
-        errors = np.sqrt(np.maximum(variances(forms, self.compact_covariance), 0.0))
-        if self.at_bound.any():
-            errors[(abs(forms) @ self.at_bound.astype(float)) > 0] = np.nan
         if self.limit is not None:
             signs = self.limit.signs(forms)
             moving = signs != 0
-            values[moving], errors[moving] = signs[moving] * np.inf, np.nan
-        return Combinations(values, errors)
+            values[moving] = signs[moving] * np.inf
+        return values
 
 
 @dataclass(frozen=True)
@@ -116,6 +109,7 @@ class Sample:
 class Fitted(Generic[M]):
     model: M
     estimate: Estimate
+    variance: Variance
     census: Census
     loglik: float
     """With all constants, the raw weights and no penalty."""
@@ -126,8 +120,6 @@ class Fitted(Generic[M]):
     """The number of parameters that are not aliased."""
     weight_unit: float = 1.0
     """What the weights were divided by, so that sampling and analytic weights average one in the chunks."""
-    psus: int | None = None
-    strata: int | None = None
     notes: tuple[str, ...] = ()
     """What the reader of the table has to know: aliased columns, separation, bounds."""
     sample: Sample | None = None
@@ -145,6 +137,30 @@ class Fitted(Generic[M]):
         if self.sample is None:
             raise OptionError(f"A loaded model holds no rows, and {purpose} needs them. Load it with data=.")
         return self.sample
+
+    def combinations(self, forms: Forms, shift: Floats | float = 0.0) -> Combinations:
+        """Linear functions of theta, with their errors."""
+        values = self.estimate.values(forms, shift)
+        errors, df = self.variance.of_forms(forms)
+        errors[~np.isfinite(values)] = np.nan
+        if self.estimate.at_bound.any():
+            errors[(abs(forms) @ self.estimate.at_bound.astype(float)) > 0] = np.nan
+        return Combinations(values, errors, df)
+
+    def scores(self, likelihood: Likelihood, theta: Floats, inverse: Floats, chunks: Chunks[Chunk]) -> Scores:
+        """Another likelihood of the same rows, ready for `variance.sandwich`."""
+        survey, frequencies = self.rows("a robust test").survey, self.weighting.by_frequency
+        return Scores(likelihood, theta, inverse, chunks, survey, frequencies, self.nobs, self.rank)
+
+    @property
+    def weighting(self) -> Weighting:
+        return self.model.specification.weighting
+
+    @property
+    def residual_variance(self) -> ResidualVariance:
+        """That of a linear model."""
+        precision_unit = self.weight_unit if self.weighting.by_precision else 1.0
+        return ResidualVariance(self.estimate.value, self.nobs - self.rank, precision_unit)
 
     @property
     def labels(self) -> Mapping[str, str]:

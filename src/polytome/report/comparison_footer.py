@@ -82,8 +82,8 @@ def _traits(model: Estimates, name: str, exponentiate: bool) -> dict[str, str | 
         "Event": None if name.startswith(f"{event} vs ") else event,
         "Base outcome": fitted.model.base,
         "Estimates": wording.estimate_name(fitted, exponentiate),
-        "Standard errors": wording.error_kind(fitted),
-        "Weights": f"{spec.weights} ({spec.weight_type})" if spec.weights else None,
+        "Standard errors": fitted.variance.name,
+        "Weights": str(spec.weighting) if spec.weights else None,
     }
 
 
@@ -107,7 +107,7 @@ def _measures(
         else {"nobs": model.about.get("nobs", math.nan)}
         for model in models
     ]
-    pseudo = all(fitted.model.specification.weight_type == "sampling" for fitted in fits if fitted)
+    pseudo = all(fitted.weighting.by_sampling for fitted in fits if fitted)
     for key in keys:
         values = [own.get(key, math.nan) for own in found]
         if not all(map(math.isnan, values)):
@@ -117,7 +117,7 @@ def _measures(
 
 def _values(fitted: Fitted[Any], keys: Sequence[str], usual: bool) -> dict[str, float]:
     values = known_measures(fitted)
-    values["clusters"] = (fitted.psus if fitted.model.specification.cluster else None) or math.nan
+    values["clusters"] = fitted.variance.clusters or math.nan
     if usual and "r_squared" in values:
         return {key: values[key] for key in ("nobs", "clusters", "r_squared", "adj_r_squared")}
     # The other measures take a pass over the rows.

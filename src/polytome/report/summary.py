@@ -28,7 +28,7 @@ def summary_table(
     intervals: str | None = None,
 ) -> Table:
     frame = coefficient_table(fitted, level, exponentiate, intervals)
-    letter = "z" if fitted.estimate.df is None else "t"
+    letter = "z" if fitted.variance.df is None else "t"
     estimate = wording.estimate_name(fitted, exponentiate)
     header = labels("", estimate, "Std. error", letter, f"P>|{letter}|", f"[{percent(level)}", "interval]")
     notes = [
@@ -140,19 +140,19 @@ def facts(fitted: Fitted[Any]) -> Iterator[tuple[str, str]]:
         size += f", which count {count_cell(fitted.people).text} {'trials' if 'trials' in spec.own else 'people'}"
     yield "Observations", size
     if spec.subset:
-        yield "Subpopulation" if spec.survey else "Subset", spec.subset
+        yield fitted.variance.subset_name, spec.subset
     if dropped := census.dropped():
         yield "Left out", "; ".join(dropped)
     for index, note in enumerate(census.notes):
         yield "" if index else "Reading", note
     if spec.weights:
-        yield "Weights", f"{spec.weights} ({spec.weight_type}), total {count_cell(census.weight).text}"
+        yield "Weights", f"{spec.weighting}, total {count_cell(census.weight).text}"
     for role in ("exposure", "offset"):
         if column := getattr(spec, role):
             yield role.capitalize(), column
     if spec.penalty:
         yield "Penalty", "Firth"
-    yield "Standard errors", wording.error_details(fitted)
+    yield "Standard errors", fitted.variance.description
 
 
 def measure_cell(key: str, value: float) -> Cell:
@@ -179,7 +179,7 @@ def known_measures(fitted: Fitted[Any]) -> dict[str, float]:
 
 def _measures(fitted: Fitted[Any]) -> Iterator[tuple[str, Cell]]:
     found = {key: value for key, value in known_measures(fitted).items() if not math.isnan(value)}
-    pseudo = fitted.model.specification.weight_type == "sampling"
+    pseudo = fitted.weighting.by_sampling
     first = ("r_squared", "adj_r_squared", "sigma") if "sigma" in found else ("loglik", "null_loglik", "mcfadden")
     for key in filter(found.__contains__, first):
         name = "Pseudo-R² (McFadden)" if key == "mcfadden" else measure_name(key, pseudo)

@@ -65,7 +65,8 @@ def attached(fitted: Fitted[Any], data: object, memory: str | int | None) -> Fit
         raise OtherRowsError(str(error)) from error
     if census.used != fitted.census.used:
         raise OtherRowsError(f"it used {fitted.census.used:,} rows, and would use {census.used:,} of these")
-    if sample.survey and (sample.survey.psus.sum(), len(sample.survey.psus)) != (fitted.psus, fitted.strata):
+    variance = fitted.variance
+    if sample.survey and (sample.survey.psus.sum(), len(sample.survey.psus)) != (variance.psus, variance.strata):
         raise OtherRowsError("they have another number of clusters or strata")
     # Sums in another order differ by rounding, which is all that is left of a perfect fit.
     rounding = 1e-13 * abs(np.nan_to_num(null_model(fitted).value))

@@ -13,6 +13,8 @@ from polytome.design.sample import Census
 from polytome.design.specification import Specification
 from polytome.engine.separation.cone import Limit
 from polytome.engine.separation.facets import facets_only
+from polytome.engine.variance.base import Covariance, Variance
+from polytome.engine.variance.kinds import variance_kind
 from polytome.inference.coefficients import estimates
 from polytome.linalg.arrowhead import LowRank
 from polytome.models.fitted import Convergence, Estimate, Fitted
@@ -28,7 +30,7 @@ _SPECIFICATION = (
     *("cluster", "strata", "fpc", "offset", "exposure", "trials", "penalty"),
 )
 _CENSUS = ("read", "used", "outside_subset", "incomplete", "weight", "missing", "variable_labels", "notes")
-_TOTALS = ("loglik", "nobs", "people", "rank", "weight_unit", "psus", "strata")
+_TOTALS = ("loglik", "nobs", "people", "rank", "weight_unit")
 _CONVERGENCE = ("iterations", "last_step", "least_pivot")
 _MIXING = ("features", "distributions", "scales", "correlated", "draws", "seed")
 
@@ -44,13 +46,14 @@ def _entries(facts: Facts, names: tuple[str, ...]) -> dict[str, Any]:
 def facts_of(fitted: Fitted[Any], name: str | None) -> Facts:
     model, outcome = fitted.model, fitted.model.outcome
     parameters = model.parameters
-    rows = zip(parameters.equations, parameters.names, *estimates(fitted), strict=True)
+    values, errors, _ = estimates(fitted)
+    rows = zip(parameters.equations, parameters.names, values, errors, strict=True)
     return {
         "name": name,
         "specification": _attributes(model.specification, _SPECIFICATION),
         "coefficients": [dict(zip(("equation", "term", "estimate", "std_error"), row, strict=True)) for row in rows],
         "notes": fitted.notes,
-        "totals": _attributes(fitted, _TOTALS),
+        "totals": {**_attributes(fitted, _TOTALS), **_attributes(fitted.variance, ("psus", "strata"))},
         "census": _attributes(fitted.census, _CENSUS),
         "measures": _summaries_facts(fitted),
         "outcome": {
@@ -60,7 +63,7 @@ def facts_of(fitted: Fitted[Any], name: str | None) -> Facts:
         "base": model.base,
         **({"family": family_facts(model.family)} if isinstance(model, RowModel) else {"choice": _choice_facts(model)}),
         **design_facts(model.design),
-        "estimate": _estimate_facts(fitted.estimate),
+        "estimate": _estimate_facts(fitted.estimate, fitted.variance),
     }
 
 
@@ -87,6 +90,7 @@ def read_fitted(facts: Facts) -> Fitted[Any]:
     return Fitted(
         model,
         _read_estimate(facts["estimate"], size),
+        _read_variance(facts, spec, size),
         Census(**_entries(facts["census"], _CENSUS)),
         **_entries(facts["totals"], _TOTALS),
         notes=texts(facts["notes"]),
@@ -158,29 +162,42 @@ def _read_choice(facts: Facts, spec: Specification, outcome: Outcome, design: De
     return ChoiceModel(spec, outcome, design, alternatives, base, attributes, nests, mixing, theta)
 
 
-def _estimate_facts(estimate: Estimate) -> Facts:
-    covariance, limit = estimate.compact_covariance, estimate.limit and facets_only(estimate.limit)
-    compact = isinstance(covariance, LowRank)
+def _covariance_facts(covariance: Covariance) -> Facts:
+    if isinstance(covariance, LowRank):
+        return {"diagonal": packed(covariance.own), "factor": packed(covariance.shared)}
+    return {"matrix": packed(covariance)}
+
+
+def _read_covariance(facts: Facts, size: int) -> Covariance:
+    if "matrix" in facts:
+        return unpacked(facts["matrix"], size, size)
+    return LowRank(unpacked(facts["diagonal"], size), unpacked(facts["factor"], None, size))
+
+
+def _read_variance(facts: Facts, spec: Specification, size: int) -> Variance:
+    estimate, totals = facts["estimate"], facts["totals"]
+    covariance = _read_covariance(estimate["covariance"], size)
+    unestimable = _read_covariance(estimate["unestimable"], size) if "unestimable" in estimate else None
+    return variance_kind(spec)(spec, covariance, estimate["df"], totals["psus"], totals["strata"], unestimable)
+
+
+def _estimate_facts(estimate: Estimate, variance: Variance) -> Facts:
+    limit = estimate.limit and facets_only(estimate.limit)
     return {
         "value": estimate.value,
-        "df": estimate.df,
+        "df": variance.df,
         "convergence": _attributes(estimate.convergence, _CONVERGENCE),
         "at_bound": np.flatnonzero(estimate.at_bound),
         "theta": packed(estimate.theta),
         "limit": limit
         and {"space": packed(limit.space), "facets": packed(limit.constraints), "interior": packed(limit.interior)},
-        "covariance": {"diagonal": packed(covariance.own), "factor": packed(covariance.shared)}
-        if compact
-        else {"matrix": packed(np.asarray(covariance))},
+        "covariance": _covariance_facts(variance.compact_covariance),
+        **({} if variance.unestimable is None else {"unestimable": _covariance_facts(variance.unestimable)}),
     }
 
 
 def _read_estimate(facts: Facts, size: int) -> Estimate:
-    stored, limit = facts["covariance"], facts["limit"]
-    if "matrix" in stored:
-        covariance: Any = unpacked(stored["matrix"], size, size)
-    else:
-        covariance = LowRank(unpacked(stored["diagonal"], size), unpacked(stored["factor"], None, size))
+    limit = facts["limit"]
     if limit is not None:
         interior = unpacked(limit["interior"], None)
         space, facets = unpacked(limit["space"], size, len(interior)), unpacked(limit["facets"], None, len(interior))
@@ -188,4 +205,4 @@ def _read_estimate(facts: Facts, size: int) -> Estimate:
     at_bound = np.isin(np.arange(size), facts["at_bound"])
     convergence = Convergence(**_entries(facts["convergence"], _CONVERGENCE))
     theta = unpacked(facts["theta"], size)
-    return Estimate(theta, covariance, at_bound, limit, float(facts["value"]), facts["df"], convergence)
+    return Estimate(theta, at_bound, limit, float(facts["value"]), convergence)

@@ -98,7 +98,7 @@ def assert_delta():
 
     def check(table, fit, function):
         estimate = fit._fitted.estimate
-        values, vectors = np.linalg.eigh(estimate.covariance)
+        values, vectors = np.linalg.eigh(fit._fitted.variance.covariance)
 
         def moved(step):
             return np.ravel(

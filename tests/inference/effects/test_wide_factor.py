@@ -21,14 +21,14 @@ def test_the_compact_covariance_gives_the_errors_of_the_whole(model, formula):
     frame["y"] = rng.poisson(rng.gamma(2, 2, rows))
     frame["rank"] = frame.y.clip(2, 4)
     fit = getattr(pt, model)(formula, frame)
-    estimate = fit._fitted.estimate
-    assert isinstance(estimate.compact_covariance, LowRank)
-    whole = replace(estimate, compact_covariance=np.asarray(estimate.compact_covariance))
-    dense = type(fit)(replace(fit._fitted, estimate=whole))
+    variance = fit._fitted.variance
+    assert isinstance(variance.compact_covariance, LowRank)
+    whole = replace(variance, compact_covariance=np.asarray(variance.compact_covariance))
+    dense = type(fit)(replace(fit._fitted, variance=whole))
     for result in (
         lambda fit: fit.predictions(frame[:300]),
         lambda fit: fit.marginal_effects("x"),
         lambda fit: fit.test_terms("wald"),
     ):
         pd.testing.assert_frame_equal(result(fit), result(dense), rtol=1e-8)
-    assert "covariance" not in vars(estimate)
+    assert "covariance" not in vars(variance)

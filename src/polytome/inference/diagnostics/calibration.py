@@ -11,6 +11,7 @@ from polytome.chunks.base import Chunks
 from polytome.chunks.quantiles import Weighted, quantiles, value_range
 from polytome.chunks.threads import map_blocks
 from polytome.engine.likelihood import Chunk
+from polytome.engine.variance.base import Procedure
 from polytome.errors import OptionError
 from polytome.families.counts import Count
 from polytome.inference.diagnostics.classification import Seen, categories, row_model, seeing, sum_seen
@@ -22,12 +23,6 @@ MOST_COUNT = 1_000
 _USUAL_TOP = 50
 
 Score = Callable[[Seen], Floats]
-
-
-def independent_rows(fitted: Fitted[Any]) -> bool:
-    """Whether the rows are a simple random sample, as the classical tests and intervals assume."""
-    spec = fitted.model.specification
-    return not (spec.cluster or spec.survey or spec.weight_type == "sampling")
 
 
 def kept_predictions(fitted: Fitted[Any], purpose: str) -> Chunks[Seen]:
@@ -76,7 +71,7 @@ def calibration_table(fitted: Fitted[Any], groups: int = 10, level: float = 0.95
     Wilson's for a share. It is missing under clusters and sampling weights.
     """
     seen, labels = kept_predictions(fitted, "calibration"), categories(fitted.model)
-    z = critical_value(level, None) if independent_rows(fitted) else np.nan
+    z = critical_value(level, None) if fitted.variance.allows(Procedure.GOODNESS_OF_FIT) else np.nan
     if not labels:
         names, parts = [None], [_mean_calibration(seen, groups, z)]
     else:

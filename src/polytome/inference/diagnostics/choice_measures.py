@@ -8,8 +8,9 @@ import numpy as np
 from polytome.arrays import Floats, Ints
 from polytome.data.columns import Table
 from polytome.design.sample import column_numbers
+from polytome.engine.variance.base import Procedure
 from polytome.errors import LimitError
-from polytome.inference.diagnostics.calibration import independent_rows, share_calibration
+from polytome.inference.diagnostics.calibration import share_calibration
 from polytome.inference.diagnostics.classification import Seen, confusion_frame
 from polytome.inference.intervals import critical_value, tidy
 from polytome.models.choice.model import ChoiceModel
@@ -64,7 +65,8 @@ def choice_agreement(fitted: Fitted[ChoiceModel]) -> dict[str, float]:
 def calibration_table(fitted: Fitted[Any], groups: int, level: float) -> Any:
     """As for row-wise models. Each alternative is judged on the sets that offer it."""
     model, chooser, unit = fitted.model, Chooser(fitted.model, fitted.estimate), fitted.weight_unit
-    z = critical_value(level, None) if independent_rows(fitted) and not model.identifiers.panel else np.nan
+    independent = fitted.variance.allows(Procedure.GOODNESS_OF_FIT) and not model.identifiers.panel
+    z = critical_value(level, None) if independent else np.nan
 
     def predicted(table: Table) -> tuple[Ints, Seen]:
         offer, name = offer_of(model, table), model.specification.weights

@@ -96,7 +96,7 @@ def confusion_table(fitted: Fitted[Any]) -> Any:
 
 
 def confusion_frame(fitted: Fitted[Any], counts: Floats, labels: tuple[str, ...]) -> Any:
-    sampled = fitted.model.specification.weight_type == "sampling"
+    sampled = fitted.weighting.by_sampling
     table = counts * fitted.weight_unit if sampled else np.rint(counts).astype(np.int64)
     return pd.DataFrame(table, pd.Index(labels, name="observed"), pd.Index(labels, name="predicted"))
 

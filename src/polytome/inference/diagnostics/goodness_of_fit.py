@@ -11,12 +11,11 @@ from polytome.arrays import Floats
 from polytome.chunks.threads import sum_blocks
 from polytome.engine.likelihood import Chunk
 from polytome.engine.maximise import Optimum, maximise
-from polytome.engine.variance import is_robust
+from polytome.engine.variance.base import Procedure
 from polytome.errors import ConvergenceError, OptionError
 from polytome.families.base import Family
 from polytome.families.counts import Count, NegativeBinomial, Poisson
 from polytome.inference.diagnostics.calibration import (
-    independent_rows,
     kept_predictions,
     observed_and_expected,
     observed_counts,
@@ -50,7 +49,7 @@ def goodness_table(fitted: Fitted[Any], groups: int = 10) -> Any:
 
 def goodness_tests(fitted: Fitted[Any], groups: int = 10) -> list[FitTest]:
     model = row_model(fitted, "test_fit")
-    if not independent_rows(fitted):
+    if not fitted.variance.allows(Procedure.GOODNESS_OF_FIT):
         raise OptionError(
             "test_fit assumes independent rows of equal weight, so it is not valid with clusters, strata or sampling "
             "weights. Add the terms in doubt and use test_terms(method='wald'), or look at `plot_fit`."
@@ -157,8 +156,8 @@ def overdispersion(fitted: Fitted[RowModel]) -> list[FitTest]:
 def model_covariance(fitted: Fitted[RowModel]) -> Any:
     """The inverse information, whatever errors were asked for: an array or a `LowRank`."""
     model, estimate = fitted.model, fitted.estimate
-    if not is_robust(model.specification) and not model.family.quadratic:
-        return estimate.compact_covariance
+    if not fitted.variance.holds_under_misfit and not model.family.quadratic:
+        return fitted.variance.compact_covariance
     sample = fitted.rows("the information")
     start = sample.start if estimate.limit else estimate.theta
     return maximise(model.objective, sample.compact, start).compact_inverse
@@ -211,7 +210,7 @@ def _merged_cells(expected: Floats, total: float) -> Floats:
 
 def constant_variance(fitted: Fitted[RowModel]) -> FitTest:
     """Koenker's (1981) form of the Breusch-Pagan test, against a variance that moves with the fitted value."""
-    name, analytic = "Constant variance (Breusch-Pagan)", fitted.model.specification.weight_type == "analytic"
+    name, analytic = "Constant variance (Breusch-Pagan)", fitted.weighting.by_precision
     centre = sum_seen(fitted, "test_fit", lambda seen: seen.weights @ seen.predicted[0]) / fitted.nobs
 
     def sums(seen: Seen) -> Floats:

@@ -29,7 +29,7 @@ def cooks_distances(fitted: Fitted[RowModel]) -> list[tuple[float, int]]:
     """
     model, unit, responder = fitted.model, fitted.weight_unit, Responder(fitted, own_rows=True)
     family, spread = model.family, model.likelihood.spread_covariance(model_covariance(fitted))
-    copies, size = model.specification.weight_type == "frequency", model.likelihood.block_rows(True)
+    copies, size = model.specification.weighting.by_frequency, model.likelihood.block_rows(True)
     single = len(family.predictors) == 1
 
     def distances(y: Array, eta: Floats, covariance: Floats) -> Floats:
@@ -60,8 +60,8 @@ def cooks_distances(fitted: Fitted[RowModel]) -> list[tuple[float, int]]:
     )
     largest, scale = sorted(largest, reverse=True)[:_KEPT], float(fitted.rank)
     if family.quadratic:
-        scale *= -2 * fitted.estimate.value / (fitted.nobs - fitted.rank)
-    elif isinstance(family, Count) or model.specification.weight_type == "sampling":
+        scale *= fitted.residual_variance.dispersion
+    elif isinstance(family, Count) or model.specification.weighting.by_sampling:
         # The distances add up to about the number of parameters, unless overdispersion or weights inflate them all.
         scale = max(scale, total - largest[0][0])
     return [(distance / scale if scale > 0 else 0.0, row) for distance, row in largest]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from polytome.engine.variance.base import Procedure
 from polytome.inference.diagnostics.classification import categories, row_agreement
 from polytome.inference.diagnostics.null_model import null_model, overall_test, overall_test_name
 from polytome.models.fitted import Fitted, once_per_fit
@@ -68,7 +69,7 @@ def _readable(value: float) -> str:
 
 def criteria(fitted: Fitted[Any]) -> dict[str, float]:
     """AIC, BIC and Hannan-Quinn. A pseudo-likelihood has none. A linear model's variance counts, as in R."""
-    misfit = np.nan if fitted.model.specification.weight_type == "sampling" else -2 * fitted.loglik
+    misfit = -2 * fitted.loglik if fitted.variance.allows(Procedure.INFORMATION_CRITERIA) else np.nan
     count, log_people = fitted.rank + fitted.model.likelihood.quadratic, float(np.log(fitted.people))
     prices = {"aic": 2.0, "bic": log_people, "hqic": 2 * float(np.log(log_people)) if log_people > 0 else np.nan}
     return {name: misfit + price * count for name, price in prices.items()}
@@ -83,10 +84,10 @@ def headline_measures(fitted: Fitted[Any]) -> dict[str, float]:
     found |= {"aic": information["aic"], "bic": information["bic"], **overall_test(fitted)}
     if fitted.model.likelihood.quadratic:
         unexplained = min(fitted.estimate.value / null.value, 1.0) if null.value else np.nan
-        df = fitted.nobs - fitted.rank
+        residual = fitted.residual_variance
         found["r_squared"] = 1 - unexplained
-        found["adj_r_squared"] = 1 - unexplained * (fitted.nobs - null.parameters) / df
-        found["sigma"] = np.sqrt(_residual_squares(fitted) / df)
+        found["adj_r_squared"] = 1 - unexplained * (fitted.nobs - null.parameters) / residual.df
+        found["sigma"] = residual.sigma
     else:
         shift = _grouping_constant(fitted)
         found["mcfadden"] = 1 - (fitted.loglik - shift) / (null_loglik - shift)
@@ -114,13 +115,13 @@ def all_measures(fitted: Fitted[Any]) -> Any:
     gain = fitted.loglik - found["null_loglik"]
     found["null_aic"] = found["aic"] + 2 * (gain - saved)
     if fitted.model.likelihood.quadratic:
-        found["deviance"] = _residual_squares(fitted)
+        found["deviance"] = fitted.residual_variance.sum_of_squares
     else:
         weight = found.get("weight", fitted.people * fitted.weight_unit)
         shift = _grouping_constant(fitted)
         loglik, null_loglik = fitted.loglik - shift, found["null_loglik"] - shift
-        sampled = fitted.model.specification.weight_type == "sampling"
-        found["adj_mcfadden"] = np.nan if sampled else 1 - (loglik - fitted.rank) / null_loglik
+        has_criteria = fitted.variance.allows(Procedure.INFORMATION_CRITERIA)
+        found["adj_mcfadden"] = 1 - (loglik - fitted.rank) / null_loglik if has_criteria else np.nan
         found["cox_snell"] = -np.expm1(-2 * gain / weight)
         found["nagelkerke"] = found["cox_snell"] / -np.expm1(2 * null_loglik / weight)
         found.setdefault("deviance", -2 * fitted.loglik)
@@ -131,9 +132,3 @@ def all_measures(fitted: Fitted[Any]) -> Any:
 def _grouping_constant(fitted: Fitted[Any]) -> float:
     """The combinatorial terms of grouped counts. Without them, the likelihood is that of one row per person."""
     return fitted.loglik_constant * fitted.weight_unit if categories(fitted.model) else 0.0
-
-
-def _residual_squares(fitted: Fitted[Any]) -> float:
-    """With analytic weights as given, as in R. Sampling weights average one, since their scale means nothing."""
-    unit = fitted.weight_unit if fitted.model.specification.weight_type == "analytic" else 1.0
-    return max(-2 * fitted.estimate.value, 0.0) * unit

@@ -12,10 +12,10 @@ from polytome.design.matrix import Matrix, Storage
 from polytome.design.schema import INTERCEPT
 from polytome.engine.likelihood import Chunk
 from polytome.engine.maximise import maximise
-from polytome.engine.variance import is_robust
+from polytome.engine.variance.base import Procedure
 from polytome.engine.warm_start import collapsed
 from polytome.errors import ConvergenceError
-from polytome.inference.hypotheses.result import chi_squared, f_ratio, wald_test
+from polytome.inference.hypotheses.result import anova_f, chi_squared, wald_test
 from polytome.inference.refit import Refitter
 from polytome.models.choice.likelihoods.conditional import ConditionalLikelihood
 from polytome.models.fitted import Fitted, once_per_fit
@@ -37,17 +37,18 @@ def null_model(fitted: Fitted[Any]) -> NullModel:
 
 
 def overall_test_name(fitted: Fitted[Any]) -> str:
-    spec = fitted.model.specification
-    if fitted.estimate.df is not None:
+    if fitted.variance.df is not None:
         return "F"
-    return "Wald chi²" if is_robust(spec) else "Penalised LR chi²" if spec.penalty else "LR chi²"
+    if not fitted.variance.allows(Procedure.LIKELIHOOD_RATIO):
+        return "Wald chi²"
+    return "Penalised LR chi²" if fitted.model.specification.penalty else "LR chi²"
 
 
 def overall_test(fitted: Fitted[Any]) -> dict[str, float]:
     """The test that every slope is zero. It is missing where there are no slopes, or too few clusters."""
     null = null_model(fitted)
     test = {"model_statistic": null.statistic, "model_df": fitted.rank - null.parameters, "model_p_value": null.p_value}
-    return test if fitted.estimate.df is None else {**test, "model_df_residual": null.df_denominator}
+    return test if fitted.variance.df is None else {**test, "model_df_residual": null.df_denominator}
 
 
 def tested_null(fitted: Fitted[Any], value: float, parameters: int, slopes: Callable[[], Floats]) -> NullModel:
@@ -55,14 +56,13 @@ def tested_null(fitted: Fitted[Any], value: float, parameters: int, slopes: Call
     estimate, spec, df = fitted.estimate, fitted.model.specification, fitted.rank - parameters
     if not df:
         return NullModel(estimate.value if not spec.penalty else value, parameters)
-    if is_robust(spec):
+    if not fitted.variance.allows(Procedure.LIKELIHOOD_RATIO):
         verdict = wald_test(fitted, slopes())
     elif spec.penalty:
         # Both maxima carry the full model's penalty (Heinze and Schemper 2002).
         verdict = Refitter(fitted, "the test against the null model").ratio_test(slopes())
-    elif estimate.df is not None:
-        gain = max(estimate.value - value, 0.0) / df
-        verdict = f_ratio(gain * estimate.df / abs(estimate.value) if estimate.value else np.inf, df, estimate.df)
+    elif fitted.model.likelihood.quadratic:
+        verdict = anova_f(fitted.residual_variance, value, df)
     else:
         verdict = chi_squared(float(np.maximum(2 * (estimate.value - value), 0.0)), df)
     return NullModel(value, parameters, verdict.statistic, verdict.p_value, verdict.df_denominator or np.nan)
@@ -74,7 +74,7 @@ def _choice_null(fitted: Fitted[Any]) -> NullModel:
     constants = np.array([model.labels[feature].term == INTERCEPT for feature in model.features.tolist()])
     likelihood = ConditionalLikelihood(model.design.storage, model.features[constants])
     value = maximise(likelihood, sample.chunks, np.zeros(likelihood.size), sample.pilot).value
-    if model.mixing is not None and is_robust(model.specification):
+    if model.mixing is not None and not fitted.variance.allows(Procedure.LIKELIHOOD_RATIO):
         # The null is outside a log-normal coefficient's range, and on the bound of any spread: Wald's test fails.
         return NullModel(value, likelihood.size)
     units = np.eye(fitted.rank)

@@ -32,7 +32,7 @@ def residual_values(
         return _of_counts(family, kind, y, eta, mean[0], uniform)[None]
     if family.quadratic:
         scaled = (y - mean) * (1.0 if kind == "response" else np.sqrt(precision))
-        return scaled / _residual_spread(fitted) if kind == "quantile" else scaled
+        return scaled / fitted.residual_variance.sigma if kind == "quantile" else scaled
     if family.outcomes:
         return _of_categories(kind, y, mean, uniform)
     # The chance of no event comes from the likelihood, since one less the mean would round to zero.
@@ -45,12 +45,6 @@ def residual_values(
     if kind == "deviance":
         return np.sign(gap) * _of_categories(kind, y, chances, uniform)
     return gap / people if kind == "response" else _standardised(gap, people * chances.prod(axis=0))
-
-
-def _residual_spread(fitted: Fitted[RowModel]) -> float:
-    """A linear model's residual standard deviation, at an analytic weight of one."""
-    unit = fitted.weight_unit if fitted.model.specification.weight_type == "analytic" else 1.0
-    return float(np.sqrt(max(-2 * fitted.estimate.value, 0.0) * unit / (fitted.nobs - fitted.rank)))
 
 
 def _indicators(y: Array, categories: int) -> Floats:
@@ -118,7 +112,7 @@ def draw_outcomes(
     if isinstance(family, Count):
         return family.draw(eta, rng)
     if family.quadratic:
-        return rng.normal(mean[0], _residual_spread(fitted) / np.sqrt(precision))
+        return rng.normal(mean[0], fitted.residual_variance.sigma / np.sqrt(precision))
     chances = mean if family.outcomes else np.concatenate([1 - mean, mean])
     if y.ndim > 1:
         return rng.multinomial(y.sum(axis=0).astype(np.int64), (chances / chances.sum(axis=0)).T).T.astype(float)

@@ -12,7 +12,6 @@ from polytome.data.columns import Table
 from polytome.design.matrix import Storage
 from polytome.design.sample import column_numbers
 from polytome.engine.likelihood import Chunk
-from polytome.engine.variance import sandwich
 from polytome.errors import ConvergenceError
 from polytome.families.binomial import Binomial
 from polytome.families.ordered import Cuts
@@ -99,7 +98,6 @@ def straight_line_test(fitted: Fitted[RowModel], tables: Chunks[Table], column: 
     inverse[np.ix_(free, free)] = np.linalg.pinv(total.information[np.ix_(free, free)], 1e-12, hermitian=True)
     if not new.any():
         return untestable(0, "The column is aliased.")
-    spec = model.specification if survey is not None else replace(model.specification, vcov="HC0")
-    covariance = sandwich(likelihood, theta, inverse, chunks, spec, survey, fitted.nobs, fitted.rank)
+    covariance = fitted.variance.sandwich(fitted.scores(likelihood, theta, inverse, chunks))
     step: Floats = inverse @ total.gradient
     return wald_test(fitted, np.eye(likelihood.size)[new], at=(step, covariance, None))

@@ -100,10 +100,10 @@ def class_series(fitted: Fitted[Any], data: object) -> Any:
 
 def prediction_table(fitted: Fitted[Any], data: object, level: float) -> Any:
     def found(offer: Offer) -> Floats:
-        return np.vstack([Chooser(fitted.model, fitted.estimate).by_row(offer, errors=True), offer.codes])
+        return np.vstack([Chooser(fitted.model, fitted.estimate).by_row(offer, fitted.variance), offer.codes])
 
     (values, errors, codes), index, labels = _per_row(fitted, data, "predictions", found)
-    numbers = PROBABILITY.intervals(values, errors, fitted.estimate.df, level)
+    numbers = PROBABILITY.intervals(values, errors, fitted.variance.df, level)
     return pd.DataFrame({"row": index.to_flat_index(), "outcome": _texts(codes, labels), **numbers})
 
 

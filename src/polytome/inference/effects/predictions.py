@@ -81,14 +81,15 @@ def predicted_values(fitted: Fitted[RowModel], quantity: Quantity, rows: Input) 
 def predicted_errors(fitted: Fitted[RowModel], quantity: Quantity, rows: Input) -> Floats:
     """Values and their delta-method errors: (2, K, n)."""
     model, responder = fitted.model, Responder(fitted, own_rows=rows.own)
-    covariance_of = model.likelihood.spread_covariance(fitted.estimate.compact_covariance)
+    variance = fitted.variance
+    spreads = [model.likelihood.spread_covariance(part) for part in variance.parts]
 
     def values(table: Table) -> Floats:
         x = model.design.encode(table)
         at = responder.predictors(x, model.offset(table))
         value, jacobian, _ = responder.evaluate(at, lambda eta: quantity.function(eta, True))
-        variance = (np.einsum("kan,abn->kbn", jacobian, covariance_of(x)) * jacobian).sum(axis=1)
-        return np.concatenate([value, np.where(np.isfinite(value), np.sqrt(np.maximum(variance, 0.0)), np.nan)])
+        by_part = [(np.einsum("kan,abn->kbn", jacobian, spread(x)) * jacobian).sum(axis=1) for spread in spreads]
+        return np.concatenate([value, np.where(np.isfinite(value), variance.uncertainty(by_part).errors, np.nan)])
 
     height = len(quantity.outcomes)
     block = max(
@@ -118,9 +119,10 @@ def likeliest(chances: Floats) -> Ints:
 
 def _observed(responder: Responder, table: Table) -> tuple[Array, Floats, Floats, Floats]:
     """The outcome, the predictors, the response and the analytic weights."""
-    model, spec = responder.model, responder.model.specification
+    model = responder.model
     at = _predictors(responder, table)
-    precision = column_numbers(table, spec.weights or "") if spec.weight_type == "analytic" else np.ones(table.rows)
+    column = model.specification.weighting.precision_column
+    precision = column_numbers(table, column) if column else np.ones(table.rows)
     return model.outcome.encode(table, model.schema.states), at.eta, responder.response(at).value, precision
 
 

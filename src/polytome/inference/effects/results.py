@@ -88,7 +88,7 @@ def predictions(
         "row": index.to_flat_index().repeat(len(values)),
         "outcome": text_at(np.tile(np.arange(len(values)), len(index)), quantity.outcomes),
     }
-    numbers = quantity.intervals(values.T.ravel(), errors.T.ravel(), fitted.estimate.df, level)
+    numbers = quantity.intervals(values.T.ravel(), errors.T.ravel(), fitted.variance.df, level)
     return pd.DataFrame({**labels, **numbers}, copy=False)
 
 

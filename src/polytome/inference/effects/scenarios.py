@@ -16,8 +16,7 @@ from polytome.inference.effects.population import NewData, Population, Rows, pop
 from polytome.inference.effects.quantities import wald_columns
 from polytome.inference.effects.variables import Variable, predictor_columns, predictor_named
 from polytome.inference.intervals import critical_value, tidy
-from polytome.linalg.arrowhead import variances
-from polytome.models.fitted import Estimate, Fitted
+from polytome.models.fitted import Combinations, Fitted, Model
 from polytome.models.rowwise.model import RowModel
 
 At = Mapping[str, Any] | str | None
@@ -88,8 +87,7 @@ class Scenarios:
             extra = {"versus": [texts[cell] for cell in earlier for _ in range(count)]}
             with np.errstate(invalid="ignore"):
                 means, cells, intervals = means[later] - means[earlier], [cells[cell] for cell in later], wald_columns
-        estimate = self.fitted.estimate
-        numbers = intervals(*delta_method(estimate, means.reshape(-1, means.shape[2])), estimate.df, level)
+        numbers = intervals(*delta_method(self.fitted, means.reshape(-1, means.shape[2])), level)
         columns: dict[str, Any] = {**extra, **{name: values * len(cells) for name, values in labels.items()}, **numbers}
         by, front = self.population.by, {}
         named = [*(("at", name) for name in self.names), *(("by", name) for name in by)]
@@ -108,7 +106,7 @@ class Scenarios:
             "outcome": self.fitted.model.outcome.name,
             "nobs": round(self.fitted.nobs),
             "level": level,
-            "df": estimate.df,
+            "df": self.fitted.variance.df,
             "variable_labels": dict(self.fitted.labels),
             "at": headings[: len(self.names)],
             "by": headings[len(self.names) :],
@@ -125,17 +123,17 @@ def _check_size(rows: int, width: int) -> None:
         )
 
 
-def delta_method(estimate: Estimate, means: Floats) -> tuple[Floats, Floats]:
+def delta_method(fitted: Fitted[Model], means: Floats) -> Combinations:
     """Values and errors from rows that hold a value and then its gradient."""
     values, gradients = means[:, 0].copy(), means[:, 1:]
     with np.errstate(all="ignore"):
-        errors = np.sqrt(np.maximum(variances(gradients, estimate.compact_covariance), 0.0))
-        if estimate.limit is not None:
+        errors, df = fitted.variance.of_forms(gradients)
+        if fitted.estimate.limit is not None:
             # What still changes along a direction of separation has no value in the limit.
-            generic = estimate.limit.generic_direction
+            generic = fitted.estimate.limit.generic_direction
             values[np.abs(gradients @ generic) > 1e-7 * np.abs(gradients).sum(axis=1) * np.abs(generic).max()] = np.nan
     errors[~np.isfinite(values)] = np.nan
-    return values, errors
+    return Combinations(values, errors, df)
 
 
 def scenarios(fitted: Fitted[RowModel], data: NewData | None, at: At, by: Names, level: float) -> Scenarios:

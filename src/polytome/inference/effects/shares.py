@@ -96,9 +96,7 @@ def share_table(
         before = np.pad(market.averages(sums, at=False), [(0, 0), (0, len(changes.added)), (0, 0)])
         before = np.tile(before, (len(market.plan.grid), 1, 1))[:, shown].reshape(len(frame), -1)
         frame["baseline"] = before[:, 0]
-        frame["change"], frame["change_error"] = delta_method(
-            fitted.estimate, after[:, shown].reshape(before.shape) - before
-        )
+        frame["change"], frame["change_error"], _ = delta_method(fitted, after[:, shown].reshape(before.shape) - before)
     frame.attrs |= {"title": "Predicted shares", "quantity": PROBABILITY.name}
     return frame
 

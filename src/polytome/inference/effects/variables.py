@@ -38,7 +38,7 @@ def outcome_columns(model: RowModel) -> list[str]:
     """The further columns that a residual needs."""
     spec = model.specification
     own = [name for variable in model.outcome.variables for name in variable.columns]
-    return [*own, *filter(None, (spec.trials, spec.weights if spec.weight_type == "analytic" else None))]
+    return [*own, *filter(None, (spec.trials, spec.weighting.precision_column))]
 
 
 def factor_levels(model: RowModel) -> dict[str, tuple[str, ...]]:

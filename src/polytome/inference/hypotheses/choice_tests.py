@@ -10,7 +10,7 @@ from scipy import linalg
 from polytome.arrays import Floats
 from polytome.engine.likelihood import Chunk
 from polytome.engine.maximise import maximise
-from polytome.engine.variance import is_robust, sandwich
+from polytome.engine.variance.base import Procedure
 from polytome.errors import ConvergenceError, OptionError
 from polytome.inference.hypotheses import hausman
 from polytome.inference.hypotheses.iia import check_options
@@ -57,7 +57,7 @@ def iia_table(fitted: Fitted[ChoiceModel], method: str | None, replications: int
     if method == "bootstrap":
         raise OptionError("A conditional logit has no bootstrap test. Use 'hausman', 'wald' or 'small-hsiao'.")
     check_options(fitted, method, replications, seed)
-    method = method or ("wald" if is_robust(spec) else "hausman")
+    method = method or ("hausman" if fitted.variance.allows(Procedure.LIKELIHOOD_RATIO) else "wald")
     sample, likelihood, same = fitted.rows("test_iia"), model.conditional, np.eye(fitted.rank)
     full = hausman.solve(likelihood, sample.chunks, sample.start if fitted.estimate.limit else fitted.estimate.theta)
     halves = hausman.halves(sample.chunks, seed) if method == "small-hsiao" else ()
@@ -73,7 +73,7 @@ def iia_table(fitted: Fitted[ChoiceModel], method: str | None, replications: int
                 linalg.block_diag(full.inverse, reduced.inverse),
             )
             theta = np.concatenate([full.theta, reduced.theta])
-            covariance = sandwich(both, theta, inverse, sample.chunks, spec, sample.survey, fitted.nobs, fitted.rank)
+            covariance = fitted.variance.sandwich(fitted.scores(both, theta, inverse, sample.chunks))
             return hausman.joint_wald(fitted, full, reduced, same, covariance)
         verdict = hausman.hausman(full, reduced, same)
         if halves and verdict.df:
@@ -108,7 +108,9 @@ def nests_table(fitted: Fitted[Any], method: str | None) -> Any:
     if not (isinstance(model, ChoiceModel) and model.nests):
         raise OptionError("test_nests is for a nested logit that has a dissimilarity to test.")
     count = len(model.dissimilarities)
-    method = "lr" if method is None and not is_robust(model.specification) else lr_or_wald(fitted, method)
+    method = (
+        "lr" if method is None and fitted.variance.allows(Procedure.LIKELIHOOD_RATIO) else lr_or_wald(fitted, method)
+    )
     if method == "lr":
         verdict = chi_squared(max(2 * (fitted.loglik - conditional_loglik(fitted)), 0.0), count)
     else:

@@ -11,7 +11,7 @@ from polytome.chunks.base import Chunks, InMemory
 from polytome.engine.constrained import Constrained
 from polytome.engine.likelihood import Chunk, Likelihood
 from polytome.engine.maximise import Optimum, maximise
-from polytome.inference.hypotheses.result import Verdict, beyond_clusters, chi_squared, untestable, wald_verdict
+from polytome.inference.hypotheses.result import Verdict, chi_squared, untestable, wald_verdict
 from polytome.inference.refit import maximum_of, restricted
 from polytome.linalg.cholesky import dependent_columns
 from polytome.models.fitted import Fitted
@@ -109,7 +109,7 @@ def joint_wald(fitted: Fitted[Any], full: Solution, reduced: Solution, mapping: 
     statistic, df = gap_statistic(gap, gaps @ covariance @ gaps.T, forms @ reduced.inverse @ forms.T)
     if not df:
         return untestable(0, NOTHING_TO_COMPARE)
-    if (reason := beyond_clusters(fitted, df)) or not statistic >= 0:
+    if (reason := fitted.variance.too_many(df)) or not statistic >= 0:
         return untestable(df, reason or "The covariance of the difference is singular.")
     return wald_verdict(fitted, statistic, df, partial_note(forms))
 

@@ -10,7 +10,7 @@ from scipy import linalg
 
 from polytome.arrays import Array, Floats
 from polytome.engine.likelihood import Chunk
-from polytome.engine.variance import is_robust, sandwich
+from polytome.engine.variance.base import Procedure
 from polytome.errors import ConvergenceError, LimitError, OptionError, require_choice
 from polytome.families.base import Family, Terms
 from polytome.families.multinomial import Multinomial
@@ -19,7 +19,6 @@ from polytome.inference.hypotheses import hausman
 from polytome.inference.hypotheses.iia_bootstrap import bootstrap
 from polytome.inference.hypotheses.result import (
     Verdict,
-    require_likelihood,
     untestable,
     verdict_table,
 )
@@ -113,9 +112,10 @@ class _Comparison:
     def wald(self, dropped: int) -> Verdict:
         """The same gap, over its covariance from the joint sandwich of both fits' scores."""
         full, reduced, mapping, count = self.full, self.refit(dropped), self.mapping(dropped), self.count
-        spec, chunks = self.model.specification, self.sample.chunks
-        if not is_robust(spec):
-            spec, chunks = replace(spec, weight_type="frequency"), self.sample.compact.view(_ungrouped)
+        variance, chunks, frequencies = self.fitted.variance, self.sample.chunks, self.fitted.weighting.by_frequency
+        if not variance.holds_under_misfit:
+            # The model takes the people in a grouped row to be independent, so each has a score.
+            chunks, frequencies = self.sample.compact.view(_ungrouped), True
 
         def marked(chunk: Chunk) -> Chunk:
             divergence = np.zeros((2 * count - 1, len(chunk)), np.int8)
@@ -128,8 +128,8 @@ class _Comparison:
 
         both = self._likelihood(_Both(self.model.outcomes, dropped), 2 * count - 3)
         theta, inverse = np.concatenate([full.theta, reduced.theta]), linalg.block_diag(full.inverse, reduced.inverse)
-        survey, nobs = self.sample.survey, self.fitted.nobs
-        covariance = sandwich(both, theta, inverse, chunks.view(marked), spec, survey, nobs, self.fitted.rank)
+        scores = replace(self.fitted.scores(both, theta, inverse, chunks.view(marked)), frequencies=frequencies)
+        covariance = variance.sandwich(scores)
         return hausman.joint_wald(self.fitted, full, reduced, mapping, covariance)
 
     def small_hsiao(self, seed: int) -> Callable[[int], Verdict]:
@@ -175,7 +175,8 @@ def check_options(fitted: Fitted[Any], method: str | None, replications: int, se
     if method is not None:
         require_choice("method", method, METHODS)
         if method != "wald":
-            require_likelihood(fitted, f"method={method!r}", "method='wald'")
+            procedure = Procedure.MODEL_BOOTSTRAP if method == "bootstrap" else Procedure.LIKELIHOOD_RATIO
+            fitted.variance.require(procedure, f"method={method!r}", "method='wald'")
         if method in ("bootstrap", "small-hsiao") and not fitted.rows("test_iia").compact.in_memory:
             raise OptionError(f"method={method!r} needs all rows in memory. Use method='wald', or raise `memory`.")
 
@@ -185,7 +186,7 @@ def iia_table(fitted: Fitted[Any], method: str | None, replications: int, seed: 
     check_options(fitted, method, replications, seed)
     comparison = _Comparison(fitted)
     if method is None:
-        possible = comparison.sample.compact.in_memory and not is_robust(fitted.model.specification)
+        possible = comparison.sample.compact.in_memory and fitted.variance.allows(Procedure.MODEL_BOOTSTRAP)
         method = "bootstrap" if possible and comparison.bootstrap_work() <= _DEFAULT_WORK else "wald"
     extra = {}
     if method == "bootstrap":

@@ -15,13 +15,14 @@ from scipy import linalg, special
 from polytome.arrays import Array, Floats, Ints
 from polytome.data.columns import Categorical, Table
 from polytome.engine.separation.cone import general_position
+from polytome.engine.variance.base import Procedure
 from polytome.errors import DataError, OptionError, listing
 from polytome.families.base import Family
 from polytome.families.counts import NegativeBinomial, Poisson
 from polytome.families.multinomial import Multinomial
 from polytome.families.two_part import TwoPart
 from polytome.inference.coefficients import parameter_labels
-from polytome.inference.hypotheses.result import f_ratio, require_likelihood, verdict_table
+from polytome.inference.hypotheses.result import anova_f, verdict_table
 from polytome.inference.refit import Maximum, ratio_verdict
 from polytome.models.fitted import Fitted
 from polytome.models.rowwise.model import RowModel
@@ -157,7 +158,8 @@ def _check_by_names(smaller: Fitted[Any], larger: Fitted[Any]) -> bool:
 def ratio_table(first: Fitted[Any], second: Fitted[Any]) -> Any:
     smaller, larger = sorted((first, second), key=lambda fitted: fitted.rank)
     for fitted in (smaller, larger):
-        require_likelihood(fitted, "A likelihood-ratio test", "`wald` on the larger model")
+        procedure = Procedure.ANOVA_F if fitted.model.likelihood.quadratic else Procedure.LIKELIHOOD_RATIO
+        fitted.variance.require(procedure, "A likelihood-ratio test", "`wald` on the larger model")
         if fitted.model.specification.penalty:
             raise OptionError("Firth fits have different penalties. Use `test_terms` on the larger model.")
     if (first.census.used, first.nobs) != (second.census.used, second.nobs):
@@ -173,9 +175,7 @@ def ratio_table(first: Fitted[Any], second: Fitted[Any]) -> Any:
     if not (df := larger.rank - smaller.rank):
         raise OptionError("The two fits are the same model, so there is nothing to test. Add a term to one.")
     if larger.model.likelihood.quadratic:
-        residual, left = -larger.estimate.value, larger.nobs - larger.rank
-        gain = max(-smaller.estimate.value - residual, 0.0)
-        verdict = f_ratio(gain / df / (residual / left) if residual > 0 else np.inf, df, left)
+        verdict = anova_f(larger.residual_variance, smaller.estimate.value, df)
     else:
         tops = (Maximum(f.estimate.theta, f.loglik, f.estimate.limit) for f in (larger, smaller))
         verdict = ratio_verdict(next(tops), next(tops), df)

@@ -10,7 +10,7 @@ from polytome.arrays import Array, Floats, Ints
 from polytome.chunks.threads import map_blocks
 from polytome.engine.likelihood import Chunk
 from polytome.engine.maximise import maximise
-from polytome.engine.variance import is_robust, sandwich
+from polytome.engine.variance.base import Procedure
 from polytome.errors import ConvergenceError, OptionError, require_choice
 from polytome.families.base import Terms
 from polytome.families.links import LINKS
@@ -18,7 +18,6 @@ from polytome.families.ordered import Cumulative
 from polytome.inference.hypotheses.result import (
     Verdict,
     orthonormal,
-    require_likelihood,
     untestable,
     verdict_table,
     wald_test,
@@ -124,8 +123,9 @@ class Relaxed:
 
     def wald_tests(self, groups: list[list[str]], brant: bool) -> list[Verdict]:
         """Cumulative models are tested on a binary fit at each cut, which exists even where free curves would cross."""
-        model, sample, spec, family = self.model, self.sample, self.model.specification, self.model.family
-        if isinstance(family, Cumulative) and (brant or is_robust(spec)):
+        model, sample, family = self.model, self.sample, self.model.family
+        variance = self.fitted.variance
+        if isinstance(family, Cumulative) and (brant or variance.holds_under_misfit):
             family = _SeparateCuts(family.labels, family.link)
         likelihood = replace(model, family=family).likelihood
         try:
@@ -133,9 +133,9 @@ class Relaxed:
         except ConvergenceError:
             return [untestable(len(self.differences(terms)), _NO_MAXIMUM) for terms in groups]
         theta, covariance, mark = optimum.theta, optimum.inverse, partial(optimum.marked, likelihood)
-        if is_robust(spec):
-            chunks, nobs = sample.chunks.view(mark), self.fitted.nobs
-            covariance = sandwich(likelihood, theta, covariance, chunks, spec, sample.survey, nobs, len(theta))
+        if variance.holds_under_misfit:
+            scores = self.fitted.scores(likelihood, theta, covariance, sample.chunks.view(mark))
+            covariance = variance.sandwich(replace(scores, parameters=len(theta)))
         elif isinstance(family, _SeparateCuts):
             joint = replace(model, family=replace(family, joint=True)).likelihood
             covariance = covariance @ joint.total(theta, sample.compact.view(mark), True).information @ covariance
@@ -146,10 +146,13 @@ class Relaxed:
 def _method(fitted: Fitted[RowModel], method: str | None) -> str:
     cumulative = isinstance(fitted.model.family, Cumulative)
     if method is None:
-        return "wald" if is_robust(fitted.model.specification) else "brant" if cumulative else "lr"
+        if not fitted.variance.allows(Procedure.LIKELIHOOD_RATIO):
+            return "wald"
+        return "brant" if cumulative else "lr"
     require_choice("method", method, ["brant", "lr", "wald"])
     if method != "wald":
-        require_likelihood(fitted, "Brant's test" if method == "brant" else "A likelihood-ratio test", "method='wald'")
+        test = "Brant's test" if method == "brant" else "A likelihood-ratio test"
+        fitted.variance.require(Procedure.LIKELIHOOD_RATIO, test, "method='wald'")
     if method == "brant" and not cumulative:
         raise OptionError("Brant's test is for cumulative models. Use method='lr'.")
     return method
@@ -177,7 +180,7 @@ def parallel_table(fitted: Fitted[Any], method: str | None = None) -> Any:
             verdicts.append(verdict._replace(note=note))
     else:
         verdicts = relaxed.wald_tests(groups, chosen == "brant")
-        if not is_robust(model.specification):
+        if fitted.variance.allows(Procedure.LIKELIHOOD_RATIO):
             verdicts = [v._replace(note=f"{v.note} Try method='lr'.") if v.note else v for v in verdicts]
     labels = {"term": ["All", *relaxed.columns]}
     return verdict_table(labels, verdicts, chosen, mean_change=changes[:, 0], max_change=changes[:, 1])

@@ -9,8 +9,9 @@ from scipy.linalg import lapack
 
 from polytome.arrays import Floats
 from polytome.engine.separation.cone import Limit, project
-from polytome.engine.variance import is_robust
-from polytome.errors import OptionError, require_choice
+from polytome.engine.variance.base import Procedure
+from polytome.engine.variance.residual import ResidualVariance
+from polytome.errors import require_choice
 from polytome.inference.intervals import tidy
 from polytome.linalg.covariances import covariance_among, largest_variance
 from polytome.models.fitted import Fitted
@@ -39,6 +40,12 @@ def f_ratio(statistic: float, df: int, denominator: float) -> Verdict:
     return Verdict(float(statistic), df, float(special.fdtrc(df, denominator, statistic)), float(denominator))
 
 
+def anova_f(residual: ResidualVariance, restricted_maximum: float, df: int) -> Verdict:
+    """The F test of a linear model against one with `df` restrictions, whose likelihood has this maximum."""
+    explained = 2 * max(residual.maximum - restricted_maximum, 0.0)
+    return f_ratio(explained / df / residual.dispersion if residual.dispersion else np.inf, df, residual.df)
+
+
 def verdict_table(labels: Mapping[str, Any], verdicts: Sequence[Verdict], method: str, **extra: Any) -> Any:
     """A row per verdict, after the columns in `labels`."""
     columns = {**labels, "statistic": np.array([verdict.statistic for verdict in verdicts], float)}
@@ -49,22 +56,13 @@ def verdict_table(labels: Mapping[str, Any], verdicts: Sequence[Verdict], method
     return tidy({**columns, **extra, "method": [method] * len(verdicts), "note": [v.note for v in verdicts]})
 
 
-def require_likelihood(fitted: Fitted[Any], test: str, instead: str) -> None:
-    """Refuse a test that trusts the likelihood, where the fit's own errors do not."""
-    spec = fitted.model.specification
-    if is_robust(spec):
-        design = "sampling weights" if spec.weight_type == "sampling" else "a survey design" if spec.survey else None
-        reason = design or ("clusters" if spec.cluster else f"robust errors (vcov={spec.vcov!r})")
-        raise OptionError(f"{test} is not valid with {reason}. Use {instead}.")
-
-
 def lr_or_wald(fitted: Fitted[Any], method: str | None) -> str:
     """The method asked for, if it is valid. By default, the likelihood ratio wherever it can be had."""
     if method is None:
-        return "wald" if is_robust(fitted.model.specification) or fitted.sample is None else "lr"
+        return "lr" if fitted.variance.allows(Procedure.LIKELIHOOD_RATIO) and fitted.sample is not None else "wald"
     require_choice("method", method, ["lr", "wald"])
     if method == "lr":
-        require_likelihood(fitted, "A likelihood-ratio test", "method='wald'")
+        fitted.variance.require(Procedure.LIKELIHOOD_RATIO, "A likelihood-ratio test", "method='wald'")
     return method
 
 
@@ -89,20 +87,11 @@ def orthonormal(forms: Floats, values: Floats | None = None) -> tuple[Floats, Fl
     return rows, linalg.solve_triangular(triangle, values, trans="T")
 
 
-def beyond_clusters(fitted: Fitted[Any], count: int) -> str | None:
-    """The reason why the sample's independent units cannot support so many restrictions, if they cannot."""
-    if fitted.psus is None or count <= (most := fitted.psus - (fitted.strata or 1)):
-        return None
-    return f"{fitted.psus:,} clusters support at most {most:,} restrictions, and this test needs {count:,}."
-
-
 def wald_verdict(fitted: Fitted[Any], statistic: float, df: int, note: str | None = None) -> Verdict:
     """Refer a Wald chi-squared to the distribution that the fit's errors call for."""
-    if (denominator := fitted.estimate.df) is None:
+    if (reference := fitted.variance.wald_reference(df)) is None:
         return chi_squared(statistic, df, note)
-    # Korn and Graubard's adjustment allows for a covariance that rests on few PSUs.
-    left = denominator - df + 1 if fitted.model.specification.survey else denominator
-    return f_ratio(statistic / df * left / denominator, df, left)._replace(note=note)
+    return f_ratio(statistic / df * reference.scale, df, reference.df)._replace(note=note)
 
 
 def wald_test(
@@ -117,14 +106,14 @@ def wald_test(
     `at` is the theta, covariance and limit of another model of the same rows, in place of the fit's own.
     """
     estimate, df = fitted.estimate, len(forms)
-    theta, covariance, limit = at or (estimate.theta, estimate.compact_covariance, estimate.limit)
+    theta, covariance, limit = at or (estimate.theta, fitted.variance.compact_covariance, estimate.limit)
     if given is not None:
         forms = np.vstack([given, forms])
     if limit is not None and project(forms, limit.space).any():
         return untestable(df, "Separation leaves a coefficient with no finite estimate, so there is no Wald test.")
     if at is None and forms[:, estimate.at_bound].any():
         return untestable(df, "A parameter is at its bound, so there is no Wald test.")
-    if reason := beyond_clusters(fitted, len(forms)):
+    if reason := fitted.variance.too_many(len(forms)):
         return untestable(df, reason)
     statistic = wald_statistic(theta, covariance, forms, values)
     if given is not None and len(given):

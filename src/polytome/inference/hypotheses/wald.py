@@ -7,7 +7,7 @@ import numpy as np
 from scipy import linalg
 
 from polytome.arrays import Floats
-from polytome.engine.variance import is_robust
+from polytome.engine.variance.base import Procedure
 from polytome.errors import FormulaError, OptionError
 from polytome.inference.coefficients import statuses
 from polytome.inference.hypotheses.restrictions import Reader
@@ -58,16 +58,16 @@ def wald_table(fitted: Fitted[Any], restrictions: Sequence[str]) -> Any:
     forms, shift = _internal(fitted.model.parameters, _independent(weights, hypothesis))
     verdict = wald_test(fitted, forms, -shift)
     if verdict.note:
-        robust = is_robust(fitted.model.specification)
-        advice = "Test fewer coefficients" if robust else "Use test_terms(method='lr') or lr_test"
+        has_ratio = fitted.variance.allows(Procedure.LIKELIHOOD_RATIO)
+        advice = "Use test_terms(method='lr') or lr_test" if has_ratio else "Test fewer coefficients"
         raise OptionError(f"{hypothesis!r} cannot be tested. {verdict.note} {advice}.")
     return verdict_table({"hypothesis": [hypothesis]}, [verdict], "wald")
 
 
 def combination_table(fitted: Fitted[Any], text: str, level: float, exponentiate: bool) -> Any:
     linear = Reader(fitted.model).expression(text)
-    values, errors = fitted.estimate.combinations(*_internal(fitted.model.parameters, linear.weights))
-    columns = interval_columns(values, errors, fitted.estimate.df, level)
+    values, errors, df = fitted.combinations(*_internal(fitted.model.parameters, linear.weights))
+    columns = interval_columns(values, errors, df, level)
     labels: dict[str, Any] = {"combination": [text] * len(values)}
     if len(values) > 1:
         for column, own in (("equation", linear.equations), ("term", linear.names)):

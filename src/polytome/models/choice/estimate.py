@@ -67,7 +67,7 @@ def gather_sets(source: Chunks[Table], selection: Selection, outcome: Outcome, p
     account = selected.reduce(lambda result: result[1])
     account.census.check()
     survey = None
-    if spec.survey or spec.cluster:
+    if spec.has_units:
         survey = build_survey(selected.reduce(lambda result: result[2], merge_units), spec)
     units = replace(account.census, used=account.units, weight=account.unit_weight)
     return GatheredSets(spec, source, selected.view(lambda result: result[0]), units, survey, account)
@@ -152,7 +152,7 @@ def fit_choices(model: ChoiceModel, gathered: GatheredSets) -> Fitted[ChoiceMode
     fitted = finish(climb.model, climb.optimum, gathered, sample)
     if climb.held is not None:
         fitted = replace(fitted, estimate=replace(fitted.estimate, at_bound=climb.held))
-    sets = account.set_weight if spec.weight_type == "frequency" else account.sets
+    sets = account.set_weight if spec.weighting.by_frequency else account.sets
     fitted = replace(fitted, census=account.census, nobs=sets, people=sets)
 
     notes = [(note, PolytomeWarning) for note in [*warnings, *climb.warnings]]

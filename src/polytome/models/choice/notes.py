@@ -41,7 +41,7 @@ def aliasing_notes(model: ChoiceModel) -> list[str]:
 def separation_note(fitted: Fitted[ChoiceModel], marked: Chunks[Chunk]) -> str:
     model, count = fitted.model, len(fitted.model.outcomes)
     parameters, labels = model.parameters, list(model.labels.values())
-    values = fitted.estimate.combinations(parameters.loadings).values
+    values = fitted.estimate.values(parameters.loadings)
     affected = [label for row, label in enumerate(labels) if not (np.isfinite(values[row]) or parameters.aliased[row])]
 
     def tally(chunk: Chunk) -> Any:

@@ -12,6 +12,7 @@ from polytome.chunks.threads import map_blocks
 from polytome.data.columns import Categorical, Table
 from polytome.design.sample import complete_rows, kept
 from polytome.engine.separation.cone import ZERO, distinct
+from polytome.engine.variance.base import Variance
 from polytome.errors import OptionError
 from polytome.formula.evaluate import Evaluator
 from polytome.formula.levels import find_levels, level_codes
@@ -169,17 +170,15 @@ class Chooser:
         ahead, behind = (block._replace(menu=block.menu._replace(x=block.menu.x + s * move)) for s in (step, -step))
         return (self.respond(ahead) - self.respond(behind)) / (2 * step)
 
-    def errors(self, gradients: Floats) -> Floats:
-        """From gradients (size, ...), by the delta method."""
-        variances = (np.tensordot(self.estimate.covariance, gradients, 1) * gradients).sum(axis=0)
-        return np.sqrt(np.maximum(variances, 0.0))
-
-    def by_row(self, offer: Offer, errors: bool = False) -> Floats:
-        """Each row's probability and, if asked for, its standard error: (1 or 2, rows)."""
+    def by_row(self, offer: Offer, variance: Variance | None = None) -> Floats:
+        """Each row's probability and, given the fit's variance, its standard error: (1 or 2, rows)."""
+        errors = variance is not None
 
         def of_block(block: Block) -> tuple[Ints, Floats]:
             stack = self.respond(block, errors)[:, block.present]
-            return block.rows[block.present], np.array([stack[0], self.errors(stack[1:])]) if errors else stack
+            if variance is not None:
+                stack = np.array([stack[0], variance.of_forms(stack[1:].T).errors])
+            return block.rows[block.present], stack
 
         found = np.empty((1 + errors, offer.table.rows))
         for rows, values in self.blocks(offer, of_block, errors):

@@ -146,7 +146,7 @@ def choose_sets(
     weights = column_numbers(used, spec.weights) if spec.weights else np.broadcast_to(1.0, used.rows)
     counts = len(sets.first), float(weights[sets.first].sum()), len(units.first), float(weights[units.first].sum())
     account = Account(replace(census, weight=float(weights.sum())), *counts, incomplete, excluded)
-    if not (spec.survey or spec.cluster):
+    if not spec.has_units:
         return used, account, None
     # One row stands for each observation: a row that is used, where it has any.
     leaders = (everyone := grouping(table, names.panel) if names.panel else everyone).first.copy()

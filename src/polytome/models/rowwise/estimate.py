@@ -88,14 +88,14 @@ def full_loglik(fitted: Fitted[RowModel], value: float) -> float:
     """A maximum in the likelihood's own units, as the log-likelihood that users compare."""
     if not fitted.model.family.quadratic:
         return (value + fitted.loglik_constant) * fitted.weight_unit
-    analytic = fitted.model.specification.weight_type == "analytic"
+    analytic = fitted.weighting.by_precision
     with np.errstate(divide="ignore"):
         profile = -fitted.nobs / 2 * (np.log(2 * np.pi * max(-2 * value, 0.0) / fitted.nobs) + 1)
     return float(profile + fitted.loglik_constant if analytic else profile * fitted.weight_unit)
 
 
 def _constant(model: RowModel, sample: Sample) -> float:
-    if model.specification.weight_type == "analytic":
+    if model.specification.weighting.by_precision:
         return sample.chunks.reduce(lambda chunk: float(np.log(np.asarray(chunk.weights)).sum())) / 2
 
     def of_block(block: Chunk) -> float:
@@ -109,7 +109,7 @@ def _constant(model: RowModel, sample: Sample) -> float:
 def _people(model: RowModel, gathered: Gathered) -> float:
     if not model.outcome.grouped:
         return gathered.nobs
-    frequencies = model.specification.weight_type == "frequency"
+    frequencies = model.specification.weighting.by_frequency
 
     def count(table: Table) -> float:
         people = model.outcome.encode(table, model.schema.states).sum(axis=0)

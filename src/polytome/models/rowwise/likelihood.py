@@ -213,6 +213,18 @@ class RowLikelihood(Likelihood):
 
         return sum_blocks(block_totals, len(chunk), max(self.block_rows(), count * self.storage.size // 4)).T
 
+    def leverage(self, theta: Floats, inverse: Floats | LowRank, chunk: Chunk) -> Floats | None:
+        if len(self.family.predictors) > 1:
+            return None
+        prepared, variance = self.prepare(theta), self.spread_covariance(inverse)
+
+        def of_block(rows: slice) -> Floats:
+            block = chunk.take(rows)
+            information = self.family.terms(block.y, self.predictors(prepared, block)).information[0]
+            return variance(block.x)[0, 0] * information
+
+        return np.concatenate(list(map_blocks(of_block, len(chunk), self.block_rows(True))))
+
     def spread_covariance(self, covariance: Any) -> Callable[[Matrix], Floats]:
         """A function that gives the covariance (M, M, n) of the predictors of a block's rows."""
         if isinstance(covariance, LowRank) and len(covariance.shared) <= _MOST_SHARED:

@@ -42,7 +42,7 @@ def aliasing_notes(design: Design) -> list[str]:
 def separation_note(fitted: Fitted[RowModel], mark: Callable[[Chunk], Chunk]) -> str:
     """`mark` gives a chunk its divergence."""
     model, parameters = fitted.model, fitted.model.parameters
-    values = fitted.estimate.combinations(parameters.loadings).values
+    values = fitted.estimate.values(parameters.loadings)
     affected = [index for index in np.flatnonzero(~np.isfinite(values)).tolist() if not parameters.aliased[index]]
     names = [parameters.names[i] + (f" in {eq}" if (eq := parameters.equations[i]) else "") for i in affected]
     effect = f"No finite estimate exists for {listing(names, 4)}; all that is still identified is reported as usual."

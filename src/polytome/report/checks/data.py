@@ -10,7 +10,7 @@ import numpy as np
 from polytome.arrays import Floats
 from polytome.data.columns import Table, label_of
 from polytome.design.sample import column_numbers
-from polytome.engine.variance import is_robust
+from polytome.engine.variance.base import Procedure
 from polytome.families.base import count_categories
 from polytome.families.counts import Count
 from polytome.families.two_part import TwoPart
@@ -26,7 +26,6 @@ from polytome.report.checks.findings import NOT_RUN, OK, WARNING, Finding, first
 
 FEWEST_IN_CELL = 5
 FEWEST_EVENTS = 10
-FEWEST_CLUSTERS = 30
 MOST_INFLATION = 10
 MOST_DISTANCE = 0.5
 _MOST_CELLS = 1_000_000
@@ -45,14 +44,13 @@ def estimates(fitted: Fitted[Any]) -> Finding:
 
 
 def clusters(fitted: Fitted[Any]) -> Finding | None:
-    if fitted.psus is None or not fitted.model.specification.cluster:
+    variance = fitted.variance
+    if variance.clusters is None:
         return None
-    # A survey's t and F tests allow for few PSUs.
-    if fitted.psus >= FEWEST_CLUSTERS or fitted.model.specification.survey:
-        return Finding(OK, f"There are {fitted.psus:,} clusters.")
-    advice = "Read the intervals as too narrow, and distrust p-values near a threshold."
+    if variance.caution is None:
+        return Finding(OK, f"There are {variance.clusters:,} clusters.")
     return Finding(
-        WARNING, f"With {fitted.psus} clusters, under {FEWEST_CLUSTERS}, errors tend to be too small.", advice
+        WARNING, variance.caution, "Read the intervals as too narrow, and distrust p-values near a threshold."
     )
 
 
@@ -79,8 +77,8 @@ def _few_values(fitted: Fitted[RowModel]) -> dict[str, list[float]]:
 
 def _frequencies(model: RowModel, table: Table) -> Floats | None:
     """Only frequencies add people. Other weights add no information."""
-    spec = model.specification
-    return column_numbers(table, spec.weights) if spec.weights and spec.weight_type == "frequency" else None
+    column = model.specification.weighting.frequency_column
+    return column_numbers(table, column) if column else None
 
 
 def _cases_of(model: RowModel, label: str) -> tuple[str, str]:
@@ -91,9 +89,9 @@ def _cases_of(model: RowModel, label: str) -> tuple[str, str]:
     return f"{unit} of {label!r}", f"{unit}s of {label!r}"
 
 
-def _or_firth(model: RowModel) -> str:
-    spec = model.specification
-    return ", or use penalty='firth'" * (model.family.has_bias_score and not spec.penalty and not is_robust(spec))
+def _or_firth(fitted: Fitted[RowModel]) -> str:
+    applies = fitted.model.family.has_bias_score and fitted.variance.allows(Procedure.LIKELIHOOD_RATIO)
+    return ", or use penalty='firth'" if applies and not fitted.model.specification.penalty else ""
 
 
 def sparse_cells(fitted: Fitted[RowModel]) -> Finding | None:
@@ -140,7 +138,7 @@ def sparse_cells(fitted: Fitted[RowModel]) -> Finding | None:
             sparse.append((number, f"{where} has {number or 'no'} {what[least][number != 1]}"))
     if not sparse:
         return Finding(OK, f"Every level of every factor has at least {FEWEST_IN_CELL} cases to go on.")
-    advice = f"Coefficients that rest on so few are unstable. Merge levels with `recode`{_or_firth(model)}."
+    advice = f"Coefficients that rest on so few are unstable. Merge levels with `recode`{_or_firth(fitted)}."
     return Finding(WARNING, first_few([text for _, text in sorted(sparse, key=lambda pair: pair[0])]) + ".", advice)
 
 
@@ -204,7 +202,7 @@ def events_per_parameter(fitted: Fitted[RowModel]) -> Finding | None:
     finding = f"{events:,.0f} {what} for {size:,} slope{'s' * (size > 1)}: {events / size:,.1f} each."
     if events >= FEWEST_EVENTS * size:
         return Finding(OK, finding)
-    remedy = f"Use fewer terms or merge rare levels{_or_firth(model)}."
+    remedy = f"Use fewer terms or merge rare levels{_or_firth(fitted)}."
     advice = f"Under {FEWEST_EVENTS}, the model tends to fit noise. {remedy}"
     return Finding(WARNING, finding, advice)
 

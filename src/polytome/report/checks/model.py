@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from polytome.engine.variance import is_robust
+from polytome.engine.variance.base import Procedure
 from polytome.errors import OptionError
 from polytome.families.binomial import Binomial
 from polytome.families.counts import Count, Poisson, Wrapper
 from polytome.families.ordered import Cuts
-from polytome.inference.diagnostics.calibration import independent_rows
 from polytome.inference.diagnostics.goodness_of_fit import (
     FitTest,
     against_saturated,
@@ -60,7 +59,7 @@ def independence(fitted: Fitted[RowModel]) -> Finding | None:
         return Finding(NOT_RUN, "With this many outcomes the test is slow.", "Run `test_iia`.")
     table = iia_table(fitted, "wald", 999, 0).fillna({"note": ""})
     # An F is a chi-squared divided by its degrees of freedom.
-    scale = table["df"] if fitted.estimate.df is not None else 1
+    scale = table["df"] if fitted.variance.df is not None else 1
     rows = table.assign(statistic=table["statistic"] * scale).itertuples()
     test = _worst([FitTest("", row.statistic, row.df, row.p_value, row.note, row.dropped) for row in rows])
     fine = "Dropping an outcome leaves the other odds alike, though this test detects little"
@@ -86,10 +85,10 @@ def parallel_slopes(fitted: Fitted[RowModel]) -> Finding | None:
 
 
 def dispersion(fitted: Fitted[RowModel]) -> Finding | None:
-    family, spec = fitted.model.family, fitted.model.specification
+    family = fitted.model.family
     if not (fitted.model.outcome.grouped or (isinstance(family, Count) and isinstance(family.core, Poisson))):
         return None
-    if is_robust(spec) and not isinstance(family, Wrapper):
+    if fitted.variance.holds_under_misfit and not isinstance(family, Wrapper):
         return Finding(OK, "The errors are robust, so they hold under overdispersion too.")
     _require_independence(fitted)
     if fitted.model.outcome.grouped:
@@ -106,14 +105,14 @@ def dispersion(fitted: Fitted[RowModel]) -> Finding | None:
 def variance(fitted: Fitted[RowModel]) -> Finding | None:
     if not fitted.model.family.quadratic or not _has_slopes(fitted):
         return None
-    if is_robust(fitted.model.specification):
+    if fitted.variance.holds_under_misfit:
         return Finding(OK, "The errors are robust, so they hold under unequal variances too.")
     fine, fault = "The spread of the residuals is steady", "The spread of the residuals changes with the fitted value"
     return _judged(fitted, constant_variance(fitted), fine, fault, "Use vcov='HC3', or transform the outcome.")
 
 
 def _require_independence(fitted: Fitted[RowModel]) -> None:
-    if not independent_rows(fitted):
+    if not fitted.variance.allows(Procedure.GOODNESS_OF_FIT):
         raise OptionError("The test is not valid with clusters, strata or sampling weights. Look at `plot_fit`.")
 
 

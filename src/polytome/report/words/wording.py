@@ -6,7 +6,6 @@ from polytome.families.counts import Count
 from polytome.families.two_part import Hurdle, TwoPart
 from polytome.models.fitted import Fitted
 from polytome.models.rowwise.model import RowModel
-from polytome.report.tables.numbers import count_cell
 
 
 def outcome_name(fitted: Fitted[Any], labelled: bool = True) -> str:
@@ -74,30 +73,6 @@ def quantity_name(fitted: Fitted[Any], quantity: str | None) -> str:
     """What a frame of effects is about. It may be another quantity than the model's usual prediction."""
     usual = "mean" if reading(fitted) in ("count", "number") else "probability"
     return response_name(fitted) if quantity in (None, usual) else f"{quantity} of {outcome_name(fitted)}"
-
-
-def error_kind(fitted: Fitted[Any]) -> str:
-    spec = fitted.model.specification
-    if spec.survey:
-        return "design-based"
-    if spec.cluster:
-        return f"clustered by {spec.cluster}"
-    return "model-based" if spec.vcov in (None, "model") else f"robust ({spec.vcov})"
-
-
-def error_details(fitted: Fitted[Any]) -> str:
-    spec, df = fitted.model.specification, fitted.estimate.df
-    details = []
-    if spec.strata:
-        details.append(f"{fitted.strata:,} strata ({spec.strata})")
-    if fitted.psus is not None:
-        unit = f"PSUs ({spec.cluster or 'rows'})" if spec.survey else "clusters"
-        details.append(f"{fitted.psus:,} {unit}")
-    if spec.fpc:
-        details.append(f"finite-population correction ({spec.fpc})")
-    if df is not None:
-        details.append(f"t tests on {count_cell(df).text} {'design ' * spec.survey}degrees of freedom")
-    return "; ".join([error_kind(fitted), ", ".join(details)] if details else [error_kind(fitted)])
 
 
 def interval_notes(coefficients: Any) -> tuple[str, ...]:

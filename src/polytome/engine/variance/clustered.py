@@ -1,0 +1,114 @@
+"""Errors for samples of clusters, and for survey designs."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from polytome.arrays import Floats
+from polytome.design.specification import Specification
+from polytome.design.survey import Survey
+from polytome.engine.variance.base import Procedure, Variance, WaldReference
+from polytome.engine.variance.residual import ResidualVariance
+from polytome.engine.variance.scores import Scores, cross_product
+
+# With fewer clusters than this, the sandwich is known to be too small.
+_FEWEST_CLUSTERS = 30
+
+
+@dataclass(frozen=True)
+class Clustered(Variance):
+    """The sandwich of the clusters' total scores, with Stata's corrections for small samples."""
+
+    @classmethod
+    def _score_variance(cls, specification: Specification, scores: Scores) -> Floats:
+        factor = scores.design.factors[0]
+        if scores.likelihood.quadratic:
+            factor *= (scores.observations - 1) / (scores.observations - scores.parameters)
+        # The scores sum to zero, so the totals need no centring.
+        return factor * sum(cross_product(totals) for _, totals in scores.unit_totals())
+
+    @classmethod
+    def _degrees_of_freedom(cls, survey: Survey | None, residual: ResidualVariance | None) -> float | None:
+        return None if survey is None or residual is None else survey.df
+
+    def too_many(self, restrictions: int) -> str | None:
+        clusters = self.psus or 0
+        if restrictions < clusters:
+            return None
+        most = clusters - 1
+        return f"{clusters:,} clusters support at most {most:,} restrictions, and this test needs {restrictions:,}."
+
+    def obstacle(self, procedure: Procedure) -> str | None:
+        return None if procedure is Procedure.INFORMATION_CRITERIA else "clusters"
+
+    @property
+    def name(self) -> str:
+        return f"clustered by {self.specification.cluster}"
+
+    def _details(self) -> list[str]:
+        return [f"{self.psus:,} clusters", *super()._details()]
+
+    @property
+    def caution(self) -> str | None:
+        if (self.psus or 0) >= _FEWEST_CLUSTERS:
+            return None
+        return f"With {self.psus} clusters, under {_FEWEST_CLUSTERS}, errors tend to be too small."
+
+
+@dataclass(frozen=True)
+class DesignBased(Variance):
+    """Taylor linearisation: the variance between the total scores of PSUs, within strata."""
+
+    subset_name: ClassVar[str] = "Subpopulation"
+
+    @classmethod
+    def _score_variance(cls, specification: Specification, scores: Scores) -> Floats:
+        survey, size = scores.design, scores.likelihood.size
+        factors = survey.factors[survey.strata]
+        if specification.cluster:
+            squares: Floats = np.zeros((size, size))
+        else:
+            # Each row is a PSU, and the units are the strata.
+            squares = scores.products(lambda chunk: factors[chunk.units])
+        stratum_totals = np.zeros((len(survey.psus), size))
+        for units, totals in scores.unit_totals():
+            for parameter, column in enumerate(totals.T):
+                stratum_totals[:, parameter] += np.bincount(survey.strata[units], column, len(survey.psus))
+            if specification.cluster:
+                squares += cross_product(totals * np.sqrt(factors[units, None]))
+        return squares - stratum_totals.T @ (stratum_totals * (survey.factors / survey.psus)[:, None])
+
+    @classmethod
+    def _degrees_of_freedom(cls, survey: Survey | None, residual: ResidualVariance | None) -> float | None:
+        return None if survey is None else survey.df
+
+    def wald_reference(self, restrictions: int) -> WaldReference:
+        """Korn and Graubard's adjustment allows for a covariance that rests on few PSUs."""
+        df = self.df or 0
+        left = df - restrictions + 1
+        return WaldReference(left, left / df)
+
+    def too_many(self, restrictions: int) -> str | None:
+        most = int(self.df or 0)
+        if restrictions <= most:
+            return None
+        return f"{self.psus:,} clusters support at most {most:,} restrictions, and this test needs {restrictions:,}."
+
+    def obstacle(self, procedure: Procedure) -> str | None:
+        if self.specification.weighting.by_sampling:
+            return "sampling weights"
+        return None if procedure is Procedure.INFORMATION_CRITERIA else "a survey design"
+
+    @property
+    def name(self) -> str:
+        return "design-based"
+
+    def _details(self) -> list[str]:
+        specification, details = self.specification, []
+        if specification.strata:
+            details.append(f"{self.strata:,} strata ({specification.strata})")
+        details.append(f"{self.psus:,} PSUs ({specification.cluster or 'rows'})")
+        if specification.fpc:
+            details.append(f"finite-population correction ({specification.fpc})")
+        return [*details, f"t tests on {self.df:,.0f} design degrees of freedom"]

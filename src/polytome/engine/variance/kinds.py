@@ -1,0 +1,30 @@
+"""Which kind of variance a fit's options ask for."""
+
+from polytome.design.specification import Specification
+from polytome.engine.variance.base import Variance
+from polytome.engine.variance.clustered import Clustered, DesignBased
+from polytome.engine.variance.independent import ModelBased, Robust
+from polytome.engine.variance.residual import ResidualVariance
+from polytome.engine.variance.scores import Scores
+from polytome.errors import DataError
+
+
+def variance_kind(specification: Specification) -> type[Variance]:
+    if specification.survey:
+        return DesignBased
+    if specification.cluster:
+        return Clustered
+    return ModelBased if specification.vcov in (None, "model") else Robust
+
+
+def estimate_variance(specification: Specification, scores: Scores, maximum: float) -> Variance:
+    """The variance that the options ask for. `maximum` is that of the likelihood, in its own units."""
+    residual = None
+    if scores.likelihood.quadratic:
+        residual = ResidualVariance(maximum, scores.observations - scores.parameters)
+        if residual.df < 1:
+            raise DataError(
+                f"{scores.parameters:,} coefficients fit {scores.observations:,.0f} rows exactly, so errors are "
+                "unknown. Use fewer terms."
+            )
+    return variance_kind(specification).estimate(specification, scores, residual)
