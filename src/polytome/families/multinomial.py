@@ -16,6 +16,22 @@ from polytome.families.base import (
     never_empty,
 )
 
+# Above this probability, one minus it has lost more than six digits.
+NEARLY_SURE = 1 - 1e-6
+
+
+def _complements(shares: Floats) -> Floats:
+    """1 - p for each outcome. Where p is nearly one, it is the sum of the others.
+
+    A predictor of 1e9 makes its row certain, and would multiply the rounding of 1 - p by 1e18 in the information.
+    """
+    complements = 1 - shares
+    if shares.max(initial=0.0) > NEARLY_SURE:
+        outcomes, rows = np.nonzero(shares > NEARLY_SURE)
+        others = shares[:, rows]
+        complements[outcomes, rows] = others.sum(axis=0, where=others < 0.5)
+    return complements
+
 
 @dataclass(frozen=True)
 class Multinomial(Family):
@@ -64,20 +80,25 @@ class Multinomial(Family):
             value = np.log(chosen_share) if shifted is None else shifted.take(chosen) - np.log(total)
             first = -shares
             first.reshape(-1)[chosen] = 1 - chosen_share
+            if chosen_share.max(initial=0.0) > NEARLY_SURE:
+                first.reshape(-1)[chosen] = _complements(shares).take(chosen)
             return Terms(value, first[1:], self._information(shares) if information else NOT_COMPUTED)
         logs = np.log(shares) if shifted is None else np.where(y > 0, shifted - np.log(total), 0.0)
         people = y.sum(axis=0)
+        # y - people * p, in a form that keeps its digits where p is nearly one.
+        first = y * _complements(shares) - (people - y) * shares
         curvature = self._information(shares) * people if information else NOT_COMPUTED
-        return Terms((y * logs).sum(axis=0), y[1:] - people * shares[1:], curvature)
+        return Terms((y * logs).sum(axis=0), first[1:], curvature)
 
-    def _information(self, shares: Floats, excess: float = 2.0**-51) -> Floats:
-        """The excess on the diagonal, of one rounding, keeps it positive where a probability rounds to one."""
+    def _information(self, shares: Floats) -> Floats:
+        """diag(p) - p p' without outcome 0, packed row by row."""
         packed = np.empty((len(self.pairs[0]), shares.shape[1]))
+        complements = _complements(shares)
         row = 0
         for a in range(1, len(shares)):
-            block = np.multiply(shares[a:], -shares[a], out=packed[row : row + len(shares) - a])
-            block[0] += shares[a] * (1 + excess)
-            row += len(block)
+            np.multiply(shares[a], complements[a], out=packed[row])
+            np.multiply(shares[a + 1 :], -shares[a], out=packed[row + 1 : row + len(shares) - a])
+            row += len(shares) - a
         return packed
 
     def constant(self, y: Array) -> Floats | None:
@@ -96,7 +117,7 @@ class Multinomial(Family):
             return Response(shares)
         own = np.arange(len(shares) - 1)
         slopes = shares[:, None] * -shares[1:]
-        slopes[own + 1, own] += shares[1:]
+        slopes[own + 1, own] = (shares * _complements(shares))[1:]
         if tangent is None:
             return Response(shares, slopes)
         change = shares * (self._utilities(tangent) - (shares[1:] * tangent).sum(axis=0))
@@ -131,4 +152,4 @@ class Multinomial(Family):
         return np.where(divergence == 0, self._utilities(eta), -np.inf)
 
     def index_gram(self, y: Array, held: Array) -> Floats:
-        return self._information(held / held.sum(axis=0), excess=0.0)
+        return self._information(held / held.sum(axis=0))

@@ -6,8 +6,9 @@ import numpy as np
 
 from polytome.arrays import Floats, Ints
 from polytome.chunks.base import Chunks
-from polytome.design.matrix import Storage
+from polytome.design.matrix import Storage, Sums
 from polytome.engine.likelihood import Chunk, Total
+from polytome.families.multinomial import NEARLY_SURE
 from polytome.models.choice.likelihoods.base import (
     BLOCK_NUMBERS,
     ChoiceLikelihood,
@@ -19,6 +20,11 @@ from polytome.models.choice.likelihoods.base import (
     softmax,
 )
 from polytome.models.choice.sets import Sets
+
+
+def _subtract_choice(shares: Floats) -> None:
+    """Turn probabilities (T, J, n) into minus the residuals. The others' sum keeps the digits that p - 1 loses."""
+    shares[:, 0] = -shares[:, 1:].sum(axis=1)
 
 
 class ConditionalLikelihood(ChoiceLikelihood):
@@ -50,25 +56,44 @@ class ConditionalLikelihood(ChoiceLikelihood):
             np.add.at(sums.reshape(-1), places.ravel(), values.ravel() * (1 if multiplier is None else multiplier))
         return sums[self.features]
 
-    def _variance_sums(self, sets: Sets, shares: Floats, weights: Floats | None) -> Any:
+    def _variance_sums(self, sets: Sets, shares: Floats, weights: Floats | None) -> tuple[Sums, Floats]:
+        """The variance of x within sets, as the sums behind a second moment and a matrix to take from it."""
+        if sets.cells and shares[:, 0].max(initial=0.0) > NEARLY_SURE:
+            return self._variance_sums_of_sure_choices(sets, shares, weights)
         means = self._set_sums(sets, shares)
         if weights is not None:
             shares, means = shares * weights, means * np.sqrt(weights)
         return sets.matrix.cross_sums(shares.reshape(1, shares.size)), flat(means) @ flat(means).T
+
+    def _variance_sums_of_sure_choices(self, sets: Sets, shares: Floats, weights: Floats | None) -> tuple[Sums, Floats]:
+        """The same, where E[xx'] - E[x]E[x]' would cancel: coded features are not differences from the chosen one.
+
+        With p the chosen share and s the others' sum of share * x, the chosen x has the weight p (1 - p), and
+        s s' + p (s x' + x s') is taken away. Every term then vanishes with 1 - p.
+        """
+        others, doubled = shares.copy(), shares.copy()
+        others[:, 0] = 0
+        doubled[:, 0] *= 2
+        moments = others.copy()
+        moments[:, 0] = shares[:, 0] * others.sum(axis=1)
+        if weights is not None:
+            others, moments = others * weights, moments * weights
+        products = flat(self._set_sums(sets, others)) @ flat(self._set_sums(sets, doubled)).T
+        return sets.matrix.cross_sums(moments.reshape(1, moments.size)), (products + products.T) / 2
 
     def _second_moments(self, sums: Any) -> Floats:
         return self.storage.collect_cross(sums)[0][np.ix_(self.features, self.features)]
 
     def terms(self, theta: Floats, block: Chunk, information: bool) -> Terms:
         shares, values = self._shares(theta, block)
-        shares[:, 0] -= 1
+        _subtract_choice(shares)
         return Terms(values, -self._set_sums(block.x, shares).sum(axis=1))
 
     def total(self, theta: Floats, chunks: Chunks[Chunk], information: bool) -> Total:
         def block_sums(block: Chunk) -> Any:
             shares, values = self._shares(theta, block)
             second = self._variance_sums(block.x, shares, block.weights) if information else None
-            shares[:, 0] -= 1
+            _subtract_choice(shares)
             if block.weights is not None:
                 shares, values = shares * block.weights, values * block.weights
             return float(values.sum()), block.x.matrix.sums(shares.reshape(1, shares.size)), second
