@@ -23,6 +23,11 @@ class FormulaError(PolytomeError, ValueError):
 class OptionError(PolytomeError, ValueError):
     """An option is unknown, invalid, or does not apply to this model."""
 
+    def __init__(self, message: str, option: str | None = None) -> None:
+        super().__init__(message)
+        self.option = option
+        """The option that is unknown, missing or given an unsuitable value, if that is the fault."""
+
 
 class LimitError(PolytomeError, ValueError):
     """The input is past a documented limit."""
@@ -60,12 +65,18 @@ def listing(names: Iterable[object], most: int = 12) -> str:
     return ", ".join(quoted[:most]) + rest
 
 
-def suggestion(name: object, choices: Iterable[str]) -> str:
-    """A sentence that offers the nearest choice, or lists them all."""
-    choices = list(choices)
+def nearest(name: object, choices: Iterable[str]) -> str | None:
+    """The choice that was probably meant, if one is close."""
     folded = {choice.casefold(): choice for choice in choices}
-    nearest = get_close_matches(str(name).casefold(), folded, n=1)
-    return f"Did you mean {folded[nearest[0]]!r}?" if nearest else f"The choices are {listing(choices)}."
+    close = get_close_matches(str(name).casefold(), folded, n=1)
+    return folded[close[0]] if close else None
+
+
+def suggestion(name: object, choices: Iterable[str], most: int = 12) -> str:
+    """A sentence that offers the nearest choice, or lists them."""
+    choices = list(choices)
+    guess = nearest(name, choices)
+    return f"The choices are {listing(choices, most)}." if guess is None else f"Did you mean {guess!r}?"
 
 
 def require_choice(option: str, value: object, choices: Iterable[str]) -> None:

@@ -1,34 +1,48 @@
 """A description of the data."""
 
-from collections.abc import Sequence
-
 from polytome.api.fit import Fit
+from polytome.api.reading import reading_options
 from polytome.errors import OptionError
+from polytome.options import output as shown
+from polytome.options import reading
+from polytome.options.declare import declared
 from polytome.readers.frames import open_source
 from polytome.report.describe import Description, describe_source
 
 
+@declared
 def describe(
-    data: object,
-    columns: str | Sequence[str] | None = None,
+    data: shown.Described,
+    columns: reading.Columns = None,
     *,
-    outcome: str | None = None,
-    weights: str | None = None,
-    weight_type: str | None = None,
-    memory: str | int | None = None,
+    outcome: shown.CountedBy = None,
+    weights: shown.Frequencies = None,
+    weight_type: shown.FrequencyType = None,
+    memory: reading.Memory = None,
+    sheet: reading.Sheet = None,
+    encoding: reading.Encoding = None,
+    separator: reading.Separator = None,
+    decimal: reading.Decimal = None,
+    missing: reading.Missing = None,
+    header_row: reading.HeaderRow = None,
+    skip_rows: reading.SkipRows = None,
+    skip_footer: reading.SkipFooter = None,
+    catalog: reading.Catalog = None,
 ) -> Description:
     """Missing values, means, spread, skew, frequencies and correlations of a table, or of the rows that a fit used.
 
-    With `outcome`, each factor is also counted by that column. `weights` must have `weight_type="frequency"`.
+    Examples
+    --------
+    >>> description = pt.describe(pt.datasets.anes96(), ["age", "education"], outcome="vote")
     """
-
+    options = reading_options(locals())
     if isinstance(data, Fit):
-        if any(option is not None for option in (columns, outcome, weights, weight_type, memory)):
+        if options.given or any(option is not None for option in (columns, outcome, weights, weight_type, memory)):
             raise OptionError("A fit is described with its own columns, outcome and weights. Give no options.")
         return data.describe()
-    if weight_type != ("frequency" if weights else None):
+    if (weights is None) != (weight_type is None):
         raise OptionError(
             "describe counts rows, so it takes `weights` only together with weight_type='frequency'. For a "
             "population's mean or shares, fit 'y ~ 1' with the sampling weights."
         )
-    return describe_source(open_source(data), columns, outcome, weights, memory)
+    return describe_source(open_source(data, options), columns, outcome, weights, memory)

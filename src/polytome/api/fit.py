@@ -1,9 +1,7 @@
 """The result of every model function. Its methods only delegate."""
 
-import os
-from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self, TypeAlias
 
 import pandas as pd
 
@@ -17,26 +15,39 @@ from polytome.inference.hypotheses.terms import combine_table, term_table
 from polytome.inference.hypotheses.wald import combination_table, wald_table
 from polytome.inference.tastes import draws_table, person_table, willingness_table
 from polytome.models.fitted import Convergence, Fitted
+from polytome.options import output as shown
+from polytome.options import results as asked
+from polytome.options.declare import Option, changed, declared
+from polytome.options.models import Seed
 from polytome.report.checks.run import Diagnosis, diagnose
 from polytome.report.describe import Description, describe_rows
+from polytome.report.estimates import as_list
 from polytome.report.summary import summary_table
 from polytome.report.tables.table import Table
 from polytome.report.words.explain import Explanation, explain
-from polytome.storage.saving import for_pickle, load_model, save_model
+from polytome.storage.saving import for_pickle, save_model
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-Counts = int | Iterable[int] | None
-Names = str | Sequence[str] | None
-Outcomes = str | Sequence[object] | None
+Effects: TypeAlias = Annotated[
+    pd.DataFrame | asked.ColumnNames | None,
+    Option("The predictors, by default all, or a frame of marginal effects that is already computed."),
+]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Fit:
-    """A fitted model. Its tables are pandas frames.
+    """A fitted model, as every model function returns it. Printing it shows its table.
 
-    Each test gives `statistic`, `df`, `p_value`, the `method` that ran, and a `note`. An F has `df_denominator`.
+    Results are pandas frames. A test has the columns `statistic`, `df`, `p_value`, the `method` that ran and a
+    `note`, and an F test also `df_denominator`.
+
+    Examples
+    --------
+    >>> fit = pt.multinomial("party ~ age + income", pt.datasets.anes96())
+    >>> fit.outcomes
+    ('Democrat', 'Independent', 'Republican')
     """
 
     _fitted: Fitted[Any]
@@ -57,6 +68,7 @@ class Fit:
 
     @property
     def formula(self) -> str:
+        """The formula, as it was written."""
         return self._fitted.model.specification.formula
 
     @property
@@ -71,84 +83,129 @@ class Fit:
 
     @property
     def convergence(self) -> Convergence:
+        """How the search for the maximum ended."""
         return self._fitted.estimate.convergence
 
-    def coef(self, *, level: float = 0.95, exponentiate: bool = False, intervals: str | None = None) -> pd.DataFrame:
-        """A row per parameter, with its test, interval and `status`.
+    @declared
+    def coef(
+        self, *, level: asked.Level = 0.95, exponentiate: asked.Exponentiate = False, intervals: asked.Intervals = None
+    ) -> pd.DataFrame:
+        """A row for each parameter, with its error, test, interval and `status`.
 
-        `exponentiate` gives odds, relative-risk or rate ratios. Thresholds and dispersions stay as they are.
-        `intervals` is `wald` or `profile`, which comes with likelihood-ratio p-values and is the default under Firth.
+        Examples
+        --------
+        >>> fit = pt.binary("vote ~ age + income", pt.datasets.anes96(), event="Dole")
+        >>> odds_ratios = fit.coef(exponentiate=True)
         """
         return coefficient_table(self._fitted, level, exponentiate, intervals)
 
+    @declared
     def vcov(self) -> pd.DataFrame:
-        """The covariance of the rows of `coef`, labelled `[equation]term`."""
+        """The covariance of the rows of `coef`, labelled `[equation]term`.
+
+        Examples
+        --------
+        >>> fit = pt.binary("vote ~ age + income", pt.datasets.anes96(), event="Dole")
+        >>> covariance = fit.vcov()
+        """
         return covariance_table(self._fitted)
 
-    def contrasts(self, *, level: float = 0.95, exponentiate: bool = False) -> pd.DataFrame:
-        """A multinomial's coefficients for every pair of outcomes: the log odds of `outcome` against `versus`."""
+    @declared
+    def contrasts(self, *, level: asked.Level = 0.95, exponentiate: asked.Exponentiate = False) -> pd.DataFrame:
+        """A multinomial's coefficients for every pair of outcomes: the log odds of `outcome` against `versus`.
+
+        Examples
+        --------
+        >>> fit = pt.multinomial("party ~ age + income", pt.datasets.anes96())
+        >>> risk_ratios = fit.contrasts(exponentiate=True)
+        """
         return contrast_table(self._fitted, level, exponentiate)
 
-    def rebase(self, base: object) -> Self:
-        """The same multinomial fit against another base outcome, without refitting."""
+    @declared
+    def rebase(self, base: asked.NewBase) -> Self:
+        """The same multinomial fit against another base outcome, without refitting.
+
+        Examples
+        --------
+        >>> fit = pt.multinomial("party ~ age + income", pt.datasets.anes96())
+        >>> against_independents = fit.rebase("Independent")
+        """
         return replace(self, _fitted=rebased(self._fitted, base))
 
     # Predictions and effects
 
+    @declared
     def predict(
-        self, data: object = None, *, kind: str = "response", counts: Counts = None
+        self, data: asked.NewData = None, *, kind: asked.Quantity = "response", counts: asked.Counts = None
     ) -> pd.DataFrame | pd.Series:
-        """Probabilities as a frame with a column per outcome, or a series of means or of the event's probability.
+        """Probabilities as a frame with a column for each outcome, or a series of means or of the event's probability.
 
-        There is one row per input row, with its index. A row that is incomplete is NaN, and so, with no `data`, is a
-        row that the fit left out. `kind` and `counts` are as in `predictions`. A choice model gives a series: each
-        row's probability within its set.
+        There is one row for each input row, with its index. A row that is incomplete is NaN, and so, with no `data`,
+        is a row that the fit left out. A choice model gives a series: each row's probability within its set.
+
+        Examples
+        --------
+        >>> fit = pt.multinomial("party ~ age + income", pt.datasets.anes96())
+        >>> probabilities = fit.predict({"age": [30, 60], "income": [20, 20]})
         """
         return results.predict(self._fitted, data, kind=kind, counts=counts)
 
-    def classify(self, data: object = None) -> pd.Series:
-        """The likeliest outcome of each input row, as a series of labels."""
+    @declared
+    def classify(self, data: asked.NewData = None) -> pd.Series:
+        """The likeliest outcome of each input row, as a series of labels.
+
+        Examples
+        --------
+        >>> fit = pt.multinomial("party ~ age + income", pt.datasets.anes96())
+        >>> likeliest = fit.classify()
+        """
         return results.classify(self._fitted, data)
 
+    @declared
     def predictions(
         self,
-        data: object = None,
+        data: asked.NewData = None,
         *,
-        at: Mapping[str, Any] | str | None = None,
-        by: str | Iterable[str] | None = None,
-        level: float = 0.95,
-        kind: str = "response",
-        counts: Counts = None,
-        pairwise: bool = False,
+        at: asked.At = None,
+        by: asked.By = None,
+        level: asked.Level = 0.95,
+        kind: asked.Quantity = "response",
+        counts: asked.Counts = None,
+        pairwise: asked.Pairwise = False,
     ) -> pd.DataFrame:
         """Predictions with errors and intervals: for each row or, with `at` or `by`, averaged over rows.
 
-        `at` sets columns to a value, to each of a list of values, or to "mean"; at="means" sets them all, and at={}
-        gives the plain average. `kind` is "response", "probability" (of each of `counts`, in a count model),
-        "cumulative" or "expectation". `pairwise` gives the differences between the groups or values instead.
+        `at={}` gives the plain average.
+
+        Examples
+        --------
+        >>> fit = pt.multinomial("party ~ age + income", pt.datasets.anes96())
+        >>> by_age = fit.predictions(at={"age": [30, 60]})
         """
         return results.predictions(
             self._fitted, data, at=at, by=by, level=level, kind=kind, counts=counts, pairwise=pairwise
         )
 
+    @declared
     def marginal_effects(
         self,
-        variables: str | Iterable[str] | None = None,
+        variables: asked.Variables = None,
         *,
-        at: Mapping[str, Any] | str | None = None,
-        by: str | Iterable[str] | None = None,
-        change: str | float | Sequence[Any] | Mapping[str, Any] | None = None,
-        data: object = None,
-        level: float = 0.95,
-        kind: str = "response",
-        counts: Counts = None,
-        pairwise: bool = False,
+        at: asked.At = None,
+        by: asked.By = None,
+        change: asked.Change = None,
+        data: asked.NewData = None,
+        level: asked.Level = 0.95,
+        kind: asked.Quantity = "response",
+        counts: asked.Counts = None,
+        pairwise: asked.Pairwise = False,
     ) -> pd.DataFrame:
-        """The average change in the prediction with each source column, through every term that uses it.
+        """The average change in the prediction with each predictor, through every term that uses it.
 
-        Factors and 0/1 columns give differences from their reference, and other columns derivatives. `change` is
-        "derivative", "elasticity", "unit", "sd", a step, a pair (from, to), or a dict of those by column. The other
-        options are as in `predictions`.
+        Examples
+        --------
+        >>> fit = pt.multinomial("party ~ age + income", pt.datasets.anes96())
+        >>> ten_years_older = fit.marginal_effects("age", change=10)
         """
         return results.marginal_effects(
             self._fitted,
@@ -163,63 +220,110 @@ class Fit:
             pairwise=pairwise,
         )
 
+    @declared
     def residuals(
-        self, kind: str = "response", *, data: object = None, seed: int | None = 0
+        self, kind: asked.Residual = "response", *, data: asked.NewData = None, seed: asked.FreshSeed = 0
     ) -> pd.DataFrame | pd.Series:
-        """Residuals for each input row: "response", "pearson", "deviance", or "quantile", which `seed` randomises.
+        """A residual for each input row. Only quantile residuals are random.
 
-        With several categories, the first two are a frame with a column per outcome.
+        With several categories, response and Pearson residuals are a frame with a column for each outcome.
+
+        Examples
+        --------
+        >>> fit = pt.binary("vote ~ age + income", pt.datasets.anes96(), event="Dole")
+        >>> residuals = fit.residuals("quantile")
         """
         return results.residuals(self._fitted, kind, data=data, seed=seed)
 
-    def simulate(self, *, seed: int | None = None) -> pd.DataFrame | pd.Series:
-        """A new outcome for each row used, drawn from its fitted distribution. Other rows are missing."""
+    @declared
+    def simulate(self, *, seed: asked.FreshSeed = None) -> pd.DataFrame | pd.Series:
+        """A new outcome for each row used, drawn from its fitted distribution. Other rows are missing.
+
+        Examples
+        --------
+        >>> fit = pt.binary("vote ~ age + income", pt.datasets.anes96(), event="Dole")
+        >>> votes = fit.simulate(seed=1)
+        """
         return results.simulate(self._fitted, seed=seed)
 
     # Tests
 
-    def wald(self, *restrictions: str | Sequence[str]) -> pd.DataFrame:
-        """The joint Wald test of linear restrictions, such as "[Prof]ed = [Craft]ed", "2*x - z = 1" or "a = b = 0".
+    @declared
+    def wald(self, *restrictions: asked.Restrictions) -> pd.DataFrame:
+        """The joint Wald test of linear restrictions.
 
         A bare term stands for all its columns in all equations, and an expression with no "=" is set to zero.
+
+        Examples
+        --------
+        >>> fit = pt.multinomial("party ~ age + income", pt.datasets.anes96())
+        >>> same_slope = fit.wald("[Independent]age = [Republican]age")
         """
-        texts: list[Any] = [
-            t for given in restrictions for t in (given if isinstance(given, list | tuple) else [given])
-        ]
+        texts = [text for given in restrictions for text in as_list(given)]
         return wald_table(self._fitted, texts)
 
-    def linear_combination(self, text: str, *, level: float = 0.95, exponentiate: bool = False) -> pd.DataFrame:
-        """A sum of coefficients, such as "x + 10 * x:z", with its error and interval."""
+    @declared
+    def linear_combination(
+        self, text: asked.Combination, *, level: asked.Level = 0.95, exponentiate: asked.Exponentiate = False
+    ) -> pd.DataFrame:
+        """A sum of coefficients, with its error and interval.
+
+        Examples
+        --------
+        >>> fit = pt.binary("vote ~ age + income", pt.datasets.anes96(), event="Dole")
+        >>> per_decade = fit.linear_combination("10 * age", exponentiate=True)
+        """
         return combination_table(self._fitted, text, level, exponentiate)
 
-    def test_terms(self, method: str | None = None) -> pd.DataFrame:
+    @declared
+    def test_terms(self, method: asked.TestMethod = None) -> pd.DataFrame:
         """A type II test of each term, in all equations at once.
 
-        `method` is `lr`, or `wald`, which is the default with clusters, sampling weights or robust errors.
+        Examples
+        --------
+        >>> fit = pt.multinomial("party ~ age + income", pt.datasets.anes96())
+        >>> tests = fit.test_terms()
         """
         return term_table(self._fitted, method)
 
-    def test_combine(self, method: str | None = None) -> pd.DataFrame:
+    @declared
+    def test_combine(self, method: asked.TestMethod = None) -> pd.DataFrame:
         """For each pair of a multinomial's outcomes, the test that all their slopes are equal.
 
-        A large p-value means that the predictors do not tell the two apart. `method` is as in `test_terms`.
+        A large p-value means that the predictors do not tell the two apart.
+
+        Examples
+        --------
+        >>> fit = pt.multinomial("party ~ age + income", pt.datasets.anes96())
+        >>> tests = fit.test_combine()
         """
         return combine_table(self._fitted, method)
 
-    def test_iia(self, method: str | None = None, *, replications: int = 999, seed: int = 0) -> pd.DataFrame:
+    @declared
+    def test_iia(
+        self, method: asked.IiaMethod = None, *, replications: asked.Replications = 999, seed: Seed = 0
+    ) -> pd.DataFrame:
         """Test the independence of irrelevant alternatives, dropping each outcome in turn.
 
-        `method` is `bootstrap`, `hausman`, `wald` or `small-hsiao`. The default is the bootstrap, or Wald's form where
-        clusters, sampling weights or the size of the data rule that out. A conditional logit has no bootstrap, and
-        Hausman's test takes its place.
+        Clusters, sampling weights and very large data rule out the bootstrap.
+
+        Examples
+        --------
+        >>> fit = pt.multinomial("party ~ age + income", pt.datasets.anes96())
+        >>> tests = fit.test_iia(replications=99)
         """
         return results.iia_test(self._fitted, method, replications=replications, seed=seed)
 
-    def test_parallel(self, method: str | None = None) -> pd.DataFrame:
+    @declared
+    def test_parallel(self, method: asked.ParallelMethod = None) -> pd.DataFrame:
         """Test that an ordered model's slopes are the same at every cut, for `All` terms and for each.
 
-        `method` is `brant`, `lr` or `wald`. `mean_change` and `max_change` say how far the predicted probabilities
-        move when the slopes are freed.
+        `mean_change` and `max_change` say how far the predicted probabilities move when the slopes are freed.
+
+        Examples
+        --------
+        >>> fit = pt.ordered("party_id ~ age + income", pt.datasets.anes96())
+        >>> tests = fit.test_parallel()
         """
         return parallel_table(self._fitted, method)
 
@@ -235,109 +339,204 @@ class Fit:
         """Schwarz's criterion, whose n counts people. It is NaN under sampling weights."""
         return criteria(self._fitted)["bic"]
 
+    @declared
     def stats(self) -> pd.Series:
-        """Every measure of fit that applies to the model, as a Series by name."""
+        """Every measure of fit that applies to the model, by name.
+
+        Examples
+        --------
+        >>> fit = pt.binary("vote ~ age + income", pt.datasets.anes96(), event="Dole")
+        >>> measures = fit.stats()
+        """
         return all_measures(self._fitted)
 
+    @declared
     def confusion(self) -> pd.DataFrame:
-        """People by their observed outcome (rows) and their likeliest outcome (columns)."""
+        """People by their observed outcome (rows) and their likeliest outcome (columns).
+
+        Examples
+        --------
+        >>> fit = pt.multinomial("party ~ age + income", pt.datasets.anes96())
+        >>> counts = fit.confusion()
+        """
         return results.confusion(self._fitted)
 
-    def test_fit(self, *, groups: int = 10) -> pd.DataFrame:
+    @declared
+    def test_fit(self, *, groups: asked.Groups = 10) -> pd.DataFrame:
         """Tests of goodness of fit. A small `p_value` says that the model misses something.
 
-        Categories get Hosmer and Lemeshow's test on `groups` groups; counts get overdispersion, and observed against
-        predicted frequencies; a linear model gets constant variance. Grouped rows and tables of counts also get
-        Pearson's test and the deviance.
+        Categories get Hosmer and Lemeshow's test; counts get overdispersion, and observed against predicted
+        frequencies; a linear model gets constant variance. Grouped rows and tables of counts also get Pearson's test
+        and the deviance.
+
+        Examples
+        --------
+        >>> fit = pt.binary("vote ~ age + income", pt.datasets.anes96(), event="Dole")
+        >>> tests = fit.test_fit()
         """
         return goodness_table(self._fitted, groups)
 
-    def explain(self, *, level: float = 0.95) -> Explanation:
-        """Each coefficient as a plain sentence, with its interval. The result prints, and has a `frame`."""
+    @declared
+    def explain(self, *, level: asked.Level = 0.95) -> Explanation:
+        """Each coefficient as a plain sentence, with its interval. The result prints, and has a `frame`.
+
+        Examples
+        --------
+        >>> fit = pt.binary("vote ~ age + income", pt.datasets.anes96(), event="Dole")
+        >>> sentences = fit.explain()
+        """
         return explain(self._fitted, self.coef(level=level), level)
 
+    @declared
     def describe(self) -> Description:
-        """`pt.describe` of the formula's columns, in the rows used."""
+        """`pt.describe` of the formula's columns, in the rows used.
+
+        Examples
+        --------
+        >>> fit = pt.binary("vote ~ age + income", pt.datasets.anes96(), event="Dole")
+        >>> means = fit.describe().numbers
+        """
         return describe_rows(self._fitted)
 
+    @declared
     def diagnose(self) -> Diagnosis:
-        """Run the checks that suit the model. The result prints what to do, and has a `frame`."""
+        """Run the checks that suit the model. The result prints what to do, and has a `frame`.
+
+        Examples
+        --------
+        >>> fit = pt.binary("vote ~ age + income", pt.datasets.anes96(), event="Dole")
+        >>> findings = fit.diagnose()
+        """
         return diagnose(self._fitted)
 
     # Choice models
 
+    @declared
     def shares(
         self,
-        data: object = None,
+        data: asked.NewData = None,
         *,
-        at: Mapping[str, Any] | None = None,
-        scale: Mapping[str, Any] | None = None,
-        add: Mapping[Any, Mapping[str, Any]] | None = None,
-        remove: object = None,
-        by: str | Iterable[str] | None = None,
-        level: float = 0.95,
+        at: asked.Attributes = None,
+        scale: asked.Scale = None,
+        add: asked.Add = None,
+        remove: asked.Remove = None,
+        by: asked.By = None,
+        level: asked.Level = 0.95,
     ) -> pd.DataFrame:
         """Each alternative's predicted share of the choices, with its interval, after any changes.
 
-        `at` sets attributes and `scale` multiplies them, for all alternatives as in {"cost": 1.1} or for some as in
-        {"cost": {"air": 1.1}}. add={"tram": {"like": "bus", "time": 20}} copies an alternative, with its constant and
-        nest. `remove` names alternatives. With a change come `baseline`, `change` and its standard error.
+        With a change come the columns `baseline`, `change` and `change_error`.
+
+        Examples
+        --------
+        >>> trips = pt.datasets.travel_mode()
+        >>> fit = pt.conditional_logit("chosen ~ cost + wait", trips, group="traveller", alternative="mode")
+        >>> dearer_flights = fit.shares(scale={"cost": {"air": 1.1}})
         """
         return results.shares(self._fitted, data, at=at, scale=scale, add=add, remove=remove, by=by, level=level)
 
+    @declared
     def elasticities(
         self,
-        variables: str | Iterable[str] | None = None,
+        variables: asked.Variables = None,
         *,
-        alternatives: object = None,
-        at: Mapping[str, Any] | None = None,
-        by: str | Iterable[str] | None = None,
-        data: object = None,
-        level: float = 0.95,
+        alternatives: asked.Alternatives = None,
+        at: asked.Attributes = None,
+        by: asked.By = None,
+        data: asked.NewData = None,
+        level: asked.Level = 0.95,
     ) -> pd.DataFrame:
-        """The percentage change in the share of `outcome` when the variable rises by 1% for `alternative`.
+        """The percentage change in the share of `outcome` when a variable rises by 1% for `alternative`.
 
-        `kind` is `own`, `cross` or, for the chooser's own variable, `chooser`. `alternatives` limits whose changes.
+        The column `kind` is `own`, `cross` or, for the chooser's own variable, `chooser`.
+
+        Examples
+        --------
+        >>> trips = pt.datasets.travel_mode()
+        >>> fit = pt.conditional_logit("chosen ~ cost + wait", trips, group="traveller", alternative="mode")
+        >>> to_air_fares = fit.elasticities("cost", alternatives="air")
         """
         return results.elasticities(
             self._fitted, variables, alternatives=alternatives, at=at, by=by, data=data, level=level
         )
 
+    @declared
     def willingness_to_pay(
-        self, price: str, terms: str | Sequence[str] | None = None, *, level: float = 0.95, method: str = "delta"
+        self,
+        price: asked.Price,
+        terms: asked.ValuedTerms = None,
+        *,
+        level: asked.Level = 0.95,
+        method: asked.RatioInterval = "delta",
     ) -> pd.DataFrame:
         """What one more unit of each term is worth in units of `price`: minus the ratio of their coefficients.
 
-        In a mixed logit it is the mean over people. `method` is `delta`, or `fieller` for intervals that allow for
-        an uncertain price coefficient, and are unbounded if it may be zero.
+        In a mixed logit it is the mean over people.
+
+        Examples
+        --------
+        >>> trips = pt.datasets.travel_mode()
+        >>> fit = pt.conditional_logit("chosen ~ cost + wait", trips, group="traveller", alternative="mode")
+        >>> value_of_time = fit.willingness_to_pay("cost", "wait")
         """
         return willingness_table(self._fitted, price, terms, level, method)
 
-    def test_nests(self, method: str | None = None) -> pd.DataFrame:
-        """Test a nested logit against the conditional logit. `method` is as in `test_terms`."""
+    @declared
+    def test_nests(self, method: asked.TestMethod = None) -> pd.DataFrame:
+        """Test a nested logit against the conditional logit.
+
+        Examples
+        --------
+        >>> trips = pt.datasets.travel_mode()
+        >>> nests = {"ground": ["train", "bus", "car"]}
+        >>> fit = pt.nested_logit("chosen ~ cost + wait", trips, group="traveller", alternative="mode", nests=nests)
+        >>> test = fit.test_nests()
+        """
         return nests_table(self._fitted, method)
 
+    @declared
     def individual_coefficients(self) -> pd.DataFrame:
-        """In a mixed logit, each person's random coefficients given their choices: the mean, and the `sd` about it."""
+        """In a mixed logit, each person's random coefficients given their choices: the mean, and the `sd` about it.
+
+        Examples
+        --------
+        >>> trips = pt.datasets.travel_mode()
+        >>> random = {"wait": "normal"}
+        >>> fit = pt.mixed_logit("chosen ~ cost + wait", trips, group="traveller", alternative="mode", random=random)
+        >>> people = fit.individual_coefficients()
+        """
         return person_table(self._fitted)
 
-    def check_draws(self, draws: int | None = None) -> pd.DataFrame:
-        """Refit a mixed logit with more draws, by default four times as many. `moved` is in standard errors."""
+    @declared
+    def check_draws(self, draws: asked.MoreDraws = None) -> pd.DataFrame:
+        """Refit a mixed logit with more draws. `moved` says how far each estimate moves, in standard errors.
+
+        Examples
+        --------
+        >>> trips = pt.datasets.travel_mode()
+        >>> random = {"wait": "normal"}
+        >>> fit = pt.mixed_logit("chosen ~ cost + wait", trips, group="traveller", alternative="mode", random=random)
+        >>> movement = fit.check_draws()
+        """
         return draws_table(self._fitted, draws)
 
     # Tables, plots and files. Matplotlib is slow to import, so what needs it is imported on first use.
 
+    @declared
     def summary(
         self,
         *,
-        level: float = 0.95,
-        exponentiate: bool = False,
-        digits: int | None = None,
-        intervals: str | None = None,
+        level: asked.Level = 0.95,
+        exponentiate: asked.Exponentiate = False,
+        digits: shown.Digits = None,
+        intervals: asked.Intervals = None,
     ) -> Table:
         """The regression table that `print` shows, to print or to `save`.
 
-        `digits` fixes the number of decimals. The other options are those of `coef`.
+        Examples
+        --------
+        >>> fit = pt.binary("vote ~ age + income", pt.datasets.anes96(), event="Dole")
+        >>> fit.summary(exponentiate=True).save("odds_ratios.docx")
         """
         return summary_table(self._fitted, level, exponentiate, digits, intervals)
 
@@ -347,57 +546,81 @@ class Fit:
     def _repr_html_(self) -> str:
         return self.summary().to_html()
 
+    @declared
     def plot_coef(
         self,
-        terms: Names = None,
+        terms: shown.Terms = None,
         *,
-        omit: Names = None,
-        rename: Mapping[str, str] | None = None,
-        outcomes: Outcomes = None,
-        exponentiate: bool = False,
-        level: float = 0.95,
+        omit: shown.Omit = None,
+        rename: shown.Rename = None,
+        outcomes: shown.Outcomes = None,
+        exponentiate: asked.Exponentiate = False,
+        level: asked.Level = 0.95,
     ) -> "Figure":
-        """Coefficients with their intervals. Intercepts and cut points appear only if `terms` names them."""
+        """Coefficients with their intervals. Intercepts and cut points appear only if `terms` names them.
+
+        Examples
+        --------
+        >>> fit = pt.multinomial("party ~ age + income", pt.datasets.anes96())
+        >>> figure = fit.plot_coef(exponentiate=True)
+        """
         from polytome.report.plots.of_fit import plot_coef
 
         return plot_coef(
             self._fitted, terms, omit=omit, rename=rename, outcomes=outcomes, exponentiate=exponentiate, level=level
         )
 
+    @declared
     def plot_effects(
         self,
-        variables: Any = None,
+        variables: Effects = None,
         *,
-        rename: Mapping[str, str] | None = None,
-        outcomes: Outcomes = None,
-        level: float = 0.95,
-        **options: Any,
+        rename: shown.Rename = None,
+        outcomes: shown.Outcomes = None,
+        level: asked.Level = 0.95,
+        at: asked.At = None,
+        by: asked.By = None,
+        change: asked.Change = None,
+        data: asked.NewData = None,
+        kind: asked.Quantity = "response",
+        counts: asked.Counts = None,
+        pairwise: asked.Pairwise = False,
     ) -> "Figure":
-        """Marginal effects with their intervals. `variables` and further options go to `marginal_effects`.
+        """Marginal effects with their intervals, computed as in `marginal_effects`.
 
-        `variables` may also be a frame that `marginal_effects` has returned.
+        Examples
+        --------
+        >>> fit = pt.multinomial("party ~ age + income", pt.datasets.anes96())
+        >>> figure = fit.plot_effects(change="sd")
         """
         from polytome.report.plots.of_fit import plot_effects
 
+        options = changed(
+            Fit.plot_effects, at=at, by=by, change=change, data=data, kind=kind, counts=counts, pairwise=pairwise
+        )
         return plot_effects(self._fitted, variables, rename=rename, outcomes=outcomes, level=level, **options)
 
+    @declared
     def plot_predictions(
         self,
-        x: str,
-        by: str | None = None,
+        x: shown.Axis,
+        by: shown.Curves = None,
         *,
-        values: Iterable[object] | None = None,
-        at: Mapping[str, Any] | str | None = None,
-        outcomes: Outcomes = None,
-        data: object = None,
-        level: float = 0.95,
-        alternative: object = None,
+        values: shown.AxisValues = None,
+        at: asked.At = None,
+        outcomes: shown.Outcomes = None,
+        data: asked.NewData = None,
+        level: asked.Level = 0.95,
+        alternative: shown.MovedAlternative = None,
     ) -> "Figure":
-        """The average prediction with `x` set to each of `values`, by default its levels or its range, with bands.
+        """The average prediction along a predictor, with bands.
 
-        `by` gives a curve for each group of rows. `at` fixes other columns, as in `predictions`; one of them may
-        have several values, and gets a curve for each. In a choice model an attribute moves for `alternative` alone;
-        by default, each curve is an alternative's share as its own attribute moves.
+        One of the columns in `at` may have several values, and gets a curve for each.
+
+        Examples
+        --------
+        >>> fit = pt.multinomial("party ~ age + income", pt.datasets.anes96())
+        >>> figure = fit.plot_predictions("income", at={"age": [30, 60]})
         """
         from polytome.report.plots.of_fit import plot_predictions
 
@@ -413,58 +636,78 @@ class Fit:
             alternative=alternative,
         )
 
+    @declared
     def plot_odds(
         self,
-        terms: Names = None,
+        terms: shown.Terms = None,
         *,
-        omit: Names = None,
-        rename: Mapping[str, str] | None = None,
-        per: Mapping[str, float] | None = None,
-        level: float = 0.95,
+        omit: shown.Omit = None,
+        rename: shown.Rename = None,
+        per: shown.Per = None,
+        level: asked.Level = 0.95,
     ) -> "Figure":
         """Long's plot of all of a multinomial's contrasts. A line joins outcomes that a term does not tell apart.
 
-        `per={"age": 10}` shows a numeric term for that many units.
+        Examples
+        --------
+        >>> fit = pt.multinomial("party ~ age + income", pt.datasets.anes96())
+        >>> figure = fit.plot_odds(per={"age": 10})
         """
         from polytome.report.plots.of_fit import plot_odds
 
         return plot_odds(self._fitted, terms, omit=omit, rename=rename, per=per, level=level)
 
+    @declared
     def plot_fit(
         self,
-        kind: str | None = None,
+        kind: shown.FitPlot = None,
         *,
-        groups: int = 10,
-        top: int | None = None,
-        outcomes: Outcomes = None,
-        level: float = 0.95,
+        groups: asked.Groups = 10,
+        top: shown.Top = None,
+        outcomes: shown.Outcomes = None,
+        level: asked.Level = 0.95,
     ) -> "Figure":
-        """Observed against predicted: `calibration` in `groups` groups or, for counts, a `rootogram` up to `top`."""
+        """Observed against predicted: a calibration plot or, for counts, a rootogram.
+
+        Examples
+        --------
+        >>> fit = pt.binary("vote ~ age + income", pt.datasets.anes96(), event="Dole")
+        >>> figure = fit.plot_fit()
+        """
         from polytome.report.plots.of_fit import plot_fit
 
         return plot_fit(self._fitted, kind, groups=groups, top=top, outcomes=outcomes, level=level)
 
+    @declared
     def report(
-        self, path: str | os.PathLike[str], *, title: str | None = None, level: float = 0.95, exponentiate: bool = False
+        self,
+        path: shown.ReportFile,
+        *,
+        title: shown.Title = None,
+        level: asked.Level = 0.95,
+        exponentiate: asked.Exponentiate = False,
     ) -> None:
-        """Write one HTML page, which works offline: the table, effects, plots, diagnostics and a data summary."""
+        """Write one HTML page, which works offline: the table, effects, plots, diagnostics and a data summary.
+
+        Examples
+        --------
+        >>> fit = pt.binary("vote ~ age + income", pt.datasets.anes96(), event="Dole")
+        >>> fit.report("vote.html")
+        """
         from polytome.report.sections import write_report
 
         write_report(self._fitted, path, title=title, level=level, exponentiate=exponentiate)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a JSON model file, which holds no rows of the data. Every later release can `load` it."""
+    @declared
+    def save(self, path: shown.ModelFile) -> None:
+        """Write a JSON model file, which holds no rows of the data. Every later release can `load` it.
+
+        Examples
+        --------
+        >>> fit = pt.binary("vote ~ age + income", pt.datasets.anes96(), event="Dole")
+        >>> fit.save("model.json")
+        """
         save_model(self._fitted, self.name, path)
 
     def __getstate__(self) -> dict[str, object]:
         return {**self.__dict__, "_fitted": for_pickle(self._fitted)}
-
-
-def load(path: str | os.PathLike[str], data: object = None, *, memory: str | int | None = None) -> Fit:
-    """Open a model file. It runs no code, and gives the coefficients, tables and predictions of the fit that was saved.
-
-    What needs the fit's own rows, such as a likelihood-ratio test, works once they are given as `data`. Other rows
-    are refused here: pass those to `predict`, `predictions` or `marginal_effects`.
-    """
-
-    return Fit(*load_model(path, data, memory))

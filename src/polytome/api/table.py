@@ -1,50 +1,54 @@
 """Several fits together: side by side in a table, or one tested against another."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Annotated, TypeAlias
 
 import pandas as pd
 
 from polytome.api.fit import Fit
 from polytome.errors import OptionError
 from polytome.inference.hypotheses.likelihood_ratio import ratio_table
-from polytome.inference.intervals import critical_value
+from polytome.options import output as shown
+from polytome.options import results as asked
+from polytome.options.declare import Option, declared
 from polytome.report.comparison import Figures, comparison_table
 from polytome.report.estimates import as_list, from_fit, from_frame
 from polytome.report.tables.table import Table
 
-Names = str | Sequence[str] | None
+Nested: TypeAlias = Annotated[Fit, Option("One of the two fits.")]
 
 
+@declared
 def table(
-    fits: object,
+    fits: shown.Fits,
     *,
-    names: Names = None,
-    title: str = "",
-    show: str | None = "se",
-    level: float = 0.95,
-    exponentiate: bool = False,
-    stars: bool | float | Sequence[float] | None = True,
-    digits: int | None = None,
-    terms: Names = None,
-    omit: Names = None,
-    rename: Mapping[str, str] | None = None,
-    reference: bool = True,
-    labels: bool = True,
-    stats: Sequence[str] | Mapping[str, str] | None = None,
-    rows: Mapping[str, Sequence[object]] | None = None,
-    notes: Names = None,
+    names: shown.Names = None,
+    title: shown.Title = "",
+    show: shown.Show = "se",
+    level: asked.Level = 0.95,
+    exponentiate: asked.Exponentiate = False,
+    stars: shown.Stars = True,
+    digits: shown.Digits = None,
+    terms: shown.Terms = None,
+    omit: shown.Omit = None,
+    rename: shown.Rename = None,
+    reference: shown.ShowReference = True,
+    labels: shown.ShowLabels = True,
+    stats: shown.Stats = None,
+    rows: shown.Rows = None,
+    notes: shown.Notes = None,
 ) -> Table:
     """Models side by side, to print or to `save` as .txt, .md, .html, .tex, .docx, .xlsx or .csv.
 
-    `fits` is a fit, a frame of marginal effects, or any nesting of lists and dicts of those, whose keys are names.
-    `show` is what stands under an estimate: "se", "ci", "statistic", "p" or None. `stars` lists p-values.
-    `terms` chooses and orders terms, `omit` drops them, and `rename` maps variables, `variable[level]` or outcomes
-    to what is shown. `reference` shows reference levels, and `labels` the data's variable labels. `stats` takes keys
-    of `Fit.stats`, and `rows` adds lines with a value for each model, as in {"Controls": ["No", "Yes"]}.
+    Examples
+    --------
+    >>> data = pt.datasets.anes96()
+    >>> crude = pt.binary("vote ~ age", data, event="Dole")
+    >>> adjusted = pt.binary("vote ~ age + income", data, event="Dole")
+    >>> pt.table({"Crude": crude, "Adjusted": adjusted}, exponentiate=True, show="ci").save("table2.docx")
     """
-
-    critical_value(level, None)
-    figures, found = Figures.of(digits, stars, show, level), list(_flattened(fits, None))
+    figures = Figures.of(digits, stars, show, level)
+    found = list(_flattened(fits, None))
     if not found:
         raise OptionError("There is nothing to put in the table. Give at least one fit.")
     headings = [name for name, _ in found] if names is None else as_list(names)
@@ -89,12 +93,15 @@ def _flattened(item: object, name: str | None) -> Iterator[tuple[str | None, Fit
         raise OptionError(f"A table takes fits and frames of marginal effects, not a {type(item).__name__}.")
 
 
-def lr_test(first: Fit, second: Fit) -> pd.DataFrame:
+@declared
+def lr_test(first: Nested, second: Nested) -> pd.DataFrame:
     """The likelihood-ratio test of two nested fits, in either order. For linear models it is the F test.
 
     Fits that are not nested, or that differ in their rows, outcome or weights, are refused.
-    """
 
-    if not (isinstance(first, Fit) and isinstance(second, Fit)):
-        raise OptionError("lr_test takes two fitted models, such as those that `multinomial` returns.")
+    Examples
+    --------
+    >>> data = pt.datasets.anes96()
+    >>> test = pt.lr_test(pt.multinomial("party ~ age", data), pt.multinomial("party ~ age + income", data))
+    """
     return ratio_table(first._fitted, second._fitted)

@@ -6,6 +6,8 @@ from pathlib import Path
 from polytome.data.atomic_write import atomic_write
 from polytome.data.console import console_is_unicode, printable
 from polytome.errors import OptionError, listing
+from polytome.options.declare import declared
+from polytome.options.output import LatexLabel, Standalone, TableFile, Width
 from polytome.report.tables.grid import Cell, Grid, Row, heading, labels
 from polytome.report.tables.html import as_html, as_page
 from polytome.report.tables.latex import as_latex
@@ -21,31 +23,70 @@ ENDINGS = (".txt", ".md", ".html", ".htm", ".tex", ".docx", ".xlsx", ".csv")
 class Table(Grid):
     """A table that prints as text, shows as HTML in a notebook, and saves in the format of a file's ending."""
 
-    def to_text(self, width: int = 100) -> str:
-        """Plain text. Labels wrap, and columns that do not fit in `width` characters continue below."""
+    @declared
+    def to_text(self, width: Width = 100) -> str:
+        """Plain text. Labels wrap, and columns that do not fit continue below.
+
+        Examples
+        --------
+        >>> fit = pt.binary("vote ~ age + income", pt.datasets.anes96(), event="Dole")
+        >>> text = fit.summary().to_text(width=80)
+        """
         return as_text(self, width)
 
+    @declared
     def to_markdown(self) -> str:
-        """GitHub-flavoured Markdown."""
+        """GitHub-flavoured Markdown.
+
+        Examples
+        --------
+        >>> fit = pt.binary("vote ~ age + income", pt.datasets.anes96(), event="Dole")
+        >>> text = fit.summary().to_markdown()
+        """
         return as_markdown(self)
 
-    def to_html(self, *, standalone: bool = False) -> str:
-        """A fragment with its own styles or, if `standalone`, a whole page."""
+    @declared
+    def to_html(self, *, standalone: Standalone = False) -> str:
+        """HTML with its own styles.
+
+        Examples
+        --------
+        >>> fit = pt.binary("vote ~ age + income", pt.datasets.anes96(), event="Dole")
+        >>> page = fit.summary().to_html(standalone=True)
+        """
         return as_page(self) if standalone else as_html(self)
 
-    def to_latex(self, *, label: str | None = None, standalone: bool = False) -> str:
-        """A `table` that needs booktabs and graphicx or, if `standalone`, a whole document.
+    @declared
+    def to_latex(self, *, label: LatexLabel = None, standalone: Standalone = False) -> str:
+        """A LaTeX `table`, which needs booktabs and graphicx.
 
-        `label` is for cross-references, as in `table.to_latex(label="tab:vote")`.
+        Examples
+        --------
+        >>> fit = pt.binary("vote ~ age + income", pt.datasets.anes96(), event="Dole")
+        >>> source = fit.summary().to_latex(label="tab:vote")
         """
         return as_latex(self, label, standalone)
 
+    @declared
     def to_csv(self) -> str:
-        """Bare numbers at full precision, with stars in columns of their own."""
+        """Bare numbers at full precision, with stars in columns of their own.
+
+        Examples
+        --------
+        >>> fit = pt.binary("vote ~ age + income", pt.datasets.anes96(), event="Dole")
+        >>> text = fit.summary().to_csv()
+        """
         return as_csv(self)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write .txt, .md, .html, .tex, .docx, .xlsx or .csv, as in `table.save("results.docx")`."""
+    @declared
+    def save(self, path: TableFile) -> None:
+        """Write the table, in the format that the file's ending names.
+
+        Examples
+        --------
+        >>> fit = pt.binary("vote ~ age + income", pt.datasets.anes96(), event="Dole")
+        >>> fit.summary().save("vote.docx")
+        """
         ending = Path(path).suffix.lower()
         if ending not in ENDINGS:
             raise OptionError(f"Cannot tell the format of {os.fspath(path)!r}. End its name with {listing(ENDINGS)}.")

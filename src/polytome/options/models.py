@@ -1,0 +1,160 @@
+"""The options of the model functions."""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Annotated, Any, Literal, TypeAlias
+
+from polytome.options.declare import Option
+from polytome.options.kinds import Whole
+from polytome.options.reading import Column, Count, Positive
+
+EVERY_MODEL = "Every model"
+
+Formula: TypeAlias = Annotated[str, Option("The outcome and its predictors.", example="y ~ x + z")]
+
+# Every model
+
+Subset: TypeAlias = Annotated[
+    str | None, Option("A condition on the rows to use.", example="age >= 18", topic=EVERY_MODEL)
+]
+Reference: TypeAlias = Annotated[
+    Mapping[str, Hashable] | None,
+    Option("A factor's reference level, by column.", example={"race": "White"}, topic=EVERY_MODEL),
+]
+Levels: TypeAlias = Annotated[
+    Mapping[str, Sequence[Hashable]] | None,
+    Option("A factor's whole order, by column.", example={"size": ["small", "large"]}, topic=EVERY_MODEL),
+]
+Recode: TypeAlias = Annotated[
+    Mapping[str, Mapping[Any, Hashable]] | None,
+    Option(
+        "New values for old ones, by column. An old value with no new one becomes missing.",
+        example={"grade": {5: 4, 9: None}},
+        topic=EVERY_MODEL,
+    ),
+]
+Weights: TypeAlias = Annotated[Column | None, Option("The weights. They need `weight_type`.", topic=EVERY_MODEL)]
+WeightType: TypeAlias = Annotated[
+    Literal["frequency", "sampling", "analytic"] | None,
+    Option(
+        "Whether weights count identical rows, come from a survey or, in a linear model, are inverse variances.",
+        topic=EVERY_MODEL,
+    ),
+]
+Vcov: TypeAlias = Annotated[
+    Literal["model", "HC0", "HC1", "HC2", "HC3"] | None,
+    Option("Model-based or robust standard errors. By default those that suit the design.", topic=EVERY_MODEL),
+]
+Cluster: TypeAlias = Annotated[Column | None, Option("The clusters, or primary sampling units.", topic=EVERY_MODEL)]
+Strata: TypeAlias = Annotated[Column | None, Option("The strata of a survey.", topic=EVERY_MODEL)]
+Fpc: TypeAlias = Annotated[Column | None, Option("The finite-population correction.", topic=EVERY_MODEL)]
+Offset: TypeAlias = Annotated[
+    Column | None, Option("What is added to the linear predictor. Not for a multinomial.", topic=EVERY_MODEL)
+]
+Penalty: TypeAlias = Annotated[
+    Literal["firth"] | None,
+    Option("Gives finite estimates under separation, in logits and Poisson models.", topic=EVERY_MODEL),
+]
+
+# Categories
+
+Base: TypeAlias = Annotated[Hashable, Option("The category that the others are compared with. By default the first.")]
+PairBase: TypeAlias = Annotated[
+    Hashable, Option("The category that each other is compared with. By default every pair is fitted.")
+]
+Order: TypeAlias = Annotated[
+    Sequence[Hashable] | None,
+    Option(
+        "The categories from lowest to highest. Needed for text and unordered categoricals.",
+        example=["low", "mid", "high"],
+    ),
+]
+Link: TypeAlias = Annotated[Literal["logit", "probit", "cloglog", "loglog", "cauchit"], Option("The link function.")]
+OrderedFamily: TypeAlias = Annotated[
+    Literal["cumulative", "adjacent", "continuation"],
+    Option("Which categories each threshold compares. Adjacent categories take the logit link only."),
+]
+Nonparallel: TypeAlias = Annotated[
+    str | Sequence[str] | None, Option("The terms that get a slope for each threshold.", example="age + sex")
+]
+Event: TypeAlias = Annotated[
+    Hashable,
+    Option("The value whose probability is modelled. Needed except for numbers (the larger), no/yes and false/true."),
+]
+Trials: TypeAlias = Annotated[
+    Column | Annotated[int, Whole(1)],
+    Option("The number of trials. For an outcome of 0 and 1 use `binary`.", example=10),
+]
+
+# Counts
+
+Exposure: TypeAlias = Annotated[
+    Column | None, Option("The time or population at risk, which makes it a model of a rate.")
+]
+Size: TypeAlias = Annotated[Positive | None, Option("Fixes alpha at 1 / size. By default alpha is estimated.")]
+Dist: TypeAlias = Annotated[
+    Literal["poisson", "negbin"],
+    Option("The distribution of the counts. The negative binomial allows overdispersion.", example="negbin"),
+]
+Zero: TypeAlias = Annotated[
+    str | Sequence[str] | None,
+    Option("The predictors of the zero equation. By default those of the formula.", example="age + sex"),
+]
+
+# Choices
+
+Group: TypeAlias = Annotated[Column, Option("Each row's choice set.", example="trip")]
+Alternative: TypeAlias = Annotated[Column, Option("Each row's alternative.", example="mode")]
+BaseAlternative: TypeAlias = Annotated[
+    Hashable, Option("The alternative with no constant and no `individual` slopes. By default the first.")
+]
+Constants: TypeAlias = Annotated[bool, Option("Whether each alternative has a constant.")]
+Individual: TypeAlias = Annotated[
+    str | Sequence[str] | None,
+    Option("The chooser's own variables, which get a slope for each alternative.", example="income + age"),
+]
+Chosen: TypeAlias = Annotated[Hashable, Option("The outcome's value in a chosen row, if it is not 1, true or yes.")]
+Nests: TypeAlias = Annotated[
+    Mapping[str, Iterable[Hashable] | Hashable],
+    Option("The alternatives of each nest. Any other stands alone.", example={"public": ["bus", "train"]}),
+]
+Shared: TypeAlias = Annotated[bool, Option("Whether all nests have one dissimilarity.")]
+Random: TypeAlias = Annotated[
+    Mapping[str, Literal["normal", "lognormal", "negative_lognormal", "triangular"]],
+    Option("The terms whose coefficients vary, with their distributions.", example={"time": "normal"}),
+]
+Correlated: TypeAlias = Annotated[bool, Option("Whether the random coefficients covary. Triangular ones never do.")]
+Panel: TypeAlias = Annotated[Column | None, Option("The person, whose coefficients hold in all their choices.")]
+Draws: TypeAlias = Annotated[int, Whole(2), Option("The number of draws for each person.")]
+Seed: TypeAlias = Annotated[Count, Option("The seed of the random numbers.")]
+
+# From wide choice data to long
+
+_Sources: TypeAlias = str | Mapping[Any, Hashable]
+WideChoice: TypeAlias = Annotated[Column | None, Option("The alternative taken.")]
+WideAttributes: TypeAlias = Annotated[
+    Mapping[str, _Sources] | Sequence[str],
+    Option(
+        "For each new column, a pattern, or a column or number by alternative. A list of names means 'name_{}'.",
+        example={"cost": "cost_{}"},
+        words="a dict or a list",
+    ),
+]
+WideAvailable: TypeAlias = Annotated[
+    _Sources | None, Option("The columns of 1 or 0 that say what is on offer, given as an attribute is.")
+]
+WideAlternatives: TypeAlias = Annotated[
+    Sequence[Hashable] | None, Option("The alternatives. By default the values of `choice`.")
+]
+NewGroup: TypeAlias = Annotated[str, Option("The new column of choice sets, numbered from 1 unless it exists.")]
+NewAlternative: TypeAlias = Annotated[str, Option("The new column of alternatives.")]
+NewChosen: TypeAlias = Annotated[str, Option("The new column that marks the chosen row.")]
+
+# The scikit-learn classifiers
+
+PriorWeight: TypeAlias = Annotated[
+    Positive, Option("How many rows' worth of imaginary data are added if the classes are separable.")
+]
+ClassOrder: TypeAlias = Annotated[
+    Sequence[Hashable] | None,
+    Option("The classes from lowest to highest. By default those of an ordered categorical, or else as they sort."),
+]

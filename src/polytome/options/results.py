@@ -1,0 +1,120 @@
+"""The options of what is computed from a fit: coefficients, predictions, effects and tests."""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Annotated, Any, Literal, TypeAlias
+
+from polytome.options.declare import Option
+from polytome.options.kinds import Number, Whole
+from polytome.options.reading import Column, Count
+
+OUTPUT = "Output"
+
+ColumnNames: TypeAlias = Column | Iterable[str]
+Probability: TypeAlias = Annotated[float, Number(above=0, below=1)]
+
+# Coefficients
+
+Level: TypeAlias = Annotated[Probability, Option("The confidence level of intervals.", topic=OUTPUT)]
+Exponentiate: TypeAlias = Annotated[
+    bool, Option("Give odds, relative-risk or rate ratios. Thresholds and dispersions stay as they are.", topic=OUTPUT)
+]
+Intervals: TypeAlias = Annotated[
+    Literal["wald", "profile"] | None,
+    Option("Profile intervals come with likelihood-ratio p-values, and are the default under Firth.", topic=OUTPUT),
+]
+NewBase: TypeAlias = Annotated[Hashable, Option("The category that the others are to be compared with.")]
+
+# Predictions and effects
+
+NewData: TypeAlias = Annotated[
+    object,
+    Option("Other rows than the fit's own. A file is read with the fit's reading options.", words="a table or a path"),
+]
+Quantity: TypeAlias = Annotated[
+    Literal["response", "probability", "cumulative", "expectation"],
+    Option("What is predicted. The response is the probabilities of categories, or else the mean."),
+]
+Counts: TypeAlias = Annotated[
+    Count | Iterable[Count] | None,
+    Option("In a count model, the counts whose probabilities are predicted.", example=[0, 1, 2]),
+]
+At: TypeAlias = Annotated[
+    Mapping[str, object] | Literal["means", "mean"] | None,
+    Option(
+        "Sets columns to a value, to each of several, or to 'mean'. 'means' sets them all.",
+        example={"age": [30, 60]},
+        words="a dict by column, or 'means'",
+    ),
+]
+By: TypeAlias = Annotated[ColumnNames | None, Option("Average within the groups of these columns.")]
+Pairwise: TypeAlias = Annotated[bool, Option("Give the differences between the groups of `by` or the values of `at`.")]
+Variables: TypeAlias = Annotated[
+    ColumnNames | None, Option("The predictors. By default all.", example=["age", "income"])
+]
+_Step: TypeAlias = Literal["derivative", "elasticity", "unit", "sd"] | float | Sequence[Hashable]
+Change: TypeAlias = Annotated[
+    _Step | Mapping[str, _Step | None] | None,
+    Option(
+        "How a predictor changes. By default factors leave their reference, and numbers give derivatives.",
+        example={"age": "sd"},
+        words="'derivative', 'elasticity', 'unit', 'sd', a step, a pair (from, to), or a dict of those by column",
+    ),
+]
+Residual: TypeAlias = Annotated[Literal["response", "pearson", "deviance", "quantile"], Option("The kind of residual.")]
+FreshSeed: TypeAlias = Annotated[
+    Count | None, Option("The seed of the random numbers. With None, they differ at each call.")
+]
+
+# Choice models
+
+Attributes: TypeAlias = Annotated[
+    Mapping[str, object] | None,
+    Option("Sets attributes, for all alternatives or for some.", example={"cost": {"bus": 5}}),
+]
+Scale: TypeAlias = Annotated[
+    Mapping[str, float | Mapping[Any, float]] | None,
+    Option("Multiplies attributes, for all alternatives or for some.", example={"cost": {"air": 1.1}}),
+]
+Add: TypeAlias = Annotated[
+    Mapping[Any, Mapping[str, Hashable]] | None,
+    Option(
+        "New alternatives. Each copies the one that it is like, with its constant and nest.",
+        example={"tram": {"like": "bus", "cost": 20}},
+    ),
+]
+Remove: TypeAlias = Annotated[Iterable[Hashable] | Hashable, Option("The alternatives to take away.")]
+Alternatives: TypeAlias = Annotated[
+    Iterable[Hashable] | Hashable, Option("The alternatives whose attributes change. By default all.")
+]
+Price: TypeAlias = Annotated[str, Option("The term that holds the price.")]
+ValuedTerms: TypeAlias = Annotated[str | Sequence[str] | None, Option("The terms to value. By default all others.")]
+RatioInterval: TypeAlias = Annotated[
+    Literal["delta", "fieller"],
+    Option("Fieller's intervals allow for an uncertain price coefficient, and are unbounded if it may be zero."),
+]
+MoreDraws: TypeAlias = Annotated[
+    Annotated[int, Whole(2)] | None, Option("The draws to refit with. By default four times the fit's.")
+]
+
+# Tests
+
+Restrictions: TypeAlias = Annotated[
+    str | Iterable[str], Option("Linear restrictions on the coefficients.", example="2*x - z = 1")
+]
+Combination: TypeAlias = Annotated[str, Option("A sum of coefficients.", example="x + 10 * x:z")]
+TestMethod: TypeAlias = Annotated[
+    Literal["lr", "wald"] | None,
+    Option("By default the likelihood ratio or, with clusters, sampling weights or robust errors, Wald's test."),
+]
+IiaMethod: TypeAlias = Annotated[
+    Literal["bootstrap", "hausman", "wald", "small-hsiao"] | None,
+    Option("By default the bootstrap (in a conditional logit, Hausman's test), or Wald's where that is ruled out."),
+]
+ParallelMethod: TypeAlias = Annotated[
+    Literal["brant", "lr", "wald"] | None,
+    Option(
+        "By default Brant's test in a cumulative model and else the likelihood ratio, or Wald's with robust errors."
+    ),
+]
+Replications: TypeAlias = Annotated[int, Whole(19), Option("The size of the bootstrap.")]
+Groups: TypeAlias = Annotated[int, Whole(2), Option("The number of groups of rows with like predictions.")]
