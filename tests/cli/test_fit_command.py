@@ -43,7 +43,7 @@ def test_a_new_model_function_appears(cli, monkeypatch):
     def doubled(formula: str, data: object, *, times: int = 1, **options: models.Unpack[models.SharedOptions]):
         return pt.linear(formula.replace("age", f"I({times} * age)"), data, **options)
 
-    monkeypatch.setattr(models, "doubled", doubled, raising=False)
+    monkeypatch.setattr(pt, "doubled", doubled, raising=False)
     monkeypatch.setattr(models, "__all__", [*models.__all__, "doubled"])
     assert "I(2 * age)" in cli("fit doubled 'income ~ age' anes.csv --times 2").out
 

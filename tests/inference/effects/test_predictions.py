@@ -161,7 +161,7 @@ def test_chunks_give_the_same_as_the_whole(frame, fit_of):
         ({"at": {"x": np.nan}}, "finite number"),
         ({"at": {"x": []}}, "no values"),
         ({"at": {"x": range(10**12)}}, "limit"),
-        ({"at": "medians"}, "at must be"),
+        ({"at": "medians"}, "`at` must be"),
         ({"by": "site"}, "as data="),
         ({"by": 3}, "name of a column"),
         ({"kind": "cumulative"}, "does not apply"),

@@ -136,7 +136,7 @@ def test_incomparable_fits_are_refused(anes):
         (pt.binary("y ~ age", anes, subset="s != 0", event=0), "rows or their outcome"),
         (pt.binary("y ~ age", anes, subset="s != 0", link="probit"), "not nested"),
         (pt.binary("y ~ income + I(age + 1)", anes, subset="s != 0"), "same model"),
-        ("y ~ age", "two fitted models"),
+        ("y ~ age", "must be a Fit"),
     ]:
         with pytest.raises(pt.PolytomeError, match=message):
             pt.lr_test(smaller, larger)

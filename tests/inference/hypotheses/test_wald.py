@@ -67,7 +67,7 @@ def test_names_with_operators_spaces_and_pipes(anes):
         ("age = [Republican]", "cannot be paired"),
         ("abs(age)", "not a coefficient"),
         ("(" * 100 + "age", "deep"),
-        (3, "as text"),
+        (3, "must be text"),
     ],
 )
 def test_bad_restrictions(party, text, message):
