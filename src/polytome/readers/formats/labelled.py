@@ -1,20 +1,27 @@
 """Stata, SPSS and SAS files, with their labels."""
 
+from __future__ import annotations
+
+import codecs
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
-import pyreadstat
 
 from polytome.data.columns import Categorical, Column, Numeric, label_of
 from polytome.data.convert import distinct_values, from_arrow, is_text, relabel
 from polytome.data.names import tidy
-from polytome.errors import OptionError
+from polytome.errors import DataError, OptionError
 from polytome.readers.formats.base import Contents, Field, FileSource, reading
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from pyreadstat import metadata_container
 
 _READERS = {
     ".dta": "read_dta",
@@ -24,62 +31,156 @@ _READERS = {
     ".sas7bdat": "read_sas7bdat",
     ".xpt": "read_xport",
 }
+_ICONV_NAMES = {"mac-roman": "macintosh", "utf-8-sig": "utf-8"}
+"""The library takes iconv's names of encodings. The others differ from Python's own in punctuation at most."""
+_UNICODE_STATA = (b"<stata_dta><header><release>118", b"<stata_dta><header><release>119")
+_SECONDS_IN_DAY = 86_400
 
 
 class LabelledFile(FileSource):
     accepts = ("encoding", "catalog")
 
-    def _read(self, **options: Any) -> Any:
-        reader = _READERS[self.path.suffix.lower()]
-        if self.options.encoding and reader != "read_por":
-            options["encoding"] = self.options.encoding
-        with reading(self.path, pyreadstat.ReadstatError, pyreadstat.PyreadstatError):
-            return getattr(pyreadstat, reader)(str(self.path), **options)
-
     def _open(self) -> tuple[str, ...]:
+        self.ending = self.path.suffix.lower()
         # Only with user_missing does SPSS's metadata say which codes are declared missing.
-        options = {"user_missing": True} if self.path.suffix.lower() in (".sav", ".zsav") else {}
+        options = {"user_missing": True} if self.ending in (".sav", ".zsav") else {}
         _, self.metadata = self._read(metadataonly=True, **options)
         self.value_labels = self.metadata.variable_value_labels
         if self.options.catalog is not None:
-            self.value_labels = self._catalog_labels(str(self.options.catalog))
+            self.value_labels = self._catalog_labels(Path(self.options.catalog).expanduser())
         return tuple(self.metadata.column_names)
+
+    def _read(self, **options: bool | str | list[str]) -> tuple[pd.DataFrame, metadata_container]:
+        import pyreadstat
+
+        # SPSS's portable files have a character table of their own.
+        if self.options.encoding and self.ending != ".por":
+            options["encoding"] = _iconv_name(self.options.encoding)
+        with _reading(self.path):
+            return getattr(pyreadstat, _READERS[self.ending])(str(self.path), **options)
 
     def cells_per_column(self) -> int:
         return self.metadata.number_rows or super().cells_per_column()
 
-    def _catalog_labels(self, catalog: str) -> dict[str, Any]:
-        if self.path.suffix.lower() not in (".sas7bdat", ".xpt"):
+    def _catalog_labels(self, catalog: Path) -> dict[str, dict[float | str, str]]:
+        import pyreadstat
+
+        if self.ending not in (".sas7bdat", ".xpt"):
             raise OptionError("catalog= holds the labels of a SAS file. Other files carry their own: leave it out.")
-        with reading(Path(catalog), pyreadstat.ReadstatError, pyreadstat.PyreadstatError):
-            formats = pyreadstat.read_sas7bcat(catalog, encoding=self.options.encoding)[1].value_labels
+        encoding = self.options.encoding and _iconv_name(self.options.encoding)
+        with _reading(catalog):
+            formats = pyreadstat.read_sas7bcat(str(catalog), encoding=encoding)[1].value_labels
         return {name: formats[key] for name, key in self.metadata.variable_to_label.items() if key in formats}
 
     def _fetch(self, positions: list[int]) -> Contents:
-        frame, _ = self._read(usecols=[self.names[position] for position in positions])
-        return Contents({position: self._field(self.names[position], frame) for position in positions}, len(frame))
+        fields, rows = self._fields([self.names[position] for position in positions])
+        notes: tuple[str, ...] = ()
+        if self._encoding_is_assumed() and not all(map(_is_ascii, fields)):
+            notes = ("The file does not say its encoding, and was read as Windows-1252. encoding= names another.",)
+        return Contents(dict(zip(positions, fields, strict=True)), rows, notes)
 
-    def _field(self, name: str, frame: Any) -> Field:
-        values = pa.array(frame[name], from_pandas=True)
+    def _encoding_is_assumed(self) -> bool:
+        if self.ending != ".dta" or self.options.encoding:
+            return False
+        with self.path.open("rb") as file:
+            return file.read(len(_UNICODE_STATA[0])) not in _UNICODE_STATA
+
+    def _fields(self, names: list[str]) -> tuple[list[Field], int]:
+        """These columns, and the number of rows."""
+        try:
+            frame, _ = self._read(usecols=names)
+        except DataError:
+            raise
+        except (OverflowError, ValueError):
+            # A date beyond the calendar, such as the code 99999999. The library does not say in which column.
+            if len(names) == 1:
+                return self._dates_as_numbers(names[0])
+            first, rows = self._fields(names[: len(names) // 2])
+            second, _ = self._fields(names[len(names) // 2 :])
+            return first + second, rows
+        columns = {name: pa.array(frame[name], from_pandas=True) for name in names}
+        columns |= self._long_durations([name for name in names if pa.types.is_time(columns[name].type)])
+        return [self._field(name, columns[name]) for name in names], len(frame)
+
+    def _stored_numbers(self, names: list[str]) -> pd.DataFrame:
+        return self._read(usecols=names, disable_datetime_conversion=True)[0]
+
+    def _dates_as_numbers(self, name: str) -> tuple[list[Field], int]:
+        numbers = pa.array(self._stored_numbers([name])[name], from_pandas=True)
+        field = self._field(name, numbers)
+        return [replace(field, notes=(*field.notes, *far_dates_note(name)))], len(numbers)
+
+    def _long_durations(self, times: list[str]) -> dict[str, pa.Array]:
+        """The columns that the library took for times of day, although they go beyond one day, as durations."""
+        if not times or self.ending == ".dta":  # Stata's times are instants, whose day is merely not shown.
+            return {}
+        return {
+            name: pa.array((seconds * 1e6).round(), from_pandas=True).cast(pa.int64()).cast(pa.duration("us"))
+            for name, seconds in self._stored_numbers(times).items()
+            if seconds.min() < 0 or seconds.max() >= _SECONDS_IN_DAY
+        }
+
+    def _field(self, name: str, values: pa.Array) -> Field:
         label = self.metadata.column_names_to_labels.get(name) or None
         if pa.types.is_temporal(values.type):
             return Field(values, label=label)
         column = from_arrow(name, values)
         labels = self.value_labels.get(name, {})
-        notes = []
-        if declared := self.metadata.missing_ranges.get(name):
-            spans = [" to ".join(dict.fromkeys((label_of(span["lo"]), label_of(span["hi"])))) for span in declared]
-            if column.missing() is not None:
-                notes.append(f"In {name!r}, the file declares as missing: {', '.join(spans)}.")
-        if isinstance(column, Categorical) and is_text(values.type):
-            column = _labelled_text(column, labels)
-        elif isinstance(column, Numeric):
-            # Stata's labels for .a to .z have letters for codes.
-            labels = {float(code): tidy(text) for code, text in labels.items() if not isinstance(code, str)}
-            column = with_labels(column, labels, ranked=self.metadata.variable_measure.get(name) == "ordinal")
-            if isinstance(column, Numeric) and column.value_labels:
-                notes.append(f"{name!r} has labels on only some of its values, and was read as numbers.")
-        return Field(column, tuple(notes), label)
+        spans = self.metadata.missing_ranges.get(name)
+        notes = declared_missing_note(name, map(_span, spans)) if spans and column.missing() is not None else ()
+        if isinstance(column, Categorical):
+            return Field(labelled_text(column, labels) if is_text(values.type) else column, notes, label)
+        # Stata's labels for .a to .z have letters for codes.
+        labels = {float(code): text for code, text in labels.items() if not isinstance(code, str)}
+        field = labelled_numbers(name, column, labels, ranked=self.metadata.variable_measure.get(name) == "ordinal")
+        return Field(field.content, notes + field.notes, label)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    import pyreadstat
+
+    with reading(path, pyreadstat.ReadstatError, pyreadstat.PyreadstatError):
+        try:
+            yield
+        except pyreadstat.ReadstatError as error:
+            if "encoding" in str(error) or "character set" in str(error):
+                raise UnicodeError(error) from error
+            raise
+
+
+def _iconv_name(encoding: str) -> str:
+    name = codecs.lookup(encoding).name
+    return _ICONV_NAMES.get(name, name).replace("_", "-").replace("iso8859", "iso-8859").upper()
+
+
+def _is_ascii(field: Field) -> bool:
+    texts = [field.label or ""]
+    if isinstance(field.content, Categorical):
+        texts += field.content.labels
+    elif isinstance(field.content, Numeric):
+        texts += field.content.value_labels.values()
+    return all(map(str.isascii, texts))
+
+
+def _span(ends: Mapping[str, float | str]) -> str:
+    low, high = label_of(ends["lo"]), label_of(ends["hi"])
+    return low if low == high else f"{low} to {high}"
+
+
+def declared_missing_note(name: str, codes: Iterable[str]) -> tuple[str, ...]:
+    return (f"In {name!r}, the file declares as missing: {', '.join(codes)}.",)
+
+
+def far_dates_note(name: str) -> tuple[str, ...]:
+    return (f"{name!r} has dates beyond the calendar, and was read as the numbers that the file stores.",)
+
+
+def labelled_numbers(name: str, numbers: Numeric, labels: Mapping[float, str], *, ranked: bool) -> Field:
+    column = with_labels(numbers, {code: tidy(text) for code, text in labels.items()}, ranked=ranked)
+    if isinstance(column, Numeric) and column.value_labels:
+        return Field(column, (f"{name!r} has labels on only some of its values, and was read as numbers.",))
+    return Field(column)
 
 
 def with_labels(column: Numeric, labels: Mapping[float, str], *, ranked: bool) -> Column:
@@ -95,7 +196,7 @@ def with_labels(column: Numeric, labels: Mapping[float, str], *, ranked: bool) -
     return Categorical(codes, tuple(texts), "ordered" if ranked else "declared", numbers)
 
 
-def _labelled_text(column: Categorical, labels: Mapping[str, str]) -> Categorical:
+def labelled_text(column: Categorical, labels: Mapping[str, str]) -> Categorical:
     """These programs write an empty string for missing text."""
     texts = [tidy(text) or None for text in column.labels]
     if not labels:

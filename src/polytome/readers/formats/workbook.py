@@ -1,10 +1,13 @@
 """Excel and OpenDocument workbooks."""
 
-import re
-from functools import cache
-from typing import Any
+from __future__ import annotations
 
-import fastexcel
+import re
+from contextlib import AbstractContextManager
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -23,8 +26,15 @@ from polytome.readers.formats.header import (
     refuse_totals,
 )
 from polytome.readers.formats.notation import file_notation
+from polytome.readers.formats.workbook_size import require_readable_size
+
+if TYPE_CHECKING:
+    from fastexcel import ExcelSheet
+
+CellType = Literal["string", "float", "boolean", "duration"]
 
 _COVER_SHEET_ROWS = 10
+"""A sheet with no more rows may be a note before the data."""
 _ERRORS = {"NA": "#N/A", "Div0": "#DIV/0!", "Name": "#NAME?", "Null": "#NULL!", "Num": "#NUM!", "Ref": "#REF!"}
 _FAULTS = pa.array(sorted(SPREADSHEET_ERRORS))
 
@@ -35,7 +45,10 @@ class Workbook(FileSource):
     accepts = ("sheet", "decimal", "missing", "header_row", "skip_footer")
 
     def _open(self) -> tuple[str, ...]:
-        with reading(self.path, fastexcel.FastExcelError):
+        import fastexcel
+
+        require_readable_size(self.path)
+        with _reading(self.path):
             self.book = fastexcel.read_excel(self.path)
             self.sheet, grid = self._choose_sheet()
         head = [column.to_pylist() for column in grid[: SAMPLE_ROWS + (self.options.header_row or 0)].columns]
@@ -54,12 +67,11 @@ class Workbook(FileSource):
         if not len(self.kept):
             raise DataError(f"Sheet {self.sheet!r} of {str(self.path)!r} has column names but no rows of data.")
         self.places = [place for place, name in enumerate(rows[header]) if name or body[place].null_count < len(body)]
-        # The library cannot choose a type for a column with certain errors.
-        self.with_errors = [name for name in body.column_names if pc.any(pc.is_in(body[name], _FAULTS)).as_py()]
+        self.untyped = [name for name in body.column_names if _has_no_type(body[name])]
         self.texts = body.select(self.places).take(self.kept)
         return column_names([rows[header][place] for place in self.places])
 
-    def _choose_sheet(self) -> tuple[str, Any]:
+    def _choose_sheet(self) -> tuple[str, pa.RecordBatch]:
         """The sheet asked for; or the first visible one, unless that is a short note before a larger one."""
         names, wanted = self.book.sheet_names, self.options.sheet
         if isinstance(wanted, int) and 0 <= wanted < len(names):
@@ -68,8 +80,10 @@ class Workbook(FileSource):
             raise DataError(f"{str(self.path)!r} has no sheet {wanted!r}. {suggestion(wanted, names)}")
         grids = {}
         for name in names if wanted is None else [str(wanted)]:
-            sheet = self.book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
-            if sheet.visible == "visible" or wanted is not None:
+            sheet = self._sheet_as_text(name)
+            if sheet is None:
+                grids[name] = pa.record_batch({})
+            elif sheet.visible == "visible" or wanted is not None:
                 grids[name] = _with_errors(sheet) if sheet.width else pa.record_batch({})
                 if sheet.width > 1 and sheet.height > _COVER_SHEET_ROWS:
                     break
@@ -77,34 +91,65 @@ class Workbook(FileSource):
             raise DataError(f"{str(self.path)!r} has only hidden sheets. Choose one with sheet=: {listing(names)}.")
         return max(grids.items(), key=lambda item: (item[1].num_columns > 1, item[1].num_rows))
 
-    def _typed(self, dtypes: Any = None) -> Any:
+    def _sheet_as_text(self, name: str) -> ExcelSheet | None:
+        """None for a sheet that is only a chart."""
+        import fastexcel
+
+        try:
+            return self.book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+        except fastexcel.CalamineError as error:
+            # In other workbooks the library gives such a sheet no cells. Here it looks for them until the sheet ends.
+            if self.path.suffix.lower() == ".xlsb" and "failed to fill whole buffer" in str(error):
+                return None
+            raise
+
+    def _typed(self, dtypes: CellType | dict[str, CellType] | None) -> pa.RecordBatch:
         sheet = self.book.load_sheet(
             self.sheet, header_row=None, skip_rows=self.skip_rows, schema_sample_rows=None, dtypes=dtypes
         )
         return sheet.to_arrow().select(self.places).take(self.kept)
 
+    def _in_own_types(self) -> tuple[pa.RecordBatch, list[int]]:
+        """Each column in the type of its cells; and the positions of those that mix durations with other cells."""
+        import fastexcel
+
+        mixed: list[str] = []
+        while True:
+            try:
+                typed = self._typed(dict.fromkeys(self.untyped + mixed, "string") or None)
+            except fastexcel.UnsupportedColumnTypeCombinationError as error:
+                found = re.search(r"for column (\w+)", str(error))
+                if found is None or found[1] in mixed:
+                    raise
+                mixed.append(found[1])
+            else:
+                return typed, [position for position, name in enumerate(typed.column_names) if name in mixed]
+
     def _fetch(self, positions: list[int]) -> Contents:
-        with reading(self.path, fastexcel.FastExcelError):
-            typed = self._typed(dict.fromkeys(self.with_errors, "string") or None)
+        with _reading(self.path):
+            typed, with_durations = self._in_own_types()
             worded = [place for place, kind in enumerate(typed.schema.types) if pa.types.is_string(kind)]
             sample = [cell or "" for place in worded for cell in typed[place][:SAMPLE_ROWS].to_pylist()]
             notation = file_notation(sample, None, self.options.decimal)
-            retyped, fields = cache(self._typed), {}
+            retyped = cache(self._typed)
+            fields = {}
             for position in positions:
                 name, cells = self.names[position], self.texts[position]
                 if field := self._typed_field(name, typed[position], cells):
                     fields[position] = field
                     continue
+                if position in with_durations:
+                    cells = _with_durations(cells, retyped("duration")[position])
                 if any(looks_numeric(cell or "") for cell in cells.unique().to_pylist()):
                     # Only a cell that holds a number has a truth value; text that spells one has none.
                     floats = pc.if_else(retyped("boolean")[position].is_valid(), retyped("float")[position], None)
                     cells = _with_exact_numbers(cells, floats, notation.decimal or ".")
-                fields[position] = field_from_cells(name, cells, notation, self.options.missing)
+                fields[position] = field_from_cells(name, cells, notation, self.options.missing_texts)
         if self.options.skip_footer is None:
             refuse_totals(self.texts.columns, fields.values(), len(self.kept))
         return Contents(fields, len(self.kept), self.notes)
 
-    def _typed_field(self, name: str, values: Any, cells: Any) -> Field | None:
+    def _typed_field(self, name: str, values: pa.Array, cells: pa.Array) -> Field | None:
         """The column as the workbook types it, if that loses nothing but markers of missing values."""
         lost = {cell.strip() for cell in cells.filter(values.is_null()).drop_null().unique().to_pylist()} - {""}
         if self.options.missing is not None or not all(is_marker(cell, None) for cell in lost):
@@ -115,7 +160,24 @@ class Workbook(FileSource):
         return Field(values) if pa.types.is_temporal(values.type) else None
 
 
-def _with_errors(sheet: Any) -> Any:
+def _reading(path: Path) -> AbstractContextManager[None]:
+    import fastexcel
+
+    return reading(path, fastexcel.FastExcelError)
+
+
+def _has_no_type(cells: pa.Array) -> bool:
+    """Whether the library would fail to choose a type, as with certain errors, or log that it has to guess one."""
+    return cells.null_count == len(cells) or bool(pc.any(pc.is_in(cells, _FAULTS)).as_py())
+
+
+def _with_durations(cells: pa.Array, durations: pa.Array) -> pa.Array:
+    """Spell durations as such. Their own text is a date, counted from the end of 1899."""
+    spelt = pa.array([None if length is None else str(length) for length in durations.to_pylist()], pa.string())
+    return pc.if_else(pc.match_substring_regex(cells, r"^(1899|1900)-\d\d-\d\d "), pc.coalesce(spelt, cells), cells)
+
+
+def _with_errors(sheet: ExcelSheet) -> pa.RecordBatch:
     """The cells as text. Errors, which the library leaves empty, are spelt as a CSV file would have them."""
     grid, failures = sheet.to_arrow_with_errors()
     columns: dict[int, list[str | None]] = {}
@@ -131,7 +193,7 @@ def _with_errors(sheet: Any) -> Any:
     return pa.record_batch(arrays, names=grid.column_names)
 
 
-def _with_exact_numbers(cells: Any, floats: Any, decimal: str) -> Any:
+def _with_exact_numbers(cells: pa.Array, floats: pa.Array, decimal: str) -> pa.Array:
     """Spell the number cells in full, and as the text cells around them are spelt. Their own text has nine decimals."""
     texts = cells.to_pylist()
     for row, (text, exact) in enumerate(zip(texts, floats.to_pylist(), strict=True)):
