@@ -2,19 +2,21 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from polytome.arrays import Bools, Ints
+from polytome.data.coding import Coding
 from polytome.data.columns import Categorical, Column, Numeric, Table, label_of
-from polytome.data.missing_codes import missing_codes
+from polytome.data.missing_codes import means_no_answer, missing_codes
 from polytome.data.names import fold
 from polytome.data.numerals import EXACT_DIGITS, SPREADSHEET_ERRORS, is_identifier, number_in, reads_either_way
 from polytome.data.recode import Recode, changes_by_column, recoded, unmatched_recodes
 from polytome.errors import DataError, listing
 
-__all__ = ["recode_and_check", "refuse_missing_codes", "unmatched_recodes"]
+__all__ = ["NoAnswers", "no_answers", "recode_and_check", "refuse_missing_codes", "unmatched_recodes"]
 
 FEW_LEVELS = 20
 """Up to so many numbers or dates written as text are taken for categories."""
@@ -38,46 +40,106 @@ def recode_and_check(
     Columns in `factors` or `levels` are categories on purpose, so they may look like numbers or hold any code.
     """
     for name, changes in changes_by_column(table, recode):
-        table = table.with_columns({name: recoded(table[name], changes)})
+        column = table[name]
+        # Positions copy no rows, where a slice would keep them all alive.
+        before = {**table.before_recode, name: column.take(np.zeros(0, np.intp))}
+        table = replace(table.with_columns({name: recoded(column, changes)}), before_recode=before)
     levels = levels or {}
     for name in table.columns:
-        column = _judged(table, name)
+        column = _whole_column(table, name)
         on_purpose = name in factors or name in levels
         if isinstance(column, Numeric):
             if column.value_labels and not on_purpose:
                 refuse_missing_codes(table, name)
         elif column.kind == "text":
-            _refuse_errors(table, name, column, levels.get(name, ()))
+            _refuse_spreadsheet_errors(table, name, column, levels.get(name, ()))
             if not on_purpose:
                 _refuse_quantities(table, name, column)
             if not on_purpose or len(column.labels) <= MANY_IDENTIFIERS:
-                _refuse_twins(table, name, column, levels.get(name, ()))
+                _refuse_lookalikes(table, name, column, levels.get(name, ()))
     return table
 
 
-def refuse_missing_codes(table: Table, name: str) -> None:
-    """Raise if a labelled column that is about to be used as a quantity holds a code such as 98 for "Don't know"."""
-    column = _judged(table, name)
+@dataclass(frozen=True)
+class NoAnswers:
+    """The values of a column that stand for no answer, such as 98 for "Don't know"."""
+
+    name: str
+    labels: tuple[str, ...]
+    codes: Mapping[str, float]
+    """By label, where the labels have codes."""
+    every_code: tuple[float, ...] = ()
+    """Several codes of a quantity may share a label."""
+
+    def key(self, label: str) -> str:
+        """The label as a key of `recode`."""
+        return label_of(self.codes[label]) if label in self.codes else repr(label)
+
+    @property
+    def remedy(self) -> str:
+        keys = list(map(label_of, self.every_code)) or list(map(self.key, self.labels))
+        removal = ", ".join(f"{key}: None" for key in keys)
+        return (
+            f"Make it missing with recode={{{self.name!r}: {{{removal}}}}}, "
+            f"or in every column with missing=[{', '.join(keys)}]"
+        )
+
+    def rows(self, column: Column) -> Bools:
+        if isinstance(column, Numeric):
+            return np.isin(column.values, self.every_code)
+        return np.array([*(label in self.labels for label in column.labels), False])[column.codes]
+
+    def only(self, labels: Collection[str]) -> "NoAnswers | None":
+        kept = tuple(label for label in self.labels if label in labels)
+        gone = {code for label, code in self.codes.items() if label not in kept}
+        codes = {label: code for label, code in self.codes.items() if label in kept}
+        every_code = tuple(code for code in self.every_code if code not in gone)
+        return replace(self, labels=kept, codes=codes, every_code=every_code) if kept else None
+
+    def without(self, values: Iterable[object], column: Column) -> "NoAnswers | None":
+        """Those that none of the values names, if any are left."""
+        coding = Coding.of(column)
+        return self.only(set(self.labels).difference(*map(coding.meanings, values)))
+
+
+def no_answers(table: Table, name: str, changes: Mapping[object, object] | None = None) -> NoAnswers | None:
+    """A column's values for no answer, if it has any. Those that `changes` recoded a value to are true values."""
+    column = _whole_column(table, name)
     if isinstance(column, Numeric):
         values, labels = column.values, column.value_labels
     elif column.numbers is not None:
-        values = np.array([*column.numbers, np.nan])[column.codes]
+        values = np.array(column.numbers)[
+            np.bincount(column.codes[column.codes >= 0], minlength=len(column.labels)) > 0
+        ]
         pairs = zip(column.numbers, column.labels, strict=True)
         labels = {code: label for code, label in pairs if number_in(label) != code}
+    elif column.kind == "ordered" and (worded := tuple(filter(means_no_answer, column.labels))):
+        return NoAnswers(name, worded, {}).without((changes or {}).values(), column)
     else:
+        return None
+    every_code = missing_codes(values, labels)
+    codes: dict[str, float] = {}
+    for code in every_code:
+        codes.setdefault(labels[code], code)
+    return NoAnswers(name, tuple(codes), codes, tuple(every_code)).without((changes or {}).values(), column)
+
+
+def refuse_missing_codes(table: Table, name: str, changes: Mapping[object, object] | None = None) -> None:
+    """Raise if a labelled column that is about to be used as a quantity holds a code such as 98 for "Don't know"."""
+    found = no_answers(table, name, changes)
+    if found is None or not found.codes:
         return
-    if codes := missing_codes(values, labels):
-        first = label_of(codes[0])
-        removal = ", ".join(f"{label_of(code)}: None" for code in codes)
-        raise DataError(
-            f"Column {name!r} would be used as a quantity, but its code {first} means {labels[codes[0]]!r} "
-            f"(first in row {_first_row(table, name, values == codes[0])}). Make it missing with "
-            f"recode={{{name!r}: {{{removal}}}}}, or write C({name}) for categories. "
-            f"If it is a true value, recode={{{name!r}: {{{first}: {first}}}}} keeps it."
-        )
+    label = found.labels[0]
+    key = found.key(label)
+    rows = replace(found, labels=(label,), every_code=(found.codes[label],)).rows(_whole_column(table, name))
+    raise DataError(
+        f"Column {name!r} would be used as a quantity, but its code {key} means {label!r} "
+        f"(first in row {_first_row(table, name, rows)}). {found.remedy}, or write C({name}) for categories. "
+        f"If it is a true value, recode={{{name!r}: {{{key}: {key}}}}} keeps it."
+    )
 
 
-def _judged(table: Table, name: str) -> Column:
+def _whole_column(table: Table, name: str) -> Column:
     """The column or, where the table is one chunk of many, the distinct values of them all."""
     overview = table[name].overview
     return table[name] if overview is None else overview.column
@@ -88,12 +150,14 @@ def _first_row(table: Table, name: str, rows: Bools) -> str:
 
 
 def _counts(table: Table, name: str, column: Categorical) -> Ints:
-    present, overview = column.codes >= 0, table[name].overview
+    """The number of rows with each label."""
+    present = column.codes >= 0
+    overview = table[name].overview
     weights = None if overview is None else overview.counts[present]
     return np.bincount(column.codes[present], weights, len(column.labels)).astype(np.int64)
 
 
-def _refuse_errors(table: Table, name: str, column: Categorical, listed: Sequence[object]) -> None:
+def _refuse_spreadsheet_errors(table: Table, name: str, column: Categorical, listed: Sequence[object]) -> None:
     for label in sorted(SPREADSHEET_ERRORS.intersection(column.labels).difference(listed)):
         if (rows := column.codes == column.labels.index(label)).any():
             raise DataError(
@@ -102,14 +166,14 @@ def _refuse_errors(table: Table, name: str, column: Categorical, listed: Sequenc
             )
 
 
-def _as_seen(label: str) -> str:
+def _appearance(label: str) -> str:
     """What is left of a label without its case, its invisible characters and a final full stop."""
     words = " ".join(unicodedata.normalize("NFKC", label).split())
     return fold(words if words.isprintable() else "".join(filter(str.isprintable, words))).removesuffix(".")
 
 
-def _refuse_twins(table: Table, name: str, column: Categorical, listed: Sequence[object]) -> None:
-    folded = list(map(_as_seen, column.labels))
+def _refuse_lookalikes(table: Table, name: str, column: Categorical, listed: Sequence[object]) -> None:
+    folded = list(map(_appearance, column.labels))
     if len(set(folded)) == len(folded):
         return
     kept_apart = set(map(label_of, listed))
@@ -174,6 +238,7 @@ def _refuse_quantities(table: Table, name: str, column: Categorical) -> None:
 
 
 def _are_strays(words: list[str], numbers: int, rows: Mapping[str, int]) -> bool:
+    """Whether the words are a few slips among numbers, rather than categories such as "3+"."""
     if numbers > FEW_LEVELS:
         return True
     if all(_BAND.fullmatch(word) for word in words):

@@ -3,18 +3,24 @@
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
 from polytome.arrays import Array, Bools, Ints
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 Kind = Literal["text", "boolean", "number", "declared", "ordered"]
+
+_EXPONENT_FROM = 1e16
+"""From here on, Python prints a float with an exponent."""
 
 
 def label_of(value: object) -> str:
     """The text that names a value: a whole number has no `.0`."""
-    if isinstance(value, float | np.floating) and float(value).is_integer() and abs(float(value)) < 1e16:
+    if isinstance(value, float | np.floating) and float(value).is_integer() and abs(float(value)) < _EXPONENT_FROM:
         return str(int(value))
     return str(value)
 
@@ -54,6 +60,8 @@ class Categorical:
     kind: Kind = "text"
     numbers: tuple[float, ...] | None = None
     overview: "Overview | None" = None
+    verbatim: bool = False
+    """A condition's value matches a label only as it is written, as in the models of version-1 files."""
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -102,13 +110,13 @@ class Overview:
     first_rows: Ints
     places: tuple[str | None, ...]
     complete: bool
-    """Otherwise the values are too many: these are some of every sort, and each chunk has labels of its own."""
+    """Whether every value is listed. If they are too many, these are examples, and each chunk has its own labels."""
 
     def row_number(self, row: int) -> int:
         return RowNumber.of(int(self.first_rows[row]), self.places[row])
 
 
-class _SomeRows(Mapping[str, Column]):
+class _LazyColumns(Mapping[str, Column]):
     """Columns that are gathered each time they are asked for, so that leaving out rows copies nothing."""
 
     def __init__(self, whole: Mapping[str, Column], rows: Ints) -> None:
@@ -126,7 +134,7 @@ class _SomeRows(Mapping[str, Column]):
     def __len__(self) -> int:
         return len(self.whole)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type[dict[str, Column]], tuple[dict[str, Column]]]:
         return dict, (dict(self),)
 
 
@@ -139,14 +147,16 @@ class Table:
     variable_labels: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     """Sentences for the output, such as what was read as missing."""
-    index: Any = None
+    index: "pd.Index | None" = None
     """The pandas index of the source, if it has one. It is never subset: see `positions`."""
     positions: Ints | None = None
     """Where each row stands in the source, once some are left out."""
-    owner: Any = None
+    owner: object = None
     """Keeps the viewed memory alive, and makes pandas copy before a later write to the user's frame."""
     origins: tuple[Origin, ...] = ()
     """Where the rows came from, if the source is in several pieces."""
+    before_recode: Mapping[str, Column] = field(default_factory=dict)
+    """Each recoded column as it was, without its rows."""
 
     def __len__(self) -> int:
         return self.rows
@@ -158,10 +168,12 @@ class Table:
         """The rows at these positions, or in this slice."""
         if self.positions is not None:
             positions = self.positions[rows]
+        elif isinstance(rows, slice):
+            positions = np.arange(*rows.indices(self.rows))
         else:
-            positions = np.arange(*rows.indices(self.rows)) if isinstance(rows, slice) else rows
+            positions = rows
         whole = self.columns
-        if isinstance(self.columns, _SomeRows):
+        if isinstance(self.columns, _LazyColumns):
             whole, rows = self.columns.whole, self.columns.rows[rows]
         columns = {name: column.take(rows) for name, column in whole.items()}
         return replace(self, columns=columns, rows=len(positions), positions=positions)
@@ -169,7 +181,7 @@ class Table:
     def view(self, rows: Ints) -> "Table":
         """As `take`, for a large table that will be read a block at a time."""
         positions = rows if self.positions is None else self.positions[rows]
-        return replace(self, columns=_SomeRows(self.columns, rows), rows=len(rows), positions=positions)
+        return replace(self, columns=_LazyColumns(self.columns, rows), rows=len(rows), positions=positions)
 
     def with_columns(self, columns: Mapping[str, Column]) -> "Table":
         return replace(self, columns={**self.columns, **columns})

@@ -14,19 +14,19 @@ NOTES = "notes"
 """{column: [sentence, ...]}"""
 
 
-def attribute(attrs: Mapping[str, Any], key: str, name: str) -> Any:
+def attribute(attrs: Mapping[Any, object], key: str, name: str) -> Any:
     """One column's entry, or None. Other libraries write to `attrs` too, in shapes of their own."""
     entries = attrs.get(key)
     return entries.get(name) if isinstance(entries, Mapping) else None
 
 
-def value_labels_of(column: Column) -> list[list[Any]]:
+def value_labels_of(column: Column) -> list[list[float | str]]:
     if isinstance(column, Numeric):
         return [[code, label] for code, label in column.value_labels.items()]
     return [[code, label] for code, label in zip(column.numbers or (), column.labels, strict=False)]
 
 
-def with_value_labels(column: Column, pairs: Any) -> Column:
+def with_value_labels(column: Column, pairs: object) -> Column:
     """Put the codes back behind the labels, unless the user has since changed the labels."""
     if not pairs or not isinstance(pairs, list):
         return column

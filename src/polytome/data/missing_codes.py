@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from polytome.arrays import Array
+from polytome.arrays import Array, Floats
 
 _NO_ANSWER = re.compile(
     r"\b(do(n.?t| not) know|refus\w+|no (answer|response)|missing|(not |in)applicable|not (asked|ascertained|stated)"
@@ -13,6 +13,13 @@ _NO_ANSWER = re.compile(
     re.IGNORECASE,
 )
 _CUSTOMARY = re.compile(r"9*[789]|9+[0-6]|7{2,}|8{2,}|6{2,}")
+"""The numbers that codebooks reserve: 7, 8 and 9, 97 to 99, 990 to 999, 77, 888 and the like."""
+_FEWEST_POINTS = 3
+"""With fewer values there is no usual step, so none can lie apart."""
+
+
+def means_no_answer(label: str) -> bool:
+    return _NO_ANSWER.search(label) is not None
 
 
 def missing_codes(values: Array, labels: Mapping[float, str]) -> list[float]:
@@ -21,28 +28,43 @@ def missing_codes(values: Array, labels: Mapping[float, str]) -> list[float]:
         return []
     present = np.unique(values).astype(np.float64)
     present = present[np.isfinite(present)]
-    far = [code for code in labels if _NO_ANSWER.search(labels[code]) and code in present]
-    scale = present[~np.isin(present, far)]
-    if len(scale) < 3:
-        return sorted(far)
-    unlabelled = np.flatnonzero(~np.isin(scale, list(labels)))
-    low, high = (unlabelled[0], unlabelled[-1]) if len(unlabelled) else ((len(scale) - 1) // 2,) * 2
-    step = np.quantile(np.diff(scale), 0.5, method="lower")
-    for place in range(high + 1, len(scale)):
-        code, gap = scale[place], scale[place] - scale[place - 1]
+    by_label = [code for code, label in labels.items() if means_no_answer(label) and code in present]
+    scale = present[~np.isin(present, by_label)]
+    if len(scale) < _FEWEST_POINTS:
+        return sorted(by_label)
+    # Unlabelled values are surely on the scale. If all have labels, the middle one is.
+    sure = np.flatnonzero(~np.isin(scale, list(labels))).tolist() or [(len(scale) - 1) // 2]
+    end = _end_of_scale(scale, labels, sure[-1])
+    start = _start_of_scale(scale[:end], labels, sure[0])
+    return sorted([*by_label, *scale[:start].tolist(), *scale[end:].tolist()])
+
+
+def _end_of_scale(values: Floats, labels: Mapping[float, str], last_sure: int) -> int:
+    """The position of the first code above the scale, among ascending values."""
+    usual_step = np.quantile(np.diff(values), 0.5, method="lower")
+    only_ends_labelled = len(labels) == 2 and min(labels) <= values[0]
+    for place in range(last_sure + 1, len(values)):
+        code = values[place]
+        gap = code - values[place - 1]
         # On a scale of 1 to 9 with both ends labelled, 9 is an end even if nobody chose 8.
-        is_end = code < 10 and gap <= 2 and code == max(labels) and min(labels) <= scale[0] and len(labels) == 2
-        customary = code > 0 and _CUSTOMARY.fullmatch(f"{code:.0f}") and not is_end
+        is_end = only_ends_labelled and code == max(labels) and code < 10 and gap <= 2
+        is_customary = code > 0 and _CUSTOMARY.fullmatch(f"{code:.0f}") and not is_end
         # Ages may run up to 97, but a scale does not end in two labelled points such as 98 and 99.
-        paired = customary and code > 90 and code + 1 in labels and code - 1 not in labels
-        if paired or (gap > step and (customary or gap > scale[place - 1] - min(scale[0], *labels))):
-            far += scale[place:].tolist()
-            scale = scale[:place]
-            break
-    for place in range(low - 1, -1, -1):
-        code, gap = scale[place], scale[place + 1] - scale[place]
-        is_end = -code in labels and -code <= scale[-1]
-        if code < 0 and not is_end and (scale[place + 1] >= 0 or gap > scale[-1] - scale[place + 1]):
-            far += scale[: place + 1].tolist()
-            break
-    return sorted(far)
+        is_paired = is_customary and code > 90 and code + 1 in labels and code - 1 not in labels
+        is_far = gap > values[place - 1] - min(values[0], *labels)
+        if is_paired or (gap > usual_step and (is_customary or is_far)):
+            return place
+    return len(values)
+
+
+def _start_of_scale(values: Floats, labels: Mapping[float, str], first_sure: int) -> int:
+    """The position of the first value on the scale, after any negative codes."""
+    for place in range(first_sure - 1, -1, -1):
+        code = values[place]
+        following = values[place + 1]
+        # A scale from -3 to 3 is labelled at both ends.
+        is_end = -code in labels and -code <= values[-1]
+        is_far = following - code > values[-1] - following
+        if code < 0 and not is_end and (following >= 0 or is_far):
+            return place + 1
+    return 0

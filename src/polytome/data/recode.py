@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from polytome.data.coding import Coding, in_every_chunk
 from polytome.data.columns import Categorical, Column, Numeric, Table, label_of
-from polytome.data.convert import distinct_values, in_labels_of, numbers_at, relabel
-from polytome.data.names import fold, tidy
+from polytome.data.convert import distinct_values, numbers_at, relabel
+from polytome.data.names import fold
 from polytome.data.numerals import is_identifier, number_in
 from polytome.errors import OptionError
 
@@ -22,61 +23,74 @@ def changes_by_column(table: Table, recode: Recode | None) -> Iterator[tuple[str
     if not isinstance(recode, Mapping) or not all(isinstance(entry, Mapping) for entry in recode.values()):
         raise OptionError("recode takes old and new values for each column, as in recode={'grade': {5: 4, 9: None}}.")
     for wanted, entry in recode.items():
-        changes = {label_of(old): None if new is None or new != new else label_of(new) for old, new in entry.items()}
+        changes = {label_of(old): _new_label(new) for old, new in entry.items()}
         for name in table.columns:
             if changes and (name == wanted or (wanted not in table.columns and fold(name) == fold(str(wanted)))):
                 yield name, changes
 
 
-def unmatched_recodes(table: Table, recode: Recode | None) -> set[tuple[str, str]]:
-    """The (column, key) pairs that match no value or label of a table that is not yet settled."""
+def _new_label(new: object) -> str | None:
+    """None and NaN both make a value missing."""
+    return None if new is None or new != new else label_of(new)
+
+
+def unmatched_recodes(table: Table, recode: Recode | None, verbatim: bool = False) -> set[tuple[str, str]]:
+    """The (column, key) pairs that match no value or label of a table that is not yet recoded."""
     return {
         (name, key)
         for name, changes in changes_by_column(table, recode)
         for key in changes
-        if not _matches(table[name], key)
+        if not _matches(table[name], key, verbatim)
     }
 
 
-def recoded(column: Column, changes: Changes) -> Column:
-    """Apply all changes at once, so that two values can swap."""
-    result = _recode_numbers(column, changes) if isinstance(column, Numeric) else _recode_labels(column, changes)
-    if column.overview is None:
-        return result
-    overview = replace(column.overview, column=recoded(column.overview.column, changes))
-    if overview.complete and isinstance(result, Categorical) and isinstance(overview.column, Categorical):
-        result = in_labels_of(result, overview.column)
-    return replace(result, overview=overview)
+def recoded(column: Column, changes: Changes, verbatim: bool = False) -> Column:
+    """Apply all changes at once, so that two values can swap. `verbatim` is as in `Coding`."""
+
+    def change(part: Column) -> Column:
+        if isinstance(part, Numeric):
+            return _recode_numbers(part, changes, _coding(part, verbatim))
+        return _recode_labels(part, changes, _coding(part, verbatim or Coding.of(column).verbatim))
+
+    return in_every_chunk(column, change)
 
 
-def _matches(column: Column, key: str) -> bool:
+def _coding(column: Column, verbatim: bool) -> Coding:
+    coding = Coding.of(column)
+    return replace(coding, verbatim=True) if verbatim else coding
+
+
+def _matches(column: Column, key: str, verbatim: bool) -> bool:
+    coding = _coding(column, verbatim)
     if isinstance(column, Categorical):
-        return bool(_levels_named(column, key))
-    return any(code in column.value_labels or (column.values == code).any() for code in _codes_named(column, key))
+        return bool(coding.meanings(key))
+    return any(code in column.value_labels or (column.values == code).any() for code in _old_codes(coding, column, key))
 
 
-def _codes_named(column: Numeric, key: str) -> list[float]:
-    number = number_in(key)
-    if number is not None:
-        return [int(key) if key.isdecimal() else number]
-    return [code for code, label in column.value_labels.items() if label == tidy(key)]
+def _old_codes(coding: Coding, column: Numeric, key: str) -> list[float]:
+    """The numbers that an old value names. Several codes may share a label."""
+    if codes := _codes_spelt(column, key):
+        return codes
+    number = coding.number(key)
+    return [] if number is None else [number]
 
 
-def _levels_named(column: Categorical, key: str) -> list[int]:
-    """A key is a label if there is one like it, and otherwise a code or another spelling of a number."""
-    for spelling in (key, tidy(key)):
-        if spelling in column.labels:
-            return [column.labels.index(spelling)]
-    number = number_in(key)
+def _codes_spelt(column: Numeric, text: str) -> list[float]:
+    number = number_in(text)
     if number is None:
-        return []
-    numbers = column.numbers or [None if is_identifier(label) else number_in(label) for label in column.labels]
-    return [level for level, other in enumerate(numbers) if other == number]
+        return [code for code, label in column.value_labels.items() if label == text.strip()]
+    # As an int, a long identifier keeps every digit.
+    return [int(text) if text.isdecimal() else number]
 
 
-def _recode_numbers(column: Numeric, changes: Changes) -> Column:
-    targets = {code: new for old, new in changes.items() for code in _codes_named(column, old)}
-    numbers = {new: _codes_named(column, new) for new in changes.values() if new is not None}
+def _in_order_of_precedence(coding: Coding, changes: Changes) -> list[tuple[str, str | None]]:
+    """The changes, with those that spell a label exactly last, so that they override any looser match."""
+    return sorted(changes.items(), key=lambda change: change[0] in coding.labels)
+
+
+def _recode_numbers(column: Numeric, changes: Changes, coding: Coding) -> Column:
+    targets = {code: new for old, new in changes.items() for code in _old_codes(coding, column, old)}
+    numbers = {new: _codes_spelt(column, new) for new in changes.values() if new is not None}
     if all(numbers.values()):
         values = column.values.astype(np.float64)
         for code, new in targets.items():
@@ -90,16 +104,19 @@ def _recode_numbers(column: Numeric, changes: Changes) -> Column:
     return relabel(codes, labels, "declared")
 
 
-def _recode_labels(column: Categorical, changes: Changes) -> Column:
-    targets = {level: new for old, new in changes.items() for level in _levels_named(column, old)}
+def _recode_labels(column: Categorical, changes: Changes, coding: Coding) -> Column:
+    places = {label: level for level, label in enumerate(column.labels)}
+    ordered_changes = _in_order_of_precedence(coding, changes)
+    targets = {places[label]: new for old, new in ordered_changes for label in coding.meanings(old)}
     labels = [targets.get(level, label) for level, label in enumerate(column.labels)]
     if _becomes_numeric(column, changes, labels, everything=len(targets) == len(labels)):
         return numbers_at(column.codes, [np.nan if label is None else float(label) for label in labels])
+    # A new value may name a level that stays, or this very level, by its code. In another case it is a new name.
+    strict = replace(coding, verbatim=True)
     for level, new in targets.items():
-        # A new value may name a level that stays, or this very level, by its code.
-        for other in _levels_named(column, new) if new is not None else ():
-            if other not in targets or other == level:
-                labels[level] = column.labels[other]
+        for label in strict.meanings(new) if new is not None else ():
+            if places[label] not in targets or places[label] == level:
+                labels[level] = label
     return _merged(column, labels)
 
 

@@ -15,7 +15,7 @@ from polytome.chunks.threads import sum_blocks
 from polytome.data.columns import Table
 from polytome.design.matrix import Matrix, Storage
 from polytome.design.schema import CodedTerm, Schema
-from polytome.formula.evaluate import Dual, Evaluator
+from polytome.formula.evaluate import Dual, Evaluator, times
 
 BLOCK_ROWS = 65_536
 SPARSE_FROM = 300
@@ -194,7 +194,9 @@ class _Products:
             if name in self.schema.widths:
                 factor, rate = factor[column], None if rate is None else rate[column]
             if self.evaluator.along:
-                slope = (slope * factor if np.any(slope) else 0.0) + (0.0 if rate is None else value * rate)
+                slope = times(slope, factor) if np.any(slope) else 0.0
+                if rate is not None:
+                    slope = slope + times(value, rate)
             value = value * factor if index else factor
         return slope if self.evaluator.along else value
 

@@ -1,8 +1,8 @@
 """The schema: levels and transforms, learnt once over all rows, and the columns that they give each term."""
 
 import ast
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
 from math import prod
@@ -12,13 +12,15 @@ import numpy as np
 from polytome.arrays import Ints
 from polytome.chunks.base import Chunks
 from polytome.chunks.quantiles import Weighted
+from polytome.data.coding import Codings
 from polytome.data.columns import Table
+from polytome.design.codings import learn_codings
 from polytome.design.sample import column_numbers
 from polytome.design.specification import Specification
 from polytome.errors import DataError, FormulaError, OptionError
 from polytome.formula.evaluate import Evaluator, call_key, is_factor
 from polytome.formula.expressions import LEARNT_FUNCTIONS, Expression, column_expression
-from polytome.formula.levels import FoundLevels, find_label, find_levels, level_codes
+from polytome.formula.levels import FoundLevels, find_label, level_codes
 from polytome.formula.parse import RightSide, Term, term_name
 from polytome.formula.transforms import State, learn_transform
 
@@ -56,8 +58,10 @@ class Part:
 
     @cached_property
     def features(self) -> Ints:
-        first, last = (self.terms[0].start, self.terms[-1].features.stop) if self.terms else (0, 0)
-        return np.concatenate([np.zeros(int(self.intercept), np.intp), np.arange(first, last)])
+        constant = np.zeros(int(self.intercept), np.intp)
+        if not self.terms:
+            return constant
+        return np.concatenate([constant, np.arange(self.terms[0].start, self.terms[-1].features.stop)])
 
 
 @dataclass(frozen=True)
@@ -70,6 +74,7 @@ class Schema:
     widths: Mapping[str, int]
     """By the name of each numeric variable that has several columns."""
     states: Mapping[str, State]
+    codings: Codings = field(default_factory=Codings)
 
     @cached_property
     def variables(self) -> dict[str, Expression]:
@@ -129,15 +134,19 @@ class Schema:
         choices = {}
         for term in sorted(side.terms, key=len):
             whole = frozenset(term)
-            choices[term] = tuple(
-                range(whole - {variable} in spanned, len(self.levels[variable.name]))
-                if variable.name in self.levels
-                else range(self.widths.get(variable.name, 1))
-                for variable in term
-            )
+            choices[term] = tuple(self._columns_of(variable, whole - {variable} in spanned) for variable in term)
             spanned.add(whole)
             spanned.update(whole - {variable} for variable in term if variable.name in self.levels)
         return [choices[term] for term in side.terms]
+
+    def _columns_of(self, variable: Expression, without_reference: bool) -> range:
+        if variable.name in self.levels:
+            return range(int(without_reference), len(self.levels[variable.name]))
+        return range(self.widths.get(variable.name, 1))
+
+
+_Shapes = dict[str, FoundLevels | int]
+"""By variable: a factor's levels, the number of columns of a basis, or 0 for a single column of numbers."""
 
 
 def learn_schema(
@@ -145,43 +154,43 @@ def learn_schema(
 ) -> Schema:
     """`tables` hold the rows used. `others`, such as the outcome, may have transforms and `levels` too."""
     variables = list(dict.fromkeys(variable for side in sides for variable in side.variables))
+    _refuse_namesakes(variables)
     states = learn_states([*variables, *others], tables, spec)
+    shapes = tables.reduce(lambda table: _shapes(variables, table, states), _merge)
+    found = {name: shape for name, shape in shapes.items() if isinstance(shape, FoundLevels)}
+    widths = {name: shape for name, shape in shapes.items() if isinstance(shape, int) and shape}
+    factors = [variable for variable in variables if variable.name in found]
+    levels = {factor.name: _ordered_levels(factor, found[factor.name], spec) for factor in factors}
+    _refuse_unused_options(spec, factors, shapes, others)
+    codings = learn_codings([*others, *variables], tables, found, spec.recode)
+    return Schema(tuple(sides), levels, widths, states, codings)
 
-    def survey(table: Table) -> dict[str, FoundLevels | int]:
-        found: dict[str, FoundLevels | int] = {}
-        first = table.take(slice(1))
-        for variable in variables if table.rows else ():
-            if is_factor(variable, first):
-                found[variable.name] = find_levels(variable.name, Evaluator(table, states).factor(variable))
-            elif variable.column is None:
-                shape = Evaluator(first, states).numbers(variable).value.shape
-                found[variable.name] = shape[0] if len(shape) == 2 else 0
-            else:
-                found[variable.name] = 0
-        return found
 
-    found = tables.reduce(survey, _merge)
-    unused = {(option, key) for option in ("levels", "reference") for key in getattr(spec, option)}
-    levels = {}
+def _refuse_namesakes(variables: Sequence[Expression]) -> None:
+    """Variables are known by their names, and a column may be called `log(x)`."""
+    by_name: dict[str, Expression] = {}
     for variable in variables:
-        if isinstance(seen := found[variable.name], FoundLevels):
-            keys = (variable.name, variable.factor_column or variable.name)
-            order = seen.in_order(variable.name, next((spec.levels[k] for k in keys if k in spec.levels), None))
-            if (wanted := next((spec.reference[k] for k in keys if k in spec.reference), None)) is not None:
-                first = find_label(wanted, order, f"For {variable.name!r}, the reference", seen.numbers)
-                order = (first, *(label for label in order if label != first))
-            levels[variable.name] = order
-            unused = {pair for pair in unused if pair[1] not in keys}
-    elsewhere = {spec.cluster, spec.strata, *(name for other in others for name in (other.name, *other.columns))}
-    for option, key in sorted(unused - {("levels", name) for name in elsewhere}):
-        advice = f"Write C({key}) to make it one." if key in found else "Add it to the formula, or leave the entry out."
-        advice = "For the outcome, use `base` or `event`." if key in elsewhere else advice
-        raise OptionError(f"`{option}` names {key!r}, which is not a factor among the predictors. {advice}")
-    widths = {name: width for name, width in found.items() if isinstance(width, int) and width}
-    return Schema(tuple(sides), levels, widths, states)
+        if by_name.setdefault(variable.name, variable) != variable:
+            raise FormulaError(f"{variable.name!r} is both a column and an expression. Rename the column.")
 
 
-def _merge(left: dict[str, FoundLevels | int], right: dict[str, FoundLevels | int]) -> dict[str, FoundLevels | int]:
+def _shapes(variables: Sequence[Expression], table: Table, states: Mapping[str, State]) -> _Shapes:
+    if not table.rows:
+        return {}
+    shapes: _Shapes = {}
+    first_row = table.take(slice(1))
+    for variable in variables:
+        if is_factor(variable, first_row):
+            shapes[variable.name] = Evaluator(table, states).levels(variable)
+        elif variable.column is None:
+            values = Evaluator(first_row, states).numbers(variable).value
+            shapes[variable.name] = len(values) if values.ndim == 2 else 0
+        else:
+            shapes[variable.name] = 0
+    return shapes
+
+
+def _merge(left: _Shapes, right: _Shapes) -> _Shapes:
     merged = {**left, **right}
     for name in left.keys() & right.keys():
         mine, theirs = left[name], right[name]
@@ -190,6 +199,42 @@ def _merge(left: dict[str, FoundLevels | int], right: dict[str, FoundLevels | in
         elif mine != theirs:
             raise DataError(f"{name!r} holds numbers in some rows and labels in others. Give it one type throughout.")
     return merged
+
+
+def _option_keys(factor: Expression) -> tuple[str, str]:
+    """What `levels` and `reference` may call a factor: C(x), or x."""
+    return factor.name, factor.factor_column or factor.name
+
+
+def _ordered_levels(factor: Expression, found: FoundLevels, spec: Specification) -> tuple[str, ...]:
+    """The levels in order, the reference first."""
+    keys = _option_keys(factor)
+    listed = next((spec.levels[key] for key in keys if key in spec.levels), None)
+    wanted = next((spec.reference[key] for key in keys if key in spec.reference), None)
+    order = found.in_order(keys[1], listed)
+    if wanted is None:
+        return order
+    reference = find_label(wanted, order, f"For {keys[1]!r}, the reference", found.codes)
+    return (reference, *(label for label in order if label != reference))
+
+
+def _refuse_unused_options(
+    spec: Specification, factors: Sequence[Expression], predictors: Collection[str], others: Sequence[Expression]
+) -> None:
+    used = {key for factor in factors for key in _option_keys(factor)}
+    elsewhere = {spec.cluster, spec.strata, *(name for other in others for name in (other.name, *other.columns))}
+    unused = [("levels", key) for key in spec.levels if key not in used and key not in elsewhere]
+    unused += [("reference", key) for key in spec.reference if key not in used]
+    if not unused:
+        return
+    option, key = min(unused)
+    if key in elsewhere:
+        advice = "For the outcome, use `base` or `event`."
+    elif key in predictors:
+        advice = f"Write C({key}) to make it one."
+    else:
+        advice = "Add it to the formula, or leave the entry out."
+    raise OptionError(f"`{option}` names {key!r}, which is not a factor among the predictors. {advice}")
 
 
 def learn_states(variables: Sequence[Expression], tables: Chunks[Table], spec: Specification) -> dict[str, State]:

@@ -3,50 +3,78 @@
 import ast
 import operator
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from polytome.arrays import Floats
-from polytome.data.columns import Categorical, Numeric, Table, label_of
-from polytome.data.convert import distinct_values
-from polytome.errors import DataError, FormulaError, listing
+from polytome.data.coding import Coding
+from polytome.data.columns import Categorical, Column, Numeric, Table, label_of
+from polytome.data.convert import BOOLEAN_LABELS, distinct_values
+from polytome.errors import DataError, FormulaError, listing, warn
+from polytome.formula.conditions import RELATIONS, Comparison, members, refuse_conflicting_codes
 from polytome.formula.expressions import FACTOR_FUNCTIONS, LEARNT_FUNCTIONS, Expression, function_name, is_condition
-from polytome.formula.levels import MOST_LEVELS, too_many_levels
-from polytome.formula.transforms import State, apply_transform
+from polytome.formula.levels import MOST_LEVELS, FoundLevels, find_levels, too_many_levels
+from polytome.formula.transforms import State, apply_transform, extrapolation_range
 
-_FUNCTIONS: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
-    "I": (np.asarray, np.ones_like),
-    "log": (np.log, np.reciprocal),
-    "log2": (np.log2, lambda x: 1 / (x * np.log(2))),
-    "log10": (np.log10, lambda x: 1 / (x * np.log(10))),
-    "log1p": (np.log1p, lambda x: 1 / (1 + x)),
-    "exp": (np.exp, np.exp),
-    "sqrt": (np.sqrt, lambda x: 0.5 / np.sqrt(x)),
-    "abs": (np.abs, np.sign),
-    "sin": (np.sin, np.cos),
-    "cos": (np.cos, lambda x: -np.sin(x)),
+Slope = Floats | float
+_LARGEST = float(np.finfo(float).max)
+
+
+class _Function(NamedTuple):
+    value: Callable[[Floats], Floats]
+    derivative: Callable[[Floats], Floats]
+
+
+class _Operator(NamedTuple):
+    value: Callable[[Floats, Floats], Floats]
+    left_derivative: Callable[[Floats, Floats], Slope]
+    right_derivative: Callable[[Floats, Floats], Slope]
+
+
+def times(first: Slope, second: Slope) -> Slope:
+    """A product in a derivative, where zero times infinity is zero: sqrt(x) * z does not move with x where z is 0."""
+    with np.errstate(invalid="ignore"):
+        product = first * second
+    if not np.isnan(np.min(product, initial=0.0)):
+        return product
+    return np.where((first == 0) | (second == 0), 0.0, product)
+
+
+def _chain(outer: Slope, inner: Slope) -> Slope:
+    """The chain rule. What does not move has no effect, but a flat function of an infinite slope is undetermined."""
+    product = outer * inner
+    return product if np.all(inner) else np.where(inner == 0, 0.0, product)
+
+
+_FUNCTIONS = {
+    "I": _Function(np.asarray, np.ones_like),
+    "log": _Function(np.log, np.reciprocal),
+    "log2": _Function(np.log2, lambda x: 1 / (x * np.log(2))),
+    "log10": _Function(np.log10, lambda x: 1 / (x * np.log(10))),
+    "log1p": _Function(np.log1p, lambda x: 1 / (1 + x)),
+    "exp": _Function(np.exp, np.exp),
+    "sqrt": _Function(np.sqrt, lambda x: 0.5 / np.sqrt(x)),
+    "abs": _Function(np.abs, np.sign),
+    "sin": _Function(np.sin, np.cos),
+    "cos": _Function(np.cos, lambda x: -np.sin(x)),
 }
-# Each operator, with its derivatives in the left and the right operand.
-_OPERATORS: dict[type, tuple[Callable[[Any, Any], Any], ...]] = {
-    ast.Add: (operator.add, lambda a, b: 1.0, lambda a, b: 1.0),
-    ast.Sub: (operator.sub, lambda a, b: 1.0, lambda a, b: -1.0),
-    ast.Mult: (operator.mul, lambda a, b: b, lambda a, b: a),
-    ast.Div: (operator.truediv, lambda a, b: 1 / b, lambda a, b: -a / (b * b)),
-    ast.Pow: (operator.pow, lambda a, b: b * a ** (b - 1), lambda a, b: a**b * np.log(a)),
-}
-_COMPARISONS = {
-    **{ast.Eq: operator.eq, ast.NotEq: operator.ne, ast.Lt: operator.lt},
-    **{ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge},
+_OPERATORS: dict[type[ast.operator], _Operator] = {
+    ast.Add: _Operator(operator.add, lambda a, b: 1.0, lambda a, b: 1.0),
+    ast.Sub: _Operator(operator.sub, lambda a, b: 1.0, lambda a, b: -1.0),
+    ast.Mult: _Operator(operator.mul, lambda a, b: b, lambda a, b: a),
+    ast.Div: _Operator(operator.truediv, lambda a, b: 1 / b, lambda a, b: -a / (b * b)),
+    ast.Pow: _Operator(operator.pow, lambda a, b: times(b, a ** (b - 1)), lambda a, b: times(a**b, np.log(a))),
 }
 
 
 class Dual(NamedTuple):
     """Numbers (n,) or (k, n), and their derivative, which is None where it is zero."""
 
-    value: Any
-    slope: Any = None
+    value: Floats
+    slope: Slope | None = None
 
 
 def call_key(call: ast.Call) -> str:
@@ -64,12 +92,23 @@ def _factor_argument(node: ast.expr) -> ast.expr | None:
     if not (isinstance(node, ast.Call) and function_name(node) in FACTOR_FUNCTIONS):
         return None
     if len(node.args) != 1 or node.keywords:
-        raise FormulaError("C() takes one column. Choose its reference level with the option `reference`.")
+        raise FormulaError(
+            f"In {ast.unparse(node)}, C() takes one column. Choose its reference level with the option `reference`."
+        )
     return node.args[0]
+
+
+def _value_in_row(column: Column, row: int) -> str:
+    if isinstance(column, Numeric):
+        return label_of(column.values[row])
+    code = column.codes[row]
+    return repr(column.labels[code]) if code >= 0 else "nan"
 
 
 @dataclass(frozen=True)
 class Evaluator:
+    """Evaluates expressions on one table, with the transforms that the fit learnt."""
+
     table: Table
     states: Mapping[str, State]
     along: str | None = None
@@ -82,7 +121,7 @@ class Evaluator:
         if isinstance(column, Categorical):
             return column
         if is_condition(node):
-            return Categorical(np.nan_to_num(column.values, nan=-1).astype(np.int8), ("False", "True"), "boolean")
+            return Categorical(np.nan_to_num(column.values, nan=-1).astype(np.int8), BOOLEAN_LABELS, "boolean")
         if column.values.ndim != 1:
             raise FormulaError(f"{variable.name} has several columns, so it cannot be used as categories.")
         codes, values = distinct_values(column.values)
@@ -91,16 +130,23 @@ class Evaluator:
         # A float32 prints as it was typed only while it is still a float32.
         return Categorical(codes, tuple(map(label_of, values)), "number", tuple(values.tolist()))
 
+    def levels(self, variable: Expression, most: int = MOST_LEVELS) -> FoundLevels:
+        """The categories that the variable has in these rows, where it is never missing."""
+        found = find_levels(variable.name, self.factor(variable, most))
+        name = variable.column or variable.factor_column
+        if name is None or found.kind != "number":
+            return found
+        return replace(found, value_labels=Coding.of(self.table.take(slice(0))[name]).numbers)
+
     def numbers(self, variable: Expression, node: ast.expr | None = None) -> Dual:
         """The variable's values. They are finite, or the row and the cause are named."""
         with np.errstate(all="ignore"):
             result = self._evaluate(node or variable.tree)
         if variable.column is None and not np.isfinite(result.value).all():
             row = int(np.argmin(np.isfinite(np.atleast_2d(result.value)).all(axis=0)))
-            columns = {name: self.table[name] for name in variable.columns}
-            found = [f"{name} = {label_of(c.values[row])}" for name, c in columns.items() if isinstance(c, Numeric)]
+            found = [f"{name} = {_value_in_row(self.table[name], row)}" for name in variable.columns]
             raise DataError(
-                f"{variable.name} is not a finite number in row {self.table.row_number(row)}, where "
+                f"{variable.name} is not a finite number in row {self.table.row_number(row):,}, where "
                 f"{', '.join(found)}. Leave such rows out with `subset`, or use another transform."
             )
         return result
@@ -115,8 +161,8 @@ class Evaluator:
         match node:
             case ast.Name(id=name):
                 return Dual(self._column_numbers(name), 1.0 if name == self.along else None)
-            case ast.Constant(value=int() | float() as number) if abs(number) < 1e308:
-                return Dual(np.float64(number))
+            case ast.Constant(value=int() | float() as number) if abs(number) < _LARGEST:
+                return Dual(np.array(number, float))
             case ast.UnaryOp(op=ast.UAdd()):
                 return self._evaluate(node.operand)
             case ast.UnaryOp(op=ast.USub()):
@@ -129,12 +175,14 @@ class Evaluator:
             case ast.BoolOp():
                 return Dual(self._logic(node))
             case ast.Compare():
-                lefts = [node.left, *node.comparators]
-                parts = [self._compare(*step) for step in zip(lefts, node.ops, node.comparators, strict=False)]
+                steps = zip(pairwise([node.left, *node.comparators]), node.ops, strict=True)
+                parts = [self._compare(left, type(relation), right) for (left, right), relation in steps]
                 return Dual(np.prod(np.broadcast_arrays(*parts), axis=0))
             case ast.Call():
                 return self._call(node)
-        raise FormulaError(f"{ast.unparse(node)} cannot be used as a number.")
+        raise FormulaError(
+            f"{ast.unparse(node)} cannot be used as a number. A label can only be compared with a column itself."
+        )
 
     def _column_numbers(self, name: str) -> Floats:
         column = self.table[name]
@@ -151,31 +199,43 @@ class Evaluator:
         return np.array([*column.numbers, np.nan])[column.codes]
 
     def _arithmetic(self, node: ast.BinOp) -> Dual:
-        function, *partials = _OPERATORS[type(node.op)]
-        left, right = self._evaluate(node.left), self._evaluate(node.right)
-        slopes = [
-            partial(left.value, right.value) * operand.slope
-            for partial, operand in zip(partials, (left, right), strict=True)
-            if operand.slope is not None
-        ]
-        return Dual(function(left.value, right.value), sum(slopes) if slopes else None)
+        operation = _OPERATORS[type(node.op)]
+        left = self._evaluate(node.left)
+        right = self._evaluate(node.right)
+        combine = times if isinstance(node.op, ast.Mult) else _chain
+        slope: Slope | None = None
+        for derivative, operand in ((operation.left_derivative, left), (operation.right_derivative, right)):
+            if operand.slope is not None:
+                part = combine(derivative(left.value, right.value), operand.slope)
+                slope = part if slope is None else slope + part
+        return Dual(operation.value(left.value, right.value), slope)
 
     def _call(self, node: ast.Call) -> Dual:
         name = function_name(node)
         if name in FACTOR_FUNCTIONS:
-            raise FormulaError(f"{name}() makes categories, so it cannot stand inside another expression.")
+            raise FormulaError(f"{ast.unparse(node)} makes categories, so it cannot stand inside another expression.")
         if name in LEARNT_FUNCTIONS:
-            if call_key(node) not in self.states:
-                raise FormulaError(f"{name}() is learnt from the rows used, so it cannot choose them. Use the column.")
-            value, slope = self._evaluate(node.args[0])
-            state = self.states[call_key(node)]
-            derivative = None if slope is None else apply_transform(name, state, value, derivative=True) * slope
-            return Dual(apply_transform(name, state, value), derivative)
+            return self._transform(node)
         if len(node.args) != 1 or node.keywords:
-            raise FormulaError(f"{name}() takes exactly one argument.")
+            raise FormulaError(f"In {ast.unparse(node)}, {name}() takes exactly one argument.")
         value, slope = self._evaluate(node.args[0])
-        function, rate = _FUNCTIONS[name]
-        return Dual(function(value), None if slope is None else rate(value) * slope)
+        function = _FUNCTIONS[name]
+        return Dual(function.value(value), None if slope is None else _chain(function.derivative(value), slope))
+
+    def _transform(self, node: ast.Call) -> Dual:
+        name, key = function_name(node), call_key(node)
+        if key not in self.states:
+            raise FormulaError(f"{key} is learnt from the rows used, so it cannot choose them. Use the column.")
+        state = self.states[key]
+        value, slope = self._evaluate(node.args[0])
+        if name == "bs" and (fitted_range := extrapolation_range(state, value)):
+            warn(
+                f"{key} was fitted for {ast.unparse(node.args[0])} from {fitted_range[0]:g} to {fitted_range[1]:g}, "
+                "and is extrapolated beyond that, where it soon gives absurd values. Stay inside the range, or use "
+                "ns(), which continues as a straight line."
+            )
+        derivative = None if slope is None else apply_transform(name, state, value, derivative=True) * slope
+        return Dual(apply_transform(name, state, value), derivative)
 
     def _truth(self, node: ast.expr) -> Floats:
         values = self._evaluate(node).value
@@ -189,27 +249,21 @@ class Evaluator:
         decisive = float(isinstance(node.op, ast.Or))
         return np.where((parts == decisive).any(axis=0), decisive, parts.min(axis=0))
 
-    def _compare(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> Floats:
-        if isinstance(op, ast.In | ast.NotIn):
-            options = right.elts if isinstance(right, ast.List | ast.Tuple) else [right]
-            found = np.max([self._compare(left, ast.Eq(), option) for option in options], axis=0, initial=0.0)
-            return found if isinstance(op, ast.In) else 1 - found
-        compare = _COMPARISONS[type(op)]
-        if isinstance(left, ast.Constant) and isinstance(right, ast.Name):
-            return self._compare_column(right, left, lambda a, b: compare(b, a), op)
-        return self._compare_column(left, right, compare, op)
+    def _compare(self, left: ast.expr, relation: type[ast.cmpop], right: ast.expr) -> Floats:
+        if relation in (ast.In, ast.NotIn):
+            equalities = [self._compare(left, ast.Eq, member) for member in members(right)]
+            found: Floats = np.max(np.broadcast_arrays(*equalities), axis=0)
+            return found if relation is ast.In else 1 - found
+        if comparison := Comparison.of(left, relation, right):
+            return comparison.truth(self.table[comparison.column])
+        if isinstance(left, ast.Name) and isinstance(right, ast.Name):
+            refuse_conflicting_codes((left.id, right.id), self.table[left.id], self.table[right.id])
+        first = self._evaluate(left).value
+        second = self._evaluate(right).value
+        if self._is_single_precision(left):
+            second = second.astype(np.float32)
+        return np.where(np.isnan(first) | np.isnan(second), np.nan, RELATIONS[relation](first, second))
 
-    def _compare_column(self, left: ast.expr, right: ast.expr, compare: Callable[..., Any], op: ast.cmpop) -> Floats:
-        column = self.table[left.id] if isinstance(left, ast.Name) else None
-        literal = right.value if isinstance(right, ast.Constant) else None
-        if isinstance(column, Categorical) and literal is not None:
-            by_label = isinstance(literal, str) or (column.numbers is None and column.kind != "boolean")
-            if by_label and isinstance(op, ast.Eq | ast.NotEq):
-                return np.array([*(compare(label, label_of(literal)) for label in column.labels), np.nan])[column.codes]
-            if by_label and column.kind == "ordered" and label_of(literal) in column.labels:
-                return np.where(column.codes < 0, np.nan, compare(column.codes, column.labels.index(label_of(literal))))
-        a, b = self._evaluate(left).value, self._evaluate(right).value
-        if isinstance(column, Numeric) and column.values.dtype == np.float32:
-            # So that x == 0.1 finds the 0.1 of a single-precision file.
-            b = b.astype(np.float32)
-        return np.where(np.isnan(a) | np.isnan(b), np.nan, compare(a, b))
+    def _is_single_precision(self, node: ast.expr) -> bool:
+        column = self.table[node.id] if isinstance(node, ast.Name) else None
+        return isinstance(column, Numeric) and column.values.dtype == np.float32

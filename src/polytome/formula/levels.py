@@ -1,14 +1,14 @@
 """The levels of a factor: found over all rows, put in order, and matched in any later table."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from polytome.arrays import Ints
+from polytome.data.coding import Coding
 from polytome.data.columns import Categorical, Kind, Table, label_of
 from polytome.data.convert import code_type
-from polytome.data.names import fold
 from polytome.errors import DataError, LimitError, OptionError, listing, suggestion
 
 MOST_LEVELS = 20_000
@@ -22,6 +22,14 @@ class FoundLevels:
     kind: Kind
     declared: tuple[str, ...]
     numbers: Mapping[str, float]
+    """The code behind each label."""
+    value_labels: Mapping[str, float] = field(default_factory=dict)
+    """Where the levels are a quantity's numbers, the names that the file gives some of them."""
+
+    @property
+    def codes(self) -> dict[str, float]:
+        """The number behind every name that a level has."""
+        return {**self.value_labels, **self.numbers}
 
     def __add__(self, other: "FoundLevels") -> "FoundLevels":
         if not self.present or not other.present:
@@ -31,19 +39,37 @@ class FoundLevels:
         # A declared order stands only if every chunk agrees with it.
         if kind in ("declared", "ordered") and short != tuple(filter(set(short).__contains__, long)):
             kind = "text"
-        return FoundLevels(self.present | other.present, kind, long, {**self.numbers, **other.numbers})
+        return FoundLevels(
+            self.present | other.present, kind, long, {**self.numbers, **other.numbers}, self.value_labels
+        )
 
     def in_order(self, name: str, order: Sequence[str] | None = None, option: str = "levels") -> tuple[str, ...]:
+        """The levels in the order that an option lists them or, without one, in their own."""
         if order is not None:
-            if unlisted := sorted(self.present.difference(order)):
-                raise OptionError(
-                    f"{name!r} has the values {listing(unlisted)}, which `{option}` does not list. "
-                    "List every value, or merge or remove some with `recode`."
-                )
-            return tuple(label for label in order if label in self.present)
+            return self._as_listed(name, order, option)
         if self.kind in ("declared", "ordered"):
             return tuple(label for label in self.declared if label in self.present)
         return tuple(sorted(self.present, key=self.numbers.__getitem__ if self.kind == "number" else None))
+
+    def _as_listed(self, name: str, order: Sequence[str], option: str) -> tuple[str, ...]:
+        """An entry may name a value with no rows, such as an unused point of a scale."""
+        # A level that is listed exactly is not also what another entry means.
+        unlisted = Coding(tuple(sorted(self.present.difference(order))), numbers=self.codes)
+        entries: dict[str, None] = {}
+        for entry in order:
+            labels = [entry] if entry in self.present else unlisted.meanings(entry)
+            if len(labels) > 1 or any(label in entries for label in labels):
+                raise OptionError(
+                    f"`{option}` is ambiguous for {name!r}: {entry!r} does not name one value of its own. "
+                    f"List each of {listing(sorted(self.present))} once, as it is written."
+                )
+            entries.update(dict.fromkeys(labels))
+        if left_out := sorted(self.present.difference(entries)):
+            raise OptionError(
+                f"{name!r} has the values {listing(left_out)}, which `{option}` does not list. "
+                "List every value, or merge or remove some with `recode`."
+            )
+        return tuple(entries)
 
 
 def find_levels(name: str, column: Categorical, most: int = MOST_LEVELS) -> FoundLevels:
@@ -67,13 +93,12 @@ def too_many_levels(name: str, most: int) -> LimitError:
 
 
 def find_label(value: object, labels: Sequence[str], what: str, numbers: Mapping[str, float] | None = None) -> str:
-    """The label that an option means: by its text, failing that in another letter case, or by its code."""
+    """The label that an option's value names. `what` starts the sentence that refuses it."""
     wanted = label_of(value)
-    if wanted in labels:
-        return wanted
-    matches = [label for label in labels if fold(label) == fold(wanted)]
-    matches = matches or [label for label in labels if label_of((numbers or {}).get(label)) == wanted]
-    if len(matches) != 1:
+    matches = Coding(tuple(labels), numbers=numbers or {}).meanings(wanted)
+    if len(matches) > 1:
+        raise OptionError(f"{what} {wanted!r} could mean any of {listing(matches)}. Spell it exactly.")
+    if not matches:
         raise OptionError(f"{what} {wanted!r} is not among the values in the rows used. {suggestion(wanted, labels)}")
     return matches[0]
 

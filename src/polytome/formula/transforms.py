@@ -3,7 +3,7 @@
 import ast
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
@@ -13,9 +13,26 @@ from polytome.chunks.quantiles import Weighted, quantiles, value_range
 from polytome.errors import DataError, FormulaError
 from polytome.formula.expressions import function_name
 
-State = dict[str, Any]
-"""Numbers and lists of numbers, as a model file holds them."""
 
+class State(TypedDict, total=False):
+    """What a transform has learnt, as a model file holds it."""
+
+    # center and scale
+    mean: float
+    spread: float
+    # poly: the coefficients of its three-term recurrence
+    centres: list[float]
+    norms: list[float]
+    # bs and ns: each column is a combination of B-splines, given by `mixing`
+    knots: list[float]
+    degree: int
+    mixing: list[list[float]]
+    linear_tails: int
+
+
+_CUBIC = 3
+_ROUNDING = 1e-9
+"""As a share of a column's range: anything smaller is rounding."""
 _MOST_COLUMNS = 200
 
 
@@ -40,12 +57,20 @@ def apply_transform(name: str, state: State, x: Floats, derivative: bool = False
     if name in ("center", "scale"):
         return np.full_like(x, 1 / state["spread"]) if derivative else (x - state["mean"]) / state["spread"]
     if name == "poly":
-        return _polynomials(x, state["centres"], state["norms"])[derivative][1:]
+        values, slopes = _polynomials(x, state["centres"], state["norms"])
+        return slopes[1:] if derivative else values[1:]
     return _spline(state, x, derivative)
 
 
+def extrapolation_range(state: State, x: Floats) -> tuple[float, float] | None:
+    """The range that a spline was learnt on, if any x lies outside it."""
+    low, high = state["knots"][0], state["knots"][-1]
+    margin = _ROUNDING * (high - low)
+    return (low, high) if np.any((x < low - margin) | (x > high + margin)) else None
+
+
 def _whole(option: str, value: object, least: int) -> int:
-    if not isinstance(value, int) or not least <= value <= _MOST_COLUMNS:
+    if not isinstance(value, int) or isinstance(value, bool) or not least <= value <= _MOST_COLUMNS:
         raise ValueError(f"{option} must be a whole number from {least} to {_MOST_COLUMNS}")
     return value
 
@@ -70,7 +95,8 @@ def _scale(values: Chunks[Weighted]) -> State:
 
 def _polynomials(x: Floats, centres: Sequence[float], norms: Sequence[float]) -> tuple[Floats, Floats]:
     """Orthonormal polynomials from degree 0 up, and their derivatives, by the three-term recurrence."""
-    values, slopes = [np.zeros_like(x), np.full_like(x, 1 / norms[0])], [np.zeros_like(x), np.zeros_like(x)]
+    values = [np.zeros_like(x), np.full_like(x, 1 / norms[0])]
+    slopes = [np.zeros_like(x), np.zeros_like(x)]
     for centre, before, norm in zip(centres, norms, norms[1:], strict=False):
         slopes.append(((x - centre) * slopes[-1] + values[-1] - before * slopes[-2]) / norm)
         values.append(((x - centre) * values[-1] - before * values[-2]) / norm)
@@ -81,23 +107,37 @@ def _poly(values: Chunks[Weighted], degree: int = 1) -> State:
     centres: list[float] = []
     norms = [float(np.sqrt(_weighted_sums(values, lambda x: [np.ones_like(x)])[0]))]
     low, high = value_range(values)
+
+    def weighted_square(x: Floats) -> list[Floats]:
+        return [x * _polynomials(x, centres, norms)[0][-1] ** 2]
+
+    def next_square(x: Floats) -> list[Floats]:
+        """Of the next polynomial, before it is normalised."""
+        return [_polynomials(x, centres, [*norms, 1.0])[0][-1] ** 2]
+
     for _ in range(_whole("degree", degree, 1)):
-        centres.append(float(_weighted_sums(values, lambda x: [x * _polynomials(x, centres, norms)[0][-1] ** 2])[0]))
-        square = _weighted_sums(values, lambda x: [_polynomials(x, centres, [*norms, 1.0])[0][-1] ** 2])[0]
-        norms.append(float(np.sqrt(square)))
-        if low == high or norms[-1] <= 1e-9 * (high - low):
+        centres.append(float(_weighted_sums(values, weighted_square)[0]))
+        norms.append(float(np.sqrt(_weighted_sums(values, next_square)[0])))
+        if low == high or norms[-1] <= _ROUNDING * (high - low):
             raise DataError("the degree must be below the number of distinct values. Lower it.")
     return {"centres": centres, "norms": norms}
 
 
-def _knots(values: Chunks[Weighted], count: int, knots: float | Sequence[float] | None, degree: int) -> list[float]:
-    """The whole knot sequence. Inner knots lie at quantiles, unless they are given."""
+def _knots(
+    values: Chunks[Weighted], df: int | None, knots: float | Sequence[float] | None, degree: int, least_df: int
+) -> list[float]:
+    """The whole knot sequence. Each inner knot adds one to `least_df`, and lies at a quantile unless it is given."""
     low, high = value_range(values)
+    if low == high:
+        raise DataError("the column is constant. Remove the term.")
     if knots is None:
+        count = 0 if df is None else _whole("df", df, least_df) - least_df
         inner = quantiles(values, np.linspace(0, 1, count + 2)[1:-1], low, high)
     else:
         inner = np.sort(np.atleast_1d(np.array(knots, float)))
-        _whole("the number of knots", len(inner), 0)
+        implied_df = least_df + _whole("the number of knots", len(inner), 0)
+        if df is not None and df != implied_df:
+            raise ValueError(f"these knots make df={implied_df}, not {df}, so give only one of df and knots")
     if not np.all(np.diff([low, *inner, high]) > 0):
         raise DataError(
             f"its knots {inner.tolist()} must be distinct and lie inside the range {low:g} to {high:g}. Lower df, or "
@@ -107,22 +147,21 @@ def _knots(values: Chunks[Weighted], count: int, knots: float | Sequence[float] 
 
 
 def _bs(
-    values: Chunks[Weighted], df: int | None = None, knots: Sequence[float] | None = None, degree: int = 3
+    values: Chunks[Weighted], df: int | None = None, knots: Sequence[float] | None = None, degree: int = _CUBIC
 ) -> State:
-    count = 0 if df is None else _whole("df", df, _whole("degree", degree, 1)) - degree
-    sequence = _knots(values, count, knots, _whole("degree", degree, 1))
+    sequence = _knots(values, df, knots, _whole("degree", degree, 1), least_df=degree)
     return {"knots": sequence, "degree": degree, "mixing": np.eye(len(sequence) - degree - 1)[:, 1:].tolist()}
 
 
-def _ns(values: Chunks[Weighted], df: int = 1, knots: Sequence[float] | None = None) -> State:
+def _ns(values: Chunks[Weighted], df: int | None = None, knots: Sequence[float] | None = None) -> State:
     from scipy.interpolate import BSpline
 
-    sequence = _knots(values, _whole("df", df, 1) - 1, knots, 3)
-    basis = np.eye(len(sequence) - 4)[:, 1:]
+    sequence = _knots(values, df, knots, _CUBIC, least_df=1)
+    basis = np.eye(len(sequence) - _CUBIC - 1)[:, 1:]
     # Keep the combinations of B-splines that have no curvature at either end.
-    curvature = BSpline(sequence, basis, 3)([sequence[0], sequence[-1]], nu=2)
+    curvature = BSpline(sequence, basis, _CUBIC)([sequence[0], sequence[-1]], nu=2)
     mixing = basis @ np.linalg.qr(curvature.T, mode="complete").Q[:, 2:]
-    return {"knots": sequence, "degree": 3, "mixing": mixing.tolist(), "linear_tails": 1}
+    return {"knots": sequence, "degree": _CUBIC, "mixing": mixing.tolist(), "linear_tails": 1}
 
 
 def _spline(state: State, x: Floats, derivative: bool) -> Floats:

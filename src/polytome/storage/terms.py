@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from polytome.data.coding import Coding, Codings
 from polytome.design.encoding import Basis, Design, Refinement
 from polytome.design.schema import Schema
 from polytome.formula.evaluate import call_key
@@ -55,6 +56,41 @@ def texts(values: Sequence[object]) -> tuple[str, ...]:
     return tuple(map(text, values))
 
 
+def codings_facts(codings: Codings) -> Facts | None:
+    """None for a model that came from a version-1 file."""
+
+    def listed(by_column: Mapping[str, Coding]) -> list[Facts]:
+        return [
+            {
+                "column": name,
+                "kind": coding.kind,
+                "labels": coding.labels,
+                "codes": [coding.numbers[label] for label in coding.labels] if coding.numbers else [],
+                "verbatim": coding.verbatim,
+                "partial": coding.partial,
+            }
+            for name, coding in by_column.items()
+        ]
+
+    if codings.verbatim:
+        return None
+    return {"columns": listed(codings.columns), "before_recode": listed(codings.before_recode)}
+
+
+def read_codings(facts: Facts | None) -> Codings:
+    def read(entry: Facts) -> Coding:
+        labels = texts(entry["labels"])
+        numbers = dict(zip(labels, map(float, entry["codes"]), strict=bool(entry["codes"])))
+        return Coding(labels, entry["kind"], numbers, bool(entry["verbatim"]), bool(entry["partial"]))
+
+    if facts is None:
+        return Codings(verbatim=True)
+    return Codings(
+        {text(entry["column"]): read(entry) for entry in facts["columns"]},
+        {text(entry["column"]): read(entry) for entry in facts["before_recode"]},
+    )
+
+
 def design_facts(design: Design) -> Facts:
     schema, basis = design.schema, design.basis
     return {
@@ -66,6 +102,7 @@ def design_facts(design: Design) -> Facts:
             }
             for name, variable in schema.variables.items()
         ],
+        "codings": codings_facts(schema.codings),
         "sides": [
             {"intercept": side.intercept, "terms": [[variable.name for variable in term] for term in side.terms]}
             for side in schema.sides
@@ -91,7 +128,7 @@ def read_design(facts: Facts, states: dict[str, Any]) -> Design:
     )
     levels = {entry["name"]: texts(entry["levels"]) for entry in entries if entry["levels"] is not None}
     widths = {entry["name"]: int(entry["width"]) for entry in entries if entry["width"] is not None}
-    schema = Schema(sides, levels, widths, states)
+    schema = Schema(sides, levels, widths, states, read_codings(facts.get("codings")))
     # Sizes are checked by arithmetic, before anything of those sizes is made.
     check_parameter_count(schema, schema.size - 1)
     if sum(prod(choices.stop for choices in term.choices) for term in schema.terms) > _MOST_CELLS:

@@ -133,6 +133,11 @@ class Block:
     def slope(self, name: str, elasticity: bool = False) -> Floats:
         """The sum of the quantity's derivative in a column, or of the derivative of its log in the column's log."""
         summer, table, spec = self.summer, self.rows.table, self.summer.model.specification
+        if elasticity and not (nonzero := column_numbers(table, name) != 0).all():
+            # At zero the elasticity is zero, even under a root, whose slope there is infinite.
+            if not nonzero.any():
+                return np.zeros_like(self.total())
+            return Block(summer, self.rows.take(np.flatnonzero(nonzero))).slope(name, elasticity)
         slope = summer.encode(self.rows, name)
         tangent = summer.tangent(slope)
         if name in (spec.offset, spec.exposure):

@@ -1,18 +1,19 @@
 """A model's source columns: what kind each is, and how it is set to a value that the user names."""
 
 import ast
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
-from typing import Any
 
 import numpy as np
 
 from polytome.arrays import Floats, Ints
 from polytome.chunks.base import Chunks
+from polytome.data.coding import Coding
 from polytome.data.columns import Categorical, Column, Numeric, Table, label_of
-from polytome.data.names import fold
+from polytome.data.convert import BOOLEAN_LABELS
+from polytome.data.names import match_name
 from polytome.data.numerals import number_in
 from polytome.design.sample import column_numbers
 from polytome.errors import OptionError, suggestion
@@ -78,17 +79,13 @@ def as_factor(table: Table, name: str) -> Categorical:
     return Evaluator(table, {}).factor(column_expression(name))
 
 
-def spelt(wanted: object, names: Iterable[str]) -> str | None:
-    """The one of `names` that is meant, in any letter case."""
-    names = list(names)
-    matches = [name for name in names if name == wanted] or [name for name in names if fold(name) == fold(str(wanted))]
-    return matches[0] if len(matches) == 1 else None
+spelt = match_name
 
 
 def predictor_named(model: RowModel, wanted: object, option: str, names: Sequence[str]) -> str:
     """The column that an option means. `C(x)` means x."""
     variable = model.schema.variables.get(str(wanted))
-    if (name := spelt((variable and variable.factor_column) or wanted, names)) is None:
+    if (name := match_name((variable and variable.factor_column) or wanted, names)) is None:
         advice = suggestion(wanted, names) if names else "The model has none."
         raise OptionError(f"{option} names {wanted!r}, which is not a column among the predictors. {advice}")
     return name
@@ -120,10 +117,21 @@ class Variable:
         """Its categories, the reference first. A quantity has none."""
         if levels := factor_levels(self.model).get(self.name) or self.model.schema.levels.get(self.name):
             return levels
-        template = self.template
-        if self.tables is None or not isinstance(template, Categorical) or (template.numbers and self.smooth):
+        coding = self.coding
+        if coding is None or coding.kind == "quantity" or (coding.numbers and self.smooth):
             return ()
-        return found_levels(self.name, self.tables).in_order(self.name)
+        if self.tables is not None and self.template is not None:
+            return found_levels(self.name, self.tables).in_order(self.name)
+        if coding.partial:
+            return ()
+        return tuple(sorted(coding.labels)) if coding.kind == "text" else coding.labels
+
+    @cached_property
+    def coding(self) -> Coding | None:
+        """The fit's own. A model from a version-1 file has only the template's, and a plain quantity has none."""
+        if coding := self.model.schema.codings.columns.get(self.name):
+            return coding
+        return None if self.template is None else Coding.of(self.template)
 
     @property
     def conditions(self) -> list[str]:
@@ -132,39 +140,61 @@ class Variable:
 
     def value(self, value: object, option: str) -> str | float:
         """The level or number that the user means. Values are the model's own, which are those after `recode`."""
-        template, label = self.template, label_of(value)
-        numbers: dict[str, float] = {}
-        if isinstance(template, Categorical):
-            numbers = dict(zip(template.labels, template.numbers or (), strict=False))
-        elif template is not None:
-            numbers = {text: code for code, text in template.value_labels.items()}
         if self.levels:
-            if set(self.levels) <= {"False", "True"}:
-                numbers = {"False": 0.0, "True": 1.0}
-            if label not in self.levels:
-                # An old value that was merged into a level means that level.
-                merged = self.model.specification.recode.get(self.name, {}).get(label)
-                value = merged if merged is not None else numbers.get(label, value)
-            return find_label(value, self.levels, f"In {option}, for {self.name!r}, the value", numbers)
-        number = float(value) if isinstance(value, Real | np.bool_) else numbers.get(label, number_in(label))
-        if number is None and template is None and isinstance(value, str) and self.uses and not self.smooth:
-            return label
+            return self._level(value, option)
+        label = label_of(value)
+        coding = self.coding or Coding((), "quantity")
+        has_unknown_labels = coding.partial or (self.coding is None and self.model.schema.codings.verbatim)
+        if has_unknown_labels and self.uses and not self.smooth and (coding.partial or coding.number(label) is None):
+            return next(iter(coding.meanings(label)), label)
+        number = float(value) if isinstance(value, Real) else coding.number(label)
         if number is None or not np.isfinite(number):
             raise OptionError(f"{self.name!r} is a quantity, so {option} needs a finite number for it, not {value!r}.")
-        return float(number)
+        return number
 
-    def column(self, values: Sequence[Any]) -> Column:
-        """A column that holds these levels or numbers."""
+    def _level(self, value: object, option: str) -> str:
+        numbers = {} if self.coding is None else self.coding.numbers
+        if self.coding is not None and self.coding.kind == "quantity":
+            numbers = {**numbers, **{level: float(level) for level in self.levels if number_in(level) is not None}}
+        if label_of(value) not in self.levels:
+            value = self._merged_into(value) or value
+        return find_label(value, self.levels, f"In {option}, for {self.name!r}, the value", numbers)
+
+    def _merged_into(self, value: object) -> str | None:
+        """The new value that `recode` gave to this old one."""
+        before = self.model.schema.codings.before_recode.get(self.name, Coding(()))
+
+        def identity(old: object) -> object:
+            return before.number(old) if before.kind == "quantity" else before.meanings(old)
+
+        for old, new in self.model.specification.recode.get(self.name, {}).items():
+            is_same = identity(old) not in (None, []) and identity(old) == identity(value)
+            if new is not None and (old == label_of(value) or is_same):
+                return label_of(new)
+        return None
+
+    def column(self, values: Sequence[str | float]) -> Column:
+        """A column that holds these levels or numbers, in the fit's coding."""
         if not isinstance(values[0], str):
-            return Numeric(np.array(values, float))
-        template = self.template
-        if set(values) <= {"False", "True"}:
-            template = Categorical(np.zeros(0, np.intp), ("False", "True"), "boolean")
-        if isinstance(template, Categorical) and set(values) <= set(template.labels):
-            places = {label: code for code, label in enumerate(template.labels)}
-            return replace(template, codes=np.array([places[value] for value in values]))
-        numbers: Any = tuple(map(number_in, values))
-        return Categorical(np.arange(len(values)), tuple(values), "declared", None if None in numbers else numbers)
+            return self._with_value_labels(np.array(values, float))
+        places = {label: place for place, label in enumerate(dict.fromkeys(map(str, values)))}
+        labels = tuple(places)
+        codes = np.array([places[str(value)] for value in values])
+        numbers = tuple(number for label in labels if (number := number_in(label)) is not None)
+        column = Categorical(codes, labels, "declared", numbers if len(numbers) == len(labels) else None)
+        coding = self.coding
+        if set(labels) <= set(BOOLEAN_LABELS) and (coding is None or coding.kind == "boolean"):
+            coding = Coding(BOOLEAN_LABELS, "boolean")
+        if coding is not None and coding.kind == "quantity" and column.numbers is not None:
+            return replace(column, kind="number")
+        coded = column if coding is None else coding.applied_to(column)
+        codings = self.model.schema.codings
+        return codings.applied_to(self.name, coded) if codings.verbatim else coded
+
+    def _with_value_labels(self, values: Floats) -> Numeric:
+        """So that a condition can name a number by its label."""
+        numbers = {} if self.coding is None else self.coding.numbers
+        return Numeric(values, {code: label for label, code in numbers.items()})
 
 
 def codes_of(table: Table, name: str, levels: Sequence[str]) -> Ints:

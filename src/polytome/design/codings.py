@@ -1,0 +1,90 @@
+"""Learning how the columns of a fit are coded, so that new data and a loaded model read them in the same way."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from polytome.chunks.base import Chunks
+from polytome.data.coding import Coding, Codings
+from polytome.data.columns import Categorical, Table
+from polytome.data.recode import Recode
+from polytome.formula.conditions import comparisons
+from polytome.formula.expressions import Expression
+from polytome.formula.levels import FoundLevels, find_levels
+
+_MOST_LABELS = 100
+"""A compared column with more labels, or with one for every few rows, may identify people."""
+_FEWEST_ROWS_PER_LABEL = 2
+
+
+def learn_codings(
+    variables: Sequence[Expression], tables: Chunks[Table], levels: Mapping[str, FoundLevels], recode: Recode
+) -> Codings:
+    """`tables` hold the rows used, and `levels` what the factors among the variables were found to have."""
+    factors = {variable.column or variable.factor_column: levels.get(variable.name) for variable in variables}
+    compared: dict[str, list[object]] = {}
+    for variable in variables:
+        for comparison in comparisons(variable):
+            compared.setdefault(comparison.column, []).append(comparison.value)
+    computed = {
+        name for variable in variables if not (variable.column or variable.factor_column) for name in variable.columns
+    }
+    names = dict.fromkeys(name for variable in variables for name in variable.columns)
+    as_categories = {*compared, *(name for name, found in factors.items() if found)}
+
+    def of_chunk(table: Table) -> dict[str, Coding]:
+        no_rows = table.take(slice(0))
+        codings = {name: Coding.of(no_rows[name]) for name in names}
+        # A plain quantity has nothing to remember, unless new data might give it as labels.
+        return {name: coding for name, coding in codings.items() if coding.labels or name in as_categories}
+
+    columns = {}
+    for name, coding in tables.reduce(of_chunk, _joined).items():
+        named = _labels_near(coding, compared.get(name, ()))
+        is_scale = coding.kind == "ordered" or bool(coding.numbers)
+        if coding.kind in ("quantity", "boolean") or (is_scale and name in computed):
+            columns[name] = coding
+        elif found := factors.get(name):
+            columns[name] = coding.only([*found.present, *named])
+        else:
+            columns[name] = _without_identifiers(name, coding, named, tables)
+    before = tables.reduce(_before_recode, _joined) if recode else {}
+    needed = {name: _coding_for_recode(before[name], recode.get(name, {})) for name in names if name in before}
+    return Codings(columns, needed)
+
+
+def _before_recode(table: Table) -> dict[str, Coding]:
+    return {name: Coding.of(column) for name, column in table.before_recode.items()}
+
+
+def _joined(left: Mapping[str, Coding], right: Mapping[str, Coding]) -> dict[str, Coding]:
+    """Those of two chunks, which share their labels unless there are very many."""
+    joined = {**right, **left}
+    for name in left.keys() & right.keys():
+        if left[name].labels != right[name].labels:
+            joined[name] = replace(left[name], labels=tuple(dict.fromkeys(left[name].labels + right[name].labels)))
+    return joined
+
+
+def _labels_near(coding: Coding, values: Iterable[object]) -> list[str]:
+    return [label for value in values for label in coding.near(value)]
+
+
+def _without_identifiers(name: str, coding: Coding, named: list[str], tables: Chunks[Table]) -> Coding:
+    """The labels of the rows used or, if these may be identifiers, only those that the formula names."""
+
+    def present(table: Table) -> tuple[FoundLevels, int]:
+        column = table[name]
+        assert isinstance(column, Categorical)
+        return find_levels(name, column, most=len(column.labels)), table.rows
+
+    found, rows = tables.reduce(present)
+    if coding.numbers or len(found.present) <= min(_MOST_LABELS, rows / _FEWEST_ROWS_PER_LABEL):
+        return coding.only([*found.present, *named])
+    return replace(coding.only(named), partial=True)
+
+
+def _coding_for_recode(coding: Coding, changes: Mapping[object, object]) -> Coding:
+    """The labels that decide what the old and new values mean. An order or codes are of use only whole."""
+    if coding.kind in ("ordered", "boolean") or (coding.numbers and coding.kind != "quantity"):
+        return coding
+    return replace(coding.only(_labels_near(coding, [*changes, *changes.values()])), partial=True)
