@@ -58,10 +58,10 @@ def test_estimates_and_errors(name):
         np.testing.assert_allclose(ours[:, 0], estimates, atol=1e-6)
 
 
-def test_design_degrees_of_freedom_count_every_psu():
+def test_design_degrees_of_freedom_count_the_psus_in_the_subpopulation():
     model, formula, options = CALLS["subpopulation"]
     row = getattr(pt, model)(formula, DATA, **options).coef().iloc[1]
-    psus = len(DATA[["f", "school"]].drop_duplicates())
+    psus = len(DATA.query(options["subset"])[["f", "school"]].drop_duplicates())
     assert (row.conf_high - row.estimate) / row.std_error == pytest.approx(stats.t.ppf(0.975, psus - 3))
 
 

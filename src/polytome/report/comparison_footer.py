@@ -10,6 +10,7 @@ from polytome.data.columns import label_of
 from polytome.errors import OptionError, suggestion
 from polytome.inference.diagnostics.measures import MEASURE_LABELS, all_measures
 from polytome.models.fitted import Fitted
+from polytome.models.variance_notes import variance_notes
 from polytome.report.estimates import Estimates, as_list
 from polytome.report.summary import known_measures, measure_cell, measure_name
 from polytome.report.tables.numbers import Precision, count_cell
@@ -140,3 +141,5 @@ def _remarks(models: Sequence[Estimates], names: Sequence[str], exponentiate: bo
     for model, name in zip(models, names, strict=True):
         if model.fitted and model.fitted.estimate.at_bound.any():
             yield f"{name}: a parameter with no standard error is at its bound."
+        if model.fitted:
+            yield from (f"{name}: {note}" for note in variance_notes(model.fitted))

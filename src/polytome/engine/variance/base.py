@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property
 from typing import ClassVar, NamedTuple, Self, TypeAlias
@@ -10,17 +10,25 @@ from typing import ClassVar, NamedTuple, Self, TypeAlias
 import numpy as np
 from scipy.sparse import csr_array
 
-from polytome.arrays import Floats
+from polytome.arrays import Bools, Floats
 from polytome.design.specification import Specification
 from polytome.design.survey import Survey
 from polytome.engine.variance.residual import ResidualVariance
 from polytome.engine.variance.scores import Scores
+from polytome.engine.variance.unestimable import unestimable_part
 from polytome.errors import OptionError
 from polytome.linalg.arrowhead import LowRank, variances
 
 Covariance = Floats | LowRank
 Forms: TypeAlias = Floats | csr_array
 """Linear forms of the parameters, or gradients: one in each row."""
+
+
+# A quantity has no standard error if the variance that the sandwich cannot see exceeds this share of what it can.
+# Any real dependence is too much, since the effect of the unit in question is then confounded with the quantity.
+_LOST_SHARE = 1e-3
+# An average over rows depends a little on every unit. It keeps its error unless that is about a tenth too small.
+_LOST_SHARE_OF_AVERAGE = 0.2
 
 
 class Procedure(Enum):
@@ -39,6 +47,7 @@ class Procedure(Enum):
 
 class Uncertainty(NamedTuple):
     errors: Floats
+    """NaN where the sample cannot estimate one."""
     df: float | None
     """The degrees of freedom of these quantities' t statistics, or None for z."""
 
@@ -74,11 +83,17 @@ class Variance(ABC):
     @classmethod
     def estimate(cls, specification: Specification, scores: Scores, residual: ResidualVariance | None) -> Self:
         """`residual` is given for a linear model."""
-        covariance = _sandwich(scores.inverse, cls._score_variance(specification, scores))
-        df = cls._degrees_of_freedom(scores.survey, residual)
-        if scores.survey is None:
-            return cls(specification, covariance, df)
-        return cls(specification, covariance, df, int(scores.survey.psus.sum()), len(scores.survey.psus))
+        middle = cls._score_variance(specification, scores)
+        covariance = _sandwich(scores.inverse, middle)
+        unestimable = unestimable_part(scores, middle, covariance, 1.0 if residual is None else residual.dispersion)
+        survey, psus, strata = scores.survey, None, None
+        if survey is not None:
+            psus, strata = int(survey.psus.sum()), len(survey.psus)
+        return cls(specification, covariance, cls._degrees_of_freedom(survey, residual), psus, strata, unestimable)
+
+    def with_covariance(self, covariance: Floats) -> Self:
+        """The same kind of variance and the same degrees of freedom, for the parameters of another model."""
+        return replace(self, compact_covariance=covariance, unestimable=None)
 
     def sandwich(self, scores: Scores) -> Floats:
         """The covariance of any likelihood's estimate on the fit's rows, without trusting that likelihood."""
@@ -103,14 +118,34 @@ class Variance(ABC):
     @property
     def parts(self) -> tuple[Covariance, ...]:
         """The matrices from which a quantity's error and degrees of freedom follow."""
-        return (self.compact_covariance,)
+        if self.unestimable is None:
+            return (self.compact_covariance,)
+        return self.compact_covariance, self.unestimable
 
-    def uncertainty(self, by_part: Sequence[Floats]) -> Uncertainty:
-        """The standard errors and degrees of freedom of some quantities, from their variances under each of `parts`."""
-        return Uncertainty(np.sqrt(np.maximum(by_part[0], 0.0)), self.df)
+    def uncertainty(self, by_part: Sequence[Floats], averages: bool = False) -> Uncertainty:
+        """The standard errors and degrees of freedom of some quantities, from their variances under each of `parts`.
 
-    def of_forms(self, forms: Forms) -> Uncertainty:
-        return self.uncertainty([variances(forms, part) for part in self.parts])
+        `averages` says that the quantities are means over rows.
+        """
+        seen = np.maximum(by_part[0], 0.0)
+        if self.unestimable is not None:
+            seen[by_part[1] > seen * (_LOST_SHARE_OF_AVERAGE if averages else _LOST_SHARE)] = np.nan
+        return Uncertainty(np.sqrt(seen), self.df)
+
+    def of_forms(self, forms: Forms, averages: bool = False) -> Uncertainty:
+        return self.uncertainty([variances(forms, part) for part in self.parts], averages)
+
+    def cannot_estimate(self, forms: Forms) -> Bools:
+        """Which forms have no standard error, for the reason in `why_unestimable`."""
+        if self.unestimable is None:
+            return np.zeros(forms.shape[0], bool)
+        return np.isnan(self.of_forms(forms).errors)
+
+    def why_untestable(self, forms: Floats) -> str | None:
+        """The reason why the sample cannot support a joint test of these independent forms, if it cannot."""
+        if reason := self.why_no_tests or self.too_many(len(forms)):
+            return reason
+        return self.why_unestimable if self.cannot_estimate(forms).any() else None
 
     def wald_reference(self, restrictions: int) -> WaldReference | None:
         """The F distribution of a joint test, or None where it is a chi-squared."""
@@ -154,6 +189,19 @@ class Variance(ABC):
     def clusters(self) -> int | None:
         """The number of clusters, if a column names them."""
         return self.psus if self.specification.cluster else None
+
+    @property
+    def why_unestimable(self) -> str:
+        """Why some quantities have no standard error, where that is so."""
+        return (
+            "Robust errors cannot be estimated for what rests on a single observation or on residuals that are all "
+            "zero, as when a row is alone in its level."
+        )
+
+    @property
+    def why_no_tests(self) -> str | None:
+        """Why the fit has no tests or intervals at all, if it has none."""
+        return None
 
     @property
     def caution(self) -> str | None:

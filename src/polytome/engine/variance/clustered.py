@@ -46,6 +46,13 @@ class Clustered(Variance):
     def name(self) -> str:
         return f"clustered by {self.specification.cluster}"
 
+    @property
+    def why_unestimable(self) -> str:
+        return (
+            "Clustered errors cannot be estimated for what rests on a single cluster, as when a level lies "
+            f"within one cluster of {self.specification.cluster!r}."
+        )
+
     def _details(self) -> list[str]:
         return [f"{self.psus:,} clusters", *super()._details()]
 
@@ -93,7 +100,10 @@ class DesignBased(Variance):
         most = int(self.df or 0)
         if restrictions <= most:
             return None
-        return f"{self.psus:,} clusters support at most {most:,} restrictions, and this test needs {restrictions:,}."
+        units = f"{self.psus:,} clusters"
+        if most < (self.psus or 0) - (self.strata or 0):
+            units = "The PSUs with a row in the analysis"
+        return f"{units} support at most {most:,} restrictions, and this test needs {restrictions:,}."
 
     def obstacle(self, procedure: Procedure) -> str | None:
         if self.specification.weighting.by_sampling:
@@ -104,6 +114,22 @@ class DesignBased(Variance):
     def name(self) -> str:
         return "design-based"
 
+    @property
+    def why_unestimable(self) -> str:
+        return (
+            "Design-based errors cannot be estimated for what rests on a single PSU, as when a level lies "
+            "within one PSU."
+        )
+
+    @property
+    def why_no_tests(self) -> str | None:
+        if self.df:
+            return None
+        return (
+            "No stratum has rows in the analysis from two PSUs, so the design leaves no degrees of freedom for tests "
+            "or intervals."
+        )
+
     def _details(self) -> list[str]:
         specification, details = self.specification, []
         if specification.strata:
@@ -111,4 +137,6 @@ class DesignBased(Variance):
         details.append(f"{self.psus:,} PSUs ({specification.cluster or 'rows'})")
         if specification.fpc:
             details.append(f"finite-population correction ({specification.fpc})")
+        if not self.df:
+            return [*details, "no design degrees of freedom"]
         return [*details, f"t tests on {self.df:,.0f} design degrees of freedom"]

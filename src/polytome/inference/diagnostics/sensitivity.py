@@ -17,7 +17,7 @@ from polytome.families.binomial import Binomial
 from polytome.families.ordered import Cuts
 from polytome.inference.diagnostics.classification import seeing
 from polytome.inference.diagnostics.goodness_of_fit import refit_family
-from polytome.inference.hypotheses.result import Verdict, untestable, wald_test
+from polytome.inference.hypotheses.result import OtherModel, Verdict, untestable, wald_test
 from polytome.models.fitted import Fitted
 from polytome.models.rowwise.likelihood import RowLikelihood
 from polytome.models.rowwise.model import RowModel
@@ -100,4 +100,6 @@ def straight_line_test(fitted: Fitted[RowModel], tables: Chunks[Table], column: 
         return untestable(0, "The column is aliased.")
     covariance = fitted.variance.sandwich(fitted.scores(likelihood, theta, inverse, chunks))
     step: Floats = inverse @ total.gradient
-    return wald_test(fitted, np.eye(likelihood.size)[new], at=(step, covariance, None))
+    return wald_test(
+        fitted, np.eye(likelihood.size)[new], at=OtherModel(step, fitted.variance.with_covariance(covariance))
+    )

@@ -109,7 +109,11 @@ def joint_wald(fitted: Fitted[Any], full: Solution, reduced: Solution, mapping: 
     statistic, df = gap_statistic(gap, gaps @ covariance @ gaps.T, forms @ reduced.inverse @ forms.T)
     if not df:
         return untestable(0, NOTHING_TO_COMPARE)
-    if (reason := fitted.variance.too_many(df)) or not statistic >= 0:
+    variance = fitted.variance
+    reason = variance.why_no_tests or variance.too_many(df)
+    if not reason and variance.cannot_estimate(forms @ mapping).any():
+        reason = variance.why_unestimable
+    if reason or not statistic >= 0:
         return untestable(df, reason or "The covariance of the difference is singular.")
     return wald_verdict(fitted, statistic, df, partial_note(forms))
 

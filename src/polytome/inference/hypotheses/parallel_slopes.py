@@ -16,6 +16,7 @@ from polytome.families.base import Terms
 from polytome.families.links import LINKS
 from polytome.families.ordered import Cumulative
 from polytome.inference.hypotheses.result import (
+    OtherModel,
     Verdict,
     orthonormal,
     untestable,
@@ -135,11 +136,14 @@ class Relaxed:
         theta, covariance, mark = optimum.theta, optimum.inverse, partial(optimum.marked, likelihood)
         if variance.holds_under_misfit:
             scores = self.fitted.scores(likelihood, theta, covariance, sample.chunks.view(mark))
-            covariance = variance.sandwich(replace(scores, parameters=len(theta)))
+            variance = variance.estimate(variance.specification, replace(scores, parameters=len(theta)), None)
         elif isinstance(family, _SeparateCuts):
             joint = replace(model, family=replace(family, joint=True)).likelihood
-            covariance = covariance @ joint.total(theta, sample.compact.view(mark), True).information @ covariance
-        at = theta, covariance, optimum.limit
+            information = joint.total(theta, sample.compact.view(mark), True).information
+            variance = variance.with_covariance(covariance @ information @ covariance)
+        else:
+            variance = variance.with_covariance(covariance)
+        at = OtherModel(theta, variance, optimum.limit)
         return [wald_test(self.fitted, self.differences(terms), at=at) for terms in groups]
 
 

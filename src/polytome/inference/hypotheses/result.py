@@ -9,7 +9,7 @@ from scipy.linalg import lapack
 
 from polytome.arrays import Floats
 from polytome.engine.separation.cone import Limit, project
-from polytome.engine.variance.base import Procedure
+from polytome.engine.variance.base import Procedure, Variance
 from polytome.engine.variance.residual import ResidualVariance
 from polytome.errors import require_choice
 from polytome.inference.intervals import tidy
@@ -26,6 +26,14 @@ class Verdict(NamedTuple):
     df_denominator: float | None = None
     """Given where the statistic is an F."""
     note: str | None = None
+
+
+class OtherModel(NamedTuple):
+    """Another model of the fit's rows, to be tested in place of the fit's own."""
+
+    theta: Floats
+    variance: Variance
+    limit: Limit | None = None
 
 
 def untestable(df: int, note: str) -> Verdict:
@@ -99,22 +107,20 @@ def wald_test(
     forms: Floats,
     values: Floats | None = None,
     given: Floats | None = None,
-    at: tuple[Floats, Floats, Limit | None] | None = None,
+    at: OtherModel | None = None,
 ) -> Verdict:
-    """Test independent restrictions `forms @ theta = values`, supposing that `given @ theta = 0` holds already.
-
-    `at` is the theta, covariance and limit of another model of the same rows, in place of the fit's own.
-    """
+    """Test independent restrictions `forms @ theta = values`, supposing that `given @ theta = 0` holds already."""
     estimate, df = fitted.estimate, len(forms)
-    theta, covariance, limit = at or (estimate.theta, fitted.variance.compact_covariance, estimate.limit)
+    theta, variance, limit = at or OtherModel(estimate.theta, fitted.variance, estimate.limit)
     if given is not None:
         forms = np.vstack([given, forms])
     if limit is not None and project(forms, limit.space).any():
         return untestable(df, "Separation leaves a coefficient with no finite estimate, so there is no Wald test.")
     if at is None and forms[:, estimate.at_bound].any():
         return untestable(df, "A parameter is at its bound, so there is no Wald test.")
-    if reason := fitted.variance.too_many(len(forms)):
+    if reason := variance.why_untestable(forms):
         return untestable(df, reason)
+    covariance = variance.compact_covariance
     statistic = wald_statistic(theta, covariance, forms, values)
     if given is not None and len(given):
         statistic = max(statistic - wald_statistic(theta, covariance, given), 0.0)
