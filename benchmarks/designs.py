@@ -1,4 +1,4 @@
-"""Seeded, awkward designs for stress.py. To add a family, write its log-probability in reference.py and list it here."""
+"""Awkward designs for stress.py. To add a family, write its log-probability in reference.py and list it here."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

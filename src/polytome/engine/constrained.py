@@ -1,14 +1,12 @@
 """Any likelihood under linear restrictions, for nested models, profiles and limiting models."""
 
-from typing import Any
-
 import numpy as np
 from scipy import linalg
 
 from polytome.arrays import Floats, Ints
 from polytome.chunks.base import Chunks
-from polytome.engine.likelihood import Chunk, Likelihood, Total
-from polytome.linalg.arrowhead import embedded, submatrix
+from polytome.engine.likelihood import Chunk, Information, Likelihood, Spread, Total
+from polytome.linalg.arrowhead import LowRank, embedded, submatrix
 
 
 class Constrained(Likelihood):
@@ -18,9 +16,14 @@ class Constrained(Likelihood):
         self.inner, self.tied, self.origin, self.coupling = inner, tied, origin, coupling
         self.free = np.delete(np.arange(inner.size), tied)
         self.size = len(self.free)
-        self.quadratic, self.monotone = inner.quadratic, inner.monotone
+        # A concave function stays concave under linear restrictions, and so do the other traits hold.
+        self.quadratic = inner.quadratic
+        self.concave = inner.concave
+        self.monotone = inner.monotone
+        self.penalised = inner.penalised
+        self.safe_step = inner.safe_step
+        self.advice = inner.advice
         self.information_cost = inner.information_cost
-        self.safe_step, self.penalised = inner.safe_step, inner.penalised
 
     @classmethod
     def by_rows(cls, inner: Likelihood, rows: Floats, values: Floats | None = None) -> "Constrained":
@@ -54,7 +57,7 @@ class Constrained(Likelihood):
         full[self.tied] += self.origin
         return full
 
-    def expand_covariance(self, covariance: Any) -> Any:
+    def expand_covariance(self, covariance: Floats | LowRank) -> Floats | LowRank:
         if self.coupling is None:
             return embedded(covariance, self.free, self.inner.size)
         return self.direction(self.direction(np.asarray(covariance)).T)
@@ -64,7 +67,7 @@ class Constrained(Likelihood):
         own = forms[..., self.free]
         return own if self.coupling is None else own + forms[..., self.tied] @ self.coupling
 
-    def restrict_matrix(self, matrix: Any) -> Any:
+    def restrict_matrix(self, matrix: Information) -> Information:
         if self.coupling is None:
             return submatrix(matrix, self.free)
         return self.restrict(self.restrict(np.asarray(matrix)).T)
@@ -77,8 +80,18 @@ class Constrained(Likelihood):
     def linear_indices(self, directions: Floats, chunk: Chunk) -> Floats:
         return self.inner.linear_indices(self.direction(directions), chunk)
 
-    def restarts(self, theta: Floats) -> list[Floats]:
-        return [other[self.free] for other in self.inner.restarts(self.expand(theta))]
+    @property
+    def unpenalised(self) -> Likelihood:
+        return Constrained(self.inner.unpenalised, self.tied, self.origin, self.coupling) if self.penalised else self
+
+    def covariates(self, chunk: Chunk) -> Floats:
+        return self.inner.covariates(chunk)
+
+    def other_starts(self, start: Floats, best: Floats, spread: Spread) -> list[Floats]:
+        return [other[self.free] for other in self.inner.other_starts(self.expand(start), self.expand(best), spread)]
+
+    def runs_away(self, theta: Floats) -> bool:
+        return self.inner.runs_away(self.expand(theta))
 
     def recession_signs(self, theta: Floats, chunk: Chunk) -> Floats:
         return self.inner.recession_signs(self.expand(theta), chunk)

@@ -8,8 +8,10 @@ import numpy as np
 
 from polytome.arrays import Array, Floats, Ints
 from polytome.chunks.base import Chunks
-from polytome.families.base import NOT_COMPUTED
-from polytome.linalg.arrowhead import LowRank
+from polytome.families.base import GENERAL_ADVICE, NOT_COMPUTED
+from polytome.linalg.arrowhead import Arrowhead, LowRank
+
+Information = Floats | Arrowhead
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,18 @@ class Chunk:
 class Total(NamedTuple):
     value: float
     gradient: Floats
-    information: Any = NOT_COMPUTED
-    """Minus the Hessian, when it is asked for: an array or an `Arrowhead`."""
+    information: Information = NOT_COMPUTED
+    """Minus the Hessian, when it is asked for."""
+
+
+class Spread(NamedTuple):
+    """The weighted moments and the range of each of a likelihood's `covariates`."""
+
+    weight: Floats
+    mean: Floats
+    deviation: Floats
+    low: Floats
+    high: Floats
 
 
 class Likelihood(ABC):
@@ -51,9 +63,11 @@ class Likelihood(ABC):
 
     size: int
     quadratic = False
+    concave = False
     monotone = True
     safe_step = 0.1
-    """These three are as in `Family`."""
+    advice = GENERAL_ADVICE
+    """These five are as in `Family`."""
     information_cost = 6.0
     """Roughly how many gradient passes a pass with the information costs."""
     penalised = False
@@ -72,9 +86,26 @@ class Likelihood(ABC):
         """Something near the information at theta, where that can be had for far less than a pass."""
         return None
 
-    def restarts(self, theta: Floats) -> list[Floats]:
-        """Other places to climb from, where a climb from theta may end on a lower peak."""
+    # For the search for the highest peak, unless the likelihood is concave.
+
+    @property
+    def unpenalised(self) -> "Likelihood":
+        return self
+
+    def covariates(self, chunk: Chunk) -> Floats:
+        """The numbers (k, n) in which an observation can lie far from the others."""
+        return np.zeros((0, len(chunk)))
+
+    def other_starts(self, start: Floats, best: Floats, spread: Spread) -> list[Floats]:
+        """Where this model's peaks tend to hide, given the safe start, the best place so far, and typical covariates.
+
+        The search itself tries both sides of a bound, and fits without extreme rows.
+        """
         return []
+
+    def runs_away(self, theta: Floats) -> bool:
+        """Whether a parameter has gone so far that no estimate lies beyond."""
+        return False
 
     # For sandwich covariances. A score is an observation's own gradient, without its weight.
 

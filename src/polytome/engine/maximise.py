@@ -1,8 +1,9 @@
-"""From a likelihood and a start to its maximum or, under separation, its limiting model."""
+"""From a likelihood and a start to its highest maximum or, under separation, its limiting model."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 
@@ -10,13 +11,24 @@ from polytome.arrays import Bools, Floats
 from polytome.chunks.base import Chunks
 from polytome.chunks.threads import blas_for
 from polytome.engine.constrained import Constrained
-from polytome.engine.likelihood import Chunk, Likelihood, Total
+from polytome.engine.likelihood import Chunk, Information, Likelihood
 from polytome.engine.newton import Point, ascend, converge
+from polytome.engine.peaks import SAME_HEIGHT, Candidate, confirmed, find_candidates
+from polytome.engine.ridge import Ridge
 from polytome.engine.separation.cone import Limit
 from polytome.engine.separation.detect import explore, find_limit, pinned, with_divergence
+from polytome.engine.warm_start import screening_samples
 from polytome.errors import ConvergenceError
-from polytome.linalg.arrowhead import plus_identity
-from polytome.models.rowwise.firth import Firth
+from polytome.linalg.arrowhead import LowRank
+
+# A limiting model may lie below the point that led to it by no more than this share of the log-likelihood.
+_LIMIT_SHORTFALL = 1e-6
+# A climb that has converged while its step is still this long is on its way to infinity.
+_RUNAWAY_STEP = 1e-3
+# What a rough climb may have left to gain when it stops on a slope.
+_SLOPE_MARGIN = 0.5
+# A sample's estimates are no closer than this to those of all the rows.
+_PILOT_STEP = 0.02
 
 
 @dataclass(frozen=True)
@@ -27,6 +39,10 @@ class Optimum:
     """Under separation, the likelihood that `point` belongs to."""
     stalled: Floats | None = None
     """Under separation, where the climb was when the limit was found."""
+    other_peaks: tuple["Optimum", ...] = ()
+    """The lower maxima that the search found, highest first."""
+    higher_slope: Candidate | None = None
+    """A place where the likelihood is higher than here, but rises towards a boundary at which no estimate exists."""
 
     @cached_property
     def theta(self) -> Floats:
@@ -36,12 +52,12 @@ class Optimum:
 
     @property
     def value(self) -> float:
-        return self.point.total.value + float(self.point.total.gradient @ self.point.step) / 2
+        return self.point.predicted_value
 
     @cached_property
-    def compact_inverse(self) -> Any:
-        """The inverse of the information, with zeros for parameters that are held: an array or a `LowRank`."""
-        inverse = self.point.solver.inverse()
+    def compact_inverse(self) -> Floats | LowRank:
+        """The inverse of the information, with zeros for parameters that are held."""
+        inverse: Floats | LowRank = self.point.solver.inverse()
         return self.limiting.expand_covariance(inverse) if self.limiting else inverse
 
     @cached_property
@@ -55,99 +71,131 @@ class Optimum:
 
     def marked(self, likelihood: Likelihood, chunk: Chunk) -> Chunk:
         """The chunk as the limiting model sees it."""
-        return (
-            chunk
-            if self.limit is None or self.stalled is None
-            else with_divergence(likelihood, self.stalled, self.limit, chunk)
-        )
+        if self.limit is None or self.stalled is None:
+            return chunk
+        return with_divergence(likelihood, self.stalled, self.limit, chunk)
 
 
 def maximise(
-    likelihood: Likelihood, chunks: Chunks[Chunk], start: Floats, pilot: Chunks[Chunk] | None = None
+    likelihood: Likelihood,
+    chunks: Chunks[Chunk],
+    start: Floats,
+    pilot: Chunks[Chunk] | None = None,
+    nearby: Sequence[Floats] = (),
 ) -> Optimum:
-    """`pilot` is a weighted subset of the chunks' observations, to start from."""
-    found, failures = [], []
+    """The highest maximum.
+
+    `start` has to be safe on any rows. `pilot` is a weighted sample of the observations, which only saves time.
+    A likelihood that may have several peaks is also climbed from the points in `nearby`.
+    """
     with blas_for(likelihood.size):
-        for theta in (start, *likelihood.restarts(start)):
-            try:
-                found.append(_maximise(likelihood, chunks, theta, pilot))
-            except ConvergenceError as error:
-                failures.append(error)
+        if likelihood.quadratic or not likelihood.size:
+            return Optimum(converge(likelihood, chunks, start))
+        if not likelihood.concave:
+            return highest_peak(likelihood, chunks, [*nearby, start], pilot, partial(_climb, likelihood, chunks))
+        if pilot is not None:
+            # A row outside the sample may overflow at the sample's estimate.
+            with suppress(ConvergenceError):
+                return _climb_from_pilot(likelihood, chunks, start, pilot)
+        return _climb(likelihood, chunks, start)
+
+
+Finish = Callable[[Floats, Information | None], Optimum]
+"""Climbs to the maximum near a point, given a guess at the information or none, or raises ConvergenceError."""
+
+
+def highest_peak(
+    likelihood: Likelihood, chunks: Chunks[Chunk], starts: Sequence[Floats], pilot: Chunks[Chunk] | None, finish: Finish
+) -> Optimum:
+    """Search from `starts` and from others, and finish the candidates. A sample decides only if it leaves no doubt."""
+    if pilot is not None:
+        pilot, screen = screening_samples(likelihood, chunks, pilot)
+        candidates = find_candidates(likelihood, screen, starts)
+        if len(candidates) == 1 and candidates[0].is_peak:
+            with suppress(ConvergenceError):
+                theta, _, information, _ = candidates[0]
+                if screen is not pilot:
+                    ridge = Ridge.of_one_row(likelihood.unpenalised, screen, theta, information)
+                    theta, information = _rough_fit(ridge, pilot, theta, information)
+                return finish(theta, None if likelihood.penalised else information)
+        elif candidates := confirmed(likelihood, chunks, candidates):
+            with suppress(ConvergenceError):
+                if (optimum := _highest(candidates, finish)).limit is None and optimum.higher_slope is None:
+                    return optimum
+                if len(candidates) == 1:
+                    return optimum
+    candidates = find_candidates(likelihood, chunks, starts)
+    return _highest(candidates, finish) if candidates else finish(starts[-1], None)
+
+
+def _highest(candidates: Sequence[Candidate], finish: Finish) -> Optimum:
+    found: list[Optimum] = []
+    failures: list[tuple[Candidate, ConvergenceError]] = []
+    for candidate in candidates:
+        if not candidate.is_peak and any(known.value > candidate.value + _SLOPE_MARGIN for known in found):
+            continue
+        try:
+            optimum = finish(candidate.theta, None)
+        except ConvergenceError as error:
+            failures.append((candidate, error))
+            continue
+        if all(abs(optimum.value - known.value) > SAME_HEIGHT for known in found):
+            found.append(optimum)
     if not found:
-        raise failures[0]
-    return max(found, key=lambda optimum: optimum.value)
+        raise failures[0][1]
+    best, *others = sorted(found, key=lambda optimum: -optimum.value)
+    higher = [candidate for candidate, _ in failures if candidate.value > best.value + SAME_HEIGHT]
+    peaks = tuple(other for other in others if other.limit is None or best.limit is not None)
+    return replace(best, other_peaks=peaks, higher_slope=higher[0] if higher else None)
 
 
-def _maximise(likelihood: Likelihood, chunks: Chunks[Chunk], start: Floats, pilot: Chunks[Chunk] | None) -> Optimum:
-    if likelihood.quadratic or not likelihood.size or (likelihood.penalised and pilot is None):
-        return Optimum(converge(likelihood, chunks, start))
-    if pilot is None:
-        point, finite = explore(likelihood, chunks, start, rough=False)
-        return Optimum(point) if finite else _limiting(likelihood, chunks, chunks, point, point.theta, None)
-    if likelihood.monotone and not likelihood.penalised:
-        # A finite maximum on some of the rows proves one on all of them.
-        point, finite = explore(likelihood, pilot, start, rough=True)
-        if not finite:
-            return _limiting(likelihood, pilot, chunks, point, start, pilot)
-        return Optimum(converge(likelihood, chunks, _stepped(likelihood, point), point.total.information, thrifty=True))
-    theta, guess = _shrunk_fit(likelihood.plain if isinstance(likelihood, Firth) else likelihood, pilot, start)
+def _climb(likelihood: Likelihood, chunks: Chunks[Chunk], theta: Floats, guess: Information | None = None) -> Optimum:
+    """To the maximum that theta leads to, on all rows."""
     if likelihood.penalised:
         return Optimum(converge(likelihood, chunks, theta))
     point, finite = explore(likelihood, chunks, theta, rough=False, guess=guess)
-    return Optimum(point) if finite else _limiting(likelihood, chunks, chunks, point, point.theta, None)
+    return Optimum(point) if finite else _limiting(likelihood, chunks, point, point.theta)
 
 
-def _stepped(likelihood: Likelihood, point: Point) -> Floats:
-    return np.maximum(point.theta + point.step, likelihood.lower)
+def _climb_from_pilot(likelihood: Likelihood, chunks: Chunks[Chunk], start: Floats, pilot: Chunks[Chunk]) -> Optimum:
+    if not likelihood.monotone:
+        return _climb(likelihood, chunks, *_rough_fit(Ridge(likelihood, start, np.ones(len(start))), pilot, start))
+    # A finite maximum on some of the rows proves one on all of them.
+    point, finite = explore(likelihood, pilot, start, rough=True)
+    if not finite:
+        return _limiting(likelihood, chunks, point, start, pilot)
+    theta = np.maximum(point.theta + point.step, likelihood.lower)
+    return Optimum(converge(likelihood, chunks, theta, point.total.information))
 
 
 def _limiting(
-    likelihood: Likelihood,
-    evidence: Chunks[Chunk],
-    chunks: Chunks[Chunk],
-    stalled: Point,
-    theta: Floats,
-    pilot: Chunks[Chunk] | None,
+    likelihood: Likelihood, chunks: Chunks[Chunk], stalled: Point, theta: Floats, pilot: Chunks[Chunk] | None = None
 ) -> Optimum:
-    limit = find_limit(likelihood, evidence, chunks, stalled)
+    """After a climb has stalled, on the pilot if there is one: find any directions of separation, and fit the rest."""
+    limit = find_limit(likelihood, pilot or chunks, chunks, stalled)
     limiting = None
     if limit is not None:
         mark = partial(with_divergence, likelihood, stalled.theta, limit)
-        chunks, pilot = chunks.map(mark), pilot.map(mark) if pilot else None
+        chunks = chunks.map(mark)
+        pilot = pilot and pilot.map(mark)
         limiting, theta = pinned(likelihood, limit.space, theta)
     guess = None
     if pilot is not None:
-        theta, guess = _shrunk_fit(limiting or likelihood, pilot, theta)
-    point = converge(limiting or likelihood, chunks, theta, guess, thrifty=guess is not None)
+        theta, guess = _rough_fit(Ridge(limiting or likelihood, theta, np.ones(len(theta))), pilot, theta)
+    point = converge(limiting or likelihood, chunks, theta, guess)
     if not likelihood.monotone:
-        fell = point.total.value < stalled.total.value - 1e-6 * (1 + abs(point.total.value))
-        if fell or np.abs(point.step).max(initial=0.0) > 1e-3:
+        fell = point.total.value < stalled.total.value - _LIMIT_SHORTFALL * (1 + abs(point.total.value))
+        if fell or np.abs(point.step).max(initial=0.0) > _RUNAWAY_STEP:
             raise ConvergenceError(
-                "The likelihood has no finite maximum, and no simpler model is its limit. Use fewer terms in the "
-                "zero equation, or a hurdle model."
+                f"The likelihood has no finite maximum, and no simpler model is its limit. {likelihood.advice}"
             )
     return Optimum(point, limit, limiting, stalled.theta)
 
 
-class _Shrunk(Likelihood):
-    """With a weak ridge penalty towards a centre, which gives any sample a finite maximum."""
-
-    def __init__(self, inner: Likelihood, centre: Floats) -> None:
-        self.inner, self.centre, self.size = inner, centre, inner.size
-
-    @property
-    def lower(self) -> Floats:
-        return self.inner.lower
-
-    def total(self, theta: Floats, chunks: Chunks[Chunk], information: bool) -> Total:
-        value, gradient, matrix = self.inner.total(theta, chunks, information)
-        away = theta - self.centre
-        return Total(
-            value - float(away @ away) / 2, gradient - away, matrix if matrix is None else plus_identity(matrix)
-        )
-
-
-def _shrunk_fit(likelihood: Likelihood, pilot: Chunks[Chunk], start: Floats) -> tuple[Floats, Floats]:
-    """A start for the full data, and a guess at the information there."""
-    point = next(point for point in ascend(_Shrunk(likelihood, start), pilot, start) if point.decrement < 1)
-    return point.theta, point.total.information
+def _rough_fit(
+    ridge: Ridge, pilot: Chunks[Chunk], start: Floats, guess: Information | None = None
+) -> tuple[Floats, Information]:
+    """A start for all the rows, and a guess at the information there."""
+    points = ascend(ridge, pilot, start, guess, quasi_newton=guess is not None, step_tolerance=_PILOT_STEP)
+    point = next(point for point in points if point.decrement < 1)
+    return np.maximum(point.theta + point.step, ridge.lower), point.total.information

@@ -1,4 +1,8 @@
-"""Newton's method with step control and lower bounds."""
+"""Newton's method with a backtracking line search and lower bounds, and its quasi-Newton form for large tables.
+
+Two lengths measure a step. Its `decrement` is in standard errors. Its `length` is the largest change of a parameter,
+which is about the largest change of a row's predictor, because internal features are of order one.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -9,13 +13,30 @@ from polytome.arrays import Floats
 from polytome.chunks.base import Chunks
 from polytome.chunks.progress import show_pass
 from polytome.chunks.threads import blas_for
-from polytome.engine.likelihood import Chunk, Likelihood, Total
+from polytome.engine.likelihood import Chunk, Information, Likelihood, Total
 from polytome.errors import ConvergenceError
 from polytome.linalg.cholesky import Solver
 
 MOST_ITERATIONS = 300
-_SETTLED_STEP = 5e-7
-_ADVICE = "Look for extreme values and for rare levels or outcomes, or fit a simpler model."
+# A tenth of the 1e-6 standard errors that "converged" promises.
+_DECREMENT_TOLERANCE = 1e-7
+# A step this short changes each row's information by about that share, so the errors need no further pass.
+STEP_TOLERANCE = 5e-7
+# Where passes are cheap, one more costs little.
+_STRICT_STEP_TOLERANCE = 1e-8
+# Within this many standard errors of the top, a Newton step squares the error.
+_QUADRATIC_REGION = 1e-2
+# A pivot of the information below this is rounding.
+_ZERO_PIVOT = 1e-14
+_BFGS_MEMORY = 20
+# Quasi-Newton steps that keep this share of the distance are getting nowhere.
+_STAGNANT = 0.9
+# What the first quasi-Newton step is expected to leave of the distance, when its information comes from a sample.
+_FIRST_CONTRACTION = 0.1
+_MOST_BACKTRACKS = 60
+# A sum of log-probabilities is right to about this share of itself.
+_ROUNDING = 1e-13
+_LEAST_SQUARES_PASSES = 4
 
 
 class Point(NamedTuple):
@@ -30,86 +51,125 @@ class Point(NamedTuple):
     iterations: int
     converged: bool
 
+    @property
+    def predicted_value(self) -> float:
+        """The log-likelihood after the step, by the quadratic model."""
+        return self.total.value + float(self.total.gradient @ self.step) / 2
 
-def _is_close(decrement: float, step: float, exact_curvature: bool, thrifty: bool) -> bool:
-    """Whether taking this step ends within 1e-6 standard errors of the maximum, with the information unchanged.
 
-    Internal features are of order one, so a step of 5e-7 changes each row's information by about that share.
-    Where passes are cheap, one more costs little.
-    """
-    if exact_curvature:
-        return decrement < 1e-7 or (decrement < 1e-2 and step < (_SETTLED_STEP if thrifty else 1e-8))
-    return decrement < 1e-8 or (decrement < 1e-6 and step < 1e-8)
+class _Secant(NamedTuple):
+    """A past step, and how far the gradient fell over it."""
+
+    step: Floats
+    fall: Floats
 
 
 def ascend(
     likelihood: Likelihood,
     chunks: Chunks[Chunk],
     theta: Floats,
-    guess: Floats | None = None,
-    thrifty: bool = False,
-    aim: float = _SETTLED_STEP,
+    guess: Information | None = None,
+    quasi_newton: bool = False,
+    step_tolerance: float = STEP_TOLERANCE,
 ) -> Iterator[Point]:
     """Climb, yielding each point where the exact information was computed. The caller decides when to stop.
 
-    A thrifty climb pays for the information only when gradient passes stop gaining, and at the end. Between, it
-    corrects the last information, or the `guess` at it, by the BFGS formula. `aim` is the step that will satisfy
-    the caller.
+    A quasi-Newton climb computes the information only when gradient passes stop gaining, and at the end. Between, it
+    corrects the last information, or the `guess` at it, by the BFGS formula. It expects to end at `step_tolerance`.
     """
-    lower, true_curvature = likelihood.lower, not likelihood.penalised
     total = likelihood.total(theta, chunks, guess is None)
     show_pass(chunks, total.value)
     if not _is_finite(total):
-        raise ConvergenceError(f"The log-likelihood is not finite at the starting values. {_ADVICE}")
-    information, solver = guess, None
-    history: list[tuple[Floats, Floats]] = []
-    previous = np.inf
+        raise ConvergenceError(f"The log-likelihood is not finite at the starting values. {likelihood.advice}")
+    information = total.information if guess is None else guess
+    solver: Solver | None = None
+    secants: list[_Secant] = []
+    last_decrement = np.inf
     for iteration in range(1, MOST_ITERATIONS + 1):
+        # 1. Solve for the step, holding each parameter that presses against its bound.
         exact = total.information is not None
-        free = (theta > lower) | (total.gradient > 0)
+        free = (theta > likelihood.lower) | (total.gradient > 0)
         bounds_changed = solver is not None and (free != solver.free).any()
-        if bounds_changed or (exact and true_curvature):
-            history.clear()
+        # A penalty's curvature is not in the information, so the secants still have to supply it.
+        if bounds_changed or (exact and not likelihood.penalised):
+            secants.clear()
+        if exact:
+            information = total.information
         if exact or solver is None or bounds_changed:
-            information = total.information if exact else information
-            assert information is not None
             solver = Solver(information, free)
-        step = _corrected_solve(solver, total.gradient, history)
+        step = _bfgs_solve(solver, total.gradient, secants)
         decrement = max(float(total.gradient @ step), 0.0) ** 0.5
         length = float(np.abs(step).max(initial=0.0))
         if exact:
-            close = _is_close(decrement, length, true_curvature, thrifty)
-            yield Point(theta, total, solver, step, decrement, iteration, close)
+            converged = _has_converged(decrement, length, likelihood.penalised, quasi_newton)
+            yield Point(theta, total, solver, step, decrement, iteration, converged)
 
-        rate = min(length, 0.5) if exact else min(decrement / previous, 1.0) or 0.1
-        # The dearer the information, the surer we want to be that it is needed only once more.
-        hope = min(rate * max(likelihood.information_cost / 3, 1.5), 1.0)
-        nearly_there = hope * length < aim or hope * decrement < 1e-7
-        # A fresh information saves about half of the gradient passes that are left at this rate.
-        slow = rate > 0.9 or (not exact and iteration > 1 and rate ** (2 * likelihood.information_cost) * length > aim)
-        wanted = not thrifty or nearly_there or slow or not solver.least_pivot
-        moved, after = _search(likelihood, chunks, theta, total, step, wanted)
-        change, fall = moved - theta, (total.gradient - after.gradient) * free
-        if change @ fall > 0 and (thrifty or not true_curvature):
-            history = [*history[-19:], (change, fall)]
-        theta, total, previous = moved, after, max(decrement, 1e-300)
-    raise ConvergenceError(f"The fit did not converge in {MOST_ITERATIONS} iterations. {_ADVICE}")
+        # 2. Decide whether the next pass computes the information.
+        progress = _Progress(decrement, length, last_decrement, exact)
+        refresh = not quasi_newton or not solver.least_pivot
+        refresh = refresh or progress.calls_for_information(likelihood.information_cost, step_tolerance)
+
+        # 3. Take as much of the step as raises the likelihood.
+        moved, after = _line_search(likelihood, chunks, theta, total, step, refresh)
+        secant = _Secant(moved - theta, (total.gradient - after.gradient) * free)
+        if (quasi_newton or likelihood.penalised) and secant.step @ secant.fall > 0:
+            secants = [*secants, secant][-_BFGS_MEMORY:]
+        theta, total = moved, after
+        last_decrement = max(decrement, np.finfo(float).tiny)
+    raise ConvergenceError(f"The fit did not converge in {MOST_ITERATIONS} iterations. {likelihood.advice}")
 
 
-def converge(
-    likelihood: Likelihood, chunks: Chunks[Chunk], theta: Floats, guess: Floats | None = None, thrifty: bool = False
-) -> Point:
-    """Climb to a maximum that is known to be finite."""
+def converge(likelihood: Likelihood, chunks: Chunks[Chunk], theta: Floats, guess: Information | None = None) -> Point:
+    """Climb to a maximum that is known to be finite. With a `guess` at the information, by quasi-Newton steps."""
     if likelihood.quadratic:
         return _least_squares(likelihood, chunks, theta)
     with blas_for(likelihood.size):
-        point = next(point for point in ascend(likelihood, chunks, theta, guess, thrifty) if point.converged)
-    if point.solver.least_pivot < 1e-14:
+        points = ascend(likelihood, chunks, theta, guess, quasi_newton=guess is not None)
+        point = next(point for point in points if point.converged)
+    if point.solver.least_pivot < _ZERO_PIVOT:
         raise ConvergenceError(
             "The likelihood is flat at its maximum, to the last digit: the outcome is all but separated, or some "
-            "parameter is not identified. Use fewer terms, merge rare levels, or try penalty='firth'."
+            f"parameter is not identified. {likelihood.advice}"
         )
     return point
+
+
+def _has_converged(decrement: float, length: float, penalised: bool, quasi_newton: bool) -> bool:
+    """Whether taking this step ends within 1e-6 standard errors of the maximum, with the information unchanged."""
+    if penalised:
+        # The step is not Newton's, so it leaves a share of the error and not its square.
+        short = decrement < 10 * _DECREMENT_TOLERANCE and length < _STRICT_STEP_TOLERANCE
+        return short or decrement < _DECREMENT_TOLERANCE / 10
+    tolerance = STEP_TOLERANCE if quasi_newton else _STRICT_STEP_TOLERANCE
+    return decrement < _DECREMENT_TOLERANCE or (decrement < _QUADRATIC_REGION and length < tolerance)
+
+
+class _Progress(NamedTuple):
+    """How a quasi-Newton climb is going. This steers its cost, and never where it ends."""
+
+    decrement: float
+    length: float
+    last_decrement: float
+    exact: bool
+
+    @property
+    def contraction(self) -> float:
+        """The share of the distance to the maximum that this step is expected to leave."""
+        if self.exact:
+            return min(self.length, 0.5)  # Newton's method squares a small error, and at least halves a large one.
+        return min(self.decrement / self.last_decrement, 1.0) or _FIRST_CONTRACTION
+
+    def calls_for_information(self, cost: float, step_tolerance: float) -> bool:
+        """Whether the next pass is likely the last, or gradient passes gain too slowly. `cost` is in such passes."""
+        # The dearer the information, the wider the margin against computing it one pass too soon.
+        margin = max(cost / 3, 1.5)
+        share_left = min(margin * self.contraction, 1.0)
+        if share_left * self.length < step_tolerance or share_left * self.decrement < _DECREMENT_TOLERANCE:
+            return True
+        if self.exact or np.isinf(self.last_decrement):
+            return False
+        # A fresh information about halves the passes that are left, so it pays if they exceed twice its cost.
+        return self.contraction > _STAGNANT or self.contraction ** (2 * cost) * self.length > step_tolerance
 
 
 def _least_squares(likelihood: Likelihood, chunks: Chunks[Chunk], theta: Floats) -> Point:
@@ -118,10 +178,11 @@ def _least_squares(likelihood: Likelihood, chunks: Chunks[Chunk], theta: Floats)
     if not _is_finite(total):
         raise ConvergenceError("The sum of squares overflows. Rescale the outcome.")
     solver = Solver(total.information, np.ones(likelihood.size, bool))
-    for iteration in range(1, 5):
+    for iteration in range(1, _LEAST_SQUARES_PASSES + 1):
         step = solver.solve(total.gradient)
         gain = max(float(total.gradient @ step), 0.0)
-        if iteration == 4 or gain <= -1e-18 * total.value:
+        below_last_digit = gain <= -1e-18 * total.value
+        if below_last_digit or iteration == _LEAST_SQUARES_PASSES:
             break
         theta = theta + step
         total = likelihood.total(theta, chunks, False)
@@ -129,14 +190,14 @@ def _least_squares(likelihood: Likelihood, chunks: Chunks[Chunk], theta: Floats)
     return Point(theta, total._replace(information=first.information), solver, step, 0.0, iteration, True)
 
 
-def _corrected_solve(solver: Solver, gradient: Floats, history: list[tuple[Floats, Floats]]) -> Floats:
+def _bfgs_solve(solver: Solver, gradient: Floats, secants: list[_Secant]) -> Floats:
     """The two-loop recursion of limited-memory BFGS, around a Cholesky solve."""
     shares = []
-    for change, fall in reversed(history):
+    for change, fall in reversed(secants):
         shares.append(change @ gradient / (change @ fall))
         gradient = gradient - shares[-1] * fall
     step = solver.solve(gradient)
-    for (change, fall), share in zip(history, reversed(shares), strict=True):
+    for (change, fall), share in zip(secants, reversed(shares), strict=True):
         step += change * (share - fall @ step / (change @ fall))
     return step
 
@@ -146,24 +207,26 @@ def _is_finite(total: Total) -> bool:
     return bool(finite and (total.information is None or np.isfinite(total.information.diagonal()).all()))
 
 
-def _search(
+def _line_search(
     likelihood: Likelihood, chunks: Chunks[Chunk], theta: Floats, total: Total, step: Floats, information: bool
 ) -> tuple[Floats, Total]:
     """Shorten the step until the likelihood does not fall, allowing for its rounding."""
     slope = float(total.gradient @ step)
-    # Features are of order one, so a step of thousands comes from a nearly flat spot and would overflow.
-    share = min(1.0, (30 + 10 * np.abs(theta).max(initial=0.0)) / (np.abs(step).max(initial=0.0) or 1.0))
-    for _ in range(60):
+    # A step of thousands comes from a nearly flat spot, and would overflow.
+    longest = 30 + 10 * np.abs(theta).max(initial=0.0)
+    share = longest / np.abs(step).max(initial=longest)
+    for _ in range(_MOST_BACKTRACKS):
         moved = np.maximum(theta + share * step, likelihood.lower)
         after = likelihood.total(moved, chunks, information)
         show_pass(chunks, after.value)
         if not _is_finite(after):
-            share *= 0.25
+            share /= 4
             continue
         gain = after.value - total.value
         # Close to the top, the gradient still shows progress that the value has too few digits for.
-        flatter = slope < 1e-2 and gain > -1e-2 and abs(after.gradient @ step) <= 0.5 * slope
-        if gain >= -1e-13 * abs(total.value) or flatter:
+        near_top = slope < _QUADRATIC_REGION and gain > -_QUADRATIC_REGION
+        if gain >= -_ROUNDING * abs(total.value) or (near_top and abs(after.gradient @ step) <= slope / 2):
             return moved, after
-        share *= min(max(0.5 * share * slope / (share * slope - gain), 0.1), 0.5)
-    raise ConvergenceError(f"No step raises the likelihood, although this is not its maximum. {_ADVICE}")
+        top_of_parabola = 0.5 * share * slope / (share * slope - gain)
+        share *= min(max(top_of_parabola, 0.1), 0.5)
+    raise ConvergenceError(f"No step raises the likelihood, although this is not its maximum. {likelihood.advice}")

@@ -1,70 +1,126 @@
 """Smaller stand-ins for a large table: an exact table of counts, or a weighted sample to start from."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from polytome.arrays import Bools
+from polytome.arrays import Bools, Floats
 from polytome.chunks.base import Chunks
 from polytome.design.matrix import Matrix
-from polytome.engine.likelihood import Chunk
+from polytome.engine.extremes import Columns, spread_of
+from polytome.engine.likelihood import Chunk, Likelihood
 
+# A sample holds one row in this many.
 _STRIDE = 12
-_RARE = 200
+# A level with fewer rows is kept whole. An outcome needs four times as many, since every term is crossed with it.
+_RARE_LEVEL = 200
+_RARE_OUTCOME = 4 * _RARE_LEVEL
+# On fewer rows a sample saves less than it costs.
 _FEWEST_ROWS = 24_000
+_ROWS_PER_PARAMETER = 20
+# Sampling alone represents the values within this many standard deviations well enough.
+_FAR = 8
+# Rows beyond this many of a sample's most extreme values are kept whole: some fifty at each end of a column.
+_EXTREME_RANK = 4
+# Grouping fewer rows than this saves nothing.
+_FEWEST_TO_COLLAPSE = 256
 
 
 def collapsed(chunk: Chunk) -> Chunk:
     """Where all predictors are factors and the outcome takes few values, one weighted row per pattern."""
     x, y = chunk.x, chunk.y
-    if len(x.dense) > 1 or len(x.cells) > 1 or any(m is not None for m in x.multipliers) or chunk.offset is not None:
+    only_factors = len(x.dense) == 1 and len(x.cells) <= 1 and all(by is None for by in x.multipliers)
+    if not only_factors or chunk.offset is not None or y.ndim > 1 or len(y) < _FEWEST_TO_COLLAPSE:
         return chunk
-    if y.ndim > 1 or len(y) < 256 or y.min() < 0 or (y.dtype.kind == "f" and (y != np.rint(y)).any()):
+    if y.min() < 0 or (y.dtype.kind == "f" and (y != np.rint(y)).any()):
         return chunk
     values = int(y.max()) + 1
-    if values * (x.storage.groups[0].shape[1] if x.cells else 1) > 2 * len(y):
+    patterns = values * (x.storage.groups[0].shape[1] if x.cells else 1)
+    if patterns > 2 * len(y):
         return chunk
     keys = y.astype(np.intp)
     if x.cells:
         keys += np.multiply(x.cells[0], values, dtype=np.intp)
     weights = np.bincount(keys, chunk.weights)
-    cells, outcomes = np.divmod(present := np.flatnonzero(weights), values)
+    present = np.flatnonzero(weights)
+    cells, outcomes = np.divmod(present, values)
     matrix = Matrix(x.storage, np.ones((1, len(present))), (cells,) if x.cells else (), x.multipliers)
     return Chunk(matrix, outcomes.astype(y.dtype), weights[present].astype(float))
 
 
-def pilot_sample(chunks: Chunks[Chunk], parameters: int) -> Chunks[Chunk] | None:
-    """About a twelfth of the rows, weighted up, with all rows of rare levels and outcomes. None if no saving."""
+def pilot_sample(chunks: Chunks[Chunk], parameters: int, extreme_in: Columns | None = None) -> Chunks[Chunk] | None:
+    """About a twelfth of the rows, weighted up, with all rows of rare levels and outcomes. None if no saving.
+
+    With `extreme_in`, it also holds the rows that are most extreme in those columns.
+    """
     rows = chunks.reduce(len)
-    if rows < max(_FEWEST_ROWS, 20 * _STRIDE * parameters):
+    if rows < max(_FEWEST_ROWS, _ROWS_PER_PARAMETER * _STRIDE * parameters):
         return None
-    pilot = chunks.map(thinned)
+    pilot = chunks.map(partial(_thinned, extreme_in))
     return pilot if pilot.reduce(len) < rows / 3 else None
 
 
-def thinned(chunk: Chunk) -> Chunk:
+def screening_samples(
+    likelihood: Likelihood, chunks: Chunks[Chunk], pilot: Chunks[Chunk]
+) -> tuple[Chunks[Chunk], Chunks[Chunk]]:
+    """A pilot that misses no far value, and the sample to try starts on: a smaller one, or the same."""
+
+    def columns(chunk: Chunk) -> Floats:
+        covariates = likelihood.covariates(chunk)
+        return covariates if chunk.weights is None else np.vstack([covariates, chunk.weights])
+
+    def ends(chunk: Chunk) -> Floats:
+        values = likelihood.covariates(chunk)
+        return np.array([-values.min(axis=1, initial=np.inf), values.max(axis=1, initial=-np.inf)])
+
+    screen = pilot_sample(pilot, likelihood.size, columns) or pilot
+    spread = spread_of(likelihood.covariates, screen)
+    distances = chunks.reduce(ends, np.maximum) + np.array([spread.mean, -spread.mean])
+    weighted = chunks.reduce(lambda chunk: chunk.weights is not None)
+    if weighted or (distances > _FAR * spread.deviation).any():
+        pilot = chunks.map(partial(_thinned, columns))
+        screen = pilot_sample(pilot, likelihood.size, columns) or pilot
+    return pilot, screen
+
+
+def _thinned(extreme_in: Columns | None, chunk: Chunk) -> Chunk:
     # One row at random from each dozen: a fixed stride would fall in step with months or panels.
     runs = len(chunk) // _STRIDE
     rows = _STRIDE * np.arange(runs) + np.random.default_rng(0).integers(_STRIDE, size=runs)
     sample = chunk.take(rows)
     weights = np.full(runs, float(_STRIDE))
-    if (rare := _rare_rows(chunk, sample)) is not None:
-        keep = rare.copy()
+    kinds = _rare_rows(chunk, sample)
+    if extreme_in is not None:
+        kinds.append(_extreme_rows(extreme_in(chunk), extreme_in(sample)))
+    if kinds:
+        certain = np.any(kinds, axis=0)
+        keep = certain.copy()
         keep[rows] = True
         rows = np.flatnonzero(keep)
-        sample, weights = chunk.take(rows), np.where(rare[rows], 1.0, _STRIDE)
+        sample = chunk.take(rows)
+        weights = np.where(certain[rows], 1.0, _STRIDE)
     return replace(sample, weights=weights if sample.weights is None else weights * sample.weights, units=None)
 
 
-def _rare_rows(chunk: Chunk, sample: Chunk) -> Bools | None:
-    """The rows of levels and outcomes that the sample has few of."""
+def _rare_rows(chunk: Chunk, sample: Chunk) -> list[Bools]:
+    """For each group of factors, and for the outcome, the rows of any values that the sample has few of."""
     rare = []
     if isinstance(chunk.x, Matrix):
         for group, cells, sampled in zip(chunk.x.storage.groups, chunk.x.cells, sample.x.cells, strict=True):
             counts = np.bincount(sampled, minlength=group.shape[1])
-            few = np.any([np.bincount(term, counts)[term] < _RARE / _STRIDE for term in group], axis=0)
-            rare += [few.take(cells)] if few.any() else []
+            few = np.any([np.bincount(term, counts)[term] < _RARE_LEVEL / _STRIDE for term in group], axis=0)
+            if few.any():
+                rare.append(few.take(cells))
     if chunk.y.ndim == 1 and chunk.y.dtype.kind in "iu" and len(chunk):
-        few = np.bincount(sample.y, minlength=int(chunk.y.max()) + 1) < 4 * _RARE / _STRIDE
-        rare += [few.take(chunk.y)] if few.any() else []
-    return np.any(rare, axis=0) if rare else None
+        few = np.bincount(sample.y, minlength=int(chunk.y.max()) + 1) < _RARE_OUTCOME / _STRIDE
+        if few.any():
+            rare.append(few.take(chunk.y))
+    return rare
+
+
+def _extreme_rows(values: Floats, sampled: Floats) -> Bools:
+    if sampled.shape[1] < 2 * _EXTREME_RANK:
+        return np.ones(values.shape[1], bool)
+    low, high = np.sort(sampled, axis=1)[:, [_EXTREME_RANK - 1, -_EXTREME_RANK]].T
+    return np.any((values < low[:, None]) | (values > high[:, None]), axis=0)

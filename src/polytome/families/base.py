@@ -16,6 +16,7 @@ from polytome.arrays import Array, Floats, Ints
 from polytome.linalg.triangles import upper_pairs
 
 NOT_COMPUTED: Any = None
+GENERAL_ADVICE = "Look for extreme values and for rare levels or outcomes, or fit a simpler model."
 
 
 class Terms(NamedTuple):
@@ -59,6 +60,23 @@ class Family(ABC):
     @abstractmethod
     def title(self) -> str:
         """The model's name in a table heading."""
+
+    @property
+    def concave(self) -> bool:
+        """Whether `terms` is known to be concave in the predictors. If not, fits search for the highest peak."""
+        return False
+
+    @property
+    def switch(self) -> int | None:
+        """The predictor, if any, that is a logit between two explanations of a row. Such a mixture has many peaks."""
+        return None
+
+    @property
+    def advice(self) -> str:
+        """What to try when a fit does not converge."""
+        if self.has_bias_score:
+            return "Look for extreme values, use fewer terms, merge rare levels, or try penalty='firth'."
+        return GENERAL_ADVICE
 
     @property
     def predictors(self) -> tuple[Predictor, ...]:

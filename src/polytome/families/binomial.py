@@ -21,6 +21,10 @@ class Binomial(Family):
     def title(self) -> str:
         return f"{'Binomial' if self.grouped else 'Binary'} {self.link}"
 
+    @property
+    def concave(self) -> bool:
+        return LINKS[self.link].log_concave
+
     def terms(self, y: Array, eta: Floats, information: bool = True) -> Terms:
         link = LINKS[self.link]
         if y.ndim == 1:

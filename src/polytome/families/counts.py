@@ -134,6 +134,10 @@ class Poisson(Count):
     def title(self) -> str:
         return "Poisson regression"
 
+    @property
+    def concave(self) -> bool:
+        return True
+
     def terms(self, y: Array, eta: Floats, information: bool = True) -> Terms:
         mean = np.exp(eta)
         value = np.maximum(eta[0], _LOWEST)
@@ -171,6 +175,10 @@ class NegativeBinomial(Count):
     @property
     def title(self) -> str:
         return "Negative binomial regression"
+
+    @property
+    def concave(self) -> bool:
+        return self.size is not None
 
     @property
     def predictors(self) -> tuple[Predictor, ...]:

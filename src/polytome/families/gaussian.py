@@ -19,6 +19,10 @@ class Gaussian(Family):
     def title(self) -> str:
         return "Linear regression"
 
+    @property
+    def concave(self) -> bool:
+        return True
+
     def terms(self, y: Array, eta: Floats, information: bool = True) -> Terms:
         residual = y - eta
         value = residual[0] * residual[0]

@@ -22,6 +22,8 @@ class Link:
     """The link whose distribution is this one's reflection: 1 - F(z) = mirror(-z)."""
     safe_step: float
     variance: float
+    log_concave: bool = True
+    """Whether the density is, which makes the likelihood of every model with this link concave."""
 
     @property
     def mirror(self) -> "Link":
@@ -100,5 +102,5 @@ LINKS = {
     "probit": Link(_probit, special.ndtri, "probit", 0.01, 1.0),
     "cloglog": Link(_cloglog, lambda p: np.log(-np.log1p(-p)), "loglog", 0.001, np.pi**2 / 6),
     "loglog": Link(_loglog, lambda p: -np.log(-np.log(p)), "cloglog", 0.001, np.pi**2 / 6),
-    "cauchit": Link(_cauchit, lambda p: np.tan(np.pi * (p - 0.5)), "cauchit", 0.1, np.inf),
+    "cauchit": Link(_cauchit, lambda p: np.tan(np.pi * (p - 0.5)), "cauchit", 0.1, np.inf, log_concave=False),
 }

@@ -72,6 +72,10 @@ class Multinomial(Family):
         shares *= 1 / total
         return shares, total, shifted
 
+    @property
+    def concave(self) -> bool:
+        return True
+
     def terms(self, y: Array, eta: Floats, information: bool = True) -> Terms:
         shares, total, shifted = self._softmax(eta)
         if y.ndim == 1:

@@ -41,6 +41,10 @@ class Cuts(Family):
         return self.labels
 
     @property
+    def concave(self) -> bool:
+        return LINKS[self.link].log_concave
+
+    @property
     def safe_step(self) -> float:
         return LINKS[self.link].safe_step
 

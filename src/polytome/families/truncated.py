@@ -6,8 +6,8 @@ from typing import ClassVar
 import numpy as np
 
 from polytome.arrays import Array, Floats
-from polytome.families.base import Predictor, Terms
-from polytome.families.counts import SURELY_ONE, Wrapper
+from polytome.families.base import GENERAL_ADVICE, Predictor, Terms
+from polytome.families.counts import SURELY_ONE, Poisson, Wrapper
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,17 @@ class ZeroTruncated(Wrapper):
     @property
     def predictors(self) -> tuple[Predictor, ...]:
         return self.count.predictors
+
+    @property
+    def concave(self) -> bool:
+        """A truncated Poisson is still an exponential family in its log mean."""
+        return isinstance(self.count, Poisson)
+
+    @property
+    def advice(self) -> str:
+        return (
+            GENERAL_ADVICE if self.concave else "With few large counts, alpha may have no estimate: try dist='poisson'."
+        )
 
     def terms(self, y: Array, eta: Floats, information: bool = True) -> Terms:
         eta = _floored(eta)

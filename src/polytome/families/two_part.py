@@ -13,6 +13,9 @@ from polytome.families.counts import Wrapper
 from polytome.families.links import LINKS
 from polytome.families.truncated import ZeroTruncated
 
+# The cube of this mean is still finite, and no count has any chance under it.
+_HIGHEST_LOG_MEAN = 200.0
+
 
 @dataclass(frozen=True)
 class TwoPart(Wrapper):
@@ -45,6 +48,14 @@ class Hurdle(TwoPart):
     prefix: ClassVar[str] = "Hurdle"
     qualifier: ClassVar[str] = ZeroTruncated.qualifier
 
+    @property
+    def concave(self) -> bool:
+        return ZeroTruncated(self.count).concave
+
+    @property
+    def advice(self) -> str:
+        return ZeroTruncated(self.count).advice
+
     def terms(self, y: Array, eta: Floats, information: bool = True) -> Terms:
         positive = y > 0
         count = ZeroTruncated(self.count).terms(np.maximum(y, 1), eta[:-1], information)
@@ -74,9 +85,18 @@ class ZeroInflated(TwoPart):
     prefix: ClassVar[str] = "Zero-inflated"
     qualifier: ClassVar[str] = " outside structural zeros"
 
+    @property
+    def switch(self) -> int:
+        return len(self.predictors) - 1
+
+    @property
+    def advice(self) -> str:
+        return "Look for extreme values, use fewer terms in the zero equation, or fit a hurdle model."
+
     def terms(self, y: Array, eta: Floats, information: bool = True) -> Terms:
         link = LINKS["logit"]
-        count = self.count.terms(y, eta[:-1], information)
+        # A structural zero may lie where the count's mean overflows, and 0 times infinity is no number.
+        count = self.count.terms(y, np.vstack([np.minimum(eta[0], _HIGHEST_LOG_MEAN), eta[1:-1]]), information)
         structural = link.log_cdf(eta[-1], information)
         drawn = count.value + link.mirror.log_cdf(-eta[-1], False).value
         value = np.where(y > 0, drawn, np.logaddexp(drawn, structural.value))

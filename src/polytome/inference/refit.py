@@ -9,14 +9,17 @@ import numpy as np
 
 from polytome.arrays import Floats
 from polytome.engine.constrained import Constrained
-from polytome.engine.likelihood import Likelihood
+from polytome.engine.likelihood import Information, Likelihood
 from polytome.engine.maximise import Optimum, maximise
-from polytome.engine.newton import ascend, converge
+from polytome.engine.newton import converge
 from polytome.engine.separation.cone import Limit
 from polytome.errors import ConvergenceError
 from polytome.inference.hypotheses.result import Verdict, chi_squared, orthonormal, untestable
 from polytome.linalg.cholesky import Solver
 from polytome.models.fitted import Fitted, Sample
+
+# A move that costs each person less deviance than this leaves the information much as it was.
+_NEAR = 0.02
 
 
 class Maximum(NamedTuple):
@@ -43,7 +46,7 @@ def maximum_of(likelihood: Constrained, optimum: Optimum) -> Maximum:
     return Maximum(likelihood.expand(np.maximum(optimum.theta, likelihood.lower)), optimum.value, limit)
 
 
-def nearest(likelihood: Constrained, theta: Floats, information: Floats) -> Floats:
+def nearest(likelihood: Constrained, theta: Floats, information: Information) -> Floats:
     """The free parameters of the restricted point that is closest to theta, as the information measures distance."""
     free = theta[likelihood.free]
     gradient = likelihood.restrict(information @ (theta - likelihood.expand(free)))
@@ -59,7 +62,7 @@ class Refitter:
         self.people = fitted.people
 
     @cached_property
-    def information(self) -> Floats:
+    def information(self) -> Information:
         """At the full fit or, where that is at infinity, at the safe start."""
         theta = self.full.theta if self.full.limit is None else self.sample.start
         return self.likelihood.total(theta, self.sample.compact, True).information
@@ -69,36 +72,31 @@ class Refitter:
         if not len(forms):
             return self.full
         likelihood, sample = restricted(self.likelihood, forms, values), self.sample
-        found = []
+        nearby = []
         if self.full.limit is None:
+            theta = self.full.theta if near is None else near
             with suppress(ConvergenceError):
-                found.append(self._from_nearby(likelihood, self.full.theta if near is None else near))
-            if found and likelihood.monotone:
-                return maximum_of(likelihood, found[0])
-        # A likelihood that may have several peaks is climbed from afar too.
+                nearby.append(nearest(likelihood, theta, self.information))
+                if likelihood.concave:
+                    return maximum_of(likelihood, self._from_nearby(likelihood, theta, nearby[0]))
+        # The safe start may be far from meeting the restrictions, and its projection on them may be impossible.
         starts = [sample.start[likelihood.free]]
         if values is not None and values.any():
             starts.insert(0, nearest(likelihood, sample.start, self.information))
         for start in starts:
             with suppress(ConvergenceError):
-                found.append(maximise(likelihood, sample.compact, start, sample.pilot))
-                break
-        if not found:
-            raise ConvergenceError("The restricted model did not converge. Use a Wald test, or a simpler model.")
-        return maximum_of(likelihood, max(found, key=lambda optimum: optimum.value))
+                return maximum_of(likelihood, maximise(likelihood, sample.compact, start, sample.pilot, nearby))
+        raise ConvergenceError("The restricted model did not converge. Use a Wald test, or a simpler model.")
 
-    def _from_nearby(self, likelihood: Constrained, theta: Floats) -> Optimum:
+    def _from_nearby(self, likelihood: Constrained, theta: Floats, start: Floats) -> Optimum:
+        """The maximum of a concave likelihood, from `start`, which is the restricted point nearest to theta."""
         chunks, pilot = self.sample.compact, self.sample.pilot
-        start = nearest(likelihood, theta, self.information)
-        if likelihood.penalised:
-            # Only the height matters, and its error is half the square of the step that is left.
-            return Optimum(next(point for point in ascend(likelihood, chunks, start) if point.decrement < 1e-5))
         move = likelihood.expand(start) - theta
-        if not likelihood.monotone or move @ (self.information @ move) > 0.02 * self.people:
-            return maximise(likelihood, chunks, start, pilot if likelihood.monotone else None)
+        if move @ (self.information @ move) > _NEAR * self.people:
+            return maximise(likelihood, chunks, start, pilot)
         # Rows that the full model does not separate, no restricted model separates.
         guess = None if pilot is None else likelihood.restrict_matrix(self.information)
-        return Optimum(converge(likelihood, chunks, start, guess, thrifty=pilot is not None))
+        return Optimum(converge(likelihood, chunks, start, guess))
 
     def ratio_test(self, forms: Floats, given: Floats | None = None) -> Verdict:
         """The likelihood-ratio test of `forms @ theta = 0`. In both models, `given @ theta = 0`."""

@@ -92,11 +92,11 @@ def embedded(matrix: Any, places: Ints, size: int) -> Any:
     return whole
 
 
-def plus_identity(matrix: Any) -> Any:
+def plus_diagonal(matrix: Floats | Arrowhead, diagonal: Floats) -> Floats | Arrowhead:
     if not isinstance(matrix, Arrowhead):
-        return matrix + np.eye(len(matrix))
-    rows, tail = matrix.rows.copy(), matrix.tail + 1
-    rows[np.arange(len(rows)), matrix.head] += 1
+        return matrix + np.diag(diagonal)
+    rows, tail = matrix.rows.copy(), matrix.tail + diagonal
+    rows[np.arange(len(rows)), matrix.head] += diagonal[matrix.head]
     tail[matrix.head] = 0
     return Arrowhead(matrix.head, rows, tail)
 

@@ -16,14 +16,17 @@ from polytome.arrays import Floats
 from polytome.chunks.base import Chunks
 from polytome.chunks.threads import map_blocks
 from polytome.engine.constrained import Constrained
-from polytome.engine.likelihood import Chunk, Likelihood
-from polytome.engine.newton import Point, ascend
+from polytome.engine.likelihood import Chunk, Information, Likelihood
+from polytome.engine.newton import STEP_TOLERANCE, Point, ascend
 from polytome.engine.separation.cone import ZERO, Limit, distinct, general_position, interior_point, project, unit_rows
 from polytome.errors import ConvergenceError
 from polytome.linalg.cholesky import dependent_columns, null_space
 
 _BLOCK_ROWS = 32_768
 _SOUND_PIVOT = 1e-11
+# Quasi-Newton steps pay where the information costs this many gradient passes, over this many rows times parameters.
+_DEAR_INFORMATION = 5
+_LARGE_TABLE = 100_000
 
 
 class Climb(NamedTuple):
@@ -32,16 +35,16 @@ class Climb(NamedTuple):
 
 
 def explore(
-    likelihood: Likelihood, chunks: Chunks[Chunk], theta: Floats, rough: bool, guess: Floats | None = None
+    likelihood: Likelihood, chunks: Chunks[Chunk], theta: Floats, rough: bool, guess: Information | None = None
 ) -> Climb:
     """Climb until the maximum is proved finite (and, unless rough, reached), or the steps stop shrinking."""
     near = 0.1 if likelihood.monotone else 1e-3
     previous = np.inf
-    thrifty = guess is not None or (likelihood.information_cost > 5 and chunks.reduce(len) * likelihood.size > 100_000)
-    if thrifty and guess is None:
+    dear = likelihood.information_cost > _DEAR_INFORMATION and chunks.reduce(len) * likelihood.size > _LARGE_TABLE
+    if dear and guess is None:
         guess = likelihood.guess(theta, chunks)
-    aim = {"aim": likelihood.safe_step / 50} if rough else {}
-    for point in ascend(likelihood, chunks, theta, guess, thrifty, **aim):
+    tolerance = likelihood.safe_step / 50 if rough else STEP_TOLERANCE
+    for point in ascend(likelihood, chunks, theta, guess, dear or guess is not None, tolerance):
         length = np.abs(point.step).max(initial=0.0)
         sound = point.solver.least_pivot > _SOUND_PIVOT
         enough = point.converged or (rough and point.decrement < 5 and length < likelihood.safe_step)

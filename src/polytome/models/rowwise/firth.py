@@ -12,10 +12,19 @@ from polytome.models.rowwise.likelihood import RowLikelihood
 
 
 class Firth(Likelihood):
+    """The penalty is not concave: a far row adds most to the determinant where the slope is too small to predict it."""
+
     penalised = True
 
     def __init__(self, plain: RowLikelihood) -> None:
         self.plain, self.size = plain, plain.size
+
+    @property
+    def unpenalised(self) -> Likelihood:
+        return self.plain
+
+    def covariates(self, chunk: Chunk) -> Floats:
+        return self.plain.covariates(chunk)
 
     def total(self, theta: Floats, chunks: Chunks[Chunk], information: bool) -> Total:
         """The information is always returned, since the penalty needs it anyway."""

@@ -11,12 +11,13 @@ from polytome.arrays import Array, Floats, Ints
 from polytome.chunks.base import Chunks
 from polytome.chunks.threads import map_blocks, sum_blocks
 from polytome.design.matrix import Coefficients, Matrix, Storage
-from polytome.engine.likelihood import Chunk, Likelihood, Total
+from polytome.engine.likelihood import Chunk, Likelihood, Spread, Total
 from polytome.families.base import Family
 from polytome.families.multinomial import Multinomial
 from polytome.linalg.arrowhead import Arrowhead, LowRank, submatrix
 from polytome.linalg.triangles import upper_pairs
 from polytome.models.parameters import Layout
+from polytome.models.rowwise.switch_starts import switch_starts
 
 # Numbers that the temporaries of one block may hold.
 _BLOCK_NUMBERS = 900_000
@@ -35,15 +36,16 @@ class RowLikelihood(Likelihood):
     def __init__(self, family: Family, layout: Layout, storage: Storage) -> None:
         self.family, self.layout, self.storage = family, layout, storage
         self.size = len(layout.features)
-        self.quadratic, self.monotone, self.safe_step = family.quadratic, family.monotone, family.safe_step
+        self.quadratic = family.quadratic
+        self.concave = family.concave
+        self.monotone = family.monotone
+        self.safe_step = family.safe_step
+        self.advice = family.advice
         self._count = len(layout.wide)
         self._split = self.size - len(layout.scalar_bounds)
         self._wide, self._scalar = layout.loadings[:, : self._count], layout.loadings[:, self._count :]
         self._direct = not layout.scalar_bounds and np.array_equal(self._wide, np.eye(len(self._wide)))
-        width, groups, pairs = len(storage.dense), len(storage.groups), self._count * (self._count + 1) / 2
-        # Nanoseconds per row. Only their ratio is used.
-        second = pairs * (width**2 / 30 + groups * (width + groups) / 2 + 1) + len(family.pairs[0])
-        self.information_cost = 1 + second / (4 + width / 3 + len(self._wide) * (2.5 + groups + width / 12))
+        self.information_cost = _information_cost(family, self._count, storage)
         self._places = layout.equations[: self._split], layout.features[: self._split]
 
     @cached_property
@@ -176,6 +178,19 @@ class RowLikelihood(Likelihood):
         shares = self.family.response(eta).value[1:, 0]
         return np.kron(np.diag(shares) - np.outer(shares, shares), submatrix(gram, self.layout.wide[0]))
 
+    # The search for the highest peak
+
+    def covariates(self, chunk: Chunk) -> Floats:
+        """The dense features but the constant, and then the numbers that factors interact with."""
+        multipliers = [values for values in chunk.x.multipliers if values is not None]
+        return np.vstack([chunk.x.dense[1:], *multipliers]) if multipliers else chunk.x.dense[1:]
+
+    def other_starts(self, start: Floats, best: Floats, spread: Spread) -> list[Floats]:
+        if self.family.switch is None:
+            return []
+        own = self._wide[self.family.switch].argmax() == self.layout.equations
+        return switch_starts(best, own, self.layout.features, self.storage.dense[1:], spread)
+
     # Scores
 
     def _first(self, prepared: Prepared, block: Chunk) -> Floats:
@@ -304,6 +319,21 @@ class RowLikelihood(Likelihood):
             return self._information_sums(block.x, self.family.index_gram(block.y, held))
 
         return self._information(self._sum(block_sums, chunk, True))
+
+
+def _information_cost(family: Family, equations: int, storage: Storage) -> float:
+    """A pass with the information, in gradient passes. It only decides how often a large fit computes the information.
+
+    The parts are nanoseconds per row, as measured on one machine. Only their ratio is used.
+    """
+    columns, groups = len(storage.dense), len(storage.groups)
+    per_predictor = 2.5 + groups + columns / 12  # Its exponential, a look-up per group, and two matrix products.
+    gradient = 4 + columns / 3 + len(family.predictors) * per_predictor  # The columns are read once.
+    dense_products = columns**2 / 30
+    coded_products = groups * (columns + groups) / 2
+    equation_pairs = equations * (equations + 1) / 2
+    second_derivatives = len(family.pairs[0])
+    return 1 + (equation_pairs * (dense_products + coded_products + 1) + second_derivatives) / gradient
 
 
 def _stacked(values: Floats) -> Floats:

@@ -78,6 +78,11 @@ class ChoiceLikelihood(Likelihood):
         """Changes of theta (k, size) as changes of the features' coefficients (k, P)."""
         return directions[:, : len(self.features)]
 
+    def covariates(self, chunk: Chunk) -> Floats:
+        """For each dense feature but the constant, its range within an observation's sets."""
+        differences = chunk.x.dense[1:]
+        return np.ptp(differences, axis=(1, 2))
+
     def block_size(self, sets: Sets, information: bool = False) -> int:
         return max(BLOCK_NUMBERS // (sets.shape[0] * sets.shape[1] * (2 * self.size + 8)), 1)
 

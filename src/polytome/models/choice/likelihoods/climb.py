@@ -9,7 +9,7 @@ import numpy as np
 from polytome.arrays import Bools, Floats
 from polytome.chunks.base import Chunks
 from polytome.engine.constrained import Constrained
-from polytome.engine.likelihood import Chunk, Likelihood
+from polytome.engine.likelihood import Chunk, Information, Likelihood
 from polytome.engine.maximise import Optimum
 from polytome.engine.newton import Point, ascend
 from polytome.engine.separation.cone import Limit
@@ -18,6 +18,9 @@ from polytome.models.choice.model import ChoiceModel
 
 FLAT = 1e-11
 """A pivot of the information that counts as zero."""
+# A plateau has a flat direction, and next to nothing to gain. A saddle looks the same, but only for a few steps.
+_LEVEL_DECREMENT = 1e-3
+_MOST_STEPS_ON_PLATEAU = 10
 
 
 class Climb(NamedTuple):
@@ -34,17 +37,15 @@ def reach(
     chunks: Chunks[Chunk],
     theta: Floats,
     watch: Callable[[Floats], None],
-    guess: Floats | None = None,
-    rough: bool = False,
+    guess: Information | None = None,
 ) -> Point:
-    """Climb from a full theta. `watch` raises once a parameter runs away."""
-    guess = None if guess is None else likelihood.restrict_matrix(guess)
-    flat = 0
-    for point in ascend(likelihood, chunks, theta[likelihood.free], guess, thrifty=guess is not None):
+    """Climb from the free parameters theta to a peak or a plateau. `watch` sees all parameters, and may raise."""
+    steps_on_plateau = 0
+    for point in ascend(likelihood, chunks, theta, guess, quasi_newton=guess is not None):
         watch(likelihood.expand(point.theta))
-        concave = point.solver.least_pivot > FLAT
-        flat = 0 if concave or point.decrement > 1e-3 else flat + 1
-        if point.converged or flat > 10 or (rough and concave and point.decrement < 0.5):
+        on_plateau = point.solver.least_pivot <= FLAT and point.decrement <= _LEVEL_DECREMENT
+        steps_on_plateau = steps_on_plateau + 1 if on_plateau else 0
+        if point.converged or steps_on_plateau > _MOST_STEPS_ON_PLATEAU:
             break
     return point
 

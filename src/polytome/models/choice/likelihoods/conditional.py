@@ -30,6 +30,8 @@ def _subtract_choice(shares: Floats) -> None:
 class ConditionalLikelihood(ChoiceLikelihood):
     """P(j) is proportional to exp(x_j' theta) within a set."""
 
+    concave = True
+
     def block_size(self, sets: Sets, information: bool = False) -> int:
         turns, places, _ = sets.shape
         width = self.storage.size

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polytome.arrays import Array, Floats, Ints
+from polytome.arrays import Array, Bools, Floats, Ints
 from polytome.design.matrix import Storage
-from polytome.engine.likelihood import Chunk
+from polytome.engine.likelihood import Chunk, Spread
 from polytome.linalg.triangles import upper_pairs
 from polytome.models.choice.likelihoods.base import Menu, Terms, row_offsets, softmax
 from polytome.models.choice.likelihoods.conditional import ExtendedLikelihood
@@ -24,6 +24,10 @@ DISTRIBUTIONS = ("normal", "lognormal", "negative_lognormal", "triangular")
 _BLOCK_NUMBERS = 260_000
 _IMPOSSIBLE = -1e200
 """A utility that stands for minus infinity in a matrix product."""
+# Random columns vary by about one, so past these limits a coefficient decides no choice, or every choice.
+_LEAST_LOG_TASTE = -12
+_MOST_LOG_SPREAD = 20
+_MOST_SPREAD = 500
 
 
 @dataclass(frozen=True)
@@ -85,6 +89,32 @@ class MixedLikelihood(ExtendedLikelihood):
 
     def coefficients(self, directions: Floats) -> Floats:
         return directions[:, : self.width] @ self.basis.T
+
+    def with_spreads(self, theta: Floats, multiple: float = 1.0) -> Floats:
+        """Theta's means, with independent spreads that are a multiple of a moderate size."""
+        rows, columns = self.mixing.entries
+        moderate = np.where(self.mixing.signs, 0.5, 0.3 + 0.3 * np.abs(theta[self.fixed : self.width]))
+        return np.append(theta[: self.width], multiple * moderate[rows] * (rows == columns))
+
+    def other_starts(self, start: Floats, best: Floats, spread: Spread) -> list[Floats]:
+        """Tastes that vary widely. Larger coefficients go with them, since the logit's own noise then explains less."""
+        scaled = best.copy()
+        scaled[: self.width] *= 2
+        scaled[self.fixed + self._logs] = best[self.fixed + self._logs]
+        return [self.with_spreads(scaled, 3.0)]
+
+    def vanishing(self, theta: Floats) -> Bools:
+        """For each random coefficient, whether it is log-normal and zero for nearly everyone."""
+        highest = theta[self.fixed : self.width] + 3 * np.linalg.norm(self.mixing.factor(theta), axis=1)
+        return (self.mixing.signs != 0) & (highest < _LEAST_LOG_TASTE)
+
+    def exploding(self, theta: Floats) -> Bools:
+        """For each random coefficient, whether its spread has grown past any that data can show."""
+        limits = np.where(self.mixing.signs, _MOST_LOG_SPREAD, _MOST_SPREAD)
+        return np.linalg.norm(self.mixing.factor(theta), axis=1) > limits
+
+    def runs_away(self, theta: Floats) -> bool:
+        return bool((self.vanishing(theta) | self.exploding(theta)).any())
 
     def block_size(self, sets: Sets, information: bool = False) -> int:
         turns, places, _ = sets.shape

@@ -1,22 +1,34 @@
 """From the conditional logit to the mixed logit, whose spreads may be zero."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from polytome.arrays import Floats
+from polytome.arrays import Bools, Floats
 from polytome.chunks.base import Chunks
-from polytome.engine.likelihood import Chunk
-from polytome.engine.maximise import Optimum
+from polytome.engine.likelihood import Chunk, Information
+from polytome.engine.maximise import Optimum, highest_peak
 from polytome.engine.separation.cone import Limit, project
 from polytome.errors import ConvergenceError, OptionError, listing, suggestion
 from polytome.models.choice.likelihoods.climb import FLAT, Climb, holding, marked, reach
-from polytome.models.choice.likelihoods.mixed import Mixing
+from polytome.models.choice.likelihoods.mixed import MixedLikelihood, Mixing
 from polytome.models.choice.model import ChoiceModel
 
+# Enough to tell peaks apart, at a small share of the cost.
 _FEW_DRAWS = 64
+# Simulation noise ripples the likelihood, so maxima within two standard errors of each other are one peak.
+_RIPPLE = 2.0**2
+# A mean this many standard errors on the wrong side of zero rules a log-normal out.
+_SURELY_WRONG = 3
+# A spread is set to zero only if that costs less log-likelihood than a 5% test would notice.
+_NEGLIGIBLE_FALL = 2
+
+
+def _likelihood(model: ChoiceModel) -> MixedLikelihood:
+    assert isinstance(model.likelihood, MixedLikelihood)
+    return model.likelihood
 
 
 def _learn_mixing(model: ChoiceModel, variances: Floats) -> Mixing:
@@ -51,42 +63,78 @@ def _wrong_sign(name: str, sign: float) -> ConvergenceError:
     )
 
 
+def _limit(model: ChoiceModel, plain: Limit) -> Limit:
+    """The conditional logit's directions of separation, in the mixed logit's parameters."""
+    likelihood = _likelihood(model)
+    moved = project(model.to_user[list(likelihood.mixing.features)], plain.space).any(axis=1)
+    if moved.any():
+        raise ConvergenceError(
+            f"Separation: {listing(np.array(_random_names(model))[moved])} predicts some choices perfectly, so its "
+            "mean is infinite and it has no spread. Remove it from `random`."
+        )
+    space = np.zeros((likelihood.size, plain.space.shape[1]))
+    space[: likelihood.fixed] = project(np.linalg.inv(likelihood.basis), plain.space)[: likelihood.fixed]
+    return replace(plain, space=space)
+
+
+def _start(model: ChoiceModel, plain: Optimum) -> tuple[Floats, Bools]:
+    """The conditional logit's estimates with moderate spreads, and which log-normals have the wrong sign."""
+    likelihood = _likelihood(model)
+    mixing, random = likelihood.mixing, slice(likelihood.fixed, likelihood.width)
+    forms = model.to_user[list(mixing.features)]
+    errors = np.sqrt((forms @ plain.inverse * forms).sum(axis=1)) / mixing.scales
+    start = likelihood.with_spreads(np.linalg.solve(likelihood.basis, plain.theta))
+    sizes = mixing.signs * start[random]
+    start[random] = np.where(mixing.signs, np.log(np.maximum(sizes, errors)), start[random])
+    return start, sizes < -_SURELY_WRONG * errors
+
+
 def climb_mixed(model: ChoiceModel, plain: Optimum, chunks: Chunks[Chunk], variances: Floats) -> Climb:
     mixing = _learn_mixing(model, variances)
     model = replace(model, mixing=mixing)
-    likelihood: Any = model.likelihood
-    names, forms = _random_names(model), model.to_user[list(mixing.features)]
-    means, limit = slice(likelihood.fixed, likelihood.width), None
-    if plain.limit is not None:
-        if (moved := project(forms, plain.limit.space).any(axis=1)).any():
-            raise ConvergenceError(
-                f"Separation: {listing(np.array(names)[moved])} predicts some choices perfectly, so its mean is "
-                "infinite and it has no spread. Remove it from `random`."
-            )
-        space = np.zeros((likelihood.size, plain.limit.space.shape[1]))
-        space[: likelihood.fixed] = project(np.linalg.inv(likelihood.basis), plain.limit.space)[: likelihood.fixed]
-        limit = replace(plain.limit, space=space)
+    limit = plain.limit and _limit(model, plain.limit)
+    start, wrong = _start(model, plain)
+    for index in np.flatnonzero(wrong):
+        raise _wrong_sign(_random_names(model)[index], mixing.signs[index])
+    chunks = marked(model, plain, chunks)
+    # A few draws may lead astray where many do not.
+    with suppress(ConvergenceError):
+        return _search_with_few_draws(model, chunks, limit, start)._replace(start=start)
+    return settle_mixed(model, chunks, limit, start, None)
 
-    start = np.pad(np.linalg.solve(likelihood.basis, plain.theta), (0, likelihood.size - likelihood.width))
-    errors = np.sqrt((forms @ plain.inverse * forms).sum(axis=1)) / mixing.scales
-    for index in np.flatnonzero(mixing.signs * start[means] < -3 * errors):
-        raise _wrong_sign(names[index], mixing.signs[index])
-    rows, columns = mixing.entries
-    start[likelihood.width :][rows == columns] = np.where(mixing.signs, 0.5, 0.3 + 0.3 * np.abs(start[means]))
-    start[means] = np.where(mixing.signs, np.log(np.maximum(mixing.signs * start[means], errors)), start[means])
 
-    chunks, theta, guess = marked(model, plain, chunks), start, None
+def _search_with_few_draws(model: ChoiceModel, chunks: Chunks[Chunk], limit: Limit | None, start: Floats) -> Climb:
+    """Look for peaks with few draws, and climb each with all of them."""
+    likelihood = _likelihood(model)
+    mixing, width = likelihood.mixing, likelihood.width
     few = replace(model, mixing=replace(mixing, draws=min(_FEW_DRAWS, mixing.draws))).likelihood
-    try:
-        # Correlations would fit the noise of so few draws, so they wait.
-        inner, theta = holding(few, limit, start, np.append(np.zeros(likelihood.width, bool), rows != columns))
-        first = reach(inner, chunks, theta, partial(_watch_tastes, model), rough=True)
-        theta = inner.expand(first.theta + first.step) if first.solver.least_pivot > FLAT else start
-        theta = np.append(theta[: likelihood.width], np.abs(theta[likelihood.width :]))
-        guess = few.total(theta, chunks, True).information
-    except ConvergenceError:
-        theta = start  # A few draws may lead astray where many do not.
-    return settle_mixed(model, chunks, limit, theta, guess)._replace(start=start)
+    rows, columns = mixing.entries
+    # Correlations would fit the noise of so few draws, so they wait.
+    inner, start = holding(few, limit, start, np.append(np.zeros(width, bool), rows != columns))
+    climbs: list[Climb] = []
+
+    def unsigned(theta: Floats) -> Floats:
+        return np.append(theta[:width], np.abs(theta[width:]))
+
+    def known_peak(theta: Floats, information: Information) -> Optimum | None:
+        gaps = [(climb.optimum, unsigned(theta) - unsigned(climb.optimum.theta)) for climb in climbs]
+        return next((optimum for optimum, gap in gaps if abs(gap @ (information @ gap)) < _RIPPLE), None)
+
+    def finish(free: Floats, _: Information | None) -> Optimum:
+        theta = unsigned(inner.expand(free))
+        information = few.total(theta, chunks, True).information
+        if known := known_peak(theta, information):
+            return known
+        climb = settle_mixed(model, chunks, limit, theta, information)
+        if known := known_peak(climb.optimum.theta, information):
+            return known
+        climbs.append(climb)
+        return climb.optimum
+
+    best = highest_peak(inner, chunks, [start[inner.free]], None, finish)
+    climb = next(climb for climb in climbs if climb.optimum.point is best.point)
+    # A height that few draws gave says nothing against one from all of them.
+    return climb._replace(optimum=replace(best, higher_slope=None))
 
 
 def _random_names(model: ChoiceModel) -> list[str]:
@@ -95,43 +143,57 @@ def _random_names(model: ChoiceModel) -> list[str]:
 
 
 def _watch_tastes(model: ChoiceModel, theta: Floats) -> None:
-    likelihood: Any = model.likelihood
-    mixing, names = likelihood.mixing, _random_names(model)
-    means, spreads = theta[likelihood.fixed : likelihood.width], np.linalg.norm(mixing.factor(theta), axis=1)
-    for index in np.flatnonzero((mixing.signs != 0) & (means + 3 * spreads < -12)):
-        raise _wrong_sign(names[index], mixing.signs[index])
-    if (wild := spreads > np.where(mixing.signs, 20, 500)).any():
+    likelihood, names = _likelihood(model), _random_names(model)
+    for index in np.flatnonzero(likelihood.vanishing(theta)):
+        raise _wrong_sign(names[index], likelihood.mixing.signs[index])
+    if (wild := likelihood.exploding(theta)).any():
         raise ConvergenceError(
             f"The spread of {listing(np.array(names)[wild])} grows without limit, so no estimate exists. Make fewer "
             "coefficients random, use more `draws`, or give `panel` if people made several choices."
         )
 
 
-def settle_mixed(
-    model: ChoiceModel, chunks: Chunks[Chunk], limit: Limit | None, theta: Floats, guess: Floats | None
-) -> Climb:
-    """Climb to the maximum, holding at zero the spreads that the data do not support. Their signs mean nothing.
+def _spread_parameters(likelihood: MixedLikelihood, coefficients: Bools) -> Bools:
+    """The parameters that load on these random coefficients' draws."""
+    return np.append(np.zeros(likelihood.width, bool), coefficients[likelihood.mixing.entries[1]])
+
+
+def _unsupported_spreads(likelihood: MixedLikelihood, chunks: Chunks[Chunk], optimum: Optimum, free: Bools) -> Bools:
+    """Which free spreads are within a standard error of zero, and have their maximum there.
 
     Simulation noise tilts the likelihood at a spread of zero, so its maximum is never exactly there. The curvature
     decides: it is the score for the variance.
     """
-    likelihood: Any = model.likelihood
     rows, columns = likelihood.mixing.entries
-    names, width, start = _random_names(model), likelihood.width, theta
-    diagonal = width + np.flatnonzero(rows == columns)
+    diagonal = likelihood.width + np.flatnonzero(rows == columns)
+    small = free & (optimum.theta[diagonal] ** 2 < optimum.inverse.diagonal()[diagonal])
+    unsupported = np.zeros(len(free), bool)
+    for index in np.flatnonzero(small):
+        own = _spread_parameters(likelihood, np.arange(len(free)) == index)
+        value, _, information = likelihood.total(optimum.theta * ~own, chunks, True)
+        is_maximum = np.linalg.eigvalsh(np.asarray(information)[np.ix_(own, own)])[0] > 0
+        unsupported[index] = is_maximum and value > optimum.value - _NEGLIGIBLE_FALL
+    return unsupported
+
+
+def settle_mixed(
+    model: ChoiceModel, chunks: Chunks[Chunk], limit: Limit | None, theta: Floats, guess: Information | None
+) -> Climb:
+    """Climb to the maximum, holding at zero the spreads that the data do not support. Their signs mean nothing."""
+    likelihood, names, start = _likelihood(model), _random_names(model), theta
     zero = np.zeros(len(names), bool)
     while True:
-        held = np.append(np.zeros(width, bool), zero[columns])
+        held = _spread_parameters(likelihood, zero)
         inner, theta = holding(likelihood, limit, theta * ~held, held)
-        optimum = Optimum(reach(inner, chunks, theta, partial(_watch_tastes, model), guess), limit, inner, start)
-        theta, found = optimum.theta, np.zeros(len(names), bool)
-        for index in np.flatnonzero(~zero & (theta[diagonal] ** 2 < optimum.inverse.diagonal()[diagonal])):
-            column = np.append(np.zeros(width, bool), columns == index)
-            value, _, information = likelihood.total(theta * ~column, chunks, True)
-            found[index] = value > optimum.value - 2 and np.linalg.eigvalsh(information[np.ix_(column, column)])[0] > 0
-        if not found.any():
+        own_guess = None if guess is None else inner.restrict_matrix(guess)
+        point = reach(inner, chunks, theta[inner.free], partial(_watch_tastes, model), own_guess)
+        optimum = Optimum(point, limit, inner, start)
+        theta = optimum.theta
+        unsupported = _unsupported_spreads(likelihood, chunks, optimum, ~zero)
+        if not unsupported.any():
             break
-        zero, guess = zero | found, inner.expand_covariance(optimum.point.total.information)
+        zero |= unsupported
+        guess = np.asarray(inner.expand_covariance(np.asarray(point.total.information)))
     if optimum.point.solver.least_pivot <= FLAT:
         raise ConvergenceError(
             f"The data do not identify the distribution of {listing(names)}. Make fewer coefficients random, or give "
@@ -145,7 +207,8 @@ def settle_mixed(
         if zero[index]
     ]
     notes = [
-        f"The coefficient of {name!r} is {'-' * (sign < 0)}exp(b), where b is normal. Its rows give b's mean and sd."
+        f"The coefficient of {name!r} is {'exp(b)' if sign > 0 else '-exp(b)'}, where b is normal. "
+        "Its rows give b's mean and sd."
         for name, sign in zip(names, likelihood.mixing.signs.tolist(), strict=True)
         if sign
     ]

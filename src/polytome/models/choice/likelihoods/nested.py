@@ -8,12 +8,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polytome.arrays import Array, Floats, Ints
+from polytome.arrays import Array, Bools, Floats, Ints
 from polytome.design.matrix import Storage
-from polytome.engine.likelihood import Chunk
+from polytome.engine.likelihood import Chunk, Spread
 from polytome.families.base import NOT_COMPUTED
 from polytome.models.choice.likelihoods.base import Menu, Terms, flat, row_offsets, softmax
 from polytome.models.choice.likelihoods.conditional import ExtendedLikelihood
+
+# Beyond these a nest's alternatives are perfect substitutes, or have nothing in common.
+_LEAST_LAMBDA = 1e-4
+_MOST_LAMBDA = 1e3
+
+
+def out_of_range(log_lambdas: Floats) -> Bools:
+    return (log_lambdas < np.log(_LEAST_LAMBDA)) | (log_lambdas > np.log(_MOST_LAMBDA))
 
 
 class _Levels(NamedTuple):
@@ -37,10 +45,13 @@ class NestedLikelihood(ExtendedLikelihood):
         self.count = int(parameter_of.max()) + 1
         self.size = len(features) + self.count
 
-    def restarts(self, theta: Floats) -> list[Floats]:
-        """From the conditional logit: lambdas of 0.1 and of 10, with the same choices within nests."""
-        coefficients, logs = np.split(theta, [self.fixed])
-        return [] if logs.any() else [np.append(coefficients * size, logs + np.log(size)) for size in (0.1, 10.0)]
+    def other_starts(self, start: Floats, best: Floats, spread: Spread) -> list[Floats]:
+        """Small and large dissimilarities, with the same choices within nests as at the start."""
+        coefficients, logs = np.split(start, [self.fixed])
+        return [np.append(coefficients * factor, logs + np.log(factor)) for factor in (0.1, 10.0)]
+
+    def runs_away(self, theta: Floats) -> bool:
+        return bool(out_of_range(theta[self.fixed :]).any())
 
     def _levels(self, theta: Floats, menu: Menu, derivatives: bool = True) -> _Levels:
         split, count = len(self.features), menu.offset.shape[1]

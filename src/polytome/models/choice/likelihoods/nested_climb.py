@@ -1,26 +1,28 @@
 """From the conditional logit to the nested logit, whose likelihood may have several peaks, or none."""
 
-from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 
 from polytome.arrays import Bools, Floats
 from polytome.chunks.base import Chunks
 from polytome.engine.constrained import Constrained
-from polytome.engine.likelihood import Chunk
-from polytome.engine.maximise import Optimum
-from polytome.engine.newton import Point, ascend
+from polytome.engine.likelihood import Chunk, Information
+from polytome.engine.maximise import Optimum, highest_peak
 from polytome.errors import ConvergenceError, OptionError, listing
 from polytome.formula.levels import find_label
 from polytome.models.choice.likelihoods.base import row_offsets
 from polytome.models.choice.likelihoods.climb import FLAT, Climb, holding, marked, reach
+from polytome.models.choice.likelihoods.nested import out_of_range
 from polytome.models.choice.model import ChoiceModel
 
-_LEAST_LAMBDA, _MOST_LAMBDA = 1e-4, 1e3
-_SCOUTING_STEPS = 40
+# In a failed climb, a lambda has run away if it is this many times from 1, and moved outwards over these steps.
+_FAR_LAMBDA = 50
+_RECENT_STEPS = 20
+# A log lambda with a standard error of a thousand is not identified.
+_HUGE_VARIANCE = 1e6
+_SAME_HEIGHT = 1e-6
 
 
 def _learn_nests(model: ChoiceModel, chunks: Chunks[Chunk]) -> tuple[dict[str, tuple[str, ...]], list[str]]:
@@ -65,45 +67,9 @@ def _runs_away(name: str, log_lambda: float) -> ConvergenceError:
     return ConvergenceError(f"{name} {reason}, or choose other `nests`.")
 
 
-def _out_of_range(logs: Floats) -> Bools:
-    return (logs < np.log(_LEAST_LAMBDA)) | (logs > np.log(_MOST_LAMBDA))
-
-
-class _Lead(NamedTuple):
-    """Where a rough climb ended. `information` is None unless that is near a peak."""
-
-    theta: Floats
-    value: float
-    information: Floats | None
-
-    def covers(self, point: Point, likelihood: Constrained) -> bool:
-        """Whether a point is on the way to this peak: it steps to within a standard error."""
-        gap = point.theta + point.step - self.theta[likelihood.free]
-        return self.information is not None and bool(gap @ self.information @ gap < 1)
-
-
-def _scout(likelihood: Constrained, chunks: Chunks[Chunk], theta: Floats, split: int) -> list[_Lead]:
-    """The likelihood may have several peaks. Find them roughly, and any slope that leads higher still."""
-    leads: list[_Lead] = []
-    for start in (theta[likelihood.free], *likelihood.restarts(theta[likelihood.free])):
-        lead = None
-        with suppress(ConvergenceError):
-            for point in islice(ascend(likelihood, chunks, start), _SCOUTING_STEPS):
-                lead = _Lead(likelihood.expand(point.theta), point.total.value, None)
-                if any(known.covers(point, likelihood) for known in leads):
-                    lead = None
-                elif point.solver.least_pivot > FLAT and point.decrement < 0.5 and np.abs(point.step).max() < 0.2:
-                    lead = _Lead(likelihood.expand(point.theta + point.step), lead.value, point.total.information)
-                if lead is None or lead.information is not None or _out_of_range(lead.theta[split:]).any():
-                    break
-        leads += [lead] if lead else []
-    highest = max((lead.value for lead in leads), default=0.0)
-    return [lead for lead in leads if lead.information is not None or lead.value == highest]
-
-
 def _peak(
-    model: ChoiceModel, likelihood: Constrained, chunks: Chunks[Chunk], theta: Floats, guess: Floats | None
-) -> Point:
+    model: ChoiceModel, likelihood: Constrained, chunks: Chunks[Chunk], theta: Floats, guess: Information | None
+) -> Optimum:
     """Climb to a maximum at which every lambda is finite and identified, or say why there is none."""
     names, split = model.dissimilarities, len(model.features)
     path: list[Floats] = []
@@ -114,26 +80,27 @@ def _peak(
 
     def watch(theta: Floats) -> None:
         path.append(theta[split:])
-        refuse(_out_of_range(path[-1]))
+        refuse(out_of_range(path[-1]))
 
     try:
         point = reach(likelihood, chunks, theta, watch, guess)
     except ConvergenceError:
         # Where the coefficients shrink or grow along with a lambda, the climb creeps and never arrives.
-        if len(path) > _SCOUTING_STEPS:
-            refuse((np.abs(path[-1]) > np.log(50)) & (np.abs(path[-1]) > np.abs(path[-20])))
+        if len(path) > 2 * _RECENT_STEPS:
+            distance = np.abs(path[-1])
+            refuse((distance > np.log(_FAR_LAMBDA)) & (distance > np.abs(path[-_RECENT_STEPS])))
         raise
     optimum = Optimum(point, limiting=likelihood)
-    if point.solver.least_pivot <= FLAT or (optimum.inverse.diagonal()[split:] > 1e6).any():
+    if point.solver.least_pivot <= FLAT or (optimum.inverse.diagonal()[split:] > _HUGE_VARIANCE).any():
         # Once the choices within a nest are all predicted, the likelihood is flat in its lambda from there to 0.
-        nearer = optimum.theta - np.eye(len(theta))[split:]
+        nearer = optimum.theta - np.eye(len(optimum.theta))[split:]
         values = np.array([model.likelihood.total(each, chunks, False).value for each in nearer])
-        refuse((values > optimum.value - 1e-6) & (path[-1] < 0))
+        refuse((values > optimum.value - _SAME_HEIGHT) & (path[-1] < 0))
         raise ConvergenceError(
             f"The data do not identify {listing(names)}. Add an attribute that varies within the nests and from set "
             "to set, or choose other `nests`."
         )
-    return point
+    return optimum
 
 
 def _spelt(model: ChoiceModel, theta: Floats) -> str:
@@ -152,21 +119,9 @@ def climb_nested(model: ChoiceModel, plain: Optimum, chunks: Chunks[Chunk], pilo
     limit = plain.limit and replace(plain.limit, space=np.pad(plain.limit.space, [(0, len(names)), (0, 0)]))
     start = np.pad(plain.theta, (0, len(names)))
     inner, theta = holding(model.likelihood, limit, start, np.zeros(len(start), bool))
-    sampled = pilot if limit is None else None
-    leads = _scout(inner, sampled or chunks, theta, split)
-    if all(lead.information is None for lead in leads):
-        # A sample may lie on a boundary that all the sets do not.
-        leads = [_Lead(theta, -np.inf, None), *([] if sampled else leads)]
-    peaks, failures = [], []
-    for lead in leads:
-        try:
-            point = _peak(model, inner, chunks, lead.theta, lead.information if sampled else None)
-            peaks.append(Optimum(point, limit, inner, start))
-        except ConvergenceError as error:
-            failures.append((lead.theta, error))
-    if not peaks:
-        raise failures[0][1]
-    best = max(peaks, key=lambda peak: peak.value)
+    sample = pilot if limit is None else None
+    best = highest_peak(inner, chunks, [theta[inner.free]], sample, partial(_peak, model, inner, chunks))
+    best = replace(best, limit=limit, stalled=start)
 
     warnings += [
         f"{name} = {value:.3g} is above 1: the alternatives in the nest are poorer substitutes for each other than "
@@ -175,12 +130,11 @@ def climb_nested(model: ChoiceModel, plain: Optimum, chunks: Chunks[Chunk], pilo
         for name, value in zip(names, np.exp(best.theta[split:]), strict=True)
         if value > 1
     ]
-    warnings += [
-        f"This is only a local maximum. The likelihood is higher at {_spelt(model, place)}, where it rises towards a "
-        "boundary and no estimate exists. Add constants or attributes, or choose other `nests`."
-        for place, _ in failures
-        if model.likelihood.total(place, chunks, False).value > best.value
-    ][:1]
-    lower = dict.fromkeys(_spelt(model, peak.theta) for peak in peaks if peak.value < best.value - 1e-4)
-    notes = [f"The likelihood has another, lower maximum at {place}." for place in lower]
+    if best.higher_slope is not None:
+        place = _spelt(model, inner.expand(best.higher_slope.theta))
+        warnings.append(
+            f"This is only a local maximum. The likelihood is higher at {place}, where it rises towards a "
+            "boundary and no estimate exists. Add constants or attributes, or choose other `nests`."
+        )
+    notes = [f"The likelihood has another, lower maximum at {_spelt(model, peak.theta)}." for peak in best.other_peaks]
     return Climb(replace(model, estimates=best.theta), best, start, warnings=warnings, notes=notes)

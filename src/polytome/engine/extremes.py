@@ -1,0 +1,87 @@
+"""Finding the observations that lie so far out that they can make a peak of their own."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from polytome.arrays import Bools, Floats
+from polytome.chunks.base import Chunks
+from polytome.engine.likelihood import Chunk, Spread
+
+Columns = Callable[[Chunk], Floats]
+"""Gives the numbers (k, n) in which a chunk's observations can be extreme."""
+
+# Values beyond this many standard deviations are a column's tail.
+_TAIL = 2.5
+# A tail matters once it holds this share of the sum of squares. That of a normal distribution holds a tenth.
+_HEAVY_SHARE = 0.25
+# Enough to peel a code of 99999, then one of 999, and then most of a log-normal tail.
+_MOST_ROUNDS = 6
+
+
+class Fences(NamedTuple):
+    """The least and the greatest value that is kept, by column."""
+
+    low: Floats
+    high: Floats
+
+    def inside(self, values: Floats) -> Bools:
+        return (values >= self.low[:, None]) & (values <= self.high[:, None])
+
+    def only(self, columns: Bools) -> "Fences":
+        return Fences(np.where(columns, self.low, -np.inf), np.where(columns, self.high, np.inf))
+
+
+def two_valued(spread: Spread) -> Bools:
+    """Only two values, or one, reach the greatest variance that a mean and a range allow (Bhatia and Davis)."""
+    return spread.deviation**2 >= 0.999 * (spread.high - spread.mean) * (spread.mean - spread.low)
+
+
+def spread_of(columns: Columns, chunks: Chunks[Chunk], fences: Fences | None = None) -> Spread:
+    """Of the values within the fences."""
+
+    def summarise(chunk: Chunk) -> tuple[Floats, Floats]:
+        values = columns(chunk)
+        kept = np.ones(values.shape, bool) if fences is None else fences.inside(values)
+        weights = kept if chunk.weights is None else kept * chunk.weights
+        weighted = values * weights
+        sums = [weights.sum(axis=1), weighted.sum(axis=1), np.einsum("kn,kn->k", weighted, values)]
+        ends = [-values.min(axis=1, where=kept, initial=np.inf), values.max(axis=1, where=kept, initial=-np.inf)]
+        return np.array(sums), np.array(ends)
+
+    sums, ends = chunks.reduce(summarise, lambda a, b: (a[0] + b[0], np.maximum(a[1], b[1])))
+    with np.errstate(all="ignore"):
+        mean, square = sums[1:] / sums[0]
+        return Spread(sums[0], mean, np.sqrt(np.maximum(square - mean**2, 0.0)), -ends[0], ends[1])
+
+
+class Tails(NamedTuple):
+    fences: list[Fences]
+    """Ever narrower: each cuts off the heavy tails that the one before it leaves. Empty if no tail is heavy."""
+    whole: Spread
+    core: Spread
+    """Within the last fences."""
+
+
+def find_tails(columns: Columns, chunks: Chunks[Chunk]) -> Tails:
+    """Peel off heavy tails. Only sums and ranges decide, so the order of the rows and chunks does not."""
+    whole = core = spread_of(columns, chunks)
+    unbounded = np.full(len(whole.mean), np.inf)
+    fences = [Fences(-unbounded, unbounded)]
+    for _ in range(_MOST_ROUNDS):
+        low = np.maximum(core.mean - _TAIL * core.deviation, fences[-1].low)
+        high = np.minimum(core.mean + _TAIL * core.deviation, fences[-1].high)
+        rest = spread_of(columns, chunks, Fences(low, high))
+        heavy = rest.weight * rest.deviation**2 < (1 - _HEAVY_SHARE) * core.weight * core.deviation**2
+        heavy &= ~two_valued(core)
+        if not heavy.any():
+            break
+        fences.append(Fences(np.where(heavy, low, fences[-1].low), np.where(heavy, high, fences[-1].high)))
+        core = Spread(*np.where(heavy, rest, core))
+    return Tails(fences[1:], whole, core)
+
+
+def within(columns: Columns, fences: Fences, chunk: Chunk) -> Chunk:
+    """The observations that no fence cuts off."""
+    return chunk.take(np.flatnonzero(fences.inside(columns(chunk)).all(axis=0)))

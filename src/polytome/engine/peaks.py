@@ -1,0 +1,132 @@
+"""The search for the highest peak of a likelihood that is not known to be concave.
+
+Rough climbs set out from three kinds of start: the caller's; fits of a simpler likelihood, with and without the most
+extreme rows; and those that the likelihood itself proposes, such as the inside of a bound. A climb is abandoned as
+soon as it heads for a known peak. Where each of the others ends is a candidate, which `maximise` then finishes.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from polytome.arrays import Floats
+from polytome.chunks.base import Chunks
+from polytome.engine.extremes import Fences, Tails, find_tails, within
+from polytome.engine.likelihood import Chunk, Information, Likelihood
+from polytome.engine.newton import Point, ascend
+from polytome.engine.ridge import Ridge
+from polytome.errors import ConvergenceError
+
+SAME_HEIGHT = 1e-3
+"""Peaks whose log-likelihoods are closer than this count as one."""
+# A rough climb ends this many standard errors from the top, where what is left to gain is under SAME_HEIGHT.
+_ROUGH_DECREMENT = 0.02
+_MOST_STEPS = 60
+# Towards a maximum at infinity each step leaves exp(-1/2) of the decrement. Towards a peak it soon leaves far less.
+_CLOSING_IN = 1 / 3
+# A climb has joined a peak once it steps to within half a standard error of it.
+_JOINED = 0.5**2
+# Parameters are of order one.
+_WELL_INSIDE = 1.0
+# Each column with a heavy tail adds two starts, so only the worst do.
+_MOST_COLUMNS = 4
+# In a sample that is weighted up, two heights can differ by this much through sampling alone.
+_SAMPLING_MARGIN = 500.0
+
+
+class Candidate(NamedTuple):
+    """Where a rough climb ended."""
+
+    theta: Floats
+    value: float
+    information: Information
+    is_peak: bool
+    """False on a slope that may rise for ever."""
+
+    def attracts(self, point: Point) -> bool:
+        """Whether a climb at this point is about to arrive here, as the information at both places measures it."""
+        if not point.solver.least_pivot or point.total.value > self.value:
+            return False
+        gap = point.theta + point.step - self.theta
+        return all(0 <= gap @ (matrix @ gap) < _JOINED for matrix in (self.information, point.total.information))
+
+
+def find_candidates(likelihood: Likelihood, chunks: Chunks[Chunk], starts: Sequence[Floats]) -> list[Candidate]:
+    """Every place that may be the maximum, highest first. The last of `starts` has to be safe on any rows."""
+    found: list[Candidate] = []
+    tails = find_tails(likelihood.covariates, chunks)
+    for start in (*starts, *_simpler_fits(likelihood, chunks, starts[-1], tails)):
+        _climb_roughly(likelihood, chunks, start, found)
+    best = found[0].theta if found else starts[-1]
+    for start in (*_around_bounds(likelihood, best), *likelihood.other_starts(starts[-1], best, tails.core)):
+        _climb_roughly(likelihood, chunks, start, found)
+    return found
+
+
+def confirmed(likelihood: Likelihood, chunks: Chunks[Chunk], candidates: Sequence[Candidate]) -> list[Candidate]:
+    """Where the candidates from a sample lead on more rows."""
+    found: list[Candidate] = []
+    for candidate in candidates:
+        if candidate.is_peak or candidate.value > candidates[0].value - _SAMPLING_MARGIN:
+            _climb_roughly(likelihood, chunks, candidate.theta, found)
+    return found
+
+
+def _climb_roughly(likelihood: Likelihood, chunks: Chunks[Chunk], start: Floats, found: list[Candidate]) -> None:
+    """Add the end of this climb to `found`, which stays in order of height, unless it is there already."""
+    end, last_decrement = None, np.inf
+    with suppress(ConvergenceError):
+        for point in islice(ascend(likelihood, chunks, np.maximum(start, likelihood.lower)), _MOST_STEPS):
+            if any(known.attracts(point) for known in found):
+                return
+            end = Candidate(point.theta, point.total.value, point.total.information, False)
+            if point.converged or likelihood.runs_away(point.theta):
+                end = end._replace(is_peak=point.converged and point.solver.least_pivot > 0)
+                break
+            if point.decrement < _ROUGH_DECREMENT and point.solver.least_pivot:
+                is_peak = likelihood.penalised or point.decrement < _CLOSING_IN * last_decrement
+                end = end._replace(value=point.predicted_value, is_peak=is_peak)
+                break
+            last_decrement = point.decrement
+    if end is not None and all(abs(end.value - known.value) > SAME_HEIGHT for known in found):
+        found.append(end)
+        found.sort(key=lambda candidate: -candidate.value)
+
+
+def _around_bounds(likelihood: Likelihood, best: Floats) -> list[Floats]:
+    """A maximum on a bound may hide a higher one inside, and the other way round."""
+    bounded = np.isfinite(likelihood.lower)
+    if not bounded.any():
+        return []
+    inside = np.where(bounded, likelihood.lower + _WELL_INSIDE, best)
+    on_bound = np.where(bounded, likelihood.lower, best)
+    return [inside, on_bound]
+
+
+def _simpler_fits(likelihood: Likelihood, chunks: Chunks[Chunk], start: Floats, tails: Tails) -> Iterator[Floats]:
+    """Estimates without a penalty, and without the rows in heavy tails."""
+    plain = likelihood.unpenalised
+    samples = [chunks] if likelihood.penalised and tails.fences else []
+    samples += [chunks.view(partial(within, likelihood.covariates, fences)) for fences in _trimmings(tails)]
+    for sample in samples:
+        with suppress(ConvergenceError):
+            # What is left of the rows may be separated, or lack a level.
+            ridge = Ridge.of_one_row(plain, sample, start, plain.total(start, sample, True).information)
+            points = ascend(ridge, sample, start)
+            yield next(point.theta + point.step for point in points if point.decrement < 1)
+
+
+def _trimmings(tails: Tails) -> list[Fences]:
+    """A peak may fit the far rows of one column and give up on those of another, so columns take turns too."""
+    if not tails.fences:
+        return []
+    narrowest = tails.fences[-1]
+    heavy = np.flatnonzero(np.isfinite(narrowest.high))
+    worst = heavy[np.argsort(tails.core.deviation[heavy] / tails.whole.deviation[heavy])[:_MOST_COLUMNS]]
+    alone = [np.arange(len(narrowest.high)) == column for column in worst] if len(heavy) > 1 else []
+    others = [~column for column in alone] if len(heavy) > 2 else []
+    return [*reversed(tails.fences), *map(narrowest.only, alone + others)]
