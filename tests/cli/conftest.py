@@ -17,7 +17,7 @@ class Outcome(NamedTuple):
     @property
     def frame(self):
         assert self.status == 0, self.err
-        return pd.read_csv(io.StringIO(self.out))
+        return pd.read_csv(io.StringIO(self.out), float_precision="round_trip")
 
 
 @pytest.fixture

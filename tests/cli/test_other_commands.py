@@ -21,7 +21,7 @@ def test_predict_adds_columns_and_changes_no_cell_but_a_formula(cli):
     assert "apostrophe" in err
     given = given.replace("=1", "'=1")
     assert written.iloc[:, :4].equals(given) and written["class_2"].tolist() == ["Republican", "", "Republican"]
-    found = pd.read_csv("out.csv").filter(like="probability_")
+    found = pd.read_csv("out.csv", float_precision="round_trip").filter(like="probability_")
     np.testing.assert_array_equal(found, pt.load("model.json").predict("new.csv"))
 
 

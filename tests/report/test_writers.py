@@ -11,6 +11,7 @@ import pytest
 from report.report_samples import AWKWARD, awkward, party, shown
 
 import polytome as pt
+from polytome.report.tables.latex import escaped
 from polytome.report.tables.lettering import width_of
 
 LABELS = set(map(shown, AWKWARD))
@@ -92,3 +93,22 @@ def test_saving_by_ending(tmp_path):
     with pytest.raises(pt.PolytomeError, match="Cannot write"):
         table.save(tmp_path / "nowhere" / "t.txt")
     assert len(list(tmp_path.iterdir())) == 3
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (r"\input{x}", r"{\textbackslash}input\{x\}"),
+        ("5% & $1_#", r"5\% \& \$1\_\#"),
+        ("[*]--^~", r"{[}{*}{]}-{}-{\textasciicircum}{\textasciitilde}"),
+        ("é≥α", r"é\ensuremath{\geq}\ensuremath{\alpha}"),
+        ("Ж", r"\anychar{Ж}{0416}"),
+    ],
+)
+def test_latex_takes_labels_as_text(text, expected):
+    assert escaped(text) == expected
+
+
+@pytest.mark.parametrize(("text", "width"), [("R²", 2), ("中文", 4), ("e\u0301", 1), ("Київ", 4)])
+def test_width_in_a_terminal(text, width):
+    assert width_of(text) == width

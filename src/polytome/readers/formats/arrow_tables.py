@@ -54,7 +54,8 @@ class JsonLinesFile(FileSource):
         return Contents({position: Field(self.table.column(position)) for position in positions}, self.table.num_rows)
 
     def _refusal(self, reason: str) -> DataError:
-        if "Column() changed from object" in reason:
+        # The whole document is an array, or its first object holds the rows in arrays.
+        if "Column() changed from object" in reason or ("/[]" in reason and reason.endswith("in row 0")):
             return self._not_lines()
         return DataError(
             f"Cannot read {str(self.path)!r} as JSON Lines: {reason.removeprefix('JSON parse error: ').rstrip('.')}. "

@@ -57,7 +57,9 @@ class RValue:
         return self.node.value
 
     def numbers(self) -> Floats:
-        return np.ma.filled(self.array().astype(np.float64), np.nan)
+        numbers = np.ma.filled(self.array().astype(np.float64), np.nan)
+        # R's NA is a signalling NaN, on which NumPy's arithmetic would warn.
+        return np.where(np.isnan(numbers), np.nan, numbers)
 
     def texts(self) -> list[str | None]:
         return [_text(node, self.encoding) for node in self.node.value]

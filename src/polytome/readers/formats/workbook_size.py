@@ -11,7 +11,7 @@ from polytome.readers.formats.expansion import require_expansion_within_limit
 MOST_CELLS = 100_000_000
 """From A1 to the last row and column in use. The library takes 32 bytes for each, empty or not."""
 _STATED_RANGE = re.compile(rb'<(?:\w+:)?dimension ref="(?:\w+:)?([A-Z]+)(\d+)"')
-_FILLED_CELL = re.compile(rb'<(?:\w+:)?c\b[^>]*? r="([A-Z]+)(\d+)"[^>]*(?<!/)>')
+_FILLED_CELL = re.compile(rb'<(?:\w+:)?c\b[^>]*? r="([A-Z]+)(\d+)"[^>]*(?<!/)>\s*<[^/]')
 _HEAD_BYTES = 4096
 
 
