@@ -89,14 +89,14 @@ def learn_outcome(outcome: Outcome, tables: Chunks[Table], spec: Specification, 
             f"The outcome {name!r} is {listing(found.present)} in every row used, so there is nothing to explain. "
             "Check `subset` and `recode`, and which rows have missing values."
         )
-    if spec.own.get("against") == []:
-        return replace(outcome, labels=(f"not {spec.own['event']}", spec.own["event"]), one_vs_rest=True)
+    if spec.against == () and spec.event is not None:
+        return replace(outcome, labels=(f"not {spec.event}", spec.event), one_vs_rest=True)
     listed = spec.levels.get(variable.factor_column or name)
     labels = found.in_order(name, listed)
     if outcome.reading == "ordinal":
-        labels = _ranked(name, found, spec.own.get("order") or listed)
+        labels = _ranked(name, found, spec.order or listed)
     if outcome.reading == "binary":
-        labels = event_last(name, found, spec.own.get("event"))
+        labels = event_last(name, found, spec.event)
     return replace(outcome, labels=labels, numbers={k: v for k, v in found.numbers.items() if k in found.present})
 
 

@@ -3,7 +3,7 @@
 import ast
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -97,6 +97,10 @@ class Selection:
         chooser = self.subset.columns if self.subset else ()
         return list(dict.fromkeys([*self.needed, *self.specification.role_columns, *chooser]))
 
+    def keyed_by(self, available: Sequence[str]) -> "Selection":
+        """With the columns in `recode`, `levels` and `reference` spelt as the formula spells them."""
+        return replace(self, specification=self.specification.keyed_by(self.columns, available))
+
     def settled(self, table: Table, factors: Collection[str] = ()) -> Table:
         """Recode the table, and refuse what is ambiguous in it."""
         spec = self.specification
@@ -119,9 +123,9 @@ class Selection:
         if self.subset:
             unmatched |= {("subset", *pair) for pair in _unknown_labels(self.subset, table)}
             keep = Evaluator(table, {}).condition(self.subset) == 1
-        if against := spec.own.get("against"):
+        if spec.against:
             outcome = Evaluator(table, {}).factor(self.variables[0])
-            in_pair = np.array([*(label in (spec.own["event"], *against) for label in outcome.labels), True])
+            in_pair = np.array([*(label in (spec.event, *spec.against) for label in outcome.labels), True])
             keep = in_pair[outcome.codes] & (True if keep is None else keep)
         inside = _count(keep, table)
         keep, missing = complete_rows(table, self.needed, keep)

@@ -10,6 +10,7 @@ from polytome.data.columns import label_of
 from polytome.data.names import fold, resolve_name
 from polytome.design.weights import Weighting
 from polytome.errors import OptionError, require_choice, suggestion
+from polytome.readers.options import AS_FOUND, ReadOptions
 
 ROLES = ("weights", "cluster", "strata", "fpc", "offset", "exposure", "trials")
 """The options that name a column."""
@@ -19,8 +20,6 @@ ROLES = ("weights", "cluster", "strata", "fpc", "offset", "exposure", "trials")
 class Specification:
     model: str
     formula: str
-    own: Mapping[str, Any] = field(default_factory=dict)
-    """The options that belong to this model alone."""
     reference: Mapping[str, str] = field(default_factory=dict)
     levels: Mapping[str, Sequence[str]] = field(default_factory=dict)
     recode: Mapping[str, Mapping[Any, Any]] = field(default_factory=dict)
@@ -35,6 +34,14 @@ class Specification:
     exposure: str | None = None
     trials: str | None = None
     penalty: str | None = None
+    reading: ReadOptions = AS_FOUND
+    equations: Mapping[str, str | None] = field(default_factory=dict)
+    """The right side of each further equation by its name, such as `zero`. None stands for the formula's own."""
+    base: str | None = None
+    event: str | None = None
+    order: Sequence[str] | None = None
+    against: tuple[str, ...] | None = None
+    """In one binary split of a categorical outcome, the category that `event` is set against, or () for the rest."""
 
     @property
     def weighting(self) -> Weighting:
@@ -70,7 +77,12 @@ class Specification:
         return replace(self, recode=rekey(self.recode), levels=rekey(self.levels), reference=rekey(self.reference))
 
 
-SHARED = tuple(f.name for f in fields(Specification) if f.name not in ("model", "formula", "own", "exposure", "trials"))
+_OUTCOME_OPTIONS = ("equations", "base", "event", "order", "against")
+SHARED = tuple(
+    f.name
+    for f in fields(Specification)
+    if f.name not in ("model", "formula", "exposure", "trials", "reading", *_OUTCOME_OPTIONS)
+)
 
 
 def specify(model: str, formula: str, own: Mapping[str, Any], options: Mapping[str, Any]) -> Specification:
@@ -88,7 +100,9 @@ def specify(model: str, formula: str, own: Mapping[str, Any], options: Mapping[s
     given["reference"] = {str(k): label_of(v) for k, v in given.get("reference", {}).items()}
     given["levels"] = {str(k): label_list(f"levels[{k!r}]", v) for k, v in given.get("levels", {}).items()}
     given["recode"] = {str(k): _changes(k, v) for k, v in given.get("recode", {}).items()}
-    specification = Specification(model, formula, dict(own), **given)
+    given |= {name: label_of(own[name]) for name in ("base", "event") if own.get(name) is not None}
+    given |= {name: own[name] for name in ("order", "equations") if name in own}
+    specification = Specification(model, formula, **given)
     _check_errors(specification)
     return specification
 

@@ -13,6 +13,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from polytome.arrays import Array, Floats, Ints
+from polytome.families.roles import OTHER, Role
 from polytome.linalg.triangles import upper_pairs
 
 NOT_COMPUTED: Any = None
@@ -45,7 +46,8 @@ class Predictor(NamedTuple):
     label: str | None
     part: int | None = 0
     """The right side that it depends on. With None it is a single parameter, named by `label`."""
-    lower: float = -np.inf
+    role: Role = OTHER
+    """What a single parameter is for, with any lower bound."""
 
 
 class Family(ABC):

@@ -10,11 +10,20 @@ from scipy.special import betainc, pdtr, pdtrc
 from polytome.arrays import Array, Floats
 from polytome.families.base import Family, Predictor, Response, Terms
 from polytome.families.count_math import count_constant, large_counts, large_negative_binomial, log1p_ratio, log_rising
+from polytome.families.roles import Role
 
 # Stands for minus infinity where a zero count multiplies it.
 _LOWEST = -1e300
 SURELY_ONE = -60.0
 """Below this log mean a positive count is 1, to the last digit."""
+DISPERSION = Role(
+    "dispersion",
+    "Dispersion",
+    "The dispersion is {figures}: a count's variance is mean + alpha x mean², and 0 would be Poisson.",
+    lower=0.0,
+    meaning_at_bound="The dispersion is 0, its lower bound: the counts vary no more than Poisson counts do.",
+    note_at_bound="there is no overdispersion, and the counts are Poisson.",
+)
 
 
 class Count(Family):
@@ -182,7 +191,7 @@ class NegativeBinomial(Count):
 
     @property
     def predictors(self) -> tuple[Predictor, ...]:
-        return (Predictor(None),) if self.size else (Predictor(None), Predictor("alpha", None, lower=0.0))
+        return (Predictor(None),) if self.size else (Predictor(None), Predictor("alpha", None, DISPERSION))
 
     def _alpha(self, eta: Floats) -> float:
         return 1 / self.size if self.size else float(eta[1, 0]) if eta.size else 0.0

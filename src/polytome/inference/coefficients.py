@@ -44,10 +44,11 @@ def coefficient_table(
     columns, status = _columns(fitted, parameters, level)
     if intervals is not None:
         require_choice("intervals", intervals, ["wald", "profile"])
-    if isinstance(fitted.model, RowModel) and 0.0 in fitted.model.layout.scalar_bounds:
-        # Zero is a dispersion's bound, so a z test of it would be wrong. `test_fit` has the right one.
-        columns["statistic"][-1] = columns["p_value"][-1] = np.nan
-        columns["conf_low"][-1] = np.maximum(columns["conf_low"][-1], 0.0)
+    lower = np.array([role.lower for role in parameters.roles])
+    if (bounded := np.isfinite(lower)).any():
+        # A z test of a parameter's own bound would be wrong. `test_fit` and `lr_test` have the right one.
+        columns["statistic"][bounded] = columns["p_value"][bounded] = np.nan
+        columns["conf_low"] = np.maximum(columns["conf_low"], lower)
     kinds = {}
     if intervals == "profile" or (intervals is None and fitted.model.specification.penalty):
         kinds["interval"] = _profile_columns(fitted, columns, level, every_row=intervals is not None)
@@ -104,7 +105,7 @@ def multinomial_model(fitted: Fitted[Any], purpose: str) -> RowModel:
 def rebased(fitted: Fitted[Any], base: object) -> Fitted[Any]:
     model = multinomial_model(fitted, "rebase")
     label = find_label(base, model.outcomes, "The base outcome", model.outcome.numbers)
-    spec = replace(model.specification, own={**model.specification.own, "base": label})
+    spec = replace(model.specification, base=label)
     return replace(fitted, model=replace(model, specification=spec, base=label))
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import wraps
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -12,8 +12,6 @@ from polytome.arrays import Bools, Floats
 from polytome.chunks.base import Chunks
 from polytome.data.columns import Table
 from polytome.design.sample import Census
-from polytome.design.schema import Schema
-from polytome.design.specification import Specification
 from polytome.design.survey import Survey
 from polytome.design.weights import Weighting
 from polytome.engine.likelihood import Chunk, Likelihood
@@ -22,32 +20,10 @@ from polytome.engine.variance.base import Forms, Variance
 from polytome.engine.variance.residual import ResidualVariance
 from polytome.engine.variance.scores import Scores
 from polytome.errors import OptionError
-from polytome.models.parameters import Parameters
 from polytome.models.summaries import Summaries
 
-
-class Model(Protocol):
-    """What row-wise and choice models have in common."""
-
-    @property
-    def specification(self) -> Specification: ...
-    @property
-    def schema(self) -> Schema: ...
-    @property
-    def title(self) -> str: ...
-    @property
-    def outcomes(self) -> tuple[str, ...]: ...
-    @property
-    def base(self) -> str | None: ...
-    @property
-    def parameters(self) -> Parameters: ...
-    @property
-    def likelihood(self) -> Likelihood: ...
-    @property
-    def objective(self) -> Likelihood: ...
-
-
-M = TypeVar("M", bound=Model, covariant=True)
+M = TypeVar("M", covariant=True)
+"""A `Model`. The interface depends on this file, which therefore cannot name it."""
 T = TypeVar("T")
 
 
@@ -154,7 +130,7 @@ class Fitted(Generic[M]):
 
     @property
     def weighting(self) -> Weighting:
-        return self.model.specification.weighting
+        return self.variance.specification.weighting
 
     @property
     def residual_variance(self) -> ResidualVariance:

@@ -1,10 +1,7 @@
-"""The steps that every model shares: gathering the rows before the climb, and the covariance after it."""
+"""The rows that a model uses, and how many observations they make."""
 
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, TypeVar
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from polytome.chunks.base import Chunks
 from polytome.data.columns import Table
@@ -12,32 +9,48 @@ from polytome.design.sample import Census, Selection, kept
 from polytome.design.schema import Schema
 from polytome.design.specification import Specification
 from polytome.design.survey import Survey, build_survey, count_units, merge_units
-from polytome.engine.maximise import Optimum
-from polytome.engine.variance.kinds import estimate_variance
-from polytome.engine.variance.scores import Scores
 from polytome.errors import LimitError
-from polytome.models.fitted import Convergence, Estimate, Fitted, Model, Sample
 
 MOST_PARAMETERS = 20_000
 
-M = TypeVar("M", bound=Model)
+
+class Headcount(NamedTuple):
+    number: int
+    weight: float
+    """The sum of their weights."""
 
 
 @dataclass(frozen=True)
 class Gathered:
     specification: Specification
     source: Chunks[Table]
+    """Every row that was read."""
     tables: Chunks[Table]
+    """The rows used."""
     census: Census
     survey: Survey | None
+    observations: Headcount
+    """Rows, or choice sets."""
+    units: Headcount
+    """What the likelihood takes to be independent: the observations or, in a panel, people."""
+    notes: tuple[str, ...] = ()
+    """Why rows were left out, where the census does not say."""
+
+    def _repeated(self, count: Headcount) -> float:
+        return count.weight if self.specification.weighting.by_frequency else count.number
 
     @property
     def nobs(self) -> float:
-        return self.census.weight if self.specification.weighting.by_frequency else self.census.used
+        return self._repeated(self.observations)
+
+    @property
+    def independent_units(self) -> float:
+        return self._repeated(self.units)
 
     @property
     def weight_unit(self) -> float:
-        return self.census.weight / self.nobs
+        """What the weights are divided by, so that sampling and analytic weights average one."""
+        return self.units.weight / self.independent_units
 
 
 def gather(source: Chunks[Table], selection: Selection) -> Gathered:
@@ -52,7 +65,8 @@ def gather(source: Chunks[Table], selection: Selection) -> Gathered:
     census = selected.reduce(lambda result: result[1])
     census.check()
     survey = build_survey(selected.reduce(lambda result: result[2], merge_units), spec) if spec.has_units else None
-    return Gathered(spec, source, selected.view(lambda result: result[0]), census, survey)
+    rows = Headcount(census.used, census.weight)
+    return Gathered(spec, source, selected.view(lambda result: result[0]), census, survey, rows, rows)
 
 
 def check_parameter_count(schema: Schema, count: int) -> None:
@@ -62,21 +76,3 @@ def check_parameter_count(schema: Schema, count: int) -> None:
             f"The model would have {count:,} parameters, and the limit is {MOST_PARAMETERS:,}. The term "
             f"{widest.name!r} alone has {widest.width:,} columns. Merge its levels with `recode`, or leave it out."
         )
-
-
-def finish(model: M, optimum: Optimum, gathered: Gathered, sample: Sample) -> Fitted[M]:
-    """Add the covariance that the options ask for. The log-likelihood still lacks its constants."""
-    spec, likelihood = model.specification, model.likelihood
-    nobs, rank = gathered.nobs, likelihood.size
-    theta = np.maximum(optimum.theta, likelihood.lower)
-    chunks = sample.chunks.view(partial(optimum.marked, likelihood))
-    frequencies = spec.weighting.by_frequency
-    scores = Scores(likelihood, theta, optimum.compact_inverse, chunks, gathered.survey, frequencies, nobs, rank)
-    variance = estimate_variance(spec, scores, optimum.value)
-    point = optimum.point
-    convergence = Convergence(point.iterations, point.decrement, point.solver.least_pivot)
-    estimate = Estimate(theta, optimum.at_bound, optimum.limit, optimum.value, convergence)
-    loglik = optimum.value * gathered.weight_unit
-    return Fitted(
-        model, estimate, variance, gathered.census, loglik, nobs, nobs, rank, gathered.weight_unit, sample=sample
-    )

@@ -11,6 +11,7 @@ from polytome.arrays import Bools, Floats, Ints
 from polytome.design.encoding import SPARSE_FROM, Design
 from polytome.families.base import Family
 from polytome.families.ordered import cut_labels, cut_loadings
+from polytome.families.roles import COEFFICIENT, THRESHOLD, Role
 
 CONSTANT = np.zeros(1, np.intp)
 
@@ -49,6 +50,7 @@ class Block(NamedTuple):
     features: Ints
     name: str | None = None
     """For a single parameter that is not a coefficient."""
+    role: Role = COEFFICIENT
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,7 @@ class Parameters:
     names: Sequence[str]
     terms: Sequence[str | None]
     """The formula term behind each row. It is None for a threshold, a dispersion and the like."""
+    roles: Sequence[Role]
     loadings: Any
     """A dense or sparse array (rows, size)."""
     aliased: Bools
@@ -87,6 +90,7 @@ def report(blocks: Sequence[Block], layout: Layout, design: Design) -> Parameter
         [block.equation for block, _ in rows],
         [block.name or design.schema.names[feature] for block, feature in rows],
         [None if block.name else design.schema.term_names[feature] for block, feature in rows],
+        [block.role for block, _ in rows],
         loadings,
         ~estimated(design)[features],
     )
@@ -106,10 +110,10 @@ def separate_equations(family: Family, design: Design) -> tuple[Layout, list[Blo
     identity = np.eye(len(predictors))
     wide, blocks, bounds = [], [], []
     for equation, index in enumerate(order):
-        label, part, lower = predictors[index]
+        label, part, role = predictors[index]
         if part is None:
-            bounds.append(lower)
-            blocks.append(Block(None, identity[equation], CONSTANT, label))
+            bounds.append(role.lower)
+            blocks.append(Block(None, identity[equation], CONSTANT, label, role))
         else:
             features = parts[part].features
             wide.append(features[kept[features]])
@@ -139,4 +143,5 @@ def cut_equations(family: Family, design: Design, nonparallel: Collection[str]) 
     layout = Layout(tuple(wide), loadings, loadings[:, 0], () if len(free) else (-np.inf,) * len(cuts))
     blocks = [Block(None, -combinations[0], slopes)]
     blocks += [Block(cut, -row, free) for cut, row in zip(cuts, combinations, strict=True) if len(free)]
-    return layout, blocks + [Block(None, row, CONSTANT, cut) for cut, row in zip(cuts, combinations, strict=True)]
+    blocks += [Block(None, row, CONSTANT, cut, THRESHOLD) for cut, row in zip(cuts, combinations, strict=True)]
+    return layout, blocks

@@ -3,7 +3,8 @@
 import numpy as np
 
 from polytome.errors import listing
-from polytome.models.fitted import Fitted, Model
+from polytome.models.base import Model
+from polytome.models.fitted import Fitted
 
 # Fixed effects for the clusters themselves may leave thousands of coefficients without an error.
 _MOST_NAMED = 6

@@ -96,14 +96,14 @@ def _listed(names: tuple[str, ...], joint: str) -> str:
 
 
 def _outcome_facts(fitted: Fitted[Any]) -> Iterator[tuple[str, str]]:
-    model, spec, reading = fitted.model, fitted.model.specification, wording.reading(fitted)
+    model, reading = fitted.model, wording.reading(fitted)
     name = wording.outcome_name(fitted, labelled=False)
     name += f" ({fitted.labels[name]})" if fitted.labels.get(name) else ""
     if reading == "choice":
         yield "Outcome", name
         yield "Alternatives", _listed(model.outcomes, ", ")
     elif reading == "successes":
-        yield "Outcome", f"{name}, successes out of {spec.own['trials']}"
+        yield "Outcome", f"{name}, successes out of {model.outcome.trials}"
     elif model.outcomes:
         yield "Outcome", f"{name}: {_listed(model.outcomes, ' < ' if reading == 'ordinal' else ', ')}"
     else:
@@ -114,15 +114,17 @@ def _outcome_facts(fitted: Fitted[Any]) -> Iterator[tuple[str, str]]:
         yield "Event", f"{model.outcome.labels[1]} (against {model.outcome.labels[0]})"
     if reading == "ordinal":
         yield "Direction", "a positive coefficient favours higher outcomes"
-    if spec.own.get("size"):
-        yield "Dispersion", f"size fixed at {spec.own['size']:g} (alpha = {1 / spec.own['size']:.4g})"
-    if nests := spec.own.get("nests"):
+    if size := getattr(getattr(model, "family", None), "size", None):
+        yield "Dispersion", f"size fixed at {size:g} (alpha = {1 / size:.4g})"
+    if reading != "choice":
+        return
+    if nests := model.options.nests:
         yield "Nests", "; ".join(f"{nest}: {', '.join(map(str, members))}" for nest, members in nests.items())
-    if random := spec.own.get("random"):
+    if random := model.options.random:
         yield "Random terms", ", ".join(f"{term} ({kind})" for term, kind in random.items())
     for option in ("panel", "draws"):
-        if spec.own.get(option):
-            yield option.capitalize(), str(spec.own[option])
+        if value := getattr(model.options, option):
+            yield option.capitalize(), str(value)
 
 
 def facts(fitted: Fitted[Any]) -> Iterator[tuple[str, str]]:
@@ -137,7 +139,9 @@ def facts(fitted: Fitted[Any]) -> Iterator[tuple[str, str]]:
     size = count_cell(fitted.nobs).text + " choice sets" * (wording.reading(fitted) == "choice")
     size += f" in {census.used:,} rows" * (fitted.nobs != census.used)
     if fitted.people != fitted.nobs:
-        size += f", which count {count_cell(fitted.people).text} {'trials' if 'trials' in spec.own else 'people'}"
+        size += (
+            f", which count {count_cell(fitted.people).text} {'trials' if fitted.model.outcome.trials else 'people'}"
+        )
     yield "Observations", size
     if spec.subset:
         yield fitted.variance.subset_name, spec.subset

@@ -125,7 +125,7 @@ def row_agreement(fitted: Fitted[RowModel]) -> dict[str, float]:
 def _of_categories(fitted: Fitted[RowModel]) -> dict[str, float]:
     family = fitted.model.family
     binary = isinstance(family, Binomial)
-    latent = isinstance(family, Binomial | Cumulative) and not fitted.model.specification.own.get("nonparallel")
+    latent = isinstance(family, Binomial | Cumulative) and not fitted.model.nonparallel
 
     def sums(seen: Seen) -> tuple[Floats, Floats | None, Floats | None]:
         people, y, eta = seen.people, seen.y, seen.eta[0]

@@ -23,8 +23,8 @@ from polytome.inference.diagnostics.calibration import (
 from polytome.inference.diagnostics.classification import Seen, categories, row_model, seeing, sum_seen
 from polytome.inference.intervals import tidy
 from polytome.models.fitted import Fitted
-from polytome.models.rowwise.estimate import starting_values
 from polytome.models.rowwise.model import RowModel
+from polytome.models.rowwise.start import starting_values
 
 _FEWEST_EXPECTED = 10.0
 

@@ -10,7 +10,6 @@ from polytome.engine.variance.base import Procedure
 from polytome.inference.diagnostics.classification import categories, row_agreement
 from polytome.inference.diagnostics.null_model import null_model, overall_test, overall_test_name
 from polytome.models.fitted import Fitted, once_per_fit
-from polytome.models.rowwise.estimate import full_loglik
 from polytome.models.rowwise.model import RowModel
 
 __all__ = ["MEASURE_LABELS", "agreement", "all_measures", "criteria", "headline_measures", "overall_test_name"]
@@ -77,9 +76,8 @@ def criteria(fitted: Fitted[Any]) -> dict[str, float]:
 
 def headline_measures(fitted: Fitted[Any]) -> dict[str, float]:
     """What the printed table shows. `overall_test_name` says what kind `model_statistic` is. Unknown is NaN."""
-    rowwise = isinstance(fitted.model, RowModel)
     null, information = null_model(fitted), criteria(fitted)
-    null_loglik = full_loglik(fitted, null.value) if rowwise else null.value * fitted.weight_unit
+    null_loglik = fitted.model.full_loglik(fitted, null.value)
     found = {"nobs": fitted.nobs, "parameters": fitted.rank, "loglik": fitted.loglik, "null_loglik": null_loglik}
     found |= {"aic": information["aic"], "bic": information["bic"], **overall_test(fitted)}
     if fitted.model.likelihood.quadratic:

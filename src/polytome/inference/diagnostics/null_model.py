@@ -20,9 +20,9 @@ from polytome.inference.refit import Refitter
 from polytome.models.choice.likelihoods.conditional import ConditionalLikelihood
 from polytome.models.fitted import Fitted, once_per_fit
 from polytome.models.parameters import CONSTANT
-from polytome.models.rowwise.estimate import starting_values
 from polytome.models.rowwise.likelihood import RowLikelihood
 from polytome.models.rowwise.model import RowModel
+from polytome.models.rowwise.start import starting_values
 from polytome.models.summaries import NullModel
 
 _ONES = Storage(1, CONSTANT, ())

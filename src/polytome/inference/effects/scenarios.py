@@ -16,7 +16,8 @@ from polytome.inference.effects.population import NewData, Population, Rows, pop
 from polytome.inference.effects.quantities import wald_columns
 from polytome.inference.effects.variables import Variable, predictor_columns, predictor_named
 from polytome.inference.intervals import critical_value, tidy
-from polytome.models.fitted import Combinations, Fitted, Model
+from polytome.models.base import Model
+from polytome.models.fitted import Combinations, Fitted
 from polytome.models.rowwise.model import RowModel
 
 At = Mapping[str, Any] | str | None

@@ -52,7 +52,7 @@ def iia_table(fitted: Fitted[ChoiceModel], method: str | None, replications: int
     """Drop each alternative in turn, with the sets that chose it, and compare the fits on what both identify."""
     model, spec = fitted.model, fitted.model.specification
     if spec.model != "conditional_logit":
-        instead = "`test_nests`" if "nests" in spec.own else "`lr_test` against the conditional logit"
+        instead = "`test_nests`" if model.options.nests else "`lr_test` against the conditional logit"
         raise OptionError(f"A {model.title.lower()} does not assume independent alternatives. See {instead}.")
     if method == "bootstrap":
         raise OptionError("A conditional logit has no bootstrap test. Use 'hausman', 'wald' or 'small-hsiao'.")

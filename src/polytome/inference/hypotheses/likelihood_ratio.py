@@ -127,7 +127,10 @@ def _check_by_names(smaller: Fitted[Any], larger: Fitted[Any]) -> bool:
     """For choice models: the same values in every shared column, and no parameter that the larger one lacks."""
     specs = [fitted.model.specification for fitted in (smaller, larger)]
     outcomes = {spec.formula.partition("~")[0].strip() for spec in specs}
-    if len(outcomes) > 1 or len({(spec.weights, spec.own.get("group")) for spec in specs}) > 1:
+    if (
+        len(outcomes) > 1
+        or len({(f.model.specification.weights, f.model.options.group) for f in (smaller, larger)}) > 1
+    ):
         raise DataError("The two fits differ in their outcome, choice sets or weights. Give both the same.")
 
     def sums(names: list[str], table: Table, hashes: _Hashes) -> Floats:
@@ -149,7 +152,7 @@ def _check_by_names(smaller: Fitted[Any], larger: Fitted[Any]) -> bool:
     if alone := [label for label in own if label not in all_labels]:
         raise OptionError(_NOT_NESTED.format(f"only the smaller one has {listing(alone)}"))
     for option in ("nests", "random"):
-        mine, theirs = (spec.own.get(option) or {} for spec in specs)
+        mine, theirs = (getattr(fitted.model.options, option) for fitted in (smaller, larger))
         if any(theirs.get(key) != value for key, value in mine.items()):
             raise OptionError(_NOT_NESTED.format(f"they differ in `{option}`"))
     return any(label.startswith("sd[") for label in set(all_labels) - set(own))

@@ -64,15 +64,14 @@ class Relaxed:
 
     def __init__(self, fitted: Fitted[RowModel]) -> None:
         self.fitted, self.sample = fitted, fitted.rows("test_parallel")
-        model, spec = fitted.model, fitted.model.specification
+        model = fitted.model
         everything = [term.name for term in model.schema.terms]
-        self.model = replace(model, specification=replace(spec, own={**spec.own, "nonparallel": everything}))
+        self.model = replace(model, nonparallel=tuple(everything))
         self.features = self.model.layout.wide[-1]
         self.columns = {
             term.name: columns
             for term in model.schema.terms
-            if term.name not in (spec.own.get("nonparallel") or ())
-            and (columns := np.intersect1d(term.features, self.features).tolist())
+            if term.name not in model.nonparallel and (columns := np.intersect1d(term.features, self.features).tolist())
         }
         self.start = self._embedded(fitted.estimate.theta if fitted.estimate.limit is None else self.sample.start)
 

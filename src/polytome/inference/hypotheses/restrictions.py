@@ -10,7 +10,7 @@ import numpy as np
 from polytome.arrays import Floats
 from polytome.design.schema import INTERCEPT
 from polytome.errors import FormulaError, LimitError, listing, suggestion
-from polytome.models.fitted import Model
+from polytome.models.base import Model
 
 _NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _WORD = re.compile(r"\w\w")

@@ -12,7 +12,8 @@ from polytome.errors import OptionError
 from polytome.inference.coefficients import multinomial_model
 from polytome.inference.hypotheses.result import Verdict, lr_or_wald, untestable, verdict_table, wald_test
 from polytome.inference.refit import Refitter
-from polytome.models.fitted import Fitted, Model
+from polytome.models.base import Model
+from polytome.models.fitted import Fitted
 
 
 def _tester(fitted: Fitted[Any], method: str | None) -> tuple[Callable[[Floats, Floats | None], Verdict], str]:

@@ -10,13 +10,14 @@ from polytome.chunks.base import Chunks
 from polytome.data.columns import Numeric, Table
 from polytome.design.outcome import Outcome
 from polytome.design.sample import Census, Selection, column_numbers, kept
-from polytome.design.specification import Specification
-from polytome.design.survey import count_units
+from polytome.design.survey import build_survey, count_units, merge_units
 from polytome.errors import DataError, listing
 from polytome.formula.evaluate import Evaluator
 from polytome.formula.expressions import Expression, column_expression
+from polytome.models.choice.options import ChoiceOptions
 from polytome.models.choice.sets import Grouping, grouping, identity_keys, raw_values, value_in
 from polytome.models.choice.utility import alternative_variable
+from polytome.models.gather import Gathered, Headcount
 
 _MOST_KEYS = 8_000_000
 
@@ -30,8 +31,8 @@ class Identifiers:
     panel: str | None = None
 
     @classmethod
-    def of(cls, spec: Specification) -> "Identifiers":
-        return cls(spec.own["group"], spec.own["alternative"], spec.own.get("panel"))
+    def of(cls, options: ChoiceOptions) -> "Identifiers":
+        return cls(options.group, options.alternative, options.panel)
 
     @property
     def placing(self) -> list[str]:
@@ -101,11 +102,26 @@ class Account(NamedTuple):
         ]
 
 
+def gather_sets(
+    source: Chunks[Table], selection: Selection, names: Identifiers, outcome: Outcome, personal: list[str]
+) -> Gathered:
+    """Choose and check the sets. `personal` lists the columns of the chooser's own variables."""
+    spec = selection.specification
+    require_whole_units(source, names)
+    selected = source.map(lambda raw: choose_sets(raw, selection, names, outcome, personal))
+    account = selected.reduce(lambda result: result[1])
+    account.census.check()
+    survey = build_survey(selected.reduce(lambda result: result[2], merge_units), spec) if spec.has_units else None
+    sets, units = Headcount(account.sets, account.set_weight), Headcount(account.units, account.unit_weight)
+    tables = selected.view(lambda result: result[0])
+    return Gathered(spec, source, tables, account.census, survey, sets, units, tuple(account.notes()))
+
+
 def choose_sets(
-    raw: Table, selection: Selection, outcome: Outcome, personal: list[str]
+    raw: Table, selection: Selection, names: Identifiers, outcome: Outcome, personal: list[str]
 ) -> tuple[Table, Account, Any | None]:
     """The rows of the sets used, their account, and the units of the sample. `personal` is the chooser's columns."""
-    spec, names = selection.specification, Identifiers.of(selection.specification)
+    spec = selection.specification
     table, keep, census = selection.choose(raw)
     if (placed := names.placed(table)) is not None:
         table, keep = kept(table, placed), None if keep is None else keep[placed]

@@ -18,7 +18,7 @@ _ADVICE = "Merge sparse levels with `recode`, or use family='adjacent', whose cu
 def crossing_notes(fitted: Fitted[RowModel]) -> list[str]:
     """Warn of curves that cross, and refuse those that cross without end: that limit is no distribution."""
     model, limit, likelihood = fitted.model, fitted.estimate.limit, fitted.model.likelihood
-    free = model.specification.own.get("nonparallel")
+    free = model.nonparallel
     if not (free and isinstance(model.family, Cumulative)):
         return []
     prepared = likelihood.prepare(fitted.estimate.theta)

@@ -15,7 +15,7 @@ from polytome.design.sample import column_numbers
 from polytome.design.schema import INTERCEPT, CodedTerm
 from polytome.engine.likelihood import Chunk
 from polytome.errors import listing
-from polytome.families.counts import Count
+from polytome.families.counts import Count, Poisson
 from polytome.families.two_part import Hurdle, TwoPart, ZeroInflated
 from polytome.models.fitted import Fitted
 from polytome.models.rowwise.model import RowModel
@@ -53,7 +53,8 @@ def separation_note(fitted: Fitted[RowModel], mark: Callable[[Chunk], Chunk]) ->
 
     rows, separated, lowered = fitted.rows("naming the cause").chunks.reduce(count)
     if lowered and isinstance(model.family, ZeroInflated):
-        which, simpler = "The data show", f"so the fit is that of `{model.specification.own['dist']}`"
+        dist = "poisson" if isinstance(model.family.count, Poisson) else "negbin"
+        which, simpler = "The data show", f"so the fit is that of `{dist}`"
         if lowered < rows:
             which, simpler = f"{lowered:,} of the {rows:,} rows show", "so give `zero` fewer terms or merge levels"
         return f"{which} no excess zeros: their chance of a structural zero goes to 0, {simpler}. {effect}"
@@ -119,7 +120,7 @@ def empty_cells(fitted: Fitted[RowModel], terms: Sequence[CodedTerm]) -> dict[st
 def _fatal_gaps(model: RowModel, term: CodedTerm, present: Array) -> Array:
     """Which absent kinds of outcome (cells..., kinds) send a coefficient of this term to infinity."""
     absent = ~present & present.any(axis=-1, keepdims=True)
-    if model.outcome.reading == "ordinal" and term.name not in model.specification.own["nonparallel"]:
+    if model.outcome.reading == "ordinal" and term.name not in model.nonparallel:
         at_one_end = absent[..., 1:].all(axis=-1) | absent[..., :-1].all(axis=-1)
         return absent & np.expand_dims(at_one_end, -1)
     if model.outcome.reading == "count":

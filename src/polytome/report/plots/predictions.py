@@ -67,7 +67,7 @@ def prediction_plot(
         top = min((panels[0].get_xlim() if discrete else panels[0].get_ylim())[1], 1.0)
         (panels[0].set_xlim if discrete else panels[0].set_ylim)(0, top)
     if len(series) > 1:
-        what = fitted.model.specification.own.get("alternative") or wording.outcome_name(fitted)
+        what = getattr(getattr(fitted.model, "options", None), "alternative", None) or wording.outcome_name(fitted)
         canvas.add_legend(figure, handles, series, fitted.labels.get(by, by) if by else what)
     return figure
 

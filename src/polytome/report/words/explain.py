@@ -13,6 +13,7 @@ import numpy as np
 
 from polytome.data.console import printable
 from polytome.design.schema import INTERCEPT, CodedTerm, Part
+from polytome.families.roles import Role
 from polytome.families.two_part import TwoPart
 from polytome.formula.expressions import Expression, function_name
 from polytome.inference.coefficients import parameter_labels
@@ -77,14 +78,16 @@ def explain(fitted: Fitted[Any], coefficients: Any, level: float) -> Explanation
         for other in others:
             absorbed.setdefault(model.schema.names[other], []).append(repr(model.schema.names[dropped]))
     sentences = []
-    for row, equation, term in zip(coefficients.itertuples(), parameters.equations, parameters.terms, strict=True):
+    rows = zip(coefficients.itertuples(), parameters.equations, parameters.terms, parameters.roles, strict=True)
+    for row, equation, term, role in rows:
         if term is None:
-            sentences.append(_ancillary(row, level, "random" in model.specification.own))
+            sentences.append(_ancillary(row, level, role))
             continue
         part = int(rowwise and isinstance(model.family, TwoPart) and equation == "zero")
         reading = next((found[row.term] for found in readings[part:] if row.term in found), None)
         reading = reading or _Reading([_Step(f"a one-unit increase in {row.term}")], [])
         reading = reading if rowwise else _of_choices(fitted, reading, equation, term)
+        reading = reading._replace(instead=role.caveat or reading.instead)
         sentence = _sentence(row, reading, scale_of(fitted, equation), level)
         if row.status == "ok" and row.term in absorbed:
             sentence += f" It cannot be told apart from the dropped {', '.join(absorbed[row.term][:3])}."
@@ -93,18 +96,12 @@ def explain(fitted: Fitted[Any], coefficients: Any, level: float) -> Explanation
 
 
 def _of_choices(fitted: Fitted[Any], reading: _Reading, equation: str | None, term: str) -> _Reading:
-    own = fitted.model.specification.own
-    if term in (own.get("random") or ()):
-        return reading._replace(
-            instead=f"It locates a {own['random'][term]} distribution of the coefficient over people, and is not any "
-            "one person's coefficient. See marginal_effects()."
-        )
     if equation is None:
         return reading
     if term == INTERCEPT:
         return _Reading([], ["the attributes are equal, and the chooser's traits are 0 or at their reference levels"])
     # The equation already names the alternative.
-    named = f"{spoken(fitted, own.get('alternative') or '')} is "
+    named = f"{spoken(fitted, fitted.model.options.alternative)} is "
     return reading._replace(conditions=[text for text in reading.conditions if not text.startswith(named)])
 
 
@@ -239,23 +236,10 @@ def _sentence(row: Any, reading: _Reading, scale: Scale, level: float) -> str:
     )
 
 
-def _ancillary(row: Any, level: float, log_normal: bool) -> str:
+def _ancillary(row: Any, level: float, role: Role) -> str:
     """A parameter that belongs to no term."""
     if row.status != "ok":
         return "It has no finite estimate, because some outcomes are predicted perfectly (separation)."
-    figures = " ".join(_figures(row, level))
-    if row.term == "alpha":
-        if not row.estimate:
-            return "The dispersion is 0, its lower bound: the counts vary no more than Poisson counts do."
-        return f"The dispersion is {figures}: a count's variance is mean + alpha x mean², and 0 would be Poisson."
-    if "|" in row.term:
-        return f"This cut point is {figures}. It sets how common the levels on each side are."
-    if row.term.partition("[")[0] == "lambda":
-        return f"The dissimilarity of this nest is {figures}: the further below 1, the more alike its alternatives."
-    if row.term.startswith("sd["):
-        return f"The spread of this coefficient between people is {figures}."
-    if row.term.startswith("cor["):
-        return f"The correlation of these two coefficients between people is {figures}."
-    if log_normal:
-        return f"This coefficient is log-normal: the logarithm of its size averages {figures} over people."
-    return f"This parameter is {figures}."
+    if role.meaning_at_bound and row.estimate == role.lower:
+        return role.meaning_at_bound
+    return role.meaning.format(figures=" ".join(_figures(row, level)))

@@ -48,7 +48,7 @@ def reference_levels(fitted: Fitted[Any]) -> dict[str, str]:
             if variable.name in schema.levels and choices.start:
                 found[variable.factor_column or variable.name] = schema.levels[variable.name][0]
     # A choice model's alternatives have a base, and their coefficients are equations.
-    found.pop(fitted.model.specification.own.get("alternative"), None)
+    found.pop(getattr(getattr(fitted.model, "options", None), "alternative", ""), None)
     return found
 
 

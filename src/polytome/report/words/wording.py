@@ -51,7 +51,7 @@ def ratio_name(fitted: Fitted[Any]) -> str | None:
         return "Relative-risk ratio"
     if is_count(fitted):
         return "Rate or odds ratio" if has_two_parts(fitted) else "Rate ratio"
-    if reading(fitted) != "number" and fitted.model.specification.own.get("link", "logit") == "logit":
+    if reading(fitted) != "number" and getattr(getattr(fitted.model, "family", None), "link", "logit") == "logit":
         return "Odds ratio"
     return None
 

@@ -32,9 +32,9 @@ def _likelihood(model: ChoiceModel) -> MixedLikelihood:
 
 
 def _learn_mixing(model: ChoiceModel, variances: Floats) -> Mixing:
-    own, labels = model.specification.own, model.labels
+    options, labels = model.options, model.labels
     chosen: dict[int, str] = {}
-    for name, distribution in own["random"].items():
+    for name, distribution in options.random.items():
         wanted = "".join(name.replace("`", "").split())
         found = [f for f, label in labels.items() if wanted in ("".join(x.split()) for x in (label.text, label.term))]
         if not found:
@@ -52,7 +52,9 @@ def _learn_mixing(model: ChoiceModel, variances: Floats) -> Mixing:
     columns = np.linalg.inv(model.to_user[model.features])[:, np.searchsorted(model.features, features)]
     scales = np.einsum("pk,pq,qk->k", columns, variances, columns) ** -0.5
     distributions = tuple(chosen[feature] for feature in features)
-    return Mixing(tuple(features), distributions, tuple(scales.tolist()), own["correlated"], own["draws"], own["seed"])
+    return Mixing(
+        tuple(features), distributions, tuple(scales.tolist()), options.correlated, options.draws, options.seed
+    )
 
 
 def _wrong_sign(name: str, sign: float) -> ConvergenceError:

@@ -29,7 +29,7 @@ def _learn_nests(model: ChoiceModel, chunks: Chunks[Chunk]) -> tuple[dict[str, t
     """The nests whose dissimilarity the data can show, and a warning for each other that has several members."""
     nests: dict[str, tuple[str, ...]] = {}
     homes: dict[str, str] = {}
-    for nest, members in model.specification.own["nests"].items():
+    for nest, members in model.options.nests.items():
         nests[nest] = tuple(find_label(x, model.outcomes, f"In the nest {nest!r}, the alternative") for x in members)
         for label in nests[nest]:
             if homes.setdefault(label, nest) != nest:

@@ -1,0 +1,30 @@
+"""What a reported parameter is for. Families and models declare their own roles beside their mathematics."""
+
+from dataclasses import dataclass
+from math import inf
+
+
+@dataclass(frozen=True)
+class Role:
+    name: str
+    heading: str = "Other parameters"
+    """The section of a table, for parameters that belong to no term of the formula."""
+    meaning: str = "This parameter is {figures}."
+    """The sentence of `explain`, for such a parameter. `{figures}` is the estimate with its interval."""
+    caveat: str | None = None
+    """Why a coefficient cannot be read as an association, if it cannot."""
+    lower: float = -inf
+    """A bound that is itself the natural hypothesis. A z test of it would be wrong, and an interval stops there."""
+    meaning_at_bound: str | None = None
+    """Replaces `meaning` where the estimate is at `lower`."""
+    note_at_bound: str = "the fit is that with it fixed there."
+    """Ends the fit's note that the estimate is at its bound."""
+    linear: bool = True
+    """Whether it is linear in the internal parameters, so that a linear restriction can hold it for a profile."""
+
+
+COEFFICIENT = Role("coefficient")
+OTHER = Role("other")
+THRESHOLD = Role(
+    "threshold", "Cut points", "This cut point is {figures}. It sets how common the levels on each side are."
+)

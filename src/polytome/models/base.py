@@ -1,0 +1,115 @@
+"""The model interface. Everything above `models` works through it, and never asks what kind of model it holds."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Self
+
+from polytome.chunks.base import Chunks
+from polytome.data.columns import Table
+from polytome.design.encoding import Design
+from polytome.design.outcome import Outcome
+from polytome.design.sample import Selection
+from polytome.design.schema import Schema
+from polytome.design.specification import Specification
+from polytome.engine.likelihood import Likelihood
+from polytome.errors import OptionError
+from polytome.models.fitted import Fitted, Sample
+from polytome.models.gather import Gathered, gather
+from polytome.models.parameters import Parameters
+
+
+@dataclass(frozen=True)
+class Model(ABC):
+    """All that has been learnt from the rows, except the estimates: levels, transforms and the likelihood's form.
+
+    A method that is not abstract has a default that is right for any model, or that refuses.
+    """
+
+    specification: Specification
+    outcome: Outcome
+    design: Design
+
+    # What it is
+
+    @property
+    @abstractmethod
+    def title(self) -> str:
+        """The model's name in a table heading."""
+
+    @property
+    def schema(self) -> Schema:
+        return self.design.schema
+
+    @property
+    def outcomes(self) -> tuple[str, ...]:
+        """The categories whose probabilities are predicted. A model of a mean or of one event has none."""
+        return ()
+
+    @property
+    def base(self) -> str | None:
+        """The outcome that the coefficients are reported against, where they have an equation for each other one."""
+        return None
+
+    @property
+    @abstractmethod
+    def parameters(self) -> Parameters:
+        """The rows of the coefficient table, with their roles and equations."""
+
+    @property
+    def most_parameters(self) -> int:
+        """The number of parameters before collinear columns are dropped."""
+        return self.schema.size
+
+    @property
+    def offers(self) -> frozenset[str]:
+        """The names of the methods of `Fit` that belong to some models only, such as `test_parallel`."""
+        return frozenset()
+
+    def require(self, method: str, whose: str) -> None:
+        """Refuse a method that the model does not offer. `whose` says which models do."""
+        if method not in self.offers:
+            raise OptionError(f"{method} is for {whose}, and this is a {self.specification.model} model.")
+
+    # Its rows
+
+    @property
+    @abstractmethod
+    def selection(self) -> Selection:
+        """The columns that it reads, and the rule for the rows that it uses."""
+
+    @property
+    def unit(self) -> str | None:
+        """The column whose rows form one independent observation, and so stay in one chunk. None for single rows."""
+        return None
+
+    def gather(self, source: Chunks[Table]) -> Gathered:
+        """The rows that it uses, of those that were read."""
+        return gather(source, self.selection)
+
+    def count_people(self, gathered: Gathered) -> float:
+        """The n of BIC and pseudo-R², in which a grouped row counts for all the people that it holds."""
+        return gathered.nobs
+
+    @abstractmethod
+    def encode_sample(self, gathered: Gathered) -> Sample:
+        """The rows as its likelihood takes them, with parameters that are safe to start from."""
+
+    # Its likelihood
+
+    @property
+    @abstractmethod
+    def likelihood(self) -> Likelihood:
+        """Without any penalty."""
+
+    @property
+    def objective(self) -> Likelihood:
+        """What the fit maximises."""
+        return self.likelihood
+
+    def loglik_constant(self, sample: Sample) -> float:
+        """The part of the log-likelihood that `likelihood` leaves out because no parameter changes it."""
+        return 0.0
+
+    def full_loglik(self, fitted: Fitted[Self], value: float) -> float:
+        """A value of `likelihood` as the log-likelihood that users compare: with its constant and the raw weights."""
+        return (value + fitted.loglik_constant) * fitted.weight_unit

@@ -1,0 +1,21 @@
+"""The options that only choice models have."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class ChoiceOptions:
+    """As the user gave them. With `nests` the model is a nested logit, and with `random` a mixed logit."""
+
+    group: str
+    alternative: str
+    constants: bool = True
+    individual: str | Sequence[str] | None = None
+    nests: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    shared: bool = False
+    random: Mapping[str, str] = field(default_factory=dict)
+    correlated: bool = False
+    panel: str | None = None
+    draws: int = 0
+    seed: int = 0

@@ -1,0 +1,224 @@
+"""How a choice model is learnt from its rows and solved."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from polytome.arrays import Floats
+from polytome.chunks.base import Chunks
+from polytome.data.columns import Table
+from polytome.design.encoding import Design, Refinement, plan_design
+from polytome.design.outcome import Outcome, event_last
+from polytome.design.sample import Census, Selection, kept
+from polytome.design.schema import Schema, learn_schema
+from polytome.design.specification import Specification
+from polytome.engine.likelihood import Chunk
+from polytome.engine.maximise import Optimum, maximise
+from polytome.engine.rank import untangled
+from polytome.errors import (
+    DataError,
+    FormulaError,
+    LimitError,
+    OptionError,
+    PolytomeWarning,
+    SeparationWarning,
+    listing,
+)
+from polytome.formula.evaluate import Evaluator
+from polytome.formula.expressions import Expression
+from polytome.formula.levels import FoundLevels, find_label, find_levels
+from polytome.formula.parse import parse_formula, parse_right_side, term_name
+from polytome.models.choice.likelihoods.climb import Climb
+from polytome.models.choice.likelihoods.conditional import ConditionalLikelihood
+from polytome.models.choice.likelihoods.mixed_climb import climb_mixed
+from polytome.models.choice.likelihoods.nested_climb import climb_nested
+from polytome.models.choice.model import ChoiceModel
+from polytome.models.choice.notes import aliasing_notes, separation_note
+from polytome.models.choice.options import ChoiceOptions
+from polytome.models.choice.sample import Identifiers, gather_sets
+from polytome.models.choice.sets import Pieces
+from polytome.models.choice.structure import choice_selection
+from polytome.models.choice.utility import alternative_variable, utility_side
+from polytome.models.fitted import Fitted, Sample
+from polytome.models.gather import MOST_PARAMETERS, Gathered, check_parameter_count
+from polytome.models.plan import Note, Plan, Solution
+
+
+class ChoicePlan(Plan[ChoiceModel]):
+    """The utility's terms, and the columns that place each row in its choice set."""
+
+    def __init__(self, spec: Specification, names: Sequence[str], *, options: ChoiceOptions) -> None:
+        """`names` are the data's columns."""
+        _check_options(spec, options)
+        self.options = options
+        self.identifiers = identifiers = Identifiers.of(options)
+        self.unit = identifiers.unit
+        individual = parse_right_side(options.individual or (), names)
+        self.personal = list(dict.fromkeys(name for variable in individual.variables for name in variable.columns))
+        taken = [*spec.role_columns, *identifiers.placing, identifiers.alternative, *self.personal]
+        formula = parse_formula(spec.formula, names, taken)
+        if len(formula.outcomes) > 1:
+            raise FormulaError(f"{spec.model} takes one outcome, which marks the chosen row. See `wide_to_long`.")
+        constants = options.constants and formula.right.intercept
+        self.side = utility_side(formula.right, individual, identifiers.alternative, constants)
+        if not self.side.terms:
+            raise FormulaError("The model has no attributes and no constants. Add a term, or set constants=True.")
+        # In `cost * income` with individual="income", the income on its own is already served.
+        self.attributes = tuple(term_name(term) for term in formula.right.terms if term not in individual.terms)
+        self.outcome = Outcome("binary", formula.outcomes)
+        self.selection = choice_selection(spec, identifiers, [*formula.outcomes, *self.side.variables]).keyed_by(names)
+
+    def learn(self, source: Chunks[Table]) -> tuple[ChoiceModel, Gathered]:
+        outcome = _learn_chosen(self.outcome, source, self.selection)
+        gathered = gather_sets(source, self.selection, self.identifiers, outcome, self.personal)
+        if gathered.census.used == gathered.observations.number:
+            raise DataError(f"Every choice set has one alternative. Check that {self.options.group!r} names the sets.")
+        alternatives, base = self._learn_alternatives(gathered)
+        schema = self._learn_utility(gathered, len(alternatives), base)
+        design = _planned(schema, self.options.alternative, gathered)
+        has_base = alternative_variable(self.options.alternative) in self.side.variables
+        model = ChoiceModel(
+            gathered.specification,
+            outcome,
+            design,
+            self.options,
+            alternatives,
+            base if has_base else None,
+            self.attributes,
+        )
+        return model, gathered
+
+    def _learn_alternatives(self, gathered: Gathered) -> tuple[tuple[str, ...], str]:
+        """The alternatives in order, and the base."""
+        spec, column = gathered.specification, self.options.alternative
+        factor = alternative_variable(column)
+        found = gathered.tables.reduce(lambda table: find_levels(column, Evaluator(table, {}).factor(factor)))
+        alternatives = found.in_order(column, spec.levels.get(column))
+        wanted = spec.base or spec.reference.get(column) or alternatives[0]
+        return alternatives, find_label(wanted, alternatives, "The base alternative", found.numbers)
+
+    def _learn_utility(self, gathered: Gathered, alternatives: int, base: str) -> Schema:
+        spec, column = gathered.specification, self.options.alternative
+        factor = alternative_variable(column)
+        if factor in self.side.variables:
+            spec = replace(spec, reference={**spec.reference, column: base})
+        schema = learn_schema([self.side], gathered.tables, spec, [factor, *self.outcome.variables])
+        if schema.size > MOST_PARAMETERS and factor in max(schema.terms, key=lambda term: term.width).variables:
+            raise LimitError(
+                f"{column!r} has {alternatives:,} alternatives, whose constants and `individual` slopes pass the limit "
+                f"of {MOST_PARAMETERS:,} parameters. Set constants=False, or give fewer `individual` variables."
+            )
+        check_parameter_count(schema, schema.size)
+        return schema
+
+    def solve(self, model: ChoiceModel, gathered: Gathered) -> Solution[ChoiceModel]:
+        """The conditional logit comes first. The nested and the mixed logit climb on from it."""
+        model, sample, variances = _well_posed(model, gathered)
+        aliased = aliasing_notes(model)
+        if not len(model.features):
+            nothing = "Nothing varies within the choice sets, so there is nothing to estimate."
+            raise DataError(" ".join([nothing, *aliased]))
+        plain = maximise(model.conditional, sample.chunks, sample.start, sample.pilot)
+        if self.options.nests:
+            climb = climb_nested(model, plain, sample.chunks, sample.pilot)
+        elif self.options.random:
+            climb = climb_mixed(model, plain, sample.chunks, variances)
+        else:
+            climb = Climb(model, plain, sample.start)
+        notes = [Note(text, PolytomeWarning) for text in (*aliased, *climb.warnings)]
+        notes += map(Note, climb.notes)
+        return Solution(climb.model, replace(sample, start=climb.start), climb.optimum, notes, climb.held)
+
+    def notes(self, fitted: Fitted[ChoiceModel], optimum: Optimum) -> list[Note]:
+        if optimum.limit is None:
+            return []
+        marked = fitted.rows("naming the cause").chunks.view(partial(optimum.marked, fitted.model.likelihood))
+        return [Note(separation_note(fitted, marked), SeparationWarning)]
+
+
+def _check_options(spec: Specification, options: ChoiceOptions) -> None:
+    if options.alternative in (options.group, options.panel):
+        raise OptionError(f"{options.alternative!r} cannot name both the alternative and the chooser or choice set.")
+    if spec.penalty:
+        raise OptionError("penalty='firth' is for binary, binomial and multinomial logits and Poisson models only.")
+    if spec.vcov in ("HC2", "HC3"):
+        raise OptionError(f"{spec.vcov} needs a model with a single linear predictor. Use vcov='HC1'.")
+
+
+def _learn_chosen(outcome: Outcome, source: Chunks[Table], selection: Selection) -> Outcome:
+    """Find the value that marks a chosen row."""
+
+    def survey(raw: Table) -> tuple[FoundLevels, Census]:
+        table, keep, census = selection.choose(raw)
+        return find_levels(outcome.name, Evaluator(kept(table, keep), {}).factor(outcome.variables[0])), census
+
+    found, census = source.reduce(survey)
+    census.check()
+    if len(found.present) != 2:
+        raise DataError(
+            f"{outcome.name!r} has to mark each row as chosen or not, but its values are "
+            f"{listing(sorted(found.present))}. Give one row for each alternative of each choice set: `wide_to_long` "
+            "makes them from one row per choice."
+        )
+    return replace(outcome, labels=event_last(outcome.name, found, selection.specification.event))
+
+
+def _within_gram(design: Design, chunks: Chunks[Chunk], sets: int) -> Floats:
+    """The cross-product of the features, centred within sets. The constant keeps its count, as `untangled` expects."""
+    likelihood = ConditionalLikelihood(design.storage, np.arange(design.schema.size))
+    with np.errstate(all="ignore"):
+        gram = chunks.reduce(lambda chunk: likelihood.index_gram(np.zeros(likelihood.size), chunk))
+    gram[0] = gram[:, 0] = 0
+    gram[0, 0] = sets
+    return gram
+
+
+def _planned(schema: Schema, alternative: str, gathered: Gathered, dense: tuple[int, ...] = ()) -> Design:
+    """A design in which a chooser's variable that lies far from zero is centred, or it would repeat the constants."""
+    constants, far = schema.terms[0], {}
+    has_constants = constants.variables == (alternative_variable(alternative),)
+    for term in schema.terms[1:] if has_constants else ():
+        first, *rest = term.variables
+        if (first,) == constants.variables and len(rest) == 1 and rest[0].name not in {*schema.levels, *schema.widths}:
+
+            def extent(table: Table, variable: Expression = rest[0]) -> Floats:
+                values = Evaluator(table, schema.states).numbers(variable).value
+                return np.array([-values.min(initial=np.inf), values.max(initial=-np.inf)])
+
+            low, high = np.max(list(gathered.tables.results(extent)), axis=0) * [-1, 1]
+            if 0 < high - low < 1e-2 * abs(low):
+                far[term] = low, high - low
+    dense += tuple(term.start for term in [constants, *far] if far)
+    design = plan_design(schema, gathered.tables, gathered.census.used, dense)
+    if not far:
+        return design
+    scales, features, rows = design.basis.scales, [], []
+    for term, (low, spread) in far.items():
+        for feature, constant in zip(term.features, constants.features, strict=True):
+            features.append(feature)
+            rows.append(np.zeros(schema.size))
+            rows[-1][[feature, constant]] = 1 / (spread * scales[feature]), -low / (spread * scales[constant])
+    return Design(schema, replace(design.basis, refinements=(Refinement(np.array(features), np.array(rows)),)))
+
+
+def _well_posed(model: ChoiceModel, gathered: Gathered) -> tuple[ChoiceModel, Sample, Floats]:
+    """Encode the sets, and drop what is collinear within them. Also gives the features' covariance within a set."""
+    sample = model.encode_sample(gathered)
+    first, sets = model.design, gathered.observations.number
+    grams = []
+
+    def gram_of(design: Design) -> Floats:
+        chunks = (
+            sample.chunks if design is first else Pieces(gathered.tables.view(replace(model, design=design).encode))
+        )
+        grams.append(_within_gram(design, chunks, sets))
+        return grams[-1]
+
+    design = untangled(first, gram_of, partial(_planned, model.schema, model.options.alternative, gathered))
+    model = replace(model, design=design)
+    if len(grams) > 1:
+        sample = model.encode_sample(gathered)
+    covariance = grams[-1][np.ix_(model.features, model.features)] / sets
+    return model, replace(sample, start=np.zeros(len(model.features))), covariance

@@ -1,0 +1,256 @@
+"""The parts of a choice model: its learnt values, how a table is encoded for it, and how it is reported."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from polytome.arrays import Floats, Ints
+from polytome.chunks.base import Chunks
+from polytome.data.columns import Table
+from polytome.design.sample import Selection, column_numbers
+from polytome.design.specification import Specification
+from polytome.design.survey import Survey
+from polytome.engine.constrained import Constrained
+from polytome.engine.likelihood import Chunk
+from polytome.engine.warm_start import pilot_sample
+from polytome.families.roles import COEFFICIENT, Role
+from polytome.formula.evaluate import Evaluator
+from polytome.formula.expressions import Expression
+from polytome.formula.levels import level_codes
+from polytome.models.base import Model
+from polytome.models.choice.likelihoods.base import ChoiceLikelihood
+from polytome.models.choice.likelihoods.conditional import ConditionalLikelihood
+from polytome.models.choice.likelihoods.mixed import MixedLikelihood, Mixing
+from polytome.models.choice.likelihoods.nested import NestedLikelihood
+from polytome.models.choice.options import ChoiceOptions
+from polytome.models.choice.sample import Identifiers, gather_sets
+from polytome.models.choice.sets import Grid, Pieces, Sets, arrange, grouping, identity_keys
+from polytome.models.choice.utility import Label, alternative_variable, feature_labels
+from polytome.models.fitted import Sample
+from polytome.models.gather import Gathered
+from polytome.models.parameters import Parameters, estimated
+
+DISSIMILARITY = Role(
+    "dissimilarity",
+    meaning="The dissimilarity of this nest is {figures}: the further below 1, the more alike its alternatives.",
+    linear=False,
+)
+SPREAD = Role("standard deviation", meaning="The spread of this coefficient between people is {figures}.", linear=False)
+CORRELATION = Role(
+    "correlation", meaning="The correlation of these two coefficients between people is {figures}.", linear=False
+)
+LOG_MEAN = Role(
+    "mean logarithm",
+    meaning="This coefficient is log-normal: the logarithm of its size averages {figures} over people.",
+    linear=False,
+)
+
+
+def _random_mean(distribution: str) -> Role:
+    caveat = (
+        f"It locates a {distribution} distribution of the coefficient over people, and is not any one person's "
+        "coefficient. See marginal_effects()."
+    )
+    return Role("mean of a random coefficient", caveat=caveat)
+
+
+class Derived(NamedTuple):
+    """A reported parameter that is not a coefficient, with its gradient in theta."""
+
+    name: str
+    role: Role
+    gradient: Floats
+    value: float
+
+
+def choice_selection(spec: Specification, names: Identifiers, variables: list[Expression]) -> Selection:
+    return Selection(spec, [*variables, *names.variables], names.placing)
+
+
+@dataclass(frozen=True)
+class ChoiceStructure(Model):
+    """The half of `ChoiceModel` that a fit needs. The outcome's second label marks the chosen row."""
+
+    options: ChoiceOptions
+    outcomes: tuple[str, ...] = ()
+    """The alternatives."""
+    base: str | None = None
+    attributes: tuple[str, ...] = ()
+    """The names of the formula's own terms."""
+    nests: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """The nests that have a dissimilarity to estimate."""
+    mixing: Mixing | None = None
+    estimates: Floats | None = None
+    """The theta at which `parameters` is linearised, in a nested or mixed logit."""
+
+    @property
+    def title(self) -> str:
+        return self.specification.model.replace("_", " ").capitalize()
+
+    @property
+    def identifiers(self) -> Identifiers:
+        return Identifiers.of(self.options)
+
+    @property
+    def unit(self) -> str:
+        return self.identifiers.unit
+
+    @cached_property
+    def selection(self) -> Selection:
+        return choice_selection(
+            self.specification, self.identifiers, [*self.outcome.variables, *self.schema.variables.values()]
+        )
+
+    @cached_property
+    def features(self) -> Ints:
+        """Those with a coefficient. The constant, feature 0, cancels within a set."""
+        return np.flatnonzero(estimated(self.design))[1:]
+
+    @cached_property
+    def labels(self) -> dict[int, Label]:
+        return feature_labels(self.schema, self.identifiers.alternative, self.attributes)
+
+    @cached_property
+    def to_user(self) -> Floats:
+        """From the coefficients of `features` to those of all the user's columns: (F, P)."""
+        return self.design.to_user(sparse=False)[:, self.features]
+
+    @property
+    def dissimilarities(self) -> list[str]:
+        shared = self.nests and self.options.shared
+        return ["lambda"] if shared else [f"lambda[{nest}]" for nest in self.nests]
+
+    @cached_property
+    def conditional(self) -> ConditionalLikelihood:
+        return ConditionalLikelihood(self.design.storage, self.features)
+
+    @cached_property
+    def likelihood(self) -> ChoiceLikelihood:
+        if self.mixing is not None:
+            return MixedLikelihood(self.design.storage, self.features, self.mixing, self._basis(self.mixing))
+        if not self.nests:
+            return self.conditional
+        # Alternatives that stand alone behave as one more nest, whose lambda is 1.
+        places = {label: index for index, members in enumerate(self.nests.values()) for label in members}
+        nest_of = np.array([places.get(label, len(self.nests)) for label in self.outcomes])
+        shared = self.options.shared
+        parameter_of = np.array([*(0 if shared else index for index in range(len(self.nests))), -1])
+        return NestedLikelihood(self.design.storage, self.features, nest_of, parameter_of)
+
+    def _basis(self, mixing: Mixing) -> Floats:
+        """Directions that leave the random coefficients alone, and then each of the user's random columns."""
+        fixed = Constrained.by_rows(self.conditional, self.to_user[list(mixing.features)])
+        columns = np.linalg.inv(self.to_user[self.features])[:, np.searchsorted(self.features, mixing.features)]
+        return np.column_stack([fixed.direction(np.eye(fixed.size)).T, columns * mixing.scales])
+
+    @cached_property
+    def parameters(self) -> Parameters:
+        size, features, labels = self.likelihood.size, list(self.labels), list(self.labels.values())
+        theta = np.zeros(size) if self.estimates is None else self.estimates
+        loadings, shift = self.to_user[features], np.zeros(len(features))
+        terms: list[str | None] = [label.term for label in labels]
+        if size > len(self.features):
+            loadings = loadings @ self.likelihood.coefficients(np.eye(size)).T
+        roles = [COEFFICIENT] * len(features)
+        if (mixing := self.mixing) is None:
+            derived = self._dissimilarity_rows(theta)
+        else:
+            derived = _spread_rows(mixing, [self.labels[feature].text for feature in mixing.features], theta)
+            first_mean = len(self.features) - len(mixing.features)
+            for index, feature in enumerate(mixing.features):
+                row, scale = features.index(feature), mixing.scales[index]
+                loadings[row] = np.eye(1, size, first_mean + index)[0]
+                if mixing.signs[index]:
+                    shift[row] = np.log(scale)
+                    terms[row] = None
+                    roles[row] = LOG_MEAN
+                else:
+                    loadings[row] *= scale
+                    roles[row] = _random_mean(mixing.distributions[index])
+        return Parameters(
+            equations=[label.equation for label in labels] + [None] * len(derived),
+            names=[label.name for label in labels] + [row.name for row in derived],
+            terms=terms + [None] * len(derived),
+            roles=roles + [row.role for row in derived],
+            loadings=np.vstack([loadings, *(row.gradient for row in derived)]),
+            aliased=np.append(~estimated(self.design)[features], np.zeros(len(derived), bool)),
+            shift=np.append(shift, [row.value - row.gradient @ theta for row in derived]),
+        )
+
+    def _dissimilarity_rows(self, theta: Floats) -> list[Derived]:
+        """The last parameters are their logarithms."""
+        rows = []
+        for place, name in enumerate(self.dissimilarities, len(self.features)):
+            value = float(np.exp(theta[place]))
+            rows.append(Derived(name, DISSIMILARITY, value * np.eye(1, len(theta), place)[0], value))
+        return rows
+
+    def alternatives(self, table: Table) -> Ints:
+        """Each row's position in `outcomes`."""
+        name = self.identifiers.alternative
+        return level_codes(name, Evaluator(table, {}).factor(alternative_variable(name)), self.outcomes, table)
+
+    def offset(self, table: Table) -> Floats | None:
+        return column_numbers(table, self.specification.offset) if self.specification.offset else None
+
+    def chosen(self, table: Table) -> Any:
+        return self.outcome.encode(table, {}) == 1
+
+    def grids(self, table: Table) -> list[Grid]:
+        """The layout of whole, checked sets, each with its chosen row first."""
+        names = self.identifiers
+        ranks = np.where(self.chosen(table), 0, self.alternatives(table).astype(np.int32) + 1)
+        return arrange(names.sets(table), ranks, grouping(table, names.panel) if names.panel else None)
+
+    def encode(self, table: Table, weight_unit: float = 1.0, survey: Survey | None = None) -> list[Chunk]:
+        """A chunk for each of `grids`. Its `y` is the alternative that an observation chose first."""
+        if not table.rows:
+            return []
+        spec, alternatives = self.specification, self.alternatives(table)
+        chunks = []
+        for grid in self.grids(table):
+            leaders = grid.rows[0, 0]
+            keys = identity_keys(table, self.identifiers.unit, leaders) if self.options.random else None
+            weights = column_numbers(table, spec.weights)[leaders] / weight_unit if spec.weights else None
+            sets = Sets.laid_out(self.design, table, grid, alternatives, self.offset(table), keys)
+            units = None if survey is None else survey.codes(table.take(leaders))
+            chunks.append(Chunk(sets, alternatives[leaders], weights, units=units))
+        return chunks
+
+    def gather(self, source: Chunks[Table]) -> Gathered:
+        return gather_sets(source, self.selection, self.identifiers, self.outcome, [])
+
+    def encode_sample(self, gathered: Gathered) -> Sample:
+        unit, survey = gathered.weight_unit, gathered.survey
+        chunks = Pieces(gathered.tables.map(lambda table: self.encode(table, unit, survey)))
+        pilot = pilot_sample(chunks, len(self.features))
+        return Sample(gathered.source, gathered.tables, chunks, chunks, pilot, survey, np.zeros(self.likelihood.size))
+
+
+def _spread_rows(mixing: Mixing, names: list[str], theta: Floats) -> list[Derived]:
+    """Standard deviations and correlations, from the factor L of the covariance."""
+    factor, (rows, columns) = mixing.factor(theta), mixing.entries
+    lengths = np.linalg.norm(factor, axis=1)
+    directions: Floats = np.where(
+        lengths[:, None] > 0, factor / np.maximum(lengths, 1e-300)[:, None], np.eye(len(names))
+    )
+
+    def gradient(row: int, slopes: Floats) -> Floats:
+        return np.append(np.zeros(len(theta) - len(rows)), (rows == row) * slopes[columns])
+
+    scales = np.where(mixing.signs == 0, mixing.scales, 1.0)
+    found = [
+        Derived(f"sd[{name}]", SPREAD, scales[a] * gradient(a, directions[a]), scales[a] * lengths[a])
+        for a, name in enumerate(names)
+    ]
+    for a, b in zip(columns[rows != columns], rows[rows != columns], strict=True):
+        value = directions[a] @ directions[b] if lengths[a] and lengths[b] else np.nan
+        slope: Any = gradient(a, directions[a]) + gradient(b, directions[b])
+        if not np.isnan(value):
+            slope = gradient(a, (directions[b] - value * directions[a]) / lengths[a])
+            slope += gradient(b, (directions[a] - value * directions[b]) / lengths[b])
+        found.append(Derived(f"cor[{names[a]},{names[b]}]", CORRELATION, slope, value))
+    return found

@@ -1,0 +1,92 @@
+"""The one fit driver: from a plan and data to the `Fitted`, for every kind of model."""
+
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+
+from polytome.chunks.progress import showing_progress
+from polytome.chunks.threads import blas_for
+from polytome.engine.variance.kinds import estimate_variance
+from polytome.engine.variance.scores import Scores
+from polytome.errors import PolytomeWarning, warn
+from polytome.models.base import Model
+from polytome.models.fitted import Convergence, Estimate, Fitted
+from polytome.models.gather import Gathered
+from polytome.models.plan import Note, Plan, Solution
+from polytome.models.variance_notes import variance_notes
+from polytome.readers.frames import Source
+from polytome.readers.load import load_chunks
+
+M = TypeVar("M", bound=Model)
+
+
+def fit(plan: Plan[M], data: Source, memory: str | int | None = None) -> Fitted[M]:
+    """Read the columns, learn the model, find its maximum, estimate the variance, and say what a reader must know."""
+    with showing_progress():
+        source = load_chunks(data, plan.selection.columns, memory, plan.unit)
+        model, gathered = plan.learn(source)
+        with blas_for(model.most_parameters, gathered.census.used):
+            solution = plan.solve(model, gathered)
+            fitted = _with_variance(solution, gathered)
+            notes = [*solution.notes, *plan.notes(fitted, solution.optimum), *_bound_notes(fitted)]
+            notes += [Note(text, PolytomeWarning) for text in variance_notes(fitted)]
+    notes.sort(key=lambda note: note.warning is None)
+    for note in notes:
+        if note.warning is not None:
+            warn(note.text, note.warning)
+    return replace(fitted, notes=(*gathered.notes, *(note.text for note in notes)))
+
+
+def _with_variance(solution: Solution[M], gathered: Gathered) -> Fitted[M]:
+    model, sample, optimum = solution.model, solution.sample, solution.optimum
+    spec, likelihood, point = model.specification, model.likelihood, optimum.point
+    theta = np.maximum(optimum.theta, likelihood.lower)
+    estimate = Estimate(
+        theta,
+        optimum.at_bound if solution.held is None else solution.held,
+        optimum.limit,
+        optimum.value,
+        Convergence(point.iterations, point.decrement, point.solver.least_pivot),
+    )
+    scores = Scores(
+        likelihood,
+        theta,
+        optimum.compact_inverse,
+        sample.chunks.view(partial(optimum.marked, likelihood)),
+        gathered.survey,
+        spec.weighting.by_frequency,
+        gathered.independent_units,
+        likelihood.size,
+    )
+    fitted = Fitted(
+        model,
+        estimate,
+        estimate_variance(spec, scores, optimum.value),
+        gathered.census,
+        loglik=np.nan,
+        nobs=gathered.nobs,
+        people=model.count_people(gathered),
+        rank=likelihood.size,
+        weight_unit=gathered.weight_unit,
+        sample=sample,
+        loglik_constant=model.loglik_constant(sample),
+    )
+    unpenalised = likelihood.total(optimum.theta, sample.compact, False).value if spec.penalty else optimum.value
+    return replace(fitted, loglik=model.full_loglik(fitted, unpenalised))
+
+
+def _bound_notes(fitted: Fitted[M]) -> list[Note]:
+    """A note for each reported parameter that is held at the likelihood's lower bound."""
+    lower = fitted.model.likelihood.lower
+    held = fitted.estimate.at_bound & (fitted.estimate.theta <= lower)
+    if not held.any():
+        return []
+    parameters = fitted.model.parameters
+    values = parameters.loadings @ fitted.estimate.theta + parameters.shift
+    rows = np.flatnonzero(abs(parameters.loadings) @ held.astype(float)).tolist()
+    return [
+        Note(f"{parameters.names[row]} = {values[row]:g}, its lower bound: {parameters.roles[row].note_at_bound}")
+        for row in rows
+    ]

@@ -1,0 +1,63 @@
+"""The steps of a fit that differ between kinds of model. `models.fit` runs them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Generic, NamedTuple, TypeVar
+
+from polytome.arrays import Bools
+from polytome.chunks.base import Chunks
+from polytome.data.columns import Table
+from polytome.design.sample import Selection
+from polytome.engine.maximise import Optimum, maximise
+from polytome.errors import PolytomeWarning, SeparationWarning
+from polytome.models.base import Model
+from polytome.models.fitted import Fitted, Sample
+from polytome.models.gather import Gathered
+
+M = TypeVar("M", bound=Model)
+
+
+class Note(NamedTuple):
+    """What the reader of the table has to know."""
+
+    text: str
+    warning: type[PolytomeWarning] | None = None
+    """The class of the warning that is given too, if any."""
+
+
+@dataclass(frozen=True)
+class Solution(Generic[M]):
+    """A model at its maximum. Solving may change the model, as when it drops a collinear column."""
+
+    model: M
+    sample: Sample
+    optimum: Optimum
+    notes: Sequence[Note] = ()
+    held: Bools | None = None
+    """The parameters that the model holds at a bound of its own, in place of those that the optimum reports."""
+
+
+class Plan(ABC, Generic[M]):
+    """A model as it was asked for. It is made from the options and the names of the columns, before any row is read."""
+
+    selection: Selection
+    """The columns to read, and the rule for the rows to use."""
+    unit: str | None = None
+    """As in `Model`."""
+
+    @abstractmethod
+    def learn(self, source: Chunks[Table]) -> tuple[M, Gathered]:
+        """Choose the rows, and learn from them the outcome's categories, the levels and the transforms."""
+
+    def solve(self, model: M, gathered: Gathered) -> Solution[M]:
+        """Encode the rows and find the maximum."""
+        sample = model.encode_sample(gathered)
+        return Solution(model, sample, maximise(model.objective, sample.compact, sample.start, sample.pilot))
+
+    def notes(self, fitted: Fitted[M], optimum: Optimum) -> list[Note]:
+        """The notes that need the estimates, such as the cause of separation."""
+        if optimum.limit is None:
+            return []
+        text = "Separation: some estimates are infinite; all that is still identified is reported as usual."
+        return [Note(text, SeparationWarning)]

@@ -1,0 +1,150 @@
+"""How a row-wise model is learnt from its rows and solved."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+from polytome.arrays import Floats
+from polytome.chunks.base import Chunks
+from polytome.data.columns import Table
+from polytome.design.encoding import Design, plan_design
+from polytome.design.outcome import Outcome, Reading, learn_outcome
+from polytome.design.schema import learn_schema
+from polytome.design.specification import Specification
+from polytome.engine.maximise import Optimum, maximise
+from polytome.engine.rank import gram_matrix, is_well_posed, untangled
+from polytome.errors import DataError, FormulaError, OptionError, PolytomeWarning, SeparationWarning, suggestion
+from polytome.families.base import Family
+from polytome.formula.levels import find_label
+from polytome.formula.parse import Formula, RightSide, parse_formula, parse_right_side, term_name
+from polytome.models.fitted import Fitted, Sample
+from polytome.models.gather import Gathered, check_parameter_count, gather
+from polytome.models.plan import Note, Plan, Solution
+from polytome.models.rowwise.crossing import crossing_notes
+from polytome.models.rowwise.model import RowModel
+from polytome.models.rowwise.notes import aliasing_notes, separation_note
+from polytome.models.rowwise.start import starting_values
+from polytome.models.rowwise.structure import row_selection
+
+
+class RowPlan(Plan[RowModel]):
+    """A family, and how its outcome is read."""
+
+    def __init__(
+        self,
+        spec: Specification,
+        names: Sequence[str],
+        *,
+        reading: Reading,
+        family: Family | Callable[[tuple[str, ...]], Family],
+        trials: str | int | None = None,
+        nonparallel: str | Sequence[str] | None = None,
+    ) -> None:
+        """`names` are the data's columns. A family of categories is made from their labels, once those are known."""
+        formula = parse_formula(spec.formula, names, spec.role_columns)
+        if len(formula.outcomes) > 1 and reading != "nominal":
+            raise FormulaError(
+                f"{spec.model} takes one outcome. To add columns up write I(a + b); for counts of categories, "
+                "`multinomial`."
+            )
+        main = formula.right
+        self.nonparallel: tuple[str, ...] = ()
+        if reading == "ordinal":
+            main, self.nonparallel = _ordinal_side(main, parse_right_side(nonparallel or (), names))
+        self.sides = [main, *_further_sides(spec, formula, main, names)]
+        if not all(side.terms or side.intercept for side in self.sides):
+            raise FormulaError("The formula has no terms and no intercept. Write 'y ~ 1' for the intercept alone.")
+        self.family = family
+        self.outcome = Outcome(reading, formula.outcomes, trials=trials)
+        variables = [variable for side in self.sides for variable in side.variables]
+        self.selection = row_selection(spec, self.outcome, variables).keyed_by(names)
+
+    def learn(self, source: Chunks[Table]) -> tuple[RowModel, Gathered]:
+        spec = self.selection.specification
+        gathered = gather(source, self.selection)
+        schema = learn_schema(self.sides, gathered.tables, spec, self.outcome.variables)
+        outcome = learn_outcome(self.outcome, gathered.tables, spec, schema.states)
+        family = self.family if isinstance(self.family, Family) else self.family(outcome.labels)
+        nominal = outcome.reading == "nominal"
+        _check_options(spec, family, nominal)
+        check_parameter_count(schema, schema.size * (len(family.predictors) if nominal else 1))
+        base = None
+        if nominal:
+            base = find_label(spec.base or outcome.labels[0], outcome.labels, "The base outcome", outcome.numbers)
+        design = plan_design(schema, gathered.tables, gathered.census.used)
+        return RowModel(spec, outcome, design, family, base, self.nonparallel), gathered
+
+    def solve(self, model: RowModel, gathered: Gathered) -> Solution[RowModel]:
+        _check_size(model, model.count_people(gathered))
+        model, sample = _well_posed(model, gathered)
+        optimum = maximise(model.objective, sample.compact, sample.start, sample.pilot)
+        notes = [Note(text, PolytomeWarning) for text in aliasing_notes(model.design)]
+        return Solution(model, sample, optimum, notes)
+
+    def notes(self, fitted: Fitted[RowModel], optimum: Optimum) -> list[Note]:
+        notes = [Note(text, PolytomeWarning) for text in crossing_notes(fitted)]
+        if optimum.limit is not None:
+            cause = separation_note(fitted, partial(optimum.marked, fitted.model.likelihood))
+            notes.append(Note(cause, SeparationWarning))
+        return notes
+
+
+def _ordinal_side(side: RightSide, nonparallel: RightSide) -> tuple[RightSide, tuple[str, ...]]:
+    """The side with its non-parallel terms first, and their names. The thresholds take the intercept's place."""
+    known = set(map(frozenset, side.terms))
+    for term in nonparallel.terms:
+        if frozenset(term) not in known:
+            advice = suggestion(term_name(term), map(term_name, side.terms))
+            raise OptionError(f"nonparallel names {term_name(term)!r}, which is not a term of the formula. {advice}")
+    chosen = set(map(frozenset, nonparallel.terms))
+    free = [term for term in side.terms if frozenset(term) in chosen]
+    parallel = [term for term in side.terms if frozenset(term) not in chosen]
+    return RightSide((*free, *parallel)), tuple(map(term_name, free))
+
+
+def _further_sides(spec: Specification, formula: Formula, main: RightSide, names: Sequence[str]) -> list[RightSide]:
+    """The right side of each named equation. One that is not given has the formula's terms."""
+    if not spec.equations:
+        return []
+    outcome_columns = [name for outcome in formula.outcomes for name in outcome.columns]
+    assigned = outcome_columns + spec.role_columns
+    return [main if text is None else parse_right_side(text, names, assigned) for text in spec.equations.values()]
+
+
+def _check_options(spec: Specification, family: Family, nominal: bool) -> None:
+    if spec.penalty and not family.has_bias_score:
+        raise OptionError("penalty='firth' is for binary, binomial and multinomial logits and Poisson models only.")
+    if spec.offset and nominal:
+        raise OptionError("A multinomial model has several linear predictors, so it takes no offset.")
+    if spec.vcov in ("HC2", "HC3") and len(family.predictors) > 1:
+        raise OptionError(f"{spec.vcov} needs a model with a single linear predictor. Use vcov='HC1'.")
+
+
+def _check_size(model: RowModel, people: float) -> None:
+    schema = model.schema
+    columns = max(len(part.features) for part in schema.parts)
+    # In a table of counts, surplus columns belong to empty cells, and are dropped by name.
+    if columns > people and not all(name in schema.levels for name in schema.variables):
+        raise DataError(
+            f"The formula has {columns:,} columns, but there are only {people:,.0f} observations. Use fewer terms."
+        )
+
+
+def _well_posed(model: RowModel, gathered: Gathered) -> tuple[RowModel, Sample]:
+    """Encode the rows, and settle collinearity before any solving."""
+    sample = model.encode_sample(gathered)
+    first, tables = model.design, gathered.tables
+    if is_well_posed(first, gram_matrix((sample.pilot or sample.compact).view(lambda chunk: chunk.x), first)):
+        return model, sample
+
+    def gram_of(design: Design) -> Floats:
+        return gram_matrix(
+            sample.chunks.view(lambda chunk: chunk.x) if design is first else tables.view(design.encode), design
+        )
+
+    design = untangled(first, gram_of, partial(plan_design, model.schema, tables, gathered.census.used))
+    model = replace(model, design=design)
+    if design.basis.refinements or design.basis.coded != first.basis.coded:
+        del sample
+        return model, model.encode_sample(gathered)
+    return model, replace(sample, start=starting_values(model.likelihood, sample.pilot or sample.compact))

@@ -1,0 +1,160 @@
+"""The parts of a row-wise model: an outcome, a design and a family, and how rows are encoded for them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from polytome.arrays import Floats
+from polytome.chunks.threads import sum_blocks
+from polytome.data.columns import Table
+from polytome.design.encoding import BLOCK_ROWS
+from polytome.design.outcome import CATEGORICAL, Outcome
+from polytome.design.sample import Selection, column_numbers, refuse_rows
+from polytome.design.specification import Specification
+from polytome.engine.likelihood import Chunk, Likelihood
+from polytome.engine.warm_start import collapsed, pilot_sample
+from polytome.families.base import Family
+from polytome.families.counts import Count
+from polytome.formula.expressions import Expression
+from polytome.models.base import Model
+from polytome.models.fitted import Fitted, Sample
+from polytome.models.gather import Gathered
+from polytome.models.parameters import (
+    Block,
+    Layout,
+    Parameters,
+    against_base,
+    cut_equations,
+    report,
+    separate_equations,
+)
+from polytome.models.rowwise.firth import Firth
+from polytome.models.rowwise.likelihood import RowLikelihood
+from polytome.models.rowwise.start import starting_values
+
+
+def row_selection(spec: Specification, outcome: Outcome, variables: list[Expression]) -> Selection:
+    columns = [name for variable in outcome.variables for name in variable.columns]
+    sizes = columns if len(outcome.variables) > 1 else [spec.trials] if spec.trials else []
+    categories = columns if outcome.reading in CATEGORICAL and not outcome.grouped else []
+    return Selection(spec, [*outcome.variables, *variables], categories, sizes, [] if categories else columns)
+
+
+@dataclass(frozen=True)
+class RowStructure(Model):
+    """The half of `RowModel` that a fit needs. The modules that serve the other half build on this one."""
+
+    family: Family
+    base: str | None = None
+    """The outcome that a multinomial's coefficients are reported against."""
+    nonparallel: tuple[str, ...] = ()
+    """The terms of an ordered model that have a slope for each cut."""
+
+    @property
+    def title(self) -> str:
+        return self.family.title
+
+    @property
+    def outcomes(self) -> tuple[str, ...]:
+        return self.family.outcomes
+
+    @property
+    def most_parameters(self) -> int:
+        return self.schema.size * len(self.family.predictors)
+
+    @cached_property
+    def selection(self) -> Selection:
+        return row_selection(self.specification, self.outcome, list(self.schema.variables.values()))
+
+    @cached_property
+    def _equations(self) -> tuple[Layout, list[Block]]:
+        if self.outcome.reading == "ordinal":
+            return cut_equations(self.family, self.design, self.nonparallel)
+        layout, blocks = separate_equations(self.family, self.design)
+        if self.base is not None:
+            blocks = against_base(self.outcomes, self.base, self.schema.parts[0].features)
+        return layout, blocks
+
+    @property
+    def layout(self) -> Layout:
+        return self._equations[0]
+
+    @cached_property
+    def parameters(self) -> Parameters:
+        return report(self._equations[1], self.layout, self.design)
+
+    @cached_property
+    def likelihood(self) -> RowLikelihood:
+        """Without any penalty."""
+        return RowLikelihood(self.family, self.layout, self.design.storage)
+
+    @property
+    def objective(self) -> Likelihood:
+        """What the fit maximises."""
+        return Firth(self.likelihood) if self.specification.penalty else self.likelihood
+
+    def offset(self, table: Table) -> Floats | None:
+        spec = self.specification
+        offset = column_numbers(table, spec.offset) if spec.offset else None
+        if not spec.exposure:
+            return offset
+        exposure = column_numbers(table, spec.exposure)
+        refuse_rows(table, spec.exposure, exposure <= 0, "Exposure must be positive. Leave the row out with `subset`.")
+        return np.log(exposure) if offset is None else np.log(exposure) + offset
+
+    def encode(self, table: Table, weight_unit: float = 1.0) -> Chunk:
+        """Complete rows, with their outcome and weights."""
+        name = self.specification.weights
+        weights = column_numbers(table, name) / weight_unit if name else None
+        y = self.outcome.encode(table, self.schema.states)
+        if isinstance(self.family, Count) and (least := self.family.least):
+            advice = f"This model is for counts of {least} or more. Use `hurdle`, or leave such rows out with `subset`."
+            refuse_rows(table, self.outcome.name, y < least, advice, y)
+        return Chunk(self.design.encode(table), y, weights, self.offset(table))
+
+    def encode_sample(self, gathered: Gathered) -> Sample:
+        survey, unit = gathered.survey, gathered.weight_unit
+
+        def encode(table: Table) -> Chunk:
+            chunk = self.encode(table, unit)
+            return chunk if survey is None else replace(chunk, units=survey.codes(table))
+
+        chunks = gathered.tables.map(encode)
+        few_patterns = len(self.design.storage.dense) == 1 and not self.family.quadratic
+        compact = chunks.map(collapsed) if few_patterns else chunks
+        pilot = pilot_sample(compact, self.schema.size)
+        start = starting_values(self.likelihood, pilot or compact)
+        return Sample(gathered.source, gathered.tables, chunks, compact, pilot, survey, start)
+
+    def count_people(self, gathered: Gathered) -> float:
+        if not self.outcome.grouped:
+            return gathered.nobs
+        frequencies = self.specification.weighting.frequency_column
+
+        def count(table: Table) -> float:
+            people = self.outcome.encode(table, self.schema.states).sum(axis=0)
+            return float(people @ column_numbers(table, frequencies) if frequencies else people.sum())
+
+        return gathered.tables.reduce(count)
+
+    def loglik_constant(self, sample: Sample) -> float:
+        if self.specification.weighting.by_precision:
+            return sample.chunks.reduce(lambda chunk: float(np.log(np.asarray(chunk.weights)).sum())) / 2
+
+        def of_block(block: Chunk) -> float:
+            if (values := self.family.constant(block.y)) is None:
+                return 0.0
+            return float(values.sum() if block.weights is None else values @ block.weights)
+
+        return sample.compact.reduce(lambda c: sum_blocks(lambda rows: of_block(c.take(rows)), len(c), BLOCK_ROWS))
+
+    def full_loglik(self, fitted: Fitted[Self], value: float) -> float:
+        if not self.family.quadratic:
+            return super().full_loglik(fitted, value)
+        # The value is minus half the sum of squares, and the variance is at its own maximum.
+        variance = max(-2 * value, 0.0) / fitted.nobs
+        with np.errstate(divide="ignore"):
+            profile = float(-fitted.nobs / 2 * (np.log(2 * np.pi * variance) + 1))
+        return profile + fitted.loglik_constant if fitted.weighting.by_precision else profile * fitted.weight_unit
