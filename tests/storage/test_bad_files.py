@@ -30,7 +30,7 @@ def resealed(path, change, source=GOOD):
         (pickle.dumps({"a": 1}), "not a polytome model"),
         (GOOD[: len(GOOD) // 2], "damaged"),
         (GOOD.replace(b"nurse", b"nurze"), "checksum"),
-        (GOOD.replace(b'"version": 1', b'"version": 2'), "Upgrade"),
+        (GOOD.replace(b'"version": 1', b'"version": 3'), "Upgrade"),
         (b'["polytome model", ' + b"[" * 100_000, "damaged"),
     ],
     ids=range(8),

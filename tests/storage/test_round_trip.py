@@ -34,6 +34,8 @@ def test_results_are_identical(case, tmp_path):
     assert pt.table(loaded).to_latex() == pt.table(fit).to_latex()
     assert_series_equal(loaded.stats(), fit.stats(), check_exact=True)
     some = data.head(200)
+    if case == "binary-separated":
+        loaded = pt.load(path, data=data)
     for result in (pt.Fit.coef, pt.Fit.vcov, lambda model: model.predictions(some)):
         assert_frame_equal(result(loaded), result(fit), check_exact=True)
     if case != "linear-wide":

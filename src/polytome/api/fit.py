@@ -25,7 +25,8 @@ from polytome.report.estimates import as_list
 from polytome.report.summary import summary_table
 from polytome.report.tables.table import Table
 from polytome.report.words.explain import Explanation, explain
-from polytome.storage.saving import for_pickle, save_model
+from polytome.storage.pickling import for_pickle
+from polytome.storage.saving import save_model
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -18,6 +18,7 @@ from polytome.design.schema import CodedTerm, Schema
 from polytome.formula.evaluate import Dual, Evaluator, times
 
 BLOCK_ROWS = 65_536
+_MIDDLE_VALUES = 6
 SPARSE_FROM = 300
 """Maps between bases are sparse arrays from this size on. Below it, dense ones have less overhead."""
 
@@ -201,6 +202,20 @@ class _Products:
         return slope if self.evaluator.along else value
 
 
+def most_shared_cells(schema: Schema, rows: int) -> int:
+    """How many combinations of levels may share one code for each row."""
+    all_cells = prod(len(levels) for levels in schema.levels.values())
+    return all_cells if all_cells <= min(8192, rows // 8) else int(np.clip(np.sqrt(rows / 8), 16, 160))
+
+
+def _middles(columns: Floats) -> Floats:
+    """The mean of each column's middle values. Model files hold them, and medians could together be a row."""
+    skipped = max(columns.shape[1] - _MIDDLE_VALUES, 0) // 2
+    middle = np.sort(columns, axis=1)[:, skipped : skipped + _MIDDLE_VALUES]
+    # Measured from the least of them, the mean of equal values is exact.
+    return middle[:, 0] + (middle - middle[:, :1]).sum(axis=1) / middle.shape[1]
+
+
 def plan_design(schema: Schema, tables: Chunks[Table], rows: int, dense: tuple[int, ...] = ()) -> Design:
     """Choose what to store as codes, and centre and scale the rest. Terms that start at `dense` are never coded."""
     factor_terms = [t for t in schema.terms if t.width and any(v.name in schema.levels for v in t.variables)]
@@ -210,20 +225,18 @@ def plan_design(schema: Schema, tables: Chunks[Table], rows: int, dense: tuple[i
     small = rows * schema.size**2 < 2_000_000 if dummies < schema.size - 1 else rows < 1000 and dummies < 30
     plain = small or dummies <= min(6, (schema.size - 1 - dummies) // 2)
     coded = () if plain else tuple(term.start for term in factor_terms if term.start not in dense)
-    all_cells = prod(len(levels) for levels in schema.levels.values())
-    most_cells = all_cells if all_cells <= min(8192, rows // 8) else int(np.clip(np.sqrt(rows / 8), 16, 160))
-    design = Design(schema, Basis(coded, most_cells, np.zeros(schema.size), np.ones(schema.size)))
+    design = Design(schema, Basis(coded, most_shared_cells(schema, rows), np.zeros(schema.size), np.ones(schema.size)))
     centred = np.zeros(schema.size, bool)
     for part in schema.parts:
         centred[part.features] = part.intercept
     centred[0] = False
 
     def measure(table: Table) -> tuple[Floats, Floats, int] | None:
-        """Any centre and scale will do, so a few rows are enough. A median of a constant is exact."""
+        """Any centre and scale will do, so a few rows are enough."""
         if not table.rows:
             return None
         sample = design.encode(table if table.rows <= 1024 else table.take(slice(None, None, table.rows // 512)))
-        middle = np.partition(sample.dense, len(sample) // 2, axis=1)[:, len(sample) // 2]
+        middle = _middles(sample.dense)
         centres, spreads = np.zeros((2, schema.size + 1))
         features = design.storage.dense
         centres[features] = middle * centred[features]

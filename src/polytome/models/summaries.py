@@ -1,7 +1,7 @@
 """What takes a pass over a fit's rows, and is still needed once they are gone."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import nan
 from typing import NamedTuple
 
@@ -38,11 +38,18 @@ class ProfileTable(NamedTuple):
     """The rows that a penalised fit's table profiles without being asked."""
 
 
+class RowChecks(NamedTuple):
+    """Sums by which the rows fitted are told from others. `storage.row_checks` defines them."""
+
+    logliks: tuple[float, ...] = ()
+    sums: tuple[float, ...] = ()
+
+
 @dataclass(frozen=True)
 class Summaries:
     """What a model file says of the rows. A fit that has its rows computes each from them when it is first needed.
 
-    So they are all None in a fresh fit. `storage.summarise` fills them in.
+    So they are all empty in a fresh fit. `storage.summaries` fills them in.
     """
 
     null_model: NullModel | None = None
@@ -52,8 +59,9 @@ class Summaries:
     """Of the conditional logit within a nested logit."""
     binary_columns: tuple[str, ...] | None = None
     """The numeric columns that hold only 0 and 1."""
+    spreads: Mapping[str, float] = field(default_factory=dict)
+    """The standard deviation of each quantity among the predictors."""
     profile_tables: tuple[ProfileTable, ...] = ()
-    start: tuple[float, ...] | None = None
-    """`Sample.start`."""
-    row_check: tuple[float, ...] | None = None
-    """Sums by which the rows fitted are told from others."""
+    row_checks: RowChecks = field(default_factory=RowChecks)
+    file_version: int | None = None
+    """Of the file that they came from."""

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Protocol, cast
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +17,9 @@ from polytome.errors import DataError
 from polytome.readers.missing import without_codes
 from polytome.readers.options import AS_FOUND, ReadOptions
 from polytome.readers.paths import is_paths
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class Source(Protocol):
@@ -120,7 +123,7 @@ class ArrowSource:
 
     def load(self, names: Sequence[str]) -> Table:
         columns = {name: from_arrow(name, self.table.column(position_of(name, self.names))) for name in names}
-        return Table(columns, self.table.num_rows)
+        return Table(columns, self.table.num_rows, owner=self.table)
 
 
 class PolarsSource:
@@ -136,7 +139,8 @@ class PolarsSource:
             # By position, because `select` reads a name such as "^a$" or "*" as a pattern.
             places = sorted({self.names.index(name) for name in own.values()}) or [0]
             frame = frame.select(sys.modules["polars"].nth(places)).collect()
-        return Table({name: self._convert(name, frame.get_column(own[name])) for name in names}, frame.height)
+        columns = {name: self._convert(name, frame.get_column(own[name])) for name in names}
+        return Table(columns, frame.height, owner=frame)
 
     @staticmethod
     def _convert(name: str, series: Any) -> Column:
@@ -152,14 +156,15 @@ class DictSource:
         self.names = tuple(map(label_of, data))
 
     def load(self, names: Sequence[str]) -> Table:
-        columns = {name: self._convert(name, self.values[position_of(name, self.names)]) for name in names}
+        given, index = _aligned({name: self.values[position_of(name, self.names)] for name in names})
+        columns = {name: self._convert(name, values) for name, values in given.items()}
         lengths = {name: len(column) for name, column in columns.items()}
         if len(set(lengths.values())) > 1:
             found = ", ".join(f"{name!r} has {length:,}" for name, length in lengths.items())
             raise DataError(f"The columns differ in length: {found}. Give each one value for every row.")
         if not columns and self.names:
             return Table({}, len(self._convert(self.names[0], self.values[0])))
-        return Table(columns, next(iter(lengths.values()), 0))
+        return Table(columns, next(iter(lengths.values()), 0), index=index, owner=given)
 
     @staticmethod
     def _convert(name: str, values: Any) -> Column:
@@ -177,6 +182,25 @@ class DictSource:
         if isinstance(values, str | bytes) or not isinstance(values, Sequence):
             raise DataError(f"Column {name!r} is a single {type(values).__name__}. Give a list with a value per row.")
         return from_objects(name, list(values))
+
+
+def _aligned(columns: dict[str, Any]) -> tuple[dict[str, Any], "pd.Index | None"]:
+    """The columns with any Series among them paired by index, as pandas pairs them, and that index."""
+    series = {name: values for name, values in columns.items() if _is_from("pandas", "Series", values)}
+    if not series:
+        return columns, None
+    first = next(iter(series))
+    other = next((name for name in series if not series[name].index.equals(series[first].index)), None)
+    if other is None:
+        return columns, series[first].index
+    problem = f"The Series {first!r} and {other!r} have different indexes"
+    advice = "Put the columns in one data frame, or pass their `.to_numpy()` to pair them by position."
+    if plain := [name for name in columns if name not in series]:
+        raise DataError(f"{problem}, and {plain[0]!r} has none, so its rows cannot be paired with theirs. {advice}")
+    if not all(values.index.is_unique for values in series.values()):
+        raise DataError(f"{problem} with repeated labels, so their rows cannot be paired. {advice}")
+    frame = sys.modules["pandas"].DataFrame(series)
+    return {name: frame[name] for name in series}, frame.index
 
 
 class TableSource:

@@ -1,21 +1,30 @@
 """Giving a loaded model its rows back, once they have proved to be the rows that it was fitted on."""
 
+import warnings
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from polytome.chunks.progress import showing_progress
-from polytome.engine.separation.detect import with_divergence
+from polytome.design.sample import Census
 from polytome.engine.warm_start import pilot_sample
-from polytome.errors import DataError, OptionError
+from polytome.errors import DataError, OptionError, PolytomeWarning
 from polytome.inference.diagnostics.null_model import null_model
+from polytome.models.choice.estimate import GatheredSets, encode_sets, fit_choices, gather_sets
 from polytome.models.fitted import Fitted, Sample
-from polytome.models.gather import gather
-from polytome.models.rowwise.estimate import encode_sample
+from polytome.models.gather import Gathered, gather
+from polytome.models.rowwise.estimate import encode_sample, fit_rows
 from polytome.models.rowwise.model import RowModel
-from polytome.readers.load import load_chunks, open_data
+from polytome.readers.frames import open_source
+from polytome.readers.load import load_chunks
+from polytome.storage.row_checks import row_checks
+
+_TOLERANCE = 1e-10
+"""Sums in another order differ by rounding, as do numbers that have been through a text file."""
+_PERFECT_FIT = 1e-13
+"""Of the null model's log-likelihood: the rounding that is all that is left of a perfect fit's."""
+_SAME_MAXIMUM = 1e-7
 
 
 class OtherRowsError(DataError):
@@ -28,22 +37,9 @@ class OtherRowsError(DataError):
         )
 
 
-def row_check(fitted: Fitted[Any], sample: Sample) -> list[float]:
-    """The log-likelihood at the estimate's finite part and, under separation, beside it and in the limit too."""
-    likelihood, theta, limit = fitted.model.likelihood, fitted.estimate.theta, fitted.estimate.limit
-    points = [(theta, sample.compact)]
-    if limit is not None:
-        # The finite part may be zero, where no predictor matters.
-        points.append((theta + (1 + np.cos(np.arange(len(theta)))) / 100, sample.compact))
-    if limit is not None and isinstance(fitted.model, RowModel):
-        points.append((theta, sample.compact.view(partial(with_divergence, likelihood, theta, limit))))
-    with np.errstate(all="ignore"):
-        return [float(likelihood.total(point, chunks, False).value) for point, chunks in points]
-
-
 @showing_progress()
 def attached(fitted: Fitted[Any], data: object, memory: str | int | None) -> Fitted[Any]:
-    model, source = fitted.model, open_data(data)
+    model, source = fitted.model, open_source(data)
     rowwise = isinstance(model, RowModel)
     try:
         raw = load_chunks(source, model.selection.columns, memory, None if rowwise else model.identifiers.unit)
@@ -54,23 +50,54 @@ def attached(fitted: Fitted[Any], data: object, memory: str | int | None) -> Fit
             gathered = gather(raw, model.selection)
             census, sample = gathered.census, encode_sample(model, gathered)
         else:
-            from polytome.models.choice.estimate import encode_sets, gather_sets
-
-            sets = gather_sets(raw, model.selection, model.outcome, [])
-            census, chunks, start = sets.account.census, encode_sets(model, sets), np.array(fitted.summaries.start)
+            gathered = sets = gather_sets(raw, model.selection, model.outcome, [])
+            census, chunks = sets.account.census, encode_sets(model, sets)
             pilot = pilot_sample(chunks, len(model.features))
-            sample = Sample(sets.source, sets.tables, chunks, chunks, pilot, sets.survey, start)
-        found = row_check(fitted, sample)
+            sample = Sample(sets.source, sets.tables, chunks, chunks, pilot, sets.survey, fitted.estimate.theta)
+        difference = _difference(fitted, census, sample)
     except (DataError, OptionError) as error:
         raise OtherRowsError(str(error)) from error
-    if census.used != fitted.census.used:
-        raise OtherRowsError(f"it used {fitted.census.used:,} rows, and would use {census.used:,} of these")
-    variance = fitted.variance
-    if sample.survey and (sample.survey.psus.sum(), len(sample.survey.psus)) != (variance.psus, variance.strata):
-        raise OtherRowsError("they have another number of clusters or strata")
-    # Sums in another order differ by rounding, which is all that is left of a perfect fit.
-    rounding = 1e-13 * abs(np.nan_to_num(null_model(fitted).value))
-    same_weight = np.isclose(census.weight, fitted.census.weight, rtol=1e-10, atol=0)
-    if not same_weight or not np.allclose(found, fitted.summaries.row_check or (), 1e-10, rounding, equal_nan=True):
-        raise OtherRowsError("they give another log-likelihood, so some values differ")
+    if difference:
+        raise OtherRowsError(difference)
+    limit = fitted.estimate.limit
+    if limit is not None and limit.undetermined is not None:
+        return _refitted(fitted, gathered)
     return replace(fitted, sample=sample)
+
+
+def _difference(fitted: Fitted[Any], census: Census, sample: Sample) -> str | None:
+    """How these rows differ from those fitted, if they do. A file need not hold every check."""
+    if census.used != fitted.census.used:
+        return f"it used {fitted.census.used:,} rows, and would use {census.used:,} of these"
+    survey, variance = sample.survey, fitted.variance
+    if survey and (survey.psus.sum(), len(survey.psus)) != (variance.psus, variance.strata):
+        return "they have another number of clusters or strata"
+    if not _agree((census.weight,), (fitted.census.weight,)):
+        return "their weights have another total"
+    found, saved = row_checks(fitted, sample), fitted.summaries.row_checks
+    if not _agree(found.logliks, saved.logliks, _PERFECT_FIT * abs(np.nan_to_num(null_model(fitted).value))):
+        return "they give another log-likelihood, so some values differ"
+    if not _agree(found.sums, saved.sums[:2]):
+        return "some values differ"
+    if not _agree(found.sums, saved.sums):
+        return "their clusters, strata or `fpc` differ"
+    return None
+
+
+def _agree(found: tuple[float, ...], saved: tuple[float, ...], rounding: float = 0.0) -> bool:
+    return bool(np.allclose(found[: len(saved)], saved, _TOLERANCE, rounding, equal_nan=True))
+
+
+def _refitted(loaded: Fitted[Any], gathered: Gathered) -> Fitted[Any]:
+    """The whole of a separated fit, of which the file held only what its tables show."""
+    with warnings.catch_warnings():
+        # The notes say it all already.
+        warnings.simplefilter("ignore", PolytomeWarning)
+        fitted: Fitted[Any]
+        if isinstance(gathered, GatheredSets):
+            fitted = fit_choices(replace(loaded.model, nests={}, mixing=None, estimates=None), gathered)
+        else:
+            fitted = fit_rows(loaded.model, gathered)
+    if fitted.estimate.limit is None or not np.isclose(fitted.loglik, loaded.loglik, _SAME_MAXIMUM, _SAME_MAXIMUM):
+        raise OtherRowsError("they give another log-likelihood, so some values differ")
+    return replace(fitted, census=loaded.census, notes=loaded.notes)

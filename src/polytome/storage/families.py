@@ -1,7 +1,7 @@
 """The families that a model file can name."""
 
 from dataclasses import fields, is_dataclass
-from typing import Any
+from typing import TypeAlias
 
 from polytome.errors import DataError, OptionError
 from polytome.families.base import Family
@@ -12,7 +12,9 @@ from polytome.families.multinomial import Multinomial
 from polytome.families.ordered import Adjacent, Continuation, Cumulative
 from polytome.families.truncated import ZeroTruncated
 from polytome.families.two_part import Hurdle, ZeroInflated
-from polytome.storage.terms import Facts, text
+from polytome.storage.facts import Entry, Facts, Json
+
+_Setting: TypeAlias = "Json | Family | tuple[_Setting, ...]"
 
 FAMILIES: dict[str, type[Family]] = {
     "Adjacent": Adjacent,
@@ -42,21 +44,22 @@ def family_facts(family: Family) -> Facts:
             f"The family {type(family).__name__} cannot be saved. Make it a dataclass, and add it to "
             "polytome.storage.families.FAMILIES."
         )
-    settings = {}
+    settings: dict[str, Json] = {}
     for field in fields(family):
         value = getattr(family, field.name)
         settings[field.name] = family_facts(value) if isinstance(value, Family) else value
     return {"name": names[type(family)], "settings": settings}
 
 
-def read_family(facts: Facts) -> Family:
-    def setting(value: Any) -> Any:
-        if isinstance(value, dict) and value.keys() == {"name", "settings"}:
-            return read_family(value)
-        return tuple(map(setting, value)) if isinstance(value, list) else value
-
-    if (name := text(facts["name"])) not in FAMILIES:
+def read_family(facts: Entry) -> Family:
+    if (name := facts["name"].text()) not in FAMILIES:
         raise UnknownFamilyError(
             f"The model file uses the family {name!r}, which this release lacks. Upgrade polytome."
         )
-    return FAMILIES[name](**{key: setting(value) for key, value in facts["settings"].items()})
+    return FAMILIES[name](**facts["settings"].by_key(_read_setting))
+
+
+def _read_setting(entry: Entry) -> _Setting:
+    if isinstance(entry.value, dict) and entry.value.keys() == {"name", "settings"}:
+        return read_family(entry)
+    return tuple(map(_read_setting, entry)) if isinstance(entry.value, list) else entry.value

@@ -1,28 +1,47 @@
-"""Saving, loading and pickling a fit."""
+"""Saving a fit to a model file, and loading it."""
 
 import os
+from dataclasses import replace
 from typing import Any
 
 from polytome.errors import OptionError
 from polytome.models.fitted import Fitted
+from polytome.storage import version_1
 from polytome.storage.attach import attached
+from polytome.storage.facts import Entry
 from polytome.storage.families import UnknownFamilyError
 from polytome.storage.file import damaged, read_document, write_document
 from polytome.storage.model import facts_of, read_fitted
-from polytome.storage.summarise import without_rows
+from polytome.storage.row_checks import row_checks
+from polytome.storage.separation import with_safe_limit
+from polytome.storage.summaries import summarised
 
 
 def save_model(fitted: Fitted[Any], name: str | None, path: str | os.PathLike[str]) -> None:
     _require_path(path)
-    write_document(path, facts_of(without_rows(fitted), name))
+    write_document(path, facts_of(_for_file(fitted), name))
+
+
+def _for_file(fitted: Fitted[Any]) -> Fitted[Any]:
+    """The fit with summaries in place of its rows, and with nothing from which a row can be rebuilt."""
+    sample, version = fitted.sample, fitted.summaries.file_version
+    if sample is None and version not in (None, 1):
+        return fitted
+    fitted = with_safe_limit(summarised(fitted))
+    if sample is not None:
+        summaries = replace(fitted.summaries, row_checks=row_checks(fitted, sample))
+        fitted = replace(fitted, sample=None, summaries=summaries)
+    return version_1.recentred(fitted) if version == 1 else fitted
 
 
 def load_model(path: str | os.PathLike[str], data: object, memory: str | int | None) -> tuple[Fitted[Any], str | None]:
     """The fit in a model file and its name. With `data`, it has its rows again."""
     _require_path(path)
-    facts = read_document(path)
+    facts = Entry(read_document(path))
     try:
-        fitted, name = read_fitted(facts), facts["name"]
+        if facts["version"].whole() == 1:
+            facts = Entry(version_1.migrated(facts))
+        fitted, name = read_fitted(facts), facts["name"].optional(Entry.text)
     except UnknownFamilyError:
         raise
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError) as error:
@@ -31,13 +50,6 @@ def load_model(path: str | os.PathLike[str], data: object, memory: str | int | N
     if data is not None:
         fitted = attached(fitted, data, memory)
     return fitted, name
-
-
-def for_pickle(fitted: Fitted[Any]) -> Fitted[Any]:
-    """Rows on disk or on a cluster stay there, so that a pickle of such a fit is like a loaded model."""
-    if fitted.sample is None or fitted.sample.chunks.in_memory:
-        return fitted
-    return without_rows(fitted)
 
 
 def _require_path(path: object) -> None:

@@ -2,29 +2,28 @@
 
 import ast
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from math import prod
-from typing import Any
+from typing import Literal, get_args
 
 import numpy as np
 
 from polytome.data.coding import Coding, Codings
-from polytome.design.encoding import Basis, Design, Refinement
+from polytome.data.columns import Kind
+from polytome.design.encoding import Basis, Design, Refinement, most_shared_cells
 from polytome.design.schema import Schema
 from polytome.formula.evaluate import call_key
 from polytome.formula.expressions import LEARNT_FUNCTIONS, Expression, column_expression, parse_expression
 from polytome.formula.parse import RightSide
+from polytome.formula.transforms import State
 from polytome.models.gather import check_parameter_count
-from polytome.storage.file import packed, unpacked
-
-Facts = Mapping[str, Any]
+from polytome.storage.facts import Entry, Facts, packed
 
 _MOST_CELLS = 1 << 24
-_MOST_SHARED_CELLS = 1 << 16
 
 
-def variable_facts(variable: Expression, states: Facts) -> Facts:
+def variable_facts(variable: Expression, states: Mapping[str, State]) -> Facts:
     """A column, or an expression with what its transforms learnt, inner ones first."""
     if variable.column is not None:
         return {"name": variable.name, "column": variable.column}
@@ -37,23 +36,15 @@ def variable_facts(variable: Expression, states: Facts) -> Facts:
     return {"name": variable.name, "expression": ast.unparse(tree), "transforms": learnt}
 
 
-def read_variable(facts: Facts, states: dict[str, Any]) -> Expression:
+def read_variable(facts: Entry, states: dict[str, State]) -> Expression:
     """It adds to `states`. An expression passes the same allow-list as a formula."""
+    name = facts["name"].text()
     if "column" in facts:
-        return replace(column_expression(text(facts["column"])), name=text(facts["name"]))
-    variable = replace(parse_expression(facts["expression"]), name=text(facts["name"]))
-    states.update(zip(map(call_key, variable.calls(LEARNT_FUNCTIONS)), facts["transforms"], strict=True))
+        return replace(column_expression(facts["column"].text()), name=name)
+    variable = replace(parse_expression(facts["expression"].text()), name=name)
+    for call, state in zip(variable.calls(LEARNT_FUNCTIONS), facts["transforms"], strict=True):
+        states[call_key(call)] = dict(state.mapping())
     return variable
-
-
-def text(value: object) -> str:
-    if not isinstance(value, str):
-        raise TypeError("a name is not text")
-    return value
-
-
-def texts(values: Sequence[object]) -> tuple[str, ...]:
-    return tuple(map(text, values))
 
 
 def codings_facts(codings: Codings) -> Facts | None:
@@ -77,17 +68,19 @@ def codings_facts(codings: Codings) -> Facts | None:
     return {"columns": listed(codings.columns), "before_recode": listed(codings.before_recode)}
 
 
-def read_codings(facts: Facts | None) -> Codings:
-    def read(entry: Facts) -> Coding:
-        labels = texts(entry["labels"])
-        numbers = dict(zip(labels, map(float, entry["codes"]), strict=bool(entry["codes"])))
-        return Coding(labels, entry["kind"], numbers, bool(entry["verbatim"]), bool(entry["partial"]))
+def read_codings(facts: Entry) -> Codings:
+    kinds: dict[str, Kind | Literal["quantity"]] = {kind: kind for kind in (*get_args(Kind), "quantity")}
 
-    if facts is None:
+    def read(entry: Entry) -> Coding:
+        labels, codes = entry["labels"].texts(), entry["codes"].numbers()
+        numbers = dict(zip(labels, map(float, codes), strict=bool(codes)))
+        return Coding(labels, kinds[entry["kind"].text()], numbers, entry["verbatim"].flag(), entry["partial"].flag())
+
+    if facts.value is None:
         return Codings(verbatim=True)
     return Codings(
-        {text(entry["column"]): read(entry) for entry in facts["columns"]},
-        {text(entry["column"]): read(entry) for entry in facts["before_recode"]},
+        {entry["column"].text(): read(entry) for entry in facts["columns"]},
+        {entry["column"].text(): read(entry) for entry in facts["before_recode"]},
     )
 
 
@@ -110,43 +103,45 @@ def design_facts(design: Design) -> Facts:
         "basis": {
             "centres": packed(basis.centres),
             "scales": packed(basis.scales),
-            "refinements": [{"features": step.features, "weights": packed(step.weights)} for step in basis.refinements],
+            "refinements": [
+                {"features": step.features.tolist(), "weights": packed(step.weights)} for step in basis.refinements
+            ],
             "aliased": [{"feature": feature, "depends_on": others} for feature, others in basis.aliased.items()],
             "empty_cells": None if basis.empty_cells is None else packed(basis.empty_cells),
             "coded": basis.coded,
-            "most_cells": basis.most_cells,
         },
     }
 
 
-def read_design(facts: Facts, states: dict[str, Any]) -> Design:
-    entries = facts["variables"]
-    variables = {entry["name"]: read_variable(entry, states) for entry in entries}
-    sides = tuple(
-        RightSide(tuple(tuple(variables[name] for name in term) for term in side["terms"]), bool(side["intercept"]))
-        for side in facts["sides"]
-    )
-    levels = {entry["name"]: texts(entry["levels"]) for entry in entries if entry["levels"] is not None}
-    widths = {entry["name"]: int(entry["width"]) for entry in entries if entry["width"] is not None}
-    schema = Schema(sides, levels, widths, states, read_codings(facts.get("codings")))
+def read_design(facts: Entry, states: dict[str, State], rows: int) -> Design:
+    """It adds to `states`. `rows` is the number fitted."""
+    variables = {entry["name"].text(): read_variable(entry, states) for entry in facts["variables"]}
+    entries = {entry["name"].text(): entry for entry in facts["variables"]}
+    sides = []
+    for side in facts["sides"]:
+        terms = tuple(tuple(variables[name] for name in term.texts()) for term in side["terms"])
+        sides.append(RightSide(terms, side["intercept"].flag()))
+    levels = {name: entry["levels"].texts() for name, entry in entries.items() if entry["levels"].value is not None}
+    widths = {name: entry["width"].whole() for name, entry in entries.items() if entry["width"].value is not None}
+    schema = Schema(tuple(sides), levels, widths, states, read_codings(facts["codings"]))
     # Sizes are checked by arithmetic, before anything of those sizes is made.
     check_parameter_count(schema, schema.size - 1)
     if sum(prod(choices.stop for choices in term.choices) for term in schema.terms) > _MOST_CELLS:
         raise ValueError("its interactions have too many cells")
-    size, basis = schema.size, facts["basis"]
-    refinements = tuple(
-        Refinement(np.array(step["features"], np.intp), unpacked(step["weights"], len(step["features"]), size))
-        for step in basis["refinements"]
-    )
-    return Design(
-        schema,
-        Basis(
-            coded=tuple(map(int, basis["coded"])),
-            most_cells=min(int(basis["most_cells"]), _MOST_SHARED_CELLS),
-            centres=unpacked(basis["centres"], size),
-            scales=unpacked(basis["scales"], size),
-            refinements=refinements,
-            aliased={int(entry["feature"]): tuple(map(int, entry["depends_on"])) for entry in basis["aliased"]},
-            empty_cells=basis["empty_cells"] and unpacked(basis["empty_cells"], None, size),
-        ),
+    return Design(schema, _read_basis(facts["basis"], schema.size, most_shared_cells(schema, rows)))
+
+
+def _read_basis(facts: Entry, size: int, most_cells: int) -> Basis:
+    refinements = []
+    for step in facts["refinements"]:
+        features = np.array(step["features"].wholes(), np.intp)
+        refinements.append(Refinement(features, step["weights"].array(len(features), size)))
+    return Basis(
+        coded=facts["coded"].wholes(),
+        most_cells=most_cells,
+        centres=facts["centres"].array(size),
+        scales=facts["scales"].array(size),
+        refinements=tuple(refinements),
+        aliased={entry["feature"].whole(): entry["depends_on"].wholes() for entry in facts["aliased"]},
+        empty_cells=facts["empty_cells"].optional(lambda cells: cells.array(None, size)),
     )

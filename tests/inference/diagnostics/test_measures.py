@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,7 @@ from pytest import approx
 
 import polytome as pt
 from polytome.inference.diagnostics.measures import MEASURE_LABELS, overall_test_name
-from polytome.storage.summarise import without_rows
+from polytome.storage.summaries import summarised
 
 
 def test_logit_against_statsmodels_and_by_hand(data):
@@ -107,7 +109,7 @@ def test_grouped_counts_agree_with_people(data):
 def test_measures_survive_without_the_rows(fit_any, data):
     fit = fit_any(data)
     before = fit.stats()
-    pd.testing.assert_series_equal(pt.Fit(without_rows(fit._fitted)).stats(), before)
+    pd.testing.assert_series_equal(pt.Fit(replace(summarised(fit._fitted), sample=None)).stats(), before)
 
 
 def test_confusion(data):

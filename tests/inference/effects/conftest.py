@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import polytome as pt
+from polytome.storage.summaries import summarised
 
 MODELS = {
     "multinomial": ("multinomial", "kind", {"base": "b"}),
@@ -89,7 +90,7 @@ def people(name):
 
 @pytest.fixture
 def unloaded():
-    return lambda fit: replace(fit, _fitted=replace(fit._fitted, sample=None))
+    return lambda fit: replace(fit, _fitted=replace(summarised(fit._fitted), sample=None))
 
 
 @pytest.fixture

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,7 +7,7 @@ from scipy import optimize, special, stats
 
 import polytome as pt
 from polytome.inference import profiles
-from polytome.storage.summarise import without_rows
+from polytome.storage.summaries import summarised
 
 pytestmark = pytest.mark.filterwarnings("ignore::polytome.SeparationWarning")
 CRITICAL = stats.chi2.ppf(0.95, 1)
@@ -72,7 +74,7 @@ def test_limits_are_kept_by_base_and_level(separated, penalty):
     np.testing.assert_allclose(first[LIMITS][3:6], -other[LIMITS[::-1]][:3], atol=1e-5)
     assert (fit.coef(intervals="profile", level=0.8).conf_high < first.conf_high).all()
     if penalty:
-        loaded = pt.Fit(without_rows(fit._fitted))
+        loaded = pt.Fit(replace(summarised(fit._fitted), sample=None))
         pd.testing.assert_frame_equal(loaded.coef(intervals="profile"), first)
         pd.testing.assert_frame_equal(loaded.coef(), first)
         assert set(loaded.coef(level=0.5).interval) == {"wald"}

@@ -6,6 +6,7 @@ import pytest
 from models.choice.markets import TRAVEL, fit_model, jacobian, market, nested_shares, values
 
 import polytome as pt
+from polytome.storage.summaries import summarised
 
 DATA = market(150, turns=4, sd=1.0, lam=0.6)
 FORMULA = "chosen ~ log(price) + quality + colour + quality:income + I(quality > 1)"
@@ -174,8 +175,7 @@ def test_bad_requests_are_named(call, message):
 
 
 def test_a_model_without_its_rows_predicts_from_new_data(fit):
-    fit.stats()
-    bare = pt.Fit(replace(fit._fitted, sample=None))
+    bare = pt.Fit(replace(summarised(fit._fitted), sample=None))
     close(bare.shares(DATA, remove="ox").std_error, fit.shares(remove="ox").std_error)
     close(bare.elasticities("price", data=DATA).estimate, fit.elasticities("price").estimate)
     assert str(bare) == str(fit)

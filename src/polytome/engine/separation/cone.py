@@ -7,9 +7,12 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from polytome.arrays import Bools, Floats, Ints
+from polytome.errors import OptionError
 
 ZERO = 1e-9
 """An index, or any linear form, moves only if it does so by this much per unit of direction."""
+_PARALLEL = 1e-13
+"""Two directions are the same if their cosine is this near to 1."""
 _MOST_WORK = 5_000_000_000
 
 
@@ -23,6 +26,8 @@ class Limit:
     """(m, q), with rows of length one. Past a few thousand, only the tightest are kept."""
     interior: Floats
     """(q,): one such u."""
+    undetermined: Floats | None = None
+    """Given only if constraints were withheld from a model file: the forms (k, q) that are known to have no sign."""
 
     @cached_property
     def direction(self) -> Floats:
@@ -40,6 +45,11 @@ class Limit:
         moving = np.flatnonzero(projected.any(axis=1))
         side = np.where(projected[moving] @ self.interior < 0, -1.0, 1.0)
         signs[moving] = np.where(self._implied(unit_rows(projected[moving] * side[:, None])), side, np.nan)
+        if self.undetermined is not None and not _among(unit_rows(projected[np.isnan(signs)]), self.undetermined):
+            raise OptionError(
+                "The outcome is separated, and this result depends on the rows at the boundary, which a model file "
+                "does not hold. Load the model with data=."
+            )
         return signs
 
     def _implied(self, forms: Floats) -> Bools:
@@ -89,6 +99,11 @@ class Limit:
             if all(np.linalg.norm(self._nearest_sum(face)[1]) < ZERO for face in faces):
                 return np.vstack([axis, width * axes[1:]])
         return None
+
+
+def _among(forms: Floats, others: Floats) -> bool:
+    """Whether each of these rows of length one is one of the others, or its negative."""
+    return all(np.abs(others @ form).max(initial=0.0) > 1 - _PARALLEL for form in forms)
 
 
 def general_position(size: int) -> Floats:

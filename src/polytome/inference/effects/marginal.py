@@ -12,7 +12,7 @@ from polytome.arrays import Floats
 from polytome.data.columns import Column, label_of
 from polytome.errors import DataError, OptionError, listing
 from polytome.inference.effects.averages import Block, Summer, block_rows
-from polytome.inference.effects.population import NewData, Rows, population
+from polytome.inference.effects.population import NewData, Rows, fitted_spreads
 from polytome.inference.effects.quantities import Quantity, wald_columns
 from polytome.inference.effects.scenarios import At, Names, Scenarios, name_list, scenarios
 from polytome.inference.effects.shortcuts import Levels, Slopes, can_shift, features_of, is_main_effect
@@ -155,14 +155,13 @@ def _for_variable(plan: Scenarios, variable: Variable, change: Any, binary: bool
 
 
 def _spread(plan: Scenarios, name: str) -> float:
-    """The standard deviation in the rows fitted or, for a loaded model, in the data given."""
-    if plan.fitted.sample is not None:
-        return population(plan.fitted).moments(name)[1]
-    if name in plan.names or not np.isfinite(spread := plan.observed.moments(name)[1]):
+    """The standard deviation in the rows fitted, whichever rows the effect is averaged over."""
+    spreads = fitted_spreads(plan.fitted)
+    if name not in spreads:
         raise DataError(
             f"The standard deviation of {name!r} needs the rows. Load the model with data=, or give a step."
         )
-    return spread
+    return spreads[name]
 
 
 def _tasks(plan: Scenarios, summer: Summer, requests: Sequence[Request]) -> list[Task]:

@@ -11,7 +11,7 @@ import numpy as np
 from polytome.arrays import Array, Floats, Ints
 from polytome.chunks.base import Chunks, InMemory
 from polytome.chunks.threads import map_threads, sum_blocks
-from polytome.data.columns import Categorical, Column, Table
+from polytome.data.columns import Categorical, Column, Numeric, Table
 from polytome.design.sample import checked_amounts, column_numbers, complete_rows, kept
 from polytome.errors import DataError, LimitError, OptionError
 from polytome.inference.effects.variables import (
@@ -22,8 +22,9 @@ from polytome.inference.effects.variables import (
     outcome_columns,
     predictor_columns,
     spelt,
+    term_columns,
 )
-from polytome.models.fitted import Fitted
+from polytome.models.fitted import Fitted, once_per_fit
 from polytome.models.rowwise.model import RowModel
 
 MOST_GROUPS = 10_000
@@ -114,16 +115,12 @@ class Population:
 
     def moments(self, name: str) -> tuple[float, float]:
         """A column's mean and standard deviation over all groups."""
+        return _pooled(np.array(list(self.chunks.results(partial(_moments, name)))))
 
-        def own(rows: Rows) -> Floats:
-            values, people = column_numbers(rows.table, name), rows.weights.sum()
-            mean = rows.weights @ values / (people or 1.0)
-            return np.array([people, mean, rows.weights @ (values - mean) ** 2])
-
-        sizes, means, squares = np.array(list(self.chunks.results(own))).T
-        people, mean = sizes.sum(), float(np.average(means, weights=sizes))
-        spread = np.sqrt((squares.sum() + sizes @ (means - mean) ** 2) / (people - 1)) if people > 1 else np.nan
-        return mean, float(spread)
+    def spreads(self, names: Sequence[str]) -> dict[str, float]:
+        """The standard deviations of these columns over all groups, from one pass."""
+        by_chunk = np.array(list(self.chunks.results(lambda rows: [_moments(name, rows) for name in names])))
+        return {name: _pooled(by_chunk[:, place])[1] for place, name in enumerate(names)}
 
     def means(self, variables: Sequence[Variable]) -> "Population":
         """One row for each group, with quantities at their means and factors at their levels' shares."""
@@ -210,6 +207,21 @@ def _weighted(model: RowModel, weight_unit: float, table: Table) -> Rows:
     return rows if rows.weights.all() else rows.take(np.flatnonzero(weights))
 
 
+def _moments(name: str, rows: Rows) -> Floats:
+    """The number of people, the column's mean, and its sum of squares about that."""
+    values, people = column_numbers(rows.table, name), rows.weights.sum()
+    mean = rows.weights @ values / (people or 1.0)
+    return np.array([people, mean, rows.weights @ (values - mean) ** 2])
+
+
+def _pooled(moments: Floats) -> tuple[float, float]:
+    """The mean and standard deviation, from each chunk's `_moments`."""
+    sizes, means, squares = moments.T
+    people, mean = sizes.sum(), float(np.average(means, weights=sizes))
+    spread = np.sqrt((squares.sum() + sizes @ (means - mean) ** 2) / (people - 1)) if people > 1 else np.nan
+    return mean, float(spread)
+
+
 def population(
     fitted: Fitted[RowModel], data: NewData | None = None, by: Sequence[str] = (), fixed: Collection[str] = ()
 ) -> Population:
@@ -242,6 +254,18 @@ def population(
     if (data is not None or by) and not chunks.reduce(lambda rows: rows.table.rows):
         raise DataError("No row is complete and has a weight above zero, so there is nothing to average over.")
     return _grouped(Population(chunks, by), factor_levels(model)) if by else Population(chunks)
+
+
+@once_per_fit
+def fitted_spreads(fitted: Fitted[RowModel]) -> Mapping[str, float]:
+    """The standard deviation, in the rows fitted, of each predictor that has numbers and is no factor."""
+    if fitted.sample is None:
+        return fitted.summaries.spreads
+    empty = next(fitted.sample.tables.results(lambda table: table.take(np.zeros(0, np.intp))))
+    factors = factor_levels(fitted.model)
+    columns = {name: empty[name] for name in term_columns(fitted.model) if name not in factors}
+    names = [name for name, column in columns.items() if isinstance(column, Numeric) or column.numbers]
+    return population(fitted).spreads(names) if names else {}
 
 
 def _grouped(whole: Population, model_levels: Mapping[str, Sequence[str]]) -> Population:

@@ -29,13 +29,18 @@ class Input:
 
     table: Table
     keep: Bools | None
-    own: bool = False
-    """The kept rows are those that the model was fitted on."""
+    fitted_rows: Table | None = None
+    """The kept rows, if the model was fitted on them. `table` then needs no columns."""
+
+    @property
+    def own(self) -> bool:
+        return self.fitted_rows is not None
 
     def per_row(self, function: Callable[[Table], Floats], height: int, block: int) -> Floats:
         """A function's values (height, n) on blocks of the kept rows, with NaN for the others."""
-        table, values = kept(self.table, self.keep), np.empty((height, self.table.rows))
-        places = None if table is self.table else np.flatnonzero(np.asarray(self.keep))
+        table = kept(self.table, self.keep) if self.fitted_rows is None else self.fitted_rows
+        values = np.empty((height, self.table.rows))
+        places = None if table.rows == self.table.rows else np.flatnonzero(np.asarray(self.keep))
         if places is not None:
             values.fill(np.nan)
 
@@ -55,13 +60,21 @@ def new_input(model: RowModel, raw: Table, with_outcome: bool = False) -> Input:
 
 def own_inputs(fitted: Fitted[RowModel], purpose: str) -> Iterator[Input]:
     """Every row that the fit read, of which those that it used are kept."""
-    source = fitted.rows(purpose).source
-    if not source.in_memory:
+    sample = fitted.rows(purpose)
+    if not sample.source.in_memory:
         raise OptionError(
             f"The data of this fit are not in memory, and {purpose} gives a result for each row. Pass some rows as "
             "data=, or run `polytome predict` from file to file."
         )
-    return source.results(lambda raw: Input(*fitted.model.selection.choose(raw)[:2], own=True))
+    return map(_own_input, sample.source.results(lambda raw: raw), sample.tables.results(lambda used: used))
+
+
+def _own_input(raw: Table, used: Table) -> Input:
+    if used.positions is None or used.rows == raw.rows:
+        return Input(raw, None, used)
+    keep = np.zeros(raw.rows, bool)
+    keep[used.positions if raw.positions is None else np.searchsorted(raw.positions, used.positions)] = True
+    return Input(raw, keep, used)
 
 
 def _predictors(responder: Responder, table: Table) -> Predictors:

@@ -147,7 +147,9 @@ def scenarios(fitted: Fitted[RowModel], data: NewData | None, at: At, by: Names,
     observed = population(fitted, data, name_list("by", by), set(asked).difference(averaged))
     examples = observed.tables if fitted.sample is None else fitted.sample.tables
     templates = next(examples.results(lambda table: table.take(np.zeros(0, np.intp)).columns))
-    variables = {name: Variable(name, model, templates.get(name), examples) for name in columns}
+    # A model file gives the fit's own categories. One of version 1 does not, and takes those of the data.
+    own_rows = examples if fitted.sample is not None or model.schema.codings.verbatim else None
+    variables = {name: Variable(name, model, templates.get(name), own_rows) for name in columns}
 
     def read(name: str, value: object) -> str | float:
         if name not in averaged or not _is_mean(value):
