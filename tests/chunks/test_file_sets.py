@@ -1,6 +1,7 @@
 """Which files are read, what is refused, and when they are streamed."""
 
 import gzip
+from types import SimpleNamespace
 
 import pandas as pd
 import pyarrow as pa
@@ -8,8 +9,10 @@ import pytest
 from chunks.cases import assert_same, cut, fit_case, in_memory, is_streamed, survey, write_parts
 
 import polytome as pt
-from polytome.readers.load import input_batches, load_chunks, open_data
+from polytome.readers.dataset import FileSet
+from polytome.readers.load import load_chunks, open_data
 from polytome.readers.memory import free_memory, stated_bytes
+from polytome.readers.whole_rows import whole_rows
 
 
 def test_folders_patterns_and_lists(tmp_path):
@@ -68,9 +71,9 @@ def test_sizes():
             pt.binary("event ~ x", survey(), memory=size)
 
 
-def test_a_container_limit_counts(tmp_path):
+def test_a_container_limit_counts(tmp_path, monkeypatch):
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=8000 * 1024))
     files = {
-        "proc/meminfo": "MemTotal: 9000 kB\nMemAvailable: 8000 kB\n",
         "proc/self/cgroup": "0::/job/step\n",
         "sys/fs/cgroup/job/step/memory.max": "max\n",
         "sys/fs/cgroup/job/memory.max": "5000\n",
@@ -120,6 +123,11 @@ def test_rows_that_belong_together_stay_together(tmp_path, kind):
     trips = list(chunks.results(lambda table: set(table["trip"].values)))
     assert len(trips) > 10
     assert sum(map(len, trips)) == len(set().union(*trips)) == long.trip.nunique() + 2
+
+
+def input_batches(path, columns, memory=None):
+    rows = whole_rows(FileSet([path]), columns, memory)
+    return zip(rows.written(), rows.typed.results(lambda table: table), strict=True)
 
 
 def test_batches_keep_text_as_written(tmp_path):

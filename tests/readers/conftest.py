@@ -2,10 +2,10 @@ import math
 
 import pytest
 
+from polytome import read
 from polytome.data.checks import recode_and_check
 from polytome.data.columns import Numeric
 from polytome.readers.frames import open_source
-from polytome.readers.read import read
 
 
 def _cells(column):

@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import polytome as pt
+from polytome import read
 from polytome.errors import DataError, OptionError
 from polytome.readers.frames import open_source
-from polytome.readers.read import read
 
 CLEAN = "région,age,score\nÎle,30,1.5\nNord,41,-0.25\nÎle,52,1234.5\nSud,63,\n"
 EXPECTED = {"région": ["Île", "Nord", "Île", "Sud"], "age": [30, 41, 52, 63], "score": [1.5, -0.25, 1234.5, None]}
@@ -130,7 +130,7 @@ def test_what_only_resembles_a_fault_is_kept(write, settled):
         ("", "empty"),
         ("a,b", "no rows"),
         ("a,b\n1,2\n3,4,é\n5,6\n", "Line 3.*3,4,é"),
-        ('a,b\n1,x\n2,"y\n3,z\n4,z\n', "Row 2.*quote"),
+        ('a,b\n1,x\n2,"y\n3,z\n4,z\n', "Line 3.*quote"),
         ("a,a\n1,2\n", "2 columns"),
         (bytes(range(256)), "Cannot read"),
     ],
@@ -185,14 +185,11 @@ def test_short_labels_do_not_mislead_about_the_encoding(label, rows, write):
 
 @pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
 @pytest.mark.parametrize("memory", [None, 1])
-@pytest.mark.parametrize(
-    ("sample", "last", "message"),
-    [(1 << 20, "3,4,é", "Line 42.*3,4,é"), (64, "3,4,é", "encoding"), (64, "3,é", "encoding")],
-)
-def test_a_late_fault_in_windows_text_is_one_message(sample, last, message, memory, write, monkeypatch):
-    monkeypatch.setattr("polytome.readers.formats.dialect._SAMPLE_BYTES", sample)
-    path = write(("y,g\n" + "1,a\n2,b\n" * 20 + last + "\n").encode("cp1252"))
-    with pytest.raises(DataError, match=message):
+@pytest.mark.parametrize("block", [1 << 20, 64])
+def test_a_late_fault_in_windows_text_is_one_message(block, memory, write, monkeypatch):
+    monkeypatch.setattr("polytome.readers.formats.archives.BLOCK_BYTES", block)
+    path = write(("y,g\n" + "1,a\n2,b\n" * 20 + "3,4,é\n").encode("cp1252"))
+    with pytest.raises(DataError, match=r"Line 42.*3,4,é"):
         pt.linear("y ~ g", path, memory=memory)
 
 

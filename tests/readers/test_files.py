@@ -7,10 +7,10 @@ import polars as pl
 import pyreadstat
 import pytest
 
+from polytome import read
 from polytome.data.atomic_write import atomic_write
 from polytome.errors import DataError, PolytomeError
 from polytome.readers.frames import open_source
-from polytome.readers.read import read
 
 SURVEY = pd.DataFrame({"vote": [3.0, 1, 2, 9], "scale": [1.0, 2, 3, 98], "town": ["b ", "", "a", "b"]})
 LABELS = {"vote": {1: "Left", 2: "Centre", 3: "Right", 9: "Refused"}, "scale": {1: "Low", 98: "Don't know"}}

@@ -8,8 +8,9 @@ import pandas as pd
 
 from polytome.options import reading
 from polytome.options.declare import declared
-from polytome.readers import read as reader
+from polytome.readers.formats.registry import open_file
 from polytome.readers.options import AS_FOUND, ReadOptions
+from polytome.readers.read import read_frame
 
 READING_OPTIONS = tuple(field.name for field in fields(ReadOptions))
 
@@ -38,7 +39,8 @@ def read(
     >>> pt.datasets.anes96().to_csv("anes96.csv", sep=";", index=False)
     >>> data = pt.read("anes96.csv", columns=["vote", "age"])
     """
-    return reader.read(**locals())
+    source = open_file(path, reading_options(locals()))
+    return read_frame(source, [columns] if isinstance(columns, str) else columns)
 
 
 def reading_options(arguments: Mapping[str, Any]) -> ReadOptions:

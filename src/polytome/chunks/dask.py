@@ -3,20 +3,22 @@
 Every chunk is the result of a task, never scattered data, so the scheduler can rebuild what a dead worker held.
 """
 
+from __future__ import annotations
+
 import pickle
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import reduce
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from uuid import uuid4
-
-import cloudpickle  # type: ignore[import-untyped]
-import distributed
 
 from polytome.chunks.base import Chunks, Elsewhere
 from polytome.chunks.progress import show
 from polytome.chunks.threads import add
 from polytome.errors import LimitError, OptionError
+
+if TYPE_CHECKING:
+    from distributed import Client, Future
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -27,29 +29,35 @@ _SENT_ONCE_FROM = 100_000
 """A function of more bytes is sent as one task, which the others depend on."""
 
 
-class Held:
+class Held(Generic[T]):
     """A value that Dask does not look into, as it does into tuples and lists."""
 
-    def __init__(self, value: Any) -> None:
+    def __init__(self, value: T) -> None:
         self.value = value
 
     def __sizeof__(self) -> int:
         # The scheduler sends a task to where most of its bytes are, and workers spill by size.
         buffers: list[pickle.PickleBuffer] = []
-        head = cloudpickle.dumps(self.value, protocol=5, buffer_callback=buffers.append)
+        head = _pickled(self.value, buffers.append)
         return len(head) + sum(len(buffer.raw()) for buffer in buffers)
 
 
-def _apply(held: Held, function: bytes) -> Held:
+def _pickled(value: object, take_buffer: Callable[[pickle.PickleBuffer], None] | None = None) -> bytes:
+    import cloudpickle  # type: ignore[import-untyped]
+
+    return cloudpickle.dumps(value, protocol=5, buffer_callback=take_buffer)
+
+
+def _apply(held: Held[T], function: bytes) -> Held[R]:
     return Held(pickle.loads(function)(held.value))
 
 
-def _combine(parts: Sequence[Held], function: bytes) -> Held:
+def _combine(parts: Sequence[Held[R]], function: bytes) -> Held[R]:
     return Held(reduce(pickle.loads(function), (part.value for part in parts)))
 
 
 class OnCluster(Elsewhere[T]):
-    def __init__(self, client: Any, futures: Sequence[Any], check: Callable[[], None]) -> None:
+    def __init__(self, client: Client, futures: Sequence[Future], check: Callable[[], None]) -> None:
         """Each future gives a `Held` chunk. `check` runs before each pass."""
         self.client, self.futures, self.check = client, futures, check
         with _explained(futures):
@@ -58,16 +66,18 @@ class OnCluster(Elsewhere[T]):
                     raise error
                 show()
 
-    def _submit(self, task: Callable[..., Held], inputs: Sequence[Any], function: Callable[..., Any]) -> list[Any]:
+    def _submit(
+        self, task: Callable[..., Held[R]], inputs: Sequence[Future | list[Future]], function: Callable[..., R]
+    ) -> list[Future]:
         if self.client.status != "running":
             raise OptionError("The Dask client that held this fit's rows is closed. Connect, and fit the model again.")
         # Pickled now, so that a task that is run again later sees the variables as they are now.
-        payload = cloudpickle.dumps(function)
+        payload = _pickled(function)
         if len(payload) > _SENT_ONCE_FROM:
             payload = self.client.submit(bytes, payload, pure=False)
         return list(self.client.map(task, inputs, key=f"polytome-{uuid4().hex}", pure=False, function=payload))
 
-    def _run(self, function: Callable[[T], Any]) -> list[Any]:
+    def _run(self, function: Callable[[T], R]) -> list[Future]:
         self.check()
         return self._submit(_apply, self.futures, function)
 
@@ -88,7 +98,7 @@ class OnCluster(Elsewhere[T]):
             level = self._submit(_combine, groups, combine)
         return reduce(combine, self._gather(level, leaves))
 
-    def _gather(self, futures: Sequence[Any], causes: Sequence[Any]) -> list[Any]:
+    def _gather(self, futures: Sequence[Future], causes: Sequence[Future]) -> list[Any]:
         with _explained(causes):
             values = [held.value for held in self.client.gather(futures)]
         show()
@@ -96,8 +106,10 @@ class OnCluster(Elsewhere[T]):
 
 
 @contextmanager
-def _explained(causes: Sequence[Any]) -> Iterator[None]:
+def _explained(causes: Sequence[Future]) -> Iterator[None]:
     """Raise the error of the first chunk that has one, whichever failed first."""
+    import distributed
+
     try:
         yield
     except distributed.KilledWorker as error:

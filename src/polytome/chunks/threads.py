@@ -3,10 +3,11 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache, reduce
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 import numpy as np
@@ -81,17 +82,33 @@ def map_threads(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
         with np.errstate(all="ignore"):
             return function(item)
 
-    if len(items) < 2 or (threads := thread_count()) < 2 or threading.current_thread().name.startswith(_THREAD_NAME):
+    if len(items) < 2 or not _can_use_pool():
         yield from map(quietly, items)
         return
     with serial_blas():
-        running: deque[Future[R]] = deque()
-        for item in items:
-            running.append(_pool(threads).submit(quietly, item))
-            if len(running) > 2 * threads:
-                yield running.popleft().result()
-        while running:
+        yield from map_ahead(quietly, items)
+
+
+def map_ahead(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """`map` on the pool, for work that uses no BLAS. Only a few items are taken ahead of the results."""
+    remaining = iter(items)
+    first = list(islice(remaining, 2))
+    if len(first) < 2 or not _can_use_pool():
+        yield from map(function, chain(first, remaining))
+        return
+    threads = thread_count()
+    running: deque[Future[R]] = deque()
+    for item in chain(first, remaining):
+        running.append(_pool(threads).submit(function, item))
+        if len(running) > 2 * threads:
             yield running.popleft().result()
+    while running:
+        yield running.popleft().result()
+
+
+def _can_use_pool() -> bool:
+    """One of the pool's own threads would wait for ever on work that is queued behind it."""
+    return thread_count() > 1 and not threading.current_thread().name.startswith(_THREAD_NAME)
 
 
 def map_blocks(function: Callable[[slice], R], rows: int, block_rows: int) -> Iterator[R]:

@@ -13,7 +13,7 @@ from polytome.chunks.threads import map_threads
 from polytome.data.columns import Categorical, Column, Kind, Numeric, Origin, Overview, Table, label_of
 from polytome.data.convert import code_type, distinct_values, in_labels_of, relabel
 from polytome.errors import DataError
-from polytome.readers.cell_types import MOST_DISTINCT, witnesses
+from polytome.readers.cells.across_chunks import MOST_DISTINCT, representatives
 
 _MOST_NUMBERS = 2_000
 """A column with more different numbers is a plain quantity, and nothing is decided by its values."""
@@ -58,7 +58,7 @@ class _Seen:
             fits = self.complete and len(self.values) <= _MOST_NUMBERS and len(self.kinds) == 1
             return self if fits else replace(self, values={}, complete=False)
         if len(self.values) > MOST_DISTINCT:
-            kept = {label: self.values[label] for label in witnesses(self.values)}
+            kept = {label: self.values[label] for label in representatives(self.values)}
             return replace(self, values=kept, complete=False, orders={}, numbers={})
         return self if self.complete else replace(self, orders={}, numbers={})
 

@@ -3,11 +3,11 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 from polytome.chunks.base import Chunks, InMemory
 from polytome.data.columns import Table
 from polytome.errors import OptionError
+from polytome.readers.dataset import FileSet
 from polytome.readers.frames import Source, open_source
 from polytome.readers.memory import stated_bytes
 from polytome.readers.options import AS_FOUND, ReadOptions
@@ -37,29 +37,12 @@ def load_chunks(
     return InMemory([source.load(columns)])
 
 
-def input_batches(
-    paths: Paths, columns: Sequence[str], memory: str | int | None = None, together: str | None = None
-) -> Iterator[tuple[Any, Table]]:
-    """Every row of the files in order, in at least one batch of bounded size.
-
-    A batch is an Arrow table of all input columns, and the Table of `columns`, typed over all rows as in a fit. The
-    Arrow tables share one schema, in which a CSV file's cells are text as it was written. `together` is as in
-    `load_chunks`.
-    """
-    from polytome.readers.batches import file_batches
-    from polytome.readers.dataset import FileSet
-
-    return file_batches(FileSet(_listed(paths)), columns, memory, together)
-
-
 @contextmanager
 def files_on_cluster(paths: Paths, scheduler: str, options: ReadOptions = AS_FOUND) -> Iterator[Source]:
     """Data for any model function: files that the workers of the Dask scheduler at this address read and keep.
 
     The workers must see the files at the same paths. Use the fit inside the block, as its rows go with the connection.
     """
-    from polytome.readers.dataset import FileSet
-
     try:
         from distributed import Client
     except ImportError:
@@ -67,7 +50,7 @@ def files_on_cluster(paths: Paths, scheduler: str, options: ReadOptions = AS_FOU
             "A scheduler needs Dask. Install it with: pip install 'dask[dataframe,distributed]'"
         ) from None
     files = FileSet(_listed(paths), options)
-    files.check_alike()
+    files.require_alike()
     try:
         client = Client(scheduler, set_as_default=False)
     except (OSError, ValueError) as error:

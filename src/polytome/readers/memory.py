@@ -1,6 +1,5 @@
 """How much memory the columns of a fit may take."""
 
-import os
 import re
 from contextlib import suppress
 from numbers import Real
@@ -12,9 +11,9 @@ ALWAYS_FITS = 16_000_000
 """Below this many bytes it is not worth asking the system what is free."""
 
 _SIZE = re.compile(r"(\d+\.?\d*|\.\d+) *(?:([kmgt])(i?))?b?", re.IGNORECASE)
+_PREFIXES = ("", "k", "m", "g", "t")
 _COPIES = 2
 """A fit in memory holds its columns as they were read, and again encoded."""
-_WHERE_UNKNOWN = 8_000_000_000
 # Per version of Linux's control groups: the folder, the limit, the use, and the part of the use that can be dropped.
 _GROUPS = {
     "": ("", "memory.max", "memory.current", "inactive_file"),
@@ -22,11 +21,12 @@ _GROUPS = {
 }
 
 
-def stated_bytes(memory: object) -> int:
+def stated_bytes(memory: str | int) -> int:
     """The option `memory`, in bytes."""
     size = 0.0
     if isinstance(memory, str) and (match := _SIZE.fullmatch(memory.strip())):
-        size = float(match[1]) * (1024 if match[3] else 1000) ** " kmgt".index((match[2] or " ").lower())
+        number, prefix, binary = match.groups("")
+        size = float(number) * (1024 if binary else 1000) ** _PREFIXES.index(prefix.lower())
     elif isinstance(memory, Real) and not isinstance(memory, bool):
         size = float(memory)
     if not size >= 1:
@@ -34,7 +34,7 @@ def stated_bytes(memory: object) -> int:
     return int(min(size, 2.0**62))
 
 
-def budget_for(needed: float, memory: object) -> int:
+def budget_for(needed: float, memory: str | int | None) -> int:
     """The bytes allowed to data that need this many: `memory`, or else their share of half of what is free."""
     if memory is not None:
         return stated_bytes(memory)
@@ -48,18 +48,13 @@ def in_words(size: float) -> str:
 
 def free_memory(root: Path = Path("/")) -> int:
     """What the machine has free, or what a container or a batch job's limit leaves, if that is less."""
-    return min([_free_on_machine(root), *_free_in_groups(root)])
+    import psutil
 
-
-def _free_on_machine(root: Path) -> int:
-    with suppress(OSError, KeyError):
-        return _counters(root / "proc/meminfo")["MemAvailable:"] * 1024
-    with suppress(AttributeError, ValueError, OSError):
-        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
-    return _WHERE_UNKNOWN
+    return min([psutil.virtual_memory().available, *_free_in_groups(root)])
 
 
 def _free_in_groups(root: Path) -> list[int]:
+    """What each of Linux's control groups leaves, of which psutil knows nothing."""
     free = []
     with suppress(OSError):
         for line in (root / "proc/self/cgroup").read_text().splitlines():

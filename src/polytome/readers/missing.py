@@ -5,11 +5,14 @@ from dataclasses import replace
 from operator import or_
 
 import numpy as np
+import pyarrow as pa
 
-from polytome.chunks.base import Chunks
-from polytome.data.columns import Column, Table
+from polytome.chunks.base import Chunks, InMemory
+from polytome.data.columns import Categorical, Column, Numeric, Table
+from polytome.data.convert import is_text
 from polytome.data.recode import recoded, unmatched_recodes
 from polytome.errors import listing
+from polytome.readers.fields import Field
 
 
 def missing_sentence(name: str, gaps: int, markers: Iterable[str]) -> tuple[str, ...]:
@@ -29,7 +32,7 @@ def without_codes(tables: Chunks[Table], codes: Sequence[str]) -> Chunks[Table]:
     """Make these numbers, codes and labels missing in every column, and note where any was found."""
 
     def matches(table: Table) -> set[tuple[str, str]]:
-        unmatched = unmatched_recodes(table, {name: dict.fromkeys(codes) for name in table.columns})
+        unmatched = unmatched_recodes(table, {name: dict.fromkeys(codes) for name in table.columns}, verbatim=True)
         return {(name, code) for name in table.columns for code in codes} - unmatched
 
     found: dict[str, list[str]] = {}
@@ -39,7 +42,9 @@ def without_codes(tables: Chunks[Table], codes: Sequence[str]) -> Chunks[Table]:
         return tables
 
     def blank(table: Table) -> Table:
-        return table.with_columns({name: recoded(table[name], dict.fromkeys(found[name])) for name in found})
+        return table.with_columns(
+            {name: recoded(table[name], dict.fromkeys(found[name]), verbatim=True) for name in found}
+        )
 
     blanked = tables.map(blank)
     gaps = blanked.reduce(lambda table: np.array([missing_count(table[name]) for name in found]))
@@ -47,3 +52,17 @@ def without_codes(tables: Chunks[Table], codes: Sequence[str]) -> Chunks[Table]:
         note for name, count in zip(found, gaps, strict=True) for note in missing_sentence(name, count, found[name])
     ]
     return blanked.view(lambda table: replace(table, notes=(*table.notes, *notes)))
+
+
+def table_without_codes(table: Table, codes: Sequence[str]) -> Table:
+    return next(without_codes(InMemory([table]), codes).results(lambda blanked: blanked))
+
+
+def field_without_codes(name: str, field: Field, codes: Sequence[str]) -> Field:
+    if not isinstance(field.content, Numeric | Categorical):
+        kind = field.content.type
+        if not (is_text(kind) or pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)):
+            return field
+    column = field.column(name)
+    table = table_without_codes(Table({name: column}, len(column), notes=field.notes), codes)
+    return Field(table[name], table.notes, field.label)

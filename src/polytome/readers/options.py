@@ -1,20 +1,16 @@
 """The options that say how data are read."""
 
-import codecs
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
-from numbers import Integral
 
 from polytome.data.columns import label_of
 from polytome.errors import OptionError
 
-_SMALLEST_COUNTS = {"header_row": 1, "skip_rows": 0, "skip_footer": 0}
-
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
-    """The options of `read`, checked when they are made. None leaves the matter to the file."""
+    """The options of `read`. None leaves the matter to the file."""
 
     sheet: str | int | None = None
     """A workbook's sheet, by name or by position from 0."""
@@ -44,27 +40,15 @@ class ReadOptions:
             object.__setattr__(self, "missing", tuple(map(label_of, self.missing if several else [self.missing])))
         if isinstance(self.catalog, os.PathLike):
             object.__setattr__(self, "catalog", os.fspath(self.catalog))
-        self._check_counts()
         self._check_text()
 
-    def _check_counts(self) -> None:
-        for name, smallest in _SMALLEST_COUNTS.items():
-            count = getattr(self, name)
-            if count is None:
-                continue
-            if isinstance(count, bool) or not isinstance(count, Integral) or int(count) < smallest:
-                raise OptionError(f"{name}={count!r} is not available. Give a whole number from {smallest} up.")
-            object.__setattr__(self, name, int(count))
-
     def _check_text(self) -> None:
-        if self.decimal not in (None, ".", ","):
-            raise OptionError(f"decimal={self.decimal!r} is not available. The choices are '.' and ','.")
         mark = self.separator
-        if mark is not None and (not isinstance(mark, str) or len(mark.encode()) != 1 or mark in '"\r\n'):
+        if mark is not None and (len(mark.encode()) != 1 or mark in '"\r\n'):
             raise OptionError(f"separator={mark!r} is not available. Give one character, such as ';' or '\\t'.")
         try:
-            "".encode(codecs.lookup(self.encoding or "utf-8").name)
-        except (LookupError, TypeError):
+            "".encode(self.encoding or "utf-8")
+        except (LookupError, ValueError):
             raise OptionError(f"encoding={self.encoding!r} is not known. Give a name such as 'cp1250'.") from None
 
     @property

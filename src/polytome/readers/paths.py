@@ -4,12 +4,14 @@ import glob
 import os
 import re
 from collections.abc import Iterable, Sequence
-from pathlib import Path
+from itertools import takewhile
+from pathlib import Path, PurePath
 from urllib.parse import unquote
 
 from polytome.errors import DataError, listing
+from polytome.readers.formats.archives import DECOMPRESSORS
 
-_IN_FOLDERS = (".parquet", ".pq", ".csv", ".tsv", ".csv.gz", ".tsv.gz")
+_IN_FOLDERS = (".parquet", ".pq", *(text + packing for text in (".csv", ".tsv") for packing in ("", *DECOMPRESSORS)))
 _HIVE_MISSING = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -33,8 +35,9 @@ def find_files(entries: Sequence[str | os.PathLike[str]]) -> dict[Path, dict[str
             raise DataError(f"{str(file)!r} is among the files twice, so its rows would count twice. Name it once.")
         seen.add(real)
     folders = [path.absolute() for path in paths if os.path.isdir(path)]  # noqa: PTH112
-    root = Path(os.path.commonpath([*folders, *(file.absolute().parent for file in files)]))
-    found = {file: _folder_values(file.absolute().parent.relative_to(root)) for file in files}
+    parents = [file.absolute().parent for file in files]
+    shared = shared_depth([*folders, *parents])
+    found = {file: _folder_values(parent.parts[shared:]) for file, parent in zip(files, parents, strict=True)}
     for file, values in found.items():
         if values.keys() != found[files[0]].keys():
             raise DataError(
@@ -42,6 +45,12 @@ def find_files(entries: Sequence[str | os.PathLike[str]]) -> dict[Path, dict[str
                 f"({listing(values.keys() ^ found[files[0]].keys())}). Give files that are partitioned alike."
             )
     return found
+
+
+def shared_depth(folders: Sequence[PurePath]) -> int:
+    """How many leading parts all these paths have in common. On two of Windows' drives they have none."""
+    levels = zip(*(folder.parts for folder in folders), strict=False)
+    return sum(1 for _ in takewhile(lambda names: len(set(map(os.path.normcase, names))) == 1, levels))
 
 
 def _expanded(path: Path) -> list[Path]:
@@ -83,6 +92,6 @@ def _in_order(files: Iterable[Path]) -> list[Path]:
     return sorted(files, key=lambda file: (re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file)), file))
 
 
-def _folder_values(folder: Path) -> dict[str, str]:
-    pairs = (part.split("=", 1) for part in folder.parts if "=" in part[1:])
+def _folder_values(folders: Sequence[str]) -> dict[str, str]:
+    pairs = (part.split("=", 1) for part in folders if "=" in part[1:])
     return {unquote(name): "" if value == _HIVE_MISSING else unquote(value) for name, value in pairs}

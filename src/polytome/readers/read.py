@@ -1,131 +1,52 @@
-"""Reading a file, whatever its kind."""
+"""A file as a pandas frame."""
 
-from __future__ import annotations
-
-import os
 from collections.abc import Sequence
-from importlib import import_module
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pandas.api.extensions import ExtensionArray
 
-from polytome.data.columns import Categorical, Numeric
+from polytome.arrays import Array
+from polytome.data.columns import Categorical, Column, Numeric
 from polytome.data.convert import LARGEST_EXACT_FLOAT
 from polytome.data.labels import NOTES, VALUE_LABELS, VARIABLE_LABELS, value_labels_of
 from polytome.data.names import position_of
-from polytome.errors import DataError, suggestion
-from polytome.readers.formats.base import FileSource, reading
-from polytome.readers.options import ReadOptions
+from polytome.data.text_columns import text_at
+from polytome.readers.fields import Field
+from polytome.readers.formats.base import FileSource
+from polytome.readers.formats.registry import open_file as open_file
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-_READERS = {
-    ("parquet", "ParquetFile"): (".parquet", ".pq"),
-    ("workbook", "Workbook"): (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
-    ("labelled", "LabelledFile"): (".dta", ".sav", ".zsav", ".por", ".sas7bdat", ".xpt"),
-}
-_UNREADABLE = (".rds", ".rda", ".rdata", ".json", ".zip", ".pkl", ".pickle", ".feather", ".arrow", ".pdf", ".docx")
+_FIRST_ROWS = 1_000
+"""Most columns show a fraction among these, which saves looking at the rest."""
 
 
-def read(
-    path: str | os.PathLike[str],
-    *,
-    columns: Sequence[str] | None = None,
-    sheet: str | int | None = None,
-    encoding: str | None = None,
-    separator: str | None = None,
-    decimal: str | None = None,
-    missing: Sequence[str | float] | None = None,
-    header_row: int | None = None,
-    skip_rows: int | None = None,
-    skip_footer: int | None = None,
-    catalog: str | os.PathLike[str] | None = None,
-) -> pd.DataFrame:
-    """Read a CSV, TSV, Excel, Parquet, Stata, SPSS or SAS file. Fitting the frame gives what fitting the path gives.
-
-    Args:
-        columns: The columns to read; by default all.
-        sheet: A workbook's sheet, by name or by position from 0.
-        encoding: Needed for text that is not UTF-8, UTF-16 or Windows-1252.
-        separator: The character between fields, if not a comma, semicolon, tab or bar.
-        decimal: "." or ",". The other mark then separates thousands.
-        missing: The texts that mean missing, in place of the usual ones. An empty cell always does.
-        header_row: The row that holds the column names, counting from 1.
-        skip_rows: How many rows under the column names are not data.
-        skip_footer: How many rows at the end are not data. 0 keeps a last row that looks like totals.
-        catalog: The .sas7bcat file with a SAS file's value labels.
-
-    Variable labels, the codes behind value labels, and notes on what was read as missing are in the frame's `attrs`.
-    """
-    import pandas as pd
-
-    options = ReadOptions(
-        sheet=sheet,
-        encoding=encoding,
-        separator=separator,
-        decimal=decimal,
-        missing=missing,
-        header_row=header_row,
-        skip_rows=skip_rows,
-        skip_footer=skip_footer,
-        catalog=catalog,
-    )
-    source = open_file(path, options)
-    wanted = [columns] if isinstance(columns, str) else columns
-    positions = range(len(source.names)) if wanted is None else [position_of(name, source.names) for name in wanted]
-    names = list(source.names if wanted is None else wanted)
+def read_frame(source: FileSource, columns: Sequence[str] | None = None) -> pd.DataFrame:
+    """These columns, or all, with their labels and notes in the frame's `attrs`."""
+    names = source.names if columns is None else columns
+    positions = range(len(names)) if columns is None else [position_of(name, source.names) for name in names]
     contents = source.fetch(positions)
-    found = [contents.fields[position] for position in positions]
-    arrays = {place: _to_pandas(field.content) for place, field in enumerate(found)}
-    frame = pd.DataFrame(arrays, index=pd.RangeIndex(contents.rows))
-    frame.columns = names
-    attrs: dict[str, dict[str, Any]] = {VARIABLE_LABELS: {}, VALUE_LABELS: {}, NOTES: {}}
-    for name, field in zip(names, found, strict=True):
+    return frame_of(names, [contents.fields[position] for position in positions], contents.rows, contents.notes)
+
+
+def frame_of(names: Sequence[str], fields: Sequence[Field], rows: int, notes: Sequence[str] = ()) -> pd.DataFrame:
+    """The frame that gives these fields back when it is fitted. `notes` are about all of them."""
+    arrays = {place: _to_pandas(field.content) for place, field in enumerate(fields)}
+    frame = pd.DataFrame(arrays, index=pd.RangeIndex(rows))
+    frame.columns = list(names)
+    for name, field in zip(names, fields, strict=True):
         pairs = value_labels_of(field.content) if isinstance(field.content, Numeric | Categorical) else None
-        entries = {VARIABLE_LABELS: field.label, VALUE_LABELS: pairs, NOTES: [*contents.notes, *field.notes]}
+        entries = {VARIABLE_LABELS: field.label, VALUE_LABELS: pairs, NOTES: [*notes, *field.notes]}
         for key, entry in entries.items():
             if entry:
-                attrs[key][name] = entry
-    frame.attrs = {key: entries for key, entries in attrs.items() if entries}
+                frame.attrs.setdefault(key, {})[name] = entry
     return frame
 
 
-def open_file(path: str | os.PathLike[str], options: ReadOptions | None = None) -> FileSource:
-    """The source for a file, by the ending of its name. Any ending that is not known means delimited text."""
-    if not isinstance(path, str | os.PathLike):
-        raise DataError(f"Expected the path of a file, but got a {type(path).__name__}.")
-    file, options = Path(path).expanduser(), options or ReadOptions()
-    with reading(file):
-        _require_file(file)
-    ending = file.suffix.lower()
-    if ending in _UNREADABLE:
-        raise DataError(f"Cannot read {ending} files. Save {str(file)!r} as CSV or Parquet, or pass a data frame.")
-    module, name = next((key for key, endings in _READERS.items() if ending in endings), ("csv", "CsvFile"))
-    reader = getattr(import_module(f"polytome.readers.formats.{module}"), name)
-    options.require_among(reader.accepts, f"a file like {file.name!r}")
-    return reader(file, options)
-
-
-def _require_file(file: Path) -> None:
-    if file.is_file():
-        return
-    if file.exists():
-        raise DataError(f"{str(file)!r} is a folder or a pipe. Give the path of a file.")
-    alike = sorted(other.name for other in file.parent.iterdir()) if file.parent.is_dir() else []
-    hint = suggestion(file.name, alike)
-    raise DataError(f"There is no file {str(file)!r}. {hint if hint.endswith('?') else 'Check the path.'}")
-
-
-def _to_pandas(content: Any) -> Any:
-    import pandas as pd
-
+def _to_pandas(content: Column | pa.Array | pa.ChunkedArray) -> Array | ExtensionArray | pd.Series:
     if isinstance(content, Numeric):
         values = content.values
-        whole = (
-            values.dtype == np.float64 and ((np.abs(values) < LARGEST_EXACT_FLOAT) & (values == values.round())).all()
-        )
+        whole = values.dtype == np.float64 and _are_whole(values[:_FIRST_ROWS]) and _are_whole(values)
         return values.astype(np.int64) if whole else values
     if not isinstance(content, Categorical):
         return content.to_pandas()
@@ -133,5 +54,9 @@ def _to_pandas(content: Any) -> Any:
         absent = content.missing()
         return content.codes == 1 if absent is None else pd.arrays.BooleanArray(content.codes == 1, absent)
     if content.kind == "text":
-        return pd.array(content.labels, dtype="str").take(content.codes, allow_fill=True)
+        return text_at(content.codes, content.labels)
     return pd.Categorical.from_codes(content.codes, content.labels, ordered=content.kind == "ordered")
+
+
+def _are_whole(values: Array) -> bool:
+    return bool(((np.abs(values) < LARGEST_EXACT_FLOAT) & (values == values.round())).all())

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
@@ -48,6 +48,9 @@ def predict(
     """
     from polytome.cli.row_files import ENDINGS, Style, write_rows
     from polytome.data.atomic_write import atomic_write
+    from polytome.readers.dataset import FileSet
+    from polytome.readers.options import ReadOptions
+    from polytome.readers.whole_rows import whole_rows
 
     files = [file, *more]
     check_outputs([output], [model, *reading.paths(files)])
@@ -58,12 +61,11 @@ def predict(
     fit = polytome.load(model)
     with reading.opened(files) as source:
         scorer = _Scorer(fit, source.names, kind, counts and values_of(counts), residuals)
-        layout = getattr(source.readers[0] if hasattr(source, "readers") else source, "layout", None)
-        style = Style(output or ".csv", decimal=layout and layout.notation.decimal)
-        batches = (
-            (rows, scorer.columns(table, number))
-            for number, (rows, table) in enumerate(_batches(source, files, reading, scorer))
-        )
+        source = FileSet(files, ReadOptions(**reading.layout_options))
+        style = Style(output or ".csv", decimal=source.notation.decimal)
+        rows_of = whole_rows(source, scorer.needed, reading.memory, scorer.together)
+        pairs = zip(rows_of.written(), rows_of.typed.results(lambda table: table), strict=True)
+        batches = ((rows, scorer.columns(table, number)) for number, (rows, table) in enumerate(pairs))
         if output is None:
             write_rows(batches, sys.stdout.buffer, style)
         else:
@@ -71,30 +73,6 @@ def predict(
                 write_rows(batches, stream, style)
     if scorer.unknown:
         say(f"{scorer.unknown:,} of {scorer.rows:,} rows have no prediction, as a value is missing or undetermined.")
-
-
-def _batches(source: Any, files: Sequence[str], reading: Reading, scorer: _Scorer) -> Iterator[tuple[Any, Table]]:
-    """Every column as it was written, beside the typed columns that the model needs."""
-    import pyarrow as pa
-
-    from polytome.readers.formats.base import reading as reading_file
-    from polytome.readers.formats.column_types import as_text
-    from polytome.readers.formats.csv_stream import csv_batches
-    from polytome.readers.load import input_batches
-
-    if not reading.layout_options:
-        yield from input_batches(files, scorer.needed, reading.memory, scorer.together)
-        return
-    table = source.load(scorer.needed)
-    if layout := getattr(source, "layout", None):
-        with reading_file(source.path):
-            parts = list(csv_batches(layout))
-            cells = pa.concat_tables(parts).columns[: len(source.names)] if parts else []
-            arrays = list(map(as_text, cells)) or [[]] * len(source.names)
-    else:
-        frame = polytome.read(source.path, **vars(source.options))
-        arrays = [pa.array(frame.iloc[:, place], from_pandas=True) for place in range(frame.shape[1])]
-    yield pa.table(arrays, names=list(source.names)), table
 
 
 class _Scorer:

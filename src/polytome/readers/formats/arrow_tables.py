@@ -5,7 +5,8 @@ import json
 import pyarrow as pa
 
 from polytome.errors import DataError
-from polytome.readers.formats.base import Contents, Field, FileSource
+from polytome.readers.fields import Contents, Field
+from polytome.readers.formats.base import FileSource
 from polytome.readers.formats.parquet import parquet_field
 
 _LONGEST_LINE = 16 * 2**20

@@ -17,7 +17,8 @@ from polytome.data.columns import Categorical, Column, Numeric, label_of
 from polytome.data.convert import distinct_values, from_arrow, is_text, relabel
 from polytome.data.names import tidy
 from polytome.errors import DataError, OptionError
-from polytome.readers.formats.base import Contents, Field, FileSource, reading
+from polytome.readers.fields import Contents, Field
+from polytome.readers.formats.base import FileSource, reading
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -11,7 +11,8 @@ from polytome.arrays import Floats
 from polytome.data.columns import Categorical, Numeric, label_of
 from polytome.data.convert import from_arrow, relabel
 from polytome.errors import DataError, listing, suggestion
-from polytome.readers.formats.base import Contents, Field, FileSource
+from polytome.readers.fields import Contents, Field
+from polytome.readers.formats.base import FileSource
 from polytome.readers.formats.labelled import declared_missing_note, far_dates_note, labelled_numbers, labelled_text
 
 if TYPE_CHECKING:

@@ -30,6 +30,12 @@ _KINDS = (
     _Kind(rb"HEADER RECORD\*{7}LIB", "a SAS transport file", (".xpt",)),
     _Kind(rb"RD[XA][23]\r?\n|X\n\0\0\0", "an R file", _R_ENDINGS),
     _Kind(rb'(\xef\xbb\xbf)?[\s\[]*\{\s*"[^"\n]*"\s*:', "JSON", _JSON_ENDINGS),
+    # R compresses its own files.
+    _Kind(rb"\x1f\x8b\x08", "compressed with gzip", (".gz", *_R_ENDINGS)),
+    _Kind(rb"BZh[1-9]1AY", "compressed with bzip2", (".bz2", *_R_ENDINGS)),
+    _Kind(rb"\xfd7zXZ", "compressed with xz", (".xz", *_R_ENDINGS)),
+    _Kind(rb"\x28\xb5\x2f\xfd", "compressed with Zstandard", (".zst", *_R_ENDINGS)),
+    _Kind(rb"7z\xbc\xaf|Rar!\x1a|.{257}ustar[ \0]", "a 7z, RAR or tar archive"),
     _Kind(rb"FEA1\0*[\0-\x08]", "a Feather file of the retired version 1"),
     _Kind(rb"\*\*COMPRESSED\*\*", "a file from SAS's PROC CPORT, which only SAS reads"),
     _Kind(rb"\0{12}\xc2\xea\x81\x63", "a SAS catalog, which goes in catalog="),
@@ -51,16 +57,13 @@ _NEVER_TEXT = (
     ".zsav",
     ".sas7bdat",
 )
-_HEAD_BYTES = 1024
 
 
-def require_named_kind(path: Path) -> None:
-    """Refuse a file whose content belies its ending, and say what it is."""
-    with path.open("rb") as stream:
-        head = stream.read(_HEAD_BYTES)
+def require_named_kind(path: Path, name: str, head: bytes) -> None:
+    """Refuse a file whose first bytes belie the ending of its `name`, and say what it is. Both are as unpacked."""
     if not head:
         raise DataError(f"{str(path)!r} is empty. Save or download it again.")
-    ending = path.suffix.lower()
+    ending = Path(name).suffix.lower()
     kind = next((kind for kind in _KINDS if re.match(kind.start, head, re.DOTALL)), None)
     if kind is None:
         if ending in _NEVER_TEXT and b"\n" in head and b"\0" not in head:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -14,18 +15,12 @@ import pyarrow.compute as pc
 from polytome.data.columns import Numeric, label_of
 from polytome.data.numerals import SPREADSHEET_ERRORS, number_in
 from polytome.errors import DataError, listing, suggestion
-from polytome.readers.formats.base import Contents, Field, FileSource, reading
-from polytome.readers.formats.column_types import field_from_cells, is_marker, missing_note
-from polytome.readers.formats.header import (
-    SAMPLE_ROWS,
-    column_names,
-    empty_rows,
-    find_header,
-    header_note,
-    looks_numeric,
-    refuse_totals,
-)
-from polytome.readers.formats.notation import file_notation
+from polytome.readers.cells.column_types import field_from_cells, is_marker, missing_note
+from polytome.readers.cells.header import SAMPLE_ROWS, column_names, empty_rows, looks_numeric, read_header
+from polytome.readers.cells.notation import file_notation
+from polytome.readers.cells.summary_rows import ColumnEnd, RowNames, refuse_summary_rows
+from polytome.readers.fields import Contents, Field
+from polytome.readers.formats.base import FileSource, reading
 from polytome.readers.formats.workbook_size import require_readable_size
 
 if TYPE_CHECKING:
@@ -42,7 +37,7 @@ _FAULTS = pa.array(sorted(SPREADSHEET_ERRORS))
 class Workbook(FileSource):
     """The sheet is read as text, which shows its layout and its words, and again by type for exact numbers."""
 
-    accepts = ("sheet", "decimal", "missing", "header_row", "skip_footer")
+    accepts = ("sheet", "decimal", "header_row", "skip_rows", "skip_footer")
 
     def _open(self) -> tuple[str, ...]:
         import fastexcel
@@ -51,13 +46,14 @@ class Workbook(FileSource):
         with _reading(self.path):
             self.book = fastexcel.read_excel(self.path)
             self.sheet, grid = self._choose_sheet()
-        head = [column.to_pylist() for column in grid[: SAMPLE_ROWS + (self.options.header_row or 0)].columns]
+        above = (self.options.header_row or 1) - 1
+        head = [column.to_pylist() for column in grid[above:][: SAMPLE_ROWS + (self.options.skip_rows or 0)].columns]
         rows = [[(cell or "").strip() for cell in row] for row in zip(*head, strict=True)]
-        if not any(map(any, rows[(self.options.header_row or 1) - 1 :])):
+        if not any(map(any, rows)):
             raise DataError(f"Sheet {self.sheet!r} of {str(self.path)!r} has no table. Choose another with sheet=.")
-        header = self.options.header_row - 1 if self.options.header_row else find_header(rows)
-        self.skip_rows = header + 1
-        self.notes = header_note(rows, header, header + 1) if not self.options.header_row else ()
+        header = read_header(rows, self.options)
+        self.skip_rows = above + header.first_data_row
+        self.notes = header.notes
         if self.options.sheet is None and len(self.book.sheet_names) > 1:
             self.notes += (f"Sheet {self.sheet!r} was read, of {listing(self.book.sheet_names)}.",)
         body = grid[self.skip_rows :]
@@ -66,16 +62,18 @@ class Workbook(FileSource):
         self.kept = pa.array(kept[: max(len(kept) - (self.options.skip_footer or 0), 0)], pa.int64())
         if not len(self.kept):
             raise DataError(f"Sheet {self.sheet!r} of {str(self.path)!r} has column names but no rows of data.")
-        self.places = [place for place, name in enumerate(rows[header]) if name or body[place].null_count < len(body)]
+        self.places = [place for place, name in enumerate(header.names) if name or body[place].null_count < len(body)]
         self.untyped = [name for name in body.column_names if _has_no_type(body[name])]
         self.texts = body.select(self.places).take(self.kept)
-        return column_names([rows[header][place] for place in self.places])
+        self.labels = [header.labels[place] or None for place in self.places]
+        return column_names([header.names[place] for place in self.places])
 
     def _choose_sheet(self) -> tuple[str, pa.RecordBatch]:
         """The sheet asked for; or the first visible one, unless that is a short note before a larger one."""
         names, wanted = self.book.sheet_names, self.options.sheet
-        if isinstance(wanted, int) and 0 <= wanted < len(names):
-            wanted = names[wanted]
+        # The command line gives a position as text, and a sheet may be named after a year.
+        if wanted not in names and str(wanted).isdecimal() and int(str(wanted)) < len(names):
+            wanted = names[int(str(wanted))]
         if wanted is not None and wanted not in names:
             raise DataError(f"{str(self.path)!r} has no sheet {wanted!r}. {suggestion(wanted, names)}")
         grids = {}
@@ -129,7 +127,7 @@ class Workbook(FileSource):
         with _reading(self.path):
             typed, with_durations = self._in_own_types()
             worded = [place for place, kind in enumerate(typed.schema.types) if pa.types.is_string(kind)]
-            sample = [cell or "" for place in worded for cell in typed[place][:SAMPLE_ROWS].to_pylist()]
+            sample = [typed[place][:SAMPLE_ROWS].drop_null().to_pylist() for place in worded]
             notation = file_notation(sample, None, self.options.decimal)
             retyped = cache(self._typed)
             fields = {}
@@ -146,8 +144,10 @@ class Workbook(FileSource):
                     cells = _with_exact_numbers(cells, floats, notation.decimal or ".")
                 fields[position] = field_from_cells(name, cells, notation, self.options.missing_texts)
         if self.options.skip_footer is None:
-            refuse_totals(self.texts.columns, fields.values(), len(self.kept))
-        return Contents(fields, len(self.kept), self.notes)
+            numbers = [field.content.values for field in fields.values() if isinstance(field.content, Numeric)]
+            refuse_summary_rows(RowNames.of(self.texts.columns), list(map(ColumnEnd.of, numbers)), len(self.kept))
+        labelled = {position: replace(field, label=self.labels[position]) for position, field in fields.items()}
+        return Contents(labelled, len(self.kept), self.notes)
 
     def _typed_field(self, name: str, values: pa.Array, cells: pa.Array) -> Field | None:
         """The column as the workbook types it, if that loses nothing but markers of missing values."""

@@ -1,0 +1,230 @@
+"""Settling the type of a column of text cells, over all of its rows."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from polytome.arrays import Floats, Ints
+from polytome.data.columns import Categorical, Column, Numeric
+from polytome.data.convert import BOOLEAN_LABELS, LARGEST_EXACT_FLOAT, numbers_at, relabel
+from polytome.data.names import tidy
+from polytome.data.numerals import is_identifier
+from polytome.readers.cells.notation import Notation, ascii_digits, column_notation, plain_number
+from polytome.readers.fields import Field
+from polytome.readers.missing import missing_count, missing_sentence
+
+Texts = pa.Array | pa.ChunkedArray
+"""An Arrow column of text."""
+
+MISSING_NUMBERS = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "null", "none", "."})
+"""In any letter case."""
+MISSING_LABELS = frozenset({"NA", "#N/A"})
+_MANY_VALUES = 2_000
+"""From so many different numbers on, Arrow converts every cell faster than Python converts each different one."""
+_EXAMPLES = 20
+_BOOLEAN_CODES = {"false": 0, "true": 1}
+
+
+def is_marker(text: str, missing: Collection[str] | None) -> bool:
+    """Whether the text stands for a missing number."""
+    return text.lower() in MISSING_NUMBERS if missing is None else text in missing
+
+
+def clean(cell: str) -> str:
+    """A cell without outer spaces, with composed accents and with ordinary spaces in place of no-break ones."""
+    text = tidy(cell).replace("\xa0", " ")
+    # After `, ` a parser takes quotes for part of the value.
+    quoted = cell.startswith(" ") and len(text) > 1 and text[0] == text[-1] == '"'
+    return text[1:-1].replace('""', '"').strip() if quoted else text
+
+
+def missing_note(name: str, column: Column, markers: Iterable[str]) -> tuple[str, ...]:
+    spellings = set(markers) - {""}
+    return missing_sentence(name, missing_count(column), spellings) if spellings else ()
+
+
+@dataclass(frozen=True)
+class CodedCells:
+    """A column's cells as codes into its different texts."""
+
+    codes: Ints
+    texts: list[str]
+
+
+@dataclass(frozen=True)
+class NumberCells:
+    """Many different numbers. Their text is kept in case other rows show that the column holds labels."""
+
+    numbers: Floats
+    decimal: str | None
+    """The mark that they were read with."""
+    texts: list[str]
+    """Some examples, and every marker of a missing value."""
+    written: Texts
+
+
+Cells = CodedCells | NumberCells
+
+
+def field_from_cells(name: str, written: Texts, notation: Notation, missing: Collection[str] | None = None) -> Field:
+    """Numbers, booleans or labels, from a whole column of text.
+
+    A column that is partly numbers stays text, with its numbers respelt plainly, to be recoded or refused later.
+    """
+    cells = cells_of(written, notation, missing)
+    rule, spellings = cell_rule(name, cells.texts, notation, missing)
+    column = rule.column(cells, spellings if isinstance(cells, CodedCells) else None)
+    return Field(column, rule.notes or missing_note(name, column, rule.markers))
+
+
+def cells_of(written: Texts, notation: Notation, missing: Collection[str] | None) -> Cells:
+    """Some or all rows of a column, prepared so that its type can be settled by few texts."""
+    if many := _many_numbers(written, notation.decimal, missing):
+        return many
+    codes, distinct = _encoded(written)
+    # Numbers that repeat, such as the ids of a panel, may still be many.
+    if many := _many_numbers(distinct, notation.decimal, missing):
+        return NumberCells(np.append(many.numbers, np.nan)[codes], many.decimal, many.texts, written)
+    return CodedCells(codes, _cleaned(distinct))
+
+
+def _encoded(written: Texts) -> tuple[Ints, pa.Array]:
+    encoded = written.dictionary_encode()
+    encoded = encoded.combine_chunks() if isinstance(encoded, pa.ChunkedArray) else encoded
+    indices = encoded.indices.fill_null(-1) if encoded.null_count else encoded.indices
+    return indices.to_numpy(), encoded.dictionary
+
+
+def _cleaned(written: Texts) -> list[str]:
+    return [clean(cell or "") for cell in written.to_pylist()]
+
+
+@dataclass(frozen=True)
+class CellRule:
+    """How the cells of one column are read."""
+
+    kind: Literal["numbers", "booleans", "labels"]
+    markers: Collection[str]
+    """The texts that are missing."""
+    notation: Notation | None = None
+    """None where labels stay as they are, even if some are numbers."""
+    notes: tuple[str, ...] = ()
+
+    def column(self, cells: Cells, spellings: Mapping[str, str] | None = None) -> Column:
+        """The typed column. The `spellings` that `cell_rule` gave for these very cells save working them out again."""
+        if isinstance(cells, NumberCells):
+            if self.kind == "numbers" and self.notation and self.notation.decimal == cells.decimal:
+                return Numeric(cells.numbers)
+            codes, distinct = _encoded(cells.written)
+            cells = CodedCells(codes, _cleaned(distinct))
+        if self.kind == "booleans":
+            lookup = np.array([_BOOLEAN_CODES.get(text.lower(), -1) for text in cells.texts] + [-1], np.int8)
+            return Categorical(lookup[cells.codes], BOOLEAN_LABELS, "boolean")
+        if spellings is None:
+            spellings = _respelt(cells.texts, self.notation) if self.notation else {}
+        values = [None if text in self.markers else spellings.get(text, text) for text in cells.texts]
+        if self.kind == "numbers":
+            return numbers_at(cells.codes, [float(value or "nan") for value in values])
+        return relabel(cells.codes, values)
+
+
+def cell_rule(
+    name: str, texts: Sequence[str], file: Notation, missing: Collection[str] | None, padded_numbers: bool = False
+) -> tuple[CellRule, dict[str, str]]:
+    """The rule for a column with these texts, and the plain spelling of those that it takes for numbers."""
+    markers = {text for text in texts if not text or is_marker(text, missing)}
+    values = [text for text in dict.fromkeys(texts) if text not in markers]
+    notation = column_notation(list(map(ascii_digits, values)), file)
+    numbers = _respelt(values, notation)
+    if not values and not markers & {"None", "none"}:
+        return CellRule("numbers", markers), {}
+    # Among fractions, 007 is a quantity.
+    padded_numbers = padded_numbers or any("." in number for number in numbers.values())
+    digits = (number.lstrip("0") if padded_numbers else number for number in numbers.values())
+    if values and len(numbers) == len(values) and not any(map(is_identifier, digits)):
+        return CellRule("numbers", markers, notation), numbers
+    if values and all(text.lower() in _BOOLEAN_CODES for text in values):
+        return CellRule("booleans", markers), {}
+    if 2 * len(numbers) > len(values):
+        return CellRule("labels", markers, notation), numbers
+    if missing is None:
+        markers &= {"", *MISSING_LABELS}
+        if "NA" in markers and len(values) > 1 and all(map(is_two_capitals, values)):
+            note = f"In {name!r}, 'NA' was read as a label, like the other two-letter codes."
+            return CellRule("labels", {""}, notes=(note,)), {}
+    return CellRule("labels", markers), {}
+
+
+def is_two_capitals(text: str) -> bool:
+    return len(text) == 2 and text.isalpha() and text.isupper() and text not in ("NO", "SI", "JA")
+
+
+def _respelt(texts: Sequence[str], notation: Notation) -> dict[str, str]:
+    """The plain spelling of each text that is a number beyond doubt."""
+    numbers = {}
+    for text in texts:
+        spelling = ascii_digits(text)
+        if notation.decimal is None and "." in spelling:
+            continue
+        if number := plain_number(spelling, notation.decimal or ".", notation.grouped):
+            numbers[text] = number
+    return numbers
+
+
+def _many_numbers(written: Texts, decimal: str | None, missing: Collection[str] | None) -> NumberCells | None:
+    """The quick way for many different values, if all are plain numbers or markers of missing values."""
+    head = written[: 2 * _MANY_VALUES]
+    if len(head.unique()) <= _MANY_VALUES:
+        return None
+    # A conversion that fails is slow, so the first rows show whether to try one.
+    numbers = None
+    if missing is None and _converted(head, decimal) is not None:
+        numbers = _converted(written, decimal)
+    texts, markers = written, list[str]()
+    if numbers is None:
+        if _converted(_without_markers(head, missing)[0], decimal) is None:
+            return None
+        texts, markers = _without_markers(written, missing)
+        numbers = _converted(texts, decimal)
+    if numbers is None or np.fmax.reduce(numbers, initial=0) >= LARGEST_EXACT_FLOAT:
+        return None
+    # Fractions show which decimal mark is in use, however late they come.
+    fractions = _first_fractions(numbers[:_MANY_VALUES]) or _first_fractions(numbers)
+    if not fractions and _has_leading_zeros(texts):
+        return None
+    examples = [*head.drop_null()[:_EXAMPLES].to_pylist(), *(written[row].as_py() for row in fractions)]
+    return NumberCells(numbers, decimal, [*map(clean, examples), *markers], written)
+
+
+def _converted(texts: Texts, decimal: str | None) -> Floats | None:
+    """The numbers, with NaN for nulls, or None if any text is no plain number."""
+    if decimal != "." and pc.any(pc.match_substring(texts, ".")).as_py():
+        return None
+    try:
+        values = (pc.replace_substring(texts, ",", ".") if decimal == "," else texts).cast(pa.float64())
+    except pa.ArrowInvalid:
+        return None
+    numbers = values.to_numpy(zero_copy_only=False)
+    # Arrow takes "NaN" for a number, where it is a marker that the output should name.
+    return numbers if np.count_nonzero(np.isnan(numbers)) == values.null_count else None
+
+
+def _first_fractions(numbers: Floats) -> list[int]:
+    return np.flatnonzero(numbers > np.floor(numbers))[:_EXAMPLES].tolist()
+
+
+def _has_leading_zeros(texts: Texts) -> bool:
+    zeros = texts.filter(pc.starts_with(texts, "0"))
+    return bool(pc.any(pc.and_(pc.ascii_is_decimal(zeros), pc.not_equal(zeros, "0"))).as_py())
+
+
+def _without_markers(texts: Texts, missing: Collection[str] | None) -> tuple[Texts, list[str]]:
+    """Trimmed texts with nulls for missing values, and the markers that stood there."""
+    texts = pc.utf8_trim_whitespace(texts)
+    spellings = pa.array(["", *(MISSING_NUMBERS if missing is None else missing)])
+    absent = pc.is_in(pc.ascii_lower(texts) if missing is None else texts, spellings)
+    return pc.if_else(absent, None, texts), texts.filter(absent).unique().to_pylist()

@@ -1,0 +1,106 @@
+"""Finding the table in a grid of cells that people have typed: its heading rows and its empty rows."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from polytome.arrays import Bools
+from polytome.readers.cells.column_types import Texts, clean, is_marker
+from polytome.readers.cells.surveys import Headings, survey_headings
+from polytome.readers.options import ReadOptions
+
+SAMPLE_ROWS = 200
+"""So many rows under any that the user skips show how a table is laid out."""
+_NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,\s]*(e[-+]?\d+)?", re.IGNORECASE)
+_TITLE_ROWS = 5
+"""A survey export is still recognised under so many rows that someone has added above it."""
+
+
+@dataclass(frozen=True)
+class Header:
+    """The rows above a table's data."""
+
+    names: Sequence[str]
+    """As they are written, so some may be empty."""
+    labels: Sequence[str]
+    """For each name, a survey's question or nothing."""
+    first_data_row: int
+    """Its place among the rows that were looked at."""
+    notes: tuple[str, ...]
+
+
+def read_header(rows: Sequence[Sequence[str]], options: ReadOptions) -> Header:
+    """The header among a table's first rows, which begin at `header_row` if that is given."""
+    place, survey = _survey_export(rows, 1 if options.header_row else _TITLE_ROWS + 1)
+    if survey is None and not options.header_row:
+        place = find_header(rows)
+    notes = []
+    if any(map(any, rows[:place])):
+        notes.append(f"The column names were read from row {place + 1} of the file.")
+    if survey is not None and options.skip_rows in (None, survey.extra_rows):
+        if survey.extra_rows:
+            notes.append(f"The first {survey.extra_rows + 1} rows were read as the headings of a {survey.tool} export.")
+        return Header(survey.names, survey.labels, place + 1 + survey.extra_rows, tuple(notes))
+    return Header(rows[place], [""] * len(rows[place]), place + 1 + (options.skip_rows or 0), tuple(notes))
+
+
+def _survey_export(rows: Sequence[Sequence[str]], places: int) -> tuple[int, Headings | None]:
+    """The first of so many places where a survey tool's headings begin."""
+    for place in range(min(places, len(rows))):
+        if survey := survey_headings(rows[place:]):
+            return place, survey
+        if sum(map(bool, rows[place])) > 2:
+            break  # This is no title, so the rows below it are data.
+    return 0, None
+
+
+def looks_numeric(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell) is not None
+
+
+def usual_width(rows: Iterable[Sequence[str]]) -> tuple[int, int]:
+    """The commonest number of cells in a row that has any content, and how many rows have it."""
+    widths = Counter(len(row) for row in rows if any(row))
+    return max(widths.items(), key=lambda item: (item[1], item[0]), default=(0, 0))
+
+
+def find_header(rows: Sequence[Sequence[str]]) -> int:
+    """The place of the column names among a table's first rows: the fullest row before the data begins."""
+    places = [place for place, row in enumerate(rows) if any(row)]
+    used = len({column for place in places[len(places) // 2 :] for column, cell in enumerate(rows[place]) if cell})
+
+    def filled(place: int) -> int:
+        # A column of row names often has no name of its own.
+        return 1 + sum(map(bool, rows[place][1:]))
+
+    width, _ = usual_width(rows)
+    wide = [place for place in places if len(rows[place]) >= width - 1]
+    places = [place for place in wide if 2 * filled(place) > used or any(rows[place][width - 1 :])]
+    places = places or wide
+    for count, place in enumerate(places):
+        if any(looks_numeric(cell) or is_marker(cell, None) for cell in rows[place]) and 4 * filled(place) > 3 * used:
+            above = [other for other in places[:count] if filled(other) + 1 >= min(filled(place), used)]
+            candidates = above or places[:count] or [place]
+            return max(candidates, key=lambda other: (min(filled(other), used), len(set(rows[other]) - {""}) > 1))
+    return next((place for place in places if filled(place) >= min(used, 2)), places[0])
+
+
+def column_names(header: Sequence[str]) -> tuple[str, ...]:
+    return tuple(clean(cell) or f"column_{place + 1}" for place, cell in enumerate(header))
+
+
+def empty_rows(columns: Iterable[Texts]) -> Bools | None:
+    """Which rows are empty in all of these columns of text, or None if none is."""
+    empty = None
+    for column in columns:
+        # Quotes are left in a cell where a space stands before them.
+        here = pc.equal(pc.binary_length(pc.ascii_ltrim(column, ' \t\r\n"')), pa.scalar(0, pa.int32())).fill_null(True)
+        empty = here if empty is None else pc.and_(empty, here)
+        if not pc.any(empty).as_py():
+            return None
+    return None if empty is None else np.asarray(empty)

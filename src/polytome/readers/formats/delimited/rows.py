@@ -1,0 +1,195 @@
+"""Cutting a delimited file's text into blocks of whole rows, which Arrow parses side by side.
+
+Arrow's own streaming reader parses on one thread, cannot leave out a footer, and takes a quote that is never closed
+for the start of one long cell.
+"""
+
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv
+
+from polytome.errors import DataError, LimitError
+from polytome.readers.cells.header import empty_rows
+from polytome.readers.formats.delimited.layout import LONGEST_ROW, CsvLayout
+
+_LINE_END = re.compile(rb"\r\n?|\n")
+_BLANK = " \t\r\n\x1a"
+"""Old programs end a file with the last of these."""
+
+
+class Block(NamedTuple):
+    text: bytes
+    lines_before: int
+    lines: int
+
+    def line_at(self, offset: int) -> int:
+        """The number in the file, from 1, of the line that holds this byte."""
+        return self.lines_before + _count_lines(self.text[:offset]) + 1
+
+
+def row_blocks(text: Iterable[bytes], layout: CsvLayout, skip_footer: int) -> Iterator[Block]:
+    """The rows of data, in at least one block."""
+    content = re.compile(b"[^%b]" % re.escape((_BLANK + layout.separator).encode()))
+    # The footer may span blocks, so enough of them are held back.
+    held: deque[Block] = deque()
+    for block in _whole_rows(_after_lines(text, layout.skip_lines), layout):
+        if content.search(block.text):
+            held.append(block)
+            while len(held) > 1 and sum(later.lines for later in held) - held[0].lines >= 10 * skip_footer:
+                yield held.popleft()
+    rest = b"".join(block.text for block in held)
+    for _ in range(skip_footer):
+        if not (rest := rest.rstrip((_BLANK + layout.separator).encode())):
+            break
+        rest = rest[: _end_of_rows(rest, layout.separator)]
+    yield Block(rest, held[0].lines_before if held else 0, _count_lines(rest))
+
+
+def _after_lines(text: Iterable[bytes], count: int) -> Iterator[bytes]:
+    after_return = False
+    for block in text:
+        # A line's end may be split between two blocks.
+        start = int(after_return and block.startswith(b"\n"))
+        while count and (end := _LINE_END.search(block, start)):
+            start = end.end()
+            count -= 1
+        after_return = block.endswith(b"\r") and (count > 0 or start == len(block))
+        if not count:
+            yield block[start:]
+
+
+def _whole_rows(text: Iterable[bytes], layout: CsvLayout) -> Iterator[Block]:
+    lines_before, rest = layout.skip_lines, b""
+    for part in text:
+        end = _end_of_rows(rest := rest + part, layout.separator)
+        if end:
+            block = Block(rest[:end], lines_before, _count_lines(rest))
+            rest = rest[end:]
+            block = block._replace(lines=block.lines - _count_lines(rest))
+            yield block
+            lines_before += block.lines
+        if len(rest) > LONGEST_ROW:
+            raise LimitError(
+                f"The row from line {lines_before + 1:,} of {str(layout.path)!r} is over {LONGEST_ROW // 10**6} MB "
+                "long. If it opens a quote that is never closed, close or remove the quote."
+            )
+    if _ends_in_quotes(rest, len(rest), layout.separator):
+        raise _open_quote(lines_before + 1, layout)
+    yield Block(rest, lines_before, _count_lines(rest))
+
+
+def _count_lines(text: bytes) -> int:
+    mark = b"\n" if b"\n" in text else b"\r"
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord(mark)))
+
+
+def _end_of_rows(text: bytes, separator: str) -> int:
+    """Where the last whole row ends, in a text that begins with a row."""
+    # A final carriage return may yet be followed by its line feed.
+    end = len(text) - text.endswith(b"\r")
+    while True:
+        feed = text.rfind(b"\n", 0, end)
+        end = max(feed, text.rfind(b"\r", feed + 1, end)) + 1
+        if not _ends_in_quotes(text, end, separator):
+            return end
+        end = text.rfind(b'"', 0, end)
+
+
+def _ends_in_quotes(text: bytes, end: int, separator: str) -> bool:
+    """Whether a quoted cell is open at `end`.
+
+    An odd run of quotes after an ordinary character either closes a cell or is plain text, as in 5'10". After the last
+    such run, every quote opens a cell, closes one or is half of an escaped pair, so it is enough to count them.
+    """
+    last = text.rfind(b'"', 0, end)
+    if last < 0:
+        return False
+    pattern = rb'(?s).*[^"\r\n%b]"(?:"")*(?!")' % re.escape(separator.encode())
+    closed = re.compile(pattern).match(text, 0, last + 1)
+    return text.count(b'"', closed.end() if closed else 0, last + 1) % 2 == 1
+
+
+def parse_block(block: Block, layout: CsvLayout, positions: Sequence[int]) -> pa.Table:
+    """The text of these columns, named by their positions, without the rows that are empty in every column."""
+    table = _parsed(block, layout, positions)
+    if table.num_rows < block.lines and b'"' in block.text:
+        _refuse_stray_quotes(block, layout)
+    empty = empty_rows(table.columns)
+    if empty is not None and table.num_columns < layout.width:
+        empty = empty_rows(_parsed(block, layout, range(layout.width)).columns)
+    return table if empty is None else table.filter(~empty)
+
+
+def _parsed(block: Block, layout: CsvLayout, positions: Sequence[int]) -> pa.Table:
+    uneven: list[csv.InvalidRow] = []
+
+    def on_uneven_row(row: csv.InvalidRow) -> str:
+        if not row.text.strip(_BLANK + layout.separator):
+            return "skip"
+        uneven.append(row)
+        return "error"
+
+    names = [str(position) for position in positions]
+    try:
+        return csv.read_csv(
+            pa.BufferReader(block.text or b"\n"),
+            csv.ReadOptions(
+                column_names=[str(position) for position in range(layout.width)],
+                use_threads=False,
+                block_size=len(block.text) + 2,
+            ),
+            csv.ParseOptions(delimiter=layout.separator, invalid_row_handler=on_uneven_row),
+            csv.ConvertOptions(
+                include_columns=names,
+                column_types=dict.fromkeys(names, pa.string()),
+                check_utf8=False,
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
+        )
+    except pa.ArrowInvalid:
+        if not uneven:
+            raise
+    _refuse_stray_quotes(block, layout)
+    raise _uneven_row(uneven[0], block, layout)
+
+
+def _uneven_row(row: csv.InvalidRow, block: Block, layout: CsvLayout) -> DataError:
+    found = re.search(rb"(?<![^\r\n])%b(?![^\r\n])" % re.escape(row.text.encode()), block.text)
+    line = block.line_at(found.start() if found else 0)
+    if found and found.end() == len(block.text) and row.actual_columns < row.expected_columns:
+        advice = "The file ends there, so it may be cut short. If that line is a note, leave it out with skip_footer=1."
+    else:
+        advice = (
+            f"Correct it, putting quotes around a value that holds {layout.separator!r}. For notes around the table, "
+            "use header_row, skip_rows or skip_footer."
+        )
+    return DataError(
+        f"Line {line:,} of {str(layout.path)!r} has {row.actual_columns} fields where {row.expected_columns} are "
+        f"expected: {row.text[:80]!r}. {advice}"
+    )
+
+
+def _refuse_stray_quotes(block: Block, layout: CsvLayout) -> None:
+    """A cell of several lines must end where its quote does. Otherwise two stray quotes have taken in some rows."""
+    harmless = rb"""(?x)(?:
+        [^"]++                                    # text outside quotes
+        | (?<=[^\r\n%(separator)b])"              # a quote within such text
+        | "(?:[^"\r\n]++|"")*+"                   # quotes on one line
+        | "(?:[^"]++|"")*+"(?=\ *(?:[\r\n%(separator)b]|\Z))
+    )*+""" % {b"separator": re.escape(layout.separator.encode())}
+    found = re.match(harmless, block.text)
+    if found and found.end() < len(block.text):
+        raise _open_quote(block.line_at(found.end()), layout)
+
+
+def _open_quote(line: int, layout: CsvLayout) -> DataError:
+    return DataError(
+        f"Line {line:,} of {str(layout.path)!r} opens a quote that is not closed at the end of its cell. Close or "
+        "remove the quote, and check that the file is not cut short."
+    )

@@ -1,0 +1,77 @@
+"""Bytes to text. All that follows sees valid UTF-8."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from polytome.errors import DataError
+from polytome.readers.formats.archives import byte_blocks
+
+UNDECODED = "\uffff"
+"""Stands for bytes that are not in the file's encoding, so that they stop only a fit that uses their column."""
+codecs.register_error("polytome.mark", lambda error: (UNDECODED, getattr(error, "end", 0)))
+
+_USUAL_ENCODINGS = ("utf-8", "windows-1252")
+"""Besides UTF-16 and UTF-32, which a byte-order mark shows."""
+_PAST_ASCII = re.compile(rb"[\x80-\xff][^\r\n]*")
+
+
+class DecodedText:
+    """One reading of a file, as blocks of UTF-8."""
+
+    def __init__(self, path: Path, encoding: str | None) -> None:
+        self.path = path
+        self.encoding = encoding
+        """None while the user has named none and all text has been ASCII, which reads the same in each."""
+        self.has_undecoded = False
+
+    def __iter__(self) -> Iterator[bytes]:
+        decoder = None
+        for number, (block, _) in enumerate(byte_blocks(self.path)):
+            if self.encoding is None and not block.isascii():
+                self.encoding = self._encoding_of(block)
+            if self.encoding is not None:
+                decoder = decoder or codecs.getincrementaldecoder(self.encoding)("polytome.mark")
+                block = self._encoded(decoder.decode(block))
+            if not number:
+                block = block.removeprefix(codecs.BOM_UTF8)
+                self._refuse_binary(block)
+            yield block
+        if decoder is not None:
+            yield self._encoded(decoder.decode(b"", final=True))
+
+    def _encoded(self, text: str) -> bytes:
+        self.has_undecoded |= UNDECODED in text
+        return text.encode()
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        if self.encoding is None or codecs.lookup(self.encoding).name.startswith("utf-8"):
+            return ()
+        return (f"The text was read in the encoding {self.encoding}.",)
+
+    def _encoding_of(self, block: bytes) -> str:
+        """Judged by the first line that goes past ASCII, so that it does not depend on where the blocks are cut."""
+        from bs4.dammit import UnicodeDammit
+
+        line = next(_PAST_ASCII.finditer(block))[0]
+        # UTF-16 comes in pairs of bytes, and the end of the line may have split one.
+        text = UnicodeDammit(line + bytes(len(line) % 2 + 2), user_encodings=list(_USUAL_ENCODINGS))
+        encoding = text.original_encoding or ""
+        if not encoding.startswith((*_USUAL_ENCODINGS, "utf-16", "utf-32")) or text.contains_replacement_characters:
+            self._refuse_binary(block)
+            raise UnicodeError("it is not text in UTF-8, Windows-1252, or UTF-16 with a byte-order mark")
+        return encoding
+
+    def _refuse_binary(self, start: bytes) -> None:
+        """Column names hold no zero bytes."""
+        if b"\0" not in re.split(rb"[\r\n]", start, maxsplit=1)[0]:
+            return
+        if re.match(rb"([^\0]\0){4}|(\0[^\0]){4}", start):
+            order = "be" if start.startswith(b"\0") else "le"
+            raise DataError(f"Cannot read {str(self.path)!r}: it seems to be UTF-16. Give encoding='utf-16-{order}'.")
+        raise DataError(
+            f"Cannot read {str(self.path)!r}: it is no text. Check that it is whole, and that the ending of its name "
+            "gives its format."
+        )

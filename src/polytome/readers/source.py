@@ -1,0 +1,24 @@
+"""The interface of anything that holds named columns."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+from polytome.chunks.base import Chunks, InMemory
+from polytome.data.columns import Table
+
+Memory = str | int | None
+"""The option `memory`: a size, or None for a share of what is free."""
+
+
+class Source(ABC):
+    """Data whose column names are known. Only the columns that are asked for are read and converted."""
+
+    names: tuple[str, ...]
+
+    @abstractmethod
+    def load(self, names: Sequence[str]) -> Table:
+        """These columns, keyed by the names as they are given here."""
+
+    def chunks(self, names: Sequence[str], memory: Memory, together: str | None) -> Chunks[Table]:
+        """As `load`, in as many chunks as the data need. See `load_chunks`."""
+        return InMemory([self.load(names)])
