@@ -52,7 +52,8 @@ def summary_table(
 def _rows(fitted: Fitted[Any], frame: Any, precision: Precision) -> Iterator[Row]:
     parameters = fitted.model.parameters
     sections: dict[str, list[Any]] = {}
-    for equation, term, row in zip(parameters.equations, parameters.terms, frame.itertuples(), strict=True):
+    figures = frame.assign(unestimable=fitted.variance.cannot_estimate(parameters.loadings)).itertuples()
+    for equation, term, row in zip(parameters.equations, parameters.terms, figures, strict=True):
         sections.setdefault(_section(fitted, equation, term), []).append(row)
     for name, rows in sorted(sections.items(), key=lambda item: item[0] == wording.ancillary_name(fitted)):
         if name:
@@ -74,11 +75,9 @@ def _figures(row: Any, precision: Precision) -> tuple[Cell, ...]:
         return (Cell(f"({row.status})", span=2), *[Cell()] * 4)
     error = row.std_error
     if math.isnan(error):
-        return (
-            precision.cell(row.estimate),
-            Cell("(infinite)" if row.status == "infinite" else "(at bound)"),
-            *[Cell()] * 4,
-        )
+        reason = "no error" if row.unestimable else "at bound"
+        mark = Cell("(infinite)" if row.status == "infinite" else f"({reason})")
+        return precision.cell(row.estimate), mark, *[Cell()] * 4
     ends = precision.interval(row.conf_low, row.conf_high, error)
     return (
         precision.cell(row.estimate, error),

@@ -128,7 +128,7 @@ def delta_method(fitted: Fitted[Model], means: Floats) -> Combinations:
     """Values and errors from rows that hold a value and then its gradient."""
     values, gradients = means[:, 0].copy(), means[:, 1:]
     with np.errstate(all="ignore"):
-        errors, df = fitted.variance.of_forms(gradients)
+        errors, df = fitted.variance.of_forms(gradients, averages=True)
         if fitted.estimate.limit is not None:
             # What still changes along a direction of separation has no value in the limit.
             generic = fitted.estimate.limit.generic_direction

@@ -22,6 +22,7 @@ from polytome.inference.diagnostics.influence import cooks_distances
 from polytome.inference.diagnostics.sensitivity import screening_rows, straight_line_test
 from polytome.models.fitted import Fitted
 from polytome.models.rowwise.model import RowModel
+from polytome.models.variance_notes import variance_notes
 from polytome.report.checks.findings import NOT_RUN, OK, WARNING, Finding, first_few, p_words
 
 FEWEST_IN_CELL = 5
@@ -38,6 +39,8 @@ def estimates(fitted: Fitted[Any]) -> Finding:
     parameters = fitted.model.parameters
     unbounded = int(np.count_nonzero(~np.isfinite(parameter_estimates(fitted).values) & ~parameters.aliased))
     if not unbounded and not parameters.aliased.any():
+        if notes := variance_notes(fitted):
+            return Finding(WARNING, " ".join(notes), "Report no test of these. Merge levels with `recode` to get one.")
         return Finding(OK, "Every parameter has a finite estimate.")
     advice = "Do not report a ratio or a Wald test for these." if unbounded else "Remove the repeated column."
     return Finding(WARNING, " ".join(fitted.notes) or "Some parameters have no finite estimate.", advice)
