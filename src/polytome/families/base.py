@@ -13,7 +13,10 @@ import numpy as np
 from scipy.special import gammaln
 
 from polytome.arrays import Array, Floats, Ints
+from polytome.errors import OptionError
+from polytome.families.residuals import FittedRows, ResidualKind, category_residuals, draw_categories, standardised
 from polytome.families.roles import OTHER, Role
+from polytome.families.scales import Scale, Subject
 from polytome.linalg.triangles import upper_pairs
 
 NOT_COMPUTED: Any = None
@@ -50,8 +53,20 @@ class Predictor(NamedTuple):
     """What a single parameter is for, with any lower bound."""
 
 
+class Nesting(NamedTuple):
+    """How a family holds a smaller one."""
+
+    predictors: Floats
+    """The matrix that takes the smaller family's predictors to its own."""
+    on_bound: bool = False
+    """Whether that puts a parameter at its bound, which changes the likelihood ratio's distribution."""
+
+
 class Family(ABC):
-    """Subclasses are frozen dataclasses whose fields are plain values, so that a model file can hold them."""
+    """Subclasses are frozen dataclasses whose fields are plain values, so that a model file can hold them.
+
+    A method that is not abstract has a default that is right for any family, or that refuses.
+    """
 
     quadratic: ClassVar[bool] = False
     """The log-likelihood is minus half a sum of squares, whose scale is estimated afterwards."""
@@ -142,6 +157,84 @@ class Family(ABC):
     def bias_score(self, y: Array, eta: Floats, covariance: Floats) -> Floats:
         """Firth's addition to `first`, given the predictors' covariance (M, M, n). Only for canonical links."""
         raise NotImplementedError
+
+    def nesting(self, smaller: "Family") -> Nesting | None:
+        """How this family holds another as a special case, if it does."""
+        return Nesting(np.eye(len(self.predictors))) if smaller == self else None
+
+    def same_labels(self, smaller: "Family") -> Floats:
+        """A `Nesting.predictors` that pairs predictors by their labels."""
+        return np.array([[own.label == other.label for other in smaller.predictors] for own in self.predictors], float)
+
+    # The fitted distribution. A family of categories needs none of the methods that refuse by default.
+
+    def residuals(self, kind: ResidualKind, rows: FittedRows, uniform: Floats) -> Floats:
+        """A row for each of `residual_labels`, or (1, n). `uniform` randomises quantile residuals."""
+        if self.outcomes:
+            if kind == "quantile" and rows.y.ndim > 1:
+                raise OptionError(
+                    "Counts of several categories have no quantile residual. Use kind='pearson' or 'deviance'."
+                )
+            return category_residuals(kind, rows.y, rows.mean, uniform)
+        if rows.y.ndim > 1:
+            raise self.lacks("residuals")
+        gap = rows.y - rows.mean
+        if kind == "response":
+            return gap
+        if kind == "pearson":
+            return standardised(gap, self.variance(rows.eta))
+        if kind == "deviance":
+            shortfall = self.saturated(rows.y, rows.eta) - self.terms(rows.y, rows.eta, False).value
+            return np.sign(gap) * np.sqrt(2 * np.maximum(shortfall, 0.0))
+        return self.normal_scores(rows.y, rows.eta, uniform)[None]
+
+    def residual_labels(self, kind: ResidualKind) -> tuple[str, ...]:
+        """The outcomes that each have a residual of this kind, or nothing where a row has a single one."""
+        return self.outcomes if kind in ("response", "pearson") else ()
+
+    def simulate(self, rows: FittedRows, rng: np.random.Generator) -> Array:
+        """New outcomes, encoded like `rows.y`."""
+        return draw_categories(rows.y, rows.mean, rng) if self.outcomes else self.draw(rows.eta, rng)
+
+    def variance(self, eta: Floats) -> Floats:
+        """Of each row's outcome."""
+        raise self.lacks("Pearson residuals")
+
+    def saturated(self, y: Array, eta: Floats) -> Floats:
+        """The most that `terms` can be when each row has a mean of its own."""
+        raise self.lacks("deviance")
+
+    def normal_scores(self, y: Array, eta: Floats, uniform: Floats) -> Floats:
+        """Each outcome's place in its distribution, as a standard normal deviate."""
+        raise self.lacks("quantile residuals")
+
+    def draw(self, eta: Floats, rng: np.random.Generator) -> Floats:
+        """An outcome for each row."""
+        raise self.lacks("way to simulate outcomes")
+
+    def lacks(self, what: str) -> OptionError:
+        return OptionError(f"The model ({self.title}) has no {what}. See `predict` for its fitted values.")
+
+    # In words
+
+    def scale(self, equation: str | None, subject: Subject) -> Scale:
+        """What the coefficients of an equation move."""
+        which = "the linear predictor" if equation is None else f"the linear predictor {equation!r}"
+        return Scale(f"{which} of {subject.name}")
+
+    @property
+    def ratio_name(self) -> str | None:
+        """What an exponentiated coefficient is called, if it has a name."""
+        return None
+
+    def equation_name(self, equation: str) -> str:
+        """An equation's heading in a table."""
+        return equation
+
+    @property
+    def facts(self) -> dict[str, str]:
+        """Lines for the head of the printed table, such as a parameter that is fixed."""
+        return {}
 
     # Separation. An index is a linear function of a row's predictors that may diverge.
 

@@ -3,11 +3,22 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import betainc, expit
 
 from polytome.arrays import Array, Floats
 from polytome.families.base import NOT_COMPUTED, Family, Terms, count_categories, log_arrangements, never_empty
 from polytome.families.links import LINKS
+from polytome.families.residuals import (
+    FittedRows,
+    ResidualKind,
+    Tails,
+    category_residuals,
+    draw_categories,
+    indicators,
+    score_between,
+    standardised,
+)
+from polytome.families.scales import Scale, Subject
 
 
 @dataclass(frozen=True)
@@ -60,9 +71,51 @@ class Binomial(Family):
         score = 0.5 * covariance[0] * yes * no * (no - yes)
         return score if y.ndim == 1 else score * y.sum(axis=0)
 
+    def residuals(self, kind: ResidualKind, rows: FittedRows, uniform: Floats) -> Floats:
+        # The chance of no event comes from the likelihood, since one less the mean would round to zero.
+        no_event = np.exp(self.terms(np.zeros(rows.eta.shape[1]), rows.eta, False).value)
+        chances = np.concatenate([no_event[None], rows.mean])
+        if kind == "quantile" and rows.y.ndim > 1:
+            failures, successes = rows.y
+            before = _binomial_tails(failures + 1, successes - 1, chances)
+            return score_between(before, _binomial_tails(failures, successes, chances), uniform)[None]
+        if kind == "quantile":
+            return category_residuals(kind, rows.y, chances, uniform)
+        observed = indicators(rows.y, 2)
+        trials = observed.sum(axis=0)
+        gap = observed[1:] * chances[0] - observed[0] * chances[1]
+        if kind == "deviance":
+            return np.sign(gap) * category_residuals(kind, rows.y, chances, uniform)
+        return gap / trials if kind == "response" else standardised(gap, trials * chances.prod(axis=0))
+
+    def simulate(self, rows: FittedRows, rng: np.random.Generator) -> Array:
+        return draw_categories(rows.y, np.concatenate([1 - rows.mean, rows.mean]), rng)
+
+    def scale(self, equation: str | None, subject: Subject) -> Scale:
+        event, other = f"that a trial counts towards {subject.name}", ""
+        if subject.labels:
+            event, other = f"that {subject.name} is {subject.labels[1]!r}", f" rather than {subject.labels[0]!r}"
+        if self.link == "logit":
+            return Scale(f"the odds {event}{other}", ratio=True)
+        if self.link == "cloglog":
+            return Scale(f"the hazard, -log(1 - p), where p is the probability {event}", ratio=True)
+        return Scale(f"the {self.link} of the probability {event}")
+
+    @property
+    def ratio_name(self) -> str | None:
+        return "Odds ratio" if self.link == "logit" else None
+
     @property
     def safe_step(self) -> float:
         return LINKS[self.link].safe_step
 
     def recession_signs(self, y: Array, eta: Floats) -> Floats:
         return (2.0 * y - 1 if y.ndim == 1 else np.sign(y[1]) - np.sign(y[0]))[None]
+
+
+def _binomial_tails(failures: Floats, successes: Floats, chances: Floats) -> Tails:
+    """P(Y <= successes) and P(Y > successes), among `failures + successes` trials."""
+    inside = (successes >= 0) & (failures > 0)
+    below = betainc(failures, successes + 1, chances[0])
+    above = betainc(successes + 1, failures, chances[1])
+    return np.where(inside, below, successes >= 0), np.where(inside, above, successes < 0)

@@ -8,9 +8,11 @@ import numpy as np
 from scipy.special import betainc, pdtr, pdtrc
 
 from polytome.arrays import Array, Floats
-from polytome.families.base import Family, Predictor, Response, Terms
+from polytome.families.base import Family, Nesting, Predictor, Response, Terms
 from polytome.families.count_math import count_constant, large_counts, large_negative_binomial, log1p_ratio, log_rising
+from polytome.families.residuals import score_between
 from polytome.families.roles import Role
+from polytome.families.scales import Scale, Subject
 
 # Stands for minus infinity where a zero count multiplies it.
 _LOWEST = -1e300
@@ -67,9 +69,6 @@ class Count(Family):
 
     # The whole distribution. A new family writes `variance`, and may replace the rest with something quicker.
 
-    def variance(self, eta: Floats) -> Floats:
-        raise NotImplementedError
-
     def probabilities(
         self, counts: Sequence[int], eta: Floats, jacobian: bool = False, tangent: Floats | None = None
     ) -> Response:
@@ -87,8 +86,12 @@ class Count(Family):
         return below, np.maximum(1 - below, 0.0)
 
     def saturated(self, y: Array, eta: Floats) -> Floats:
-        """The most that `terms` can be when each row has a mean of its own."""
         return self.terms(y, np.concatenate([np.log(y)[None], eta[1:]]), False).value
+
+    def normal_scores(self, y: Array, eta: Floats, uniform: Floats) -> Floats:
+        below, above = self.tails(np.maximum(y - 1, 0), eta)
+        before = np.where(y > 0, below, 0.0), np.where(y > 0, above, 1.0)
+        return score_between(before, self.tails(y, eta), uniform)
 
     def draw(self, eta: Floats, rng: np.random.Generator) -> Floats:
         """A count per row: the first whose upper tail is below a uniform draw, found by doubling and then halving."""
@@ -99,6 +102,16 @@ class Count(Family):
             above = self.tails(trial, eta[:, rows])[1] >= chance[rows]
             low[rows[above]], high[rows[~above]] = trial[above], trial[~above]
         return high
+
+    def scale(self, equation: str | None, subject: Subject) -> Scale:
+        mean = f"count of {subject.name}"
+        if subject.exposure:
+            mean = f"rate of {subject.name} per unit of {subject.exposure}"
+        return Scale(f"the expected {mean}{self.qualifier}", ratio=True)
+
+    @property
+    def ratio_name(self) -> str:
+        return "Rate ratio"
 
 
 @dataclass(frozen=True)
@@ -118,6 +131,10 @@ class Wrapper(Count):
 
     def with_core(self, core: Count) -> Count:
         return replace(self, count=core)
+
+    def nesting(self, smaller: Family) -> Nesting | None:
+        inner = self.count.nesting(smaller.count) if isinstance(smaller, type(self)) else None
+        return inner and Nesting(self.same_labels(smaller), inner.on_bound)
 
     def _positive_part(self, eta: Floats) -> tuple[Floats, Floats, Floats]:
         """The count's predictors and mean, and the multiple of its probabilities that positive counts have here."""
@@ -192,6 +209,15 @@ class NegativeBinomial(Count):
     @property
     def predictors(self) -> tuple[Predictor, ...]:
         return (Predictor(None),) if self.size else (Predictor(None), Predictor("alpha", None, DISPERSION))
+
+    def nesting(self, smaller: Family) -> Nesting | None:
+        if self.size is None and isinstance(smaller, Poisson | NegativeBinomial):
+            return Nesting(self.same_labels(smaller), on_bound=isinstance(smaller, Poisson))
+        return super().nesting(smaller)
+
+    @property
+    def facts(self) -> dict[str, str]:
+        return {"Dispersion": f"size fixed at {self.size:g} (alpha = {1 / self.size:.4g})"} if self.size else {}
 
     def _alpha(self, eta: Floats) -> float:
         return 1 / self.size if self.size else float(eta[1, 0]) if eta.size else 0.0

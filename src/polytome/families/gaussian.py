@@ -7,6 +7,8 @@ import numpy as np
 
 from polytome.arrays import Array, Floats
 from polytome.families.base import NOT_COMPUTED, Family, Response, Terms
+from polytome.families.residuals import FittedRows, ResidualKind
+from polytome.families.scales import Scale, Subject
 
 
 @dataclass(frozen=True)
@@ -34,3 +36,16 @@ class Gaussian(Family):
 
     def response(self, eta: Floats, jacobian: bool = False, tangent: Floats | None = None) -> Response:
         return Response(eta, np.ones((1, *eta.shape)), np.zeros((1, *eta.shape)))
+
+    def residuals(self, kind: ResidualKind, rows: FittedRows, uniform: Floats) -> Floats:
+        gap = rows.y - rows.mean
+        if kind == "response":
+            return gap
+        weighted = gap * np.sqrt(rows.precision)
+        return weighted / rows.sigma if kind == "quantile" else weighted
+
+    def simulate(self, rows: FittedRows, rng: np.random.Generator) -> Array:
+        return rng.normal(rows.mean[0], rows.sigma / np.sqrt(rows.precision))
+
+    def scale(self, equation: str | None, subject: Subject) -> Scale:
+        return Scale(f"the mean of {subject.name}")

@@ -8,6 +8,7 @@ from polytome.arrays import Array, Floats
 from polytome.families.base import (
     NOT_COMPUTED,
     Family,
+    Nesting,
     Predictor,
     Response,
     Terms,
@@ -15,6 +16,7 @@ from polytome.families.base import (
     log_arrangements,
     never_empty,
 )
+from polytome.families.scales import Scale, Subject
 
 # Above this probability, one minus it has lost more than six digits.
 NEARLY_SURE = 1 - 1e-6
@@ -139,6 +141,21 @@ class Multinomial(Family):
         spread = np.einsum("aan->an", covariance) - 2 * np.einsum("abn,bn->an", covariance, shares)
         score = 0.5 * shares * (spread - (shares * spread).sum(axis=0))
         return score if y.ndim == 1 else score * y.sum(axis=0)
+
+    def nesting(self, smaller: Family) -> Nesting | None:
+        """The order of the outcomes, and so the first, may differ."""
+        if not isinstance(smaller, Multinomial) or set(smaller.labels) != set(self.labels):
+            return None
+        places = [smaller.labels.index(label) for label in self.labels]
+        utilities = np.eye(len(places))[places, 1:]
+        return Nesting(utilities[1:] - utilities[0])
+
+    def scale(self, equation: str | None, subject: Subject) -> Scale:
+        return Scale(f"the odds that {subject.name} is {equation!r} rather than {subject.base!r}", ratio=True)
+
+    @property
+    def ratio_name(self) -> str | None:
+        return "Relative-risk ratio"
 
     def recession_signs(self, y: Array, eta: Floats) -> Floats:
         absent = np.arange(len(self.labels))[:, None] != y if y.ndim == 1 else y == 0

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from polytome.families.base import (
 )
 from polytome.families.links import LINKS, NEGLIGIBLE_LOG, Link
 from polytome.families.multinomial import Multinomial
+from polytome.families.scales import Scale, Subject
 
 
 def cut_labels(labels: tuple[str, ...]) -> list[str]:
@@ -31,6 +32,8 @@ class Cuts(Family):
 
     labels: tuple[str, ...]
     link: str = "logit"
+    condition: ClassVar[str] = ""
+    """Ends "the outcome is above a level", where the chance of that is conditional."""
 
     @property
     def predictors(self) -> tuple[Predictor, ...]:
@@ -50,6 +53,22 @@ class Cuts(Family):
 
     def tally(self, y: Array, weights: Floats | None) -> Floats:
         return count_categories(y, weights, len(self.labels))
+
+    def scale(self, equation: str | None, subject: Subject) -> Scale:
+        level = f"any given level (towards {self.labels[-1]!r})"
+        if equation is not None:
+            level = repr(self.labels[cut_labels(self.labels).index(equation)])
+        event = f"{subject.name} is above {level}{self.condition}"
+        if self.link == "logit":
+            return Scale(f"the odds that {event}", ratio=True)
+        return Scale(f"the latent propensity, on the {self.link} scale, that {event}")
+
+    @property
+    def ratio_name(self) -> str | None:
+        return "Odds ratio" if self.link == "logit" else None
+
+    def equation_name(self, equation: str) -> str:
+        return f"At cut {equation}"
 
 
 @dataclass(frozen=True)
@@ -150,6 +169,8 @@ def _log_interval(link: Link, bounds: Floats, information: bool) -> Terms:
 class Continuation(Cuts):
     """P(Y = j given Y >= j) = F(eta[j])."""
 
+    condition: ClassVar[str] = " once it has reached that level"
+
     @property
     def title(self) -> str:
         return f"Continuation-ratio {self.link}"
@@ -195,6 +216,20 @@ class Adjacent(Multinomial):
     @property
     def title(self) -> str:
         return "Adjacent-category logit"
+
+    def scale(self, equation: str | None, subject: Subject) -> Scale:
+        pair = f"one level higher (towards {self.labels[-1]!r}) rather than at any given level"
+        if equation is not None:
+            cut = cut_labels(self.labels).index(equation)
+            pair = f"{self.labels[cut + 1]!r} rather than {self.labels[cut]!r}"
+        return Scale(f"the odds that {subject.name} is {pair}", ratio=True)
+
+    @property
+    def ratio_name(self) -> str:
+        return "Odds ratio"
+
+    def equation_name(self, equation: str) -> str:
+        return f"At cut {equation}"
 
     @property
     def has_bias_score(self) -> bool:

@@ -11,6 +11,7 @@ from polytome.arrays import Array, Floats, Ints
 from polytome.families.base import NOT_COMPUTED, Predictor, Terms
 from polytome.families.counts import Wrapper
 from polytome.families.links import LINKS
+from polytome.families.scales import Scale, Subject
 from polytome.families.truncated import ZeroTruncated
 
 # The cube of this mean is still finite, and no count has any chance under it.
@@ -20,6 +21,10 @@ _HIGHEST_LOG_MEAN = 200.0
 @dataclass(frozen=True)
 class TwoPart(Wrapper):
     """A count family's predictors, then a logit for the zeros on a right side of its own."""
+
+    zero_event: ClassVar[str]
+    """What the logit gives the odds of. It ends "the outcome is"."""
+    equation_names: ClassVar[dict[str, str]]
 
     @property
     def predictors(self) -> tuple[Predictor, ...]:
@@ -31,6 +36,18 @@ class TwoPart(Wrapper):
         left, right = self.count.pairs
         every = np.arange(len(self.predictors))
         return np.concatenate([left, every]), np.concatenate([right, np.full(len(every), every[-1])])
+
+    def scale(self, equation: str | None, subject: Subject) -> Scale:
+        if equation == "zero":
+            return Scale(f"the odds that {subject.name} is {self.zero_event}", ratio=True)
+        return super().scale(equation, subject)
+
+    @property
+    def ratio_name(self) -> str:
+        return "Rate or odds ratio"
+
+    def equation_name(self, equation: str) -> str:
+        return self.equation_names[equation]
 
     @staticmethod
     def _product(count: Terms, zero: Terms, information: bool) -> Terms:
@@ -47,6 +64,8 @@ class Hurdle(TwoPart):
 
     prefix: ClassVar[str] = "Hurdle"
     qualifier: ClassVar[str] = ZeroTruncated.qualifier
+    zero_event: ClassVar[str] = "above zero"
+    equation_names: ClassVar[dict[str, str]] = {"count": "Positive counts", "zero": "Above zero (logit)"}
 
     @property
     def concave(self) -> bool:
@@ -84,6 +103,8 @@ class ZeroInflated(TwoPart):
     monotone: ClassVar[bool] = False
     prefix: ClassVar[str] = "Zero-inflated"
     qualifier: ClassVar[str] = " outside structural zeros"
+    zero_event: ClassVar[str] = "a structural zero"
+    equation_names: ClassVar[dict[str, str]] = {"count": "Count", "zero": "Structural zero (logit)"}
 
     @property
     def switch(self) -> int:

@@ -17,10 +17,6 @@ from polytome.data.columns import Categorical, Table
 from polytome.engine.separation.cone import general_position
 from polytome.engine.variance.base import Procedure
 from polytome.errors import DataError, OptionError, listing
-from polytome.families.base import Family
-from polytome.families.counts import NegativeBinomial, Poisson
-from polytome.families.multinomial import Multinomial
-from polytome.families.two_part import TwoPart
 from polytome.inference.coefficients import parameter_labels
 from polytome.inference.hypotheses.result import anova_f, verdict_table
 from polytome.inference.refit import Maximum, ratio_verdict
@@ -61,30 +57,14 @@ def _require_same(what: str, first: Floats, second: Floats) -> None:
         )
 
 
-def _boundary(smaller: Family, larger: Family) -> bool:
-    """Whether the smaller family is the larger one with a parameter at its bound. Unrelated families are refused."""
-    if isinstance(smaller, TwoPart) and isinstance(larger, TwoPart) and type(smaller) is type(larger):
-        return _boundary(smaller.count, larger.count)
-    if larger == NegativeBinomial() and isinstance(smaller, Poisson | NegativeBinomial):
-        return isinstance(smaller, Poisson)
-    if smaller == larger or (isinstance(smaller, Multinomial) and isinstance(larger, Multinomial)):
-        return False
-    reason = f"one is {smaller.title!r} and the other {larger.title!r}"
-    raise OptionError(_NOT_NESTED.format(reason if smaller.title != larger.title else "their distributions differ"))
-
-
-def _predictor_map(smaller: Family, larger: Family) -> Floats:
-    """The larger family's predictors in terms of the smaller one's."""
-    if isinstance(smaller, Multinomial) and isinstance(larger, Multinomial):
-        utilities = np.eye(len(smaller.labels))[[smaller.labels.index(label) for label in larger.labels], 1:]
-        return utilities[1:] - utilities[0]
-    return np.array([[own.label == other.label for other in smaller.predictors] for own in larger.predictors], float)
-
-
 def _check_row_models(smaller: Fitted[RowModel], larger: Fitted[RowModel]) -> bool:
     if set(smaller.model.outcomes) != set(larger.model.outcomes):
         raise DataError("The two fits have different outcome categories. Give both the same outcome and `recode`.")
-    boundary = _boundary(smaller.model.family, larger.model.family)
+    if (nesting := larger.model.family.nesting(smaller.model.family)) is None:
+        reason = f"one is {smaller.model.title!r} and the other {larger.model.title!r}"
+        raise OptionError(
+            _NOT_NESTED.format(reason if smaller.model.title != larger.model.title else "their distributions differ")
+        )
     count = 2 * larger.model.schema.size + 64
 
     def sums(model: RowModel, table: Table, hashes: _Hashes) -> tuple[Floats, ...]:
@@ -108,7 +88,7 @@ def _check_row_models(smaller: Fitted[RowModel], larger: Fitted[RowModel]) -> bo
         return effects / np.maximum(np.linalg.norm(effects, axis=(0, 1)), 1e-300)
 
     # If the larger model reproduces the smaller one at a point in general position, it does so everywhere.
-    mapping = _predictor_map(small_model.family, large_model.family)
+    mapping = nesting.predictors
     anywhere = mapping @ (columns(small_model, small[3]) @ general_position(smaller.rank))
     offsets = mapping @ small[2] - large[2]
     targets = np.column_stack([anywhere.ravel(), offsets.ravel()])
@@ -120,7 +100,7 @@ def _check_row_models(smaller: Fitted[RowModel], larger: Fitted[RowModel]) -> bo
         raise OptionError(_NOT_NESTED.format(f"the larger one cannot reproduce {what}"))
     if misses[1] > 1e-6 * (np.linalg.norm(small[2]) + np.linalg.norm(large[2])):
         raise OptionError(_NOT_NESTED.format("their offsets or exposures differ"))
-    return boundary
+    return nesting.on_bound
 
 
 def _check_by_names(smaller: Fitted[Any], larger: Fitted[Any]) -> bool:
