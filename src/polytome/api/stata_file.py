@@ -171,7 +171,8 @@ def _fit(labels: Iterable[str]) -> bool:
 
 
 def _dates(name: str, values: pa.Array) -> _Variable:
-    years = pc.year(values).to_numpy(zero_copy_only=False)
+    # Without its time zone, for which pyarrow may have no database.
+    years = pc.year(values.cast(pa.timestamp("s"), safe=False)).to_numpy(zero_copy_only=False)
     if ((years < _FIRST_YEAR) | (years > _LAST_YEAR)).any():
         warn(f"{name!r} has dates outside the years {_FIRST_YEAR} to {_LAST_YEAR}, and was written as text.")
         return _text(name, values)

@@ -11,7 +11,7 @@ import polytome as pt
 
 
 @pytest.mark.parametrize(
-    ("write", "ending", "form"), [(pyreadstat.write_sav, "sav", "TIME8"), (pyreadstat.write_xport, "xpt", "TIME8.")]
+    ("write", "ending", "form"), [(pyreadstat.write_sav, "sav", "TIME8"), (pyreadstat.write_xport, "xpt", "TIME")]
 )
 def test_times_beyond_a_day_are_durations(write, ending, form, tmp_path):
     frame = pd.DataFrame({"stay": [3_600.0, 90_000, None], "clock": [3_600.0, 7_200, 0]})

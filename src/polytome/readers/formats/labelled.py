@@ -19,6 +19,7 @@ from polytome.data.names import tidy
 from polytome.errors import DataError, OptionError
 from polytome.readers.fields import Contents, Field
 from polytome.readers.formats.base import FileSource, reading
+from polytome.readers.formats.signatures import damaged
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,6 +36,7 @@ _READERS = {
 _ICONV_NAMES = {"mac-roman": "macintosh", "utf-8-sig": "utf-8"}
 """The library takes iconv's names of encodings. The others differ from Python's own in punctuation at most."""
 _UNICODE_STATA = (b"<stata_dta><header><release>118", b"<stata_dta><header><release>119")
+_TRANSPORT_RECORD_BYTES = 80
 _SECONDS_IN_DAY = 86_400
 
 
@@ -43,6 +45,9 @@ class LabelledFile(FileSource):
 
     def _open(self) -> tuple[str, ...]:
         self.ending = self.path.suffix.lower()
+        # The format does not count its rows, so the library would read a cut file without complaint.
+        if self.ending == ".xpt" and self.path.stat().st_size % _TRANSPORT_RECORD_BYTES:
+            raise damaged(self.path)
         # Only with user_missing does SPSS's metadata say which codes are declared missing.
         options = {"user_missing": True} if self.ending in (".sav", ".zsav") else {}
         _, self.metadata = self._read(metadataonly=True, **options)

@@ -19,6 +19,7 @@ from rdata.parser import DEFAULT_ALTREP_MAP, CharFlags, RData, RObject, RObjectI
 from polytome.arrays import Array, Floats
 from polytome.errors import DataError, PolytomeError
 from polytome.readers.formats.expansion import most_bytes, require_expansion_within_limit
+from polytome.readers.formats.signatures import damaged
 
 _DECOMPRESSORS = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
 """By a file's first two bytes."""
@@ -128,7 +129,7 @@ def _expanded(path: Path) -> bytes:
         with decompressor(path, "rb") as stream:
             content = stream.read(most_bytes(path) + 1)
     except (zlib.error, lzma.LZMAError, EOFError) as error:
-        raise DataError(f"Cannot read {str(path)!r}: it is damaged or cut short. Save or download it again.") from error
+        raise damaged(path) from error
     require_expansion_within_limit(path, len(content))
     return content
 

@@ -72,6 +72,10 @@ def require_named_kind(path: Path, name: str, head: bytes) -> None:
         raise _refusal(path, kind)
 
 
+def damaged(path: Path) -> DataError:
+    return DataError(f"Cannot read {str(path)!r}: it is damaged or cut short. Save or download it again.")
+
+
 def _refusal(path: Path, kind: _Kind) -> DataError:
     if not kind.endings:
         return DataError(f"Cannot read {str(path)!r}: it is {kind.name}. Save its table as CSV or Parquet.")

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -21,6 +22,7 @@ from polytome.readers.cells.notation import file_notation
 from polytome.readers.cells.summary_rows import ColumnEnd, RowNames, refuse_summary_rows
 from polytome.readers.fields import Contents, Field
 from polytome.readers.formats.base import FileSource, reading
+from polytome.readers.formats.signatures import damaged
 from polytome.readers.formats.workbook_size import require_readable_size
 
 if TYPE_CHECKING:
@@ -160,10 +162,18 @@ class Workbook(FileSource):
         return Field(values) if pa.types.is_temporal(values.type) else None
 
 
-def _reading(path: Path) -> AbstractContextManager[None]:
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
     import fastexcel
 
-    return reading(path, fastexcel.FastExcelError)
+    try:
+        with reading(path, fastexcel.FastExcelError):
+            yield
+    except BaseException as error:
+        # On some damage the library's Rust code panics, with a class that cannot be imported.
+        if type(error).__name__ != "PanicException":
+            raise
+        raise damaged(path) from error
 
 
 def _has_no_type(cells: pa.Array) -> bool:

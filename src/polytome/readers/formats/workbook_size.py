@@ -5,8 +5,9 @@ import zipfile
 import zlib
 from pathlib import Path
 
-from polytome.errors import DataError, LimitError
+from polytome.errors import LimitError
 from polytome.readers.formats.expansion import require_expansion_within_limit
+from polytome.readers.formats.signatures import damaged
 
 MOST_CELLS = 100_000_000
 """From A1 to the last row and column in use. The library takes 32 bytes for each, empty or not."""
@@ -25,7 +26,7 @@ def require_readable_size(path: Path) -> None:
                 if name.startswith("xl/worksheets/") and name.endswith(".xml"):
                     _require_few_cells(path, archive, name)
     except (zipfile.BadZipFile, zlib.error, NotImplementedError, RuntimeError) as error:
-        raise DataError(f"Cannot read {str(path)!r}: it is damaged or cut short. Save or download it again.") from error
+        raise damaged(path) from error
 
 
 def _require_few_cells(path: Path, archive: zipfile.ZipFile, sheet: str) -> None:
