@@ -4,9 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from polytome.data.checks import recode_and_check, refuse_missing_codes, unmatched_recodes
+from polytome.data.checks import recode_and_check, refuse_missing_codes
 from polytome.data.columns import Categorical, Numeric, Table
 from polytome.data.missing_codes import missing_codes
+from polytome.data.recode import unmatched_recodes
 from polytome.errors import DataError, OptionError
 from polytome.readers.frames import open_source
 

@@ -13,10 +13,8 @@ from polytome.data.columns import Categorical, Column, Numeric, Table, label_of
 from polytome.data.missing_codes import means_no_answer, missing_codes
 from polytome.data.names import fold
 from polytome.data.numerals import EXACT_DIGITS, SPREADSHEET_ERRORS, is_identifier, number_in, reads_either_way
-from polytome.data.recode import Recode, changes_by_column, recoded, unmatched_recodes
+from polytome.data.recode import Recode, changes_by_column, recoded
 from polytome.errors import DataError, listing
-
-__all__ = ["NoAnswers", "no_answers", "recode_and_check", "refuse_missing_codes", "unmatched_recodes"]
 
 FEW_LEVELS = 20
 """Up to so many numbers or dates written as text are taken for categories."""
@@ -84,6 +82,9 @@ class NoAnswers:
             f"or in every column with missing=[{', '.join(keys)}]"
         )
 
+    def keeping(self, label: str) -> str:
+        return f"If it is a true value, recode={{{self.name!r}: {{{self.key(label)}: {self.key(label)}}}}} keeps it."
+
     def rows(self, column: Column) -> Bools:
         if isinstance(column, Numeric):
             return np.isin(column.values, self.every_code)
@@ -108,9 +109,8 @@ def no_answers(table: Table, name: str, changes: Mapping[object, object] | None 
     if isinstance(column, Numeric):
         values, labels = column.values, column.value_labels
     elif column.numbers is not None:
-        values = np.array(column.numbers)[
-            np.bincount(column.codes[column.codes >= 0], minlength=len(column.labels)) > 0
-        ]
+        # The whole scale is judged, whichever of its points these rows happen to have.
+        values = np.array(column.numbers)
         pairs = zip(column.numbers, column.labels, strict=True)
         labels = {code: label for code, label in pairs if number_in(label) != code}
     elif column.kind == "ordered" and (worded := tuple(filter(means_no_answer, column.labels))):
@@ -118,6 +118,8 @@ def no_answers(table: Table, name: str, changes: Mapping[object, object] | None 
     else:
         return None
     every_code = missing_codes(values, labels)
+    if not every_code:
+        return None
     codes: dict[str, float] = {}
     for code in every_code:
         codes.setdefault(labels[code], code)
@@ -129,14 +131,24 @@ def refuse_missing_codes(table: Table, name: str, changes: Mapping[object, objec
     found = no_answers(table, name, changes)
     if found is None or not found.codes:
         return
-    label = found.labels[0]
+    column = _whole_column(table, name)
+    rows = found.rows(column)
+    if not rows.any():
+        return
+    label = label_in_row(column, int(rows.argmax()))
     key = found.key(label)
-    rows = replace(found, labels=(label,), every_code=(found.codes[label],)).rows(_whole_column(table, name))
     raise DataError(
         f"Column {name!r} would be used as a quantity, but its code {key} means {label!r} "
         f"(first in row {_first_row(table, name, rows)}). {found.remedy}, or write C({name}) for categories. "
-        f"If it is a true value, recode={{{name!r}: {{{key}: {key}}}}} keeps it."
+        f"{found.keeping(label)}"
     )
+
+
+def label_in_row(column: Column, row: int) -> str:
+    """The label of a row's category, or of its number, which must have one."""
+    if isinstance(column, Categorical):
+        return column.labels[int(column.codes[row])]
+    return column.value_labels[float(column.values[row])]
 
 
 def _whole_column(table: Table, name: str) -> Column:

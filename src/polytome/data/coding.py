@@ -17,7 +17,7 @@ from typing import Literal
 
 import numpy as np
 
-from polytome.data.columns import Categorical, Column, Kind, Numeric, label_of
+from polytome.data.columns import Categorical, Column, Kind, Numeric, Table, label_of
 from polytome.data.convert import BOOLEAN_LABELS, code_type, distinct_values, in_labels_of, numbers_at
 from polytome.data.names import fold, tidy
 from polytome.data.numerals import is_identifier, number_in
@@ -140,7 +140,7 @@ class Coding:
         names = [self._own_name(label) for label in column.labels]
         labels = tuple(dict.fromkeys([*self.labels, *names]))
         places = {label: place for place, label in enumerate(labels)}
-        lookup = np.array([*(places[name] for name in names), -1], code_type(len(labels)))
+        lookup = np.array([*(places[name] for name in names), -1]).astype(code_type(len(labels)))
         own = dict(zip(names, column.numbers or (), strict=False))
         # The codes of further labels are of use only if the two sets of codes agree.
         agrees = all(self.numbers.get(name, code) == code for name, code in own.items())
@@ -207,16 +207,22 @@ class Codings:
     verbatim: bool = False
     """The model is from a version-1 file, which has no codings, and matches labels as it did when it was fitted."""
 
+    def applied_before_recode(self, table: Table) -> Table:
+        return self._applied(self.before_recode, table)
+
+    def applied_after_recode(self, table: Table) -> Table:
+        return self._applied(self.columns, table)
+
     def applied_to(self, name: str, column: Column) -> Column:
-        return self._applied(self.columns.get(name), column)
+        """One column that is recoded already."""
+        return self.applied_after_recode(Table({name: column}, len(column)))[name]
 
-    def applied_before_recode(self, name: str, column: Column) -> Column:
-        return self._applied(self.before_recode.get(name), column)
-
-    def _applied(self, coding: Coding | None, column: Column) -> Column:
-        if self.verbatim and isinstance(column, Categorical):
-            return replace(column, verbatim=True)
-        return column if coding is None else coding.applied_to(column)
+    def _applied(self, codings: Mapping[str, Coding], table: Table) -> Table:
+        if self.verbatim:
+            labelled = {name: column for name, column in table.columns.items() if isinstance(column, Categorical)}
+            return table.with_columns({name: replace(column, verbatim=True) for name, column in labelled.items()})
+        changed = {name: coding.applied_to(table[name]) for name, coding in codings.items() if name in table.columns}
+        return table.with_columns(changed) if changed else table
 
 
 def in_every_chunk(column: Column, change: Callable[[Column], Column]) -> Column:

@@ -1,27 +1,20 @@
-"""Checks on the conditions of a formula or `subset`: values that match nothing, and codes for no answer."""
+"""Checks on the conditions of a formula or `subset`: labels that have no rank, and codes for no answer."""
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
 from polytome.arrays import Bools
-from polytome.data.checks import NoAnswers, no_answers
+from polytome.data.checks import NoAnswers, label_in_row, no_answers
 from polytome.data.coding import Coding, Codings
 from polytome.data.columns import Categorical, Column, Table, label_of
 from polytome.data.recode import Recode
 from polytome.errors import DataError, listing
-from polytome.formula.conditions import Comparison, comparisons
+from polytome.formula.conditions import comparisons
 from polytome.formula.evaluate import Evaluator
 from polytome.formula.expressions import Expression
-
-
-def unmatched_values(expression: Expression, table: Table) -> Iterator[tuple[Comparison, str]]:
-    """The comparisons whose value the column lacks, each with the end of a sentence that says so."""
-    for comparison in comparisons(expression):
-        if complaint := comparison.complaint(table[comparison.column]):
-            yield comparison, complaint
 
 
 def refuse_unranked_labels(variables: Iterable[Expression], table: Table, codings: Codings) -> None:
@@ -65,7 +58,8 @@ def check_no_answers(
         if unnamed is None or (not is_ranked and (unnamed != found or not Coding.of(table[name]).numbers)):
             continue
         rows = unnamed.rows(table[name])
-        if is_subset:
+        if is_subset and rows.any():
+            # Only the rows that would be left out if the code were missing have entered through it.
             rows &= Evaluator(table.with_columns({name: _blanked(table[name], rows)}), {}).condition(condition) != 1
         if used is not None:
             rows &= used
@@ -95,15 +89,9 @@ def _blanked(column: Column, rows: Bools) -> Column:
 
 
 def _ranked_no_answer(where: str, found: NoAnswers, table: Table, row: int) -> DataError:
-    column = table[found.name]
-    if isinstance(column, Categorical):
-        label = column.labels[column.codes[row]]
-    else:
-        label = column.value_labels[float(column.values[row])]
-    key = found.key(label)
+    label = label_in_row(table[found.name], row)
     code = f" (code {label_of(found.codes[label])})" if label in found.codes else ""
     return DataError(
         f"{where} would rank {label!r}{code} among the values of {found.name!r}, first in row "
-        f"{table.row_number(row):,}. {found.remedy}. If it is a true value, "
-        f"recode={{{found.name!r}: {{{key}: {key}}}}} keeps it."
+        f"{table.row_number(row):,}. {found.remedy}. {found.keeping(label)}"
     )

@@ -2,22 +2,25 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from polytome.arrays import Array, Floats
 from polytome.chunks.base import Chunks
-from polytome.data.columns import Table
+from polytome.data.checks import label_in_row, no_answers
+from polytome.data.columns import Table, label_of
 from polytome.design.sample import column_numbers, refuse_rows
 from polytome.design.specification import Specification
 from polytome.errors import DataError, FormulaError, OptionError, listing
 from polytome.formula.evaluate import Evaluator
 from polytome.formula.expressions import Expression
-from polytome.formula.levels import FoundLevels, find_label, find_levels, level_codes, too_many_levels
+from polytome.formula.levels import FoundLevels, find_label, level_codes, too_many_levels
 from polytome.formula.transforms import State
 
 MOST_CATEGORIES = 1_000
+_FIRST_ROWS = 1_000
+"""These nearly always show that an outcome varies, which saves a pass over the rest."""
 
 Reading = Literal["nominal", "ordinal", "binary", "successes", "count", "number"]
 CATEGORICAL = ("nominal", "ordinal", "binary")
@@ -25,6 +28,8 @@ CATEGORICAL = ("nominal", "ordinal", "binary")
 
 @dataclass(frozen=True)
 class Outcome:
+    """The left side of a formula, and how its values are read."""
+
     reading: Reading
     variables: tuple[Expression, ...]
     """One expression or, for grouped counts, one per category."""
@@ -45,6 +50,7 @@ class Outcome:
         return len(self.variables) > 1 or self.reading == "successes"
 
     def encode(self, table: Table, states: Mapping[str, State]) -> Array:
+        """Codes of categories (n,), numbers (n,) or, for grouped rows, counts by category (K, n)."""
         evaluator = Evaluator(table, states)
         if self.reading in CATEGORICAL and not self.grouped:
             column = evaluator.factor(self.variables[0], MOST_CATEGORIES)
@@ -53,11 +59,22 @@ class Outcome:
             return level_codes(self.name, column, self.labels, table)
         values = [self._amounts(variable, evaluator) for variable in self.variables]
         if self.reading == "successes":
-            trials: Any = column_numbers(table, self.trials) if isinstance(self.trials, str) else self.trials
-            advice = "Successes cannot exceed `trials`. For counts with no upper limit use `poisson` or `negbin`."
-            refuse_rows(table, self.name, values[0] > trials, advice, values[0])
+            trials = self._checked_trials(values[0], table)
             return np.stack([trials - values[0], values[0]])
         return np.stack(values) if self.grouped else values[0]
+
+    def _checked_trials(self, successes: Floats, table: Table) -> Floats:
+        if isinstance(self.trials, str):
+            trials, source = column_numbers(table, self.trials), f"{self.trials!r} is"
+        else:
+            trials, source = np.full(table.rows, self.trials, float), "`trials` is"
+        if (too_many := successes > trials).any():
+            advice = (
+                f"Successes cannot exceed the trials, and there {source} {label_of(trials[too_many.argmax()])}. "
+                "For counts with no upper limit use `poisson` or `negbin`."
+            )
+            refuse_rows(table, self.name, too_many, advice, successes)
+        return trials
 
     def _amounts(self, variable: Expression, evaluator: Evaluator) -> Floats:
         values: Floats = evaluator.numbers(variable).value
@@ -81,7 +98,7 @@ def learn_outcome(outcome: Outcome, tables: Chunks[Table], spec: Specification, 
         _require_variation(outcome, tables, states)
         return outcome
     variable = outcome.variables[0]
-    found = tables.reduce(lambda table: find_levels(name, Evaluator(table, states).factor(variable, MOST_CATEGORIES)))
+    found = tables.reduce(lambda table: Evaluator(table, states).levels(variable, MOST_CATEGORIES))
     if len(found.present) > MOST_CATEGORIES:
         raise too_many_levels(name, MOST_CATEGORIES)
     if len(found.present) < 2:
@@ -95,14 +112,17 @@ def learn_outcome(outcome: Outcome, tables: Chunks[Table], spec: Specification, 
     labels = found.in_order(name, listed)
     if outcome.reading == "ordinal":
         labels = _ranked(name, found, spec.order or listed)
+        if not (spec.order or listed):
+            _refuse_no_answers(variable, tables, spec)
     if outcome.reading == "binary":
         labels = event_last(name, found, spec.event)
-    return replace(outcome, labels=labels, numbers={k: v for k, v in found.numbers.items() if k in found.present})
+    numbers = {label: found.numbers[label] for label in found.numbers if label in found.present}
+    return replace(outcome, labels=labels, numbers={**found.value_labels, **numbers})
 
 
 def _with_counted_categories(outcome: Outcome, tables: Chunks[Table], states: Mapping[str, State]) -> Outcome:
     if len(outcome.variables) > MOST_CATEGORIES:
-        raise too_many_levels("The left side", MOST_CATEGORIES)
+        raise too_many_levels(outcome.name[:200], MOST_CATEGORIES)
     totals = tables.reduce(lambda table: outcome.encode(table, states).sum(axis=1))
     # A column of zeros is a category with no rows, and goes as it would from a single outcome column.
     variables = tuple(variable for variable, total in zip(outcome.variables, totals, strict=True) if total)
@@ -113,24 +133,51 @@ def _with_counted_categories(outcome: Outcome, tables: Chunks[Table], states: Ma
 
 def _require_variation(outcome: Outcome, tables: Chunks[Table], states: Mapping[str, State]) -> None:
     def extremes(table: Table) -> Floats:
+        """The most failures and successes or, for numbers, the largest and the negated smallest."""
         y = outcome.encode(table, states)
-        return (
-            y.max(axis=1, initial=0) if outcome.grouped else np.array([y.max(initial=-np.inf), -y.min(initial=np.inf)])
-        )
+        if outcome.grouped:
+            return np.asarray(y.max(axis=1, initial=0))
+        return np.array([y.max(initial=-np.inf), -y.min(initial=np.inf)])
 
-    # The first rows nearly always settle it.
-    for part in (tables.view(lambda table: table.take(slice(1000))), tables):
+    for part in (tables.view(lambda table: table.take(slice(_FIRST_ROWS))), tables):
         first, second = np.max(list(part.results(extremes)), axis=0)
-        if min(first, second) > 0 if outcome.grouped else first > (0 if outcome.reading == "count" else -second):
+        if outcome.grouped:
+            varies = min(first, second) > 0
+        elif outcome.reading == "count":
+            # A constant count above zero still has a mean to estimate.
+            varies = first > 0
+        else:
+            varies = first > -second
+        if varies:
             return
-    what = "has no successes, or no failures," if outcome.grouped else f"is {first:g}"
+    what = f"has no successes, or no failures, out of {outcome.trials!r}" if outcome.grouped else f"is {first:g}"
     raise DataError(f"The outcome {outcome.name!r} {what} in every row used, so there is nothing to explain.")
+
+
+def _refuse_no_answers(variable: Expression, tables: Chunks[Table], spec: Specification) -> None:
+    """Raise if the order of the codes would put "Don't know" or the like on the scale."""
+    name = variable.column or variable.factor_column
+    if name is None:
+        return
+
+    def complaints(table: Table) -> list[str]:
+        found = no_answers(table, name, spec.recode.get(name))
+        if found is None or not (rows := found.rows(table[name])).any():
+            return []
+        row = int(rows.argmax())
+        return [
+            f"The outcome {name!r} would rank {label_in_row(table[name], row)!r} (first in row "
+            f"{table.row_number(row):,}) as a point of its scale. {found.remedy}. If it is one, give it its place by "
+            "listing every value in `order`."
+        ]
+
+    for found in tables.results(complaints):
+        if found:
+            raise DataError(found[0])
 
 
 def _ranked(name: str, found: FoundLevels, order: Sequence[str] | None) -> tuple[str, ...]:
     if order is not None:
-        codes = {f"{number:g}": label for label, number in found.numbers.items()}
-        order = [label if label in found.present else codes.get(label, label) for label in order]
         return found.in_order(name, order, "order")
     if found.kind in ("number", "ordered", "boolean") or (found.kind == "declared" and found.numbers):
         return found.in_order(name)
@@ -141,6 +188,7 @@ def _ranked(name: str, found: FoundLevels, order: Sequence[str] | None) -> tuple
 
 
 def event_last(name: str, found: FoundLevels, event: object) -> tuple[str, ...]:
+    """The two values of a binary outcome. The event has a default only where nobody could mean the other."""
     labels = found.in_order(name)
     if len(labels) > 2:
         raise DataError(
@@ -149,7 +197,7 @@ def event_last(name: str, found: FoundLevels, event: object) -> tuple[str, ...]:
         )
     words = {label.strip().casefold(): label for label in labels}
     if event is not None:
-        event = find_label(event, labels, f"For {name!r}, the event", found.numbers)
+        event = find_label(event, labels, f"For {name!r}, the event", found.codes)
     elif set(words) in ({"no", "yes"}, {"false", "true"}):
         event = words.get("yes") or words["true"]
     elif found.numbers and all(label == f"{found.numbers[label]:.15g}" or found.kind == "number" for label in labels):

@@ -1,23 +1,26 @@
 """Which rows a model uses, and an account of the others."""
 
-import ast
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from polytome.arrays import Bools, Floats
 from polytome.chunks.threads import map_threads
-from polytome.data.checks import recode_and_check, refuse_missing_codes, unmatched_recodes
+from polytome.data.checks import recode_and_check, refuse_missing_codes
+from polytome.data.coding import Codings
 from polytome.data.columns import Categorical, Column, Numeric, Table, label_of
+from polytome.data.recode import unmatched_recodes
+from polytome.design.conditions import check_no_answers, refuse_unranked_labels
 from polytome.design.specification import Specification
-from polytome.errors import DataError, OptionError
+from polytome.errors import DataError, FormulaError, OptionError
+from polytome.formula.conditions import comparisons, unknown_value
 from polytome.formula.evaluate import Evaluator
 from polytome.formula.expressions import Expression, column_expression, parse_expression
 
 _THREADED_ROWS = 100_000
+_FORMULA = "formula"
 
 
 @dataclass(frozen=True)
@@ -33,8 +36,9 @@ class Census:
     missing: Mapping[str, int]
     variable_labels: Mapping[str, str]
     notes: tuple[str, ...]
-    unmatched: frozenset[tuple[str, str, str]] = frozenset()
-    """(option, column, value) for each value that an option names and no row has."""
+    unmatched: Mapping[tuple[str, str, str], str] = field(default_factory=dict)
+    """By (option, column, value), the complaint about each value that the formula or an option names in vain."""
+    warnings: tuple[str, ...] = ()
 
     def __add__(self, other: "Census") -> "Census":
         return Census(
@@ -46,7 +50,8 @@ class Census:
             dict(Counter(self.missing) + Counter(other.missing)),
             {**other.variable_labels, **self.variable_labels},
             tuple(dict.fromkeys(self.notes + other.notes)),
-            self.unmatched & other.unmatched,
+            {key: complaint for key, complaint in self.unmatched.items() if key in other.unmatched},
+            tuple(dict.fromkeys(self.warnings + other.warnings)),
         )
 
     def dropped(self) -> list[str]:
@@ -57,20 +62,27 @@ class Census:
             f"with missing values ({columns})": self.incomplete,
             "with no weight, trials or counts": self.read - self.used - self.outside_subset - self.incomplete,
         }
-        return [f"{count:,} row{'s' * (count > 1)} {reason}" for reason, count in reasons.items() if count]
+        return [f"{count:,} {'row' if count == 1 else 'rows'} {reason}" for reason, count in reasons.items() if count]
 
     def check(self) -> None:
-        for option, column, value in sorted(self.unmatched):
-            raise OptionError(f"{option} names {value!r}, but no row of {column!r} has it. Check its spelling.")
+        """Raise if no chunk had a value that was named, or any row to use."""
+        for (option, _, _), complaint in sorted(self.unmatched.items()):
+            if option == _FORMULA:
+                raise FormulaError(f"The formula {complaint}")
+            raise OptionError(f"`{option}` {complaint}")
+        if not self.read:
+            raise DataError("No rows are left to fit. The data are empty.")
         if not self.used:
-            reasons = (
-                f"Of {self.read:,}, there are {' and '.join(self.dropped())}." if self.read else "The data are empty."
+            raise DataError(
+                f"No rows are left to fit. Of {self.read:,}, there are {' and '.join(self.dropped())}. "
+                "Check `subset`, or leave out a column with many gaps."
             )
-            raise DataError(f"No rows are left to fit. {reasons} Check `subset`, or leave out a column with many gaps.")
 
 
 @dataclass(frozen=True)
 class Selection:
+    """The columns that a model reads, and the rules by which it recodes them and chooses its rows."""
+
     specification: Specification
     variables: Sequence[Expression]
     """Everything that a row needs, apart from the columns that options name."""
@@ -80,6 +92,8 @@ class Selection:
     """Columns of counts, of which a row needs one above zero."""
     quantities: Collection[str] = ()
     """Columns that are used as numbers even if they have labels."""
+    codings: Codings = field(default_factory=Codings)
+    """Those of the fit, once there is one."""
 
     @property
     def subset(self) -> Expression | None:
@@ -94,51 +108,106 @@ class Selection:
     @property
     def columns(self) -> list[str]:
         """Every column to load."""
-        chooser = self.subset.columns if self.subset else ()
-        return list(dict.fromkeys([*self.needed, *self.specification.role_columns, *chooser]))
+        in_subset = self.subset.columns if self.subset else ()
+        return list(dict.fromkeys([*self.needed, *self.specification.role_columns, *in_subset]))
 
     def keyed_by(self, available: Sequence[str]) -> "Selection":
         """With the columns in `recode`, `levels` and `reference` spelt as the formula spells them."""
         return replace(self, specification=self.specification.keyed_by(self.columns, available))
 
-    def settled(self, table: Table, factors: Collection[str] = ()) -> Table:
-        """Recode the table, and refuse what is ambiguous in it."""
-        spec = self.specification
-        on_purpose = {*factors, *self.categories, spec.cluster, spec.strata}
-        on_purpose |= {variable.factor_column for variable in self.variables}
-        on_purpose |= set(table.columns).difference(self.needed, spec.role_columns)
-        table = recode_and_check(table, recode=spec.recode, levels=spec.levels, factors=set(filter(None, on_purpose)))
-        computed = [v for v in self.variables if not (v.column or v.factor_column or v.is_condition)]
-        for name in {*self.quantities, *(name for variable in computed for name in variable.columns)}:
-            if name in table.columns:
-                refuse_missing_codes(table, name)
+    def settled(self, raw: Table, factors: Collection[str] = ()) -> Table:
+        """New data as the fit saw its own: recoded, checked, and in the fit's coding."""
+        table = self._recoded(raw, factors)
+        if not self.codings.verbatim:
+            refuse_unranked_labels(self.variables, table, self.codings)
+            # The codes of a quantity were judged before they took on the fit's labels.
+            labelled = {name: column for name, column in table.columns.items() if isinstance(column, Categorical)}
+            self._check_no_answers(replace(table, columns=labelled), None, None)
         return table
 
     def choose(self, raw: Table) -> tuple[Table, Bools | None, Census]:
-        """The settled table, which of its rows are used (None for all), and the account."""
+        """The recoded table, which of its rows are used (None for all), and what became of the others."""
         spec = self.specification
-        unmatched = {("recode", *pair) for pair in unmatched_recodes(raw, spec.recode)}
-        table = self.settled(raw)
-        keep = None
-        if self.subset:
-            unmatched |= {("subset", *pair) for pair in _unknown_labels(self.subset, table)}
-            keep = Evaluator(table, {}).condition(self.subset) == 1
-        if spec.against:
-            outcome = Evaluator(table, {}).factor(self.variables[0])
-            in_pair = np.array([*(label in (spec.event, *spec.against) for label in outcome.labels), True])
-            keep = in_pair[outcome.codes] & (True if keep is None else keep)
+        table = self._recoded(raw)
+        unmatched = self._unmatched_values(raw, table)
+        keep = self._in_subset(table)
         inside = _count(keep, table)
         keep, missing = complete_rows(table, self.needed, keep)
         complete = _count(keep, table)
         weights = checked_amounts(table, spec.weights, "weights", keep, spec.weighting.by_frequency)
-        sizes: Any = [checked_amounts(table, name, "counts", keep, whole=True) for name in self.sizes]
-        for amounts in (weights, np.sum(sizes, axis=0) if sizes else None):
+        for amounts in (weights, self._row_sizes(table, keep)):
             if amounts is not None and not (positive := amounts > 0).all():
-                keep = positive if keep is None else keep & positive
+                keep = _both(keep, positive)
         used = _count(keep, table)
         weight = used if weights is None else weights.sum(where=True if keep is None else keep)
-        counts = (table.rows, used, table.rows - inside, inside - complete, float(weight))
-        return table, keep, Census(*counts, missing, table.variable_labels, table.notes, frozenset(unmatched))
+        census = Census(
+            read=table.rows,
+            used=used,
+            outside_subset=table.rows - inside,
+            incomplete=inside - complete,
+            weight=float(weight),
+            missing=missing,
+            variable_labels=table.variable_labels,
+            notes=table.notes,
+            unmatched=unmatched,
+            warnings=() if unmatched or self.codings.verbatim else self._check_no_answers(table, keep, self.subset),
+        )
+        return table, keep, census
+
+    def _recoded(self, table: Table, factors: Collection[str] = ()) -> Table:
+        spec, codings = self.specification, self.codings
+        on_purpose = {*factors, *self.categories, spec.cluster, spec.strata}
+        on_purpose |= {variable.factor_column for variable in self.variables}
+        on_purpose |= set(table.columns).difference(self.needed, spec.role_columns)
+        table = codings.applied_before_recode(table)
+        table = recode_and_check(table, recode=spec.recode, levels=spec.levels, factors=set(filter(None, on_purpose)))
+        computed = [v for v in self.variables if not (v.column or v.factor_column or v.is_condition)]
+        for name in {*self.quantities, *(name for variable in computed for name in variable.columns)}:
+            if name in table.columns:
+                refuse_missing_codes(table, name, spec.recode.get(name))
+        return codings.applied_after_recode(table)
+
+    def _unmatched_values(self, raw: Table, table: Table) -> dict[tuple[str, str, str], str]:
+        unmatched = {
+            ("recode", name, value): unknown_value(name, value, raw[name])
+            for name, value in unmatched_recodes(raw, self.specification.recode)
+        }
+        conditions = [(_FORMULA, variable) for variable in self.variables if variable.column is None]
+        if self.subset:
+            conditions.append(("subset", self.subset))
+        for option, condition in conditions:
+            for comparison in comparisons(condition):
+                if complaint := comparison.complaint(table[comparison.column]):
+                    unmatched[option, comparison.column, label_of(comparison.value)] = complaint
+        return unmatched
+
+    def _in_subset(self, table: Table) -> Bools | None:
+        """The rows that `subset` keeps and, in a model of two outcomes among several, that have one of the two."""
+        spec = self.specification
+        keep = Evaluator(table, {}).condition(self.subset) == 1 if self.subset else None
+        if not spec.against:
+            return keep
+        outcome = Evaluator(table, {}).factor(self.variables[0])
+        # A row with no outcome stays for now, so that it is counted as incomplete.
+        in_pair = np.array([*(label in (spec.event, *spec.against) for label in outcome.labels), True])
+        return _both(keep, in_pair[outcome.codes])
+
+    def _row_sizes(self, table: Table, keep: Bools | None) -> Floats | None:
+        """How many people each grouped row holds."""
+        counts = [checked_amounts(table, name, "counts", keep, whole=True) for name in self.sizes]
+        return np.array(counts).sum(axis=0) if counts else None
+
+    def _check_no_answers(self, table: Table, used: Bools | None, subset: Expression | None) -> tuple[str, ...]:
+        recode = self.specification.recode
+        warnings = check_no_answers(subset, table, used, recode, is_subset=True) if subset else []
+        for variable in self.variables:
+            if variable.has_condition:
+                warnings += check_no_answers(variable, table, used, recode)
+        return tuple(warnings)
+
+
+def _both(keep: Bools | None, rows: Bools) -> Bools:
+    return rows if keep is None else keep & rows
 
 
 def kept(table: Table, keep: Bools | None) -> Table:
@@ -159,20 +228,22 @@ def complete_rows(
     columns = [table[name] for name in names]
     with np.errstate(all="ignore"):
         flaws = list(map_threads(_flawed, columns) if table.rows > _THREADED_ROWS else map(_flawed, columns))
-    keep, missing = among, {}
+    keep = among
+    missing = {}
     for name, column, flawed in zip(names, columns, flaws, strict=True):
         if flawed and (gaps := column.missing()) is not None:
-            keep = ~gaps if keep is None else keep & ~gaps
-            if count := int(np.count_nonzero(gaps if among is None else gaps & among)):
+            keep = _both(keep, ~gaps)
+            if count := int(np.count_nonzero(_both(among, gaps))):
                 missing[name] = count
     for name, column, flawed in zip(names, columns, flaws, strict=True):
         if flawed and isinstance(column, Numeric):
-            infinite = np.isinf(column.values) & (True if keep is None else keep)
+            infinite = _both(keep, np.isinf(column.values))
             refuse_rows(table, name, infinite, "Correct it, or leave the row out with `subset`.")
     return keep, missing
 
 
 def _flawed(column: Column) -> bool:
+    """Whether any value is missing or infinite, in one quick pass."""
     if isinstance(column, Categorical):
         return bool(column.codes.min(initial=0) < 0)
     return column.values.dtype.kind == "f" and not np.isfinite(column.values.sum())
@@ -191,25 +262,13 @@ def column_numbers(table: Table, name: str) -> Floats:
 
 
 def checked_amounts(table: Table, name: str | None, what: str, keep: Bools | None, whole: bool) -> Floats | None:
+    """A column of weights, counts or trials, none of which is negative in the rows kept."""
     if name is None:
         return None
     values = column_numbers(table, name)
-    among = True if keep is None else keep
-    refuse_rows(table, name, (values < 0) & among, f"{what.capitalize()} cannot be negative.")
+    refuse_rows(table, name, _both(keep, values < 0), f"{what.capitalize()} cannot be negative.")
     if whole:
         advice = "For survey weights use weight_type='sampling'." if what == "weights" else "Give counts, not shares."
-        refuse_rows(table, name, (values != np.rint(values)) & among, f"These {what} must be whole numbers. {advice}")
+        fractional = _both(keep, values != np.rint(values))
+        refuse_rows(table, name, fractional, f"These {what} must be whole numbers. {advice}")
     return values
-
-
-def _unknown_labels(condition: Expression, table: Table) -> set[tuple[str, str]]:
-    """Quoted labels that the condition compares a column with, and that the column lacks."""
-    unknown = set()
-    for node in ast.walk(condition.tree):
-        if isinstance(node, ast.Compare):
-            parts = list(ast.walk(node))
-            columns = [part.id for part in parts if isinstance(part, ast.Name) and part.id in table.columns]
-            quoted = [part.value for part in parts if isinstance(part, ast.Constant) and isinstance(part.value, str)]
-            if len(columns) == 1 and isinstance(column := table[columns[0]], Categorical):
-                unknown |= {(columns[0], label) for label in quoted if label not in column.labels}
-    return unknown

@@ -163,7 +163,7 @@ def members(node: ast.expr) -> list[ast.expr]:
 
 def comparisons(expression: Expression) -> Iterator[Comparison]:
     """Each comparison of a column with a value in the expression. `in` counts as an equality with each member."""
-    if expression.column is not None:
+    if not expression.has_condition:
         return
     for node in ast.walk(expression.tree):
         if not isinstance(node, ast.Compare):

@@ -34,10 +34,10 @@ class _Operator(NamedTuple):
     right_derivative: Callable[[Floats, Floats], Slope]
 
 
-def times(first: Slope, second: Slope) -> Slope:
+def times(first: Slope, second: Slope) -> Floats:
     """A product in a derivative, where zero times infinity is zero: sqrt(x) * z does not move with x where z is 0."""
     with np.errstate(invalid="ignore"):
-        product = first * second
+        product = np.multiply(first, second)
     if not np.isnan(np.min(product, initial=0.0)):
         return product
     return np.where((first == 0) | (second == 0), 0.0, product)

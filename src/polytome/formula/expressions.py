@@ -3,7 +3,7 @@
 import ast
 import re
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from polytome.errors import FormulaError, listing
 
@@ -14,15 +14,16 @@ FUNCTIONS = FACTOR_FUNCTIONS + PLAIN_FUNCTIONS + LEARNT_FUNCTIONS
 
 _LONGEST = 10_000
 _DEEPEST = 200
-_WORDS = {"and", "or", "not", "in", "True", "False"}
-_SPELLINGS = {"^": "**", "&": " and ", "|": " or ", "!": " not ", "%in%": " in "}
+"""In characters and in levels of nesting: well inside what Python's parser and its stack can take."""
+_KEYWORDS = {"and", "or", "not", "in", "True", "False"}
+_R_SPELLINGS = {"^": "**", "&": " and ", "|": " or ", "!": " not ", "%in%": " in "}
 _TOKEN = re.compile(
     r"""(?P<literal>'[^']*'|"[^"]*"|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)"""
     r"|`(?P<quoted>[^`]*)`"
     r"|(?P<word>[^\W\d][\w.\u0300-\u036f]*)(?P<call>\s*\(|\s*=(?!=))?"
     r"|(?P<symbol>[\^&|]|!(?!=)|%in%)"
 )
-_NODES = (
+_ALLOWED_NODES = (
     *(ast.Call, ast.keyword, ast.Name, ast.Load, ast.Constant, ast.List, ast.Tuple, ast.BinOp, ast.UnaryOp),
     *(ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow, ast.USub, ast.UAdd, ast.Not, ast.BoolOp, ast.And, ast.Or),
     *(ast.Compare, ast.Eq, ast.NotEq, ast.Lt, ast.LtE, ast.Gt, ast.GtE, ast.In, ast.NotIn),
@@ -52,6 +53,11 @@ class Expression:
     @property
     def is_condition(self) -> bool:
         return is_condition(self.tree)
+
+    @cached_property
+    def has_condition(self) -> bool:
+        """Whether it compares anything, as `I((age > 30) * income)` does."""
+        return self.column is None and any(isinstance(node, ast.Compare) for node in ast.walk(self.tree))
 
     def calls(self, functions: tuple[str, ...]) -> list[ast.Call]:
         """Its calls of these functions, inner ones first."""
@@ -83,8 +89,8 @@ def parse_expression(text: str) -> Expression:
     def respell(token: re.Match[str]) -> str:
         word = token["word"]
         if token["symbol"]:
-            return _SPELLINGS[token["symbol"]]
-        if token["literal"] or word in _WORDS:
+            return _R_SPELLINGS[token["symbol"]]
+        if token["literal"] or word in _KEYWORDS:
             return token[0]
         if token["call"]:
             if token["call"].endswith("(") and word not in FUNCTIONS:
@@ -110,7 +116,7 @@ def _check(node: ast.AST, text: str, aliases: dict[str, str], depth: int = 0) ->
     """Refuse what is not on the allow-list, and give columns their names back."""
     plain_constant = not isinstance(node, ast.Constant) or isinstance(node.value, str | int | float)
     plain_call = not isinstance(node, ast.Call) or function_name(node) in FUNCTIONS
-    if not (isinstance(node, _NODES) and plain_constant and plain_call) or depth > _DEEPEST:
+    if not (isinstance(node, _ALLOWED_NODES) and plain_constant and plain_call) or depth > _DEEPEST:
         raise FormulaError(
             f"{text[:200]!r} is not allowed. An expression may hold columns, numbers, quoted labels, + - * / **, "
             f"comparisons, in, and, or, not, and the functions {listing(FUNCTIONS, 20)}."

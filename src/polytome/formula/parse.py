@@ -4,7 +4,7 @@ import ast
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 from polytome.data.names import fold, match_name
 from polytome.errors import FormulaError, LimitError, suggestion
@@ -13,7 +13,7 @@ from polytome.formula.expressions import Expression, column_expression, parse_ex
 if TYPE_CHECKING:
     from formulaic.parser.types import ASTNode, Token
 
-    Node = ASTNode | Token
+    Node: TypeAlias = ASTNode | Token
 
 MOST_TERMS = 5_000
 

@@ -10,10 +10,11 @@ from polytome.chunks.progress import showing_progress
 from polytome.chunks.threads import blas_for
 from polytome.engine.variance.kinds import estimate_variance
 from polytome.engine.variance.scores import Scores
-from polytome.errors import PolytomeWarning, warn
+from polytome.errors import FormulaError, PolytomeWarning, warn
 from polytome.models.base import Model
 from polytome.models.fitted import Convergence, Estimate, Fitted
 from polytome.models.gather import Gathered
+from polytome.models.parameters import Parameters
 from polytome.models.plan import Note, Plan, Solution
 from polytome.models.variance_notes import variance_notes
 from polytome.readers.frames import Source
@@ -30,13 +31,27 @@ def fit(plan: Plan[M], data: Source, memory: str | int | None = None) -> Fitted[
         with blas_for(model.most_parameters, gathered.census.used):
             solution = plan.solve(model, gathered)
             fitted = _with_variance(solution, gathered)
+            _refuse_clashing_names(fitted.model.parameters)
             notes = [*solution.notes, *plan.notes(fitted, solution.optimum), *_bound_notes(fitted)]
-            notes += [Note(text, PolytomeWarning) for text in variance_notes(fitted)]
+            notes += [Note(text, PolytomeWarning) for text in (*gathered.census.warnings, *variance_notes(fitted))]
     notes.sort(key=lambda note: note.warning is None)
     for note in notes:
         if note.warning is not None:
             warn(note.text, note.warning)
     return replace(fitted, notes=(*gathered.notes, *(note.text for note in notes)))
+
+
+def _refuse_clashing_names(parameters: Parameters) -> None:
+    """Tables and tests know a parameter by its name, so a column must not take that of another, such as `alpha`."""
+    reserved = {name for name, term in zip(parameters.names, parameters.terms, strict=True) if term is None}
+    taken = set()
+    for equation, name, term in zip(parameters.equations, parameters.names, parameters.terms, strict=True):
+        if term is not None and (name in reserved or (equation, name) in taken):
+            raise FormulaError(
+                f"The term {term!r} would share the name {name!r} with another parameter. Rename its column or, if "
+                f"it holds numbers, write I({term})."
+            )
+        taken.add((equation, name))
 
 
 def _with_variance(solution: Solution[M], gathered: Gathered) -> Fitted[M]:

@@ -14,7 +14,7 @@ from polytome.design.sample import complete_rows, kept
 from polytome.engine.separation.cone import ZERO, distinct
 from polytome.engine.variance.base import Variance
 from polytome.errors import OptionError
-from polytome.formula.evaluate import Evaluator
+from polytome.formula.evaluate import Evaluator, times
 from polytome.formula.levels import find_levels, level_codes
 from polytome.models.choice.likelihoods.base import Menu
 from polytome.models.choice.model import ChoiceModel
@@ -163,7 +163,7 @@ class Chooser:
     def rate(self, block: Block, scale: Floats) -> Floats:
         """The derivative of `respond` as each place's column rises at the rate `scale`, by a central difference."""
         assert block.tangent is not None
-        move = block.tangent * scale
+        move = times(block.tangent, scale)
         # Internal features are of order one, so this step leaves about ten digits.
         longest = np.abs(move).max(axis=(0, 1)) * max(1.0, np.abs(self.estimate.theta).max())
         step = 1e-5 / np.where(longest > 0, longest, 1.0)

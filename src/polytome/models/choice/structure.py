@@ -1,7 +1,7 @@
 """The parts of a choice model: its learnt values, how a table is encoded for it, and how it is reported."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -100,9 +100,8 @@ class ChoiceStructure(Model):
 
     @cached_property
     def selection(self) -> Selection:
-        return choice_selection(
-            self.specification, self.identifiers, [*self.outcome.variables, *self.schema.variables.values()]
-        )
+        variables = [*self.outcome.variables, *self.schema.variables.values()]
+        return replace(choice_selection(self.specification, self.identifiers, variables), codings=self.schema.codings)
 
     @cached_property
     def features(self) -> Ints:

@@ -66,7 +66,8 @@ class RowStructure(Model):
 
     @cached_property
     def selection(self) -> Selection:
-        return row_selection(self.specification, self.outcome, list(self.schema.variables.values()))
+        selection = row_selection(self.specification, self.outcome, list(self.schema.variables.values()))
+        return replace(selection, codings=self.schema.codings)
 
     @cached_property
     def _equations(self) -> tuple[Layout, list[Block]]:
