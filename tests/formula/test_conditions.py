@@ -156,11 +156,11 @@ def test_a_choice_model_keeps_its_coding(tmp_path):
     data = pt.datasets.travel_mode()
     data["g"] = pd.Categorical(np.array(RANKS)[np.digitize(data["wait"], [20, 50])], RANKS, ordered=True)
     options = {"group": "traveller", "alternative": "mode"}
-    fit = pt.conditional_logit("choice ~ cost + I(g >= 'high')", data, **options)
-    expected = pt.conditional_logit("choice ~ cost + I(wait >= 50)", data, **options).predict(data)
+    fit = pt.conditional_logit("chosen ~ cost + I(g >= 'high')", data, **options)
+    expected = pt.conditional_logit("chosen ~ cost + I(wait >= 50)", data, **options).predict(data)
     np.testing.assert_allclose(reloaded(fit, tmp_path).predict(data.astype({"g": str})), expected)
     with pytest.raises(pt.FormulaError, match="no row of 'g'"):
-        pt.conditional_logit("choice ~ cost + I(g == 'top')", data, **options)
+        pt.conditional_logit("chosen ~ cost + I(g == 'top')", data, **options)
 
 
 def test_a_model_file_keeps_no_identifiers(tmp_path):

@@ -10,7 +10,7 @@ import numpy as np
 from polytome.arrays import Bools, Ints
 from polytome.data.coding import Coding
 from polytome.data.columns import Categorical, Column, Numeric, Table, label_of
-from polytome.data.missing_codes import means_no_answer, missing_codes
+from polytome.data.missing_codes import looks_reserved, means_no_answer, missing_codes
 from polytome.data.names import fold
 from polytome.data.numerals import EXACT_DIGITS, SPREADSHEET_ERRORS, is_identifier, number_in, reads_either_way
 from polytome.data.recode import Recode, changes_by_column, recoded
@@ -103,8 +103,13 @@ class NoAnswers:
         return self.only(set(self.labels).difference(*map(coding.meanings, values)))
 
 
-def no_answers(table: Table, name: str, changes: Mapping[object, object] | None = None) -> NoAnswers | None:
-    """A column's values for no answer, if it has any. Those that `changes` recoded a value to are true values."""
+def no_answers(
+    table: Table, name: str, changes: Mapping[object, object] | None = None, *, as_quantity: bool = False
+) -> NoAnswers | None:
+    """A column's values for no answer, if it has any. Those that `changes` recoded a value to are true values.
+
+    In a quantity any far code would have great leverage. In a ranking the distance itself does no harm.
+    """
     column = _whole_column(table, name)
     if isinstance(column, Numeric):
         values, labels = column.values, column.value_labels
@@ -117,7 +122,8 @@ def no_answers(table: Table, name: str, changes: Mapping[object, object] | None 
         return NoAnswers(name, worded, {}).without((changes or {}).values(), column)
     else:
         return None
-    every_code = missing_codes(values, labels)
+    far = missing_codes(values, labels)
+    every_code = [code for code in far if as_quantity or looks_reserved(code, labels[code])]
     if not every_code:
         return None
     codes: dict[str, float] = {}
@@ -128,7 +134,7 @@ def no_answers(table: Table, name: str, changes: Mapping[object, object] | None 
 
 def refuse_missing_codes(table: Table, name: str, changes: Mapping[object, object] | None = None) -> None:
     """Raise if a labelled column that is about to be used as a quantity holds a code such as 98 for "Don't know"."""
-    found = no_answers(table, name, changes)
+    found = no_answers(table, name, changes, as_quantity=True)
     if found is None or not found.codes:
         return
     column = _whole_column(table, name)

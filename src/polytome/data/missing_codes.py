@@ -22,6 +22,11 @@ def means_no_answer(label: str) -> bool:
     return _NO_ANSWER.search(label) is not None
 
 
+def looks_reserved(code: float, label: str) -> bool:
+    """Whether a code that lies apart is more than a wide step of the scale, such as a dose of 50 after 0 and 10."""
+    return code < 0 or means_no_answer(label) or _CUSTOMARY.fullmatch(f"{code:.0f}") is not None
+
+
 def missing_codes(values: Array, labels: Mapping[float, str]) -> list[float]:
     """The labelled codes among the values that are no quantity: by their label, or by lying apart from the rest."""
     if not labels:
