@@ -6,6 +6,7 @@ from dataclasses import replace
 from polytome.chunks.base import Chunks
 from polytome.data.coding import Coding, Codings
 from polytome.data.columns import Categorical, Table
+from polytome.data.numerals import number_in
 from polytome.data.recode import Recode
 from polytome.formula.conditions import comparisons
 from polytome.formula.expressions import Expression
@@ -40,7 +41,7 @@ def learn_codings(
     columns = {}
     for name, coding in tables.reduce(of_chunk, _joined).items():
         named = _labels_near(coding, compared.get(name, ()))
-        is_scale = coding.kind == "ordered" or bool(coding.numbers)
+        is_scale = coding.kind == "ordered" or _has_value_labels(coding)
         if coding.kind in ("quantity", "boolean") or (is_scale and name in computed):
             columns[name] = coding
         elif found := factors.get(name):
@@ -65,6 +66,11 @@ def _joined(left: Mapping[str, Coding], right: Mapping[str, Coding]) -> dict[str
     return joined
 
 
+def _has_value_labels(coding: Coding) -> bool:
+    """Whether the labels come from a codebook. Those that only spell their numbers may be identifiers."""
+    return any(number_in(label) != code for label, code in coding.numbers.items())
+
+
 def _labels_near(coding: Coding, values: Iterable[object]) -> list[str]:
     return [label for value in values for label in coding.near(value)]
 
@@ -78,13 +84,13 @@ def _without_identifiers(name: str, coding: Coding, named: list[str], tables: Ch
         return find_levels(name, column, most=len(column.labels)), table.rows
 
     found, rows = tables.reduce(present)
-    if coding.numbers or len(found.present) <= min(_MOST_LABELS, rows / _FEWEST_ROWS_PER_LABEL):
+    if _has_value_labels(coding) or len(found.present) <= min(_MOST_LABELS, rows / _FEWEST_ROWS_PER_LABEL):
         return coding.only([*found.present, *named])
     return replace(coding.only(named), partial=True)
 
 
 def _coding_for_recode(coding: Coding, changes: Mapping[object, object]) -> Coding:
     """The labels that decide what the old and new values mean. An order or codes are of use only whole."""
-    if coding.kind in ("ordered", "boolean") or (coding.numbers and coding.kind != "quantity"):
+    if coding.kind in ("ordered", "boolean") or (_has_value_labels(coding) and coding.kind != "quantity"):
         return coding
     return replace(coding.only(_labels_near(coding, [*changes, *changes.values()])), partial=True)

@@ -193,7 +193,8 @@ class _Products:
                 self.known[name] = self.evaluator.numbers(self.schema.variables[name])
             factor, rate = self.known[name]
             if name in self.schema.widths:
-                factor, rate = factor[column], None if rate is None else rate[column]
+                factor = factor[column]
+                rate = None if rate is None else np.asarray(rate)[column]
             if self.evaluator.along:
                 slope = times(slope, factor) if np.any(slope) else 0.0
                 if rate is not None:

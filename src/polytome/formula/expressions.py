@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
-from polytome.errors import FormulaError, listing
+from polytome.errors import FormulaError, LimitError, listing
 
 FACTOR_FUNCTIONS = ("C", "factor")
 PLAIN_FUNCTIONS = ("I", "log", "log2", "log10", "log1p", "exp", "sqrt", "abs", "sin", "cos")
@@ -99,9 +99,9 @@ def parse_expression(text: str) -> Expression:
         # Column names may be keywords or hold any character, so they go through the parser under an alias.
         return columns.setdefault(token["quoted"] if word is None else word, f"_{len(columns)}")
 
+    if len(text) > _LONGEST:
+        raise LimitError(f"{text[:60]!r}... has over {_LONGEST:,} characters. Compute it as a column first.")
     try:
-        if len(text) > _LONGEST:
-            raise SyntaxError("it is too long")
         tree = ast.parse(_TOKEN.sub(respell, text).strip(), mode="eval").body
     except (SyntaxError, RecursionError, MemoryError) as error:
         raise FormulaError(
@@ -114,9 +114,11 @@ def parse_expression(text: str) -> Expression:
 
 def _check(node: ast.AST, text: str, aliases: dict[str, str], depth: int = 0) -> None:
     """Refuse what is not on the allow-list, and give columns their names back."""
+    if depth > _DEEPEST:
+        raise LimitError(f"{text[:60]!r}... is nested over {_DEEPEST} deep. Compute it as a column first.")
     plain_constant = not isinstance(node, ast.Constant) or isinstance(node.value, str | int | float)
     plain_call = not isinstance(node, ast.Call) or function_name(node) in FUNCTIONS
-    if not (isinstance(node, _ALLOWED_NODES) and plain_constant and plain_call) or depth > _DEEPEST:
+    if not (isinstance(node, _ALLOWED_NODES) and plain_constant and plain_call):
         raise FormulaError(
             f"{text[:200]!r} is not allowed. An expression may hold columns, numbers, quoted labels, + - * / **, "
             f"comparisons, in, and, or, not, and the functions {listing(FUNCTIONS, 20)}."

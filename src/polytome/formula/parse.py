@@ -130,7 +130,7 @@ class _Expansion:
         try:
             terms = sorted(self.total(node), key=len)
         except RecursionError:
-            raise FormulaError("The formula is nested too deeply. Remove some of its brackets.") from None
+            raise LimitError("The formula is nested too deeply. Remove some of its brackets.") from None
         return RightSide(tuple(map(self.in_order, terms)), self.intercept)
 
     def in_order(self, term: frozenset[Expression]) -> Term:
