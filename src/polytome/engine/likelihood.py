@@ -103,6 +103,10 @@ class Likelihood(ABC):
         """
         return []
 
+    def infinite_directions(self, theta: Floats) -> list[Floats]:
+        """Where theta stands in for a limit other than separation's, the directions in which it runs off."""
+        return []
+
     def runs_away(self, theta: Floats) -> bool:
         """Whether a parameter has gone so far that no estimate lies beyond."""
         return False

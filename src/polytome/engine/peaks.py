@@ -92,7 +92,11 @@ def _climb_roughly(likelihood: Likelihood, chunks: Chunks[Chunk], start: Floats,
                 end = end._replace(value=point.predicted_value, is_peak=is_peak)
                 break
             last_decrement = point.decrement
-    if end is not None and all(abs(end.value - known.value) > SAME_HEIGHT for known in found):
+    if end is None:
+        return
+    same_height = [known for known in found if abs(end.value - known.value) <= SAME_HEIGHT]
+    # A slope may lead to a limit that the likelihood offers as a peak of its own, and only that can be finished.
+    if not same_height or (end.is_peak and not any(known.is_peak for known in same_height)):
         found.append(end)
         found.sort(key=lambda candidate: -candidate.value)
 

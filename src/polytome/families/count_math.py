@@ -35,7 +35,9 @@ def count_constant(y: Array) -> Floats:
 def log1p_ratio(x: Floats, shrink: Floats, second_order: bool) -> tuple[Floats, Floats, Floats]:
     """log(1 + x) / x and two derivatives, given shrink = 1 / (1 + x)."""
     inverse = 1 / x
-    ratio = np.log1p(x) * inverse
+    # Towards -1, x has lost the digits that shrink still has.
+    logs = np.where(x < -0.5, -np.log(shrink), np.log1p(x.clip(-0.5))) if x.min(initial=0.0) < -0.5 else np.log1p(x)
+    ratio = logs * inverse
     slope = (shrink - ratio) * inverse
     second = -(shrink * shrink + 2 * slope) * inverse if second_order else NOT_COMPUTED
     # The closed forms cancel near zero, where eight terms of the series are exact.
@@ -60,7 +62,7 @@ def large_negative_binomial(y: Floats, log_mean: Floats, alpha: float) -> Floats
     relative, shrink = np.expm1(gap), 1 / (1 + alpha * y)
     damped = y * shrink
     miss = relative * damped
-    ratio, slope, curvature = log1p_ratio(alpha * miss, 1 / (1 + alpha * miss), True)
+    ratio, slope, curvature = log1p_ratio(alpha * miss, (1 + alpha * y) / (1 + alpha * np.exp(log_mean)), True)
     # The first form keeps its digits unless the mean is a sliver of the count.
     drop = relative / (1 + alpha * np.exp(log_mean))
     odds = np.where(drop > -0.5, np.log1p(drop), gap - alpha * miss * ratio)

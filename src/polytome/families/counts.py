@@ -18,6 +18,8 @@ from polytome.families.scales import Scale, Subject
 _LOWEST = -1e300
 SURELY_ONE = -60.0
 """Below this log mean a positive count is 1, to the last digit."""
+# The cube of this mean is still finite, and under a Poisson no count has any chance there.
+_HIGHEST_LOG_MEAN = 200.0
 DISPERSION = Role(
     "dispersion",
     "Dispersion",
@@ -26,6 +28,11 @@ DISPERSION = Role(
     meaning_at_bound="The dispersion is 0, its lower bound: the counts vary no more than Poisson counts do.",
     note_at_bound="there is no overdispersion, and the counts are Poisson.",
 )
+
+
+def capped(eta: Floats) -> Floats:
+    """The predictors with a log mean that cannot overflow."""
+    return np.concatenate([np.minimum(eta[:1], _HIGHEST_LOG_MEAN), eta[1:]])
 
 
 class Count(Family):
@@ -73,6 +80,8 @@ class Count(Family):
         self, counts: Sequence[int], eta: Floats, jacobian: bool = False, tangent: Floats | None = None
     ) -> Response:
         """P(Y = k) for each of the counts."""
+        # Separation can send a mean to infinity, where every count has probability 0.
+        eta = np.where(eta[0] == np.inf, capped(eta), eta)
         logs = [self.terms(np.full(eta.shape[1], float(count)), eta, tangent is not None) for count in counts]
         constants = np.where(np.array(counts) < self.least, -np.inf, self.constant(np.array(counts, float)))
         whole = [terms._replace(value=terms.value + constant) for terms, constant in zip(logs, constants, strict=True)]
@@ -138,7 +147,8 @@ class Wrapper(Count):
 
     def _positive_part(self, eta: Floats) -> tuple[Floats, Floats, Floats]:
         """The count's predictors and mean, and the multiple of its probabilities that positive counts have here."""
-        inner = np.concatenate([np.maximum(eta[:1], SURELY_ONE), eta[1 : len(self.count.predictors)]])
+        inner = eta[: len(self.count.predictors)].copy()
+        inner[0] = inner[0].clip(SURELY_ONE, _HIGHEST_LOG_MEAN)
         mean = self.count.response(inner).value[0]
         return inner, mean, self.response(eta).value[0] / mean
 
@@ -149,7 +159,10 @@ class Wrapper(Count):
     def tails(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
         inner, _, multiple = self._positive_part(eta)
         below, above = self.count.tails(y, inner)
-        positive = multiple * (below - self.count.probabilities([0], inner).value[0])
+        zero = self.count.probabilities([0], inner).value[0]
+        # Where the count family is nearly always zero, its upper tails have the digits.
+        between = np.where(zero < 0.5, below - zero, self.count.tails(np.zeros(len(y)), inner)[1] - above)
+        positive = multiple * between
         above = multiple * above
         return np.where(above < 0.5, 1 - above, self.probabilities([0], eta).value[0] + positive * (y > 0)), above
 
@@ -233,6 +246,21 @@ class NegativeBinomial(Count):
         return betainc(1 / alpha, y + 1, 1 / (1 + alpha_mean)), betainc(y + 1, 1 / alpha, alpha_mean / (1 + alpha_mean))
 
     def terms(self, y: Array, eta: Floats, information: bool = True) -> Terms:
+        if eta[0].max(initial=0.0) <= _HIGHEST_LOG_MEAN:
+            return self._terms(y, eta, information)
+        # The mean may overflow, but out here the log-probability is linear: it falls by 1 / alpha per unit.
+        terms = self._terms(y, capped(eta), information)
+        far = np.flatnonzero(eta[0] > _HIGHEST_LOG_MEAN)
+        if alpha := self._alpha(eta):
+            fall = (eta[0, far] - _HIGHEST_LOG_MEAN) / alpha
+            terms.value[far] -= fall
+            if not self.size:
+                terms.first[1, far] += fall / alpha
+                if information:
+                    terms.information[2, far] += 2 * fall / alpha**2
+        return terms
+
+    def _terms(self, y: Array, eta: Floats, information: bool) -> Terms:
         alpha = self._alpha(eta)
         mean = np.exp(eta[0])
         alpha_mean = alpha * mean

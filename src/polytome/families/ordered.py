@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -113,38 +113,33 @@ class Cumulative(Cuts):
         return LINKS[self.link].quantile(np.cumsum(tally)[:-1] / tally.sum())
 
     def response(self, eta: Floats, jacobian: bool = False, tangent: Floats | None = None) -> Response:
-        """Where non-parallel curves cross, the higher cut is raised to the lower: that level gets probability 0."""
+        """Where non-parallel curves cross, the level between them is negative. The others are the likelihood's."""
         link = LINKS[self.link]
-        cuts, rows = eta.shape
-        raised = np.maximum.accumulate(eta, axis=0)
-        terms = link.log_cdf(raised, tangent is not None)
-        below, above = np.exp(terms.value), np.exp(link.mirror.log_cdf(-raised, False).value)
-        between = np.where(raised[:-1] > 0, above[:-1] - above[1:], below[1:] - below[:-1])
-        value = np.concatenate([below[:1], np.maximum(between, 0), above[-1:]])
+        terms = link.log_cdf(eta, tangent is not None)
+        below, above = np.exp(terms.value), np.exp(link.mirror.log_cdf(-eta, False).value)
+        between = np.where(eta[:-1] > 0, above[:-1] - above[1:], below[1:] - below[:-1])
+        # Between cuts that are in order, a negative difference is rounding.
+        np.maximum(between, 0.0, out=between, where=eta[:-1] <= eta[1:])
+        value = np.concatenate([below[:1], between, above[-1:]])
         if not jacobian and tangent is None:
             return Response(value)
-        # Each cut's probability depends on one predictor: its own, unless it was raised.
-        cut: Any = np.arange(cuts)
-        source: Any = cut
-        row: Any = slice(None)
-        if (eta < raised).any():
-            cut, row = cut[:, None], np.arange(rows)
-            source = np.maximum.accumulate(np.where(eta >= raised, cut, 0), axis=0)
-
-        def differenced(cumulative: Floats) -> Floats:
-            spread = np.zeros((cuts + 1, cuts, rows))
-            spread[cut, source, row] = cumulative
-            spread[cut + 1, source, row] -= cumulative
-            return spread
-
-        slopes = differenced(below * terms.first)
+        slopes = _differenced(below * terms.first)
         if tangent is None:
             return Response(value, slopes)
-        return Response(value, slopes, differenced(below * (terms.first**2 - terms.information) * tangent[source, row]))
+        return Response(value, slopes, _differenced(below * (terms.first**2 - terms.information) * tangent))
 
     def recession_signs(self, y: Array, eta: Floats) -> Floats:
         cut = np.arange(len(eta))[:, None]
         return np.where(cut == y, 1.0, np.where(cut + 1 == y, -1.0, np.nan))
+
+
+def _differenced(cumulative: Floats) -> Floats:
+    """From each cumulative probability's derivative in its own cut (M, n), those of the levels (M + 1, M, n)."""
+    cut = np.arange(len(cumulative))
+    by_level = np.zeros((len(cumulative) + 1, *cumulative.shape))
+    by_level[cut, cut] = cumulative
+    by_level[cut + 1, cut] = -cumulative
+    return by_level
 
 
 def _log_interval(link: Link, bounds: Floats, information: bool) -> Terms:

@@ -7,15 +7,17 @@ from typing import ClassVar
 import numpy as np
 from scipy.special import logit
 
-from polytome.arrays import Array, Floats, Ints
+from polytome.arrays import Array, Bools, Floats, Ints
 from polytome.families.base import NOT_COMPUTED, Predictor, Terms
-from polytome.families.counts import Wrapper
+from polytome.families.counts import Wrapper, capped
 from polytome.families.links import LINKS
 from polytome.families.scales import Scale, Subject
 from polytome.families.truncated import ZeroTruncated
 
-# The cube of this mean is still finite, and no count has any chance under it.
-_HIGHEST_LOG_MEAN = 200.0
+
+def _unless(surely_zero: Bools, eta: Floats) -> Floats:
+    """The count's predictors, made finite where they cannot matter. Separation may have sent them to infinity."""
+    return np.vstack([np.where(surely_zero, 0.0, eta[0]), eta[1:]]) if surely_zero.any() else eta
 
 
 @dataclass(frozen=True)
@@ -71,10 +73,6 @@ class Hurdle(TwoPart):
     def concave(self) -> bool:
         return ZeroTruncated(self.count).concave
 
-    @property
-    def advice(self) -> str:
-        return ZeroTruncated(self.count).advice
-
     def terms(self, y: Array, eta: Floats, information: bool = True) -> Terms:
         positive = y > 0
         count = ZeroTruncated(self.count).terms(np.maximum(y, 1), eta[:-1], information)
@@ -85,7 +83,7 @@ class Hurdle(TwoPart):
         return np.append(self.count.start(tally), logit((tally[2] + 0.5) / (tally[0] + 1)))
 
     def log_responses(self, eta: Floats, information: bool) -> list[Terms]:
-        count = ZeroTruncated(self.count).log_responses(eta[:-1], information)[0]
+        count = ZeroTruncated(self.count).log_responses(_unless(eta[-1] == -np.inf, eta[:-1]), information)[0]
         return [self._product(count, LINKS["logit"].log_cdf(eta[-1:], information), information)]
 
     def saturated(self, y: Array, eta: Floats) -> Floats:
@@ -117,7 +115,7 @@ class ZeroInflated(TwoPart):
     def terms(self, y: Array, eta: Floats, information: bool = True) -> Terms:
         link = LINKS["logit"]
         # A structural zero may lie where the count's mean overflows, and 0 times infinity is no number.
-        count = self.count.terms(y, np.vstack([np.minimum(eta[0], _HIGHEST_LOG_MEAN), eta[1:-1]]), information)
+        count = self.count.terms(y, capped(eta[:-1]), information)
         structural = link.log_cdf(eta[-1], information)
         drawn = count.value + link.mirror.log_cdf(-eta[-1], False).value
         value = np.where(y > 0, drawn, np.logaddexp(drawn, structural.value))
@@ -136,7 +134,7 @@ class ZeroInflated(TwoPart):
         return np.append(self.count.start(tally * [1 - inflation, 1, 1]), logit(inflation))
 
     def log_responses(self, eta: Floats, information: bool) -> list[Terms]:
-        count = self.count.log_responses(eta[:-1], information)[0]
+        count = self.count.log_responses(_unless(eta[-1] == np.inf, eta[:-1]), information)[0]
         return [self._product(count, LINKS["logit"].log_survival(eta[-1:], information), information)]
 
     def saturated(self, y: Array, eta: Floats) -> Floats:

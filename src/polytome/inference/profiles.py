@@ -174,6 +174,9 @@ def _profile(fitted: Fitted[Any], profiler: Profiler, row: int, level: float, de
     forms = parameters.rows([row])
     shift = np.broadcast_to(parameters.shift, len(parameters.names))[row]
     estimate = fitted.estimate.values(forms, shift)[0]
+    if np.isfinite(estimate) and np.isinf(fitted.values(forms)[0]):
+        # The finite estimate only stands in for a limit, along which no profile can be walked.
+        return Profile(np.nan, np.nan, np.nan)
     low, high = profiler.limits(forms[0], estimate, critical_value(level, None))
     if deviance is None and parameters.terms[row] is not None:
         # Where the model without the coefficient has no maximum, the row keeps its Wald test.

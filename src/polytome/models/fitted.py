@@ -15,7 +15,7 @@ from polytome.design.sample import Census
 from polytome.design.survey import Survey
 from polytome.design.weights import Weighting
 from polytome.engine.likelihood import Chunk, Likelihood
-from polytome.engine.separation.cone import Limit
+from polytome.engine.separation.cone import Limit, project
 from polytome.engine.variance.base import Forms, Variance
 from polytome.engine.variance.residual import ResidualVariance
 from polytome.engine.variance.scores import Scores
@@ -114,9 +114,18 @@ class Fitted(Generic[M]):
             raise OptionError(f"A loaded model holds no rows, and {purpose} needs them. Load it with data=.")
         return self.sample
 
+    def values(self, forms: Forms, shift: Floats | float = 0.0) -> Floats:
+        """Linear functions of theta. In a limiting model some are infinite, or NaN where they are undetermined."""
+        values = self.estimate.values(forms, shift)
+        for direction in self.model.likelihood.infinite_directions(self.estimate.theta):
+            moves = project(forms, direction[:, None])[:, 0]
+            with np.errstate(invalid="ignore"):
+                values[moves != 0] += np.copysign(np.inf, moves[moves != 0])
+        return values
+
     def combinations(self, forms: Forms, shift: Floats | float = 0.0) -> Combinations:
         """Linear functions of theta, with their errors."""
-        values = self.estimate.values(forms, shift)
+        values = self.values(forms, shift)
         errors, df = self.variance.of_forms(forms)
         errors[~np.isfinite(values)] = np.nan
         if self.estimate.at_bound.any():

@@ -30,6 +30,8 @@ class Layout:
     offset_loadings: Floats
     """(predictors,)"""
     scalar_bounds: tuple[float, ...] = ()
+    constant_features: tuple[int, ...] = (0,)
+    """Those that the first equation has of these add up to one: its intercept, or else a full set of dummies."""
 
     @cached_property
     def equations(self) -> Ints:
@@ -118,7 +120,19 @@ def separate_equations(family: Family, design: Design) -> tuple[Layout, list[Blo
             features = parts[part].features
             wide.append(features[kept[features]])
             blocks.append(Block(label, identity[equation], features))
-    return Layout(tuple(wide), identity[:, order], identity[0], tuple(bounds)), blocks
+    return Layout(tuple(wide), identity[:, order], identity[0], tuple(bounds), _constant_features(design)), blocks
+
+
+def _constant_features(design: Design) -> tuple[int, ...]:
+    schema = design.schema
+    if schema.parts[0].intercept:
+        return (0,)
+    for term in schema.terms:
+        only_factors = all(variable.name in schema.levels for variable in term.variables)
+        no_reference = all(choices.start == 0 for choices in term.choices)
+        if only_factors and no_reference and term.start in schema.parts[0].features:
+            return (0, *term.features)
+    return (0,)
 
 
 def against_base(labels: Sequence[str], base: str, features: Ints) -> list[Block]:

@@ -15,7 +15,7 @@ def variance_notes(fitted: Fitted[Model]) -> list[str]:
     variance, notes = fitted.variance, []
     if variance.unestimable is not None:
         parameters = fitted.model.parameters
-        finite = np.isfinite(fitted.estimate.values(parameters.loadings)) & ~parameters.aliased
+        finite = np.isfinite(fitted.values(parameters.loadings)) & ~parameters.aliased
         rows = np.flatnonzero(variance.cannot_estimate(parameters.loadings) & finite)
         if len(rows):
             names = listing(dict.fromkeys(parameters.names[row] for row in rows.tolist()), _MOST_NAMED)

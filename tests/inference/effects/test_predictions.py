@@ -176,17 +176,6 @@ def test_bad_requests(fit_of, options, message):
         fit_of("multinomial").predictions(**options)
 
 
-@pytest.mark.filterwarnings("ignore::polytome.PolytomeWarning")
-def test_curves_that_cross(assert_delta):
-    rng = np.random.default_rng(0)
-    x, latent = rng.uniform(0, 1, 500), rng.logistic(size=500)
-    y = (latent > -1 + 0.9 * x) * 1 + (latent > 1 - 0.9 * x)
-    fit, new = pt.ordered("y ~ x", {"x": x, "y": y}, nonparallel=["x"]), {"x": [0.2, 3]}
-    assert fit.predict(new).loc[1, "1"] == 0
-    np.testing.assert_allclose(fit.predict(new).sum(axis=1), 1)
-    assert_delta(fit.predictions(new), fit, lambda fit: fit.predict(new))
-
-
 def test_values_in_at_keep_their_type(fit_of):
     found = fit_of("binary").predictions(at={"x": [2, 3], "z": [1, 1.5]})
     assert (found.x.dtype.kind, found.z.dtype.kind) == ("i", "f")

@@ -118,6 +118,8 @@ def wald_test(
         return untestable(df, "Separation leaves a coefficient with no finite estimate, so there is no Wald test.")
     if at is None and forms[:, estimate.at_bound].any():
         return untestable(df, "A parameter is at its bound, so there is no Wald test.")
+    if at is None and not np.isfinite(fitted.values(forms)).all():
+        return untestable(df, "A parameter has no finite estimate, so there is no Wald test.")
     if reason := variance.why_untestable(forms):
         return untestable(df, reason)
     covariance = variance.compact_covariance

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from polytome.arrays import Bools, Floats
 from polytome.chunks.threads import sum_blocks
 from polytome.design.encoding import BLOCK_ROWS
 from polytome.engine.likelihood import Chunk
@@ -13,6 +14,15 @@ from polytome.models.rowwise.model import RowModel
 from polytome.models.rowwise.notes import empty_cells
 
 _ADVICE = "Merge sparse levels with `recode`, or use family='adjacent', whose curves cannot cross."
+CROSSED_PREDICTIONS = (
+    "The non-parallel curves cross in some of the rows to predict. The level between them has no probability there, "
+    f"so what depends on it is missing. {_ADVICE}"
+)
+
+
+def crossed_levels(eta: Floats) -> Bools:
+    """For cuts (M, n), the levels (M + 1, n) whose upper cut lies below their lower one."""
+    return np.pad(eta[1:] < eta[:-1], [(1, 1), (0, 0)])
 
 
 def crossing_notes(fitted: Fitted[RowModel]) -> list[str]:
@@ -44,5 +54,5 @@ def crossing_notes(fitted: Fitted[RowModel]) -> list[str]:
             or f"{listing(free)} can tell a middle level from a neighbour perfectly"
         )
         raise DataError(f"The non-parallel curves cross without end, because {cause}. {_ADVICE}")
-    where = f"in {count:,} of the rows used, where the level between them is predicted with probability 0"
+    where = f"in {count:,} of the rows used, where the level between them has no probability and no prediction"
     return [f"The non-parallel curves cross {where}. {_ADVICE}"] if count else []

@@ -17,6 +17,7 @@ from polytome.families.multinomial import Multinomial
 from polytome.linalg.arrowhead import Arrowhead, LowRank, submatrix
 from polytome.linalg.triangles import upper_pairs
 from polytome.models.parameters import Layout
+from polytome.models.rowwise.log_series import LogSeriesLimit
 from polytome.models.rowwise.switch_starts import switch_starts
 
 # Numbers that the temporaries of one block may hold.
@@ -185,7 +186,16 @@ class RowLikelihood(Likelihood):
         multipliers = [values for values in chunk.x.multipliers if values is not None]
         return np.vstack([chunk.x.dense[1:], *multipliers]) if multipliers else chunk.x.dense[1:]
 
+    @cached_property
+    def _log_series(self) -> LogSeriesLimit | None:
+        return LogSeriesLimit.of(self.family, self.layout)
+
+    def infinite_directions(self, theta: Floats) -> list[Floats]:
+        return [] if self._log_series is None else self._log_series.infinite_directions(theta)
+
     def other_starts(self, start: Floats, best: Floats, spread: Spread) -> list[Floats]:
+        if self._log_series is not None:
+            return self._log_series.starts(best)
         if self.family.switch is None:
             return []
         own = self._wide[self.family.switch].argmax() == self.layout.equations

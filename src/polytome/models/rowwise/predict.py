@@ -9,8 +9,11 @@ from polytome.arrays import Bools, Floats
 from polytome.design.matrix import Matrix, Storage
 from polytome.engine.likelihood import Chunk
 from polytome.engine.separation.cone import ZERO, distinct
+from polytome.errors import warn
 from polytome.families.base import NOT_COMPUTED, Response
+from polytome.families.ordered import Cumulative
 from polytome.models.fitted import Fitted
+from polytome.models.rowwise.crossing import CROSSED_PREDICTIONS, crossed_levels
 from polytome.models.rowwise.likelihood import RowLikelihood
 from polytome.models.rowwise.model import RowModel
 
@@ -72,20 +75,39 @@ class Responder:
         return divergence, generic_moves
 
     def evaluate(self, at: Predictors, function: Callable[[Floats], Response]) -> Response:
-        """Any function of the predictors, with NaN where its value depends on what the data do not determine."""
+        """Any function of the predictors, with NaN where the data do not determine it or the model has no answer."""
+        response = self._determined(at, function)
+        if not (self.model.nonparallel and isinstance(self.family, Cumulative)):
+            return response
+        crossed = crossed_levels(at.eta)
+        if at.alternative is not None:
+            # Stand-ins for undetermined cuts may cross by chance.
+            settled = at.eta == at.alternative
+            crossed[1:-1] &= settled[:-1] & settled[1:]
+        if not crossed.any():
+            return response
+        warn(CROSSED_PREDICTIONS)
+        by_level = len(response.value) == len(crossed)
+        return _blanked(response, crossed if by_level else crossed.any(axis=0))
+
+    def _determined(self, at: Predictors, function: Callable[[Floats], Response]) -> Response:
         response = function(at.eta) if self.limit is None else _in_the_limit(function(at.eta), at.eta)
         unknown = at.unknown
         if at.alternative is not None:
             differs = ~np.isclose(response.value, function(at.alternative).value, rtol=1e-12, atol=1e-100)
             unknown = differs if unknown is None else differs | unknown
-        if unknown is None or not unknown.any():
-            return response
-        mask = np.broadcast_to(unknown, response.value.shape)
-        derivatives = (None if d is None else np.where(mask[:, None], np.nan, d) for d in response[1:])
-        return Response(np.where(mask, np.nan, response.value), *derivatives)
+        return response if unknown is None or not unknown.any() else _blanked(response, unknown)
 
-    def response(self, at: Predictors, jacobian: bool = False, tangent: Floats | None = None) -> Response:
-        return self.evaluate(at, lambda eta: self.family.response(eta, jacobian, tangent))
+    def response(self, at: Predictors) -> Response:
+        """The family's own response, for residuals, draws and measures of fit. Crossing curves leave it negative."""
+        return self._determined(at, self.family.response)
+
+
+def _blanked(response: Response, where: Bools) -> Response:
+    """With NaN for these values (K, n) or whole rows (n,), and for their derivatives."""
+    mask = np.broadcast_to(where, response.value.shape)
+    derivatives = (None if d is None else np.where(mask[:, None], np.nan, d) for d in response[1:])
+    return Response(np.where(mask, np.nan, response.value), *derivatives)
 
 
 def _in_the_limit(response: Response, eta: Floats) -> Response:

@@ -1,0 +1,50 @@
+"""The logarithmic-series limit of a zero-truncated negative binomial.
+
+With very skewed counts the likelihood rises for ever as alpha grows and the mean shrinks, their product staying
+finite. The family holds alpha still at `INFINITE_ALPHA`, so the limit is one more peak for the search to climb.
+"""
+
+import numpy as np
+
+from polytome.arrays import Floats
+from polytome.families.base import Family
+from polytome.families.truncated import INFINITE_ALPHA, ZeroTruncated
+from polytome.families.two_part import Hurdle
+from polytome.models.parameters import Layout
+
+LOG_SERIES_NOTE = (
+    "alpha = inf: the positive counts are so skewed that the best fit is the negative binomial's limit, the "
+    "logarithmic series. The count's intercept is then -inf. Its slopes, their errors and all predictions are those "
+    "of the limit."
+)
+# A best fit with less overdispersion than this is far from the limit, and saves the climb.
+_SKEWED_ALPHA = 1.0
+
+
+class LogSeriesLimit:
+    """Where the limit lies among a likelihood's parameters. The last of them is alpha."""
+
+    def __init__(self, layout: Layout) -> None:
+        # The change that adds one to every row's log mean.
+        self.level = ((layout.equations == 0) & np.isin(layout.features, layout.constant_features)).astype(float)
+
+    @classmethod
+    def of(cls, family: Family, layout: Layout) -> "LogSeriesLimit | None":
+        """None where there is no such limit. It needs a free alpha, truncation, and a constant to shrink the mean."""
+        if not (isinstance(family, ZeroTruncated | Hurdle) and layout.scalar_bounds):
+            return None
+        limit = cls(layout)
+        return limit if limit.level.any() else None
+
+    def starts(self, best: Floats) -> list[Floats]:
+        """The point at the limit with the same alpha times mean."""
+        if not _SKEWED_ALPHA < best[-1] < INFINITE_ALPHA:
+            return []
+        start = best + self.level * np.log(best[-1] / INFINITE_ALPHA)
+        start[-1] = INFINITE_ALPHA
+        return [start]
+
+    def infinite_directions(self, theta: Floats) -> list[Floats]:
+        if theta[-1] < INFINITE_ALPHA:
+            return []
+        return [-self.level, np.eye(1, len(theta), len(theta) - 1)[0]]
