@@ -11,13 +11,11 @@ from polytome.design.sample import Census
 from polytome.engine.warm_start import pilot_sample
 from polytome.errors import DataError, OptionError, PolytomeWarning
 from polytome.inference.diagnostics.null_model import null_model
-from polytome.models.choice.estimate import GatheredSets, encode_sets, fit_choices, gather_sets
 from polytome.models.fitted import Fitted, Sample
 from polytome.models.gather import Gathered, gather
-from polytome.models.rowwise.estimate import encode_sample, fit_rows
-from polytome.models.rowwise.model import RowModel
 from polytome.readers.frames import open_source
 from polytome.readers.load import load_chunks
+from polytome.storage.kinds import fitted_again
 from polytome.storage.row_checks import row_checks
 
 _TOLERANCE = 1e-10
@@ -40,21 +38,10 @@ class OtherRowsError(DataError):
 @showing_progress()
 def attached(fitted: Fitted[Any], data: object, memory: str | int | None) -> Fitted[Any]:
     model, source = fitted.model, open_source(data)
-    rowwise = isinstance(model, RowModel)
     try:
-        raw = load_chunks(source, model.selection.columns, memory, None if rowwise else model.identifiers.unit)
-    except DataError as error:
-        raise OtherRowsError(str(error)) from error
-    try:
-        if rowwise:
-            gathered = gather(raw, model.selection)
-            census, sample = gathered.census, encode_sample(model, gathered)
-        else:
-            gathered = sets = gather_sets(raw, model.selection, model.outcome, [])
-            census, chunks = sets.account.census, encode_sets(model, sets)
-            pilot = pilot_sample(chunks, len(model.features))
-            sample = Sample(sets.source, sets.tables, chunks, chunks, pilot, sets.survey, fitted.estimate.theta)
-        difference = _difference(fitted, census, sample)
+        gathered = model.gather(load_chunks(source, model.selection.columns, memory, model.unit))
+        sample = model.encode_sample(gathered)
+        difference = _difference(fitted, gathered.census, sample)
     except (DataError, OptionError) as error:
         raise OtherRowsError(str(error)) from error
     if difference:
@@ -90,14 +77,7 @@ def _agree(found: tuple[float, ...], saved: tuple[float, ...], rounding: float =
 
 def _refitted(loaded: Fitted[Any], gathered: Gathered) -> Fitted[Any]:
     """The whole of a separated fit, of which the file held only what its tables show."""
-    with warnings.catch_warnings():
-        # The notes say it all already.
-        warnings.simplefilter("ignore", PolytomeWarning)
-        fitted: Fitted[Any]
-        if isinstance(gathered, GatheredSets):
-            fitted = fit_choices(replace(loaded.model, nests={}, mixing=None, estimates=None), gathered)
-        else:
-            fitted = fit_rows(loaded.model, gathered)
+    fitted = fitted_again(loaded.model, gathered)
     if fitted.estimate.limit is None or not np.isclose(fitted.loglik, loaded.loglik, _SAME_MAXIMUM, _SAME_MAXIMUM):
         raise OtherRowsError("they give another log-likelihood, so some values differ")
     return replace(fitted, census=loaded.census, notes=loaded.notes)

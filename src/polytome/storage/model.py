@@ -21,19 +21,22 @@ from polytome.models.gather import check_parameter_count
 from polytome.models.rowwise.model import RowModel
 from polytome.storage.estimate import estimate_facts, read_estimate, read_variance, variance_facts
 from polytome.storage.facts import Entry, Facts
-from polytome.storage.families import family_facts, read_family
+from polytome.storage.kinds import kind_facts, read_model
+from polytome.models.base import Model
+from polytome.readers.options import ReadOptions
 from polytome.storage.summaries import read_summaries, summaries_facts
 from polytome.storage.terms import design_facts, read_design, read_variable, variable_facts
 
 _TEXT_OPTIONS = (
     *("subset", "weights", "weight_type", "vcov", "cluster", "strata", "fpc"),
-    *("offset", "exposure", "trials", "penalty"),
+    *("offset", "exposure", "trials", "penalty", "base", "event"),
 )
+_READ_OPTIONS = ("sheet", "encoding", "separator", "decimal", "missing", "header_row", "skip_rows", "skip_footer")
+"""All but `catalog`, since a model file holds no path."""
 
 
 def facts_of(fitted: Fitted[Any], name: str | None) -> Facts:
     model = fitted.model
-    kind = {"family": family_facts(model.family)} if isinstance(model, RowModel) else {"choice": _choice_facts(model)}
     return {
         "name": name,
         "specification": _specification_facts(model.specification),
@@ -50,7 +53,7 @@ def facts_of(fitted: Fitted[Any], name: str | None) -> Facts:
         "summaries": summaries_facts(fitted.summaries),
         "outcome": _outcome_facts(model.outcome, model.schema.states),
         "base": model.base,
-        **kind,
+        **kind_facts(model),
         **design_facts(model.design),
         "estimate": estimate_facts(fitted.estimate, model.parameters),
         "variance": variance_facts(fitted.variance),
@@ -61,7 +64,7 @@ def read_fitted(facts: Entry) -> Fitted[Any]:
     """Facts that do not hang together raise whatever error they run into."""
     theta = facts["estimate"]["theta"].array(None)
     census = _read_census(facts["census"])
-    model = _read_model(facts, theta, census.used)
+    model = _model_of(facts, theta, census.used)
     if model.likelihood.size != len(theta) or len(model.parameters.names) != len(list(facts["coefficients"])):
         raise ValueError("its estimates do not belong to its terms")
     totals = facts["totals"]
@@ -81,21 +84,13 @@ def read_fitted(facts: Entry) -> Fitted[Any]:
     )
 
 
-def _read_model(facts: Entry, theta: Floats, rows: int) -> RowModel | ChoiceModel:
+def _model_of(facts: Entry, theta: Floats, rows: int) -> Model:
     states: dict[str, State] = {}
     design = read_design(facts, states, rows)
     specification = _read_specification(facts["specification"])
     outcome = _read_outcome(facts["outcome"], states)
-    base = facts["base"].optional(Entry.text)
     check_parameter_count(design.schema, len(theta) // 2)
-    if "choice" in facts:
-        return _read_choice(facts["choice"], specification, outcome, design, base, theta)
-    family = read_family(facts["family"])
-    if max(len(outcome.labels), len(family.outcomes)) > MOST_CATEGORIES:
-        raise ValueError("it has too many outcomes")
-    if outcome.reading == "nominal":
-        check_parameter_count(design.schema, design.schema.size * len(family.predictors))
-    return RowModel(specification, outcome, design, family, base)
+    return read_model(facts, specification, outcome, design, theta)
 
 
 def _coefficient_facts(fitted: Fitted[Any]) -> list[Facts]:
@@ -112,7 +107,10 @@ def _specification_facts(specification: Specification) -> Facts:
     return {
         "model": specification.model,
         "formula": specification.formula,
-        "own": specification.own,
+        "equations": specification.equations,
+        "order": specification.order,
+        "against": specification.against,
+        "reading": {name: getattr(specification.reading, name) for name in _READ_OPTIONS},
         "reference": specification.reference,
         "levels": specification.levels,
         "recode": specification.recode,
@@ -124,11 +122,28 @@ def _read_specification(facts: Entry) -> Specification:
     return Specification(
         model=facts["model"].text(),
         formula=facts["formula"].text(),
-        own=facts["own"].mapping(),
+        equations=facts["equations"].by_key(lambda side: side.optional(Entry.text)),
+        order=facts["order"].optional(Entry.texts),
+        against=facts["against"].optional(Entry.texts),
+        reading=_read_reading(facts["reading"]),
         reference=facts["reference"].by_key(Entry.text),
         levels=facts["levels"].by_key(Entry.texts),
         recode=facts["recode"].by_key(Entry.mapping),
         **{name: facts[name].optional(Entry.text) for name in _TEXT_OPTIONS},
+    )
+
+
+def _read_reading(facts: Entry) -> ReadOptions:
+    sheet = facts.get("sheet")
+    return ReadOptions(
+        sheet=sheet.value if isinstance(sheet.value, str) else sheet.optional(Entry.whole),
+        encoding=facts.get("encoding").optional(Entry.text),
+        separator=facts.get("separator").optional(Entry.text),
+        decimal=facts.get("decimal").optional(Entry.text),
+        missing=facts.get("missing").optional(Entry.texts),
+        header_row=facts.get("header_row").optional(Entry.whole),
+        skip_rows=facts.get("skip_rows").optional(Entry.whole),
+        skip_footer=facts.get("skip_footer").optional(Entry.whole),
     )
 
 
@@ -179,46 +194,4 @@ def _read_outcome(facts: Entry, states: dict[str, State]) -> Outcome:
         numbers=facts["numbers"].by_key(Entry.number),
         trials=trials.value if isinstance(trials.value, str) else trials.optional(Entry.number),
         one_vs_rest=facts["one_vs_rest"].flag(),
-    )
-
-
-def _choice_facts(model: ChoiceModel) -> Facts:
-    return {
-        "alternatives": model.outcomes,
-        "attributes": model.attributes,
-        "nests": model.nests,
-        "mixing": None if model.mixing is None else _mixing_facts(model.mixing),
-    }
-
-
-def _read_choice(
-    facts: Entry, specification: Specification, outcome: Outcome, design: Design, base: str | None, theta: Floats
-) -> ChoiceModel:
-    mixing = facts["mixing"].optional(_read_mixing)
-    if mixing is not None and len(mixing.features) > len(theta):
-        raise ValueError("it has more random terms than parameters")
-    alternatives, attributes = facts["alternatives"].texts(), facts["attributes"].texts()
-    nests = facts["nests"].by_key(Entry.texts)
-    return ChoiceModel(specification, outcome, design, alternatives, base, attributes, nests, mixing, theta)
-
-
-def _mixing_facts(mixing: Mixing) -> Facts:
-    return {
-        "features": mixing.features,
-        "distributions": mixing.distributions,
-        "scales": mixing.scales,
-        "correlated": mixing.correlated,
-        "draws": mixing.draws,
-        "seed": mixing.seed,
-    }
-
-
-def _read_mixing(facts: Entry) -> Mixing:
-    return Mixing(
-        features=facts["features"].wholes(),
-        distributions=facts["distributions"].texts(),
-        scales=facts["scales"].numbers(),
-        correlated=facts["correlated"].flag(),
-        draws=checked_draws(facts["draws"].whole()),
-        seed=facts["seed"].whole(),
     )

@@ -11,6 +11,7 @@ from polytome.storage.attach import attached
 from polytome.storage.facts import Entry
 from polytome.storage.families import UnknownFamilyError
 from polytome.storage.file import damaged, read_document, write_document
+from polytome.storage.kinds import kind_facts
 from polytome.storage.model import facts_of, read_fitted
 from polytome.storage.row_checks import row_checks
 from polytome.storage.separation import with_safe_limit
@@ -19,6 +20,8 @@ from polytome.storage.summaries import summarised
 
 def save_model(fitted: Fitted[Any], name: str | None, path: str | os.PathLike[str]) -> None:
     _require_path(path)
+    # This refuses a kind of model that no file can hold, before any pass over the rows.
+    kind_facts(fitted.model)
     write_document(path, facts_of(_for_file(fitted), name))
 
 

@@ -18,15 +18,14 @@ def summarised(fitted: Fitted[Any]) -> Fitted[Any]:
     """The fit with its summaries filled in. They depend on the fit alone, and not on what it has been asked so far."""
     if fitted.sample is None:
         return fitted
-    specification = fitted.model.specification
     summaries = replace(
         fitted.summaries,
         null_model=null_model(fitted),
         agreement=agreement(fitted),
-        conditional_loglik=conditional_loglik(fitted) if specification.own.get("nests") else None,
+        conditional_loglik=conditional_loglik(fitted) if "test_nests" in fitted.model.offers else None,
         binary_columns=binary_columns(fitted),
         spreads=fitted_spreads(fitted),
-        profile_tables=(printed_profiles(fitted),) if specification.penalty else (),
+        profile_tables=(printed_profiles(fitted),) if fitted.model.specification.penalty else (),
     )
     return replace(fitted, summaries=summaries)
 

@@ -14,6 +14,15 @@ from polytome.models.summaries import RowChecks
 from polytome.storage.facts import Entry, Facts, Json
 from polytome.storage.separation import transformed
 
+_UNUSED_CHOICE_OPTIONS: Facts = {
+    "nests": {},
+    "shared": False,
+    "random": {},
+    "correlated": False,
+    "panel": None,
+    "draws": 0,
+    "seed": 0,
+}
 _CENTRES_PER_UNIT = 4
 """A centre is rounded to a quarter of the internal unit, which is about the column's greatest distance from it."""
 
@@ -23,6 +32,7 @@ def migrated(old: Entry) -> Facts:
     estimate, totals, measures = old["estimate"], old["totals"], old["measures"]
     return {
         **old.mapping(),
+        **_options(old),
         "codings": None,
         "totals": {**totals.mapping(), "loglik_constant": measures.get("constant", 0.0).value},
         "variance": {
@@ -43,6 +53,21 @@ def migrated(old: Entry) -> Facts:
             "row_checks": {"logliks": measures["row_check"].numbers()[:2], "sums": []},
         },
     }
+
+
+def _options(old: Entry) -> Facts:
+    """Version 1 kept the options that only some models have together, under `own`."""
+    own = old["specification"]["own"]
+    specification = {
+        **old["specification"].mapping(),
+        **{name: own.get(name).value for name in ("base", "event", "order", "against")},
+        "equations": {"zero": own["zero"].value} if "zero" in own else {},
+        "reading": {},
+    }
+    if "choice" not in old:
+        return {"specification": specification, "nonparallel": own.get("nonparallel", []).value}
+    choice = {**old["choice"].mapping(), "options": {**_UNUSED_CHOICE_OPTIONS, **own.mapping()}}
+    return {"specification": specification, "choice": choice}
 
 
 def _number_or(entry: Entry, default: float) -> float:

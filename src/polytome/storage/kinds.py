@@ -1,0 +1,136 @@
+"""The part of a model file that depends on the kind of model. A new kind gets a branch in each public function."""
+
+from dataclasses import replace
+
+from polytome.arrays import Floats
+from polytome.design.encoding import Design
+from polytome.design.outcome import MOST_CATEGORIES, Outcome
+from polytome.design.specification import Specification
+from polytome.errors import OptionError
+from polytome.models.base import Model
+from polytome.models.choice.likelihoods.draws import checked_draws
+from polytome.models.choice.likelihoods.mixed import Mixing
+from polytome.models.choice.model import ChoiceModel
+from polytome.models.choice.options import ChoiceOptions
+from polytome.models.choice.plan import ChoicePlan
+from polytome.models.fit import with_variance
+from polytome.models.fitted import Fitted
+from polytome.models.gather import Gathered, check_parameter_count
+from polytome.models.rowwise.model import RowModel
+from polytome.models.rowwise.plan import RowPlan
+from polytome.storage.facts import Entry, Facts
+from polytome.storage.families import family_facts, read_family
+
+
+def kind_facts(model: Model) -> Facts:
+    if type(model) is RowModel:
+        return {"family": family_facts(model.family), "nonparallel": model.nonparallel}
+    if type(model) is ChoiceModel:
+        return {"choice": _choice_facts(model)}
+    raise OptionError(f"A model file cannot hold a model of the class {type(model).__name__}. Pickle the fit instead.")
+
+
+def read_model(facts: Entry, specification: Specification, outcome: Outcome, design: Design, theta: Floats) -> Model:
+    base = facts["base"].optional(Entry.text)
+    if "choice" in facts:
+        return _read_choice(facts["choice"], specification, outcome, design, base, theta)
+    family = read_family(facts["family"])
+    if max(len(outcome.labels), len(family.outcomes)) > MOST_CATEGORIES:
+        raise ValueError("it has too many outcomes")
+    if outcome.reading == "nominal":
+        check_parameter_count(design.schema, design.schema.size * len(family.predictors))
+    return RowModel(specification, outcome, design, family, base, facts["nonparallel"].texts())
+
+
+def fitted_again(model: Model, gathered: Gathered) -> Fitted[Model]:
+    """The fit of a loaded model to its own rows, with no notes."""
+    if isinstance(model, ChoiceModel):
+        conditional = replace(model, nests={}, mixing=None, estimates=None)
+        return with_variance(ChoicePlan.solve(conditional, gathered), gathered)
+    assert isinstance(model, RowModel)
+    return with_variance(RowPlan.solve(model, gathered), gathered)
+
+
+def _choice_facts(model: ChoiceModel) -> Facts:
+    return {
+        "options": _options_facts(model.options),
+        "alternatives": model.outcomes,
+        "attributes": model.attributes,
+        "nests": model.nests,
+        "mixing": None if model.mixing is None else _mixing_facts(model.mixing),
+    }
+
+
+def _read_choice(
+    facts: Entry, specification: Specification, outcome: Outcome, design: Design, base: str | None, theta: Floats
+) -> ChoiceModel:
+    nests, mixing = facts["nests"].by_key(Entry.texts), facts["mixing"].optional(_read_mixing)
+    if mixing is not None and len(mixing.features) > len(theta):
+        raise ValueError("it has more random terms than parameters")
+    return ChoiceModel(
+        specification,
+        outcome,
+        design,
+        options=_read_options(facts["options"]),
+        outcomes=facts["alternatives"].texts(),
+        base=base,
+        attributes=facts["attributes"].texts(),
+        nests=nests,
+        mixing=mixing,
+        estimates=theta if nests or mixing else None,
+    )
+
+
+def _options_facts(options: ChoiceOptions) -> Facts:
+    return {
+        "group": options.group,
+        "alternative": options.alternative,
+        "constants": options.constants,
+        "individual": options.individual,
+        "nests": options.nests,
+        "shared": options.shared,
+        "random": options.random,
+        "correlated": options.correlated,
+        "panel": options.panel,
+        "draws": options.draws,
+        "seed": options.seed,
+    }
+
+
+def _read_options(facts: Entry) -> ChoiceOptions:
+    individual = facts["individual"]
+    return ChoiceOptions(
+        group=facts["group"].text(),
+        alternative=facts["alternative"].text(),
+        constants=facts["constants"].flag(),
+        individual=individual.value if isinstance(individual.value, str) else individual.optional(Entry.texts),
+        nests=facts["nests"].by_key(Entry.texts),
+        shared=facts["shared"].flag(),
+        random=facts["random"].by_key(Entry.text),
+        correlated=facts["correlated"].flag(),
+        panel=facts["panel"].optional(Entry.text),
+        draws=facts["draws"].whole(),
+        seed=facts["seed"].whole(),
+    )
+
+
+def _mixing_facts(mixing: Mixing) -> Facts:
+    return {
+        "features": mixing.features,
+        "distributions": mixing.distributions,
+        "scales": mixing.scales,
+        "correlated": mixing.correlated,
+        "draws": mixing.draws,
+        "seed": mixing.seed,
+    }
+
+
+def _read_mixing(facts: Entry) -> Mixing:
+    return Mixing(
+        features=facts["features"].wholes(),
+        distributions=facts["distributions"].texts(),
+        scales=facts["scales"].numbers(),
+        correlated=facts["correlated"].flag(),
+        draws=checked_draws(facts["draws"].whole()),
+        seed=facts["seed"].whole(),
+    )
