@@ -30,7 +30,7 @@ def fit(plan: Plan[M], data: Source, memory: str | int | None = None) -> Fitted[
         model, gathered = plan.learn(source)
         with blas_for(model.most_parameters, gathered.census.used):
             solution = plan.solve(model, gathered)
-            fitted = _with_variance(solution, gathered)
+            fitted = with_variance(solution, gathered)
             _refuse_clashing_names(fitted.model.parameters)
             notes = [*solution.notes, *plan.notes(fitted, solution.optimum), *_bound_notes(fitted)]
             notes += [Note(text, PolytomeWarning) for text in (*gathered.census.warnings, *variance_notes(fitted))]
@@ -54,7 +54,8 @@ def _refuse_clashing_names(parameters: Parameters) -> None:
         taken.add((equation, name))
 
 
-def _with_variance(solution: Solution[M], gathered: Gathered) -> Fitted[M]:
+def with_variance(solution: Solution[M], gathered: Gathered) -> Fitted[M]:
+    """A solution as a fit, with no notes yet."""
     model, sample, optimum = solution.model, solution.sample, solution.optimum
     spec, likelihood, point = model.specification, model.likelihood, optimum.point
     theta = np.maximum(optimum.theta, likelihood.lower)

@@ -168,17 +168,16 @@ class DictSource:
 
     @staticmethod
     def _convert(name: str, values: Any) -> Column:
-        """Arrays are copied, since nothing stops the user from writing to them after the fit."""
         if isinstance(values, np.ma.MaskedArray):
             return from_objects(name, values.tolist())
         if isinstance(values, np.ndarray):
-            return from_numpy(name, values.copy())
+            return from_numpy(name, values)
         if isinstance(values, pa.Array | pa.ChunkedArray):
             return from_arrow(name, values)
         if _is_from("polars", "Series", values):
             return PolarsSource._convert(name, values)
         if type(values).__module__.startswith("pandas") and hasattr(values, "__len__"):
-            return from_pandas(name, sys.modules["pandas"].Series(values, copy=True))
+            return from_pandas(name, sys.modules["pandas"].Series(values, copy=False))
         if isinstance(values, str | bytes) or not isinstance(values, Sequence):
             raise DataError(f"Column {name!r} is a single {type(values).__name__}. Give a list with a value per row.")
         return from_objects(name, list(values))

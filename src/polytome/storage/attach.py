@@ -1,6 +1,5 @@
 """Giving a loaded model its rows back, once they have proved to be the rows that it was fitted on."""
 
-import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -8,11 +7,10 @@ import numpy as np
 
 from polytome.chunks.progress import showing_progress
 from polytome.design.sample import Census
-from polytome.engine.warm_start import pilot_sample
-from polytome.errors import DataError, OptionError, PolytomeWarning
+from polytome.errors import DataError, OptionError
 from polytome.inference.diagnostics.null_model import null_model
 from polytome.models.fitted import Fitted, Sample
-from polytome.models.gather import Gathered, gather
+from polytome.models.gather import Gathered
 from polytome.readers.frames import open_source
 from polytome.readers.load import load_chunks
 from polytome.storage.kinds import fitted_again

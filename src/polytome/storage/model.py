@@ -7,23 +7,18 @@ from collections.abc import Mapping
 from typing import Any, get_args
 
 from polytome.arrays import Floats
-from polytome.design.encoding import Design
-from polytome.design.outcome import MOST_CATEGORIES, Outcome, Reading
+from polytome.design.outcome import Outcome, Reading
 from polytome.design.sample import Census
 from polytome.design.specification import Specification
 from polytome.formula.transforms import State
 from polytome.inference.coefficients import estimates
-from polytome.models.choice.likelihoods.draws import checked_draws
-from polytome.models.choice.likelihoods.mixed import Mixing
-from polytome.models.choice.model import ChoiceModel
+from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.models.gather import check_parameter_count
-from polytome.models.rowwise.model import RowModel
+from polytome.readers.options import ReadOptions
 from polytome.storage.estimate import estimate_facts, read_estimate, read_variance, variance_facts
 from polytome.storage.facts import Entry, Facts
 from polytome.storage.kinds import kind_facts, read_model
-from polytome.models.base import Model
-from polytome.readers.options import ReadOptions
 from polytome.storage.summaries import read_summaries, summaries_facts
 from polytome.storage.terms import design_facts, read_design, read_variable, variable_facts
 

@@ -113,7 +113,8 @@ class ChoicePlan(Plan[ChoiceModel]):
         check_parameter_count(schema, schema.size)
         return schema
 
-    def solve(self, model: ChoiceModel, gathered: Gathered) -> Solution[ChoiceModel]:
+    @staticmethod
+    def solve(model: ChoiceModel, gathered: Gathered) -> Solution[ChoiceModel]:
         """The conditional logit comes first. The nested and the mixed logit climb on from it."""
         model, sample, variances = _well_posed(model, gathered)
         aliased = aliasing_notes(model)
@@ -121,9 +122,9 @@ class ChoicePlan(Plan[ChoiceModel]):
             nothing = "Nothing varies within the choice sets, so there is nothing to estimate."
             raise DataError(" ".join([nothing, *aliased]))
         plain = maximise(model.conditional, sample.chunks, sample.start, sample.pilot)
-        if self.options.nests:
+        if model.options.nests:
             climb = climb_nested(model, plain, sample.chunks, sample.pilot)
-        elif self.options.random:
+        elif model.options.random:
             climb = climb_mixed(model, plain, sample.chunks, variances)
         else:
             climb = Climb(model, plain, sample.start)
@@ -189,17 +190,19 @@ def _planned(schema: Schema, alternative: str, gathered: Gathered, dense: tuple[
 
             low, high = np.max(list(gathered.tables.results(extent)), axis=0) * [-1, 1]
             if 0 < high - low < 1e-2 * abs(low):
-                far[term] = low, high - low
+                # Round numbers do as well, and a model file then holds no chooser's value.
+                spread = 2.0 ** np.ceil(np.log2(high - low))
+                far[term] = spread * np.round((low + high) / 2 / spread), spread
     dense += tuple(term.start for term in [constants, *far] if far)
     design = plan_design(schema, gathered.tables, gathered.census.used, dense)
     if not far:
         return design
     scales, features, rows = design.basis.scales, [], []
-    for term, (low, spread) in far.items():
+    for term, (centre, spread) in far.items():
         for feature, constant in zip(term.features, constants.features, strict=True):
             features.append(feature)
             rows.append(np.zeros(schema.size))
-            rows[-1][[feature, constant]] = 1 / (spread * scales[feature]), -low / (spread * scales[constant])
+            rows[-1][[feature, constant]] = 1 / (spread * scales[feature]), -centre / (spread * scales[constant])
     return Design(schema, replace(design.basis, refinements=(Refinement(np.array(features), np.array(rows)),)))
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from polytome.arrays import Floats, Ints
 from polytome.chunks.base import Chunks
 from polytome.data.columns import Table
+from polytome.design.borrowed import owned
 from polytome.design.sample import Selection, column_numbers
 from polytome.design.specification import Specification
 from polytome.design.survey import Survey
@@ -226,7 +227,8 @@ class ChoiceStructure(Model):
         unit, survey = gathered.weight_unit, gathered.survey
         chunks = Pieces(gathered.tables.map(lambda table: self.encode(table, unit, survey)))
         pilot = pilot_sample(chunks, len(self.features))
-        return Sample(gathered.source, gathered.tables, chunks, chunks, pilot, survey, np.zeros(self.likelihood.size))
+        start = np.zeros(self.likelihood.size) if self.estimates is None else self.estimates
+        return Sample(gathered.source, owned(gathered.tables), chunks, chunks, pilot, survey, start)
 
 
 def _spread_rows(mixing: Mixing, names: list[str], theta: Floats) -> list[Derived]:

@@ -74,7 +74,8 @@ class RowPlan(Plan[RowModel]):
         design = plan_design(schema, gathered.tables, gathered.census.used)
         return RowModel(spec, outcome, design, family, base, self.nonparallel), gathered
 
-    def solve(self, model: RowModel, gathered: Gathered) -> Solution[RowModel]:
+    @staticmethod
+    def solve(model: RowModel, gathered: Gathered) -> Solution[RowModel]:
         _check_size(model, model.count_people(gathered))
         model, sample = _well_posed(model, gathered)
         optimum = maximise(model.objective, sample.compact, sample.start, sample.pilot)

@@ -9,6 +9,7 @@ import numpy as np
 from polytome.arrays import Floats
 from polytome.chunks.threads import sum_blocks
 from polytome.data.columns import Table
+from polytome.design.borrowed import owned_beside
 from polytome.design.encoding import BLOCK_ROWS
 from polytome.design.outcome import CATEGORICAL, Outcome
 from polytome.design.sample import Selection, column_numbers, refuse_rows
@@ -120,6 +121,9 @@ class RowStructure(Model):
 
         def encode(table: Table) -> Chunk:
             chunk = self.encode(table, unit)
+            if table.owner is not None:
+                # These two may still be views of the user's arrays.
+                chunk = replace(chunk, y=chunk.y.copy(), offset=None if chunk.offset is None else chunk.offset.copy())
             return chunk if survey is None else replace(chunk, units=survey.codes(table))
 
         chunks = gathered.tables.map(encode)
@@ -127,7 +131,10 @@ class RowStructure(Model):
         compact = chunks.map(collapsed) if few_patterns else chunks
         pilot = pilot_sample(compact, self.schema.size)
         start = starting_values(self.likelihood, pilot or compact)
-        return Sample(gathered.source, gathered.tables, chunks, compact, pilot, survey, start)
+        other_uses = [name for variable in self.outcome.variables for name in variable.columns]
+        other_uses += self.specification.role_columns
+        tables = owned_beside(gathered.tables, chunks.view(lambda chunk: chunk.x), self.design, other_uses)
+        return Sample(gathered.source, tables, chunks, compact, pilot, survey, start)
 
     def count_people(self, gathered: Gathered) -> float:
         if not self.outcome.grouped:
