@@ -1,4 +1,7 @@
-"""A fit of every kind, on seeded data. Run this file to add the version-1 files of new cases."""
+"""A fit of every kind, on seeded data. Run this file to write the kept files of the current format version.
+
+Once a release has written a version, its files are never written again.
+"""
 
 import json
 import warnings
@@ -9,8 +12,10 @@ import numpy as np
 import pandas as pd
 
 import polytome as pt
+from polytome.storage.file import VERSION
 
 VERSION_1 = Path(__file__).with_name("version-1")
+CURRENT = Path(__file__).with_name(f"version-{VERSION}")
 
 
 @cache
@@ -94,7 +99,7 @@ def answers(fit, case):
 
 
 if __name__ == "__main__":
+    CURRENT.mkdir(exist_ok=True)
     for name in CASES:
-        if not (VERSION_1 / f"{name}.json").exists():
-            fit_of(name).save(VERSION_1 / f"{name}.json")
-            (VERSION_1 / f"{name}.expected.json").write_text(json.dumps(answers(fit_of(name), name), indent=1) + "\n")
+        fit_of(name).save(CURRENT / f"{name}.json")
+        (CURRENT / f"{name}.expected.json").write_text(json.dumps(answers(fit_of(name), name), indent=1) + "\n")
