@@ -9,6 +9,7 @@ from scipy.sparse.linalg import spsolve
 
 from polytome.arrays import Floats
 from polytome.design.encoding import Basis, Design, Refinement
+from polytome.models.choice.utility import alternative_variable
 from polytome.models.fitted import Fitted
 from polytome.models.summaries import RowChecks
 from polytome.storage.facts import Entry, Facts, Json
@@ -33,6 +34,7 @@ def migrated(old: Entry) -> Facts:
     return {
         **old.mapping(),
         **_options(old),
+        **_variables(old),
         "codings": None,
         "totals": {**totals.mapping(), "loglik_constant": measures.get("constant", 0.0).value},
         "variance": {
@@ -52,6 +54,25 @@ def migrated(old: Entry) -> Facts:
             "profiles": _profile_tables(measures.get("profiles", {})),
             "row_checks": {"logliks": measures["row_check"].numbers()[:2], "sums": []},
         },
+    }
+
+
+def _variables(old: Entry) -> Facts:
+    """Version 1 called a choice model's factor of alternatives `C( mode )`, with the spaces."""
+    if "choice" not in old:
+        return {}
+    column = old["specification"]["own"]["alternative"].text()
+    new_names = {f"C( {column} )": alternative_variable(column).name}
+
+    def renamed(name: str) -> str:
+        return new_names.get(name, name)
+
+    return {
+        "variables": [{**entry.mapping(), "name": renamed(entry["name"].text())} for entry in old["variables"]],
+        "sides": [
+            {**side.mapping(), "terms": [list(map(renamed, term.texts())) for term in side["terms"]]}
+            for side in old["sides"]
+        ],
     }
 
 

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterable, Sequence
 from itertools import product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from polytome.design.schema import INTERCEPT, Schema
 from polytome.errors import OptionError
@@ -23,17 +23,17 @@ class Label(NamedTuple):
         return self.name if self.equation is None else f"[{self.equation}]{self.name}"
 
 
-def one_or_several(given: object) -> list[Any]:
+def one_or_several(given: object) -> list[object]:
     return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
 def alternative_variable(column: str) -> Expression:
     """The alternatives as a factor, for the constants and the chooser's slopes.
 
-    The spaces keep it apart from a `C(column)` in the formula, and still parse when a model file is read. Reports
-    show its levels as equations, and never its name.
+    It is computed as `C(column)`, but is a variable of its own: no formula can call `alternative()`. Reports show its
+    levels as equations, and never its name.
     """
-    return Expression(f"C( {column} )", ast.Call(ast.Name("C"), [ast.Name(column)], []), (column,))
+    return Expression(f"alternative({column})", ast.Call(ast.Name("C"), [ast.Name(column)], []), (column,))
 
 
 def utility_side(attributes: RightSide, individual: RightSide, alternative: str, constants: bool) -> RightSide:
