@@ -37,9 +37,9 @@ def reloaded(fit, tmp_path):
 SPELLINGS_OF_THE_SECOND = [
     (frame(["01", "06", "12"]), 6),
     (frame(["01", "06", "12"]), "6"),
-    (frame(["-2", "-1", "0"]), -1),
+    (frame(["-0.5", "-1", "0"]), -1),
     (frame(["1.0", "2.50", "3"]), 2.5),
-    (frame(["a", "Bus", "c"]), "bus "),
+    (frame(["Air", "Bus", "Car"]), "bus "),
     (labelled(), 2),
     (labelled(), "2"),
     (labelled(), "MID"),

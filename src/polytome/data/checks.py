@@ -77,8 +77,9 @@ class NoAnswers:
     def remedy(self) -> str:
         keys = list(map(label_of, self.every_code)) or list(map(self.key, self.labels))
         removal = ", ".join(f"{key}: None" for key in keys)
+        what = listing(self.labels) if len(self.labels) > 1 else "it"
         return (
-            f"Make it missing with recode={{{self.name!r}: {{{removal}}}}}, "
+            f"Make {what} missing with recode={{{self.name!r}: {{{removal}}}}}, "
             f"or in every column with missing=[{', '.join(keys)}]"
         )
 
