@@ -11,7 +11,7 @@ from polytome.chunks.threads import map_threads
 from polytome.data.checks import recode_and_check, refuse_missing_codes
 from polytome.data.coding import Codings
 from polytome.data.columns import Categorical, Column, Numeric, Table, label_of
-from polytome.data.recode import unmatched_recodes
+from polytome.data.recode import changes_by_column, unmatched_recodes
 from polytome.design.conditions import check_no_answers, refuse_unranked_labels
 from polytome.design.specification import Specification
 from polytome.errors import DataError, FormulaError, OptionError
@@ -21,6 +21,9 @@ from polytome.formula.expressions import Expression, column_expression, parse_ex
 
 _THREADED_ROWS = 100_000
 _FORMULA = "formula"
+
+UNMERGED_STRATUM = "\0stratum"
+"""The name under which a table keeps its strata as they were before `recode`. No user's column has such a name."""
 
 
 @dataclass(frozen=True)
@@ -129,6 +132,9 @@ class Selection:
         """The recoded table, which of its rows are used (None for all), and what became of the others."""
         spec = self.specification
         table = self._recoded(raw)
+        if spec.cluster and spec.strata and spec.strata in dict(changes_by_column(raw, spec.recode)):
+            # The numbers of PSUs may restart in each stratum, so merging strata must not fuse them.
+            table = table.with_columns({UNMERGED_STRATUM: raw[spec.strata]})
         unmatched = self._unmatched_values(raw, table)
         keep = self._in_subset(table)
         inside = _count(keep, table)

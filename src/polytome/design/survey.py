@@ -11,7 +11,7 @@ import pandas as pd
 from polytome.arrays import Array, Bools, Floats, Ints
 from polytome.data.columns import Categorical, Table, label_of
 from polytome.data.convert import distinct_values
-from polytome.design.sample import column_numbers, kept
+from polytome.design.sample import UNMERGED_STRATUM, column_numbers, kept
 from polytome.design.specification import Specification
 from polytome.errors import DataError, listing
 
@@ -19,7 +19,6 @@ from polytome.errors import DataError, listing
 _TALLIES = {"rows": "sum", "rows_used": "sum", "least_fpc": "min", "most_fpc": "max"}
 # Whole numbers serve as their own codes if there are at least this many rows for each possible value.
 _ROWS_PER_CODE = 4
-UNMERGED_STRATUM = "\0stratum"
 
 
 @dataclass(frozen=True)
