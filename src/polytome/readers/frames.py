@@ -1,33 +1,38 @@
-"""Anything that holds named columns, behind one interface that converts only the columns asked for."""
+"""Frames and other tables in memory as sources, and the choice of a source for any data."""
 
+from __future__ import annotations
+
+import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Protocol, cast
+from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
-from polytome.chunks.base import Chunks, InMemory
-from polytome.data.columns import Column, Table, label_of
+from polytome.chunks.base import Chunks
+from polytome.chunks.dask import Held, OnCluster
+from polytome.chunks.disk import Spilled
+from polytome.chunks.progress import show
+from polytome.data.columns import Column, Origin, Table, label_of
 from polytome.data.convert import from_arrow, from_numpy, from_objects, from_pandas
 from polytome.data.labels import NOTES, VALUE_LABELS, VARIABLE_LABELS, attribute, with_value_labels
 from polytome.data.names import position_of, resolve_name
-from polytome.errors import DataError
-from polytome.readers.missing import without_codes
+from polytome.errors import DataError, OptionError
+from polytome.readers.common_types import unified
+from polytome.readers.dataset import FileSet
+from polytome.readers.missing import table_without_codes, without_codes
 from polytome.readers.options import AS_FOUND, ReadOptions
-from polytome.readers.paths import is_paths
+from polytome.readers.paths import listed_paths
+from polytome.readers.source import Memory
+from polytome.readers.source import Source as Source
 
 if TYPE_CHECKING:
-    import pandas as pd
-
-
-class Source(Protocol):
-    names: tuple[str, ...]
-
-    def load(self, names: Sequence[str]) -> Table:
-        """These columns, keyed by the names as they are given here."""
-        ...
+    import polars as pl
+    from dask.delayed import Delayed
+    from distributed import Client
 
 
 def open_source(data: object, options: ReadOptions = AS_FOUND) -> Source:
@@ -35,39 +40,34 @@ def open_source(data: object, options: ReadOptions = AS_FOUND) -> Source:
 
     No rows are read yet. A Source passes through.
     """
-    source: Source
-    if is_paths(data):
-        from polytome.readers.dataset import FileSet
-
-        source = FileSet(data if isinstance(data, list | tuple) else [cast(str, data)], options)
-    else:
-        source = _open_frame(data)
-        options.require_among((), "data that are read already")
+    if paths := listed_paths(data):
+        return FileSet(paths, options)
+    source = _open_frame(data)
+    options.require_among((), "data that are read already")
     return WithoutCodes(source, options.missing_texts) if options.missing_texts else source
 
 
-class WithoutCodes:
+class WithoutCodes(Source):
     """A source in whose every column some codes are missing."""
 
     def __init__(self, source: Source, codes: Sequence[str]) -> None:
-        self.source, self.codes, self.names = source, codes, source.names
+        self.source = source
+        self.codes = codes
+        self.names = source.names
 
     def load(self, names: Sequence[str]) -> Table:
-        return next(without_codes(InMemory([self.source.load(names)]), self.codes).results(lambda table: table))
+        return table_without_codes(self.source.load(names), self.codes)
 
-    def chunks(self, names: Sequence[str], memory: object, together: str | None) -> Chunks[Table]:
-        chunks = getattr(self.source, "chunks", None)
-        return without_codes(chunks(names, memory, together), self.codes) if chunks else InMemory([self.load(names)])
+    def chunks(self, names: Sequence[str], memory: Memory, together: str | None) -> Chunks[Table]:
+        return without_codes(self.source.chunks(names, memory, together), self.codes)
 
 
 def _open_frame(data: object) -> Source:
-    if _is_from("pandas", "DataFrame", data):
+    if isinstance(data, pd.DataFrame):
         return PandasSource(data)
     if isinstance(data, Table):
         return TableSource(data)
     if _is_from("dask.dataframe", "DataFrame", data):
-        from polytome.readers.dask_frames import DaskSource
-
         return DaskSource(data)
     if _is_from("polars", "DataFrame", data) or _is_from("polars", "LazyFrame", data):
         return PolarsSource(data)
@@ -75,8 +75,8 @@ def _open_frame(data: object) -> Source:
         return ArrowSource(data)
     if isinstance(data, Mapping):
         return DictSource(data)
-    if hasattr(type(data), "load") and hasattr(data, "names"):
-        return cast(Source, data)
+    if isinstance(data, Source):
+        return data
     raise DataError(
         f"The data is of type {type(data).__name__}. "
         "Give a pandas or polars frame, an Arrow table, a dict of columns, or the path of a file."
@@ -88,7 +88,7 @@ def _is_from(library: str, class_name: str, value: object) -> bool:
     return isinstance(value, getattr(sys.modules.get(library), class_name, ()))
 
 
-def described(table: Table, names: Sequence[str], attrs: Mapping[str, Any]) -> Table:
+def described(table: Table, names: Sequence[str], attrs: Mapping[str, object]) -> Table:
     """Add the labels and notes that `attrs` holds for the table's columns."""
     if not attrs:
         return table
@@ -103,8 +103,8 @@ def described(table: Table, names: Sequence[str], attrs: Mapping[str, Any]) -> T
     return replace(table, columns=columns, variable_labels=labels, notes=tuple(dict.fromkeys(notes)))
 
 
-class PandasSource:
-    def __init__(self, frame: Any) -> None:
+class PandasSource(Source):
+    def __init__(self, frame: pd.DataFrame) -> None:
         self.frame = frame
         self.keys = frame.columns.tolist()
         self.names = tuple(map(label_of, self.keys))
@@ -116,8 +116,8 @@ class PandasSource:
         return described(Table(columns, len(index), index=index, owner=series), self.names, self.frame.attrs)
 
 
-class ArrowSource:
-    def __init__(self, table: Any) -> None:
+class ArrowSource(Source):
+    def __init__(self, table: pa.Table | pa.RecordBatch) -> None:
         self.table = table
         self.names = tuple(table.schema.names)
 
@@ -126,8 +126,8 @@ class ArrowSource:
         return Table(columns, self.table.num_rows, owner=self.table)
 
 
-class PolarsSource:
-    def __init__(self, frame: Any) -> None:
+class PolarsSource(Source):
+    def __init__(self, frame: pl.DataFrame | pl.LazyFrame) -> None:
         self.frame = frame
         self.schema = frame.collect_schema()
         self.names = tuple(self.schema.names())
@@ -143,15 +143,15 @@ class PolarsSource:
         return Table(columns, frame.height, owner=frame)
 
     @staticmethod
-    def _convert(name: str, series: Any) -> Column:
+    def _convert(name: str, series: pl.Series) -> Column:
         kind = type(series.dtype).__name__
         if kind == "Object":
             return from_objects(name, series.to_list())
         return from_arrow(name, series.to_arrow(), declared=kind == "Enum")
 
 
-class DictSource:
-    def __init__(self, data: Mapping[Any, Any]) -> None:
+class DictSource(Source):
+    def __init__(self, data: Mapping[Hashable, object]) -> None:
         self.values = list(data.values())
         self.names = tuple(map(label_of, data))
 
@@ -167,7 +167,7 @@ class DictSource:
         return Table(columns, next(iter(lengths.values()), 0), index=index, owner=given)
 
     @staticmethod
-    def _convert(name: str, values: Any) -> Column:
+    def _convert(name: str, values: object) -> Column:
         if isinstance(values, np.ma.MaskedArray):
             return from_objects(name, values.tolist())
         if isinstance(values, np.ndarray):
@@ -177,15 +177,15 @@ class DictSource:
         if _is_from("polars", "Series", values):
             return PolarsSource._convert(name, values)
         if type(values).__module__.startswith("pandas") and hasattr(values, "__len__"):
-            return from_pandas(name, sys.modules["pandas"].Series(values, copy=False))
+            return from_pandas(name, pd.Series(values, copy=False))
         if isinstance(values, str | bytes) or not isinstance(values, Sequence):
             raise DataError(f"Column {name!r} is a single {type(values).__name__}. Give a list with a value per row.")
         return from_objects(name, list(values))
 
 
-def _aligned(columns: dict[str, Any]) -> tuple[dict[str, Any], "pd.Index | None"]:
+def _aligned(columns: dict[str, object]) -> tuple[dict[str, object], pd.Index | None]:
     """The columns with any Series among them paired by index, as pandas pairs them, and that index."""
-    series = {name: values for name, values in columns.items() if _is_from("pandas", "Series", values)}
+    series = {name: values for name, values in columns.items() if isinstance(values, pd.Series)}
     if not series:
         return columns, None
     first = next(iter(series))
@@ -198,11 +198,11 @@ def _aligned(columns: dict[str, Any]) -> tuple[dict[str, Any], "pd.Index | None"
         raise DataError(f"{problem}, and {plain[0]!r} has none, so its rows cannot be paired with theirs. {advice}")
     if not all(values.index.is_unique for values in series.values()):
         raise DataError(f"{problem} with repeated labels, so their rows cannot be paired. {advice}")
-    frame = sys.modules["pandas"].DataFrame(series)
+    frame = pd.DataFrame(series)
     return {name: frame[name] for name in series}, frame.index
 
 
-class TableSource:
+class TableSource(Source):
     def __init__(self, table: Table) -> None:
         self.table = table
         self.names = tuple(table.columns)
@@ -215,3 +215,54 @@ class TableSource:
             columns={name: self.table[own[name]] for name in names},
             variable_labels={name: labels[own[name]] for name in names if own[name] in labels},
         )
+
+
+class DaskSource(PandasSource):
+    def load(self, names: Sequence[str]) -> Table:
+        raise OptionError(
+            "This needs all rows in memory at once, and a Dask DataFrame is never loaded unasked. Pass "
+            "frame.compute(), or work on each partition with frame.map_partitions."
+        )
+
+    def chunks(self, names: Sequence[str], memory: Memory, together: str | None) -> Chunks[Table]:
+        """A chunk per partition: on the current client's workers or, with no client, in a temporary file."""
+        import dask
+
+        keys = list(dict.fromkeys(self.keys[position_of(name, self.names)] for name in names))
+        client = _current_client()
+        load = dask.delayed(_partition_table if client is None else _held_table, pure=False)
+        tasks = [load(part, list(names), number) for number, part in enumerate(self.frame[keys].to_delayed())]
+        show(f"Reading {len(tasks):,} partitions")
+        if client is None:
+            return unified(Spilled(_in_turns(tasks), _nothing_to_check))
+        return unified(OnCluster(client, client.compute(tasks), _nothing_to_check), rebuilt=True)
+
+
+def _current_client() -> Client | None:
+    try:
+        from distributed import get_client
+
+        return get_client()
+    except (ImportError, ValueError):
+        return None
+
+
+def _nothing_to_check() -> None:
+    """Dask does not say which files are behind a frame."""
+
+
+def _partition_table(partition: pd.DataFrame, names: Sequence[str], number: int) -> Table:
+    table = PandasSource(partition).load(names)
+    return replace(table, index=None, owner=None, origins=(Origin(0, f"partition {number}", 0),))
+
+
+def _held_table(partition: pd.DataFrame, names: Sequence[str], number: int) -> Held[Table]:
+    return Held(_partition_table(partition, names, number))
+
+
+def _in_turns(tasks: Sequence[Delayed]) -> Iterator[Table]:
+    import dask
+
+    step = os.cpu_count() or 1
+    for start in range(0, len(tasks), step):
+        yield from dask.compute(*tasks[start : start + step])

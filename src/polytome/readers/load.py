@@ -4,13 +4,14 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from polytome.chunks.base import Chunks, InMemory
+from polytome.chunks.base import Chunks
 from polytome.data.columns import Table
 from polytome.errors import OptionError
 from polytome.readers.dataset import FileSet
-from polytome.readers.frames import Source, open_source
+from polytome.readers.frames import open_source
 from polytome.readers.memory import stated_bytes
 from polytome.readers.options import AS_FOUND, ReadOptions
+from polytome.readers.source import Memory, Source
 
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 _WAIT_FOR_WORKERS = 30
@@ -22,7 +23,7 @@ def open_data(data: object, options: ReadOptions = AS_FOUND) -> Source:
 
 
 def load_chunks(
-    source: Source, columns: Sequence[str], memory: str | int | None = None, together: str | None = None
+    source: Source, columns: Sequence[str], memory: Memory = None, together: str | None = None
 ) -> Chunks[Table]:
     """One chunk in memory, unless the data are a Dask frame or files whose columns would take more than `memory`.
 
@@ -32,9 +33,7 @@ def load_chunks(
     """
     if memory is not None:
         stated_bytes(memory)
-    if chunks := getattr(source, "chunks", None):
-        return chunks(columns, memory, together)
-    return InMemory([source.load(columns)])
+    return source.chunks(columns, memory, together)
 
 
 @contextmanager

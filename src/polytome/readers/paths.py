@@ -15,9 +15,11 @@ _IN_FOLDERS = (".parquet", ".pq", *(text + packing for text in (".csv", ".tsv") 
 _HIVE_MISSING = "__HIVE_DEFAULT_PARTITION__"
 
 
-def is_paths(data: object) -> bool:
-    entries = data if isinstance(data, list | tuple) and data else [data]
-    return all(isinstance(entry, str | os.PathLike) for entry in entries)
+def listed_paths(data: object) -> list[str | os.PathLike[str]]:
+    """The entries of a path or a list of paths, and none for any other data."""
+    entries = data if isinstance(data, list | tuple) else [data]
+    paths = [entry for entry in entries if isinstance(entry, str | os.PathLike)]
+    return paths if len(paths) == len(entries) else []
 
 
 def find_files(entries: Sequence[str | os.PathLike[str]]) -> dict[Path, dict[str, str]]:

@@ -1,0 +1,153 @@
+"""Predictions from file to file, a batch at a time."""
+
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from polytome.api.fit import Fit
+from polytome.api.reading import reading_options
+from polytome.api.row_files import ENDINGS, Rows, write_rows
+from polytome.arrays import Ints
+from polytome.chunks.progress import showing_progress
+from polytome.data.atomic_write import atomic_write
+from polytome.data.columns import Table
+from polytome.data.names import fold
+from polytome.errors import DataError, OptionError, warn
+from polytome.inference.effects import results
+from polytome.inference.effects.choice_rows import placing_columns
+from polytome.inference.effects.population import settled
+from polytome.inference.effects.variables import as_factor, outcome_columns, predictor_columns, spelt
+from polytome.models.choice.sample import require_whole_units
+from polytome.readers.new_data import open_new_files
+from polytome.readers.source import Memory
+from polytome.readers.whole_rows import WholeRows, whole_rows
+
+
+class Written(NamedTuple):
+    rows: int
+    unknown: int
+    """How many of them have no prediction."""
+
+
+@showing_progress()
+def predict_file(
+    fit: Fit,
+    files: Sequence[str],
+    output: str | None,
+    *,
+    kind: str = "response",
+    counts: int | Iterable[int] | None = None,
+    residuals: str | None = None,
+    memory: Memory = None,
+    reading: Mapping[str, object] | None = None,
+) -> Written:
+    """Write each row of the files with its predictions, its likeliest class and its residuals.
+
+    With no `output`, CSV goes to standard output. `residuals` is a kind of residual, or "none"; by default they are
+    response residuals if the files have the outcome. `reading` holds options of `read`.
+    """
+    if output is not None and not output.lower().endswith(ENDINGS):
+        raise OptionError(f"Cannot tell the format of {output!r}. End its name with one of: {' '.join(ENDINGS)}")
+    model = fit._fitted.model
+    source = open_new_files(files, model.specification.reading, reading_options(reading or {}))
+    scorer = _Scorer(fit, source.names, kind, counts, residuals)
+    rows = whole_rows(source, scorer.needed, memory, scorer.unit)
+    if scorer.identifiers is not None:
+        # Part of a choice set would get probabilities that sum to one.
+        require_whole_units(rows.typed, scorer.identifiers)
+    if output is None:
+        write_rows(scorer.scored(rows), sys.stdout.buffer, ".csv", source.notation.decimal)
+    else:
+        with atomic_write(output) as temporary, temporary.open("wb") as stream:
+            write_rows(scorer.scored(rows), stream, output, source.notation.decimal)
+    return Written(scorer.rows, scorer.unknown)
+
+
+class _Scorer:
+    """The columns that a model adds to each batch."""
+
+    def __init__(
+        self, fit: Fit, names: Sequence[str], kind: str, counts: int | Iterable[int] | None, residuals: str | None
+    ) -> None:
+        self.fitted = fit._fitted
+        self.names = names
+        self.kind = kind
+        self.counts = counts
+        self.rows = self.unknown = 0
+        model = self.fitted.model
+        needed = predictor_columns(model)
+        self.identifiers = self.unit = None
+        if model.unit is not None:
+            placing = placing_columns(model, names)
+            needed += placing
+            self.identifiers = replace(model.identifiers, panel=placing[2] if len(placing) > 2 else None)
+            self.unit = self.identifiers.unit
+        self.residuals_are_optional = residuals is None
+        observed = outcome_columns(model)
+        if residuals is None and all(spelt(name, names) for name in observed):
+            residuals = "response"
+        self.residuals = None if residuals == "none" else residuals
+        self.needed = list(dict.fromkeys(needed + (observed if self.residuals else [])))
+
+    def scored(self, rows: WholeRows) -> Iterator[Rows]:
+        tables = rows.typed.results(lambda table: table)
+        for number, (given, table) in enumerate(zip(rows.written(), tables, strict=True)):
+            yield Rows(given, self._columns(table, seed=number))
+
+    def _columns(self, table: Table, seed: int) -> dict[str, pd.Series]:
+        predicted = results.predict(self.fitted, table, self.kind, self.counts)
+        found = _named(predicted, "cumulative" if self.kind == "cumulative" else "probability")
+        self.rows += table.rows
+        self.unknown += int(next(iter(found.values())).isna().sum())
+        if self.fitted.model.outcome.labels:
+            found["class"] = results.classify(self.fitted, table)
+        if self.residuals:
+            found |= _named(self._residuals(table, self.residuals, seed), "residual")
+        return _without_clashes(found, self.names)
+
+    def _residuals(self, table: Table, kind: str, seed: int) -> pd.DataFrame | pd.Series:
+        try:
+            rows = self._with_known_outcome(table)
+            if rows is None:
+                return results.residuals(self.fitted, kind, table, seed)
+            known = results.residuals(self.fitted, kind, table.take(rows), seed)
+        except DataError as error:
+            if not self.residuals_are_optional:
+                raise
+            raise DataError(f"{error} To predict without the outcome, give residuals='none'.") from None
+        return known.set_axis(rows).reindex(range(table.rows))
+
+    def _with_known_outcome(self, table: Table) -> Ints | None:
+        """The rows whose category the model has, or None for all. A subset or a pair of outcomes leaves out some."""
+        model = self.fitted.model
+        outcome, name = model.outcome, model.outcome.variables[0].column
+        if self.unit or name is None or not outcome.labels or outcome.grouped or outcome.one_vs_rest:
+            return None
+        column = as_factor(settled(model, table), name)
+        known = np.array([*(label in outcome.labels for label in column.labels), True])[column.codes]
+        if known.all():
+            return None
+        warn(f"Some rows have a value of {name!r} that the model was not fitted on, so they have no residual.")
+        return np.flatnonzero(known)
+
+
+def _named(values: pd.DataFrame | pd.Series, prefix: str) -> dict[str, pd.Series]:
+    if isinstance(values, pd.Series):
+        return {str(values.name): values}
+    return {f"{prefix}_{label}": column for label, column in values.items()}
+
+
+def _without_clashes(found: dict[str, pd.Series], names: Sequence[str]) -> dict[str, pd.Series]:
+    """All new columns get the first suffix that sets them apart from the old ones, in any letter case."""
+    taken = set(map(fold, names))
+    suffix, number = "", 1
+    while any(fold(name + suffix) in taken for name in found):
+        number += 1
+        suffix = f"_{number}"
+    if suffix:
+        warn(f"The input has a column with the name of a new one, so the names of the new columns end in {suffix!r}.")
+    return {name + suffix: values for name, values in found.items()}
