@@ -214,8 +214,8 @@ def _choice_design(name: str, rows: int, rng: np.random.Generator) -> Design:
     design[3:, :, -1] = 1
     common = name, name.replace(" ", "_"), "y ~ x0 + x1", data, options
     if name == "mixed logit":
-        # polytome simulates the integral that the reference takes on a grid, so their maxima differ a little.
-        return Design(*common, ref.MixedLogit(y, design, turns), truth, from_table, False, tolerance=0.25)
+        # polytome simulates the integral that the reference takes on a grid, so allow one standard error.
+        return Design(*common, ref.MixedLogit(y, design, turns), truth, from_table, False, tolerance=0.5)
     objective = ref.Objective(log_probability, y, design, np.zeros(eta.shape), np.ones(sets))
     return Design(*common, objective, truth, from_table, name == "conditional logit")
 

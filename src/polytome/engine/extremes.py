@@ -1,6 +1,7 @@
 """Finding the observations that lie so far out that they can make a peak of their own."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,8 @@ _TAIL = 2.5
 _HEAVY_SHARE = 0.25
 # Enough to peel a code of 99999, then one of 999, and then most of a log-normal tail.
 _MOST_ROUNDS = 6
+# Where a few rows hold nearly all the weight, the light ones still decide what those leave open, so all count alike.
+_FEWEST_EFFECTIVE = 30
 
 
 class Fences(NamedTuple):
@@ -31,11 +34,6 @@ class Fences(NamedTuple):
 
     def only(self, columns: Bools) -> "Fences":
         return Fences(np.where(columns, self.low, -np.inf), np.where(columns, self.high, np.inf))
-
-
-def two_valued(spread: Spread) -> Bools:
-    """Only two values, or one, reach the greatest variance that a mean and a range allow (Bhatia and Davis)."""
-    return spread.deviation**2 >= 0.999 * (spread.high - spread.mean) * (spread.mean - spread.low)
 
 
 def spread_of(columns: Columns, chunks: Chunks[Chunk], fences: Fences | None = None) -> Spread:
@@ -66,6 +64,8 @@ class Tails(NamedTuple):
 
 def find_tails(columns: Columns, chunks: Chunks[Chunk]) -> Tails:
     """Peel off heavy tails. Only sums and ranges decide, so the order of the rows and chunks does not."""
+    if _effective_size(chunks) < _FEWEST_EFFECTIVE:
+        chunks = chunks.view(lambda chunk: replace(chunk, weights=None))
     whole = core = spread_of(columns, chunks)
     unbounded = np.full(len(whole.mean), np.inf)
     fences = [Fences(-unbounded, unbounded)]
@@ -74,12 +74,24 @@ def find_tails(columns: Columns, chunks: Chunks[Chunk]) -> Tails:
         high = np.minimum(core.mean + _TAIL * core.deviation, fences[-1].high)
         rest = spread_of(columns, chunks, Fences(low, high))
         heavy = rest.weight * rest.deviation**2 < (1 - _HEAVY_SHARE) * core.weight * core.deviation**2
-        heavy &= ~two_valued(core)
+        # A rare level of an indicator is no tail.
+        heavy &= rest.low < rest.high
         if not heavy.any():
             break
         fences.append(Fences(np.where(heavy, low, fences[-1].low), np.where(heavy, high, fences[-1].high)))
         core = Spread(*np.where(heavy, rest, core))
     return Tails(fences[1:], whole, core)
+
+
+def _effective_size(chunks: Chunks[Chunk]) -> float:
+    """Kish's: the number of equally weighted rows that would tell as much."""
+
+    def sums(chunk: Chunk) -> Floats:
+        weights = np.ones(len(chunk)) if chunk.weights is None else chunk.weights
+        return np.array([weights.sum(), weights @ weights])
+
+    total, squares = chunks.reduce(sums)
+    return float(total**2 / squares) if squares else 0.0
 
 
 def within(columns: Columns, fences: Fences, chunk: Chunk) -> Chunk:

@@ -23,12 +23,14 @@ from polytome.linalg.arrowhead import LowRank
 
 # A limiting model may lie below the point that led to it by no more than this share of the log-likelihood.
 _LIMIT_SHORTFALL = 1e-6
-# A climb that has converged while its step is still this long is on its way to infinity.
-_RUNAWAY_STEP = 1e-3
+# A climb that has converged while a parameter still moves by this share of itself is on its way to infinity.
+_RUNAWAY_STEP = 1e-4
 # What a rough climb may have left to gain when it stops on a slope.
 _SLOPE_MARGIN = 0.5
 # A sample's estimates are no closer than this to those of all the rows.
 _PILOT_STEP = 0.02
+# A climb from a sample takes about five steps. One that takes this many was misled, and starts again without it.
+_MOST_STEPS_FROM_PILOT = 50
 
 
 @dataclass(frozen=True)
@@ -165,7 +167,7 @@ def _climb_from_pilot(likelihood: Likelihood, chunks: Chunks[Chunk], start: Floa
     if not finite:
         return _limiting(likelihood, chunks, point, start, pilot)
     theta = np.maximum(point.theta + point.step, likelihood.lower)
-    return Optimum(converge(likelihood, chunks, theta, point.total.information))
+    return Optimum(converge(likelihood, chunks, theta, point.total.information, _MOST_STEPS_FROM_PILOT))
 
 
 def _limiting(
@@ -185,7 +187,7 @@ def _limiting(
     point = converge(limiting or likelihood, chunks, theta, guess)
     if not likelihood.monotone:
         fell = point.total.value < stalled.total.value - _LIMIT_SHORTFALL * (1 + abs(point.total.value))
-        if fell or np.abs(point.step).max(initial=0.0) > _RUNAWAY_STEP:
+        if fell or (np.abs(point.step) > _RUNAWAY_STEP * (10 + np.abs(point.theta))).any():
             raise ConvergenceError(
                 f"The likelihood has no finite maximum, and no simpler model is its limit. {likelihood.advice}"
             )

@@ -28,6 +28,10 @@ _STRICT_STEP_TOLERANCE = 1e-8
 _QUADRATIC_REGION = 1e-2
 # A pivot of the information below this is rounding.
 _ZERO_PIVOT = 1e-14
+# Information this many times the log-likelihood may come from a far value that the scaling of the features missed.
+# A short step can then move a row far, so it is measured on the rows, where features may reach this size.
+_FAR_VALUE_RATIO = 100
+_FEATURE_ROOM = 10
 _BFGS_MEMORY = 20
 # Quasi-Newton steps that keep this share of the distance are getting nowhere.
 _STAGNANT = 0.9
@@ -71,6 +75,7 @@ def ascend(
     guess: Information | None = None,
     quasi_newton: bool = False,
     step_tolerance: float = STEP_TOLERANCE,
+    most_iterations: int = MOST_ITERATIONS,
 ) -> Iterator[Point]:
     """Climb, yielding each point where the exact information was computed. The caller decides when to stop.
 
@@ -85,7 +90,7 @@ def ascend(
     solver: Solver | None = None
     secants: list[_Secant] = []
     last_decrement = np.inf
-    for iteration in range(1, MOST_ITERATIONS + 1):
+    for iteration in range(1, most_iterations + 1):
         # 1. Solve for the step, holding each parameter that presses against its bound.
         exact = total.information is not None
         free = (theta > likelihood.lower) | (total.gradient > 0)
@@ -102,6 +107,9 @@ def ascend(
         length = float(np.abs(step).max(initial=0.0))
         if exact:
             converged = _has_converged(decrement, length, likelihood.penalised, quasi_newton)
+            if converged and total.information.diagonal().max(initial=0.0) > _FAR_VALUE_RATIO * (1 + abs(total.value)):
+                widest = widest_move(likelihood.unpenalised, chunks, step)
+                converged = _has_converged(decrement, widest / _FEATURE_ROOM, likelihood.penalised, quasi_newton)
             yield Point(theta, total, solver, step, decrement, iteration, converged)
 
         # 2. Decide whether the next pass computes the information.
@@ -116,15 +124,23 @@ def ascend(
             secants = [*secants, secant][-_BFGS_MEMORY:]
         theta, total = moved, after
         last_decrement = max(decrement, np.finfo(float).tiny)
-    raise ConvergenceError(f"The fit did not converge in {MOST_ITERATIONS} iterations. {likelihood.advice}")
+    raise ConvergenceError(f"The fit did not converge in {most_iterations} iterations. {likelihood.advice}")
 
 
-def converge(likelihood: Likelihood, chunks: Chunks[Chunk], theta: Floats, guess: Information | None = None) -> Point:
+def converge(
+    likelihood: Likelihood,
+    chunks: Chunks[Chunk],
+    theta: Floats,
+    guess: Information | None = None,
+    most_iterations: int = MOST_ITERATIONS,
+) -> Point:
     """Climb to a maximum that is known to be finite. With a `guess` at the information, by quasi-Newton steps."""
     if likelihood.quadratic:
         return _least_squares(likelihood, chunks, theta)
     with blas_for(likelihood.size):
-        points = ascend(likelihood, chunks, theta, guess, quasi_newton=guess is not None)
+        points = ascend(
+            likelihood, chunks, theta, guess, quasi_newton=guess is not None, most_iterations=most_iterations
+        )
         point = next(point for point in points if point.converged)
     if point.solver.least_pivot < _ZERO_PIVOT:
         raise ConvergenceError(
@@ -132,6 +148,16 @@ def converge(likelihood: Likelihood, chunks: Chunks[Chunk], theta: Floats, guess
             f"parameter is not identified. {likelihood.advice}"
         )
     return point
+
+
+def widest_move(likelihood: Likelihood, chunks: Chunks[Chunk], step: Floats) -> float:
+    """The most that the step moves any two indices of one observation apart, or any from zero."""
+
+    def widest(chunk: Chunk) -> float:
+        moves = likelihood.linear_indices(step[None], chunk)[0]
+        return float((moves.max(axis=0, initial=0.0) - moves.min(axis=0, initial=0.0)).max(initial=0.0))
+
+    return chunks.reduce(widest, max)
 
 
 def _has_converged(decrement: float, length: float, penalised: bool, quasi_newton: bool) -> bool:

@@ -17,9 +17,19 @@ class Ridge(Likelihood):
 
     @classmethod
     def of_one_row(cls, inner: Likelihood, chunks: Chunks[Chunk], centre: Floats, information: Information) -> "Ridge":
-        """As strong as an average row, whatever the units of the columns and of the weights."""
+        """As strong as the lightest row, whatever the units of the columns and of the weights."""
+
+        def weights(chunk: Chunk) -> Floats:
+            return np.ones(len(chunk)) if chunk.weights is None else chunk.weights
+
+        lightest = chunks.reduce(lambda chunk: float(weights(chunk).min(initial=np.inf)), min)
+        total = chunks.reduce(lambda chunk: float(weights(chunk).sum()))
         diagonal = np.abs(information.diagonal())
-        return cls(inner, centre, np.where(diagonal > 0, diagonal / max(chunks.reduce(len), 1), 1.0))
+        return cls(inner, centre, np.where(diagonal > 0, diagonal * (lightest / total if total else 1.0), 1.0))
+
+    @property
+    def unpenalised(self) -> Likelihood:
+        return self.inner
 
     @property
     def lower(self) -> Floats:

@@ -76,7 +76,7 @@ def screening_samples(
 
     screen = pilot_sample(pilot, likelihood.size, columns) or pilot
     spread = spread_of(likelihood.covariates, screen)
-    distances = chunks.reduce(ends, np.maximum) + np.array([spread.mean, -spread.mean])
+    distances = np.max(list(chunks.results(ends)), axis=0) + np.array([spread.mean, -spread.mean])
     weighted = chunks.reduce(lambda chunk: chunk.weights is not None)
     if weighted or (distances > _FAR * spread.deviation).any():
         pilot = chunks.map(partial(_thinned, columns))

@@ -9,6 +9,8 @@ from polytome.engine.likelihood import Spread
 _RAMPS = ((-1.0, 2.0), (-6.0, 4.0))
 # Logits for everyone: half of the rows in each part, and few in the first.
 _LEVELS = (0.0, -3.0)
+# A switch that is already steep may do better still as a step.
+_SHARPER = 4
 # Each column adds four starts.
 _MOST_COLUMNS = 6
 
@@ -21,6 +23,7 @@ def switch_starts(best: Floats, own: Bools, features: Ints, numeric: Ints, sprea
     constant = own & (features == 0)
     rest = np.where(own, 0.0, best)
     starts = [rest + level * constant for level in _LEVELS]
+    starts.append(np.where(own, _SHARPER * best, best))
     columns = np.flatnonzero(np.isin(numeric, features[own]) & (spread.deviation[: len(numeric)] > 0))
     for column in columns[:_MOST_COLUMNS]:
         slope = own & (features == numeric[column])

@@ -8,6 +8,7 @@ import numpy as np
 
 from polytome.arrays import Bools, Floats
 from polytome.chunks.base import Chunks
+from polytome.engine.extremes import find_tails, within
 from polytome.engine.likelihood import Chunk, Information
 from polytome.engine.maximise import Optimum, highest_peak
 from polytome.engine.separation.cone import Limit, project
@@ -18,6 +19,8 @@ from polytome.models.choice.model import ChoiceModel
 
 # Enough to tell peaks apart, at a small share of the cost.
 _FEW_DRAWS = 64
+# Values are stray if they make a column's standard deviation this many times that of the rest.
+_STRAY = 10
 # Simulation noise ripples the likelihood, so maxima within two standard errors of each other are one peak.
 _RIPPLE = 2.0**2
 # A mean this many standard errors on the wrong side of zero rules a log-normal out.
@@ -57,6 +60,19 @@ def _learn_mixing(model: ChoiceModel, variances: Floats) -> Mixing:
     )
 
 
+def _typical_variances(model: ChoiceModel, chunks: Chunks[Chunk], variances: Floats) -> Floats:
+    """The features' covariance within sets, without stray values: by those, any real spread would look boundless."""
+    plain = model.conditional
+    tails = find_tails(plain.covariates, chunks)
+    stray = (tails.whole.deviation > _STRAY * tails.core.deviation) & (tails.core.mean > 0)
+    if not stray.any():
+        return variances
+    typical = chunks.view(partial(within, plain.covariates, tails.fences[-1].only(stray)))
+    gram = np.asarray(typical.reduce(partial(plain.index_gram, np.zeros(plain.size))))
+    sets = typical.reduce(lambda chunk: chunk.x.shape[0] * len(chunk))
+    return gram / sets if (gram.diagonal() > 0).all() else variances
+
+
 def _wrong_sign(name: str, sign: float) -> ConvergenceError:
     kind, other = ("positive", "negative_lognormal") if sign > 0 else ("negative", "lognormal")
     return ConvergenceError(
@@ -92,7 +108,7 @@ def _start(model: ChoiceModel, plain: Optimum) -> tuple[Floats, Bools]:
 
 
 def climb_mixed(model: ChoiceModel, plain: Optimum, chunks: Chunks[Chunk], variances: Floats) -> Climb:
-    mixing = _learn_mixing(model, variances)
+    mixing = _learn_mixing(model, _typical_variances(model, chunks, variances))
     model = replace(model, mixing=mixing)
     limit = plain.limit and _limit(model, plain.limit)
     start, wrong = _start(model, plain)
