@@ -20,7 +20,7 @@ _MOST_NUMBERS = 2_000
 
 
 @dataclass(frozen=True)
-class _Seen:
+class _ValueCounts:
     """What the chunks so far hold in one column."""
 
     values: dict[Any, tuple[int, int, str | None]]
@@ -34,7 +34,7 @@ class _Seen:
     numbers: Mapping[str, float]
     value_labels: Mapping[float, str]
 
-    def __add__(self, other: "_Seen") -> "_Seen":
+    def __add__(self, other: "_ValueCounts") -> "_ValueCounts":
         values = dict(self.values)
         for value, entry in other.values.items():
             values[value] = (values[value][0] + entry[0], *values[value][1:]) if value in values else entry
@@ -43,7 +43,7 @@ class _Seen:
         for place, order in other.orders.items():
             order = tuple(dict.fromkeys(orders[place] + order)) if place in orders else order
             orders[place] = known.setdefault(order, order)
-        return _Seen(
+        return _ValueCounts(
             values,
             self.complete and other.complete,
             self.kinds | other.kinds,
@@ -53,7 +53,7 @@ class _Seen:
             {**other.value_labels, **self.value_labels},
         ).bounded()
 
-    def bounded(self) -> "_Seen":
+    def bounded(self) -> "_ValueCounts":
         if "numeric" in self.kinds:
             fits = self.complete and len(self.values) <= _MOST_NUMBERS and len(self.kinds) == 1
             return self if fits else replace(self, values={}, complete=False)
@@ -63,7 +63,7 @@ class _Seen:
         return self if self.complete else replace(self, orders={}, numbers={})
 
 
-def _see(table: Table, name: str) -> _Seen:
+def _count_values(table: Table, name: str) -> _ValueCounts:
     column = table[name]
     place = table.origins[0].name if table.origins else None
     if isinstance(column, Categorical):
@@ -71,7 +71,7 @@ def _see(table: Table, name: str) -> _Seen:
         declared = column.kind != "text"
         numbers = dict(zip(column.labels, column.numbers or (), strict=False))
         kinds = frozenset([column.kind] if values or (declared and column.labels) else [])
-        return _Seen(
+        return _ValueCounts(
             values, True, kinds, frozenset(), {place: column.labels} if declared else {}, numbers, {}
         ).bounded()
     types = frozenset([column.values.dtype] if table.rows else [])
@@ -81,8 +81,10 @@ def _see(table: Table, name: str) -> _Seen:
         codes, distinct = pd.factorize(column.values)
         if len(distinct) <= _MOST_NUMBERS:
             values = _tally(table, codes, distinct.tolist(), place)
-            return _Seen(values, True, frozenset(["numeric"] if values else []), types, {}, {}, column.value_labels)
-    return _Seen({}, False, frozenset(["numeric"]), types, {}, {}, column.value_labels)
+            return _ValueCounts(
+                values, True, frozenset(["numeric"] if values else []), types, {}, {}, column.value_labels
+            )
+    return _ValueCounts({}, False, frozenset(["numeric"]), types, {}, {}, column.value_labels)
 
 
 def _tally(table: Table, codes: Array, values: Sequence[Any], place: str | None) -> dict[Any, Any]:
@@ -98,35 +100,37 @@ def _tally(table: Table, codes: Array, values: Sequence[Any], place: str | None)
     return {values[code - 1]: (int(counts[code]), before + int(first[code]), place) for code in order}
 
 
-def _labels(seen: _Seen) -> tuple[tuple[str, ...], Kind]:
+def _labels(counted: _ValueCounts) -> tuple[tuple[str, ...], Kind]:
     """A declared order stands only if every file agrees with it, so the order of the files never matters."""
-    orders = set(seen.orders.values())
-    if len(seen.kinds) == 1 and orders:
-        kind: Any = next(iter(seen.kinds))
+    orders = set(counted.orders.values())
+    if len(counted.kinds) == 1 and orders:
+        kind: Any = next(iter(counted.kinds))
         longest = max(orders, key=len)
         if all(order == tuple(filter(set(order).__contains__, longest)) for order in orders):
             return longest, kind
         every = {label for order in orders for label in order}
-        if every <= seen.numbers.keys():
-            return tuple(sorted(every, key=seen.numbers.__getitem__)), kind
+        if every <= counted.numbers.keys():
+            return tuple(sorted(every, key=counted.numbers.__getitem__)), kind
         if kind == "declared":
             return tuple(sorted(every)), kind
-    return tuple(seen.values), "text"
+    return tuple(counted.values), "text"
 
 
-def _overview(seen: _Seen) -> Overview:
+def _overview(counted: _ValueCounts) -> Overview:
     column: Column
-    if seen.kinds <= {"numeric"}:
-        kind = np.result_type(*seen.types) if seen.types else float
-        column = Numeric(np.array(list(seen.values), kind), seen.value_labels)
+    if counted.kinds <= {"numeric"}:
+        kind = np.result_type(*counted.types) if counted.types else float
+        column = Numeric(np.array(list(counted.values), kind), counted.value_labels)
     else:
-        labels, order = _labels(seen)
+        labels, order = _labels(counted)
         place = {label: code for code, label in enumerate(labels)}
-        codes = np.array([place[label] for label in seen.values], code_type(len(labels)))
-        numbered = order != "text" and seen.numbers and place.keys() <= seen.numbers.keys()
-        column = Categorical(codes, labels, order, tuple(map(seen.numbers.__getitem__, labels)) if numbered else None)
-    counts, rows, places = zip(*seen.values.values(), strict=True) if seen.values else ((), (), ())
-    return Overview(column, np.array(counts, np.int64), np.array(rows, np.int64), places, seen.complete)
+        codes = np.array([place[label] for label in counted.values], code_type(len(labels)))
+        numbered = order != "text" and counted.numbers and place.keys() <= counted.numbers.keys()
+        column = Categorical(
+            codes, labels, order, tuple(map(counted.numbers.__getitem__, labels)) if numbered else None
+        )
+    counts, rows, places = zip(*counted.values.values(), strict=True) if counted.values else ((), (), ())
+    return Overview(column, np.array(counts, np.int64), np.array(rows, np.int64), places, counted.complete)
 
 
 def _as_labels(column: Column) -> Categorical:
@@ -157,16 +161,16 @@ def _fingerprint(table: Table) -> tuple[int, ...]:
 def unified(tables: Chunks[Table], rebuilt: bool = False) -> Chunks[Table]:
     """The chunks with common types and labels. `rebuilt` says that a lost one is read again, and so may differ."""
 
-    def survey(table: Table) -> dict[str, _Seen]:
+    def survey(table: Table) -> dict[str, _ValueCounts]:
         names = list(table.columns)
-        return dict(zip(names, map_threads(lambda name: _see(table, name), names), strict=True))
+        return dict(zip(names, map_threads(lambda name: _count_values(table, name), names), strict=True))
 
-    seen = tables.reduce(survey, lambda left, right: {name: left[name] + right[name] for name in left})
-    if mixed := [name for name, found in seen.items() if "numeric" in found.kinds and len(found.kinds) > 1]:
+    counted = tables.reduce(survey, lambda left, right: {name: left[name] + right[name] for name in left})
+    if mixed := [name for name, found in counted.items() if "numeric" in found.kinds and len(found.kinds) > 1]:
         # As in one frame, a mixture of numbers and text is text.
         texts = tables.view(lambda table: table.with_columns({name: _as_labels(table[name]) for name in mixed}))
         return unified(texts, rebuilt)
-    overviews = {name: _overview(found) for name, found in seen.items()}
+    overviews = {name: _overview(found) for name, found in counted.items()}
     prints = dict(tables.results(lambda table: (table.origins, _fingerprint(table)))) if rebuilt else {}
 
     def conform(table: Table) -> Table:

@@ -14,7 +14,7 @@ from polytome.engine.likelihood import Chunk
 from polytome.engine.variance.base import Procedure
 from polytome.errors import OptionError
 from polytome.families.counts import Count
-from polytome.inference.diagnostics.classification import Seen, categories, row_model, seeing, sum_seen
+from polytome.inference.diagnostics.classification import Scored, categories, row_model, scorer, sum_scored
 from polytome.inference.intervals import critical_value, tidy
 from polytome.models.fitted import Fitted
 
@@ -22,46 +22,46 @@ MOST_GROUPS = 1_000
 MOST_COUNT = 1_000
 _USUAL_TOP = 50
 
-Score = Callable[[Seen], Floats]
+Score = Callable[[Scored], Floats]
 
 
-def kept_predictions(fitted: Fitted[Any], purpose: str) -> Chunks[Seen]:
+def kept_predictions(fitted: Fitted[Any], purpose: str) -> Chunks[Scored]:
     """The predictions of the rows used, computed once for methods that take several passes."""
-    size, see = row_model(fitted, purpose).likelihood.block_rows(), seeing(fitted)
+    size, score_block = row_model(fitted, purpose).likelihood.block_rows(), scorer(fitted)
 
-    def of_chunk(chunk: Chunk) -> Seen:
-        blocks = map_blocks(lambda rows: see(chunk.take(rows)), len(chunk), size)
-        return Seen(*(np.concatenate(parts, axis=-1) for parts in zip(*blocks, strict=True)))
+    def of_chunk(chunk: Chunk) -> Scored:
+        blocks = map_blocks(lambda rows: score_block(chunk.take(rows)), len(chunk), size)
+        return Scored(*(np.concatenate(parts, axis=-1) for parts in zip(*blocks, strict=True)))
 
     return fitted.rows(purpose).compact.map(of_chunk)
 
 
-def grouping(seen: Chunks[Seen], score: Score, groups: int) -> Callable[[Seen], Ints]:
+def grouping(scored: Chunks[Scored], score: Score, groups: int) -> Callable[[Scored], Ints]:
     """Codes for groups of about equal numbers of people, by rising score. Ties stay together, so some may be empty."""
     if not isinstance(groups, int | np.integer) or not 2 <= groups <= MOST_GROUPS:
         raise OptionError(f"groups must be a whole number from 2 to {MOST_GROUPS:,}, such as 10, not {groups!r}.")
-    scores = seen.map(lambda part: Weighted(score(part), part.people))
+    scores = scored.map(lambda part: Weighted(score(part), part.people))
     cuts = quantiles(scores, np.arange(1, groups) / groups, *value_range(scores))
     # Equal rows can differ in their last digits, by where they stand in a matrix product.
     cuts = cuts + 1e-11 * np.abs(cuts)
     return lambda part: np.searchsorted(cuts, score(part))
 
 
-def observed_and_expected(seen: Chunks[Seen], score: Score, groups: int) -> tuple[Floats, Floats]:
+def observed_and_expected(scored: Chunks[Scored], score: Score, groups: int) -> tuple[Floats, Floats]:
     """People (categories, groups) in the groups that are not empty."""
-    code = grouping(seen, score, groups)
+    code = grouping(scored, score, groups)
 
-    def sums(part: Seen) -> tuple[Floats, Floats]:
+    def sums(part: Scored) -> tuple[Floats, Floats]:
         codes, people = code(part), part.people
         return part.tabulate(codes, groups), np.array([np.bincount(codes, p * people, groups) for p in part.predicted])
 
-    observed, expected = seen.reduce(sums)
+    observed, expected = scored.reduce(sums)
     filled = observed.sum(axis=0) > 0
     return observed[:, filled], expected[:, filled]
 
 
-def predicted_row(index: int, seen: Seen) -> Floats:
-    return seen.predicted[index]
+def predicted_row(index: int, scored: Scored) -> Floats:
+    return scored.predicted[index]
 
 
 def calibration_table(fitted: Fitted[Any], groups: int = 10, level: float = 0.95) -> Any:
@@ -70,13 +70,13 @@ def calibration_table(fitted: Fitted[Any], groups: int = 10, level: float = 0.95
     The values are shares or means. `outcome` is missing for a mean or an event. The interval is for `observed`:
     Wilson's for a share. It is missing under clusters and sampling weights.
     """
-    seen, labels = kept_predictions(fitted, "calibration"), categories(fitted.model)
+    scored, labels = kept_predictions(fitted, "calibration"), categories(fitted.model)
     z = critical_value(level, None) if fitted.variance.allows(Procedure.GOODNESS_OF_FIT) else np.nan
     if not labels:
-        names, parts = [None], [_mean_calibration(seen, groups, z)]
+        names, parts = [None], [_mean_calibration(scored, groups, z)]
     else:
         names = list(fitted.model.outcomes) or [None]
-        parts = [share_calibration(seen, k, groups, z) for k in range(len(labels) - len(names), len(labels))]
+        parts = [share_calibration(scored, k, groups, z) for k in range(len(labels) - len(names), len(labels))]
     people, predicted, observed, low, high = np.concatenate(parts, axis=1)
     return tidy(
         {
@@ -88,8 +88,8 @@ def calibration_table(fitted: Fitted[Any], groups: int = 10, level: float = 0.95
     )
 
 
-def share_calibration(seen: Chunks[Seen], index: int, groups: int, z: float) -> Floats:
-    observed, expected = observed_and_expected(seen, partial(predicted_row, index), groups)
+def share_calibration(scored: Chunks[Scored], index: int, groups: int, z: float) -> Floats:
+    observed, expected = observed_and_expected(scored, partial(predicted_row, index), groups)
     people = observed.sum(axis=0)
     share = observed[index] / people
     centre = (observed[index] + z * z / 2) / (people + z * z)
@@ -98,15 +98,15 @@ def share_calibration(seen: Chunks[Seen], index: int, groups: int, z: float) -> 
     return np.array([people, expected[index] / people, share, low, high])
 
 
-def _mean_calibration(seen: Chunks[Seen], groups: int, z: float) -> Floats:
-    code = grouping(seen, partial(predicted_row, 0), groups)
+def _mean_calibration(scored: Chunks[Scored], groups: int, z: float) -> Floats:
+    code = grouping(scored, partial(predicted_row, 0), groups)
 
-    def sums(part: Seen) -> Floats:
+    def sums(part: Scored) -> Floats:
         codes, residual = code(part), part.y - part.predicted[0]
         columns = (1.0, part.predicted[0], residual, residual**2)
         return np.array([np.bincount(codes, part.weights * values, groups) for values in columns])
 
-    totals = seen.reduce(sums)
+    totals = scored.reduce(sums)
     people = totals[0, totals[0] > 0]
     predicted, gap, square = totals[1:, totals[0] > 0] / people
     margin = z * np.sqrt(np.maximum(square - gap**2, 0) / np.where(people > 1, people - 1, np.nan))
@@ -132,7 +132,9 @@ def rootogram_table(fitted: Fitted[Any], top: int | None = None) -> Any:
     """A row per `count` from 0 to `top`: the `observed` number of rows, and the number `expected` under the model."""
     observed = observed_counts(fitted, "A rootogram", top)[:-1]
     family, shown = fitted.model.family, range(len(observed))
-    expected = sum_seen(fitted, "A rootogram", lambda seen: family.probabilities(shown, seen.eta).value @ seen.weights)
+    expected = sum_scored(
+        fitted, "A rootogram", lambda scored: family.probabilities(shown, scored.eta).value @ scored.weights
+    )
     unit = fitted.weight_unit
     counts: Any = np.array(shown)
     return tidy({"count": counts, "observed": observed * unit, "expected": expected * unit})

@@ -11,7 +11,7 @@ from polytome.design.sample import column_numbers
 from polytome.engine.variance.base import Procedure
 from polytome.errors import LimitError
 from polytome.inference.diagnostics.calibration import share_calibration
-from polytome.inference.diagnostics.classification import Seen, confusion_frame
+from polytome.inference.diagnostics.classification import Scored, confusion_frame
 from polytome.inference.intervals import critical_value, tidy
 from polytome.models.choice.model import ChoiceModel
 from polytome.models.choice.predict import Block, Chooser, Offer, offer_of
@@ -68,16 +68,18 @@ def calibration_table(fitted: Fitted[Any], groups: int, level: float) -> Any:
     independent = fitted.variance.allows(Procedure.GOODNESS_OF_FIT) and not model.identifiers.panel
     z = critical_value(level, None) if independent else np.nan
 
-    def predicted(table: Table) -> tuple[Ints, Seen]:
+    def predicted(table: Table) -> tuple[Ints, Scored]:
         offer, name = offer_of(model, table), model.specification.weights
         shares, weights = chooser.by_row(offer), column_numbers(table, name) / unit if name else offer.weights
-        return offer.codes, Seen(model.chosen(table).astype(np.int8), weights, shares, np.vstack([1 - shares, shares]))
+        return offer.codes, Scored(
+            model.chosen(table).astype(np.int8), weights, shares, np.vstack([1 - shares, shares])
+        )
 
-    def rows_of(alternative: int, part: tuple[Ints, Seen]) -> Seen:
-        return Seen(*(values[..., part[0] == alternative] for values in part[1]))
+    def rows_of(alternative: int, part: tuple[Ints, Scored]) -> Scored:
+        return Scored(*(values[..., part[0] == alternative] for values in part[1]))
 
-    seen = fitted.rows("calibration").tables.map(predicted)
-    parts = [share_calibration(seen.view(partial(rows_of, k)), 1, groups, z) for k in range(len(model.outcomes))]
+    scored = fitted.rows("calibration").tables.map(predicted)
+    parts = [share_calibration(scored.view(partial(rows_of, k)), 1, groups, z) for k in range(len(model.outcomes))]
     people, *shares = np.concatenate(parts, axis=1)
     outcomes = [name for name, part in zip(model.outcomes, parts, strict=True) for _ in part[0]]
     columns = dict(zip(("predicted", "observed", "conf_low", "conf_high"), shares, strict=True))

@@ -24,7 +24,7 @@ from polytome.models.rowwise.predict import Responder
 R = TypeVar("R")
 
 
-class Seen(NamedTuple):
+class Scored(NamedTuple):
     """A block of the rows used, beside its predictions."""
 
     y: Array
@@ -62,29 +62,29 @@ def row_model(fitted: Fitted[Any], purpose: str) -> RowModel:
     return fitted.model
 
 
-def seeing(fitted: Fitted[RowModel]) -> Callable[[Chunk], Seen]:
+def scorer(fitted: Fitted[RowModel]) -> Callable[[Chunk], Scored]:
     """A function from a block to its predictions. It holds no rows, so that it can travel to them."""
     responder, binary = Responder(fitted, own_rows=True), isinstance(fitted.model.family, Binomial)
 
-    def see(block: Chunk) -> Seen:
+    def score_block(block: Chunk) -> Scored:
         at = responder.predictors(block.x, block.offset)
         predicted = responder.family.response(at.eta).value
         weights = np.ones(len(block)) if block.weights is None else block.weights
-        return Seen(block.y, weights, at.eta, np.concatenate([1 - predicted, predicted]) if binary else predicted)
+        return Scored(block.y, weights, at.eta, np.concatenate([1 - predicted, predicted]) if binary else predicted)
 
-    return see
+    return score_block
 
 
-def sum_seen(fitted: Fitted[RowModel], purpose: str, function: Callable[[Seen], R]) -> R:
+def sum_scored(fitted: Fitted[RowModel], purpose: str, function: Callable[[Scored], R]) -> R:
     """One pass that adds up a function of the predictions. It must be linear in the weights: equal rows are merged."""
-    see, size = seeing(fitted), fitted.model.likelihood.block_rows()
+    score_block, size = scorer(fitted), fitted.model.likelihood.block_rows()
     return fitted.rows(purpose).compact.reduce(
-        lambda chunk: sum_blocks(lambda rows: function(see(chunk.take(rows))), len(chunk), size)
+        lambda chunk: sum_blocks(lambda rows: function(score_block(chunk.take(rows))), len(chunk), size)
     )
 
 
-def _classified(seen: Seen) -> Floats:
-    return seen.tabulate(seen.predicted.argmax(axis=0), len(seen.predicted))
+def _classified(scored: Scored) -> Floats:
+    return scored.tabulate(scored.predicted.argmax(axis=0), len(scored.predicted))
 
 
 def confusion_table(fitted: Fitted[Any]) -> Any:
@@ -92,7 +92,7 @@ def confusion_table(fitted: Fitted[Any]) -> Any:
     model = row_model(fitted, "confusion")
     if not (labels := categories(model)):
         raise OptionError("confusion is for outcomes that are categories. For counts, see `test_fit`.")
-    return confusion_frame(fitted, sum_seen(fitted, "confusion", _classified), labels)
+    return confusion_frame(fitted, sum_scored(fitted, "confusion", _classified), labels)
 
 
 def confusion_frame(fitted: Fitted[Any], counts: Floats, labels: tuple[str, ...]) -> Any:
@@ -113,12 +113,12 @@ def row_agreement(fitted: Fitted[RowModel]) -> dict[str, float]:
     if model.outcome.grouped or isinstance(model.family, Count):
         rowless = replace(fitted, sample=None)
 
-        def deviance(seen: Seen) -> float:
-            mean = seen.predicted[-1:] if isinstance(rowless.model.family, Binomial) else seen.predicted
-            residuals = residual_values(rowless, "deviance", seen.y, seen.eta, mean, NOT_COMPUTED, NOT_COMPUTED)
-            return float(residuals[0] ** 2 @ seen.weights)
+        def deviance(scored: Scored) -> float:
+            mean = scored.predicted[-1:] if isinstance(rowless.model.family, Binomial) else scored.predicted
+            residuals = residual_values(rowless, "deviance", scored.y, scored.eta, mean, NOT_COMPUTED, NOT_COMPUTED)
+            return float(residuals[0] ** 2 @ scored.weights)
 
-        found["deviance"] = sum_seen(fitted, "stats", deviance) * fitted.weight_unit
+        found["deviance"] = sum_scored(fitted, "stats", deviance) * fitted.weight_unit
     return {name: float(value) if np.isfinite(value) else np.nan for name, value in found.items()}
 
 
@@ -127,15 +127,15 @@ def _of_categories(fitted: Fitted[RowModel]) -> dict[str, float]:
     binary = isinstance(family, Binomial)
     latent = isinstance(family, Binomial | Cumulative) and not fitted.model.nonparallel
 
-    def sums(seen: Seen) -> tuple[Floats, Floats | None, Floats | None]:
-        people, y, eta = seen.people, seen.y, seen.eta[0]
+    def sums(scored: Scored) -> tuple[Floats, Floats | None, Floats | None]:
+        people, y, eta = scored.people, scored.y, scored.eta[0]
         by_outcome = None
         if binary:
-            events = seen.weights * (y if y.ndim == 1 else y[1])
-            by_outcome = np.array([(people - events) @ seen.predicted[1], events @ seen.predicted[1]])
-        return _classified(seen), by_outcome, np.array([people @ eta, people @ eta**2]) if latent else None
+            events = scored.weights * (y if y.ndim == 1 else y[1])
+            by_outcome = np.array([(people - events) @ scored.predicted[1], events @ scored.predicted[1]])
+        return _classified(scored), by_outcome, np.array([people @ eta, people @ eta**2]) if latent else None
 
-    counts, by_outcome, moments = sum_seen(fitted, "stats", sums)
+    counts, by_outcome, moments = sum_scored(fitted, "stats", sums)
     found = {"weight": counts.sum() * fitted.weight_unit, **accuracy_measures(counts, fitted.weight_unit)}
     if by_outcome is not None:
         found["tjur"] = np.diff(by_outcome / counts.sum(axis=1))[0]

@@ -20,7 +20,7 @@ from polytome.inference.diagnostics.calibration import (
     observed_and_expected,
     observed_counts,
 )
-from polytome.inference.diagnostics.classification import Seen, categories, row_model, seeing, sum_seen
+from polytome.inference.diagnostics.classification import Scored, categories, row_model, scorer, sum_scored
 from polytome.inference.intervals import tidy
 from polytome.models.fitted import Fitted
 from polytome.models.rowwise.model import RowModel
@@ -70,15 +70,15 @@ def against_saturated(fitted: Fitted[RowModel]) -> list[FitTest]:
     if not (grouped or isinstance(fitted.model.family, Poisson)):
         return []
 
-    def sums(seen: Seen) -> Floats:
-        expected = seen.predicted * (seen.y.sum(axis=0) if grouped else 1)
+    def sums(scored: Scored) -> Floats:
+        expected = scored.predicted * (scored.y.sum(axis=0) if grouped else 1)
         possible = expected > 0
-        squares = np.where(possible, (seen.y - expected) ** 2 / expected, 0.0)
-        deviances = 2 * np.where(possible, special.kl_div(seen.y, expected), 0.0)
+        squares = np.where(possible, (scored.y - expected) ** 2 / expected, 0.0)
+        deviances = 2 * np.where(possible, special.kl_div(scored.y, expected), 0.0)
         cells = np.array([squares, deviances, possible, expected >= 5]).sum(axis=1)
-        return np.vstack([cells, np.ones(len(seen.weights)), expected.sum(axis=0) > 1.5]) @ seen.weights
+        return np.vstack([cells, np.ones(len(scored.weights)), expected.sum(axis=0) > 1.5]) @ scored.weights
 
-    pearson, deviance, cells, large, rows, groups = sum_seen(fitted, "test_fit", sums)
+    pearson, deviance, cells, large, rows, groups = sum_scored(fitted, "test_fit", sums)
     infinite = 0 if fitted.estimate.limit is None else fitted.estimate.limit.space.shape[1]
     if (df := cells - rows * grouped - (fitted.rank - infinite)) < 1:
         return []
@@ -93,7 +93,7 @@ def against_saturated(fitted: Fitted[RowModel]) -> list[FitTest]:
 
 def hosmer_lemeshow(fitted: Fitted[RowModel], groups: int) -> list[FitTest]:
     """With the multinomial (Fagerland, Hosmer and Bofin 2008) and ordinal (Fagerland and Hosmer 2013) forms."""
-    model, seen = fitted.model, kept_predictions(fitted, "test_fit")
+    model, scored = fitted.model, kept_predictions(fitted, "test_fit")
     size, extra = len(categories(model)), 0
     scores: dict[str | None, Floats]
     if model.base is not None:
@@ -104,7 +104,7 @@ def hosmer_lemeshow(fitted: Fitted[RowModel], groups: int) -> list[FitTest]:
         extra = size - 2 if len(model.layout.wide[0]) else 0
     rows = []
     for base, values in scores.items():
-        observed, expected = observed_and_expected(seen, partial(_score, values), groups)
+        observed, expected = observed_and_expected(scored, partial(_score, values), groups)
         found = observed.shape[1]
         if (df := (found - 2) * (size - 1) + extra) < 1 or found < 2:
             rows.append(FitTest(name, note="Too few different predictions to test.", base=base))
@@ -118,8 +118,8 @@ def hosmer_lemeshow(fitted: Fitted[RowModel], groups: int) -> list[FitTest]:
     return rows
 
 
-def _score(values: Floats, seen: Seen) -> Floats:
-    return values @ seen.predicted
+def _score(values: Floats, scored: Scored) -> Floats:
+    return values @ scored.predicted
 
 
 def refit_family(fitted: Fitted[RowModel], family: Family) -> Optimum:
@@ -165,16 +165,16 @@ def model_covariance(fitted: Fitted[RowModel]) -> Any:
 
 def count_frequencies(fitted: Fitted[RowModel]) -> FitTest:
     """Observed against predicted counts, with a variance that allows for the estimates (Andrews 1988)."""
-    name, likelihood, see = "Observed against predicted counts", fitted.model.likelihood, seeing(fitted)
+    name, likelihood, score_block = "Observed against predicted counts", fitted.model.likelihood, scorer(fitted)
     observed = observed_counts(fitted, "test_fit")
     family, top = fitted.model.family, len(observed) - 2
     assert isinstance(family, Count)
 
     def block_sums(block: Chunk) -> Any:
-        seen = see(block)
-        chances, slopes, _ = family.probabilities(range(top + 1), seen.eta, True)
-        weighted = chances * seen.weights
-        return weighted.sum(axis=1), weighted @ chances.T, likelihood.gradient_sums(block.x, slopes * seen.weights)
+        scored = score_block(block)
+        chances, slopes, _ = family.probabilities(range(top + 1), scored.eta, True)
+        weighted = chances * scored.weights
+        return weighted.sum(axis=1), weighted @ chances.T, likelihood.gradient_sums(block.x, slopes * scored.weights)
 
     size = likelihood.block_rows() // 4
     expected, products, sums = fitted.rows("test_fit").compact.reduce(
@@ -211,14 +211,14 @@ def _merged_cells(expected: Floats, total: float) -> Floats:
 def constant_variance(fitted: Fitted[RowModel]) -> FitTest:
     """Koenker's (1981) form of the Breusch-Pagan test, against a variance that moves with the fitted value."""
     name, analytic = "Constant variance (Breusch-Pagan)", fitted.weighting.by_precision
-    centre = sum_seen(fitted, "test_fit", lambda seen: seen.weights @ seen.predicted[0]) / fitted.nobs
+    centre = sum_scored(fitted, "test_fit", lambda scored: scored.weights @ scored.predicted[0]) / fitted.nobs
 
-    def sums(seen: Seen) -> Floats:
-        squares = (seen.y - seen.predicted[0]) ** 2 * (seen.weights if analytic else 1)
-        columns = np.array([np.ones(len(squares)), seen.predicted[0] - centre, squares])
-        return (columns if analytic else columns * seen.weights) @ columns.T
+    def sums(scored: Scored) -> Floats:
+        squares = (scored.y - scored.predicted[0]) ** 2 * (scored.weights if analytic else 1)
+        columns = np.array([np.ones(len(squares)), scored.predicted[0] - centre, squares])
+        return (columns if analytic else columns * scored.weights) @ columns.T
 
-    moments = sum_seen(fitted, "test_fit", sums) / fitted.nobs
+    moments = sum_scored(fitted, "test_fit", sums) / fitted.nobs
     covariance = moments[1:, 1:] - np.outer(moments[0, 1:], moments[0, 1:])
     scale = centre**2 + covariance[0, 0]
     if covariance[0, 0] <= 1e-26 * scale or moments[0, 2] <= 1e-26 * scale or covariance[1, 1] <= 0:

@@ -15,7 +15,7 @@ from polytome.engine.likelihood import Chunk
 from polytome.errors import ConvergenceError
 from polytome.families.binomial import Binomial
 from polytome.families.ordered import Cuts
-from polytome.inference.diagnostics.classification import seeing
+from polytome.inference.diagnostics.classification import scorer
 from polytome.inference.diagnostics.goodness_of_fit import refit_family
 from polytome.inference.hypotheses.result import OtherModel, Verdict, untestable, wald_test
 from polytome.models.fitted import Fitted
@@ -55,11 +55,11 @@ def other_links(fitted: Fitted[RowModel]) -> list[OtherLink]:
 
 
 def _moved(first: Fitted[RowModel], second: Fitted[RowModel], chunks: Chunks[Chunk]) -> float:
-    one, other, size = seeing(first), seeing(second), first.model.likelihood.block_rows()
+    one, other, size = scorer(first), scorer(second), first.model.likelihood.block_rows()
 
     def sums(block: Chunk) -> tuple[float, float]:
-        seen = one(block)
-        return np.abs(seen.predicted - other(block).predicted).sum(axis=0) @ seen.people / 2, seen.people.sum()
+        scored = one(block)
+        return np.abs(scored.predicted - other(block).predicted).sum(axis=0) @ scored.people / 2, scored.people.sum()
 
     moved, people = chunks.reduce(lambda chunk: sum_blocks(lambda rows: sums(chunk.take(rows)), len(chunk), size))
     return float(moved / people)
