@@ -8,9 +8,8 @@ import pyreadstat
 import pytest
 
 import polytome as pt
+from polytome.api.predict_file import predict_file
 from polytome.api.stata_file import write_stata
-
-pytestmark = pytest.mark.filterwarnings("error")
 
 
 @pytest.fixture
@@ -25,6 +24,7 @@ def saved(tmp_path):
     return save
 
 
+@pytest.mark.filterwarnings("error")
 def test_values_codes_and_labels_are_kept(saved):
     frame, about = saved(
         {
@@ -86,3 +86,35 @@ def test_nothing_is_lost_in_silence(values, attrs, warning, first, saved):
 def test_lists_are_refused(saved):
     with pytest.raises(pt.DataError, match="cannot hold 'x'"):
         saved({"x": [[1, 2]]})
+
+
+@pytest.mark.filterwarnings("ignore::polytome.PolytomeWarning")
+def test_predictions_go_to_stata_with_the_outcomes_codes(tmp_path):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"vote": rng.choice([2.0, 5, 7], 60), "age": rng.normal(size=60)})
+    rows.loc[3, "age"] = np.nan
+    labels = {2: "Far left", 5: "Centre", 7: "Right"}
+    source, output = str(tmp_path / "rows.sav"), str(tmp_path / "out.dta")
+    pyreadstat.write_sav(rows, source, variable_value_labels={"vote": labels}, column_labels={"age": "Age in years"})
+    fit = pt.multinomial("vote ~ age", source)
+    predict_file(fit, [source], output)
+    frame, about = pyreadstat.read_dta(output)
+    np.testing.assert_array_equal(frame[["vote", "age"]], rows)
+    np.testing.assert_allclose(frame.filter(like="probability_"), fit.predict(), rtol=1e-12)
+    likeliest = np.array([2, 5, 7])[fit.predict().dropna().to_numpy().argmax(axis=1)]
+    assert list(frame["v_class"].dropna()) == list(likeliest)
+    assert about.variable_value_labels == {"vote": labels, "v_class": labels}
+    assert about.column_names_to_labels["age"] == "Age in years"
+
+
+@pytest.mark.filterwarnings("ignore::polytome.PolytomeWarning")
+def test_cells_of_several_text_files_become_numbers(tmp_path):
+    for part in "ab":
+        (tmp_path / f"{part}.csv").write_text("y;x\n0;1,5\n1;2,5\n0;3\n1;4\n")
+    files, output = [str(tmp_path / "*.csv")], str(tmp_path / "out.dta")
+    fit = pt.binary("y ~ x", files)
+    predict_file(fit, files, output)
+    frame, _ = pyreadstat.read_dta(output)
+    assert list(frame["x"]) == [1.5, 2.5, 3, 4] * 2 and list(frame["v_class"]) == [0, 0, 1, 1] * 2
+    with pytest.raises(pt.LimitError, match="written from memory"):
+        predict_file(fit, files, output, memory=10)

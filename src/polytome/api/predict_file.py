@@ -10,21 +10,30 @@ import pandas as pd
 
 from polytome.api.fit import Fit
 from polytome.api.reading import reading_options
-from polytome.api.row_files import ENDINGS, Rows, write_rows
+from polytome.api.row_files import ENDINGS as STREAMED_ENDINGS
+from polytome.api.row_files import Rows, write_rows
+from polytome.api.stata_file import write_stata
 from polytome.arrays import Ints
 from polytome.chunks.progress import showing_progress
 from polytome.data.atomic_write import atomic_write
 from polytome.data.columns import Table
+from polytome.data.labels import VALUE_LABELS, attribute
 from polytome.data.names import fold
-from polytome.errors import DataError, OptionError, warn
+from polytome.errors import DataError, LimitError, OptionError, warn
 from polytome.inference.effects import results
 from polytome.inference.effects.choice_rows import placing_columns
 from polytome.inference.effects.population import settled
 from polytome.inference.effects.variables import as_factor, outcome_columns, predictor_columns, spelt
 from polytome.models.choice.sample import require_whole_units
+from polytome.readers.dataset import FileSet
+from polytome.readers.fields import Field
+from polytome.readers.memory import in_words
 from polytome.readers.new_data import open_new_files
+from polytome.readers.read import frame_of, read_frame
 from polytome.readers.source import Memory
 from polytome.readers.whole_rows import WholeRows, whole_rows
+
+ENDINGS = (*STREAMED_ENDINGS, ".dta")
 
 
 class Written(NamedTuple):
@@ -55,6 +64,8 @@ def predict_file(
     model = fit._fitted.model
     source = open_new_files(files, model.specification.reading, reading_options(reading or {}))
     scorer = _Scorer(fit, source.names, kind, counts, residuals)
+    to_stata = output is not None and output.lower().endswith(".dta")
+    given = _typed_frame(source, memory) if to_stata else None
     rows = whole_rows(source, scorer.needed, memory, scorer.unit)
     if scorer.identifiers is not None:
         # Part of a choice set would get probabilities that sum to one.
@@ -63,8 +74,25 @@ def predict_file(
         write_rows(scorer.scored(rows), sys.stdout.buffer, ".csv", source.notation.decimal)
     else:
         with atomic_write(output) as temporary, temporary.open("wb") as stream:
-            write_rows(scorer.scored(rows), stream, output, source.notation.decimal)
+            if given is None:
+                write_rows(scorer.scored(rows), stream, output, source.notation.decimal)
+            else:
+                write_stata(scorer.beside(given, rows), stream)
     return Written(scorer.rows, scorer.unknown)
+
+
+def _typed_frame(source: FileSet, memory: Memory) -> pd.DataFrame:
+    """Every column with its type and labels. A Stata file states these before its rows, so it cannot be streamed."""
+    if (budget := source.exceeded_budget(source.names, memory)) is not None:
+        raise LimitError(
+            f"A Stata file is written from memory, and these rows would take over {in_words(budget)}. "
+            "Write a .parquet or .csv file, or raise `memory`."
+        )
+    if source.is_one_file:
+        return read_frame(source.files[0])
+    table = source.load(source.names)
+    fields = [Field(table[name], label=table.variable_labels.get(name)) for name in source.names]
+    return frame_of(source.names, fields, table.rows)
 
 
 class _Scorer:
@@ -97,6 +125,21 @@ class _Scorer:
         tables = rows.typed.results(lambda table: table)
         for number, (given, table) in enumerate(zip(rows.written(), tables, strict=True)):
             yield Rows(given, self._columns(table, seed=number))
+
+    def beside(self, given: pd.DataFrame, rows: WholeRows) -> pd.DataFrame:
+        """The frame of all rows with the new columns, in which the class has the outcome's order and codes."""
+        tables = rows.typed.results(lambda table: table)
+        batches = [pd.DataFrame(self._columns(table, seed=number)) for number, table in enumerate(tables)]
+        added = pd.concat(batches, ignore_index=True)
+        outcome = self.fitted.model.outcome
+        for name in added.select_dtypes(exclude="number"):
+            if set(added[name].dropna()) <= set(outcome.labels):
+                added[name] = pd.Categorical(added[name], outcome.labels)
+                if codes := attribute(given.attrs, VALUE_LABELS, outcome.name):
+                    given.attrs[VALUE_LABELS][name] = codes
+        frame = pd.concat([given, added], axis="columns")
+        frame.attrs = given.attrs
+        return frame
 
     def _columns(self, table: Table, seed: int) -> dict[str, pd.Series]:
         predicted = results.predict(self.fitted, table, self.kind, self.counts)

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from polytome.data.convert import LARGEST_EXACT_FLOAT, is_text
+from polytome.data.convert import BOOLEAN_LABELS, LARGEST_EXACT_FLOAT, is_text
 from polytome.data.labels import VALUE_LABELS, VARIABLE_LABELS, attribute
 from polytome.errors import DataError, LimitError, warn
 
@@ -32,6 +32,7 @@ _RESERVED = re.compile(
     "eltypedef|end|enum|explicit|export|external|for|friend|function|global|goto|inline|local|NULL|pragma|protected|"
     "quad|rowvector|short|typedef|typename|virtual"
 )
+_WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,8}")
 _NOT_IN_NAMES = re.compile(r"[^\w]|[\x80-\xbf]")
 
 
@@ -148,6 +149,11 @@ def _categories(name: str, column: pd.Series, value_labels: Mapping[float, str])
     if categories.dtype.kind in "iuf":
         return _numbers(name, pa.array(categories).take(positions), value_labels)
     labels = list(map(str, categories))
+    if not value_labels and all(_WHOLE_NUMBER.fullmatch(label) for label in labels):
+        # As for the classes of a 0/1 outcome, where the code 1 labelled "0" would mislead.
+        return _numbers(name, pa.array(map(int, labels), pa.int64()).take(positions), {})
+    if labels == list(BOOLEAN_LABELS):
+        value_labels = dict(enumerate(labels))
     if not _fit(labels):
         warn(f"{name!r} has more labels than a Stata variable holds, and was written as text.")
         return _text(name, pa.array(labels).take(positions))
