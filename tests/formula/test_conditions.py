@@ -7,6 +7,10 @@ import pandas as pd
 import pytest
 
 import polytome as pt
+from polytome.data.coding import Codings
+from polytome.data.columns import Categorical, Table
+from polytome.formula.evaluate import Evaluator
+from polytome.formula.expressions import parse_expression
 
 Y = [1.0, 3.0, 10.0, 12.0, 20.0, 22.0]
 RANKS = ["low", "mid", "high"]
@@ -126,6 +130,20 @@ def test_new_data_are_read_in_the_coding_of_the_fit(data, condition, tmp_path):
         if ">" in condition:
             with pytest.raises(pt.DataError, match="medium"):
                 model.predict({"g": ["low", "medium"]})
+
+
+def test_labels_do_not_pass_for_the_numbers_of_a_condition():
+    fit = pt.linear("y ~ I(g != 1)", frame([1, 2, 5]))
+    np.testing.assert_allclose(fit.predict(labelled().iloc[::2]), [2, 16, 16])
+    with pytest.raises(pt.DataError, match="fitted on numbers"):
+        fit.predict({"g": RANKS})
+
+
+def test_a_model_without_codings_matches_labels_as_written():
+    """As those of version-1 files did, for which 'B' was not the label b."""
+    table = Codings(verbatim=True).applied_after_recode(Table({"g": Categorical(np.arange(2), ("b", "06"))}, 2))
+    for condition, expected in (("g == 'b'", [1, 0]), ("g == 'B'", [0, 0]), ("g != 6", [1, 1])):
+        assert Evaluator(table, {}).condition(parse_expression(condition)).tolist() == expected
 
 
 def test_recode_follows_the_codes_of_the_fit(tmp_path):

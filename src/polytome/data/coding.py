@@ -85,7 +85,7 @@ class Coding:
                 return [spelling]
         found = self.coded_as(text) or self._by_plain_spelling.get(_plain_spelling(text))
         if not found and not self.verbatim:
-            found = self._by_loose_spelling.get(_loose_spelling(text))
+            found = self._by_loose_spelling.get(_loose_spelling(text)) or self._by_folded_value_label.get(fold(text))
         return list(found or ())
 
     def coded_as(self, value: object) -> list[str]:
@@ -113,6 +113,8 @@ class Coding:
         """The coding of some of the labels, in their order here."""
         wanted = set(labels)
         kept = tuple(label for label in self.labels if label in wanted)
+        if kept == self.labels:
+            return self
         return replace(
             self, labels=kept, numbers={label: self.numbers[label] for label in kept if label in self.numbers}
         )
@@ -127,10 +129,11 @@ class Coding:
             return Numeric(column.values, value_labels or column.value_labels)
         own = Coding.of(column).numbers
         numbers = [self.numbers.get(label, own.get(label, self.number(label))) for label in column.labels]
-        known = [number for number in numbers if number is not None]
-        if len(known) < len(numbers):
+        known = [np.nan if number is None else number for number in numbers]
+        converted = numbers_at(column.codes, known)
+        if (np.isnan(converted.values) & (column.codes >= 0)).any():
             return column
-        return replace(numbers_at(column.codes, known), value_labels=value_labels)
+        return replace(converted, value_labels=value_labels)
 
     def _as_categories(self, column: Column) -> Column:
         if isinstance(column, Numeric):
@@ -188,6 +191,11 @@ class Coding:
     @cached_property
     def _by_loose_spelling(self) -> dict[object, list[str]]:
         return self._grouped(_loose_spelling)
+
+    @cached_property
+    def _by_folded_value_label(self) -> dict[str, list[str]]:
+        """For levels that are a quantity's numbers, some of which have labels."""
+        return {fold(name): self._by_code.get(code, []) for name, code in self.numbers.items()}
 
     def _grouped(self, key_of: Callable[[str], object]) -> dict[object, list[str]]:
         groups: dict[object, list[str]] = {}

@@ -183,6 +183,10 @@ class Table:
         positions = rows if self.positions is None else self.positions[rows]
         return replace(self, columns=_LazyColumns(self.columns, rows), rows=len(rows), positions=positions)
 
+    def example(self, name: str) -> Column:
+        """A column with this one's type and labels, whatever its rows. Unlike `table[name]`, it never copies any."""
+        return self.columns.whole[name] if isinstance(self.columns, _LazyColumns) else self.columns[name]
+
     def with_columns(self, columns: Mapping[str, Column]) -> "Table":
         return replace(self, columns={**self.columns, **columns})
 

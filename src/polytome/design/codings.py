@@ -33,16 +33,19 @@ def learn_codings(
     as_categories = {*compared, *(name for name, found in factors.items() if found)}
 
     def of_chunk(table: Table) -> dict[str, Coding]:
-        no_rows = table.take(slice(0))
-        codings = {name: Coding.of(no_rows[name]) for name in names}
-        # A plain quantity has nothing to remember, unless new data might give it as labels.
-        return {name: coding for name, coding in codings.items() if coding.labels or name in as_categories}
+        codings = {}
+        for name in names:
+            column = table.example(name)
+            # A plain quantity has nothing to remember, unless new data might give it as labels.
+            if isinstance(column, Categorical) or column.value_labels or name in as_categories:
+                codings[name] = Coding.of(column)
+        return codings
 
     columns = {}
     for name, coding in tables.reduce(of_chunk, _joined).items():
         named = _labels_near(coding, compared.get(name, ()))
-        is_scale = coding.kind == "ordered" or _has_value_labels(coding)
-        if coding.kind in ("quantity", "boolean") or (is_scale and name in computed):
+        is_scale = name in computed and (coding.kind == "ordered" or _has_value_labels(coding))
+        if is_scale or coding.kind in ("quantity", "boolean"):
             columns[name] = coding
         elif found := factors.get(name):
             columns[name] = coding.only([*found.present, *named])

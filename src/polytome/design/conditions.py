@@ -18,14 +18,19 @@ from polytome.formula.expressions import Expression
 
 
 def refuse_unranked_labels(variables: Iterable[Expression], table: Table, codings: Codings) -> None:
-    """Raise if new data have a label that the fit never ranked, in a column that a condition compares by rank."""
+    """Raise if new data have a label that the fit never ranked, where a condition needs its rank or its number."""
     for variable in variables:
         for comparison in comparisons(variable):
             name = comparison.column
             column, coding = table.columns.get(name), codings.columns.get(name)
-            if not isinstance(column, Categorical) or coding is None or coding.kind != "ordered":
+            if not isinstance(column, Categorical) or coding is None:
                 continue
-            if comparison.is_equality or comparison.is_by_code(column):
+            if coding.kind == "quantity":
+                raise DataError(
+                    f"{name!r} holds labels ({listing(column.labels, 5)}), but {variable.name} was fitted on numbers. "
+                    "Give it the numbers that it had in the fit."
+                )
+            if coding.kind != "ordered" or comparison.is_equality or comparison.is_by_code(column):
                 continue
             if (unranked := column.codes >= len(coding.labels)).any():
                 row = int(unranked.argmax())

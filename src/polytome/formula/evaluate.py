@@ -136,7 +136,7 @@ class Evaluator:
         name = variable.column or variable.factor_column
         if name is None or found.kind != "number":
             return found
-        return replace(found, value_labels=Coding.of(self.table.take(slice(0))[name]).numbers)
+        return replace(found, value_labels=Coding.of(self.table.example(name)).numbers)
 
     def numbers(self, variable: Expression, node: ast.expr | None = None) -> Dual:
         """The variable's values. They are finite, or the row and the cause are named."""
