@@ -138,7 +138,9 @@ def test_a_pickle_holds_nothing_of_the_rows_left_out():
     data.loc[left_out, "town"] = "secret " + data["town"]
     data.loc[50, ["age", "bmi"]] = np.nan, 27.182818
     data["keep"], data["unused"] = ~left_out, "secret column"
-    fit = pt.binary("maybe ~ age + bmi + g", data, subset="keep", cluster="town", strata="region")
+    fit = pt.binary(
+        "maybe ~ age + bmi + g", data, subset="keep", recode={"g": {"a": "b"}}, cluster="town", strata="region"
+    )
     pickled = pickle.dumps(fit)
     assert b"secret" not in pickled
     assert np.float64(31.415926).tobytes() not in pickled and np.float64(27.182818).tobytes() not in pickled

@@ -8,10 +8,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from polytome.arrays import Floats
+from polytome.arrays import Bools, Floats
 from polytome.chunks.base import Chunks, InMemory
+from polytome.chunks.threads import map_blocks
 from polytome.data.columns import Categorical, Column, Numeric, Table
-from polytome.design.encoding import Design
+from polytome.design.encoding import BLOCK_ROWS, Design
 from polytome.design.matrix import Matrix
 
 R = TypeVar("R")
@@ -95,8 +96,12 @@ class _Borrowed:
         values, basis = column.values, self.design.basis
         centre, scale = basis.centres[feature], basis.scales[feature]
         encoded: Floats = self.matrix.dense[np.searchsorted(self.design.storage.dense, feature)]
-        with np.errstate(all="ignore"):
-            changed = np.flatnonzero((values - centre) * scale != encoded)
+
+        def differ(rows: slice) -> Bools:
+            with np.errstate(all="ignore"):
+                return (values[rows] - centre) * scale != encoded[rows]
+
+        changed = np.flatnonzero(np.concatenate([np.zeros(0, bool), *map_blocks(differ, len(values), BLOCK_ROWS)]))
         fitted = encoded[changed] / scale + centre
         # Whole numbers, such as those of an indicator, come back exactly.
         whole = np.rint(fitted)

@@ -27,7 +27,8 @@ def for_pickle(fitted: Fitted[Any]) -> Fitted[Any]:
 
 
 def _own_values(table: Table) -> Table:
-    return replace(table, columns={name: _own_labels(table[name]) for name in table.columns}, owner=None)
+    columns = {name: _own_labels(table[name]) for name in table.columns}
+    return replace(table, columns=columns, before_recode={}, owner=None)
 
 
 def _own_labels(column: Column) -> Column:

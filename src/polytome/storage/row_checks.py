@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 
 from polytome.arrays import Floats
+from polytome.chunks.threads import map_blocks
 from polytome.data.columns import Table
+from polytome.design.encoding import BLOCK_ROWS
 from polytome.design.sample import column_numbers
 from polytome.models.fitted import Fitted, Sample
 from polytome.models.summaries import RowChecks
@@ -41,8 +43,11 @@ def _sums(fitted: Fitted[Any], sample: Sample) -> tuple[float, ...]:
         return np.hypot(1.0, 1 + _unrelated(len(parts)) @ np.arcsinh(parts))
 
     def totals(table: Table) -> tuple[Floats, Floats]:
-        found = marks(table)
-        by_unit = np.zeros(0) if survey is None else np.bincount(survey.codes(table), found, len(survey.strata))
+        blocks = map_blocks(lambda rows: marks(table.take(rows)), table.rows, BLOCK_ROWS) if table.rows else ()
+        found = np.concatenate([np.zeros(0), *blocks])
+        by_unit: Floats = np.zeros(0)
+        if survey is not None:
+            by_unit = np.bincount(survey.codes(table), found, len(survey.strata)).astype(float)
         return np.array([found.sum(), found @ found]), by_unit
 
     overall, by_unit = sample.tables.reduce(totals)

@@ -32,7 +32,7 @@ def variable_facts(variable: Expression, states: Mapping[str, State]) -> Facts:
     for node in ast.walk(tree):
         if isinstance(node, ast.Name) and node not in functions:
             node.id = f"`{node.id}`"
-    learnt = [states[call_key(call)] for call in variable.calls(LEARNT_FUNCTIONS)]
+    learnt = [_state_facts(states[call_key(call)]) for call in variable.calls(LEARNT_FUNCTIONS)]
     return {"name": variable.name, "expression": ast.unparse(tree), "transforms": learnt}
 
 
@@ -43,8 +43,30 @@ def read_variable(facts: Entry, states: dict[str, State]) -> Expression:
         return replace(column_expression(facts["column"].text()), name=name)
     variable = replace(parse_expression(facts["expression"].text()), name=name)
     for call, state in zip(variable.calls(LEARNT_FUNCTIONS), facts["transforms"], strict=True):
-        states[call_key(call)] = dict(state.mapping())
+        states[call_key(call)] = _read_state(state)
     return variable
+
+
+def _state_facts(state: State) -> Facts:
+    if "mean" in state:
+        return {"mean": state["mean"], "spread": state["spread"]}
+    if "norms" in state:
+        return {"centres": state["centres"], "norms": state["norms"]}
+    tails = state.get("linear_tails", 0)
+    return {"knots": state["knots"], "degree": state["degree"], "mixing": state["mixing"], "linear_tails": tails}
+
+
+def _read_state(facts: Entry) -> State:
+    if "mean" in facts:
+        return State(mean=facts["mean"].number(), spread=facts["spread"].number())
+    if "norms" in facts:
+        return State(centres=list(facts["centres"].numbers()), norms=list(facts["norms"].numbers()))
+    return State(
+        knots=list(facts["knots"].numbers()),
+        degree=facts["degree"].whole(),
+        mixing=[list(row.numbers()) for row in facts["mixing"]],
+        linear_tails=facts.get("linear_tails", 0).whole(),
+    )
 
 
 def codings_facts(codings: Codings) -> Facts | None:
@@ -69,7 +91,8 @@ def codings_facts(codings: Codings) -> Facts | None:
 
 
 def read_codings(facts: Entry) -> Codings:
-    kinds: dict[str, Kind | Literal["quantity"]] = {kind: kind for kind in (*get_args(Kind), "quantity")}
+    kinds: dict[str, Kind | Literal["quantity"]] = {kind: kind for kind in get_args(Kind)}
+    kinds["quantity"] = "quantity"
 
     def read(entry: Entry) -> Coding:
         labels, codes = entry["labels"].texts(), entry["codes"].numbers()
