@@ -1,5 +1,6 @@
 """The commands."""
 
+import inspect
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -18,9 +19,7 @@ polytome effects model.json anes96.csv
 polytome predict model.json anes96.csv --output probabilities.csv
 ```
 """
-_FIT_HELP = """Fit a model, and print its table.
-
-`polytome fit MODEL --help` lists a model's options.
+_FIT_HELP = """`polytome fit MODEL --help` lists a model's options.
 
 For example:
 
@@ -32,32 +31,34 @@ polytome fit nested_logit "chosen ~ cost + wait" travel_mode.csv \\
     --group traveller --alternative mode --nest ground=train,bus,car
 ```
 """
-_MODULES = {
-    "demo": "demo",
-    "describe": "describe",
-    "fit": None,
-    "effects": "results",
-    "test": "results",
-    "predict": "predict",
-    "table": "table",
-    "plot": "plot",
+SUMMARIES = {
+    "demo": "Run a real analysis of data that come with polytome. It needs no network.",
+    "describe": "Summarise the columns of a file: missing values, means, spread, frequencies and correlations.",
+    "fit": "Fit a model, and print its table.",
+    "effects": "Marginal effects, average predictions, contrasts and shares, averaged over the rows of FILE.",
+    "test": "Test hypotheses about a saved model, or diagnose it.",
+    "predict": "Write each row of FILE with its predictions, its likeliest class and its residuals.",
+    "table": "Put saved models side by side.",
+    "plot": "Draw a saved model.",
 }
+"""Each command is the function of the same name, in the module of that name in `commands`."""
 
 
 def build_app(arguments: Sequence[str]) -> App:
-    """Only the command that the arguments name is imported, if they name one."""
-    first, second, *_ = *arguments, "", ""
+    """Only the command that the arguments name is imported, so that the list of commands loads no numerical library."""
+    wanted, model, *_ = *arguments, "", ""
     defaults = Parameter(negative=(), show_default=False)
     app = App(name="polytome", help=_HELP, version=__version__, verbose=False, default_parameter=defaults)
-    for place, name in enumerate([first] if first in _MODULES else () if first == "--version" else _MODULES):
-        if name != "fit":
-            app.command(getattr(import_module(f"polytome.cli.commands.{_MODULES[name]}"), name), sort_key=place)
-            continue
-        app.command(
-            App(name=name, help=_FIT_HELP, usage="Usage: polytome fit MODEL FORMULA FILE [OPTIONS]", sort_key=place)
-        )
-        if first == "fit":
-            from polytome.cli.commands.fit import add_models
-
-            add_models(app[name], second)
+    if wanted not in SUMMARIES:
+        for place, (name, summary) in enumerate(SUMMARIES.items()):
+            app.command(App(name=name, help=summary, sort_key=place))
+        return app
+    module = import_module(f"polytome.cli.commands.{wanted}")
+    if wanted == "fit":
+        usage = "Usage: polytome fit MODEL FORMULA FILE [OPTIONS]"
+        app.command(App(name="fit", help=f"{SUMMARIES['fit']}\n\n{_FIT_HELP}", usage=usage))
+        module.add_models(app["fit"], model)
+    else:
+        command = getattr(module, wanted)
+        app.command(command, help=f"{SUMMARIES[wanted]}\n\n{inspect.getdoc(command)}")
     return app

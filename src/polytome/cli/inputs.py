@@ -1,98 +1,67 @@
 """Data files and model files, as the commands name them."""
 
-from __future__ import annotations
-
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
-from cyclopts import Group, Parameter
+from cyclopts import Parameter
 
+import polytome
+from polytome.api import frontend
+from polytome.api.fit import Fit
+from polytome.cli.messages import say
 from polytome.errors import OptionError
-from polytome.readers.paths import find_files
-
-if TYPE_CHECKING:
-    from polytome.readers.formats.base import FileSource
 
 Files = Annotated[str, Parameter(name="FILE", help="Data: a file, or several files, a pattern or a folder.")]
+MoreFiles = Annotated[str, Parameter(show=False)]
 ModelFile = Annotated[str, Parameter(name="MODEL", help="A model file, from `fit --save`.")]
 
 
-@Parameter(name="*", group=Group("Reading the data", sort_key=8))
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Reading:
-    sheet: Annotated[str | None, Parameter(help="A workbook's sheet: its name, or its position from 0.")] = None
-    encoding: Annotated[str | None, Parameter(help="For text that is not UTF-8, UTF-16 or Windows-1252.")] = None
-    separator: Annotated[str | None, Parameter(help="The character between fields, or `tab`.")] = None
-    decimal: Annotated[str | None, Parameter(help="The decimal mark: `.` or `,`.")] = None
-    missing: Annotated[
-        list[str] | None,
-        Parameter(help="A text that means missing, in place of the usual ones. Repeatable.", allow_leading_hyphen=True),
-    ] = None
-    header_row: Annotated[int | None, Parameter(help="The row with the column names, counting from 1.")] = None
-    skip_footer: Annotated[int | None, Parameter(help="How many rows at the end are not data.")] = None
-    catalog: Annotated[str | None, Parameter(help="The .sas7bcat file with a SAS file's value labels.")] = None
-    memory: Annotated[str | None, Parameter(help="The size, such as `4GB`, above which files are streamed.")] = None
-    scheduler: Annotated[
-        str | None, Parameter(help="The address of a Dask scheduler whose workers read the files.")
-    ] = None
+    """What the flags say about reading the data."""
 
-    @property
-    def layout_options(self) -> dict[str, Any]:
-        """Those that were given, of the options that say how one file is laid out."""
-        names = (field.name for field in fields(self) if field.name not in ("memory", "scheduler"))
-        given = {name: getattr(self, name) for name in names if getattr(self, name) is not None}
-        if self.separator in ("tab", "\\t"):
-            given["separator"] = "\t"
-        return given
+    options: Mapping[str, object] = field(default_factory=dict)
+    """Those options of `pt.read` that were given."""
+    memory: str | None = None
+    scheduler: str | None = None
 
-    def one_file(self, files: Sequence[str]) -> FileSource:
-        """The file that the layout options describe."""
-        from polytome.readers.options import ReadOptions
-        from polytome.readers.read import open_file
-
-        options, (path, *others) = self.layout_options, find_files(files)
-        if others or self.memory or self.scheduler:
-            raise OptionError(
-                f"--{next(iter(options)).replace('_', '-')} is for one file that is read whole. Leave it out, or give "
-                "one file and neither --memory nor --scheduler."
-            )
-        if self.sheet and self.sheet.isdecimal():
-            from fastexcel import FastExcelError, read_excel
-
-            from polytome.readers.formats.base import reading
-
-            # A sheet may be named after a year.
-            with reading(path, FastExcelError):
-                options["sheet"] = self.sheet if self.sheet in read_excel(path).sheet_names else int(self.sheet)
-        return open_file(path, ReadOptions(**options))
-
-    @contextmanager
-    def opened(self, files: Sequence[str]) -> Iterator[Any]:
+    def opened(self, files: Sequence[str]) -> AbstractContextManager[object]:
         """The files as data for any function, or None if there are none."""
-        from polytome.readers.load import files_on_cluster, open_data
-
-        if not files:
-            if self != Reading():
-                raise OptionError("An option for reading data is given, but no data. Name the file after the model.")
-            yield None
-        elif self.layout_options:
-            yield self.one_file(files)
-        elif self.scheduler:
-            with files_on_cluster(files, self.scheduler) as source:
-                yield source
-        else:
-            yield open_data(list(files))
+        if files:
+            return frontend.opened(files, self.options, self.scheduler)
+        if self != Reading():
+            raise OptionError("An option for reading data is given, but no data. Name the file after the model.")
+        return nullcontext()
 
     def paths(self, files: Sequence[str]) -> list[Path]:
         """Every file that will be read."""
-        return [*(find_files(files) if files else ()), *([Path(self.catalog)] if self.catalog else ())]
+        paths = frontend.files_named(files) if files else []
+        if "catalog" in self.options:
+            paths.append(Path(str(self.options["catalog"])))
+        return paths
 
+    def load(self, model: str, data: object) -> Fit:
+        """A saved model with its own rows, if there are data."""
+        return polytome.load(model, data=data, memory=self.memory)
 
-AS_FOUND = Reading()
+    def load_for_averages(self, model: str, data: object, by: Sequence[str]) -> tuple[Fit, object]:
+        """The model with its own rows attached and None or, if those cannot serve, the model and the data."""
+        fit = polytome.load(model)
+        if data is None:
+            return fit, None
+        if outside := [name for name in by if not frontend.uses_column(fit, name)]:
+            if frontend.left_rows_out(fit):
+                say(f"{outside[0]!r} is not in the model, so rows that the fit left out are averaged over too.", "note")
+            return fit, data
+        try:
+            return self.load(model, data), None
+        except frontend.OtherRowsError:
+            say("These are not the rows that the model was fitted on. The results are for the rows given.", "note")
+            return fit, data
 
 
 def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | Path]) -> None:

@@ -1,8 +1,11 @@
 """`polytome fit`: a command for each model function."""
 
 import inspect
-from collections.abc import Callable, Sequence
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,127 +13,136 @@ import pandas as pd
 from cyclopts import App, Parameter
 
 import polytome
-from polytome.api import models
+from polytome.api.declarations import parameters_of
 from polytome.api.fit import Fit
-from polytome.cli.inputs import AS_FOUND, Files, Reading, check_outputs, require_ending
+from polytome.api.frontend import row_notes
+from polytome.api.models import MODELS
+from polytome.cli.inputs import Files, MoreFiles, Reading, check_outputs, require_ending
 from polytome.cli.messages import say
-from polytome.cli.options import as_parameter, model_options, option_types
-from polytome.cli.output import BARE, OUTPUT, Digits, Exponentiate, Format, Level, emit_frame, emit_tables
-from polytome.errors import require_choice
-from polytome.inference.intervals import critical_value
-from polytome.report.tables.numbers import Precision
+from polytome.cli.options import NO_FLAG, OUTPUT, Command, Options, with_options
+from polytome.cli.output import BARE, Format, emit_frame, emit_tables
+from polytome.cli.spelling import arguments_for
+from polytome.errors import PolytomeError
 
-_EXAMPLE = """
+_HELP = """{summary}
 
 For example:
 
 ```
-polytome fit {name} "y ~ x + C(group)" data.csv {required}--save model.json
+{example}
 ```
 
 In a list of labels, put a backslash before a comma, colon or equals sign that is part of a label.
 """
-_REQUIRED = {"trials": "n", "dist": "poisson", "group": "trip", "alternative": "mode"}
-_REQUIRED |= {"nests": "public=bus,train", "random": "x=normal"}
-_OTHER_MODELS = ("pairwise_logits", "one_vs_rest", "conditional_logit", "nested_logit", "mixed_logit")
+
+Fits = Fit | dict[str, Fit]
 
 
-@Parameter(name="*", group=OUTPUT)
-@dataclass(frozen=True, kw_only=True)
-class Results:
-    format: Format = "text"
-    exponentiate: Exponentiate = False
-    level: Level = None
-    digits: Digits = None
-    intervals: Annotated[str | None, Parameter(help="`wald`, or `profile` for profile-likelihood intervals.")] = None
-    save: Annotated[str | None, Parameter(help="Write a model file, for the other commands.")] = None
-    report: Annotated[str | None, Parameter(help="Write an HTML page with effects, plots and diagnostics.")] = None
+@dataclass(frozen=True)
+class _Results:
+    format: str
+    save: str | None
+    report: str | None
+    options: Mapping[str, Any]
+    """Those of `Fit.summary` that were given."""
 
-    @property
-    def scale(self) -> dict[str, Any]:
-        return {"level": 0.95 if self.level is None else self.level, "exponentiate": self.exponentiate}
+    def _for(self, function: object) -> dict[str, Any]:
+        return {name: value for name, value in self.options.items() if name in parameters_of(function)}
 
-    def check(self, inputs: Sequence[Path]) -> None:
-        check_outputs([self.save, self.report], inputs)
-        require_ending(self.report, [".html", ".htm"])
-        require_choice("intervals", self.intervals or "wald", ["wald", "profile"])
-        critical_value(self.scale["level"], None)
-        Precision.given(self.digits, 4)
+    def write(self, fits: Fits, inputs: Sequence[Path]) -> None:
+        if self.save is not None:
+            _write(fits, Fit.save, self.save, inputs)
+        if self.report is not None:
+            _write(fits, partial(Fit.report, **self._for(Fit.report)), self.report, inputs)
 
-    def write(self, fits: Fit | dict[str, Fit], inputs: Sequence[Path]) -> None:
-        """Several fits go to numbered files."""
-        for name, method, options in ((self.save, Fit.save, {}), (self.report, Fit.report, self.scale)):
-            if name is not None and isinstance(fits, Fit):
-                method(fits, name, **options)
-            elif name is not None and isinstance(fits, dict):
-                path, width = Path(name), len(str(len(fits)))
-                names = [str(path.with_stem(f"{path.stem}-{number + 1:0{width}}")) for number in range(len(fits))]
-                check_outputs(names, inputs)
-                for own, (title, fit) in zip(names, fits.items(), strict=True):
-                    method(fit, own, **options)
-                    say(f"Wrote {title!r} to {own!r}.")
-
-    def show(self, fits: Fit | dict[str, Fit]) -> None:
-        options = {**self.scale, "intervals": self.intervals}
-        if self.format not in BARE:
-            if isinstance(fits, Fit):
-                emit_tables([fits.summary(digits=self.digits, **options)], self.format)
-            elif self.intervals or self.level:
-                emit_tables([fit.summary(digits=self.digits, **options) for fit in fits.values()], self.format)
-            else:
-                emit_tables([polytome.table(fits, digits=self.digits, **self.scale)], self.format)
+    def show(self, fits: Fits) -> None:
+        if self.format in BARE:
+            self._show_bare(fits)
         elif isinstance(fits, Fit):
+            emit_tables([fits.summary(**self.options)], self.format)
+        elif "intervals" in self.options or "level" in self.options:
+            # A table of several fits shows no intervals.
+            emit_tables([fit.summary(**self.options) for fit in fits.values()], self.format)
+        else:
+            emit_tables([polytome.table(fits, **self.options)], self.format)
+
+    def _show_bare(self, fits: Fits) -> None:
+        options = self._for(Fit.coef)
+        if isinstance(fits, Fit):
             emit_frame(fits.coef(**options), self.format)
             # The bare table has no place for these.
-            census = fits._fitted.census
-            for note in [*(f"Left out: {rows}." for rows in census.dropped()), *census.notes]:
+            for note in row_notes(fits):
                 say(note, "note")
         else:
             stacked = pd.concat({name: fit.coef(**options) for name, fit in fits.items()}, names=["model", "row"])
             emit_frame(stacked.reset_index("model"), self.format)
 
 
-AS_TEXT = Results()
+def _write(fits: Fits, write: Callable[[Fit, str], None], name: str, inputs: Sequence[Path]) -> None:
+    """Several fits go to numbered files."""
+    if isinstance(fits, Fit):
+        write(fits, name)
+        return
+    path = Path(name)
+    width = len(str(len(fits)))
+    names = [str(path.with_stem(f"{path.stem}-{number + 1:0{width}}")) for number in range(len(fits))]
+    check_outputs(names, inputs)
+    for own, (title, fit) in zip(names, fits.items(), strict=True):
+        write(fit, own)
+        say(f"Wrote {title!r} to {own!r}.")
 
 
-def _command(name: str) -> Callable[..., None]:
-    function = getattr(polytome, name)
-    types = option_types(function)
+def model_command(name: str) -> Command:
+    function = MODELS[name]
 
+    @with_options({name: function}, parameters_of(Fit.summary).values())
     def command(
         formula: Annotated[str, Parameter(help="The outcome and its predictors, as in `y ~ x + z`.")],
         file: Files,
         /,
-        *more: Annotated[str, Parameter(show=False)],
-        reading: Reading = AS_FOUND,
-        results: Results = AS_TEXT,
-        **given: Any,
+        *more: MoreFiles,
+        format: Format = "text",
+        save: Annotated[str | None, Parameter(group=OUTPUT, help="Write a model file, for the other commands.")] = None,
+        report: Annotated[str | None, Parameter(group=OUTPUT, help="Write an HTML page with effects, plots and diagnostics.")] = None,
+        options: Options,
+        reading: Reading,
     ) -> None:
-        files, options = [file, *more], model_options(given, types)
+        files = [file, *more]
         inputs = reading.paths(files)
-        results.check(inputs)
-        with reading.opened(files) as data:
-            fits = function(formula, data, memory=reading.memory, **options)
+        check_outputs([save, report], inputs)
+        require_ending(report, [".html", ".htm"])
+        results = _Results(format, save, report, options.take(Fit.summary))
+        given = options.take_all(function, name)
+        if not reading.scheduler:
+            # The model keeps these, and reads new data in the same way.
+            given |= reading.options
+        with reading.opened(files) if reading.scheduler else nullcontext(files) as data:
+            fits = function(formula, data, memory=reading.memory, **given)
             # Files come first, so that a closed pipe cannot lose them.
             try:
                 results.write(fits, inputs)
-            except polytome.PolytomeError:
+            except PolytomeError:
                 results.show(fits)
                 raise
             results.show(fits)
 
-    fixed = list(inspect.signature(command).parameters.values())[:-1]
-    parameters = [*fixed, *(as_parameter(option, hint) for option, hint in types.items())]
-    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    required = "".join(f"--{key.replace('nests', 'nest')} {value} " for key, value in _REQUIRED.items() if key in types)
     summary = (inspect.getdoc(function) or name).partition("\n")[0]
-    command.__doc__ = summary + _EXAMPLE.format(name=name, required=required)
+    command.__doc__ = _HELP.format(summary=summary, example=_example(name))
     return command
+
+
+def _example(name: str) -> str:
+    words = ["polytome", "fit", name, "y ~ x + C(z)", "data.csv"]
+    for option, parameter in parameters_of(MODELS[name]).items():
+        if parameter.required and option not in NO_FLAG:
+            words += arguments_for(option, parameter.option.example)
+    return shlex.join([*words, "--save", "model.json"])
 
 
 def add_models(app: App, wanted: str) -> None:
     """Add the command of the wanted model alone, which starts sooner, or else those of all."""
-    names = [*models.__all__, *_OTHER_MODELS]
-    for name in [name for name in names if wanted in (name, name.replace("_", "-"))] or names:
-        app.command(_command(name), name=wanted if wanted == name.replace("_", "-") else name)
+    if (name := wanted.replace("-", "_")) in MODELS:
+        app.command(model_command(name), name=wanted)
+        return
+    for name in MODELS:
+        app.command(model_command(name), name=name)

@@ -1,0 +1,10 @@
+"""The declaration of options, as the command line reads it. It loads no numerical library."""
+
+from polytome.options import kinds
+from polytome.options.declare import Parameter, parameters_of
+from polytome.options.mentions import CallMention, OptionMention, message_parts
+from polytome.options.models import EVERY_MODEL
+from polytome.options.reading import READING
+from polytome.options.results import OUTPUT
+
+__all__ = ["EVERY_MODEL", "OUTPUT", "READING", "CallMention", "OptionMention", "Parameter", "kinds", "message_parts", "parameters_of"]

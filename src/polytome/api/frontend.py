@@ -1,0 +1,70 @@
+"""What the command line needs besides the public names. Users' programs should not rely on it."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from polytome.api.fit import Fit
+from polytome.api.reading import reading_options
+from polytome.data.atomic_write import atomic_write
+from polytome.data.console import printable
+from polytome.data.numerals import is_identifier, number_in
+from polytome.inference.effects.variables import spelt
+from polytome.readers.frames import open_source
+from polytome.readers.load import files_on_cluster
+from polytome.readers.paths import find_files
+from polytome.report.tables.from_frame import frame_table
+from polytome.report.tables.spreadsheet import inert
+from polytome.report.tables.table import ENDINGS as TABLE_ENDINGS
+from polytome.report.tables.table import Table
+from polytome.report.checks.run import Diagnosis
+from polytome.report.words.explain import Explanation
+from polytome.storage.attach import OtherRowsError
+
+__all__ = ["TABLE_ENDINGS", "Diagnosis", "Explanation", "OtherRowsError", "Table", "files_named", "frame_table", "inert", "left_rows_out", "number_or_label", "opened", "printable", "row_notes", "uses_column", "write_file"]
+
+
+def files_named(paths: Sequence[str]) -> list[Path]:
+    """Every file that these paths, patterns and folders stand for."""
+    return list(find_files(paths))
+
+
+@contextmanager
+def opened(paths: Sequence[str], options: Mapping[str, object], scheduler: str | None) -> Iterator[object]:
+    """The files as `data` for any function. With no options they stay paths, which a fit reads as it read its own."""
+    if scheduler:
+        with files_on_cluster(paths, scheduler, reading_options(options)) as source:
+            yield source
+    elif options:
+        yield open_source(list(paths), reading_options(options))
+    else:
+        yield list(paths)
+
+
+def write_file(path: str | os.PathLike[str], content: bytes) -> None:
+    """Write the file whole or not at all."""
+    with atomic_write(path) as temporary:
+        temporary.write_bytes(content)
+
+
+def number_or_label(text: str) -> int | float | str:
+    """What the text would be as the cell of a file. A code such as 007 stays text."""
+    number = None if is_identifier(text) else number_in(text)
+    if number is None:
+        return text
+    return int(number) if number.is_integer() else number
+
+
+def uses_column(fit: Fit, name: str) -> bool:
+    return bool(spelt(name, fit._fitted.model.selection.columns))
+
+
+def left_rows_out(fit: Fit) -> bool:
+    return bool(fit._fitted.census.dropped())
+
+
+def row_notes(fit: Fit) -> list[str]:
+    """What the printed fit says of the rows that it left out, and of how they were read."""
+    census = fit._fitted.census
+    return [*(f"Left out: {rows}." for rows in census.dropped()), *census.notes]

@@ -1,0 +1,45 @@
+"""`polytome effects`."""
+
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+from polytome.api.declarations import parameters_of
+from polytome.api.fit import Fit
+from polytome.cli.inputs import Files, ModelFile, Reading
+from polytome.cli.methods import EFFECTS
+from polytome.cli.options import Options, with_options
+from polytome.cli.output import DIGITS, Format, emit_frame
+
+Show = Annotated[
+    Literal[tuple(EFFECTS)],  # type: ignore[valid-type]
+    Parameter(group="Options", help="What to compute. The last four are for choice models. The default is `effects`."),
+]
+
+
+@with_options({name: getattr(Fit, method.name) for name, method in EFFECTS.items()}, [DIGITS])
+def effects(
+    model: ModelFile, /, *files: Files, show: Show = "effects", format: Format = "text", options: Options, reading: Reading
+) -> None:
+    """For example:
+
+    ```
+    polytome effects model.json anes96.csv
+    polytome effects model.json anes96.csv --variables age --change sd --by vote
+    polytome effects model.json anes96.csv --show predictions --at age=30,60
+    polytome effects choice.json travel_mode.csv --show shares --scale cost:air=1.1
+    ```
+    """
+    method = getattr(Fit, EFFECTS[show].name)
+    digits = options.take(Fit.summary, ["digits"])
+    if "terms" in parameters_of(method):
+        options.read_as("variables", "terms")
+    given = options.take_all(method, f"--show {show}")
+    if show == "predictions":
+        # Averages, and not a prediction for each row, which is what `polytome predict` gives.
+        given.setdefault("at", {})
+    with reading.opened(files) as data:
+        fit, others = reading.load_for_averages(model, data, given.get("by", ()))
+        if "data" in parameters_of(method):
+            given["data"] = others
+        emit_frame(method(fit, **given), format, EFFECTS[show].title, **digits)
