@@ -2,21 +2,26 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from polytome.api.fit import Fit
-from polytome.api.models import multinomial, ordered
-from polytome.arrays import Floats, Ints
+from polytome.api.models.categories import multinomial, ordered
+from polytome.arrays import Array, Floats, Ints
 from polytome.data.columns import label_of
 from polytome.data.names import fold
+from polytome.design.specification import label_list
 from polytome.errors import ConvergenceError, DataError, OptionError, PolytomeWarning, SeparationWarning, listing, warn
+from polytome.options.declare import declared_attributes, parameters_of
+from polytome.options.models import ClassOrder, Link, OrderedFamily, PriorWeight
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin
+    from sklearn.utils import Tags
     from sklearn.utils.multiclass import check_classification_targets
     from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 except ImportError as error:
@@ -31,16 +36,16 @@ class _Classifier(ClassifierMixin, BaseEstimator, ABC):
     @abstractmethod
     def _model(self, formula: str, data: object, **options: Any) -> Fit: ...
 
-    def _ranking(self, y: Any) -> Ints:
+    def _ranking(self, y: ArrayLike) -> Ints:
         """The positions in `classes_`, in the model's order."""
         return np.arange(len(self.classes_))
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Weights that are whole numbers are frequencies, and any others are sampling weights."""
         x, labels = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(labels)
-        if not 0 < self.prior_weight < np.inf:
-            raise OptionError(f"prior_weight must be a number above zero, not {self.prior_weight!r}.")
+        for name, parameter in parameters_of(type(self)).items():
+            parameter.checked(getattr(self, name))
         weights = _check_sample_weight(sample_weight, x, dtype=np.float64, ensure_non_negative=True)
         self.classes_, codes = np.unique(labels, return_inverse=True)
         present = np.bincount(codes, weights) > 0
@@ -57,7 +62,8 @@ class _Classifier(ClassifierMixin, BaseEstimator, ABC):
                 f"(prior_weight={self.prior_weight:g}) keeps the coefficients and probabilities finite.",
                 SeparationWarning,
             )
-            fit = self._fit_rows(*_with_prior(x, codes, weights, self._outcomes, self.prior_weight))
+            total = self.prior_weight * _weight_of_a_row(weights)
+            fit = self._fit_rows(*_with_prior(x, codes, weights, self._outcomes, total))
         self.fit_ = fit
         return self
 
@@ -75,7 +81,7 @@ class _Classifier(ClassifierMixin, BaseEstimator, ABC):
             warnings.warn(warning.message, stacklevel=3)
         return fit
 
-    def _columns(self, x: Floats) -> dict[str, Any]:
+    def _columns(self, x: Floats) -> dict[str, Floats | pd.Categorical]:
         names = list(getattr(self, "feature_names_in_", ()))
         if len(set(map(fold, names))) < x.shape[1]:
             names = [f"x{place}" for place in range(x.shape[1])]
@@ -90,10 +96,10 @@ class _Classifier(ClassifierMixin, BaseEstimator, ABC):
         )
         if weights is None:
             return self._model(f"{outcome} ~ .", data)
-        kind = "frequency" if (weights == np.rint(weights)).all() else "sampling"
+        kind = "frequency" if _are_frequencies(weights) else "sampling"
         return self._model(f"{outcome} ~ .", data | {weight: weights}, weights=weight, weight_type=kind)
 
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: ArrayLike) -> Floats:
         """A column for each of `classes_`."""
         check_is_fitted(self, "fit_")
         x = validate_data(self, X, dtype=np.float64, reset=False)
@@ -101,12 +107,32 @@ class _Classifier(ClassifierMixin, BaseEstimator, ABC):
         chances[:, self._outcomes] = self.fit_.predict(self._columns(x)).to_numpy()
         return chances
 
-    def predict(self, X: Any) -> Any:
+    def predict_log_proba(self, X: ArrayLike) -> Floats:
+        """The logarithms of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    def predict(self, X: ArrayLike) -> Array:
+        """The likeliest class of each row."""
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
 
+    def _estimates(self) -> Floats:
+        """The estimates in the order of `fit_.coef()`. An aliased feature has no effect."""
+        check_is_fitted(self, "fit_")
+        return self.fit_.coef()["estimate"].fillna(0.0).to_numpy()
 
-def _unused(name: str, taken: Any) -> str:
+
+def _are_frequencies(weights: Floats) -> bool:
+    return bool((weights == np.rint(weights)).all())
+
+
+def _weight_of_a_row(weights: Floats) -> float:
+    """Sampling weights have no natural scale, so a row's worth is their mean."""
+    return 1.0 if _are_frequencies(weights) else float(weights[weights > 0].mean())
+
+
+def _unused(name: str, taken: Iterable[str]) -> str:
     folded = set(map(fold, taken))
     while name in folded:
         name += "_"
@@ -126,54 +152,118 @@ def _with_prior(x: Floats, codes: Ints, weights: Floats, classes: Ints, total: f
     return np.vstack([x, points]), np.append(codes, classes.repeat(2 * len(mean))), np.append(weights, shares)
 
 
+@declared_attributes
 class MultinomialClassifier(_Classifier):
     """The multinomial logit, with no penalty unless the classes are separable.
 
     Separable classes have no finite estimate. The fit then adds `prior_weight` rows' worth of imaginary data that
     favour no class, sets `regularised_`, and warns. `fit_` is the polytome `Fit`, with its table and tests.
+
+    Examples
+    --------
+    >>> data = pt.datasets.anes96()
+    >>> pt.sklearn.MultinomialClassifier().fit(data[["age", "income"]], data["party"]).coef_.shape
+    (3, 2)
     """
 
-    def __init__(self, *, prior_weight: float = 1.0) -> None:
+    def __init__(self, *, prior_weight: PriorWeight = 1.0) -> None:
         self.prior_weight = prior_weight
 
     def _model(self, formula: str, data: object, **options: Any) -> Fit:
         return multinomial(formula, data, **options)
 
+    @property
+    def coef_(self) -> Floats:
+        """As in LogisticRegression: a row for each class, and they sum to zero; or one row, if there are two."""
+        return self._by_class()[:, 1:]
 
+    @property
+    def intercept_(self) -> Floats:
+        """The intercept of each row of `coef_`."""
+        return self._by_class()[:, 0]
+
+    def _by_class(self) -> Floats:
+        against_base = self._estimates().reshape(len(self._outcomes) - 1, -1)
+        if len(self.classes_) == 2:
+            return against_base
+        fitted = np.vstack([np.zeros(against_base.shape[1]), against_base])
+        rows = np.zeros((len(self.classes_), fitted.shape[1]))
+        # A class whose rows have no weight is never predicted.
+        rows[:, 0] = -np.inf
+        rows[self._outcomes] = fitted - fitted.mean(axis=0)
+        return rows
+
+
+@declared_attributes
 class OrderedClassifier(_Classifier):
-    """Regression for ranked classes, with `link` and `family` as in `ordered`.
+    """Regression for ranked classes. Separable classes are treated as in `MultinomialClassifier`.
 
-    `order` lists the classes from lowest to highest. By default it is that of an ordered categorical, or else the
-    sorted order, with a warning if the classes are text. The rest is as in `MultinomialClassifier`.
+    Examples
+    --------
+    >>> data = pt.datasets.anes96()
+    >>> model = pt.sklearn.OrderedClassifier(link="probit").fit(data[["age", "income"]], data["party_id"])
     """
 
     def __init__(
         self,
         *,
-        order: Sequence[object] | None = None,
-        link: str = "logit",
-        family: str = "cumulative",
-        prior_weight: float = 1.0,
+        order: ClassOrder = None,
+        link: Link = "logit",
+        family: OrderedFamily = "cumulative",
+        prior_weight: PriorWeight = 1.0,
     ) -> None:
-        self.order, self.link, self.family, self.prior_weight = order, link, family, prior_weight
+        self.order = order
+        self.link = link
+        self.family = family
+        self.prior_weight = prior_weight
 
     def _model(self, formula: str, data: object, **options: Any) -> Fit:
         return ordered(formula, data, link=self.link, family=self.family, **options)
 
-    def _ranking(self, y: Any) -> Ints:
-        kind, labels = getattr(y, "dtype", None), [label_of(label) for label in self.classes_]
-        order = kind.categories if self.order is None and getattr(kind, "ordered", False) else self.order  # type: ignore[union-attr]
+    @property
+    def coef_(self) -> Floats:
+        """One row of slopes. A positive one moves rows to higher classes."""
+        return self._estimates()[np.newaxis, : self.n_features_in_]
+
+    def _ranking(self, y: ArrayLike) -> Ints:
+        labels = [label_of(label) for label in self.classes_]
+        order = self.order
+        dtype = getattr(y, "dtype", None)
+        if order is None and isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
+            order = list(dtype.categories)
         if order is None:
             if len(labels) > 2 and isinstance(self.classes_[0], str):
                 warn(f"The classes are taken to rank as they sort: {listing(labels)}. Give their `order`.")
             return np.arange(len(labels))
-        ranks = {label_of(label): rank for rank, label in enumerate(order)}
+        ranks = {label: rank for rank, label in enumerate(label_list("order", order))}
         if unlisted := [label for label in labels if label not in ranks]:
-            raise OptionError(f"`order` does not list {listing(unlisted)}. List every class, from lowest to highest.")
+            if not _are_codes(self.classes_, len(order)):
+                raise OptionError(
+                    f"`order` does not list {listing(unlisted)}. List every class that occurs, and no other, from "
+                    "lowest to highest.",
+                    "order",
+                )
+            labels = _decoded(self.classes_, order)
         return np.argsort([ranks[label] for label in labels])
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         # One score cannot tell apart classes that have no order, such as those of scikit-learn's own checks.
         tags.classifier_tags.poor_score = True
         return tags
+
+
+def _are_codes(classes: Array, count: int) -> bool:
+    """Whether these are the codes that cross_val_predict and the ensembles put in place of `count` classes.
+
+    If the last code is absent, any class could be the one that is missing, and the codes cannot be read.
+    """
+    return classes.dtype.kind in "iu" and classes[0] >= 0 and classes[-1] == count - 1
+
+
+def _decoded(codes: Array, order: Sequence[object]) -> list[str]:
+    """A code is a position among the sorted classes."""
+    classes = np.unique(np.asarray(order))
+    if classes.dtype.kind in "iuf":
+        warn(f"The classes 0 to {codes[-1]} are taken to be scikit-learn's codes for {listing(classes)}.")
+    return [label_of(label) for label in classes[codes]]

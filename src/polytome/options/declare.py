@@ -12,6 +12,7 @@ from polytome.options.kinds import Choice, Kind, UnsuitableError, alternatives, 
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
+Class = TypeVar("Class", bound=type)
 _EXAMPLES = "Examples\n--------"
 _LONGEST_SHOWN = 60
 
@@ -116,6 +117,14 @@ def declared(function: Callable[Arguments, Result]) -> Callable[Arguments, Resul
     bare = [given.replace(annotation=given.empty) for given in signature.parameters.values()]
     vars(checking).update(__signature__=signature.replace(parameters=bare), declared_parameters=parameters)
     return checking
+
+
+def declared_attributes(cls: Class) -> Class:
+    """For a scikit-learn estimator, whose constructor may only store its arguments, and whose `fit` checks them."""
+    parameters = {name: _parameter(given) for name, given in inspect.signature(cls).parameters.items()}
+    cls.__doc__ = _with_parameters(inspect.getdoc(cls) or "", parameters)
+    cls.declared_parameters = parameters  # type: ignore[attr-defined]
+    return cls
 
 
 def parameters_of(function: object) -> Mapping[str, Parameter]:
