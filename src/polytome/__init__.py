@@ -66,36 +66,22 @@ _MODULES = {
     "lr_test": "table",
     "read": "reading",
     "table": "table",
-    "one_vs_rest": "pairwise",
-    "pairwise_logits": "pairwise",
-    "conditional_logit": "choice",
-    "nested_logit": "choice",
-    "mixed_logit": "choice",
-    "wide_to_long": "choice",
+    "wide_to_long": "reshape",
 }
 """The module of `api` that holds each name, other than `api.models`."""
 
 if TYPE_CHECKING:
     from polytome import datasets
     from polytome import sklearn as sklearn
-    from polytome.api.choice import conditional_logit, mixed_logit, nested_logit, wide_to_long
     from polytome.api.describe import describe
     from polytome.api.fit import Fit
     from polytome.api.load import load
-    from polytome.api.models import (
-        binary,
-        binomial,
-        hurdle,
-        linear,
-        multinomial,
-        negbin,
-        ordered,
-        poisson,
-        zero_inflated,
-        zero_truncated,
-    )
-    from polytome.api.pairwise import one_vs_rest, pairwise_logits
+    from polytome.api.models.categories import binary, binomial, multinomial, one_vs_rest, ordered, pairwise_logits
+    from polytome.api.models.choice import conditional_logit, mixed_logit, nested_logit
+    from polytome.api.models.counts import hurdle, negbin, poisson, zero_inflated, zero_truncated
+    from polytome.api.models.quantities import linear
     from polytome.api.reading import read
+    from polytome.api.reshape import wide_to_long
     from polytome.api.table import lr_test, table
 else:
     # Hidden from type checkers, which would otherwise accept any name.

@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
@@ -13,9 +14,11 @@ from hypothesis import strategies as st
 from storage.saved_cases import CASES, data_of, fit_of
 
 import polytome as pt
-from polytome.api import models
-from polytome.cli.labels import by_name, label_list
-from polytome.cli.messages import respelt
+from polytome.api.models import MODELS
+from polytome.cli.values import by_name, label_list
+from polytome.options.declare import Option, declared
+from polytome.options.models import Formula
+from polytome.options.reading import Data, Memory
 
 
 def flags(options):
@@ -40,11 +43,11 @@ def test_every_model(cli, case):
 
 
 def test_a_new_model_function_appears(cli, monkeypatch):
-    def doubled(formula: str, data: object, *, times: int = 1, **options: models.Unpack[models.SharedOptions]):
-        return pt.linear(formula.replace("age", f"I({times} * age)"), data, **options)
+    @declared
+    def doubled(formula: Formula, data: Data, *, times: Annotated[int, Option("A factor.")] = 1, memory: Memory = None):
+        return pt.linear(formula.replace("age", f"I({times} * age)"), data)
 
-    monkeypatch.setattr(pt, "doubled", doubled, raising=False)
-    monkeypatch.setattr(models, "__all__", [*models.__all__, "doubled"])
+    monkeypatch.setitem(MODELS, "doubled", doubled)
     assert "I(2 * age)" in cli("fit doubled 'income ~ age' anes.csv --times 2").out
 
 
@@ -128,7 +131,7 @@ def test_report(cli):
         ("fit linear 'age ~ nothing' anes.csv --level 95", "level"),
         ("fit linear 'age ~ nothing' anes.csv --save absent/m.json", "folder"),
         ("fit linear 'age ~ nothing' anes.csv --report page.txt", ".html"),
-        ("fit linear 'age ~ vote' anes.csv --decimal , --memory 1GB", "--decimal"),
+        ("fit binary 'vote ~ age' anes.csv --link probt", "--link probt is not available. Did you mean 'probit'?"),
         ("fit nested_logit 'chosen ~ cost' trips.csv --group traveller --alternative mode", "--nest public=bus,train"),
         ("predict anes.csv model.json", "anes.csv"),
         ("predict model.json trips.csv", "'age'"),
@@ -137,7 +140,7 @@ def test_report(cli):
         ("test term model.json", "'terms'"),
         ("test wald model.json", "--expression"),
         ("test diagnose model.json trips.csv", "not the rows"),
-        ("test confusion model.json", "Name the data file"),
+        ("test confusion model.json", "Load it with a data file"),
         ("plot predictions model.json anes.csv -o p.png", "--x"),
         ("demo --write trips.csv", "other data"),
     ],
@@ -146,10 +149,6 @@ def test_bad_input_gets_one_line(cli, line, words):
     status, out, err = cli(line)
     assert status and not out
     assert words in err and err.count("\n") == 1
-
-
-def test_quoted_text_is_not_respelt():
-    assert respelt("'base=1' has no `base`; use link='a b'.") == "'base=1' has no --base; use --link 'a b'."
 
 
 @pytest.mark.parametrize("output", ["anes.csv", "soft.csv", "hard.csv", "folder/../anes.csv"])

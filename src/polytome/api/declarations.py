@@ -7,4 +7,14 @@ from polytome.options.models import EVERY_MODEL
 from polytome.options.reading import READING
 from polytome.options.results import OUTPUT
 
-__all__ = ["EVERY_MODEL", "OUTPUT", "READING", "CallMention", "OptionMention", "Parameter", "kinds", "message_parts", "parameters_of"]
+__all__ = [
+    "EVERY_MODEL",
+    "OUTPUT",
+    "READING",
+    "CallMention",
+    "OptionMention",
+    "Parameter",
+    "kinds",
+    "message_parts",
+    "parameters_of",
+]

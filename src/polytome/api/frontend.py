@@ -14,15 +14,31 @@ from polytome.inference.effects.variables import spelt
 from polytome.readers.frames import open_source
 from polytome.readers.load import files_on_cluster
 from polytome.readers.paths import find_files
+from polytome.report.checks.run import Diagnosis
 from polytome.report.tables.from_frame import frame_table
 from polytome.report.tables.spreadsheet import inert
 from polytome.report.tables.table import ENDINGS as TABLE_ENDINGS
 from polytome.report.tables.table import Table
-from polytome.report.checks.run import Diagnosis
 from polytome.report.words.explain import Explanation
 from polytome.storage.attach import OtherRowsError
 
-__all__ = ["TABLE_ENDINGS", "Diagnosis", "Explanation", "OtherRowsError", "Table", "files_named", "frame_table", "inert", "left_rows_out", "number_or_label", "opened", "printable", "row_notes", "uses_column", "write_file"]
+__all__ = [
+    "TABLE_ENDINGS",
+    "Diagnosis",
+    "Explanation",
+    "OtherRowsError",
+    "Table",
+    "files_named",
+    "frame_table",
+    "inert",
+    "left_rows_out",
+    "number_or_label",
+    "opened",
+    "printable",
+    "row_notes",
+    "uses_column",
+    "write_file",
+]
 
 
 def files_named(paths: Sequence[str]) -> list[Path]:

@@ -10,7 +10,12 @@ from collections.abc import Sequence
 
 from polytome.errors import PolytomeError
 
-FAILED, MISUSED, INTERRUPTED, PIPE_CLOSED, TERMINATED = 1, 2, 130, 141, 143
+FAILED = 1
+MISUSED = 2
+BY_SIGNAL = 128
+"""Shells report a process that a signal ended by this plus the signal's number."""
+INTERRUPTED = 130
+PIPE_CLOSED = 141
 
 
 def main() -> None:
@@ -18,7 +23,10 @@ def main() -> None:
     # Imports make many objects and no garbage. Collecting less often, and not at exit, saves a fifth of a small fit.
     gc.set_threshold(500_000)
     # An exit, unlike the default action, removes temporary files.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(TERMINATED))
+    for name in ("SIGTERM", "SIGHUP"):
+        # Windows has no SIGHUP, and nohup has asked for it to be ignored.
+        if hasattr(signal, name) and signal.getsignal(number := getattr(signal, name)) != signal.SIG_IGN:
+            signal.signal(number, lambda received, _: sys.exit(BY_SIGNAL + received))
     sys.stdout = sys.stdout or io.TextIOWrapper(io.BytesIO())
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

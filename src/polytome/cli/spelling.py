@@ -31,7 +31,11 @@ def arguments_for(option: str, value: object) -> list[str]:
     flag = flag_of(option)
     if isinstance(value, bool):
         return [flag if value else negative_of(option)]
-    return [word for text in _texts(option, value) for word in ([f"{flag}={text}"] if text.startswith("-") else [flag, text])]
+    return [
+        word
+        for text in _texts(option, value)
+        for word in ([f"{flag}={text}"] if text.startswith("-") else [flag, text])
+    ]
 
 
 def respelt(message: str) -> str:

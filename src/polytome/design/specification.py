@@ -1,7 +1,8 @@
 """What the user asked for, checked and reduced to plain values."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,13 @@ import numpy as np
 from polytome.data.columns import label_of
 from polytome.data.names import fold, resolve_name
 from polytome.design.weights import Weighting
-from polytome.errors import OptionError, require_choice, suggestion
+from polytome.errors import OptionError
 from polytome.readers.options import AS_FOUND, ReadOptions
 
 ROLES = ("weights", "cluster", "strata", "fpc", "offset", "exposure", "trials")
 """The options that name a column."""
+EQUATIONS = ("zero",)
+"""The options that hold the right side of a further equation."""
 
 
 @dataclass(frozen=True)
@@ -77,75 +80,69 @@ class Specification:
         return replace(self, recode=rekey(self.recode), levels=rekey(self.levels), reference=rekey(self.reference))
 
 
-_OUTCOME_OPTIONS = ("equations", "base", "event", "order", "against")
-SHARED = tuple(
-    f.name
-    for f in fields(Specification)
-    if f.name not in ("model", "formula", "exposure", "trials", "reading", *_OUTCOME_OPTIONS)
-)
+_AS_GIVEN = ("subset", "weight_type", "vcov", "penalty", *ROLES)
 
 
-def specify(model: str, formula: str, own: Mapping[str, Any], options: Mapping[str, Any]) -> Specification:
-    """Check the shared options. The model has checked `own`, which may hold the columns `exposure` and `trials`."""
-    for name in options:
-        if name not in SHARED:
-            raise OptionError(f"{model} has no option {name!r}. {suggestion(name, [*own, *SHARED, 'memory'])}")
-    given = {name: value for name, value in options.items() if value is not None}
-    given |= {name: own[name] for name in ("exposure", "trials") if isinstance(own.get(name), str)}
-    for name, value in {**given, "exposure": own.get("exposure") or ""}.items():
-        by_column = name in ("reference", "levels", "recode")
-        if not isinstance(value, Mapping if by_column else str):
-            wanted = "a dict by column" if by_column else "the name of a column" if name in ROLES else "text"
-            raise OptionError(f"{name} must be {wanted}, not a {type(value).__name__}.")
-    given["reference"] = {str(k): label_of(v) for k, v in given.get("reference", {}).items()}
-    given["levels"] = {str(k): label_list(f"levels[{k!r}]", v) for k, v in given.get("levels", {}).items()}
-    given["recode"] = {str(k): _changes(k, v) for k, v in given.get("recode", {}).items()}
-    given |= {name: label_of(own[name]) for name in ("base", "event") if own.get(name) is not None}
-    given |= {name: own[name] for name in ("order", "equations") if name in own}
-    specification = Specification(model, formula, **given)
+def specify(model: str, arguments: Mapping[str, Any], reading: ReadOptions = AS_FOUND) -> Specification:
+    """From a model function's arguments, each of which is checked already. Values of columns become their labels."""
+    given = {name: value for name, value in arguments.items() if value is not None}
+    # A number of trials is no column.
+    plain: dict[str, Any] = {name: given[name] for name in _AS_GIVEN if isinstance(given.get(name), str)}
+    plain |= {name: label_of(given[name]) for name in ("base", "event") if name in given}
+    specification = Specification(
+        model,
+        given["formula"],
+        reference={str(column): label_of(level) for column, level in given.get("reference", {}).items()},
+        levels={str(column): label_list("levels", order) for column, order in given.get("levels", {}).items()},
+        recode={str(column): _changes(changes) for column, changes in given.get("recode", {}).items()},
+        reading=reading,
+        equations={name: arguments[name] for name in EQUATIONS if name in arguments},
+        order=label_list("order", given["order"]) if "order" in given else None,
+        **plain,
+    )
     _check_errors(specification)
     return specification
 
 
-def label_list(option: str, values: Any) -> list[str]:
-    if isinstance(values, str | set | frozenset) or not hasattr(values, "__iter__"):
-        raise OptionError(f"{option} must be a list of labels, in order.")
+def label_list(option: str, values: Iterable[object]) -> list[str]:
     labels = [label_of(value) for value in values]
-    if len(set(labels)) < len(labels):
-        raise OptionError(f"{option} lists {next(x for x in labels if labels.count(x) > 1)!r} twice. List each once.")
+    for label, count in Counter(labels).items():
+        if count > 1:
+            raise OptionError(f"`{option}` lists {label!r} twice. List each once.", option)
     return labels
 
 
-def _changes(column: str, changes: object) -> dict[str, Any]:
-    if not isinstance(changes, Mapping):
-        raise OptionError(f"recode[{column!r}] must be a dict from old values to new ones, such as {{5: 4}}.")
+def _changes(changes: Mapping[object, object]) -> dict[str, object]:
     return {label_of(old): new.item() if isinstance(new, np.generic) else new for old, new in changes.items()}
 
 
 def _check_errors(spec: Specification) -> None:
     """The options that decide the standard errors have to agree with each other."""
-    weight_types = ["frequency", "sampling", *(["analytic"] if spec.model == "linear" else [])]
+    _check_weights(spec)
+    if spec.vcov is not None and (spec.cluster or spec.strata or spec.fpc):
+        raise OptionError("`cluster`, `strata` and `fpc` decide the standard errors themselves. Leave out `vcov`.")
+    if spec.vcov == "model" and spec.weighting.by_sampling:
+        raise OptionError("Model-based errors are not valid under sampling weights. Leave out `vcov`.")
+    if spec.penalty and (spec.has_units or spec.weighting.by_sampling or spec.vcov not in (None, "model")):
+        raise OptionError(
+            "Firth's penalty assumes independent, equally weighted rows. It cannot be combined with sampling "
+            "weights, clusters or robust errors: leave one of them out."
+        )
+
+
+def _check_weights(spec: Specification) -> None:
     if spec.weights and spec.weight_type is None:
         raise OptionError(
             f"Say what kind of weight {spec.weights!r} is: weight_type='frequency' if a row stands for that many "
-            "identical rows, 'sampling' for survey weights or, in a linear model, 'analytic' for inverse variances."
+            "identical rows, 'sampling' for survey weights or, in a linear model, 'analytic' for inverse variances.",
+            "weight_type",
         )
-    if spec.weight_type is not None:
-        require_choice("weight_type", spec.weight_type, weight_types)
-        if not spec.weights:
-            raise OptionError("weight_type needs the option `weights`, which names the column.")
-    if spec.vcov is not None:
-        require_choice("vcov", spec.vcov, ["model", "HC0", "HC1", "HC2", "HC3"])
-        if spec.cluster or spec.strata or spec.fpc:
-            raise OptionError("cluster, strata and fpc decide the standard errors themselves. Leave out vcov.")
-        if spec.weighting.by_sampling and spec.vcov == "model":
-            raise OptionError("Model-based errors are not valid under sampling weights. Leave out vcov.")
+    if spec.weight_type is not None and not spec.weights:
+        raise OptionError("`weight_type` needs the option `weights`, which names the column.", "weights")
+    if spec.weight_type == "analytic" and spec.model != "linear":
+        raise OptionError(
+            "weight_type='analytic' is for linear models. The choices here are 'frequency' and 'sampling'.",
+            "weight_type",
+        )
     if (spec.strata or spec.fpc) and spec.weights and not spec.weighting.by_sampling:
-        raise OptionError("strata and fpc describe a survey design, so its weights need weight_type='sampling'.")
-    if spec.penalty is not None:
-        require_choice("penalty", spec.penalty, ["firth"])
-        if spec.has_units or spec.weighting.by_sampling or spec.vcov not in (None, "model"):
-            raise OptionError(
-                "Firth's penalty assumes independent, equally weighted rows. It cannot be combined with sampling "
-                "weights, clusters or robust errors: leave one of them out."
-            )
+        raise OptionError("`strata` and `fpc` describe a survey design, so its weights need weight_type='sampling'.")

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Annotated, Any, Literal, TypeAlias
 
 from polytome.options.declare import Option
-from polytome.options.kinds import Whole
+from polytome.options.kinds import Label, Whole
 from polytome.options.reading import Column, Count, Positive
 
 EVERY_MODEL = "Every model"
@@ -129,7 +129,7 @@ Seed: TypeAlias = Annotated[Count, Option("The seed of the random numbers.")]
 
 # From wide choice data to long
 
-_Sources: TypeAlias = str | Mapping[Any, Hashable]
+_Sources: TypeAlias = str | Mapping[Any, Annotated[str | float, Label()]]
 WideChoice: TypeAlias = Annotated[Column | None, Option("The alternative taken.")]
 WideAttributes: TypeAlias = Annotated[
     Mapping[str, _Sources] | Sequence[str],

@@ -9,7 +9,6 @@ from cyclopts import Parameter
 
 import polytome
 from polytome.api.frontend import frame_table, write_file
-from polytome.api.models import MODELS
 from polytome.cli.inputs import check_outputs, require_ending
 from polytome.cli.messages import say
 from polytome.cli.output import emit
@@ -29,15 +28,22 @@ class _Analysis(NamedTuple):
 _ANALYSES = {
     "anes96": _Analysis(
         "Who identifies with which party? 944 respondents to the 1996 American National Election Study.",
-        "multinomial", "party ~ age + income + tv_news", {"base": "Independent"},
+        "multinomial",
+        "party ~ age + income + tv_news",
+        {"base": "Independent"},
     ),
     "randhie": _Analysis(
         "Does paying more mean seeing a doctor less? 20,190 person-years of the RAND Health Insurance Experiment.",
-        "negbin", "visits ~ C(coinsurance) + health + diseases", {},
+        "negbin",
+        "visits ~ C(coinsurance) + health + diseases",
+        {},
     ),
     "travel_mode": _Analysis(
         "How do cost and time decide the mode of travel? 210 trips in Australia in 1987 (Greene and Hensher).",
-        "conditional_logit", "chosen ~ cost + wait + travel_time", {"group": "traveller", "alternative": "mode"}, "cost",
+        "conditional_logit",
+        "chosen ~ cost + wait + travel_time",
+        {"group": "traveller", "alternative": "mode"},
+        "cost",
     ),
 }
 

@@ -18,7 +18,9 @@ def describe(
     file: Files,
     /,
     *more: MoreFiles,
-    part: Annotated[Part | None, Parameter(group=OUTPUT, help="One table, in full. In CSV the default is `columns`.")] = None,
+    part: Annotated[
+        Part | None, Parameter(group=OUTPUT, help="One table, in full. In CSV the default is `columns`.")
+    ] = None,
     format: Format = "text",
     options: Options,
     reading: Reading,

@@ -19,7 +19,13 @@ Show = Annotated[
 
 @with_options({name: getattr(Fit, method.name) for name, method in EFFECTS.items()}, [DIGITS])
 def effects(
-    model: ModelFile, /, *files: Files, show: Show = "effects", format: Format = "text", options: Options, reading: Reading
+    model: ModelFile,
+    /,
+    *files: Files,
+    show: Show = "effects",
+    format: Format = "text",
+    options: Options,
+    reading: Reading,
 ) -> None:
     """For example:
 

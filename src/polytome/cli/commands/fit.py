@@ -103,7 +103,9 @@ def model_command(name: str) -> Command:
         *more: MoreFiles,
         format: Format = "text",
         save: Annotated[str | None, Parameter(group=OUTPUT, help="Write a model file, for the other commands.")] = None,
-        report: Annotated[str | None, Parameter(group=OUTPUT, help="Write an HTML page with effects, plots and diagnostics.")] = None,
+        report: Annotated[
+            str | None, Parameter(group=OUTPUT, help="Write an HTML page with effects, plots and diagnostics.")
+        ] = None,
         options: Options,
         reading: Reading,
     ) -> None:

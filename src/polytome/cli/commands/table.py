@@ -18,7 +18,8 @@ def table(
     /,
     *more: Annotated[str, Parameter(name="MORE", help="Further model files.")],
     effects: Annotated[
-        list[str] | None, Parameter(group="Options", help="Show marginal effects, on this data file that the models used.")
+        list[str] | None,
+        Parameter(group="Options", help="Show marginal effects, on this data file that the models used."),
     ] = None,
     format: Annotated[
         Literal["text", "csv", "markdown", "latex", "html"], Parameter(group=OUTPUT, help="The default is `text`.")

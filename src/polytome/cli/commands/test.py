@@ -19,7 +19,9 @@ _FUNCTIONS = {name: getattr(polytome if name == "lr" else Fit, method.name) for 
 Expression = Annotated[
     list[str] | None,
     Parameter(
-        group="Options", help="For `wald`, a restriction (repeatable); for `combination`, a sum.", allow_leading_hyphen=True
+        group="Options",
+        help="For `wald`, a restriction (repeatable); for `combination`, a sum.",
+        allow_leading_hyphen=True,
     ),
 ]
 

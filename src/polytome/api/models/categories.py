@@ -1,0 +1,269 @@
+"""Models of an outcome that is a category."""
+
+from collections.abc import Callable
+from functools import partial
+
+from polytome.api.fit import Fit
+from polytome.api.models.fitting import binary_splits, fit_rows
+from polytome.errors import OptionError
+from polytome.families.base import Family
+from polytome.families.binomial import Binomial
+from polytome.families.multinomial import Multinomial
+from polytome.families.ordered import Adjacent, Continuation, Cumulative
+from polytome.options import models as model
+from polytome.options import reading
+from polytome.options.declare import declared
+
+
+@declared
+def multinomial(
+    formula: model.Formula,
+    data: reading.Data,
+    *,
+    base: model.Base = None,
+    subset: model.Subset = None,
+    reference: model.Reference = None,
+    levels: model.Levels = None,
+    recode: model.Recode = None,
+    weights: model.Weights = None,
+    weight_type: model.WeightType = None,
+    vcov: model.Vcov = None,
+    cluster: model.Cluster = None,
+    strata: model.Strata = None,
+    fpc: model.Fpc = None,
+    offset: model.Offset = None,
+    penalty: model.Penalty = None,
+    memory: reading.Memory = None,
+    sheet: reading.Sheet = None,
+    encoding: reading.Encoding = None,
+    separator: reading.Separator = None,
+    decimal: reading.Decimal = None,
+    missing: reading.Missing = None,
+    header_row: reading.HeaderRow = None,
+    skip_rows: reading.SkipRows = None,
+    skip_footer: reading.SkipFooter = None,
+    catalog: reading.Catalog = None,
+) -> Fit:
+    """Multinomial logit, for an outcome whose categories have no order.
+
+    The outcome is one column, or a column of counts or dummies for each category, as in "a + b + c ~ x".
+    Coefficients are log odds against `base`.
+
+    Examples
+    --------
+    >>> fit = pt.multinomial("party ~ age + income", pt.datasets.anes96(), base="Independent")
+    """
+    return fit_rows("multinomial", "nominal", Multinomial, locals())
+
+
+@declared
+def ordered(
+    formula: model.Formula,
+    data: reading.Data,
+    *,
+    order: model.Order = None,
+    link: model.Link = "logit",
+    family: model.OrderedFamily = "cumulative",
+    nonparallel: model.Nonparallel = None,
+    subset: model.Subset = None,
+    reference: model.Reference = None,
+    levels: model.Levels = None,
+    recode: model.Recode = None,
+    weights: model.Weights = None,
+    weight_type: model.WeightType = None,
+    vcov: model.Vcov = None,
+    cluster: model.Cluster = None,
+    strata: model.Strata = None,
+    fpc: model.Fpc = None,
+    offset: model.Offset = None,
+    penalty: model.Penalty = None,
+    memory: reading.Memory = None,
+    sheet: reading.Sheet = None,
+    encoding: reading.Encoding = None,
+    separator: reading.Separator = None,
+    decimal: reading.Decimal = None,
+    missing: reading.Missing = None,
+    header_row: reading.HeaderRow = None,
+    skip_rows: reading.SkipRows = None,
+    skip_footer: reading.SkipFooter = None,
+    catalog: reading.Catalog = None,
+) -> Fit:
+    """Regression for ranked categories. A positive coefficient moves people to higher ones.
+
+    Examples
+    --------
+    >>> order = ["Democrat", "Independent", "Republican"]
+    >>> fit = pt.ordered("party ~ age + income", pt.datasets.anes96(), order=order, link="probit")
+    """
+    return fit_rows("ordered", "ordinal", _ordered_family(family, link), locals())
+
+
+@declared
+def binary(
+    formula: model.Formula,
+    data: reading.Data,
+    *,
+    link: model.Link = "logit",
+    event: model.Event = None,
+    subset: model.Subset = None,
+    reference: model.Reference = None,
+    levels: model.Levels = None,
+    recode: model.Recode = None,
+    weights: model.Weights = None,
+    weight_type: model.WeightType = None,
+    vcov: model.Vcov = None,
+    cluster: model.Cluster = None,
+    strata: model.Strata = None,
+    fpc: model.Fpc = None,
+    offset: model.Offset = None,
+    penalty: model.Penalty = None,
+    memory: reading.Memory = None,
+    sheet: reading.Sheet = None,
+    encoding: reading.Encoding = None,
+    separator: reading.Separator = None,
+    decimal: reading.Decimal = None,
+    missing: reading.Missing = None,
+    header_row: reading.HeaderRow = None,
+    skip_rows: reading.SkipRows = None,
+    skip_footer: reading.SkipFooter = None,
+    catalog: reading.Catalog = None,
+) -> Fit:
+    """Regression for the probability of one of two values.
+
+    Examples
+    --------
+    >>> fit = pt.binary("vote ~ age + education", pt.datasets.anes96(), event="Dole")
+    """
+    return fit_rows("binary", "binary", Binomial(link), locals())
+
+
+@declared
+def binomial(
+    formula: model.Formula,
+    data: reading.Data,
+    *,
+    trials: model.Trials,
+    link: model.Link = "logit",
+    subset: model.Subset = None,
+    reference: model.Reference = None,
+    levels: model.Levels = None,
+    recode: model.Recode = None,
+    weights: model.Weights = None,
+    weight_type: model.WeightType = None,
+    vcov: model.Vcov = None,
+    cluster: model.Cluster = None,
+    strata: model.Strata = None,
+    fpc: model.Fpc = None,
+    offset: model.Offset = None,
+    penalty: model.Penalty = None,
+    memory: reading.Memory = None,
+    sheet: reading.Sheet = None,
+    encoding: reading.Encoding = None,
+    separator: reading.Separator = None,
+    decimal: reading.Decimal = None,
+    missing: reading.Missing = None,
+    header_row: reading.HeaderRow = None,
+    skip_rows: reading.SkipRows = None,
+    skip_footer: reading.SkipFooter = None,
+    catalog: reading.Catalog = None,
+) -> Fit:
+    """Regression for a number of successes out of a number of trials.
+
+    Examples
+    --------
+    >>> beetles = {"dose": [1, 2, 4, 8], "dead": [2, 6, 13, 17], "exposed": [20, 21, 20, 19]}
+    >>> fit = pt.binomial("dead ~ log(dose)", beetles, trials="exposed")
+    """
+    return fit_rows("binomial", "successes", Binomial(link, True), locals())
+
+
+@declared
+def pairwise_logits(
+    formula: model.Formula,
+    data: reading.Data,
+    *,
+    base: model.PairBase = None,
+    link: model.Link = "logit",
+    subset: model.Subset = None,
+    reference: model.Reference = None,
+    levels: model.Levels = None,
+    recode: model.Recode = None,
+    weights: model.Weights = None,
+    weight_type: model.WeightType = None,
+    vcov: model.Vcov = None,
+    cluster: model.Cluster = None,
+    strata: model.Strata = None,
+    fpc: model.Fpc = None,
+    offset: model.Offset = None,
+    penalty: model.Penalty = None,
+    memory: reading.Memory = None,
+    sheet: reading.Sheet = None,
+    encoding: reading.Encoding = None,
+    separator: reading.Separator = None,
+    decimal: reading.Decimal = None,
+    missing: reading.Missing = None,
+    header_row: reading.HeaderRow = None,
+    skip_rows: reading.SkipRows = None,
+    skip_footer: reading.SkipFooter = None,
+    catalog: reading.Catalog = None,
+) -> dict[str, Fit]:
+    """A binary model for each pair of outcomes, on the rows that have one of the two.
+
+    The fits are keyed "event vs other". Unlike a multinomial's contrasts, their coefficients need not add up.
+
+    Examples
+    --------
+    >>> list(pt.pairwise_logits("party ~ age", pt.datasets.anes96(), base="Independent"))
+    ['Democrat vs Independent', 'Republican vs Independent']
+    """
+    fits = binary_splits("pairwise_logits", locals()).pairs()
+    return {name: Fit(fitted, name) for name, fitted in fits.items()}
+
+
+@declared
+def one_vs_rest(
+    formula: model.Formula,
+    data: reading.Data,
+    *,
+    link: model.Link = "logit",
+    subset: model.Subset = None,
+    reference: model.Reference = None,
+    levels: model.Levels = None,
+    recode: model.Recode = None,
+    weights: model.Weights = None,
+    weight_type: model.WeightType = None,
+    vcov: model.Vcov = None,
+    cluster: model.Cluster = None,
+    strata: model.Strata = None,
+    fpc: model.Fpc = None,
+    offset: model.Offset = None,
+    penalty: model.Penalty = None,
+    memory: reading.Memory = None,
+    sheet: reading.Sheet = None,
+    encoding: reading.Encoding = None,
+    separator: reading.Separator = None,
+    decimal: reading.Decimal = None,
+    missing: reading.Missing = None,
+    header_row: reading.HeaderRow = None,
+    skip_rows: reading.SkipRows = None,
+    skip_footer: reading.SkipFooter = None,
+    catalog: reading.Catalog = None,
+) -> dict[str, Fit]:
+    """A binary model for each outcome against all the others.
+
+    The fits are keyed "event vs rest". Their probabilities do not sum to one.
+
+    Examples
+    --------
+    >>> table = pt.table(pt.one_vs_rest("party ~ age", pt.datasets.anes96()))
+    """
+    fits = binary_splits("one_vs_rest", locals()).against_the_rest()
+    return {name: Fit(fitted, name) for name, fitted in fits.items()}
+
+
+def _ordered_family(family: model.OrderedFamily, link: model.Link) -> Callable[[tuple[str, ...]], Family]:
+    if family != "adjacent":
+        return partial(Cumulative if family == "cumulative" else Continuation, link=link)
+    if link != "logit":
+        raise OptionError(f"link={link!r} is not available with family='adjacent'. Use link='logit'.", "link")
+    return Adjacent

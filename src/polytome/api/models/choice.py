@@ -1,0 +1,152 @@
+"""Models of a choice among alternatives, on long data: one row for each alternative of each choice set."""
+
+from polytome.api.fit import Fit
+from polytome.api.models.fitting import fit_choices
+from polytome.options import models as model
+from polytome.options import reading
+from polytome.options.declare import declared
+
+
+@declared
+def conditional_logit(
+    formula: model.Formula,
+    data: reading.Data,
+    *,
+    group: model.Group,
+    alternative: model.Alternative,
+    base: model.BaseAlternative = None,
+    constants: model.Constants = True,
+    individual: model.Individual = None,
+    event: model.Chosen = None,
+    subset: model.Subset = None,
+    reference: model.Reference = None,
+    levels: model.Levels = None,
+    recode: model.Recode = None,
+    weights: model.Weights = None,
+    weight_type: model.WeightType = None,
+    vcov: model.Vcov = None,
+    cluster: model.Cluster = None,
+    strata: model.Strata = None,
+    fpc: model.Fpc = None,
+    offset: model.Offset = None,
+    penalty: model.Penalty = None,
+    memory: reading.Memory = None,
+    sheet: reading.Sheet = None,
+    encoding: reading.Encoding = None,
+    separator: reading.Separator = None,
+    decimal: reading.Decimal = None,
+    missing: reading.Missing = None,
+    header_row: reading.HeaderRow = None,
+    skip_rows: reading.SkipRows = None,
+    skip_footer: reading.SkipFooter = None,
+    catalog: reading.Catalog = None,
+) -> Fit:
+    """McFadden's conditional logit, for a choice among alternatives that have attributes.
+
+    The data have a row for each alternative of each choice set, and the outcome marks the chosen row.
+
+    Examples
+    --------
+    >>> trips = pt.datasets.travel_mode()
+    >>> fit = pt.conditional_logit("chosen ~ cost + wait", trips, group="traveller", alternative="mode")
+    """
+    return fit_choices("conditional_logit", locals())
+
+
+@declared
+def nested_logit(
+    formula: model.Formula,
+    data: reading.Data,
+    *,
+    group: model.Group,
+    alternative: model.Alternative,
+    nests: model.Nests,
+    shared: model.Shared = False,
+    base: model.BaseAlternative = None,
+    constants: model.Constants = True,
+    individual: model.Individual = None,
+    event: model.Chosen = None,
+    subset: model.Subset = None,
+    reference: model.Reference = None,
+    levels: model.Levels = None,
+    recode: model.Recode = None,
+    weights: model.Weights = None,
+    weight_type: model.WeightType = None,
+    vcov: model.Vcov = None,
+    cluster: model.Cluster = None,
+    strata: model.Strata = None,
+    fpc: model.Fpc = None,
+    offset: model.Offset = None,
+    penalty: model.Penalty = None,
+    memory: reading.Memory = None,
+    sheet: reading.Sheet = None,
+    encoding: reading.Encoding = None,
+    separator: reading.Separator = None,
+    decimal: reading.Decimal = None,
+    missing: reading.Missing = None,
+    header_row: reading.HeaderRow = None,
+    skip_rows: reading.SkipRows = None,
+    skip_footer: reading.SkipFooter = None,
+    catalog: reading.Catalog = None,
+) -> Fit:
+    """A conditional logit in which the alternatives of a nest are closer substitutes.
+
+    Within a nest, utilities are divided by its dissimilarity, `lambda[nest]`.
+
+    Examples
+    --------
+    >>> trips = pt.datasets.travel_mode()
+    >>> nests = {"ground": ["train", "bus", "car"]}
+    >>> fit = pt.nested_logit("chosen ~ cost + wait", trips, group="traveller", alternative="mode", nests=nests)
+    """
+    return fit_choices("nested_logit", locals())
+
+
+@declared
+def mixed_logit(
+    formula: model.Formula,
+    data: reading.Data,
+    *,
+    group: model.Group,
+    alternative: model.Alternative,
+    random: model.Random,
+    correlated: model.Correlated = False,
+    panel: model.Panel = None,
+    draws: model.Draws = 1000,
+    seed: model.Seed = 0,
+    base: model.BaseAlternative = None,
+    constants: model.Constants = True,
+    individual: model.Individual = None,
+    event: model.Chosen = None,
+    subset: model.Subset = None,
+    reference: model.Reference = None,
+    levels: model.Levels = None,
+    recode: model.Recode = None,
+    weights: model.Weights = None,
+    weight_type: model.WeightType = None,
+    vcov: model.Vcov = None,
+    cluster: model.Cluster = None,
+    strata: model.Strata = None,
+    fpc: model.Fpc = None,
+    offset: model.Offset = None,
+    penalty: model.Penalty = None,
+    memory: reading.Memory = None,
+    sheet: reading.Sheet = None,
+    encoding: reading.Encoding = None,
+    separator: reading.Separator = None,
+    decimal: reading.Decimal = None,
+    missing: reading.Missing = None,
+    header_row: reading.HeaderRow = None,
+    skip_rows: reading.SkipRows = None,
+    skip_footer: reading.SkipFooter = None,
+    catalog: reading.Catalog = None,
+) -> Fit:
+    """A conditional logit whose coefficients vary between people, by maximum simulated likelihood.
+
+    Examples
+    --------
+    >>> trips = pt.datasets.travel_mode()
+    >>> random = {"wait": "normal"}
+    >>> fit = pt.mixed_logit("chosen ~ cost + wait", trips, group="traveller", alternative="mode", random=random)
+    """
+    return fit_choices("mixed_logit", locals())

@@ -1,0 +1,45 @@
+"""The model of an outcome that is a quantity."""
+
+from polytome.api.fit import Fit
+from polytome.api.models.fitting import fit_rows
+from polytome.families.gaussian import Gaussian
+from polytome.options import models as model
+from polytome.options import reading
+from polytome.options.declare import declared
+
+
+@declared
+def linear(
+    formula: model.Formula,
+    data: reading.Data,
+    *,
+    subset: model.Subset = None,
+    reference: model.Reference = None,
+    levels: model.Levels = None,
+    recode: model.Recode = None,
+    weights: model.Weights = None,
+    weight_type: model.WeightType = None,
+    vcov: model.Vcov = None,
+    cluster: model.Cluster = None,
+    strata: model.Strata = None,
+    fpc: model.Fpc = None,
+    offset: model.Offset = None,
+    penalty: model.Penalty = None,
+    memory: reading.Memory = None,
+    sheet: reading.Sheet = None,
+    encoding: reading.Encoding = None,
+    separator: reading.Separator = None,
+    decimal: reading.Decimal = None,
+    missing: reading.Missing = None,
+    header_row: reading.HeaderRow = None,
+    skip_rows: reading.SkipRows = None,
+    skip_footer: reading.SkipFooter = None,
+    catalog: reading.Catalog = None,
+) -> Fit:
+    """Least squares, with t and F tests.
+
+    Examples
+    --------
+    >>> fit = pt.linear("income ~ age + education", pt.datasets.anes96(), vcov="HC3")
+    """
+    return fit_rows("linear", "number", Gaussian(), locals())
