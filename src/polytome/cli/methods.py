@@ -1,6 +1,9 @@
 """The methods of a fit that the commands `effects`, `test` and `plot` offer, by the name that each has there."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
+
+from polytome.errors import OptionError, suggestion
 
 
 class Method(NamedTuple):
@@ -41,3 +44,9 @@ COMMANDS = {
     **{method.name: f"polytome plot {name}" for name, method in PLOTS.items()},
 }
 """The command that stands for each method, for messages that advise one."""
+
+
+def chosen(offered: Mapping[str, Method], name: str, what: str) -> Method:
+    if name not in offered:
+        raise OptionError(f"There is no {what} {name!r}. {suggestion(name, offered, most=len(offered))}")
+    return offered[name]

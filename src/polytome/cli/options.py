@@ -132,7 +132,7 @@ def _annotation(name: str, by_label: Mapping[str, Parameter], functions: int) ->
         negative=negative_of(name) if parsed is bool else (),
         allow_leading_hyphen=name in UNSPLIT,
     )
-    return Annotated[parsed | None, details]  # type: ignore[valid-type]
+    return Annotated[parsed | None, details]
 
 
 def _parsed_type(parameter: Parameter) -> type:

@@ -1,20 +1,18 @@
 """`polytome effects`."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from cyclopts import Parameter
 
 from polytome.api.declarations import parameters_of
 from polytome.api.fit import Fit
 from polytome.cli.inputs import Files, ModelFile, Reading
-from polytome.cli.methods import EFFECTS
+from polytome.cli.methods import EFFECTS, chosen
 from polytome.cli.options import Options, with_options
 from polytome.cli.output import DIGITS, Format, emit_frame
 
-Show = Annotated[
-    Literal[tuple(EFFECTS)],  # type: ignore[valid-type]
-    Parameter(group="Options", help="What to compute. The last four are for choice models. The default is `effects`."),
-]
+_SHOWN = ", ".join(f"`{name}`" for name in EFFECTS)
+Show = Annotated[str, Parameter(group="Options", help=f"What to compute: {_SHOWN}. The default is the first.")]
 
 
 @with_options({name: getattr(Fit, method.name) for name, method in EFFECTS.items()}, [DIGITS])
@@ -36,7 +34,7 @@ def effects(
     polytome effects choice.json travel_mode.csv --show shares --scale cost:air=1.1
     ```
     """
-    method = getattr(Fit, EFFECTS[show].name)
+    method = getattr(Fit, chosen(EFFECTS, show, "result").name)
     digits = options.take(Fit.summary, ["digits"])
     if "terms" in parameters_of(method):
         options.read_as("variables", "terms")

@@ -2,19 +2,19 @@
 
 import io
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from cyclopts import Parameter
 
 from polytome.api.fit import Fit
 from polytome.api.frontend import uses_column, write_file
 from polytome.cli.inputs import Files, ModelFile, Reading, check_outputs, require_ending
-from polytome.cli.methods import PLOTS
+from polytome.cli.methods import PLOTS, chosen
 from polytome.cli.options import OUTPUT, Options, with_options
 
 _DOTS_PER_INCH = 200
 
-Plot = Annotated[Literal[tuple(PLOTS)], Parameter(name="PLOT", help="What to draw.")]  # type: ignore[valid-type]
+Plot = Annotated[str, Parameter(name="PLOT", help=", ".join(f"`{name}`" for name in PLOTS) + ".")]
 
 
 @with_options({name: getattr(Fit, method.name) for name, method in PLOTS.items()})
@@ -38,7 +38,7 @@ def plot(
     """
     check_outputs([output], [model, *reading.paths(files)])
     require_ending(output, [".png", ".pdf", ".svg"])
-    method = getattr(Fit, PLOTS[name].name)
+    method = getattr(Fit, chosen(PLOTS, name, "plot").name)
     if name == "effects":
         options.read_as("terms", "variables")
     given = options.take_all(method, f"the plot {name}")

@@ -9,10 +9,10 @@ import polytome
 from polytome.api.fit import Fit
 from polytome.api.frontend import Diagnosis, Explanation
 from polytome.cli.inputs import Files, ModelFile, Reading
-from polytome.cli.methods import TESTS
+from polytome.cli.methods import TESTS, chosen
 from polytome.cli.options import Options, with_options
 from polytome.cli.output import BARE, DIGITS, Format, emit, emit_frame, emit_tables
-from polytome.errors import OptionError, suggestion
+from polytome.errors import OptionError
 
 _FUNCTIONS = {name: getattr(polytome if name == "lr" else Fit, method.name) for name, method in TESTS.items()}
 
@@ -49,6 +49,7 @@ def test(
     polytome test lr model.json anes96.csv --against smaller.json
     ```
     """
+    title = chosen(TESTS, name, "test").title
     _check_arguments(name, expression, against)
     digits = options.take(Fit.summary, ["digits"])
     given = options.take_all(_FUNCTIONS[name], f"the test {name}")
@@ -60,12 +61,10 @@ def test(
     elif isinstance(result, Explanation) and format == "text":
         emit(repr(result))
     else:
-        emit_frame(_as_frame(name, result), format, TESTS[name].title, **digits)
+        emit_frame(_as_frame(name, result), format, title, **digits)
 
 
 def _check_arguments(name: str, expression: list[str] | None, against: str | None) -> None:
-    if name not in TESTS:
-        raise OptionError(f"There is no test {name!r}. {suggestion(name, TESTS, most=len(TESTS))}")
     for flag, value, tests in (("expression", expression, ("wald", "combination")), ("against", against, ("lr",))):
         if value is None and name in tests:
             raise OptionError(f"The test {name} needs --{flag}.")
