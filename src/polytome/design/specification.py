@@ -141,7 +141,7 @@ def _check_weights(spec: Specification) -> None:
         raise OptionError("`weight_type` needs the option `weights`, which names the column.", "weights")
     if spec.weight_type == "analytic" and spec.model != "linear":
         raise OptionError(
-            "weight_type='analytic' is for linear models. The choices here are 'frequency' and 'sampling'.",
+            "weight_type='analytic' is for linear models. The choices are 'frequency', 'sampling'.",
             "weight_type",
         )
     if (spec.strata or spec.fpc) and spec.weights and not spec.weighting.by_sampling:

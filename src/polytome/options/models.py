@@ -28,7 +28,7 @@ Recode: TypeAlias = Annotated[
     Mapping[str, Mapping[Any, Hashable]] | None,
     Option(
         "New values for old ones, by column. An old value with no new one becomes missing.",
-        example={"grade": {5: 4, 9: None}},
+        example={"answer": {"Maybe": "No", "Refused": None}},
         topic=EVERY_MODEL,
     ),
 ]
