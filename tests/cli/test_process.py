@@ -51,11 +51,11 @@ def test_a_full_disk_leaves_nothing(cli):
 
 
 @posix
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", None)])
 def test_an_interruption_leaves_nothing(cli, number):
     code = (
-        "import signal, polytome.cli, polytome.cli.row_files as files;"
-        "signal.signal(signal.SIGINT, signal.default_int_handler);"
+        "import signal, polytome.cli, polytome.api.row_files as files;"
+        "signal.signal(signal.SIGINT, signal.default_int_handler); signal.signal(signal.SIGHUP, signal.SIG_DFL);"
         f"files.show = lambda text: signal.raise_signal({int(number)}); polytome.cli.main()"
     )
     before = set(Path().iterdir())
