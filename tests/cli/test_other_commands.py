@@ -84,7 +84,7 @@ def test_choice_models(cli):
     assert cli("test nests choice.json --format csv").frame["statistic"][0] == fit.test_nests()["statistic"][0]
     for part in (0, 1):
         pt.datasets.travel_mode()[part::2].to_csv(f"part{part}.csv", index=False)
-    assert "several files" in cli("predict choice.json part0.csv part1.csv -o out.csv").err
+    assert "more than one file" in cli("predict choice.json part0.csv part1.csv -o out.csv").err
 
 
 def test_effects(cli):

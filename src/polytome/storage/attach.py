@@ -11,8 +11,8 @@ from polytome.errors import DataError, OptionError
 from polytome.inference.diagnostics.null_model import null_model
 from polytome.models.fitted import Fitted, Sample
 from polytome.models.gather import Gathered
-from polytome.readers.frames import open_source
 from polytome.readers.load import load_chunks
+from polytome.readers.new_data import open_own_data
 from polytome.storage.kinds import fitted_again
 from polytome.storage.row_checks import row_checks
 
@@ -35,7 +35,7 @@ class OtherRowsError(DataError):
 
 @showing_progress()
 def attached(fitted: Fitted[Any], data: object, memory: str | int | None) -> Fitted[Any]:
-    model, source = fitted.model, open_source(data)
+    model, source = fitted.model, open_own_data(data, fitted.model.specification.reading)
     try:
         gathered = model.gather(load_chunks(source, model.selection.columns, memory, model.unit))
         sample = model.encode_sample(gathered)

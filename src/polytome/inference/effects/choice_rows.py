@@ -21,7 +21,7 @@ from polytome.models.choice.model import ChoiceModel
 from polytome.models.choice.predict import Block, Chooser, Offer, offer_of, offered_labels, whole_sets
 from polytome.models.choice.sets import grouping
 from polytome.models.fitted import Fitted
-from polytome.readers.frames import open_source
+from polytome.readers.new_data import open_new_data
 
 _NO_FUNCTION: Any = None
 PROBABILITY = Quantity("probability", (), _NO_FUNCTION)
@@ -57,7 +57,7 @@ def _per_row(
     """Values for every input row, the index of those rows, and the labels of the alternatives."""
     model = fitted.model
     if data is not None:
-        source = open_source(data)
+        source = open_new_data(data, fitted.model.specification.reading)
         needed = [*predictor_columns(model), *(model.outcome.variables[0].columns if outcome else ())]
         raw = source.load(list(dict.fromkeys([*placing_columns(model, source.names), *needed])))
         (values, labels), index = predicted_rows(fitted, raw, function, needed), raw.index

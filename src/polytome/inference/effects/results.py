@@ -35,8 +35,8 @@ from polytome.inference.hypotheses import choice_tests, iia
 from polytome.models.choice.predict import choice_model
 from polytome.models.fitted import Fitted
 from polytome.models.rowwise.model import RowModel
-from polytome.readers.frames import open_source
 from polytome.readers.load import load_chunks
+from polytome.readers.new_data import open_new_data
 
 Counts = int | Iterable[int] | None
 Names = str | Iterable[str] | None
@@ -82,7 +82,7 @@ def predictions(
 
     quantity = quantity_of(fitted.model, kind, counts)
     if at is not None or by is not None or pairwise:
-        return average_table(fitted, quantity, _new_data(data), at=at, by=by, level=level, pairwise=pairwise)
+        return average_table(fitted, quantity, _new_data(fitted, data), at=at, by=by, level=level, pairwise=pairwise)
     (values, errors), index = _per_row(fitted, data, "predictions", partial(predicted_errors, fitted, quantity))
     labels = {
         "row": index.to_flat_index().repeat(len(values)),
@@ -117,7 +117,7 @@ def marginal_effects(
             pairwise=pairwise,
         )
 
-    quantity, rows = quantity_of(fitted.model, kind, counts), _new_data(data)
+    quantity, rows = quantity_of(fitted.model, kind, counts), _new_data(fitted, data)
     return effect_table(fitted, quantity, variables, rows, at=at, by=by, change=change, level=level, pairwise=pairwise)
 
 
@@ -207,7 +207,7 @@ def new_sets(fitted: Fitted[Any], data: object) -> NewData | None:
 
     if data is None:
         return None
-    source = open_source(data)
+    source = open_new_data(data, fitted.model.specification.reading)
     names = fitted.model.identifiers
     together = names.unit if spelt(names.unit, source.names) else names.group
     return NewData(source.names, partial(load_chunks, source, together=together))
@@ -220,11 +220,11 @@ def _generator(seed: int | None) -> np.random.Generator:
         raise OptionError(f"seed must be a whole number, zero or more, not {seed!r}.") from None
 
 
-def _new_data(data: object) -> NewData | None:
+def _new_data(fitted: Fitted[Any], data: object) -> NewData | None:
 
     if data is None:
         return None
-    source = open_source(data)
+    source = open_new_data(data, fitted.model.specification.reading)
     return NewData(source.names, partial(load_chunks, source))
 
 
@@ -237,7 +237,13 @@ def _per_row(
         inputs = list(own_inputs(fitted, purpose))
     else:
         names = predictor_columns(fitted.model) + (outcome_columns(fitted.model) if outcome else [])
-        inputs = [new_input(fitted.model, open_source(data).load(list(dict.fromkeys(names))), outcome)]
+        inputs = [
+            new_input(
+                fitted.model,
+                open_new_data(data, fitted.model.specification.reading).load(list(dict.fromkeys(names))),
+                outcome,
+            )
+        ]
     parts = [function(rows) for rows in inputs]
     values = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
     index = inputs[0].table.index
