@@ -52,7 +52,8 @@ class Candidate(NamedTuple):
         if not point.solver.least_pivot or point.total.value > self.value:
             return False
         gap = point.theta + point.step - self.theta
-        return all(0 <= gap @ (matrix @ gap) < _JOINED for matrix in (self.information, point.total.information))
+        with np.errstate(all="ignore"):
+            return all(0 <= gap @ (matrix @ gap) < _JOINED for matrix in (self.information, point.total.information))
 
 
 def find_candidates(likelihood: Likelihood, chunks: Chunks[Chunk], starts: Sequence[Floats]) -> list[Candidate]:

@@ -117,14 +117,17 @@ class ZeroInflated(TwoPart):
         # A structural zero may lie where the count's mean overflows, and 0 times infinity is no number.
         count = self.count.terms(y, capped(eta[:-1]), information)
         structural = link.log_cdf(eta[-1], information)
-        drawn = count.value + link.mirror.log_cdf(-eta[-1], False).value
+        counted = link.log_survival(eta[-1], False)
+        drawn = count.value + counted.value
         value = np.where(y > 0, drawn, np.logaddexp(drawn, structural.value))
-        # Given the count, the chance that it came from the count family.
+        # Given the count, the chance that it came from each part. One less the other would lose a small chance.
         share = np.exp(drawn - value)
-        first = np.concatenate([share * count.first, (structural.first - share)[None]])
+        structural_share = np.exp(structural.value - value, where=y == 0, out=np.zeros(len(value)))
+        by_logit = share * counted.first + structural_share * structural.first
+        first = np.concatenate([share * count.first, by_logit[None]])
         if not information:
             return Terms(value, first)
-        doubt = share * (1 - share)
+        doubt = share * structural_share
         left, right = self.count.pairs
         own = share * count.information - doubt * count.first[left] * count.first[right]
         return Terms(value, first, np.concatenate([own, doubt * count.first, (structural.information - doubt)[None]]))

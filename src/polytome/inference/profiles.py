@@ -10,6 +10,7 @@ import numpy as np
 from polytome.arrays import Floats, Ints
 from polytome.chunks.threads import map_blocks
 from polytome.engine.likelihood import Chunk, Likelihood
+from polytome.engine.peaks import SAME_HEIGHT
 from polytome.engine.separation.detect import pinned, with_divergence
 from polytome.errors import ConvergenceError, warn
 from polytome.inference.intervals import critical_value
@@ -60,8 +61,19 @@ class Profiler:
                 ends.append(side * np.inf)
                 continue
             found = self._walk(self.restrict(form), side, root) if self.can_walk and np.isfinite(estimate) else None
-            ends.append(self._search(form, bool(np.isfinite(estimate)), side, root) if found is None else found)
+            if found is None or not self._is_on_profile(form, found, root):
+                found = self._search(form, bool(np.isfinite(estimate)), side, root)
+            ends.append(found)
         return ends[0], ends[1]
+
+    def _is_on_profile(self, form: Floats, limit: float, root: float) -> bool:
+        """A walk follows one ridge. Where the likelihood is not concave, another may be higher at its end."""
+        if self.likelihood.concave:
+            return True
+        try:
+            return self.deviance(form, limit) > root**2 - 2 * SAME_HEIGHT
+        except ConvergenceError:
+            return True
 
     def _walk(self, form: Floats, side: float, root: float) -> float | None:
         """Venzon and Moolgavkar's method, which solves for the limit and the other parameters at once.

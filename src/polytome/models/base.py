@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Self
 
+from polytome.arrays import Floats
 from polytome.chunks.base import Chunks
 from polytome.data.columns import Table
 from polytome.design.encoding import Design
@@ -54,6 +55,10 @@ class Model(ABC):
     @abstractmethod
     def parameters(self) -> Parameters:
         """The rows of the coefficient table, with their roles and equations."""
+
+    def parameters_at(self, theta: Floats) -> Parameters:
+        """The same rows, exact at another theta. They differ only where a parameter is a curved function of it."""
+        return self.parameters
 
     @property
     def most_parameters(self) -> int:

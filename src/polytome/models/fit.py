@@ -15,6 +15,7 @@ from polytome.models.base import Model
 from polytome.models.fitted import Convergence, Estimate, Fitted
 from polytome.models.gather import Gathered
 from polytome.models.parameters import Parameters
+from polytome.models.peak_notes import peak_notes
 from polytome.models.plan import Note, Plan, Solution
 from polytome.models.variance_notes import variance_notes
 from polytome.readers.frames import Source
@@ -33,6 +34,7 @@ def fit(plan: Plan[M], data: Source, memory: str | int | None = None) -> Fitted[
             fitted = with_variance(solution, gathered)
             _refuse_clashing_names(fitted.model.parameters)
             notes = [*solution.notes, *plan.notes(fitted, solution.optimum), *_bound_notes(fitted)]
+            notes += peak_notes(fitted, solution.optimum)
             notes += [Note(text, PolytomeWarning) for text in (*gathered.census.warnings, *variance_notes(fitted))]
     notes.sort(key=lambda note: note.warning is None)
     for note in notes:

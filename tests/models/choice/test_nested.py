@@ -120,7 +120,8 @@ def test_the_highest_of_several_maxima_is_reported():
         fit = travel("generalized_cost + wait", {"a": ["air", "car"], "b": ["bus", "train"]}, constants=False)
     assert fit.loglik == pytest.approx(-247.5872925)
     assert fit.coef().estimate[2:].tolist() == pytest.approx([8.3376, 10.6492], rel=1e-4)
-    assert "lower maximum at lambda[a] = 0.602" in fit.notes[-1]
+    assert "another, lower maximum" in fit.notes[-1]
+    assert f"is {254.666 - 247.587:.2f} less" in fit.notes[-1]
 
 
 def test_a_maximum_below_a_boundary_is_called_local():

@@ -140,6 +140,9 @@ class ChoiceStructure(Model):
         parameter_of = np.array([*(0 if shared else index for index in range(len(self.nests))), -1])
         return NestedLikelihood(self.design.storage, self.features, nest_of, parameter_of)
 
+    def parameters_at(self, theta: Floats) -> Parameters:
+        return replace(self, estimates=theta).parameters
+
     def _basis(self, mixing: Mixing) -> Floats:
         """Directions that leave the random coefficients alone, and then each of the user's random columns."""
         fixed = Constrained.by_rows(self.conditional, self.to_user[list(mixing.features)])

@@ -38,6 +38,8 @@ class _Levels(NamedTuple):
 
 
 class NestedLikelihood(ExtendedLikelihood):
+    advice = "Add constants or attributes, or choose other `nests`."
+
     def __init__(self, storage: Storage, features: Ints, nest_of: Ints, parameter_of: Ints) -> None:
         """`nest_of` is by alternative. `parameter_of` is by nest, with -1 where lambda is 1."""
         super().__init__(storage, features, len(features))

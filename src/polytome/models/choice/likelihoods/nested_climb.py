@@ -103,11 +103,6 @@ def _peak(
     return optimum
 
 
-def _spelt(model: ChoiceModel, theta: Floats) -> str:
-    values = np.exp(theta[len(model.features) :])
-    return ", ".join(f"{name} = {value:.3g}" for name, value in zip(model.dissimilarities, values, strict=True))
-
-
 def climb_nested(model: ChoiceModel, plain: Optimum, chunks: Chunks[Chunk], pilot: Chunks[Chunk] | None) -> Climb:
     chunks = marked(model, plain, chunks)
     nests, warnings = _learn_nests(model, chunks)
@@ -121,7 +116,8 @@ def climb_nested(model: ChoiceModel, plain: Optimum, chunks: Chunks[Chunk], pilo
     inner, theta = holding(model.likelihood, limit, start, np.zeros(len(start), bool))
     sample = pilot if limit is None else None
     best = highest_peak(inner, chunks, [theta[inner.free]], sample, partial(_peak, model, inner, chunks))
-    best = replace(best, limit=limit, stalled=start)
+    slope = best.higher_slope and best.higher_slope._replace(theta=inner.expand(best.higher_slope.theta))
+    best = replace(best, limit=limit, stalled=start, higher_slope=slope)
 
     warnings += [
         f"{name} = {value:.3g} is above 1: the alternatives in the nest are poorer substitutes for each other than "
@@ -130,11 +126,4 @@ def climb_nested(model: ChoiceModel, plain: Optimum, chunks: Chunks[Chunk], pilo
         for name, value in zip(names, np.exp(best.theta[split:]), strict=True)
         if value > 1
     ]
-    if best.higher_slope is not None:
-        place = _spelt(model, inner.expand(best.higher_slope.theta))
-        warnings.append(
-            f"This is only a local maximum. The likelihood is higher at {place}, where it rises towards a "
-            "boundary and no estimate exists. Add constants or attributes, or choose other `nests`."
-        )
-    notes = [f"The likelihood has another, lower maximum at {_spelt(model, peak.theta)}." for peak in best.other_peaks]
-    return Climb(replace(model, estimates=best.theta), best, start, warnings=warnings, notes=notes)
+    return Climb(replace(model, estimates=best.theta), best, start, warnings=warnings)
