@@ -2,11 +2,13 @@
 
 import numpy as np
 from scipy import linalg
+from scipy.sparse import eye_array
 
 from polytome.arrays import Floats, Ints
 from polytome.chunks.base import Chunks
 from polytome.engine.likelihood import Chunk, Information, Likelihood, Spread, Total
 from polytome.linalg.arrowhead import LowRank, embedded, submatrix
+from polytome.linalg.forms import Forms, dense
 
 
 class Constrained(Likelihood):
@@ -57,6 +59,12 @@ class Constrained(Likelihood):
         full[self.tied] += self.origin
         return full
 
+    def expand_space(self, space: Forms) -> Forms:
+        """Directions of the free parameters (size, q) as directions of all. A sparse space stays sparse."""
+        if isinstance(space, np.ndarray) or self.coupling is not None:
+            return self.direction(dense(space).T).T
+        return eye_array(self.inner.size, format="csr")[:, self.free] @ space
+
     def expand_covariance(self, covariance: Floats | LowRank) -> Floats | LowRank:
         if self.coupling is None:
             return embedded(covariance, self.free, self.inner.size)
@@ -89,6 +97,9 @@ class Constrained(Likelihood):
 
     def other_starts(self, start: Floats, best: Floats, spread: Spread) -> list[Floats]:
         return [other[self.free] for other in self.inner.other_starts(self.expand(start), self.expand(best), spread)]
+
+    def infinite_directions(self, theta: Floats) -> list[Floats]:
+        return [direction[self.free] for direction in self.inner.infinite_directions(self.expand(theta))]
 
     def runs_away(self, theta: Floats) -> bool:
         return self.inner.runs_away(self.expand(theta))

@@ -16,7 +16,8 @@ from polytome.engine.newton import Point, ascend, converge
 from polytome.engine.peaks import SAME_HEIGHT, Candidate, confirmed, find_candidates
 from polytome.engine.ridge import Ridge
 from polytome.engine.separation.cone import Limit
-from polytome.engine.separation.detect import explore, find_limit, pinned, with_divergence
+from polytome.engine.separation.detect import explore, pinned, with_divergence
+from polytome.engine.separation.directions import find_limit
 from polytome.engine.warm_start import screening_samples
 from polytome.errors import ConvergenceError
 from polytome.linalg.arrowhead import LowRank

@@ -14,8 +14,9 @@ from polytome.engine.maximise import Optimum, maximise
 from polytome.engine.newton import converge
 from polytome.engine.separation.cone import Limit
 from polytome.errors import ConvergenceError
-from polytome.inference.hypotheses.result import Verdict, chi_squared, orthonormal, untestable
+from polytome.inference.hypotheses.result import Verdict, chi_squared, orthonormal, untestable, zeroed_parameters
 from polytome.linalg.cholesky import Solver
+from polytome.linalg.forms import Forms, stacked
 from polytome.models.fitted import Fitted, Sample
 
 # A move that costs each person less deviance than this leaves the information much as it was.
@@ -30,10 +31,10 @@ class Maximum(NamedTuple):
     limit: Limit | None
 
 
-def restricted(likelihood: Likelihood, forms: Floats, values: Floats | None = None) -> Constrained:
+def restricted(likelihood: Likelihood, forms: Forms, values: Floats | None = None) -> Constrained:
     """The likelihood under independent restrictions, however nearly parallel they are."""
-    if not len(forms):
-        return Constrained(likelihood, np.zeros(0, np.intp), np.zeros(0))
+    if (zeroed := zeroed_parameters(forms, values)) is not None:
+        return Constrained(likelihood, zeroed, np.zeros(len(zeroed)))
     rows, values = orthonormal(forms, values)
     if np.count_nonzero(rows) == len(rows):
         tied = np.abs(rows).argmax(axis=1)
@@ -42,7 +43,7 @@ def restricted(likelihood: Likelihood, forms: Floats, values: Floats | None = No
 
 
 def maximum_of(likelihood: Constrained, optimum: Optimum) -> Maximum:
-    limit = optimum.limit and replace(optimum.limit, space=likelihood.direction(optimum.limit.space.T).T)
+    limit = optimum.limit and replace(optimum.limit, space=likelihood.expand_space(optimum.limit.space))
     return Maximum(likelihood.expand(np.maximum(optimum.theta, likelihood.lower)), optimum.value, limit)
 
 
@@ -67,9 +68,9 @@ class Refitter:
         theta = self.full.theta if self.full.limit is None else self.sample.start
         return self.likelihood.total(theta, self.sample.compact, True).information
 
-    def maximum(self, forms: Floats, values: Floats | None = None, near: Floats | None = None) -> Maximum:
+    def maximum(self, forms: Forms, values: Floats | None = None, near: Floats | None = None) -> Maximum:
         """Under independent restrictions `forms @ theta = values`. `near` is a maximum under similar ones."""
-        if not len(forms):
+        if not forms.shape[0]:
             return self.full
         likelihood, sample = restricted(self.likelihood, forms, values), self.sample
         nearby = []
@@ -98,14 +99,14 @@ class Refitter:
         guess = None if pilot is None else likelihood.restrict_matrix(self.information)
         return Optimum(converge(likelihood, chunks, start, guess))
 
-    def ratio_test(self, forms: Floats, given: Floats | None = None) -> Verdict:
+    def ratio_test(self, forms: Forms, given: Forms | None = None) -> Verdict:
         """The likelihood-ratio test of `forms @ theta = 0`. In both models, `given @ theta = 0`."""
         try:
-            smaller = self.maximum(forms if given is None else np.vstack([given, forms]))
+            smaller = self.maximum(forms if given is None else stacked([given, forms]))
             larger = self.full if given is None else self.maximum(given)
         except ConvergenceError:
-            return untestable(len(forms), "The restricted model did not converge.")
-        return ratio_verdict(larger, smaller, len(forms))
+            return untestable(forms.shape[0], "The restricted model did not converge.")
+        return ratio_verdict(larger, smaller, forms.shape[0])
 
 
 def ratio_verdict(larger: Maximum, smaller: Maximum, df: int) -> Verdict:

@@ -4,11 +4,13 @@ NumPy takes either class as an array, by filling it in.
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from polytome.arrays import Floats, Ints
+from polytome.linalg.forms import Forms
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Arrowhead:
     def __len__(self) -> int:
         return len(self.tail)
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Floats:
         matrix = np.diag(self.tail)
         matrix[self.head], matrix[:, self.head] = self.rows, self.rows.T
         return matrix
@@ -57,7 +59,7 @@ class LowRank:
     own: Floats
     shared: Floats
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Floats:
         matrix = self.shared.T @ self.shared
         matrix[np.diag_indices_from(matrix)] += self.own
         return matrix
@@ -68,8 +70,17 @@ class LowRank:
     def __mul__(self, factor: float) -> "LowRank":
         return LowRank(self.own * factor, self.shared * np.sqrt(factor))
 
+    def diagonal(self) -> Floats:
+        return self.own + np.square(self.shared).sum(axis=0)
 
-def submatrix(matrix: Any, keep: Ints) -> Any:
+
+Information: TypeAlias = Floats | Arrowhead
+"""A cross-product, such as minus a Hessian."""
+Covariance: TypeAlias = Floats | LowRank
+"""The inverse of one, or any covariance."""
+
+
+def submatrix(matrix: Information, keep: Ints) -> Information:
     """The rows and columns at these ascending places."""
     if len(keep) == len(matrix):
         return matrix
@@ -79,7 +90,7 @@ def submatrix(matrix: Any, keep: Ints) -> Any:
     return Arrowhead(np.searchsorted(keep, matrix.head[stays]), matrix.rows[np.ix_(stays, keep)], matrix.tail[keep])
 
 
-def embedded(matrix: Any, places: Ints, size: int) -> Any:
+def embedded(matrix: Covariance, places: Ints, size: int) -> Covariance:
     """The matrix at these places of a larger one of zeros."""
     if len(places) == size:
         return matrix
@@ -92,7 +103,7 @@ def embedded(matrix: Any, places: Ints, size: int) -> Any:
     return whole
 
 
-def plus_diagonal(matrix: Floats | Arrowhead, diagonal: Floats) -> Floats | Arrowhead:
+def plus_diagonal(matrix: Information, diagonal: Floats) -> Information:
     if not isinstance(matrix, Arrowhead):
         return matrix + np.diag(diagonal)
     rows, tail = matrix.rows.copy(), matrix.tail + diagonal
@@ -101,8 +112,8 @@ def plus_diagonal(matrix: Floats | Arrowhead, diagonal: Floats) -> Floats | Arro
     return Arrowhead(matrix.head, rows, tail)
 
 
-def variances(forms: Any, covariance: Any) -> Floats:
-    """The diagonal of forms @ covariance @ forms.T. The forms may be sparse."""
+def variances(forms: Forms, covariance: Covariance) -> Floats:
+    """The diagonal of forms @ covariance @ forms.T."""
     if isinstance(covariance, LowRank):
         return (forms * forms) @ covariance.own + np.square(forms @ covariance.shared.T).sum(axis=1)
     return np.asarray((forms * (forms @ covariance)).sum(axis=1))

@@ -4,12 +4,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
+from scipy.sparse import eye_array
 
 from polytome.arrays import Bools, Floats, Ints
 from polytome.errors import ConvergenceError
 from polytome.linalg.arrowhead import Arrowhead, LowRank, embedded, submatrix
+from polytome.linalg.forms import Forms, stacked
 
+# Columns that are factored at a time, so that most of the work is a matrix product.
 _PANEL = 64
+# On the unit scale, a weight below this is what rounding left of a zero.
+_ROUNDING = 1e-12
 _SHIFTS = (0.0, *(10.0**power for power in range(-9, 7)))
 
 
@@ -121,20 +126,23 @@ def dependent_columns(gram: Floats, tolerance: Floats | float) -> Dependence:
     residuals = np.zeros((len(columns), size))
     if len(kept):
         slopes = solve_triangular(factor[np.ix_(kept, kept)], factor[np.ix_(columns, kept)].T, lower=True, trans="T").T
-        slopes[np.abs(slopes) < 1e-12] = 0
+        slopes[np.abs(slopes) < _ROUNDING] = 0
         residuals[:, kept] = -slopes * scale[kept] * np.sqrt(diagonal[columns, None].clip(0))
     residuals[np.arange(len(columns)), columns] = 1
     return Dependence(columns, pivots[columns], residuals)
 
 
-def null_space(matrix: Any, tolerance: float) -> tuple[Ints, Floats]:
-    """The k places at which a basis is the identity, and that basis (k, size)."""
+def null_space(matrix: Floats | Arrowhead, tolerance: float) -> tuple[Ints, Forms]:
+    """The k places at which a basis is the identity, and that basis (k, size). An arrowhead's is sparse."""
     if not isinstance(matrix, Arrowhead):
         found = dependent_columns(matrix, tolerance)
         return found.columns, found.residuals
     _, residuals, corner = _eliminate(matrix, matrix.tail)
     left = corner.diagonal() / np.maximum(matrix.diagonal()[matrix.head], 1e-300)
     found = dependent_columns(corner * np.outer(left > tolerance, left > tolerance), tolerance / left.clip(tolerance))
+    combined = found.residuals @ residuals
+    combined[np.abs(combined) < _ROUNDING] = 0
+    # A level with no rows is a direction of its own.
     empty = np.setdiff1d(np.flatnonzero(matrix.tail <= 0), matrix.head)
-    basis = np.vstack([found.residuals @ residuals, empty[:, None] == np.arange(len(matrix))])
-    return np.concatenate([matrix.head[found.columns], empty]), np.where(np.abs(basis) < 1e-12, 0.0, basis)
+    basis = stacked([combined, eye_array(len(matrix), format="csr")[empty]])
+    return np.concatenate([matrix.head[found.columns], empty]), basis

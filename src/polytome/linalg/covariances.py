@@ -1,20 +1,39 @@
-"""Parts of a covariance matrix, without filling in one that is kept as a `LowRank`."""
-
-from typing import Any
+"""Work with a covariance matrix, without filling in one that is kept as a `LowRank`."""
 
 import numpy as np
+from scipy.linalg import lapack
 
 from polytome.arrays import Floats, Ints
-from polytome.linalg.arrowhead import LowRank
+from polytome.linalg.arrowhead import Covariance, LowRank
+
+# A variance that is a smaller share of the model's largest is what rounding left of a zero.
+_NEGLIGIBLE_VARIANCE = 1e-24
+# The matrix counts as singular if the earlier quantities leave no more than this share of one's variance.
+_LEAST_PIVOT = 1e-10
 
 
-def covariance_among(covariance: Any, places: Ints) -> Floats:
+def covariance_among(covariance: Covariance, places: Ints) -> Covariance:
     if isinstance(covariance, LowRank):
-        return np.asarray(LowRank(covariance.own[places], covariance.shared[:, places]))
+        return LowRank(covariance.own[places], covariance.shared[:, places])
     return np.asarray(covariance[places[:, None], places])
 
 
-def largest_variance(covariance: Any) -> float:
-    if isinstance(covariance, LowRank):
-        return float((covariance.own + np.square(covariance.shared).sum(axis=0)).max())
+def largest_variance(covariance: Covariance) -> float:
     return float(covariance.diagonal().max())
+
+
+def inverse_quadratic(vector: Floats, covariance: Covariance, scale: float) -> float:
+    """v' C⁻¹ v, or NaN where C is singular. `scale` is the size of variance that rounding is judged against."""
+    diagonal = covariance.diagonal()
+    if not diagonal.min() > _NEGLIGIBLE_VARIANCE * scale:
+        return np.nan
+    if isinstance(covariance, LowRank) and (covariance.own > _LEAST_PIVOT * diagonal).all():
+        # By Woodbury's identity it is the least sum of squares of a ridge regression on the shared directions.
+        shared, own = covariance.shared, covariance.own
+        weights = np.linalg.solve(np.eye(len(shared)) + (shared / own) @ shared.T, shared @ (vector / own))
+        residual = vector - weights @ shared
+        return float(residual @ (residual / own) + weights @ weights)
+    factor, failed = lapack.dpotrf(np.asarray(covariance), lower=True)
+    if failed or (factor.diagonal() ** 2 <= _LEAST_PIVOT * diagonal).any():
+        return np.nan
+    return float(vector @ lapack.dpotrs(factor, vector, lower=True)[0])

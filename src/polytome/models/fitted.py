@@ -16,10 +16,11 @@ from polytome.design.survey import Survey
 from polytome.design.weights import Weighting
 from polytome.engine.likelihood import Chunk, Likelihood
 from polytome.engine.separation.cone import Limit, project
-from polytome.engine.variance.base import Forms, Variance
+from polytome.engine.variance.base import Variance
 from polytome.engine.variance.residual import ResidualVariance
 from polytome.engine.variance.scores import Scores
 from polytome.errors import OptionError
+from polytome.linalg.forms import Forms, dense
 from polytome.models.summaries import Summaries
 
 M = TypeVar("M", covariant=True)
@@ -118,7 +119,7 @@ class Fitted(Generic[M]):
         """Linear functions of theta. In a limiting model some are infinite, or NaN where they are undetermined."""
         values = self.estimate.values(forms, shift)
         for direction in self.model.likelihood.infinite_directions(self.estimate.theta):
-            moves = project(forms, direction[:, None])[:, 0]
+            moves = dense(project(forms, direction[:, None]))[:, 0]
             with np.errstate(invalid="ignore"):
                 values[moves != 0] += np.copysign(np.inf, moves[moves != 0])
         return values

@@ -16,10 +16,12 @@ from scipy import linalg
 from polytome.arrays import Floats
 from polytome.design.schema import INTERCEPT
 from polytome.engine.likelihood import Chunk
-from polytome.engine.separation.cone import ZERO, Limit, general_position, interior_point, project, unit_rows
+from polytome.engine.separation.cone import Limit, general_position, project
 from polytome.engine.separation.facets import facets_only
+from polytome.engine.separation.programs import ZERO, interior_point
 from polytome.engine.variance.base import Covariance
 from polytome.inference.effects.variables import binary_columns
+from polytome.linalg.forms import unit_rows
 from polytome.models.fitted import Fitted
 from polytome.models.parameters import Parameters
 

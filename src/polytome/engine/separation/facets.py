@@ -6,13 +6,16 @@ import numpy as np
 
 from polytome.arrays import Floats
 from polytome.chunks.threads import serial_blas
-from polytome.engine.separation.cone import ZERO, Limit, nonnegative_fit
+from polytome.engine.separation.cone import Limit
+from polytome.engine.separation.programs import ZERO, nonnegative_fit
+from polytome.linalg.forms import dense
 
 
 @serial_blas()
 def facets_only(limit: Limit) -> Limit:
     """The same limit, less each constraint that the others imply. Constraints come from rows, and most are implied."""
-    rows, size = limit.constraints, limit.space.shape[1]
+    limit = replace(limit, space=dense(limit.space), constraints=dense(limit.constraints))
+    rows, size = dense(limit.constraints), limit.space.shape[1]
     if not len(rows):
         return limit
     rows = rows[np.sort(np.unique(np.round(rows, 12) + 0.0, axis=0, return_index=True)[1])]

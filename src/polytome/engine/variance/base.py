@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property
-from typing import ClassVar, NamedTuple, Self, TypeAlias
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from polytome.arrays import Bools, Floats
 from polytome.design.specification import Specification
@@ -18,10 +17,9 @@ from polytome.engine.variance.scores import Scores
 from polytome.engine.variance.unestimable import unestimable_part
 from polytome.errors import OptionError
 from polytome.linalg.arrowhead import LowRank, variances
+from polytome.linalg.forms import Forms
 
 Covariance = Floats | LowRank
-Forms: TypeAlias = Floats | csr_array
-"""Linear forms of the parameters, or gradients: one in each row."""
 
 
 # A quantity has no standard error if the variance that the sandwich cannot see exceeds this share of what it can.
@@ -141,9 +139,9 @@ class Variance(ABC):
             return np.zeros(forms.shape[0], bool)
         return np.isnan(self.of_forms(forms).errors)
 
-    def why_untestable(self, forms: Floats) -> str | None:
+    def why_untestable(self, forms: Forms) -> str | None:
         """The reason why the sample cannot support a joint test of these independent forms, if it cannot."""
-        if reason := self.why_no_tests or self.too_many(len(forms)):
+        if reason := self.why_no_tests or self.too_many(forms.shape[0]):
             return reason
         return self.why_unestimable if self.cannot_estimate(forms).any() else None
 

@@ -5,16 +5,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg, special
-from scipy.linalg import lapack
 
-from polytome.arrays import Floats
-from polytome.engine.separation.cone import Limit, project
+from polytome.arrays import Floats, Ints
+from polytome.engine.separation.cone import Limit
 from polytome.engine.variance.base import Procedure, Variance
 from polytome.engine.variance.residual import ResidualVariance
-from polytome.errors import require_choice
+from polytome.errors import LimitError, require_choice
 from polytome.inference.intervals import tidy
-from polytome.linalg.covariances import covariance_among, largest_variance
+from polytome.linalg.arrowhead import Covariance
+from polytome.linalg.covariances import covariance_among, inverse_quadratic, largest_variance
+from polytome.linalg.forms import Forms, dense, stacked, touched_columns
 from polytome.models.fitted import Fitted
+
+# A test works on a few dense copies of its restrictions, each of 8 bytes a number.
+_MOST_NUMBERS = 50_000_000
 
 
 class Verdict(NamedTuple):
@@ -74,12 +78,25 @@ def lr_or_wald(fitted: Fitted[Any], method: str | None) -> str:
     return method
 
 
-def orthonormal(forms: Floats, values: Floats | None = None) -> tuple[Floats, Floats]:
+def zeroed_parameters(forms: Forms, values: Floats | None) -> Ints | None:
+    """The parameters that independent restrictions set to zero, if that is all they do. No dense matrix is needed."""
+    touched = touched_columns(forms)
+    return touched if len(touched) == forms.shape[0] and (values is None or not values.any()) else None
+
+
+def orthonormal(forms: Forms, values: Floats | None = None) -> tuple[Floats, Floats]:
     """Independent restrictions `forms @ theta = values`, rewritten with orthonormal rows.
 
     No rank is decided here: the rows of a raw cubic or a timestamp are nearly parallel, and independent all the same.
     Rows that fix every parameter that they touch come out as exact coordinates.
     """
+    count, size = forms.shape
+    if count * size > _MOST_NUMBERS:
+        raise LimitError(
+            f"That would test {count:,} restrictions on {size:,} parameters, and the limit on their product is "
+            f"{_MOST_NUMBERS:,}. Merge levels with `recode`, or test chosen coefficients with `wald`."
+        )
+    forms = dense(forms)
     values = np.zeros(len(forms)) if values is None else values
     touched = np.flatnonzero(forms.any(axis=0))
     rows = np.zeros(forms.shape)
@@ -104,19 +121,19 @@ def wald_verdict(fitted: Fitted[Any], statistic: float, df: int, note: str | Non
 
 def wald_test(
     fitted: Fitted[Any],
-    forms: Floats,
+    forms: Forms,
     values: Floats | None = None,
-    given: Floats | None = None,
+    given: Forms | None = None,
     at: OtherModel | None = None,
 ) -> Verdict:
     """Test independent restrictions `forms @ theta = values`, supposing that `given @ theta = 0` holds already."""
-    estimate, df = fitted.estimate, len(forms)
+    estimate, df = fitted.estimate, forms.shape[0]
     theta, variance, limit = at or OtherModel(estimate.theta, fitted.variance, estimate.limit)
     if given is not None:
-        forms = np.vstack([given, forms])
-    if limit is not None and project(forms, limit.space).any():
+        forms = stacked([given, forms])
+    if limit is not None and limit.moves(forms).any():
         return untestable(df, "Separation leaves a coefficient with no finite estimate, so there is no Wald test.")
-    if at is None and forms[:, estimate.at_bound].any():
+    if at is None and estimate.at_bound[touched_columns(forms)].any():
         return untestable(df, "A parameter is at its bound, so there is no Wald test.")
     if at is None and not np.isfinite(fitted.values(forms)).all():
         return untestable(df, "A parameter has no finite estimate, so there is no Wald test.")
@@ -124,26 +141,20 @@ def wald_test(
         return untestable(df, reason)
     covariance = variance.compact_covariance
     statistic = wald_statistic(theta, covariance, forms, values)
-    if given is not None and len(given):
+    if given is not None and given.shape[0]:
         statistic = max(statistic - wald_statistic(theta, covariance, given), 0.0)
     if np.isnan(statistic):
         return untestable(df, "The covariance is not positive definite: a level has too few rows or clusters.")
     return wald_verdict(fitted, statistic, df)
 
 
-def wald_statistic(theta: Floats, covariance: Any, forms: Floats, values: Floats | None = None) -> float:
+def wald_statistic(theta: Floats, covariance: Covariance, forms: Forms, values: Floats | None = None) -> float:
     """NaN where the restrictions' covariance is singular."""
+    scale = largest_variance(covariance)
+    if (zeroed := zeroed_parameters(forms, values)) is not None:
+        return inverse_quadratic(theta[zeroed], covariance_among(covariance, zeroed), scale)
     rows, values = orthonormal(forms, values)
-    touched = np.flatnonzero(rows.any(axis=0))
+    touched = touched_columns(rows)
     rows = rows[:, touched]
-    variance = covariance_among(covariance, touched)
-    # With as many rows as parameters, they are the identity.
-    variance = variance if len(rows) == len(touched) else rows @ variance @ rows.T
-    diagonal = variance.diagonal()
-    if not diagonal.min() > 1e-24 * largest_variance(covariance):
-        return np.nan
-    factor, failed = lapack.dpotrf(variance, lower=True)
-    if failed or (factor.diagonal() ** 2 <= 1e-10 * diagonal).any():
-        return np.nan
-    gap = rows @ theta[touched] - values
-    return float(gap @ lapack.dpotrs(factor, gap, lower=True)[0])
+    variance = rows @ (covariance_among(covariance, touched) @ rows.T)
+    return inverse_quadratic(rows @ theta[touched] - values, variance, scale)

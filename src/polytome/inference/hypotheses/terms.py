@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from polytome.arrays import Floats
 from polytome.design.schema import INTERCEPT
 from polytome.errors import OptionError
 from polytome.inference.coefficients import multinomial_model
 from polytome.inference.hypotheses.result import Verdict, lr_or_wald, untestable, verdict_table, wald_test
 from polytome.inference.refit import Refitter
+from polytome.linalg.forms import Forms
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 
 
-def _tester(fitted: Fitted[Any], method: str | None) -> tuple[Callable[[Floats, Floats | None], Verdict], str]:
+def _tester(fitted: Fitted[Any], method: str | None) -> tuple[Callable[[Forms, Forms | None], Verdict], str]:
     """A function that tests `forms @ theta = 0` given that other forms are zero, and the name of its method."""
     method = lr_or_wald(fitted, method)
     # In least squares the two tests are the same F, and Wald's needs no pass over the rows.
@@ -51,7 +51,7 @@ def term_table(fitted: Fitted[Any], method: str | None = None) -> Any:
     test, method = _tester(fitted, method)
     parameters, terms = fitted.model.parameters, _term_rows(fitted.model)
     verdicts = [
-        test(parameters.rows(own), parameters.rows(above) if above else None)
+        test(parameters.loadings[own], parameters.loadings[above] if above else None)
         if own
         else untestable(0, "Every column of this term is aliased.")
         for own, above in terms.values()

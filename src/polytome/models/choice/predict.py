@@ -11,7 +11,8 @@ from polytome.chunks.base import Chunks
 from polytome.chunks.threads import map_blocks
 from polytome.data.columns import Categorical, Table
 from polytome.design.sample import complete_rows, kept
-from polytome.engine.separation.cone import ZERO, distinct
+from polytome.engine.separation.cone import distinct
+from polytome.engine.separation.programs import ZERO
 from polytome.engine.variance.base import Variance
 from polytome.errors import OptionError
 from polytome.formula.evaluate import Evaluator, times

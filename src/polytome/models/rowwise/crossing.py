@@ -6,7 +6,8 @@ from polytome.arrays import Bools, Floats
 from polytome.chunks.threads import sum_blocks
 from polytome.design.encoding import BLOCK_ROWS
 from polytome.engine.likelihood import Chunk
-from polytome.engine.separation.cone import ZERO, distinct
+from polytome.engine.separation.cone import distinct
+from polytome.engine.separation.programs import ZERO
 from polytome.errors import DataError, listing
 from polytome.families.ordered import Cumulative
 from polytome.models.fitted import Fitted

@@ -8,7 +8,9 @@ import numpy as np
 from polytome.arrays import Bools, Floats
 from polytome.design.matrix import Matrix, Storage
 from polytome.engine.likelihood import Chunk
-from polytome.engine.separation.cone import ZERO, distinct
+from polytome.engine.separation.cone import distinct
+from polytome.engine.separation.detect import index_forms
+from polytome.engine.separation.programs import ZERO
 from polytome.errors import warn
 from polytome.families.base import NOT_COMPUTED, Response
 from polytome.families.ordered import Cumulative
@@ -16,6 +18,9 @@ from polytome.models.fitted import Fitted
 from polytome.models.rowwise.crossing import CROSSED_PREDICTIONS, crossed_levels
 from polytome.models.rowwise.likelihood import RowLikelihood
 from polytome.models.rowwise.model import RowModel
+
+# With more, proving each row's sign is slow.
+_MANY_CONSTRAINTS = 200
 
 
 class Predictors(NamedTuple):
@@ -62,16 +67,15 @@ class Responder:
         direction = self.likelihood.linear(self.likelihood.prepare(self.limit.direction), x)
         chunk = Chunk(x, self.family.stand_in_outcome(direction))
         generic_moves = self.likelihood.linear_indices(self.limit.generic_direction[None], chunk)[0]
-        if self.own_rows and len(self.limit.constraints) > 200:
+        if self.own_rows and self.limit.constraints.shape[0] > _MANY_CONSTRAINTS:
             # These rows are the cone's constraints, so any direction in it gives their signs, with no proof.
             moves = self.family.linear_indices(chunk.y, direction)
             return np.sign(moves) * (np.abs(moves) > ZERO), generic_moves
         indices, rows = np.nonzero(np.abs(generic_moves) > ZERO)
         first, inverse = distinct(generic_moves[indices, rows])
         divergence = np.zeros(generic_moves.shape)
-        divergence[indices, rows] = self.limit.signs(
-            self.likelihood.index_forms(chunk.take(rows[first]), indices[first])
-        )[inverse]
+        forms = index_forms(self.likelihood, self.limit, chunk.take(rows[first]), indices[first])
+        divergence[indices, rows] = self.limit.signs(forms)[inverse]
         return divergence, generic_moves
 
     def evaluate(self, at: Predictors, function: Callable[[Floats], Response]) -> Response:
