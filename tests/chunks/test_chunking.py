@@ -2,10 +2,14 @@
 
 from functools import cache
 
+import numpy as np
+import pandas as pd
 import pytest
 from chunks.cases import CASES, ROWS, as_dask, assert_same, cut, fit_case, in_memory, is_streamed, survey, write_parts
 from hypothesis import HealthCheck, Phase, example, given, settings
 from hypothesis import strategies as st
+
+import polytome as pt
 
 CUTS = st.lists(st.one_of(st.integers(0, ROWS), st.sampled_from([0, 1, ROWS - 1, ROWS])), min_size=1, max_size=5)
 QUICK = {"derandomize": True, "deadline": None, "database": None, "phases": [Phase.explicit, Phase.generate]}
@@ -65,3 +69,15 @@ def test_clusters_that_are_taken_in_turns(name, tmp_path, monkeypatch):
     expected = in_memory(name)
     monkeypatch.setattr("polytome.engine.variance.scores._MOST_TOTALS", 50)
     assert_same(fit_case(name, write_parts(tmp_path, cut(survey(), [0, 2])), memory=1), expected)
+
+
+@pytest.mark.filterwarnings("ignore:No standard error for")
+@pytest.mark.parametrize("design", [{"vcov": "HC1"}, {"cluster": "psu", "strata": "area", "recode": {"area": {2: 1}}}])
+def test_errors_that_cannot_be_estimated(design, tmp_path, client):
+    rows = np.arange(ROWS)
+    frame = pd.DataFrame({"y": np.sin(rows), "x": np.cos(rows / 3), "psu": rows % 4, "area": rows % 3})
+    frame["alone"] = (rows == 5) * 1.0
+    expected, parts = pt.linear("y ~ x + alone", frame, **design), cut(frame, [0, 7, 300])
+    assert expected.coef().std_error.isna().tolist() == [False, False, True]
+    for data, memory in ((write_parts(tmp_path, parts), 1), (as_dask(parts), None)):
+        pd.testing.assert_frame_equal(pt.linear("y ~ x + alone", data, memory=memory, **design).coef(), expected.coef())

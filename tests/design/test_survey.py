@@ -55,7 +55,7 @@ def test_a_domain_with_one_psu_in_each_stratum_has_an_error_but_no_test():
         fit = pt.linear("y ~ 1", frame, subset="psu == 0", **DESIGN)
     assert fit.coef().std_error[0] == pytest.approx(by_hand(frame, frame.psu == 0, frame.stratum, frame.psu)[0])
     for table in (fit.coef(), fit.predictions(at={})):
-        assert table[["p_value", "conf_low", "conf_high"]].isna().all(axis=None)
+        assert table[["statistic", "p_value", "conf_low", "conf_high"]].isna().all(axis=None)
     with pytest.raises(pt.OptionError, match="no degrees of freedom"):
         fit.wald("Intercept = 0")
     assert "no design degrees of freedom" in " ".join(str(fit).split())

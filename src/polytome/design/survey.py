@@ -75,11 +75,10 @@ def build_survey(units: pd.DataFrame, spec: Specification) -> Survey:
         strata, names = pd.factorize(units["stratum"])
     else:
         strata, names = np.zeros(len(units), np.intp), pd.Index([])
+    # Where no column names clusters, a unit is a stratum, and each of its rows is a PSU.
     rows, rows_used = units["rows"].to_numpy(), units["rows_used"].to_numpy()
-    if spec.cluster:
-        psus, psus_used = np.bincount(strata).astype(float), np.bincount(strata, rows_used > 0)
-    else:
-        psus, psus_used = np.bincount(strata, rows), np.bincount(strata, rows_used)
+    psus = np.bincount(strata, rows > 0 if spec.cluster else rows).astype(float)
+    psus_used = np.bincount(strata, rows_used > 0 if spec.cluster else rows_used).astype(float)
     sampled = _sampling_fractions(units, strata, names, psus, spec) if spec.fpc else np.zeros(len(psus))
     # A stratum that was taken whole, or that has no row in the analysis, adds no variance however small it is.
     lonely = (psus == 1) & (psus_used > 0) & (sampled < 1)

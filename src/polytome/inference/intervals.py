@@ -22,7 +22,8 @@ def critical_value(level: float, df: float | None) -> float:
 def interval_columns(estimate: Floats, error: Floats, df: float | None, level: float = 0.95) -> dict[str, Floats]:
     margin = critical_value(level, df) * error
     with np.errstate(divide="ignore", invalid="ignore"):
-        statistic = estimate / error
+        # With no degrees of freedom there is no test.
+        statistic = estimate / (np.nan if df == 0 else error)
     tail = special.ndtr(-np.abs(statistic)) if df is None else special.stdtr(df, -np.abs(statistic))
     return {
         "estimate": estimate,

@@ -105,7 +105,7 @@ def describe_rows(fitted: Fitted[Any]) -> Description:
         if model.outcome.labels and not model.outcome.grouped:
             outcome = variables[0].column or variables[0].factor_column
     names = list(dict.fromkeys(name for variable in variables for name in variable.columns))
-    weights = spec.weights if spec.weight_type == "frequency" else None
+    weights = spec.weighting.frequency_column
     notes = ["These figures describe the rows themselves, without their weights."] * bool(spec.weights and not weights)
     tables = fitted.rows("describing the data").tables
     return describe_tables(tables, names, weights, outcome, set(filter(None, {*factors, outcome})), notes=notes)

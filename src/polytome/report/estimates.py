@@ -125,7 +125,7 @@ def from_frame(frame: Any, level: float, reference: bool = False) -> Estimates:
         status = text.get("status") or ("undetermined" if pd.isna(row["estimate"]) else "ok")
         column[line] = Entry._make([*(float(row[name]) for name in _NUMBERS), status])
     title = "Marginal effects" if subject == "variable" else "Contrasts" if "versus" in frame else "Estimates"
-    notes = []
+    notes = [about["note"]] if "note" in about else []
     if "kind" in frame and (frame["kind"] == "difference").any():
         notes.append("The marginal effect of a category or a 0/1 variable is a difference from its reference.")
     return Estimates(columns, about.get("title", title), labels, notes=tuple(notes), about=about)

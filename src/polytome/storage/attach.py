@@ -55,7 +55,10 @@ def _difference(fitted: Fitted[Any], census: Census, sample: Sample) -> str | No
     if census.used != fitted.census.used:
         return f"it used {fitted.census.used:,} rows, and would use {census.used:,} of these"
     survey, variance = sample.survey, fitted.variance
-    if survey and (survey.psus.sum(), len(survey.psus)) != (variance.psus, variance.strata):
+    # Version 1, which holds no sums, counted PSUs of merged strata as one if they had the same number.
+    spec = fitted.model.specification
+    fused = not fitted.summaries.row_checks.sums and spec.strata in spec.recode
+    if survey and not fused and (survey.psus.sum(), len(survey.psus)) != (variance.psus, variance.strata):
         return "they have another number of clusters or strata"
     if not _agree((census.weight,), (fitted.census.weight,)):
         return "their weights have another total"

@@ -97,6 +97,7 @@ def test_a_level_inside_one_cluster_in_every_result(model, outcome, design, tmp_
         assert (rows.std_error.isna() == (rows.row < 30)).all()
         effects = fit.marginal_effects(data=frame)
         assert (effects.std_error.isna() == (effects.level == "c").fillna(False)).all()
+        assert "within one" in " ".join(str(pt.table(effects)).split())
         assert fit.predictions(frame, at={}).std_error.notna().all()
         assert "(no error)" in str(fit)
         assert "No standard error for" in str(pt.table(fit))

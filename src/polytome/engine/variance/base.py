@@ -208,4 +208,13 @@ class Variance(ABC):
 
 
 def _sandwich(bread: Covariance, middle: Floats) -> Floats:
-    return bread @ (bread @ middle).T
+    if not isinstance(bread, LowRank):
+        return bread @ middle @ bread
+    # Multiplied out, so that the large matrix is never transposed.
+    own, shared = bread.own, bread.shared
+    through = shared @ middle
+    cross = through * own + (through @ shared.T) @ shared / 2
+    covariance = middle * own
+    covariance *= own[:, None]
+    covariance += np.vstack([shared, cross]).T @ np.vstack([cross, shared])
+    return covariance

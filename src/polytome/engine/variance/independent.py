@@ -13,9 +13,10 @@ from polytome.engine.variance.scores import Scores
 from polytome.errors import DataError, OptionError
 
 # The power of 1 - leverage that divides a squared score (MacKinnon and White 1985).
-LEVERAGE_POWERS = {"HC2": 1, "HC3": 2}
+_LEVERAGE_POWERS = {"HC2": 1, "HC3": 2}
 # A leverage this near to 1 is 1, but for rounding.
 _ROUNDING = 1e-10
+_NO_LEVERAGE = "{} needs a model with a single linear predictor. Use vcov='HC1'."
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Robust(Variance):
     @classmethod
     def _score_variance(cls, specification: Specification, scores: Scores) -> Floats:
         kind = str(specification.vcov)
-        if kind in LEVERAGE_POWERS:
+        if kind in _LEVERAGE_POWERS:
             factors = partial(_inflation, kind, scores.likelihood, scores.theta, scores.inverse, scores.frequencies)
             return scores.products(factors)
         if kind == "HC0":
@@ -66,16 +67,22 @@ class Robust(Variance):
         return f"robust ({self.specification.vcov})"
 
 
+def refuse_errors_that_need_leverage(specification: Specification) -> None:
+    """For a model with no hat matrix, before any time is spent on fitting it."""
+    if specification.vcov in _LEVERAGE_POWERS:
+        raise OptionError(_NO_LEVERAGE.format(specification.vcov))
+
+
 def _inflation(
     kind: str, likelihood: Likelihood, theta: Floats, inverse: Covariance, frequencies: bool, chunk: Chunk
 ) -> Floats:
     """What HC2 or HC3 multiplies each squared score by."""
     leverage = likelihood.leverage(theta, inverse, chunk)
     if leverage is None:
-        raise OptionError(f"{kind} needs a model with a single linear predictor. Use vcov='HC1'.")
+        raise OptionError(_NO_LEVERAGE.format(kind))
     # Each of the copies that a frequency stands for has its own leverage. Any other weight adds to the row's.
     if chunk.weights is not None and not frequencies:
         leverage = leverage * chunk.weights
     if leverage.max(initial=0.0) > 1 - _ROUNDING:
         raise DataError(f"A row has leverage 1, as when it is alone in its level, so {kind} fails. Use HC1.")
-    return 1 / (1 - leverage) ** LEVERAGE_POWERS[kind]
+    return 1 / (1 - leverage) ** _LEVERAGE_POWERS[kind]

@@ -21,7 +21,7 @@ from scipy.linalg import lapack
 from polytome.arrays import Bools, Floats
 from polytome.engine.likelihood import Chunk
 from polytome.engine.variance.scores import Scores
-from polytome.linalg.arrowhead import Arrowhead, LowRank
+from polytome.linalg.arrowhead import Covariance, Information, LowRank
 
 # A direction is examined if the sandwich gives it less than this share of its expected variance.
 _SUSPECT = 1e-3
@@ -33,10 +33,8 @@ _ONE_UNIT = 1e-5
 # counts as lost. That is enough to blank an error that is pure rounding, and no other.
 _TRACE = 1e-12
 
-Information = Floats | Arrowhead
 
-
-def unestimable_part(scores: Scores, middle: Floats, covariance: Floats, dispersion: float) -> Floats | LowRank | None:
+def unestimable_part(scores: Scores, middle: Floats, covariance: Floats, dispersion: float) -> Covariance | None:
     """Roughly the covariance that the sandwich lacks, or None if it lacks nothing.
 
     `middle` is the variance of the total score, and `dispersion` the model's own ratio of that to the information.
@@ -46,7 +44,7 @@ def unestimable_part(scores: Scores, middle: Floats, covariance: Floats, dispers
         return None
     if isinstance(inverse, LowRank):
         head_trace = np.vdot(inverse.shared @ middle, inverse.shared)
-        mean_ratio = (inverse.own @ middle.diagonal() + head_trace) / len(middle)
+        mean_ratio = float(inverse.own @ middle.diagonal() + head_trace) / len(middle)
         return _Search(scores, middle, max(dispersion, mean_ratio)).with_wide_factor(inverse)
     scale = max(dispersion, float(np.vdot(inverse, middle)) / len(middle))
     # A parameter that is held has a row of zeros in both matrices.

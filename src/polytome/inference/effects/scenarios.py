@@ -113,6 +113,12 @@ class Scenarios:
             "by": headings[len(self.names) :],
             "at_means": self.population.at_means,
         }
+        variance = self.fitted.variance
+        lacks_error = np.isfinite(numbers["estimate"]) & np.isnan(numbers["std_error"])
+        if variance.unestimable is not None and lacks_error.any():
+            frame.attrs["note"] = variance.why_unestimable
+        elif variance.why_no_tests:
+            frame.attrs["note"] = variance.why_no_tests
         return frame
 
 

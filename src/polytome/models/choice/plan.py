@@ -17,6 +17,7 @@ from polytome.design.specification import Specification
 from polytome.engine.likelihood import Chunk
 from polytome.engine.maximise import Optimum, maximise
 from polytome.engine.rank import untangled
+from polytome.engine.variance.independent import refuse_errors_that_need_leverage
 from polytome.errors import (
     DataError,
     FormulaError,
@@ -144,8 +145,7 @@ def _check_options(spec: Specification, options: ChoiceOptions) -> None:
         raise OptionError(f"{options.alternative!r} cannot name both the alternative and the chooser or choice set.")
     if spec.penalty:
         raise OptionError("penalty='firth' is for binary, binomial and multinomial logits and Poisson models only.")
-    if spec.vcov in ("HC2", "HC3"):
-        raise OptionError(f"{spec.vcov} needs a model with a single linear predictor. Use vcov='HC1'.")
+    refuse_errors_that_need_leverage(spec)
 
 
 def _learn_chosen(outcome: Outcome, source: Chunks[Table], selection: Selection) -> Outcome:

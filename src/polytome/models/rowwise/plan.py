@@ -13,6 +13,7 @@ from polytome.design.schema import learn_schema
 from polytome.design.specification import Specification
 from polytome.engine.maximise import Optimum, maximise
 from polytome.engine.rank import gram_matrix, is_well_posed, untangled
+from polytome.engine.variance.independent import refuse_errors_that_need_leverage
 from polytome.errors import DataError, FormulaError, OptionError, PolytomeWarning, SeparationWarning, suggestion
 from polytome.families.base import Family
 from polytome.formula.levels import find_label
@@ -117,8 +118,8 @@ def _check_options(spec: Specification, family: Family, nominal: bool) -> None:
         raise OptionError("penalty='firth' is for binary, binomial and multinomial logits and Poisson models only.")
     if spec.offset and nominal:
         raise OptionError("A multinomial model has several linear predictors, so it takes no offset.")
-    if spec.vcov in ("HC2", "HC3") and len(family.predictors) > 1:
-        raise OptionError(f"{spec.vcov} needs a model with a single linear predictor. Use vcov='HC1'.")
+    if len(family.predictors) > 1:
+        refuse_errors_that_need_leverage(spec)
 
 
 def _check_size(model: RowModel, people: float) -> None:
