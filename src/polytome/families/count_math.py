@@ -6,11 +6,11 @@ relative to y log(y) - y, and its constant is what Stirling's formula leaves of 
 
 import numpy as np
 from numpy.polynomial import Polynomial
-from scipy.special import digamma, gammaln, polygamma
+from scipy.special import digamma, gammaln, polygamma, xlogy
 
 from polytome.arrays import Array, Floats, Ints
-from polytome.families.base import NOT_COMPUTED
 
+# Up to this count, sums over 0, 1, ... are looked up in a table, and fewer than five digits cancel.
 _LARGE = 4096
 _RATIO_SERIES = [Polynomial([(-1.0) ** k / (k + 1) for k in range(8)]).deriv(order) for order in range(3)]
 _STIRLING_SERIES = Polynomial([0, 1 / 12, 0, -1 / 360, 0, 1 / 1260, 0, -1 / 1680, 0, 1 / 1188])
@@ -32,17 +32,38 @@ def count_constant(y: Array) -> Floats:
     return constant
 
 
+def half_deviances(y: Array, expected: Floats) -> Floats:
+    """y log(y / expected) - y + expected, for each count. As written, the terms would cancel where y is large."""
+    with np.errstate(all="ignore"):
+        gap = np.log(expected / y)
+        return np.where(y > 0, y * (np.expm1(gap) - gap), expected)
+
+
+def _log_poisson_at_own_mean(y: Array) -> Floats:
+    return count_constant(y) + np.where(y > _LARGE, 0.0, xlogy(y, y) - y)
+
+
+def log_multinomial(y: Array, chances: Floats) -> Floats:
+    """The log-probability of grouped counts (k, n), as that of Poisson counts given their total. Nothing cancels."""
+    people = y.sum(axis=0)
+    saturated = sum(map(_log_poisson_at_own_mean, y)) - _log_poisson_at_own_mean(people)
+    return saturated - half_deviances(y, people * chances).sum(axis=0)
+
+
 def log1p_ratio(x: Floats, shrink: Floats, second_order: bool) -> tuple[Floats, Floats, Floats]:
-    """log(1 + x) / x and two derivatives, given shrink = 1 / (1 + x)."""
+    """log(1 + x) / x and its derivatives, given shrink = 1 / (1 + x). The second is empty unless asked for."""
     inverse = 1 / x
-    # Towards -1, x has lost the digits that shrink still has.
-    logs = np.where(x < -0.5, -np.log(shrink), np.log1p(x.clip(-0.5))) if x.min(initial=0.0) < -0.5 else np.log1p(x)
+    logs = np.log1p(x)
+    if x.min(initial=0.0) < -0.5:
+        # Towards -1, x has lost the digits that shrink still has.
+        logs = np.where(x < -0.5, -np.log(shrink), logs)
     ratio = logs * inverse
     slope = (shrink - ratio) * inverse
-    second = -(shrink * shrink + 2 * slope) * inverse if second_order else NOT_COMPUTED
+    second = -(shrink * shrink + 2 * slope) * inverse if second_order else np.empty(0)
     # The closed forms cancel near zero, where eight terms of the series are exact.
     if len(small := np.flatnonzero(np.abs(x) < 0.005)):
-        for series, values in zip(_RATIO_SERIES[: 2 + second_order], (ratio, slope, second), strict=False):
+        wanted = (ratio, slope, second) if second_order else (ratio, slope)
+        for series, values in zip(_RATIO_SERIES, wanted, strict=False):
             values[small] = series(x[small])
     return ratio, slope, second
 

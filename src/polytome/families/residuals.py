@@ -3,9 +3,10 @@
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.special import ndtri, xlogy
+from scipy.special import ndtri
 
 from polytome.arrays import Array, Floats
+from polytome.families.count_math import half_deviances
 
 ResidualKind = Literal["response", "pearson", "deviance", "quantile"]
 Tails = tuple[Floats, Floats]
@@ -61,7 +62,7 @@ def category_residuals(kind: ResidualKind, y: Array, chances: Floats, uniform: F
     if kind == "pearson":
         return standardised(observed - expected, expected)
     if kind == "deviance":
-        terms = np.where(observed > 0, xlogy(observed, observed / expected), 0.0)
+        terms = half_deviances(observed, expected)
         return np.sqrt(2 * np.maximum(terms.sum(axis=0, keepdims=True), 0.0))
     side = np.sign(np.arange(len(chances))[:, None] - y)
     below, mass, above = (chances.sum(axis=0, where=side == sign) for sign in (-1, 0, 1))

@@ -104,6 +104,9 @@ def parse_expression(text: str) -> Expression:
     try:
         tree = ast.parse(_TOKEN.sub(respell, text).strip(), mode="eval").body
     except (SyntaxError, RecursionError, MemoryError) as error:
+        # Python's parser has limits of its own on depth, which are no lower than ours.
+        if not isinstance(error, SyntaxError) or "too many nested" in error.msg:
+            raise _too_deep(text) from None
         raise FormulaError(
             f"Cannot read {text[:200]!r}. Put backticks around a column name with spaces or signs, quotes around a "
             "label, and write == to compare."
@@ -112,10 +115,14 @@ def parse_expression(text: str) -> Expression:
     return Expression(" ".join(text.replace("`", "").split()), tree, tuple(columns))
 
 
+def _too_deep(text: str) -> LimitError:
+    return LimitError(f"{text[:60]!r}... is nested over {_DEEPEST} deep. Compute it as a column first.")
+
+
 def _check(node: ast.AST, text: str, aliases: dict[str, str], depth: int = 0) -> None:
     """Refuse what is not on the allow-list, and give columns their names back."""
     if depth > _DEEPEST:
-        raise LimitError(f"{text[:60]!r}... is nested over {_DEEPEST} deep. Compute it as a column first.")
+        raise _too_deep(text)
     plain_constant = not isinstance(node, ast.Constant) or isinstance(node.value, str | int | float)
     plain_call = not isinstance(node, ast.Call) or function_name(node) in FUNCTIONS
     if not (isinstance(node, _ALLOWED_NODES) and plain_constant and plain_call):

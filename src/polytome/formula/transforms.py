@@ -10,7 +10,7 @@ import numpy as np
 from polytome.arrays import Floats
 from polytome.chunks.base import Chunks
 from polytome.chunks.quantiles import Weighted, quantiles, value_range
-from polytome.errors import DataError, FormulaError
+from polytome.errors import DataError, FormulaError, LimitError
 from polytome.formula.expressions import function_name
 
 
@@ -43,6 +43,8 @@ def learn_transform(call: ast.Call, values: Chunks[Weighted]) -> State:
         arguments = [ast.literal_eval(argument) for argument in call.args[1:]]
         keywords = {keyword.arg or "": ast.literal_eval(keyword.value) for keyword in call.keywords}
         return learn(values, *arguments, **keywords)
+    except LimitError as error:
+        raise LimitError(f"In {ast.unparse(call)[:60]}, {error}") from None
     except DataError as error:
         raise DataError(f"{ast.unparse(call)} cannot be built: {error}") from None
     except (TypeError, ValueError) as error:
@@ -70,7 +72,9 @@ def extrapolation_range(state: State, x: Floats) -> tuple[float, float] | None:
 
 
 def _whole(option: str, value: object, least: int) -> int:
-    if not isinstance(value, int) or isinstance(value, bool) or not least <= value <= _MOST_COLUMNS:
+    if isinstance(value, int) and value > _MOST_COLUMNS:
+        raise LimitError(f"{option} is {value:,}, and the limit is {_MOST_COLUMNS}. Use fewer columns.")
+    if not isinstance(value, int) or isinstance(value, bool) or value < least:
         raise ValueError(f"{option} must be a whole number from {least} to {_MOST_COLUMNS}")
     return value
 

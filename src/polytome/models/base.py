@@ -12,7 +12,7 @@ from polytome.design.outcome import Outcome
 from polytome.design.sample import Selection
 from polytome.design.schema import Schema
 from polytome.design.specification import Specification
-from polytome.engine.likelihood import Likelihood
+from polytome.engine.likelihood import Chunk, Likelihood
 from polytome.errors import OptionError
 from polytome.models.fitted import Fitted, Sample
 from polytome.models.gather import Gathered, gather
@@ -114,6 +114,10 @@ class Model(ABC):
     def loglik_constant(self, sample: Sample) -> float:
         """The part of the log-likelihood that `likelihood` leaves out because no parameter changes it."""
         return 0.0
+
+    def loglik_at_estimate(self, fitted: Fitted[Self], value: float, chunks: Chunks[Chunk]) -> float:
+        """The fit's own log-likelihood, given the value of `likelihood` there and the rows as the fit saw them."""
+        return self.full_loglik(fitted, value)
 
     def full_loglik(self, fitted: Fitted[Self], value: float) -> float:
         """A value of `likelihood` as the log-likelihood that users compare: with its constant and the raw weights."""

@@ -92,7 +92,7 @@ def with_variance(solution: Solution[M], gathered: Gathered) -> Fitted[M]:
         loglik_constant=model.loglik_constant(sample),
     )
     unpenalised = likelihood.total(optimum.theta, sample.compact, False).value if spec.penalty else optimum.value
-    return replace(fitted, loglik=model.full_loglik(fitted, unpenalised))
+    return replace(fitted, loglik=model.loglik_at_estimate(fitted, unpenalised, scores.chunks))
 
 
 def _bound_notes(fitted: Fitted[M]) -> list[Note]:

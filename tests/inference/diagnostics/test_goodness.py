@@ -82,7 +82,7 @@ def test_dependent_rows_are_refused(data, options):
         pt.binary("binary ~ x", data, **options).test_fit()
 
 
-@pytest.mark.parametrize("groups", [1, 2.5, 10**6])
+@pytest.mark.parametrize("groups", [1, 2.5])
 def test_bad_groups_are_refused(data, groups):
     with pytest.raises(pt.OptionError, match="groups"):
         pt.binary("binary ~ x", data).test_fit(groups=groups)
@@ -104,10 +104,10 @@ def test_rootogram(data):
     assert table.expected.tolist() == approx([stats.poisson.pmf(count, mean).sum() for count in range(7)])
 
 
-def test_undetermined_counts_leave_the_frequencies_untested():
+def test_rows_that_are_surely_zero_leave_the_frequencies_test_as_it_is():
     rows = {"x": [0, 0, 1, 1, 1, 1, 2] * 20, "y": [0, 1, 0, 1, 2, 3, 0] * 20}
     with pytest.warns(pt.SeparationWarning):
         fit = pt.hurdle("y ~ x", rows, dist="poisson", zero="C(x)")
-    frequencies = fit.test_fit().iloc[-1]
-    assert np.isnan(frequencies.p_value)
-    assert "undetermined" in frequencies.note
+    with pytest.warns(pt.SeparationWarning):
+        rest = pt.hurdle("y ~ x", rows, dist="poisson", zero="C(x)", subset="x < 2")
+    assert fit.test_fit().iloc[-1].p_value == pytest.approx(rest.test_fit().iloc[-1].p_value)

@@ -48,6 +48,8 @@ def test_the_table(level):
     np.testing.assert_allclose(table["estimate"], [-np.inf, b[1], np.inf], atol=1e-5)
     np.testing.assert_allclose(table["std_error"], [np.nan, covariance[1, 1] ** 0.5, np.nan], rtol=1e-3)
     assert fit.loglik == pytest.approx(loglik, abs=1e-6)
+    assert len(fit.notes) == 1
+    assert "logarithmic series" in fit.notes[0]
 
 
 def test_predictions_effects_and_residuals(fit):

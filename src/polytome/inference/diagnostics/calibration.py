@@ -12,7 +12,7 @@ from polytome.chunks.quantiles import Weighted, quantiles, value_range
 from polytome.chunks.threads import map_blocks
 from polytome.engine.likelihood import Chunk
 from polytome.engine.variance.base import Procedure
-from polytome.errors import OptionError
+from polytome.errors import LimitError, OptionError
 from polytome.families.counts import Count
 from polytome.inference.diagnostics.classification import Scored, categories, row_model, scorer, sum_scored
 from polytome.inference.intervals import critical_value, tidy
@@ -38,7 +38,9 @@ def kept_predictions(fitted: Fitted[Any], purpose: str) -> Chunks[Scored]:
 
 def grouping(scored: Chunks[Scored], score: Score, groups: int) -> Callable[[Scored], Ints]:
     """Codes for groups of about equal numbers of people, by rising score. Ties stay together, so some may be empty."""
-    if not isinstance(groups, int | np.integer) or not 2 <= groups <= MOST_GROUPS:
+    if groups > MOST_GROUPS:
+        raise LimitError(f"groups={groups!r} is past the limit of {MOST_GROUPS:,}. Ask for fewer, such as 10.")
+    if groups < 2:
         raise OptionError(f"groups must be a whole number from 2 to {MOST_GROUPS:,}, such as 10, not {groups!r}.")
     scores = scored.map(lambda part: Weighted(score(part), part.people))
     cuts = quantiles(scores, np.arange(1, groups) / groups, *value_range(scores))
@@ -117,7 +119,9 @@ def observed_counts(fitted: Fitted[Any], purpose: str, top: int | None = None) -
     """The weight of each count from 0 to `top`, then of all larger ones. The default leaves out the largest 0.5%."""
     if not isinstance(row_model(fitted, purpose).family, Count):
         raise OptionError(f"{purpose} is for models of counts, and this is a {fitted.model.specification.model} model.")
-    if top is not None and not (isinstance(top, int | np.integer) and 0 <= top <= MOST_COUNT):
+    if top is not None and top > MOST_COUNT:
+        raise LimitError(f"top={top!r} is past the limit of {MOST_COUNT:,} on the largest count shown.")
+    if top is not None and top < 0:
         raise OptionError(f"The largest count shown must be a whole number from 0 to {MOST_COUNT:,}, not {top!r}.")
     rest = 1 + (_USUAL_TOP if top is None else top)
     counts = fitted.rows(purpose).compact.reduce(

@@ -14,6 +14,7 @@ from polytome.engine.maximise import Optimum, maximise
 from polytome.engine.variance.base import Procedure
 from polytome.errors import ConvergenceError, OptionError
 from polytome.families.base import Family
+from polytome.families.count_math import half_deviances
 from polytome.families.counts import Count, NegativeBinomial, Poisson
 from polytome.inference.diagnostics.calibration import (
     kept_predictions,
@@ -74,7 +75,7 @@ def against_saturated(fitted: Fitted[RowModel]) -> list[FitTest]:
         expected = scored.predicted * (scored.y.sum(axis=0) if grouped else 1)
         possible = expected > 0
         squares = np.where(possible, (scored.y - expected) ** 2 / expected, 0.0)
-        deviances = 2 * np.where(possible, special.kl_div(scored.y, expected), 0.0)
+        deviances = 2 * np.where(possible, half_deviances(scored.y, expected), 0.0)
         cells = np.array([squares, deviances, possible, expected >= 5]).sum(axis=1)
         return np.vstack([cells, np.ones(len(scored.weights)), expected.sum(axis=0) > 1.5]) @ scored.weights
 

@@ -22,6 +22,7 @@ from polytome.models.fitted import Fitted, Sample
 from polytome.models.gather import Gathered, check_parameter_count, gather
 from polytome.models.plan import Note, Plan, Solution
 from polytome.models.rowwise.crossing import crossing_notes
+from polytome.models.rowwise.log_series import LOG_SERIES_NOTE
 from polytome.models.rowwise.model import RowModel
 from polytome.models.rowwise.notes import aliasing_notes, separation_note
 from polytome.models.rowwise.start import starting_values
@@ -85,6 +86,8 @@ class RowPlan(Plan[RowModel]):
 
     def notes(self, fitted: Fitted[RowModel], optimum: Optimum) -> list[Note]:
         notes = [Note(text, PolytomeWarning) for text in crossing_notes(fitted)]
+        if fitted.model.likelihood.infinite_directions(fitted.estimate.theta):
+            notes.append(Note(LOG_SERIES_NOTE, PolytomeWarning))
         if optimum.limit is not None:
             cause = separation_note(fitted, partial(optimum.marked, fitted.model.likelihood))
             notes.append(Note(cause, SeparationWarning))

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from polytome.arrays import Floats
+from polytome.chunks.base import Chunks
 from polytome.chunks.threads import sum_blocks
 from polytome.data.columns import Table
 from polytome.design.borrowed import owned_beside
@@ -17,6 +18,7 @@ from polytome.design.specification import Specification
 from polytome.engine.likelihood import Chunk, Likelihood
 from polytome.engine.warm_start import collapsed, pilot_sample
 from polytome.families.base import Family
+from polytome.families.count_math import log_multinomial
 from polytome.families.counts import Count
 from polytome.formula.expressions import Expression
 from polytome.models.base import Model
@@ -34,6 +36,9 @@ from polytome.models.parameters import (
 from polytome.models.rowwise.firth import Firth
 from polytome.models.rowwise.likelihood import RowLikelihood
 from polytome.models.rowwise.start import starting_values
+
+# Beyond this size, the rounding of a likelihood and of its constant reaches the seventh decimal of their sum.
+_CANCELLING_LOGLIK = 1e7
 
 
 def row_selection(spec: Specification, outcome: Outcome, variables: list[Expression]) -> Selection:
@@ -157,6 +162,25 @@ class RowStructure(Model):
             return float(values.sum() if block.weights is None else values @ block.weights)
 
         return sample.compact.reduce(lambda c: sum_blocks(lambda rows: of_block(c.take(rows)), len(c), BLOCK_ROWS))
+
+    def loglik_at_estimate(self, fitted: Fitted[Self], value: float, chunks: Chunks[Chunk]) -> float:
+        """With many trials the value and its constant are huge and cancel, so each row is then worked out whole."""
+        if not self.outcome.grouped or abs(value) < _CANCELLING_LOGLIK:
+            return self.full_loglik(fitted, value)
+        prepared = self.likelihood.prepare(fitted.estimate.theta)
+
+        def of_block(block: Chunk) -> float:
+            eta = self.likelihood.predictors(prepared, block)
+            chances = self.family.response(eta).value
+            if not self.outcomes:
+                failure = np.exp(self.family.terms(np.zeros(len(block)), eta, False).value)
+                chances = np.vstack([failure, chances])
+            values = log_multinomial(block.y, chances)
+            return float(values.sum() if block.weights is None else values @ block.weights)
+
+        total = chunks.reduce(lambda c: sum_blocks(lambda rows: of_block(c.take(rows)), len(c), BLOCK_ROWS))
+        # A probability that underflows has its logarithm only in the value.
+        return total * fitted.weight_unit if np.isfinite(total) else self.full_loglik(fitted, value)
 
     def full_loglik(self, fitted: Fitted[Self], value: float) -> float:
         if not self.family.quadratic:
