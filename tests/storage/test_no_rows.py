@@ -90,7 +90,7 @@ def test_rows_that_separation_leaves_alone_are_predicted_from_the_file(tmp_path)
 
 @pytest.mark.parametrize("seed", range(5))
 def test_separation_by_factors_predicts_from_the_file(seed, tmp_path):
-    rng, n = np.random.default_rng(seed), 600
+    rng, n = np.random.default_rng(seed), 40 if seed else 600
     data = pd.DataFrame({"x": rng.normal(size=n), "g": rng.choice([*"abcd"], n), "flag": rng.integers(0, 2, n)})
     data["y"] = rng.integers(0, 3, n)
     data.loc[data["g"].isin(["a", "b"]) & (data["y"] == 2), "y"] = 0

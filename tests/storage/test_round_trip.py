@@ -2,7 +2,7 @@
 
 import json
 import pickle
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 
 import joblib
 import numpy as np
@@ -10,13 +10,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal, assert_series_equal
-from storage.saved_cases import CASES, VERSION_1, answers, data_of, fit_of, people
+from storage.saved_cases import CASES, CURRENT, VERSION_1, answers, data_of, fit_of, people
 
 import polytome as pt
 from polytome.api.models import MODELS
 from polytome.engine.separation.cone import Limit
 from polytome.engine.separation.facets import facets_only
 from polytome.families.counts import Poisson
+from polytome.models.rowwise.model import RowModel
 from polytome.storage.families import FAMILIES
 
 
@@ -55,13 +56,16 @@ def test_rows_come_back_in_any_order(case, tmp_path):
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_version_1_files_still_open(case):
-    loaded = pt.load(VERSION_1 / f"{case}.json", data=data_of(case))
-    expected, found = json.loads((VERSION_1 / f"{case}.expected.json").read_text()), answers(loaded, case)
+@pytest.mark.parametrize("folder", [VERSION_1, CURRENT], ids=lambda folder: folder.name)
+@pytest.mark.parametrize("with_rows", [False, True])
+def test_kept_files_still_open(case, folder, with_rows):
+    needs_rows = with_rows or (case == "binary-separated" and folder != VERSION_1)
+    loaded = pt.load(folder / f"{case}.json", data=data_of(case) if needs_rows else None)
+    expected, found = json.loads((folder / f"{case}.expected.json").read_text()), answers(loaded, case)
     assert found.pop("term") == expected.pop("term")
     for name, numbers in expected.items():
         np.testing.assert_allclose(*(np.array(x.split(), float) for x in (found[name], numbers)), 1e-9, 1e-12)
-    assert loaded.formula in repr(pt.load(VERSION_1 / f"{case}.json"))
+    assert loaded.formula in repr(loaded)
 
 
 @pytest.mark.parametrize("penalty", [None, "firth"])
@@ -137,6 +141,16 @@ def test_a_family_from_outside_is_saved_once_it_is_registered(tmp_path, monkeypa
     monkeypatch.setitem(FAMILIES, "Renamed", Renamed)
     fit.save(tmp_path / "model.json")
     assert pt.load(tmp_path / "model.json")._fitted.model.family == family
+
+
+def test_a_model_from_outside_is_refused(tmp_path):
+    class Novel(RowModel):
+        pass
+
+    fitted = fit_of("poisson")._fitted
+    model = Novel(*(getattr(fitted.model, field.name) for field in fields(RowModel)))
+    with pytest.raises(pt.OptionError, match="Novel"):
+        pt.Fit(replace(fitted, model=model)).save(tmp_path / "model.json")
 
 
 @pytest.mark.parametrize("case", CASES)

@@ -4,7 +4,7 @@ Every key is named here on purpose. Files must open in every later release, so t
 """
 
 from collections.abc import Mapping
-from typing import Any, get_args
+from typing import get_args
 
 from polytome.arrays import Floats
 from polytome.design.outcome import Outcome, Reading
@@ -30,7 +30,7 @@ _READ_OPTIONS = ("sheet", "encoding", "separator", "decimal", "missing", "header
 """All but `catalog`, since a model file holds no path."""
 
 
-def facts_of(fitted: Fitted[Any], name: str | None) -> Facts:
+def facts_of(fitted: Fitted[Model], name: str | None) -> Facts:
     model = fitted.model
     return {
         "name": name,
@@ -55,7 +55,7 @@ def facts_of(fitted: Fitted[Any], name: str | None) -> Facts:
     }
 
 
-def read_fitted(facts: Entry) -> Fitted[Any]:
+def read_fitted(facts: Entry) -> Fitted[Model]:
     """Facts that do not hang together raise whatever error they run into."""
     theta = facts["estimate"]["theta"].array(None)
     census = _read_census(facts["census"])
@@ -88,7 +88,7 @@ def _model_of(facts: Entry, theta: Floats, rows: int) -> Model:
     return read_model(facts, specification, outcome, design, theta)
 
 
-def _coefficient_facts(fitted: Fitted[Any]) -> list[Facts]:
+def _coefficient_facts(fitted: Fitted[Model]) -> list[Facts]:
     """For people who read the file. Loading computes them again."""
     parameters, found = fitted.model.parameters, estimates(fitted)
     rows = zip(parameters.equations, parameters.names, found.values.tolist(), found.errors.tolist(), strict=True)

@@ -1,7 +1,6 @@
 """A fit as it is pickled: with the rows that it used, if they are in memory, and nothing of any other row."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,11 +8,12 @@ import pandas as pd
 from polytome.chunks.base import Chunks
 from polytome.data.columns import Categorical, Column, Table
 from polytome.design.survey import Survey
+from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.storage.summaries import summarised
 
 
-def for_pickle(fitted: Fitted[Any]) -> Fitted[Any]:
+def for_pickle(fitted: Fitted[Model]) -> Fitted[Model]:
     """Rows on disk or on a cluster stay there, so that a pickle of such a fit is like a loaded model."""
     if (sample := fitted.sample) is None:
         return fitted

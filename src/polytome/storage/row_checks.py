@@ -1,7 +1,5 @@
 """A few sums by which the rows that a model was fitted on are told from others, in any order."""
 
-from typing import Any
-
 import numpy as np
 
 from polytome.arrays import Floats
@@ -9,15 +7,16 @@ from polytome.chunks.threads import map_blocks
 from polytome.data.columns import Table
 from polytome.design.encoding import BLOCK_ROWS
 from polytome.design.sample import column_numbers
+from polytome.models.base import Model
 from polytome.models.fitted import Fitted, Sample
 from polytome.models.summaries import RowChecks
 
 
-def row_checks(fitted: Fitted[Any], sample: Sample) -> RowChecks:
+def row_checks(fitted: Fitted[Model], sample: Sample) -> RowChecks:
     return RowChecks(_logliks(fitted, sample), _sums(fitted, sample))
 
 
-def _logliks(fitted: Fitted[Any], sample: Sample) -> tuple[float, ...]:
+def _logliks(fitted: Fitted[Model], sample: Sample) -> tuple[float, ...]:
     """At the estimates and, under separation, beside them: their finite part may be zero, where no column matters."""
     theta = fitted.estimate.theta
     points = [theta]
@@ -27,7 +26,7 @@ def _logliks(fitted: Fitted[Any], sample: Sample) -> tuple[float, ...]:
         return tuple(float(fitted.model.likelihood.total(point, sample.compact, False).value) for point in points)
 
 
-def _sums(fitted: Fitted[Any], sample: Sample) -> tuple[float, ...]:
+def _sums(fitted: Fitted[Model], sample: Sample) -> tuple[float, ...]:
     """Sums of a mark that each row gets from its values. Those by cluster and stratum show how rows are grouped."""
     model, survey, weight_unit = fitted.model, sample.survey, fitted.weight_unit
 

@@ -2,9 +2,9 @@
 
 import os
 from dataclasses import replace
-from typing import Any
 
 from polytome.errors import OptionError
+from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.storage import version_1
 from polytome.storage.attach import attached
@@ -18,14 +18,14 @@ from polytome.storage.separation import with_safe_limit
 from polytome.storage.summaries import summarised
 
 
-def save_model(fitted: Fitted[Any], name: str | None, path: str | os.PathLike[str]) -> None:
+def save_model(fitted: Fitted[Model], name: str | None, path: str | os.PathLike[str]) -> None:
     _require_path(path)
     # This refuses a kind of model that no file can hold, before any pass over the rows.
     kind_facts(fitted.model)
     write_document(path, facts_of(_for_file(fitted), name))
 
 
-def _for_file(fitted: Fitted[Any]) -> Fitted[Any]:
+def _for_file(fitted: Fitted[Model]) -> Fitted[Model]:
     """The fit with summaries in place of its rows, and with nothing from which a row can be rebuilt."""
     sample, version = fitted.sample, fitted.summaries.file_version
     if sample is None and version not in (None, 1):
@@ -37,7 +37,9 @@ def _for_file(fitted: Fitted[Any]) -> Fitted[Any]:
     return version_1.recentred(fitted) if version == 1 else fitted
 
 
-def load_model(path: str | os.PathLike[str], data: object, memory: str | int | None) -> tuple[Fitted[Any], str | None]:
+def load_model(
+    path: str | os.PathLike[str], data: object, memory: str | int | None
+) -> tuple[Fitted[Model], str | None]:
     """The fit in a model file and its name. With `data`, it has its rows again."""
     _require_path(path)
     facts = Entry(read_document(path))

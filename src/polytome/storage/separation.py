@@ -8,7 +8,6 @@ can give rows away, so the file keeps no more than the tables of coefficients an
 from collections import defaultdict
 from dataclasses import replace
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 from scipy import linalg
@@ -22,6 +21,7 @@ from polytome.engine.separation.programs import ZERO, interior_point
 from polytome.engine.variance.base import Covariance
 from polytome.inference.effects.variables import binary_columns
 from polytome.linalg.forms import unit_rows
+from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.models.parameters import Parameters
 
@@ -62,14 +62,13 @@ def limit_from_signs(forms: Floats, signs: Floats) -> Limit:
     return Limit(space, constraints, interior, undetermined=unit_rows(project(forms[np.isnan(signs)], space)))
 
 
-def with_safe_limit(fitted: Fitted[Any]) -> Fitted[Any]:
+def with_safe_limit(fitted: Fitted[Model]) -> Fitted[Model]:
     """The fit with a limit, if it has one, from which no row can be rebuilt."""
     limit = fitted.estimate.limit
     if limit is None or limit.undetermined is not None:
         return fitted
     terms = _separating_factors(fitted)
-    if terms is not None and len(terms) <= 1:
-        # The cells of one term are what the note on separation names.
+    if terms is not None and not _may_spell_rows(fitted, terms):
         return _with_limit(fitted, facets_only(limit))
     forms = reported_forms(fitted.model.parameters)
     reported = limit_from_signs(forms, limit.signs(forms))
@@ -86,24 +85,38 @@ def with_safe_limit(fitted: Fitted[Any]) -> Fitted[Any]:
     return _with_limit(fitted, reported)
 
 
-def _with_limit(fitted: Fitted[Any], limit: Limit) -> Fitted[Any]:
+def _with_limit(fitted: Fitted[Model], limit: Limit) -> Fitted[Model]:
     return replace(fitted, estimate=replace(fitted.estimate, limit=limit))
 
 
-def _separating_factors(fitted: Fitted[Any]) -> list[set[str]] | None:
+def _separating_factors(fitted: Fitted[Model]) -> list[set[str]] | None:
     """The variables of each term without finite estimates, less terms within others. None if any is a quantity."""
     schema, parameters = fitted.model.schema, fitted.model.parameters
     diverging = ~np.isfinite(fitted.estimate.values(parameters.loadings)) & ~parameters.aliased
     names = {parameters.terms[row] for row in np.flatnonzero(diverging)} - {None, INTERCEPT}
-    variables_of = {term.name: {variable.name for variable in term.variables} for term in schema.terms}
-    terms = [variables_of.get(name, {name}) for name in names]
+    terms = [_variables_of(fitted, name) for name in names if name]
     indicators = {name for name, variable in schema.variables.items() if variable.column in binary_columns(fitted)}
     if not all(term <= {*schema.levels, *indicators} for term in terms):
         return None
     return [term for term in terms if not any(term < other for other in terms)]
 
 
-def _people_on_facets(fitted: Fitted[Any], limit: Limit) -> Floats:
+def _may_spell_rows(fitted: Fitted[Model], terms: list[set[str]]) -> bool:
+    """A cell of one term is what the note on separation names. One of several is a row if they cover the model."""
+    every_term = set(fitted.model.parameters.terms) - {None, INTERCEPT}
+    variables = set().union(*(_variables_of(fitted, name) for name in every_term if name))
+    return len(terms) > 1 and variables <= set().union(*terms)
+
+
+def _variables_of(fitted: Fitted[Model], name: str) -> set[str]:
+    """Those of a term of the coefficient table. A chooser's variable there is no term of the schema by itself."""
+    for term in fitted.model.schema.terms:
+        if term.name == name:
+            return {variable.name for variable in term.variables}
+    return {name}
+
+
+def _people_on_facets(fitted: Fitted[Model], limit: Limit) -> Floats:
     """How many people's rows give each facet. Without the rows, none are known to."""
     if fitted.sample is None or not len(limit.constraints):
         return np.zeros(len(limit.constraints))
@@ -116,7 +129,7 @@ def _people_on_facets(fitted: Fitted[Any], limit: Limit) -> Floats:
     def count(chunk: Chunk) -> Floats:
         across, along = likelihood.linear_indices(directions, chunk)
         people = chunk.y.sum(axis=0) if grouped else np.ones(len(chunk))
-        if by_frequency:
+        if by_frequency and chunk.weights is not None:
             people = people * chunk.weights
         moving = np.abs(along).max(axis=0, initial=0.0) > ZERO
         with np.errstate(all="ignore"):
@@ -126,7 +139,7 @@ def _people_on_facets(fitted: Fitted[Any], limit: Limit) -> Floats:
     return fitted.sample.chunks.reduce(count)
 
 
-def _projected_off(fitted: Fitted[Any], space: Floats) -> Fitted[Any]:
+def _projected_off(fitted: Fitted[Model], space: Floats) -> Fitted[Model]:
     """The fit with no trace of its estimates and their covariance along these orthonormal directions."""
     projection = np.eye(len(space)) - space @ space.T
     # The checks on the rows were taken at the old estimates.
@@ -134,7 +147,7 @@ def _projected_off(fitted: Fitted[Any], space: Floats) -> Fitted[Any]:
     return replace(transformed(fitted, projection), summaries=summaries)
 
 
-def transformed(fitted: Fitted[Any], matrix: Floats) -> Fitted[Any]:
+def transformed(fitted: Fitted[Model], matrix: Floats) -> Fitted[Model]:
     """The fit with `matrix @ theta` for its estimates, and the variance of that."""
 
     def carried(covariance: Covariance) -> Floats:

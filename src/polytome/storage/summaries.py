@@ -1,7 +1,6 @@
 """All that a model needs to know of its rows: computed before it is parted from them, written, and read back."""
 
 from dataclasses import replace
-from typing import Any
 
 from polytome.inference.diagnostics.measures import agreement
 from polytome.inference.diagnostics.null_model import null_model
@@ -9,12 +8,13 @@ from polytome.inference.effects.population import fitted_spreads
 from polytome.inference.effects.variables import binary_columns
 from polytome.inference.hypotheses.choice_tests import conditional_loglik
 from polytome.inference.profiles import printed_profiles
+from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.models.summaries import NullModel, Profile, ProfileTable, RowChecks, Summaries
 from polytome.storage.facts import Entry, Facts
 
 
-def summarised(fitted: Fitted[Any]) -> Fitted[Any]:
+def summarised(fitted: Fitted[Model]) -> Fitted[Model]:
     """The fit with its summaries filled in. They depend on the fit alone, and not on what it has been asked so far."""
     if fitted.sample is None:
         return fitted

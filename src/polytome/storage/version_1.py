@@ -1,7 +1,6 @@
 """Version-1 model files: reading one as version 2, and making its fit safe to save again."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array, eye_array
@@ -9,6 +8,7 @@ from scipy.sparse.linalg import spsolve
 
 from polytome.arrays import Floats
 from polytome.design.encoding import Basis, Design, Refinement
+from polytome.models.base import Model
 from polytome.models.choice.utility import alternative_variable
 from polytome.models.fitted import Fitted
 from polytome.models.summaries import RowChecks
@@ -112,7 +112,7 @@ def _profile_tables(by_base: Entry) -> list[Json]:
     return tables
 
 
-def recentred(fitted: Fitted[Any]) -> Fitted[Any]:
+def recentred(fitted: Fitted[Model]) -> Fitted[Model]:
     """The same fit about round centres. Those of version 1 were medians, and together could be one of the rows."""
     old = fitted.model
     basis = old.design.basis
