@@ -48,6 +48,8 @@ def patients(seed=0, n=80):
 BY_QUANTITIES = [
     ("binary", "ill ~ age + bmi", {}),
     ("multinomial", "stage ~ age + bmi + g", {}),
+    ("binary", "ill ~ age + bmi + I(age / 3 + bmi)", {}),
+    ("hurdle", "visits ~ I(age + 1e5) * g", {"dist": "poisson", "zero": "I(age + 1e5)"}),
     ("ordered", "stage ~ age + bmi", {}),
     ("poisson", "only ~ age + bmi", {}),
     ("poisson", "visits ~ g * age", {"vcov": "HC0"}),

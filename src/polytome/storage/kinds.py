@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from polytome.arrays import Floats
-from polytome.design.encoding import Design
+from polytome.design.encoding import Design, plan_design
 from polytome.design.outcome import MOST_CATEGORIES, Outcome
 from polytome.design.specification import Specification
 from polytome.errors import OptionError
@@ -12,7 +12,7 @@ from polytome.models.choice.likelihoods.draws import checked_draws
 from polytome.models.choice.likelihoods.mixed import Mixing
 from polytome.models.choice.model import ChoiceModel
 from polytome.models.choice.options import ChoiceOptions
-from polytome.models.choice.plan import ChoicePlan
+from polytome.models.choice.plan import ChoicePlan, planned_design
 from polytome.models.fit import with_variance
 from polytome.models.fitted import Fitted
 from polytome.models.gather import Gathered, check_parameter_count
@@ -43,12 +43,14 @@ def read_model(facts: Entry, specification: Specification, outcome: Outcome, des
 
 
 def fitted_again(model: Model, gathered: Gathered) -> Fitted[Model]:
-    """The fit of a loaded model to its own rows, with no notes."""
+    """The fit of a loaded model to its own rows, with no notes. Collinearity is judged afresh, on the plain columns."""
     if isinstance(model, ChoiceModel):
-        conditional = replace(model, nests={}, mixing=None, estimates=None)
+        design = planned_design(model.schema, model.options.alternative, gathered)
+        conditional = replace(model, design=design, nests={}, mixing=None, estimates=None)
         return with_variance(ChoicePlan.solve(conditional, gathered), gathered)
     assert isinstance(model, RowModel)
-    return with_variance(RowPlan.solve(model, gathered), gathered)
+    design = plan_design(model.schema, gathered.tables, gathered.census.used)
+    return with_variance(RowPlan.solve(replace(model, design=design), gathered), gathered)
 
 
 def _choice_facts(model: ChoiceModel) -> Facts:

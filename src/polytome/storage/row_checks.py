@@ -36,8 +36,8 @@ def _sums(fitted: Fitted[Model], sample: Sample) -> tuple[float, ...]:
         parts = [x.times(x.storage.spread(_unrelated(model.schema.size)[None]))[0], _unrelated(len(y)) @ y]
         if name := model.specification.weights:
             parts.append(column_numbers(table, name) / weight_unit)
-        if (offset := model.offset(table)) is not None:
-            parts.append(offset)
+        for name in filter(None, (model.specification.offset, model.specification.exposure)):
+            parts.append(column_numbers(table, name))
         # Marks are positive, so no sum cancels, and they grow slowly, so no large value drowns the others.
         return np.hypot(1.0, 1 + _unrelated(len(parts)) @ np.arcsinh(parts))
 

@@ -47,19 +47,29 @@ def reported_forms(parameters: Parameters) -> Floats:
 
 def limit_from_signs(forms: Floats, signs: Floats) -> Limit:
     """The widest limit in which these forms have these signs: 0 if finite, 1 or -1 if infinite, and otherwise NaN."""
-    finite = forms[(signs == 0) & forms.any(axis=1)]
-    if len(finite):
-        # The triangle of a QR factorisation has the same null space, and no more rows than columns.
-        space = linalg.null_space(np.linalg.qr(unit_rows(finite), mode="r"), rcond=_ROUNDING)
-        space[np.abs(space) < _ROUNDING] = 0.0
-    else:
-        space = np.eye(forms.shape[1])
+    space = _null_space(forms[signs == 0])
     infinite = np.abs(signs) == 1
     constraints = unit_rows(project(forms[infinite] * signs[infinite, None], space))
     interior = interior_point(constraints)[0] if len(constraints) else np.ones(space.shape[1])
     if interior is None:
         raise ValueError("its infinite estimates contradict each other")
     return Limit(space, constraints, interior, undetermined=unit_rows(project(forms[np.isnan(signs)], space)))
+
+
+def _null_space(forms: Floats) -> Floats:
+    """Orthonormal directions that move none of the forms, with exact zeros for parameters that the forms fix."""
+    involved, free = forms != 0, np.ones(forms.shape[1], bool)
+    # A form with one free parameter fixes it. That settles most, and without the rounding of a factorisation.
+    while (fixed := free & involved[(involved & free).sum(axis=1) == 1].any(axis=0)).any():
+        free &= ~fixed
+    rest = forms[(involved & free).any(axis=1)][:, free]
+    directions = np.eye(np.count_nonzero(free))
+    if len(rest):
+        # The triangle of a QR factorisation has the same null space, and no more rows than columns.
+        directions = linalg.null_space(np.linalg.qr(unit_rows(rest), mode="r"), rcond=_ROUNDING)
+    space = np.zeros((len(free), directions.shape[1]))
+    space[free] = np.where(np.abs(directions) < _ROUNDING, 0.0, directions)
+    return space
 
 
 def with_safe_limit(fitted: Fitted[Model]) -> Fitted[Model]:
@@ -93,7 +103,7 @@ def _separating_factors(fitted: Fitted[Model]) -> list[set[str]] | None:
     """The variables of each term without finite estimates, less terms within others. None if any is a quantity."""
     schema, parameters = fitted.model.schema, fitted.model.parameters
     diverging = ~np.isfinite(fitted.estimate.values(parameters.loadings)) & ~parameters.aliased
-    names = {parameters.terms[row] for row in np.flatnonzero(diverging)} - {None, INTERCEPT}
+    names = {parameters.terms[row] for row in np.flatnonzero(diverging).tolist()} - {None, INTERCEPT}
     terms = [_variables_of(fitted, name) for name in names if name]
     indicators = {name for name, variable in schema.variables.items() if variable.column in binary_columns(fitted)}
     if not all(term <= {*schema.levels, *indicators} for term in terms):

@@ -1,6 +1,7 @@
 """All that a model needs to know of its rows: computed before it is parted from them, written, and read back."""
 
 from dataclasses import replace
+from typing import Any
 
 from polytome.inference.diagnostics.measures import agreement
 from polytome.inference.diagnostics.null_model import null_model
@@ -14,7 +15,7 @@ from polytome.models.summaries import NullModel, Profile, ProfileTable, RowCheck
 from polytome.storage.facts import Entry, Facts
 
 
-def summarised(fitted: Fitted[Model]) -> Fitted[Model]:
+def summarised(fitted: Fitted[Any]) -> Fitted[Model]:
     """The fit with its summaries filled in. They depend on the fit alone, and not on what it has been asked so far."""
     if fitted.sample is None:
         return fitted

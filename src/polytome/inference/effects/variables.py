@@ -20,11 +20,12 @@ from polytome.errors import OptionError, suggestion
 from polytome.formula.evaluate import Evaluator
 from polytome.formula.expressions import Expression, column_expression, is_condition
 from polytome.formula.levels import FoundLevels, find_label, find_levels, level_codes
+from polytome.models.base import Model
 from polytome.models.fitted import Fitted, once_per_fit
 from polytome.models.rowwise.model import RowModel
 
 
-def term_columns(model: RowModel) -> list[str]:
+def term_columns(model: Model) -> list[str]:
     """The columns on the right of the formula, in their order there."""
     return list(dict.fromkeys(name for variable in model.schema.variables.values() for name in variable.columns))
 
@@ -50,7 +51,7 @@ def factor_levels(model: RowModel) -> dict[str, tuple[str, ...]]:
 
 
 @once_per_fit
-def binary_columns(fitted: Fitted[RowModel]) -> tuple[str, ...]:
+def binary_columns(fitted: Fitted[Model]) -> tuple[str, ...]:
     """The numeric columns that are 0 or 1 in every row fitted."""
     if fitted.summaries.binary_columns is not None:
         return fitted.summaries.binary_columns

@@ -78,7 +78,7 @@ class ChoicePlan(Plan[ChoiceModel]):
             raise DataError(f"Every choice set has one alternative. Check that {self.options.group!r} names the sets.")
         alternatives, base = self._learn_alternatives(gathered)
         schema = self._learn_utility(gathered, len(alternatives), base)
-        design = _planned(schema, self.options.alternative, gathered)
+        design = planned_design(schema, self.options.alternative, gathered)
         has_base = alternative_variable(self.options.alternative) in self.side.variables
         model = ChoiceModel(
             gathered.specification,
@@ -176,7 +176,7 @@ def _within_gram(design: Design, chunks: Chunks[Chunk], sets: int) -> Floats:
     return gram
 
 
-def _planned(schema: Schema, alternative: str, gathered: Gathered, dense: tuple[int, ...] = ()) -> Design:
+def planned_design(schema: Schema, alternative: str, gathered: Gathered, dense: tuple[int, ...] = ()) -> Design:
     """A design in which a chooser's variable that lies far from zero is centred, or it would repeat the constants."""
     constants, far = schema.terms[0], {}
     has_constants = constants.variables == (alternative_variable(alternative),)
@@ -219,7 +219,7 @@ def _well_posed(model: ChoiceModel, gathered: Gathered) -> tuple[ChoiceModel, Sa
         grams.append(_within_gram(design, chunks, sets))
         return grams[-1]
 
-    design = untangled(first, gram_of, partial(_planned, model.schema, model.options.alternative, gathered))
+    design = untangled(first, gram_of, partial(planned_design, model.schema, model.options.alternative, gathered))
     model = replace(model, design=design)
     if len(grams) > 1:
         sample = model.encode_sample(gathered)
