@@ -45,9 +45,7 @@ def frame_of(names: Sequence[str], fields: Sequence[Field], rows: int, notes: Se
 
 def _to_pandas(content: Column | pa.Array | pa.ChunkedArray) -> Array | ExtensionArray | pd.Series:
     if isinstance(content, Numeric):
-        values = content.values
-        whole = values.dtype == np.float64 and _are_whole(values[:_FIRST_ROWS]) and _are_whole(values)
-        return values.astype(np.int64) if whole else values
+        return _integers_if_whole(content.values)
     if not isinstance(content, Categorical):
         return content.to_pandas()
     if content.kind == "boolean":
@@ -58,5 +56,11 @@ def _to_pandas(content: Column | pa.Array | pa.ChunkedArray) -> Array | Extensio
     return pd.Categorical.from_codes(content.codes, content.labels, ordered=content.kind == "ordered")
 
 
-def _are_whole(values: Array) -> bool:
-    return bool(((np.abs(values) < LARGEST_EXACT_FLOAT) & (values == values.round())).all())
+def _integers_if_whole(values: Array) -> Array:
+    head = values[:_FIRST_ROWS]
+    if values.dtype != np.float64 or (head != head.round()).any():
+        return values
+    if not max(values.max(initial=0), -values.min(initial=0)) < LARGEST_EXACT_FLOAT:
+        return values
+    integers = values.astype(np.int64)
+    return integers if (integers == values).all() else values

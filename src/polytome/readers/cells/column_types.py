@@ -42,6 +42,17 @@ def clean(cell: str) -> str:
     return text[1:-1].replace('""', '"').strip() if quoted else text
 
 
+def leading_bytes(cells: Texts) -> Ints:
+    """The first byte of each cell, or 0 if it is empty. It rules out most cells faster than any of Arrow's tests."""
+    if isinstance(cells, pa.ChunkedArray):
+        return np.concatenate([np.zeros(0, np.uint8), *map(leading_bytes, cells.chunks)])
+    _, offsets, content = cells.buffers()
+    if content is None or not content.size:
+        return np.zeros(len(cells), np.uint8)
+    edges = np.frombuffer(offsets, np.int32, len(cells) + 1, 4 * cells.offset)
+    return np.frombuffer(content, np.uint8).take(edges[:-1], mode="clip") * (edges[1:] > edges[:-1])
+
+
 def missing_note(name: str, column: Column, markers: Iterable[str]) -> tuple[str, ...]:
     spellings = set(markers) - {""}
     return missing_sentence(name, missing_count(column), spellings) if spellings else ()
@@ -83,7 +94,8 @@ def field_from_cells(name: str, written: Texts, notation: Notation, missing: Col
 
 def cells_of(written: Texts, notation: Notation, missing: Collection[str] | None) -> Cells:
     """Some or all rows of a column, prepared so that its type can be settled by few texts."""
-    if many := _many_numbers(written, notation.decimal, missing):
+    is_coded = pa.types.is_dictionary(written.type)
+    if not is_coded and (many := _many_numbers(written, notation.decimal, missing)):
         return many
     codes, distinct = _encoded(written)
     # Numbers that repeat, such as the ids of a panel, may still be many.
@@ -180,16 +192,12 @@ def _many_numbers(written: Texts, decimal: str | None, missing: Collection[str] 
     head = written[: 2 * _MANY_VALUES]
     if len(head.unique()) <= _MANY_VALUES:
         return None
-    # A conversion that fails is slow, so the first rows show whether to try one.
+    # A conversion that fails is slow, so the first rows show which to try.
     numbers = None
-    if missing is None and _converted(head, decimal) is not None:
-        numbers = _converted(written, decimal)
-    texts, markers = written, list[str]()
-    if numbers is None:
-        if _converted(_without_markers(head, missing)[0], decimal) is None:
-            return None
-        texts, markers = _without_markers(written, missing)
-        numbers = _converted(texts, decimal)
+    for blanked in (_without_plain_markers, _without_markers):
+        if numbers is None and _converted(blanked(head, missing)[0], decimal) is not None:
+            texts, markers = blanked(written, missing)
+            numbers = _converted(texts, decimal)
     if numbers is None or np.fmax.reduce(numbers, initial=0) >= LARGEST_EXACT_FLOAT:
         return None
     # Fractions show which decimal mark is in use, however late they come.
@@ -218,8 +226,20 @@ def _first_fractions(numbers: Floats) -> list[int]:
 
 
 def _has_leading_zeros(texts: Texts) -> bool:
-    zeros = texts.filter(pc.starts_with(texts, "0"))
+    zeros = texts.filter(leading_bytes(texts) == ord("0"))
     return bool(pc.any(pc.and_(pc.ascii_is_decimal(zeros), pc.not_equal(zeros, "0"))).as_py())
+
+
+def _without_plain_markers(texts: Texts, missing: Collection[str] | None) -> tuple[Texts, list[str]]:
+    """As `_without_markers`, but several times faster: it trims nothing, and passes over what begins as a number."""
+    starts = leading_bytes(texts)
+    is_other = (starts < ord("0")) & (starts != ord("-")) | (starts > ord("9"))
+    if not is_other.any():
+        return texts, []
+    others = _cleaned(texts.filter(is_other).unique()[: _EXAMPLES + 1])
+    if len(others) > _EXAMPLES or not all(not text or is_marker(text, missing) for text in others):
+        return texts, []
+    return pc.if_else(is_other, None, texts), others
 
 
 def _without_markers(texts: Texts, missing: Collection[str] | None) -> tuple[Texts, list[str]]:

@@ -10,13 +10,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from polytome.arrays import Bools
-from polytome.readers.cells.column_types import Texts, clean, is_marker
+from polytome.readers.cells.column_types import clean, is_marker, leading_bytes
 from polytome.readers.cells.surveys import Headings, survey_headings
 from polytome.readers.options import ReadOptions
 
 SAMPLE_ROWS = 200
 """So many rows under any that the user skips show how a table is laid out."""
 _NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,\s]*(e[-+]?\d+)?", re.IGNORECASE)
+_BLANKS = ' \t\r\n"'
+"""Quotes are left in a cell where a space stands before them."""
 _TITLE_ROWS = 5
 """A survey export is still recognised under so many rows that someone has added above it."""
 
@@ -94,13 +96,22 @@ def column_names(header: Sequence[str]) -> tuple[str, ...]:
     return tuple(clean(cell) or f"column_{place + 1}" for place, cell in enumerate(header))
 
 
-def empty_rows(columns: Iterable[Texts]) -> Bools | None:
-    """Which rows are empty in all of these columns of text, or None if none is."""
-    empty = None
+def empty_rows(columns: Sequence[pa.Array | pa.ChunkedArray]) -> Bools | None:
+    """Which rows are empty in all of these columns of text or numbers, or None if none is."""
+    if not columns or any(map(_is_plainly_filled, columns)):
+        return None
+    empty = np.ones(len(columns[0]), bool)
     for column in columns:
-        # Quotes are left in a cell where a space stands before them.
-        here = pc.equal(pc.binary_length(pc.ascii_ltrim(column, ' \t\r\n"')), pa.scalar(0, pa.int32())).fill_null(True)
-        empty = here if empty is None else pc.and_(empty, here)
-        if not pc.any(empty).as_py():
+        empty &= np.asarray(pc.equal(pc.ascii_ltrim(column.cast(pa.string()), _BLANKS), "").fill_null(True))
+        if not empty.any():
             return None
-    return None if empty is None else np.asarray(empty)
+    return empty
+
+
+def _is_plainly_filled(column: pa.Array | pa.ChunkedArray) -> bool:
+    """A quick test that most columns pass: every cell is a number, or begins with something visible."""
+    if column.null_count or pa.types.is_floating(column.type):
+        return not column.null_count
+    if pa.types.is_dictionary(column.type):
+        return all(_is_plainly_filled(chunk.dictionary) for chunk in column.chunks)
+    return bool((leading_bytes(column) > ord(max(_BLANKS))).all())

@@ -13,7 +13,7 @@ from polytome.readers.cells.header import SAMPLE_ROWS, column_names, read_header
 from polytome.readers.cells.notation import Notation, file_notation, plain_number
 from polytome.readers.formats.archives import inner_name
 from polytome.readers.formats.base import NoRowsError
-from polytome.readers.formats.delimited.text import UNDECODED, DecodedText
+from polytome.readers.formats.delimited.text import MARK_UNDECODED, UNDECODED, DecodedText
 from polytome.readers.options import ReadOptions
 
 SEPARATORS = ("\t", ";", "|", ",")
@@ -39,21 +39,26 @@ class CsvLayout:
     notation: Notation
     numeric: frozenset[int]
     """The columns that begin with numbers only."""
+    fractional: frozenset[int]
+    """Those of them that begin with plain fractions and no marker of a missing value."""
+    repetitive: frozenset[int]
+    """The columns that begin with few different values."""
     notes: tuple[str, ...]
 
 
 def csv_layout(path: Path, options: ReadOptions) -> CsvLayout:
     skipped = (options.header_row or 1) - 1
     sample_rows = SAMPLE_ROWS + (options.skip_rows or 0)
-    lines = _first_lines(DecodedText(path, options.encoding), skipped + _LINES_IN_A_ROW * sample_rows)[skipped:]
+    text = DecodedText(path, options.encoding)
+    lines = _first_lines(text, skipped + _LINES_IN_A_ROW * sample_rows)[skipped:]
     separator = options.separator or _separator_of(lines, path)
     rows, line_ends = _split(lines, separator, sample_rows)
     if not any(map(any, rows)):
         where = " from header_row on" if skipped else ""
         raise DataError(f"{str(path)!r} is empty{where}. Check how it was saved.")
     header = read_header(rows, options)
-    if any(UNDECODED in name for name in header.names) and options.encoding:
-        raise UnicodeError(f"its column names are not in {options.encoding}")
+    if any(UNDECODED in name for name in header.names):
+        raise UnicodeError(f"its column names are not in the encoding {text.encoding}")
     body = [row for row in rows[header.first_data_row :] if any(row)]
     if not body:
         raise NoRowsError(f"{str(path)!r} has column names but no rows of data. Check how it was saved.")
@@ -72,18 +77,21 @@ def csv_layout(path: Path, options: ReadOptions) -> CsvLayout:
         width=width if width == len(names) + 1 and not any(columns[-1]) else len(names),
         notation=notation,
         numeric=frozenset(numeric),
+        fractional=frozenset(place for place in numeric if _are_fractions(columns[place], notation, options)),
+        repetitive=frozenset(place for place, cells in enumerate(columns) if 2 * len(set(cells)) <= len(cells)),
         notes=header.notes,
     )
 
 
 def _first_lines(text: Iterable[bytes], count: int) -> list[str]:
     head = b""
+    lines: list[str] = []
     for block in text:
         head += block
-        if len(head) > 2 * LONGEST_ROW or max(head.count(b"\n"), head.count(b"\r")) > count:
+        lines = list(islice(io.TextIOWrapper(io.BytesIO(head), "utf-8", MARK_UNDECODED, newline=""), count + 1))
+        if len(lines) > count or len(head) > 2 * LONGEST_ROW:
             break
-    # The block may end within a character.
-    return list(islice(io.TextIOWrapper(io.BytesIO(head), "utf-8", errors="ignore", newline=""), count))
+    return lines[:count]
 
 
 def _split(lines: list[str], separator: str, count: int = SAMPLE_ROWS) -> tuple[list[list[str]], list[int]]:
@@ -107,7 +115,7 @@ def _separator_of(lines: list[str], path: Path) -> str:
 
 def _fit_of(lines: list[str], separator: str) -> float:
     """The share of the first rows that this separator splits into the same number of cells, two or more."""
-    if not any(separator in line for line in lines[:SAMPLE_ROWS]):
+    if separator not in "".join(lines[:SAMPLE_ROWS]):
         return 0
     rows = [row for row in _split(lines, separator)[0] if any(row)]
     width, count = usual_width(rows)
@@ -127,3 +135,12 @@ def _aligned(headings: list[tuple[str, str]], columns: Sequence[Sequence[str]]) 
 def _are_numbers(cells: Iterable[str], notation: Notation, options: ReadOptions) -> bool:
     values = [cell for cell in set(cells) if cell and not is_marker(cell, options.missing_texts)]
     return bool(values) and all(plain_number(cell, notation.decimal or ".", notation.grouped) for cell in values)
+
+
+def _are_fractions(cells: Iterable[str], notation: Notation, options: ReadOptions) -> bool:
+    """Whole numbers may yet turn out to be codes such as 007."""
+    if notation.decimal is None or notation.grouped:
+        return False
+    values = set(cells) - {""}
+    has_marker = any(is_marker(cell, options.missing_texts) for cell in values)
+    return not has_marker and any(notation.decimal in cell for cell in values)

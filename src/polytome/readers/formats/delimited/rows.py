@@ -6,7 +6,7 @@ for the start of one long cell.
 
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +16,12 @@ from pyarrow import csv
 from polytome.errors import DataError, LimitError
 from polytome.readers.cells.header import empty_rows
 from polytome.readers.formats.delimited.layout import LONGEST_ROW, CsvLayout
+from polytome.readers.formats.delimited.text import MARK_UNDECODED, UNDECODED
 
+ColumnTypes = Mapping[int, pa.DataType]
+"""By position, the columns to parse, and what to parse them into."""
+
+_UNDECODED = UNDECODED.encode()
 _LINE_END = re.compile(rb"\r\n?|\n")
 _BLANK = " \t\r\n\x1a"
 """Old programs end a file with the last of these."""
@@ -66,13 +71,12 @@ def _after_lines(text: Iterable[bytes], count: int) -> Iterator[bytes]:
 def _whole_rows(text: Iterable[bytes], layout: CsvLayout) -> Iterator[Block]:
     lines_before, rest = layout.skip_lines, b""
     for part in text:
-        end = _end_of_rows(rest := rest + part, layout.separator)
-        if end:
-            block = Block(rest[:end], lines_before, _count_lines(rest))
-            rest = rest[end:]
-            block = block._replace(lines=block.lines - _count_lines(rest))
-            yield block
+        rest += part
+        if end := _end_of_rows(rest, layout.separator):
+            rows, rest = rest[:end], rest[end:]
+            block = Block(rows, lines_before, _count_lines(rows))
             lines_before += block.lines
+            yield block
         if len(rest) > LONGEST_ROW:
             raise LimitError(
                 f"The row from line {lines_before + 1:,} of {str(layout.path)!r} is over {LONGEST_ROW // 10**6} MB "
@@ -114,18 +118,56 @@ def _ends_in_quotes(text: bytes, end: int, separator: str) -> bool:
     return text.count(b'"', closed.end() if closed else 0, last + 1) % 2 == 1
 
 
-def parse_block(block: Block, layout: CsvLayout, positions: Sequence[int]) -> pa.Table:
-    """The text of these columns, named by their positions, without the rows that are empty in every column."""
-    table = _parsed(block, layout, positions)
+class Parsed(NamedTuple):
+    table: pa.Table
+    """Some columns, named by their positions, without the rows that are empty in every column."""
+    has_undecoded: bool
+    """Whether a cell may hold bytes that were not in the file's encoding."""
+
+
+def parse_block(block: Block, layout: CsvLayout, types: ColumnTypes) -> Parsed:
+    try:
+        table = _read(block.text, layout, types, None)
+    except pa.ArrowInvalid:
+        block = _as_valid_text(block)
+        table = _read_with_care(block, layout, types)
     if table.num_rows < block.lines and b'"' in block.text:
         _refuse_stray_quotes(block, layout)
     empty = empty_rows(table.columns)
     if empty is not None and table.num_columns < layout.width:
-        empty = empty_rows(_parsed(block, layout, range(layout.width)).columns)
-    return table if empty is None else table.filter(~empty)
+        every_column = dict.fromkeys(range(layout.width), pa.string())
+        empty = empty_rows(_read_with_care(_as_valid_text(block), layout, every_column).columns)
+    # Looking for one byte is many times faster than for three.
+    has_undecoded = _UNDECODED[:1] in block.text and _UNDECODED in block.text
+    return Parsed(table if empty is None else table.filter(~empty), has_undecoded)
 
 
-def _parsed(block: Block, layout: CsvLayout, positions: Sequence[int]) -> pa.Table:
+def _as_valid_text(block: Block) -> Block:
+    return block._replace(text=block.text.decode(errors=MARK_UNDECODED).encode())
+
+
+def _read(
+    text: bytes, layout: CsvLayout, types: ColumnTypes, on_uneven_row: Callable[[csv.InvalidRow], str] | None
+) -> pa.Table:
+    return csv.read_csv(
+        pa.BufferReader(text or b"\n"),
+        csv.ReadOptions(
+            column_names=[str(position) for position in range(layout.width)],
+            use_threads=False,
+            block_size=len(text) + 2,
+        ),
+        csv.ParseOptions(delimiter=layout.separator, invalid_row_handler=on_uneven_row),
+        csv.ConvertOptions(
+            include_columns=list(map(str, types)),
+            column_types={str(position): kind for position, kind in types.items()},
+            null_values=[""],
+            decimal_point=layout.notation.decimal or ".",
+        ),
+    )
+
+
+def _read_with_care(block: Block, layout: CsvLayout, types: ColumnTypes) -> pa.Table:
+    """Pass over blank lines, and explain a row of the wrong length. Arrow can show such a row only if it is text."""
     uneven: list[csv.InvalidRow] = []
 
     def on_uneven_row(row: csv.InvalidRow) -> str:
@@ -134,24 +176,8 @@ def _parsed(block: Block, layout: CsvLayout, positions: Sequence[int]) -> pa.Tab
         uneven.append(row)
         return "error"
 
-    names = [str(position) for position in positions]
     try:
-        return csv.read_csv(
-            pa.BufferReader(block.text or b"\n"),
-            csv.ReadOptions(
-                column_names=[str(position) for position in range(layout.width)],
-                use_threads=False,
-                block_size=len(block.text) + 2,
-            ),
-            csv.ParseOptions(delimiter=layout.separator, invalid_row_handler=on_uneven_row),
-            csv.ConvertOptions(
-                include_columns=names,
-                column_types=dict.fromkeys(names, pa.string()),
-                check_utf8=False,
-                null_values=[""],
-                strings_can_be_null=True,
-            ),
-        )
+        return _read(block.text, layout, types, on_uneven_row)
     except pa.ArrowInvalid:
         if not uneven:
             raise

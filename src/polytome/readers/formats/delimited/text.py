@@ -1,4 +1,4 @@
-"""Bytes to text. All that follows sees valid UTF-8."""
+"""Bytes to text. All that follows sees UTF-8."""
 
 import codecs
 import re
@@ -10,7 +10,8 @@ from polytome.readers.formats.archives import byte_blocks
 
 UNDECODED = "\uffff"
 """Stands for bytes that are not in the file's encoding, so that they stop only a fit that uses their column."""
-codecs.register_error("polytome.mark", lambda error: (UNDECODED, getattr(error, "end", 0)))
+MARK_UNDECODED = "polytome.mark"
+codecs.register_error(MARK_UNDECODED, lambda error: (UNDECODED, getattr(error, "end", 0)))
 
 _USUAL_ENCODINGS = ("utf-8", "windows-1252")
 """Besides UTF-16 and UTF-32, which a byte-order mark shows."""
@@ -24,32 +25,30 @@ class DecodedText:
         self.path = path
         self.encoding = encoding
         """None while the user has named none and all text has been ASCII, which reads the same in each."""
-        self.has_undecoded = False
 
     def __iter__(self) -> Iterator[bytes]:
         decoder = None
         for number, (block, _) in enumerate(byte_blocks(self.path)):
             if self.encoding is None and not block.isascii():
                 self.encoding = self._encoding_of(block)
-            if self.encoding is not None:
-                decoder = decoder or codecs.getincrementaldecoder(self.encoding)("polytome.mark")
-                block = self._encoded(decoder.decode(block))
+            # UTF-8 passes unseen, as Arrow checks the columns that it reads much faster.
+            if not self._is_utf8:
+                decoder = decoder or codecs.getincrementaldecoder(str(self.encoding))(MARK_UNDECODED)
+                block = decoder.decode(block).encode()
             if not number:
                 block = block.removeprefix(codecs.BOM_UTF8)
                 self._refuse_binary(block)
             yield block
         if decoder is not None:
-            yield self._encoded(decoder.decode(b"", final=True))
+            yield decoder.decode(b"", final=True).encode()
 
-    def _encoded(self, text: str) -> bytes:
-        self.has_undecoded |= UNDECODED in text
-        return text.encode()
+    @property
+    def _is_utf8(self) -> bool:
+        return self.encoding is None or codecs.lookup(self.encoding).name.startswith("utf-8")
 
     @property
     def notes(self) -> tuple[str, ...]:
-        if self.encoding is None or codecs.lookup(self.encoding).name.startswith("utf-8"):
-            return ()
-        return (f"The text was read in the encoding {self.encoding}.",)
+        return () if self._is_utf8 else (f"The text was read in the encoding {self.encoding}.",)
 
     def _encoding_of(self, block: bytes) -> str:
         """Judged by the first line that goes past ASCII, so that it does not depend on where the blocks are cut."""
