@@ -17,6 +17,8 @@ from polytome.readers.fields import Field
 from polytome.readers.formats.base import FileSource
 from polytome.readers.formats.registry import open_file as open_file
 
+_SEPARATE_COLUMNS = 50
+"""Joining columns in one array takes time, but pandas warns of a frame that grows to 100 separate ones."""
 _FIRST_ROWS = 1_000
 """Most columns show a fraction among these, which saves looking at the rest."""
 
@@ -32,7 +34,7 @@ def read_frame(source: FileSource, columns: Sequence[str] | None = None) -> pd.D
 def frame_of(names: Sequence[str], fields: Sequence[Field], rows: int, notes: Sequence[str] = ()) -> pd.DataFrame:
     """The frame that gives these fields back when it is fitted. `notes` are about all of them."""
     arrays = {place: _to_pandas(field.content) for place, field in enumerate(fields)}
-    frame = pd.DataFrame(arrays, index=pd.RangeIndex(rows))
+    frame = pd.DataFrame(arrays, index=pd.RangeIndex(rows), copy=len(arrays) > _SEPARATE_COLUMNS)
     frame.columns = list(names)
     for name, field in zip(names, fields, strict=True):
         pairs = value_labels_of(field.content) if isinstance(field.content, Numeric | Categorical) else None
@@ -45,15 +47,15 @@ def frame_of(names: Sequence[str], fields: Sequence[Field], rows: int, notes: Se
 
 def _to_pandas(content: Column | pa.Array | pa.ChunkedArray) -> Array | ExtensionArray | pd.Series:
     if isinstance(content, Numeric):
-        return _integers_if_whole(content.values)
+        return np.require(_integers_if_whole(content.values), requirements="W")
     if not isinstance(content, Categorical):
-        return content.to_pandas()
+        return content.to_pandas().copy()
     if content.kind == "boolean":
         absent = content.missing()
         return content.codes == 1 if absent is None else pd.arrays.BooleanArray(content.codes == 1, absent)
     if content.kind == "text":
         return text_at(content.codes, content.labels)
-    return pd.Categorical.from_codes(content.codes, content.labels, ordered=content.kind == "ordered")
+    return pd.Categorical.from_codes(content.codes.copy(), content.labels, ordered=content.kind == "ordered")
 
 
 def _integers_if_whole(values: Array) -> Array:

@@ -98,7 +98,8 @@ def column_names(header: Sequence[str]) -> tuple[str, ...]:
 
 def empty_rows(columns: Sequence[pa.Array | pa.ChunkedArray]) -> Bools | None:
     """Which rows are empty in all of these columns of text or numbers, or None if none is."""
-    if not columns or any(map(_is_plainly_filled, columns)):
+    quickest_first = sorted(columns, key=lambda column: pa.types.is_string(column.type))
+    if not columns or any(map(_is_plainly_filled, quickest_first)):
         return None
     empty = np.ones(len(columns[0]), bool)
     for column in columns:

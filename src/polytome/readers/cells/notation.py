@@ -15,6 +15,7 @@ def _pattern(decimal: str, grouping: str) -> re.Pattern[str]:
 OTHER_MARK = {".": ",", ",": "."}
 _PATTERNS = {mark: _pattern(mark, other) for mark, other in OTHER_MARK.items()}
 _TO_PLAIN = {mark: str.maketrans(mark, ".", f"{other} '’") for mark, other in OTHER_MARK.items()}
+_DIGIT = re.compile("[0-9]")
 _LIST = re.compile(r"[0-9]+(,[0-9]+){2,}")
 _PAIR = re.compile(r"([1-9][0-9]?),([1-9][0-9]?)")
 
@@ -73,8 +74,8 @@ def _column_marks(texts: Sequence[str], commas_expected: bool) -> dict[str, bool
 
 def _is_mostly_numbers(texts: Sequence[str]) -> bool:
     """Words without a digit are not counted, as they may stand for missing values."""
-    with_digits = [text for text in texts if any(map(str.isdigit, text))]
-    numbers = sum(any(pattern.fullmatch(text) for pattern in _PATTERNS.values()) for text in with_digits)
+    with_digits = list(filter(_DIGIT.search, texts))
+    numbers = sum(bool(_PATTERNS["."].fullmatch(text) or _PATTERNS[","].fullmatch(text)) for text in with_digits)
     return 2 * numbers > len(with_digits)
 
 

@@ -14,6 +14,7 @@ from polytome.readers.cells.column_types import Texts
 
 _CLOSING_ROWS = 8
 """How many rows at the end are looked at."""
+_TOP_ROWS = 1_000
 _ROWS_OF_TOTALS = 3
 """A row named as totals is refused among so many last rows, whatever follows it."""
 _FEWEST_ROWS = 5
@@ -37,13 +38,14 @@ class Moments:
 
     @classmethod
     def of(cls, values: Floats) -> "Moments":
-        if len(values) and np.isnan(values.min()):
-            values = values[~np.isnan(values)]
-        if not len(values):
-            return cls()
         with np.errstate(all="ignore"):
+            total = values.sum()
+            if np.isnan(total):
+                values = values[~np.isnan(values)]
+                total = values.sum()
             squares = np.einsum("i,i", values, values)
-            return cls(len(values), float(values.sum()), float(squares), float(values.min()), float(values.max()))
+        low, high = values.min(initial=np.inf), values.max(initial=-np.inf)
+        return cls(len(values), float(total), float(squares), float(low), float(high))
 
     def __add__(self, other: "Moments") -> "Moments":
         return Moments(
@@ -143,6 +145,12 @@ _NAMES = re.compile(
 def _statistic_named(text: str) -> int | None:
     found = _NAMES.fullmatch(text)
     return int(found.lastgroup[1:]) if found and found.lastgroup else None
+
+
+def may_end_in_summary(names: RowNames, columns: Iterable[Array]) -> bool:
+    """False for most tables, at a glance: the last rows have ordinary names, and numbers like those at the top."""
+    large = sum(column[-1] > np.fmax.reduce(column[:-1][:_TOP_ROWS], initial=0) for column in columns if len(column))
+    return bool(names.statistics) or names.last_is_unnamed or large > 1
 
 
 def refuse_summary_rows(names: RowNames, columns: Sequence[ColumnEnd], rows: int, place: str = "the data") -> None:

@@ -15,9 +15,10 @@ import pyarrow as pa
 from polytome.errors import DataError, listing
 from polytome.readers.formats.expansion import MOST_TIMES, require_expansion_within_limit
 
-BLOCK_BYTES = 1 << 20
-"""Small enough to stay in a processor's cache while it is decoded and parsed."""
+BLOCK_BYTES = 1 << 21
+"""Each block costs a call of the parser, and several are in memory at once."""
 _HEAD_BYTES = 1024
+_USUAL_LINE_BYTES = 1 << 14
 _TELLING_BYTES = 1 << 18
 """Once so much of a packed file is read, it shows how far it expands."""
 _NOTES = (".txt", ".md", ".pdf", ".doc", ".docx", ".rtf", ".htm", ".html", ".do", ".sps", ".sas", ".r", "")
@@ -43,6 +44,20 @@ class ByteBlock(NamedTuple):
     """How many of the file's own bytes had been read by the end of this block."""
 
 
+class _ToLineEnds:
+    """Reads on to the end of a line, if one is near, which saves copying each block of text to cut it there."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self.file = file
+
+    def read(self, size: int, /) -> bytes:
+        start = self.file.tell()
+        self.file.seek(start + size)
+        rest_of_line = self.file.readline(_USUAL_LINE_BYTES)
+        self.file.seek(start)
+        return self.file.read(size + len(rest_of_line))
+
+
 def is_packed(path: Path) -> bool:
     return path.suffix.lower() in (*DECOMPRESSORS, ".zip")
 
@@ -61,7 +76,7 @@ def byte_blocks(path: Path) -> Generator[ByteBlock, None, None]:
     with ExitStack() as opened:
         stored = opened.enter_context(path.open("rb"))
         opened.enter_context(_unpacking(path))
-        stream: _Readable = stored
+        stream: _Readable = _ToLineEnds(stored)
         if ending == ".zip":
             archive = opened.enter_context(zipfile.ZipFile(stored))
             stream = opened.enter_context(archive.open(_only_table(archive, path)))
@@ -76,6 +91,9 @@ def byte_blocks(path: Path) -> Generator[ByteBlock, None, None]:
 
 def first_bytes(path: Path) -> bytes:
     """The start of a file's content. One that expands too far is refused now, before time is spent on its rows."""
+    if not is_packed(path):
+        with path.open("rb") as file:
+            return file.read(_HEAD_BYTES)
     head = b""
     size = 0
     with closing(byte_blocks(path)) as blocks:

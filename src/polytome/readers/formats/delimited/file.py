@@ -15,7 +15,7 @@ from polytome.errors import DataError
 from polytome.readers.cells.across_chunks import Piece, compact
 from polytome.readers.cells.column_types import Cells, cells_of, field_from_cells
 from polytome.readers.cells.notation import Notation
-from polytome.readers.cells.summary_rows import ColumnEnd, RowNames, refuse_summary_rows
+from polytome.readers.cells.summary_rows import ColumnEnd, RowNames, may_end_in_summary, refuse_summary_rows
 from polytome.readers.fields import Contents, Field
 from polytome.readers.formats.archives import BLOCK_BYTES, byte_blocks
 from polytome.readers.formats.base import Batch, StreamedFile
@@ -104,9 +104,9 @@ class CsvFile(StreamedFile):
             return replace(found, label=self.layout.labels[position] or None)
 
         fields = list(map(field, positions) if table.num_rows < _ROWS_WORTH_THREADS else map_ahead(field, positions))
-        if row_names := self._row_names(batch):
-            ends = [ColumnEnd.of(field.content.values) for field in fields if isinstance(field.content, Numeric)]
-            refuse_summary_rows(row_names, ends, table.num_rows)
+        numbers = [field.content.values for field in fields if isinstance(field.content, Numeric)]
+        if (row_names := self._row_names(batch)) and may_end_in_summary(row_names, numbers):
+            refuse_summary_rows(row_names, list(map(ColumnEnd.of, numbers)), table.num_rows)
         return Contents(dict(zip(positions, fields, strict=True)), table.num_rows, batch.notes)
 
     def piece(self, batch: Batch, positions: Mapping[str, int], notation: Notation) -> Piece:
@@ -132,8 +132,5 @@ def _joined(batches: Iterable[Batch]) -> Batch:
 
 def _are_plain_numbers(numbers: pa.ChunkedArray) -> bool:
     """Arrow reads the marker "NaN" as a number, and rounds a long identifier."""
-    for chunk in numbers.chunks:
-        values = chunk.to_numpy(zero_copy_only=False)
-        if np.count_nonzero(values < LARGEST_EXACT_FLOAT) < len(chunk) - chunk.null_count:
-            return False
-    return True
+    plain = sum(np.count_nonzero(np.asarray(chunk) < LARGEST_EXACT_FLOAT) for chunk in numbers.chunks)
+    return bool(plain == len(numbers) - numbers.null_count)
