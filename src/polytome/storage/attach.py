@@ -1,7 +1,6 @@
 """Giving a loaded model its rows back, once they have proved to be the rows that it was fitted on."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from polytome.chunks.progress import showing_progress
 from polytome.design.sample import Census
 from polytome.errors import DataError, OptionError
 from polytome.inference.diagnostics.null_model import null_model
+from polytome.models.base import Model
 from polytome.models.fitted import Fitted, Sample
 from polytome.models.gather import Gathered
 from polytome.readers.load import load_chunks
@@ -34,7 +34,7 @@ class OtherRowsError(DataError):
 
 
 @showing_progress()
-def attached(fitted: Fitted[Any], data: object, memory: str | int | None) -> Fitted[Any]:
+def attached(fitted: Fitted[Model], data: object, memory: str | int | None) -> Fitted[Model]:
     model, source = fitted.model, open_own_data(data, fitted.model.specification.reading)
     try:
         gathered = model.gather(load_chunks(source, model.selection.columns, memory, model.unit))
@@ -50,7 +50,7 @@ def attached(fitted: Fitted[Any], data: object, memory: str | int | None) -> Fit
     return replace(fitted, sample=sample)
 
 
-def _difference(fitted: Fitted[Any], census: Census, sample: Sample) -> str | None:
+def _difference(fitted: Fitted[Model], census: Census, sample: Sample) -> str | None:
     """How these rows differ from those fitted, if they do. A file need not hold every check."""
     if census.used != fitted.census.used:
         return f"it used {fitted.census.used:,} rows, and would use {census.used:,} of these"
@@ -76,7 +76,7 @@ def _agree(found: tuple[float, ...], saved: tuple[float, ...], rounding: float =
     return bool(np.allclose(found[: len(saved)], saved, _TOLERANCE, rounding, equal_nan=True))
 
 
-def _refitted(loaded: Fitted[Any], gathered: Gathered) -> Fitted[Any]:
+def _refitted(loaded: Fitted[Model], gathered: Gathered) -> Fitted[Model]:
     """The whole of a separated fit, of which the file held only what its tables show."""
     fitted = fitted_again(loaded.model, gathered)
     if fitted.estimate.limit is None or not np.isclose(fitted.loglik, loaded.loglik, _SAME_MAXIMUM, _SAME_MAXIMUM):

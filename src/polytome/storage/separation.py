@@ -63,7 +63,7 @@ def _null_space(forms: Floats) -> Floats:
     while (fixed := free & involved[(involved & free).sum(axis=1) == 1].any(axis=0)).any():
         free &= ~fixed
     rest = forms[(involved & free).any(axis=1)][:, free]
-    directions = np.eye(np.count_nonzero(free))
+    directions = np.eye(int(free.sum()))
     if len(rest):
         # The triangle of a QR factorisation has the same null space, and no more rows than columns.
         directions = linalg.null_space(np.linalg.qr(unit_rows(rest), mode="r"), rcond=_ROUNDING)
