@@ -1,6 +1,7 @@
 """The model interface. Everything above `models` works through it, and never asks what kind of model it holds."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -17,6 +18,7 @@ from polytome.errors import OptionError
 from polytome.models.fitted import Fitted, Sample
 from polytome.models.gather import Gathered, gather
 from polytome.models.parameters import Parameters
+from polytome.models.wording import Wording
 
 
 @dataclass(frozen=True)
@@ -122,3 +124,9 @@ class Model(ABC):
     def full_loglik(self, fitted: Fitted[Self], value: float) -> float:
         """A value of `likelihood` as the log-likelihood that users compare: with its constant and the raw weights."""
         return (value + fitted.loglik_constant) * fitted.weight_unit
+
+    # In words
+
+    def wording(self, labels: Mapping[str, str]) -> Wording:
+        """`labels` are those that the source gives its columns."""
+        return Wording(self.outcome, self.outcomes, labels)

@@ -1,10 +1,15 @@
 """A row-wise model's answers to the model interface. Each is worked out in a module beside this one."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from polytome.models.rowwise.structure import RowStructure
+from polytome.models.rowwise.wording import RowWording
 
 
 @dataclass(frozen=True)
 class RowModel(RowStructure):
     """Independent rows, each an observation from one family."""
+
+    def wording(self, labels: Mapping[str, str]) -> RowWording:
+        return RowWording(self.outcome, self.outcomes, labels, self)

@@ -1,0 +1,78 @@
+"""A row-wise model in words. Its family says what the coefficients mean."""
+
+from dataclasses import dataclass
+
+from polytome.families.scales import Subject
+from polytome.models.rowwise.structure import RowStructure
+from polytome.models.wording import Equation, Wording, listed
+
+
+@dataclass(frozen=True)
+class RowWording(Wording):
+    model: RowStructure
+
+    @property
+    def event(self) -> str | None:
+        return self.outcome.labels[1] if self.outcome.reading == "binary" else None
+
+    @property
+    def people(self) -> str:
+        return "trials" if self.outcome.trials else "people"
+
+    @property
+    def facts(self) -> dict[str, str]:
+        facts = super().facts
+        ranked = self.outcome.reading == "ordinal"
+        if self.outcome.trials:
+            facts["Outcome"] += f", successes out of {self.outcome.trials}"
+        if self.outcomes:
+            facts["Outcome"] += f": {listed(self.outcomes, ' < ' if ranked else ', ')}"
+        if self.model.base is not None:
+            facts["Base outcome"] = self.model.base
+        if self.event is not None:
+            facts["Event"] = f"{self.event} (against {self.outcome.labels[0]})"
+        if ranked:
+            facts["Direction"] = "a positive coefficient favours higher outcomes"
+        return facts | self.model.family.facts
+
+    def equation(self, name: str | None) -> Equation:
+        family, base = self.model.family, self.model.base
+        scale = family.scale(name, self._subject)
+        if name is None:
+            return Equation("", "", scale)
+        shown = family.equation_name(name)
+        if base is not None:
+            return Equation(shown, f"{name} vs {base}", scale)
+        if not self.model.specification.equations:
+            return Equation(shown, shown, scale)
+        # Tests call an equation by its own name, so the printed fit gives that too.
+        heading = name if shown.casefold() == name else f"{name}: {shown}"
+        part = next((predictor.part for predictor in family.predictors if predictor.label == name), 0)
+        return Equation(shown, heading, scale, part or 0)
+
+    @property
+    def _subject(self) -> Subject:
+        several_columns = len(self.outcome.variables) > 1
+        name = "the outcome" if several_columns else self.spoken(self.outcome.name)
+        exposure = self.model.specification.exposure
+        return Subject(name, self.outcome.labels, self.model.base, exposure and self.spoken(exposure))
+
+    @property
+    def side_by_side(self) -> bool:
+        return self.model.base is not None or bool(self.model.specification.equations)
+
+    @property
+    def ratio_name(self) -> str | None:
+        return self.model.family.ratio_name
+
+    @property
+    def predicts_probability(self) -> bool:
+        return bool(self.outcome.labels or self.outcome.trials)
+
+    @property
+    def prediction(self) -> str:
+        if self.event is not None:
+            return f"probability that {self.outcome_name} = {self.event}"
+        if self.outcome.trials:
+            return f"probability of {self.outcome_name}, per trial"
+        return super().prediction
