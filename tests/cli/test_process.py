@@ -62,3 +62,13 @@ def test_an_interruption_leaves_nothing(cli, number):
     result = python(code, "predict", "model.json", "anes.csv", "-o", "out.csv")
     assert result.returncode == 128 + number and "Traceback" not in result.stderr
     assert set(Path().iterdir()) == before
+
+
+def test_a_plain_fit_loads_no_deferred_module(cli):
+    code = (
+        "import atexit, sys, types, polytome.cli; from polytome.cli.startup import DEFERRED;"
+        "ours = [name for name in DEFERRED if name.startswith('polytome')];"
+        "atexit.register(lambda: print([name for name in ours if type(sys.modules[name]) is types.ModuleType]));"
+        "polytome.cli.main()"
+    )
+    assert python(code, "fit", "multinomial", "party ~ age", "anes.csv").stdout.endswith("\n[]\n")

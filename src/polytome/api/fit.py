@@ -1,32 +1,33 @@
-"""The result of every model function. Its methods only delegate."""
+"""The result of every model function. Its methods only delegate.
+
+Modules that a plain fit does not need are imported whole, which lets the command line put off loading them.
+"""
 
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Any, Self, TypeAlias
 
 import pandas as pd
 
+from polytome.inference import tastes
 from polytome.inference.coefficients import coefficient_table, contrast_table, covariance_table, rebased
-from polytome.inference.diagnostics.goodness_of_fit import goodness_table
+from polytome.inference.diagnostics import goodness_of_fit
 from polytome.inference.diagnostics.measures import all_measures, criteria
 from polytome.inference.effects import results
-from polytome.inference.hypotheses.choice_tests import nests_table
-from polytome.inference.hypotheses.parallel_slopes import parallel_table
-from polytome.inference.hypotheses.terms import combine_table, term_table
-from polytome.inference.hypotheses.wald import combination_table, wald_table
-from polytome.inference.tastes import draws_table, person_table, willingness_table
+from polytome.inference.hypotheses import choice_tests, parallel_slopes
+from polytome.inference.hypotheses import terms as term_tests
+from polytome.inference.hypotheses import wald as wald_tests
 from polytome.models.fitted import Convergence, Fitted
 from polytome.options import output as shown
 from polytome.options import results as asked
 from polytome.options.declare import Option, changed, declared
 from polytome.options.models import Seed
-from polytome.report.checks.run import Diagnosis, diagnose
-from polytome.report.describe import Description, describe_rows
+from polytome.report import describe as description
+from polytome.report.checks import run as checks
 from polytome.report.estimates import as_list
 from polytome.report.summary import summary_table
 from polytome.report.tables.table import Table
-from polytome.report.words.explain import Explanation, explain
-from polytome.storage.pickling import for_pickle
-from polytome.storage.saving import save_model
+from polytome.report.words import explain as explanation
+from polytome.storage import pickling, saving
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -261,7 +262,7 @@ class Fit:
         >>> same_slope = fit.wald("[Independent]age = [Republican]age")
         """
         texts = [text for given in restrictions for text in as_list(given)]
-        return wald_table(self._fitted, texts)
+        return wald_tests.wald_table(self._fitted, texts)
 
     @declared
     def linear_combination(
@@ -274,7 +275,7 @@ class Fit:
         >>> fit = pt.binary("vote ~ age + income", pt.datasets.anes96(), event="Dole")
         >>> per_decade = fit.linear_combination("10 * age", exponentiate=True)
         """
-        return combination_table(self._fitted, text, level, exponentiate)
+        return wald_tests.combination_table(self._fitted, text, level, exponentiate)
 
     @declared
     def test_terms(self, method: asked.TestMethod = None) -> pd.DataFrame:
@@ -285,7 +286,7 @@ class Fit:
         >>> fit = pt.multinomial("party ~ age + income", pt.datasets.anes96())
         >>> tests = fit.test_terms()
         """
-        return term_table(self._fitted, method)
+        return term_tests.term_table(self._fitted, method)
 
     @declared
     def test_combine(self, method: asked.TestMethod = None) -> pd.DataFrame:
@@ -298,7 +299,7 @@ class Fit:
         >>> fit = pt.multinomial("party ~ age + income", pt.datasets.anes96())
         >>> tests = fit.test_combine()
         """
-        return combine_table(self._fitted, method)
+        return term_tests.combine_table(self._fitted, method)
 
     @declared
     def test_iia(
@@ -326,7 +327,7 @@ class Fit:
         >>> fit = pt.ordered("party_id ~ age + income", pt.datasets.anes96())
         >>> tests = fit.test_parallel()
         """
-        return parallel_table(self._fitted, method)
+        return parallel_slopes.parallel_table(self._fitted, method)
 
     # Measures and checks
 
@@ -375,10 +376,10 @@ class Fit:
         >>> fit = pt.binary("vote ~ age + income", pt.datasets.anes96(), event="Dole")
         >>> tests = fit.test_fit()
         """
-        return goodness_table(self._fitted, groups)
+        return goodness_of_fit.goodness_table(self._fitted, groups)
 
     @declared
-    def explain(self, *, level: asked.Level = 0.95) -> Explanation:
+    def explain(self, *, level: asked.Level = 0.95) -> "explanation.Explanation":
         """Each coefficient as a plain sentence, with its interval. The result prints, and has a `frame`.
 
         Examples
@@ -386,10 +387,10 @@ class Fit:
         >>> fit = pt.binary("vote ~ age + income", pt.datasets.anes96(), event="Dole")
         >>> sentences = fit.explain()
         """
-        return explain(self._fitted, self.coef(level=level), level)
+        return explanation.explain(self._fitted, self.coef(level=level), level)
 
     @declared
-    def describe(self) -> Description:
+    def describe(self) -> "description.Description":
         """`pt.describe` of the formula's columns, in the rows used.
 
         Examples
@@ -397,10 +398,10 @@ class Fit:
         >>> fit = pt.binary("vote ~ age + income", pt.datasets.anes96(), event="Dole")
         >>> means = fit.describe().numbers
         """
-        return describe_rows(self._fitted)
+        return description.describe_rows(self._fitted)
 
     @declared
-    def diagnose(self) -> Diagnosis:
+    def diagnose(self) -> "checks.Diagnosis":
         """Run the checks that suit the model. The result prints what to do, and has a `frame`.
 
         Examples
@@ -408,7 +409,7 @@ class Fit:
         >>> fit = pt.binary("vote ~ age + income", pt.datasets.anes96(), event="Dole")
         >>> findings = fit.diagnose()
         """
-        return diagnose(self._fitted)
+        return checks.diagnose(self._fitted)
 
     # Choice models
 
@@ -480,7 +481,7 @@ class Fit:
         >>> fit = pt.conditional_logit("chosen ~ cost + wait", trips, group="traveller", alternative="mode")
         >>> value_of_time = fit.willingness_to_pay("cost", "wait")
         """
-        return willingness_table(self._fitted, price, terms, level, method)
+        return tastes.willingness_table(self._fitted, price, terms, level, method)
 
     @declared
     def test_nests(self, method: asked.TestMethod = None) -> pd.DataFrame:
@@ -493,7 +494,7 @@ class Fit:
         >>> fit = pt.nested_logit("chosen ~ cost + wait", trips, group="traveller", alternative="mode", nests=nests)
         >>> test = fit.test_nests()
         """
-        return nests_table(self._fitted, method)
+        return choice_tests.nests_table(self._fitted, method)
 
     @declared
     def individual_coefficients(self) -> pd.DataFrame:
@@ -506,7 +507,7 @@ class Fit:
         >>> fit = pt.mixed_logit("chosen ~ cost + wait", trips, group="traveller", alternative="mode", random=random)
         >>> people = fit.individual_coefficients()
         """
-        return person_table(self._fitted)
+        return tastes.person_table(self._fitted)
 
     @declared
     def check_draws(self, draws: asked.MoreDraws = None) -> pd.DataFrame:
@@ -519,7 +520,7 @@ class Fit:
         >>> fit = pt.mixed_logit("chosen ~ cost + wait", trips, group="traveller", alternative="mode", random=random)
         >>> movement = fit.check_draws()
         """
-        return draws_table(self._fitted, draws)
+        return tastes.draws_table(self._fitted, draws)
 
     # Tables, plots and files. Matplotlib is slow to import, so what needs it is imported on first use.
 
@@ -708,7 +709,7 @@ class Fit:
         >>> fit = pt.binary("vote ~ age + income", pt.datasets.anes96(), event="Dole")
         >>> fit.save("model.json")
         """
-        save_model(self._fitted, self.name, path)
+        saving.save_model(self._fitted, self.name, path)
 
     def __getstate__(self) -> dict[str, object]:
-        return {**self.__dict__, "_fitted": for_pickle(self._fitted)}
+        return {**self.__dict__, "_fitted": pickling.for_pickle(self._fitted)}

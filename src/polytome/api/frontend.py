@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from polytome.api.fit import Fit
+from polytome.api.load import load
 from polytome.api.reading import reading_options
 from polytome.data.atomic_write import atomic_write
 from polytome.data.console import printable
@@ -14,19 +15,14 @@ from polytome.inference.effects.variables import spelt
 from polytome.readers.frames import open_source
 from polytome.readers.load import files_on_cluster
 from polytome.readers.paths import find_files
-from polytome.report.checks.run import Diagnosis
 from polytome.report.tables.from_frame import frame_table
 from polytome.report.tables.spreadsheet import inert
 from polytome.report.tables.table import ENDINGS as TABLE_ENDINGS
 from polytome.report.tables.table import Table
-from polytome.report.words.explain import Explanation
-from polytome.storage.attach import OtherRowsError
+from polytome.storage import attach
 
 __all__ = [
     "TABLE_ENDINGS",
-    "Diagnosis",
-    "Explanation",
-    "OtherRowsError",
     "Table",
     "files_named",
     "frame_table",
@@ -37,6 +33,7 @@ __all__ = [
     "printable",
     "row_notes",
     "uses_column",
+    "with_own_rows",
     "write_file",
 ]
 
@@ -70,6 +67,14 @@ def number_or_label(text: str) -> int | float | str:
     if number is None:
         return text
     return int(number) if number.is_integer() else number
+
+
+def with_own_rows(model: str, data: object, memory: str | None) -> Fit | None:
+    """The saved model with its rows, or None if these data are other rows."""
+    try:
+        return load(model, data, memory=memory)
+    except attach.OtherRowsError:
+        return None
 
 
 def uses_column(fit: Fit, name: str) -> bool:

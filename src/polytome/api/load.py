@@ -7,7 +7,7 @@ from polytome.options import output as shown
 from polytome.options import reading
 from polytome.options.declare import declared
 from polytome.readers.frames import open_source
-from polytome.storage.saving import load_model
+from polytome.storage import saving
 
 
 @declared
@@ -43,4 +43,4 @@ def load(
         if data is None:
             raise OptionError(f"`{options.given[0]}` says how to read `data`, which is not given.", options.given[0])
         data = open_source(data, options)
-    return Fit(*load_model(path, data, memory))
+    return Fit(*saving.load_model(path, data, memory))

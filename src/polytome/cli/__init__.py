@@ -8,6 +8,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 
+from polytome.cli.startup import defer_imports
 from polytome.errors import PolytomeError
 
 FAILED = 1
@@ -30,6 +31,9 @@ def main() -> None:
     sys.stdout = sys.stdout or io.TextIOWrapper(io.BytesIO())
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # --help and --version load no numerical library at all.
+    if not all(argument.startswith("-") for argument in sys.argv[1:]):
+        defer_imports()
     status = run(sys.argv[1:])
     if status:
         # Or else Python would try again at exit to write what could not be written.

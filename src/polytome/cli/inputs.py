@@ -57,11 +57,10 @@ class Reading:
             if frontend.left_rows_out(fit):
                 say(f"{outside[0]!r} is not in the model, so rows that the fit left out are averaged over too.", "note")
             return fit, data
-        try:
-            return self.load(model, data), None
-        except frontend.OtherRowsError:
-            say("These are not the rows that the model was fitted on. The results are for the rows given.", "note")
-            return fit, data
+        if own := frontend.with_own_rows(model, data, self.memory):
+            return own, None
+        say("These are not the rows that the model was fitted on. The results are for the rows given.", "note")
+        return fit, data
 
 
 def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | Path]) -> None:

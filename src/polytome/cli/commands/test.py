@@ -2,12 +2,10 @@
 
 from typing import Annotated
 
-import pandas as pd
 from cyclopts import Parameter
 
 import polytome
 from polytome.api.fit import Fit
-from polytome.api.frontend import Diagnosis, Explanation
 from polytome.cli.inputs import Files, ModelFile, Reading
 from polytome.cli.methods import TESTS, chosen
 from polytome.cli.options import Options, with_options
@@ -56,12 +54,18 @@ def test(
     with reading.opened(files) as data:
         fits = [reading.load(path, data) for path in (model, against) if path is not None]
         result = _FUNCTIONS[name](*fits, *(expression or ()), **given)
-    if isinstance(result, Diagnosis) and format not in BARE:
+    if name == "diagnose" and format not in BARE:
         emit_tables([result.table()], format)
-    elif isinstance(result, Explanation) and format == "text":
+    elif name == "explain" and format == "text":
         emit(repr(result))
+    elif name in ("diagnose", "explain"):
+        emit_frame(result.frame, format, title, **digits)
+    elif name == "stats":
+        emit_frame(result.rename_axis("measure").reset_index(), format, title, **digits)
+    elif name == "confusion":
+        emit_frame(result.reset_index(allow_duplicates=True), format, title, **digits)
     else:
-        emit_frame(_as_frame(name, result), format, title, **digits)
+        emit_frame(result, format, title, **digits)
 
 
 def _check_arguments(name: str, expression: list[str] | None, against: str | None) -> None:
@@ -72,12 +76,3 @@ def _check_arguments(name: str, expression: list[str] | None, against: str | Non
             raise OptionError(f"The test {name} takes no --{flag}.")
     if name == "combination" and len(expression or ()) > 1:
         raise OptionError("The test combination takes one --expression.")
-
-
-def _as_frame(name: str, result: pd.DataFrame | pd.Series | Diagnosis | Explanation) -> pd.DataFrame:
-    """A frame whose columns hold everything, since no index is printed."""
-    if isinstance(result, Diagnosis | Explanation):
-        return result.frame
-    if isinstance(result, pd.Series):
-        return result.rename_axis("measure").reset_index()
-    return result.reset_index(allow_duplicates=True) if name == "confusion" else result

@@ -1,0 +1,41 @@
+"""A quick start: modules that most commands never use are loaded on first use.
+
+Only the command line does this, since it has the process to itself. It holds for a module that is imported whole, as
+in `from polytome.storage import saving`, and ends when a name is taken from it.
+"""
+
+import importlib.util
+import sys
+
+DEFERRED = (
+    # Importing SciPy would load these two.
+    "numpy.f2py",
+    "numpy.testing",
+    "polytome.inference.effects.results",
+    "polytome.inference.diagnostics.goodness_of_fit",
+    "polytome.inference.hypotheses.choice_tests",
+    "polytome.inference.hypotheses.parallel_slopes",
+    "polytome.inference.hypotheses.terms",
+    "polytome.inference.hypotheses.wald",
+    "polytome.inference.tastes",
+    "polytome.report.checks.run",
+    "polytome.report.describe",
+    "polytome.report.words.explain",
+    "polytome.storage.attach",
+    "polytome.storage.pickling",
+    "polytome.storage.saving",
+)
+"""Together they would add a tenth to the time of a small fit."""
+
+
+def defer_imports() -> None:
+    """This is importlib's own recipe for lazy imports."""
+    for name in DEFERRED:
+        spec = None if name in sys.modules else importlib.util.find_spec(name)
+        if spec is None or spec.loader is None:
+            continue
+        spec.loader = importlib.util.LazyLoader(spec.loader)
+        module = sys.modules[name] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+        package, _, short_name = name.rpartition(".")
+        setattr(sys.modules[package], short_name, module)
