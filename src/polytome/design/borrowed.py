@@ -10,9 +10,10 @@ import numpy as np
 
 from polytome.arrays import Bools, Floats
 from polytome.chunks.base import Chunks, InMemory
+from polytome.chunks.block_sizes import BLOCK_ROWS
 from polytome.chunks.threads import map_blocks
 from polytome.data.columns import Categorical, Column, Numeric, Table
-from polytome.design.encoding import BLOCK_ROWS, Design
+from polytome.design.encoding import Design
 from polytome.design.matrix import Matrix
 
 R = TypeVar("R")

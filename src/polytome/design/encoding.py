@@ -1,26 +1,40 @@
 """From a table to its design matrix, in an internal basis that is centred, scaled and well conditioned."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
 from math import prod
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array, diags_array
 
 from polytome.arrays import Floats, Ints
 from polytome.chunks.base import Chunks
+from polytome.chunks.block_sizes import BLOCK_ROWS
 from polytome.chunks.threads import sum_blocks
 from polytome.data.columns import Table
 from polytome.design.matrix import Matrix, Storage
 from polytome.design.schema import CodedTerm, Schema
 from polytome.formula.evaluate import Dual, Evaluator, times
+from polytome.linalg.forms import Forms
 
-BLOCK_ROWS = 65_536
 _MIDDLE_VALUES = 6
 SPARSE_FROM = 300
 """Maps between bases are sparse arrays from this size on. Below it, dense ones have less overhead."""
+# A table is small, and quicker with plain dummies, if its rows times the square of its columns are below this.
+_SMALL_WORK = 2_000_000
+# Factors alone stay codes on all but the smallest tables, since they then become a table of counts.
+_SMALL_TABLE_ROWS, _SMALL_TABLE_DUMMIES = 1000, 30
+# So few dummies are quicker as plain columns, if there are twice as many numeric ones.
+_FEW_DUMMIES = 6
+# Sums by cell pay if a cell has this many rows on average, and if the cells of a group, or of a pair, stay in cache.
+_ROWS_PER_CELL = 8
+_MOST_CELLS_ALONE = 8192
+_CELLS_IN_A_PAIR = (16, 160)
+# Centres and scales come from about this many rows of each chunk.
+_SAMPLE_ROWS = 512
 
 
 class Refinement(NamedTuple):
@@ -74,11 +88,15 @@ class Design:
         grid = np.full([choices.stop for choices in term.choices], self.schema.size)
         inside = tuple(slice(choices.start, None) for choices in term.choices)
         grid[inside] = np.array(term.features, int).reshape(grid[inside].shape, order="F")
-        picks: Any = [[slice(None)] if name in levels else c for name, c in zip(names, term.choices, strict=True)]
-        return [
-            _Piece(tuple(p for p in zip(names, pick, strict=True) if isinstance(p[1], int)), factors, grid[pick])
-            for pick in product(*picks)
+        # A piece takes all levels of each factor, and one column of each numeric variable.
+        picks: list[Sequence[int | slice]] = [
+            [slice(None)] if name in levels else choices for name, choices in zip(names, term.choices, strict=True)
         ]
+        pieces = []
+        for pick in product(*picks):
+            numbers = tuple((name, column) for name, column in zip(names, pick, strict=True) if isinstance(column, int))
+            pieces.append(_Piece(numbers, factors, grid[pick]))
+        return pieces
 
     @cached_property
     def _plan(self) -> tuple[list[_Piece], list[_Group]]:
@@ -157,20 +175,18 @@ class Design:
         sum_blocks(fill, table.rows, BLOCK_ROWS)
         return matrix
 
-    def to_user(self, sparse: bool) -> Any:
+    def to_user(self, sparse: bool) -> Forms:
         """The matrix (F, F) that takes internal coefficients to those of the user's columns."""
         scales = self.basis.scales
         shift = -self.basis.centres * scales
         if sparse:
-            from scipy.sparse import csr_array, diags_array
-
             index = np.flatnonzero(shift)
             matrix = diags_array(scales).tocsr() + csr_array((shift[index], (0 * index, index)), (len(scales),) * 2)
         else:
             matrix = np.diag(scales)
             matrix[0] += shift
         for features, weights in self.basis.refinements:
-            change = matrix @ weights.T - (matrix[:, features].toarray() if sparse else matrix[:, features])
+            change = matrix @ weights.T - matrix[:, features]
             if sparse:
                 matrix = matrix + csr_array(change) @ diags_array(np.ones(len(scales))).tocsr()[features]
             else:
@@ -185,9 +201,10 @@ class _Products:
         self.schema, self.evaluator = schema, evaluator
         self.known: dict[str, Dual] = {}
 
-    def of(self, piece: _Piece) -> Any:
-        value: Any = 1.0
-        slope: Any = 0.0
+    def of(self, piece: _Piece) -> Floats | float:
+        """The product of the piece's numbers or, by the product rule, its derivative."""
+        value: Floats | float = 1.0
+        slope: Floats | float = 0.0
         for index, (name, column) in enumerate(piece.numbers):
             if name not in self.known:
                 self.known[name] = self.evaluator.numbers(self.schema.variables[name])
@@ -203,10 +220,66 @@ class _Products:
         return slope if self.evaluator.along else value
 
 
+def plan_design(schema: Schema, tables: Chunks[Table], rows: int, dense: tuple[int, ...] = ()) -> Design:
+    """Choose what to store as codes, and centre and scale the rest. Terms that start at `dense` are never coded."""
+    coded = tuple(start for start in _terms_to_code(schema, rows) if start not in dense)
+    design = Design(schema, Basis(coded, most_shared_cells(schema, rows), np.zeros(schema.size), np.ones(schema.size)))
+    if all(name in schema.levels for name in schema.variables):
+        return design
+    extent = tables.reduce(partial(_measure, design), _widened)
+    # Powers of two scale without rounding, and leave a column of 0 and 1 as it is.
+    powers = np.where(extent.spreads > 0, 1 - np.frexp(extent.spreads)[1], 0)
+    scales = np.ldexp(1.0, powers.clip(-1000, 1000))
+    scaled = Design(schema, replace(design.basis, centres=extent.centres, scales=scales))
+    # The layout does not depend on centres and scales, so it is not worked out again.
+    scaled.__dict__.update(_plan=design._plan, storage=design.storage)
+    return scaled
+
+
+def _terms_to_code(schema: Schema, rows: int) -> list[int]:
+    """The first feature of each term with a factor, unless plain dummies are quicker."""
+    terms = [term for term in schema.terms if term.width and any(v.name in schema.levels for v in term.variables)]
+    dummies = sum(term.width for term in terms)
+    if numeric := schema.size - 1 - dummies:
+        plain = rows * schema.size**2 < _SMALL_WORK or dummies <= min(_FEW_DUMMIES, numeric // 2)
+    else:
+        plain = rows < _SMALL_TABLE_ROWS and dummies < _SMALL_TABLE_DUMMIES
+    return [] if plain else [term.start for term in terms]
+
+
 def most_shared_cells(schema: Schema, rows: int) -> int:
-    """How many combinations of levels may share one code for each row."""
+    """How many combinations of levels may share one code: all if they are few, else so many that pairs are few."""
     all_cells = prod(len(levels) for levels in schema.levels.values())
-    return all_cells if all_cells <= min(8192, rows // 8) else int(np.clip(np.sqrt(rows / 8), 16, 160))
+    if all_cells <= min(_MOST_CELLS_ALONE, rows // _ROWS_PER_CELL):
+        return all_cells
+    return int(np.clip(np.sqrt(rows / _ROWS_PER_CELL), *_CELLS_IN_A_PAIR))
+
+
+class _Extent(NamedTuple):
+    """Where the features of a chunk lie."""
+
+    centres: Floats
+    spreads: Floats
+    rows: int
+
+
+def _measure(design: Design, table: Table) -> _Extent:
+    """Any centre and scale will do, so a few rows are enough."""
+    schema, features = design.schema, design.storage.dense
+    # The last place is for the cells that switch on no feature.
+    centres, spreads = np.zeros((2, schema.size + 1))
+    if table.rows:
+        centred = np.zeros(schema.size, bool)
+        for part in schema.parts:
+            centred[part.features] = part.intercept
+        centred[0] = False
+        few = table if table.rows <= 2 * _SAMPLE_ROWS else table.take(slice(None, None, table.rows // _SAMPLE_ROWS))
+        sample = design.encode(few)
+        centres[features] = _middles(sample.dense) * centred[features]
+        spreads[features] = np.abs(sample.dense - centres[features, None]).max(axis=1)
+        for group, multiplier in zip(design.storage.groups, sample.multipliers, strict=True):
+            spreads[group] = 1.0 if multiplier is None else np.abs(multiplier).max()
+    return _Extent(centres[:-1], spreads[:-1], table.rows)
 
 
 def _middles(columns: Floats) -> Floats:
@@ -217,47 +290,9 @@ def _middles(columns: Floats) -> Floats:
     return middle[:, 0] + (middle - middle[:, :1]).sum(axis=1) / middle.shape[1]
 
 
-def plan_design(schema: Schema, tables: Chunks[Table], rows: int, dense: tuple[int, ...] = ()) -> Design:
-    """Choose what to store as codes, and centre and scale the rest. Terms that start at `dense` are never coded."""
-    factor_terms = [t for t in schema.terms if t.width and any(v.name in schema.levels for v in t.variables)]
-    dummies = sum(term.width for term in factor_terms)
-    # A few dummies beside many numbers, or any on a small table, are quicker as plain columns.
-    # Factors alone stay codes on all but the smallest, since they then become a table of counts.
-    small = rows * schema.size**2 < 2_000_000 if dummies < schema.size - 1 else rows < 1000 and dummies < 30
-    plain = small or dummies <= min(6, (schema.size - 1 - dummies) // 2)
-    coded = () if plain else tuple(term.start for term in factor_terms if term.start not in dense)
-    design = Design(schema, Basis(coded, most_shared_cells(schema, rows), np.zeros(schema.size), np.ones(schema.size)))
-    centred = np.zeros(schema.size, bool)
-    for part in schema.parts:
-        centred[part.features] = part.intercept
-    centred[0] = False
-
-    def measure(table: Table) -> tuple[Floats, Floats, int] | None:
-        """Any centre and scale will do, so a few rows are enough."""
-        if not table.rows:
-            return None
-        sample = design.encode(table if table.rows <= 1024 else table.take(slice(None, None, table.rows // 512)))
-        middle = _middles(sample.dense)
-        centres, spreads = np.zeros((2, schema.size + 1))
-        features = design.storage.dense
-        centres[features] = middle * centred[features]
-        spreads[features] = np.abs(sample.dense - centres[features, None]).max(axis=1)
-        for group, multiplier in zip(design.storage.groups, sample.multipliers, strict=True):
-            spreads[group] = 1.0 if multiplier is None else np.abs(multiplier).max()
-        return centres[:-1], spreads[:-1], table.rows
-
-    def widen(first: Any, second: Any) -> Any:
-        """The centres of the larger chunk, and spreads that reach the rows of both."""
-        if first is None or second is None:
-            return first or second
-        large, small = (first, second) if first[2] >= second[2] else (second, first)
-        return large[0], np.maximum(large[1], small[1] + np.abs(small[0] - large[0])), large[2]
-
-    if not any(name not in schema.levels for name in schema.variables):
-        return design
-    found: Any = tables.reduce(measure, widen)
-    # Powers of two scale without rounding, and leave a column of 0 and 1 as it is.
-    scales = np.ldexp(1.0, np.where(found[1] > 0, 1 - np.frexp(found[1])[1], 0).clip(-1000, 1000))
-    scaled = Design(schema, replace(design.basis, centres=found[0], scales=scales))
-    scaled.__dict__.update(_plan=design._plan, storage=design.storage)
-    return scaled
+def _widened(first: _Extent, second: _Extent) -> _Extent:
+    """The centres of the larger chunk, and spreads that reach the rows of both."""
+    large, small = (first, second) if first.rows >= second.rows else (second, first)
+    if not small.rows:
+        return large
+    return large._replace(spreads=np.maximum(large.spreads, small.spreads + np.abs(small.centres - large.centres)))

@@ -7,17 +7,30 @@ rows, and turned into sums by feature once at the end. So a row costs its non-ze
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, permutations
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csc_array
 
 from polytome.arrays import Array, Floats, Ints
-from polytome.linalg.arrowhead import Arrowhead
+from polytome.linalg.arrowhead import Arrowhead, Information
 from polytome.linalg.triangles import upper_pairs
 
+# NumPy keeps the interpreter lock for a product whose result has fewer numbers than this.
 _LOCKED_RESULT = 500
+# With fewer rows, a product is over before another thread could gain from the lock.
+_LONG_PRODUCT = 4096
+# From this many levels on, a factor's diagonal block is kept apart.
 _WIDE = 200
+# With fewer rows, setting up a sparse product costs more than it saves.
+_SPARSE_PRODUCT_ROWS = 2048
+# Up to this many numbers, all weighted copies of a block are made at once.
+_SMALL_BLOCK = 50_000
+# From this many columns on, the symmetric product saves more than its square roots cost.
+_SYMMETRIC_PRODUCT_WIDTH = 16
+# Products of pairs of columns pay when they are shared by this many rows of weights, and by one per so many columns.
+_FEWEST_TO_SHARE = 3
+_COLUMNS_PER_SHARER = 12
 
 Sums = tuple[Floats, ...]
 """Sums by cell. They add up over blocks, and `Storage` turns them into sums by feature."""
@@ -54,7 +67,9 @@ class Storage:
         """X' v, (E, F), from `Matrix.sums`."""
         if not self.groups:
             return sums[0]
-        total: Any = sum(self._by_feature(by_cell, group) for by_cell, group in zip(sums[1:], self.groups, strict=True))
+        total = np.zeros((len(sums[0]), self.size + 1))
+        for by_cell, group in zip(sums[1:], self.groups, strict=True):
+            total += self._by_feature(by_cell, group)
         total[:, self.dense] = sums[0]
         return total[:, :-1]
 
@@ -69,7 +84,7 @@ class Storage:
         """X' diag(w) X for each row of weights, (k, F, F), from `Matrix.cross_sums`."""
         return self._cross_rows(sums, np.arange(self.size))[0] if self.groups else sums[0]
 
-    def collect_compactly(self, sums: Sums) -> Any:
+    def collect_compactly(self, sums: Sums) -> Information:
         """X' diag(w) X for a single row of weights. It is an `Arrowhead` where that saves much."""
         if self._head is None:
             return self.collect_cross(sums)[0]
@@ -187,7 +202,8 @@ class Matrix:
             images += _scaled(border.take(features, axis=2), multiplier)
             for earlier, (others, other_multiplier) in enumerate(entries[: index + 1]):
                 values = flat.take(features * matrices.shape[1] + others, axis=1)
-                total += (1 + (earlier < index)) * _scaled(_scaled(values, multiplier), other_multiplier)
+                times = 1 if earlier == index else 2
+                total += times * _scaled(_scaled(values, multiplier), other_multiplier)
         return total + np.einsum("kdn,dn->kn", images, self.dense)
 
     def expanded(self) -> Floats:
@@ -212,7 +228,7 @@ def _bin(cells: Ints, values: Floats, size: int) -> Floats:
 
 def _bin_products(cells: Ints, left: Floats, right: Floats, size: int) -> Floats:
     """The sum of left[i] * right[j] in each cell: (i, j, size)."""
-    if len(cells) < 2048 or min(len(left), len(right)) < 2:
+    if len(cells) < _SPARSE_PRODUCT_ROWS or min(len(left), len(right)) < 2:
         return np.stack([_bin(cells, left * row, size) for row in right], axis=1)
     if len(left) < len(right):
         return _bin_products(cells, right, left, size).swapaxes(0, 1)
@@ -230,25 +246,40 @@ def inner_products(left: Floats, right: Floats) -> Floats:
     """left @ right.T. NumPy keeps the interpreter lock for a small result, so a long product is cut into a stack."""
     pieces = _LOCKED_RESULT // max(len(left) * len(right), 1) + 1
     length = left.shape[1] // pieces
-    if pieces == 1 or left.shape[1] < 4096:
+    if pieces == 1 or left.shape[1] < _LONG_PRODUCT:
         return left @ right.T
     first, second = (side[:, : pieces * length].reshape(len(side), pieces, length) for side in (left, right))
     rest = left[:, pieces * length :] @ right[:, pieces * length :].T
     return (first.transpose(1, 0, 2) @ second.transpose(1, 2, 0)).sum(axis=0) + rest
 
 
+def _shares_products(width: int, count: int) -> bool:
+    return count >= _FEWEST_TO_SHARE and width <= _COLUMNS_PER_SHARER * count
+
+
+def cross_numbers(width: int, count: int) -> int:
+    """The temporaries per row of `Matrix.cross_sums`, for `width` dense columns and `count` rows of weights."""
+    return width * (width + 1) // 2 if _shares_products(width, count) else width
+
+
+def _weighted_cross(dense: Floats, weights: Floats) -> Floats:
+    """X' diag(w) X. With weights of one sign it is a matrix times its own transpose, which takes half the work."""
+    if len(dense) >= _SYMMETRIC_PRODUCT_WIDTH and (weights.min() >= 0 or weights.max() <= 0):
+        half = dense * np.sqrt(np.abs(weights))
+        return np.copysign(1.0, weights.sum()) * np.dot(half, half.T)
+    return inner_products(dense * weights, dense)
+
+
 def _dense_cross(dense: Floats, weights: Floats) -> Floats:
+    """X' diag(w) X for each row of weights, by the quickest of three routes."""
     width, rows = dense.shape
     count = len(weights)
-    if count * width * rows < 50_000:
+    if count * width * rows < _SMALL_BLOCK:
         return ((weights[:, None] * dense).reshape(count * width, rows) @ dense.T).reshape(count, width, width)
     cross = np.empty((count, width, width))
-    if count < 3 or width > 12 * count:
+    if not _shares_products(width, count):
         for matrix, row in zip(cross, weights, strict=True):
-            # A wide matrix times its own transpose takes half the work.
-            sign = 0 if width < 16 else 1 if row.min() >= 0 else -1 if row.max() <= 0 else 0
-            half = dense * (np.sqrt(sign * row) if sign else row)
-            matrix[:] = sign * np.dot(half, half.T) if sign else inner_products(half, dense)
+            matrix[:] = _weighted_cross(dense, row)
         return cross
     # Both triangles packed, it is one product: (weights x rows) by (rows x pairs of columns).
     left, right = upper_pairs(width)

@@ -6,7 +6,7 @@ from scipy.sparse import eye_array
 
 from polytome.arrays import Floats, Ints
 from polytome.chunks.base import Chunks
-from polytome.engine.likelihood import Chunk, Information, Likelihood, Spread, Total
+from polytome.engine.likelihood import Chunk, Information, Likelihood, Separable, Spread, Total
 from polytome.linalg.arrowhead import LowRank, embedded, submatrix
 from polytome.linalg.forms import Forms, dense
 
@@ -85,8 +85,10 @@ class Constrained(Likelihood):
         with np.errstate(all="ignore"):
             return Total(value, self.restrict(gradient), matrix if matrix is None else self.restrict_matrix(matrix))
 
-    def linear_indices(self, directions: Floats, chunk: Chunk) -> Floats:
-        return self.inner.linear_indices(self.direction(directions), chunk)
+    @property
+    def separable(self) -> Separable | None:
+        inner = self.inner.separable
+        return None if inner is None else _ConstrainedIndices(self, inner)
 
     @property
     def unpenalised(self) -> Likelihood:
@@ -104,11 +106,19 @@ class Constrained(Likelihood):
     def runs_away(self, theta: Floats) -> bool:
         return self.inner.runs_away(self.expand(theta))
 
+
+class _ConstrainedIndices(Separable):
+    def __init__(self, restrictions: Constrained, inner: Separable) -> None:
+        self.restrictions, self.inner = restrictions, inner
+
+    def linear_indices(self, directions: Floats, chunk: Chunk) -> Floats:
+        return self.inner.linear_indices(self.restrictions.direction(directions), chunk)
+
     def recession_signs(self, theta: Floats, chunk: Chunk) -> Floats:
-        return self.inner.recession_signs(self.expand(theta), chunk)
+        return self.inner.recession_signs(self.restrictions.expand(theta), chunk)
 
     def index_forms(self, chunk: Chunk, which: Ints) -> Floats:
-        return self.restrict(self.inner.index_forms(chunk, which))
+        return self.restrictions.restrict(self.inner.index_forms(chunk, which))
 
-    def index_gram(self, theta: Floats, chunk: Chunk) -> Floats:
-        return self.restrict_matrix(self.inner.index_gram(self.expand(theta), chunk))
+    def index_gram(self, theta: Floats, chunk: Chunk) -> Information:
+        return self.restrictions.restrict_matrix(self.inner.index_gram(self.restrictions.expand(theta), chunk))

@@ -9,9 +9,8 @@ import numpy as np
 from polytome.arrays import Array, Floats, Ints
 from polytome.chunks.base import Chunks
 from polytome.families.base import GENERAL_ADVICE, NOT_COMPUTED
-from polytome.linalg.arrowhead import Arrowhead, LowRank
-
-Information = Floats | Arrowhead
+from polytome.linalg.arrowhead import Covariance
+from polytome.linalg.arrowhead import Information as Information
 
 
 @dataclass(frozen=True)
@@ -56,6 +55,30 @@ class Spread(NamedTuple):
     deviation: Floats
     low: Floats
     high: Floats
+
+
+class Separable(ABC):
+    """The optional part of a likelihood that lets the engine find separation, and fit the limiting model.
+
+    Each observation depends on R indices that are linear in theta, as in `Family`. The likelihood's `total` has to
+    honour a chunk's `divergence`.
+    """
+
+    @abstractmethod
+    def linear_indices(self, directions: Floats, chunk: Chunk) -> Floats:
+        """How far the indices move along each of the directions (k, size): (k, R, n)."""
+
+    @abstractmethod
+    def recession_signs(self, theta: Floats, chunk: Chunk) -> Floats:
+        """(R, n): the way in which each index can run for ever, 0 for neither, and NaN where it does not matter."""
+
+    @abstractmethod
+    def index_forms(self, chunk: Chunk, which: Ints) -> Floats:
+        """For each observation, the linear form of one of its indices: (n, size)."""
+
+    @abstractmethod
+    def index_gram(self, theta: Floats, chunk: Chunk) -> Information:
+        """A matrix whose null space is the directions that move no index that matters and has not diverged."""
 
 
 class Likelihood(ABC):
@@ -121,23 +144,18 @@ class Likelihood(ABC):
         """The sum of chunk.weights * score within each of `count` chunk.units: (count, size)."""
         raise NotImplementedError
 
-    def leverage(self, theta: Floats, inverse: Floats | LowRank, chunk: Chunk) -> Floats | None:
+    def leverage(self, theta: Floats, inverse: Covariance, chunk: Chunk) -> Floats | None:
         """The diagonal of the hat matrix at a weight of one, or None where the model has no such matrix."""
         return None
 
-    # For separation, as in `Family`. Indices are linear in theta, and an observation has R of them.
+    @property
+    def separable(self) -> Separable | None:
+        """What finding separation takes. Without it, a maximum at infinity ends in a `ConvergenceError`."""
+        return self if isinstance(self, Separable) else None
 
-    def linear_indices(self, directions: Floats, chunk: Chunk) -> Floats:
-        """How far the indices move along each of the directions (k, size): (k, R, n)."""
-        raise NotImplementedError
 
-    def recession_signs(self, theta: Floats, chunk: Chunk) -> Floats:
-        raise NotImplementedError
-
-    def index_forms(self, chunk: Chunk, which: Ints) -> Floats:
-        """For each observation, the linear form of one of its indices: (n, size)."""
-        raise NotImplementedError
-
-    def index_gram(self, theta: Floats, chunk: Chunk) -> Floats:
-        """A matrix whose null space is the directions that move no index that matters and has not diverged."""
-        raise NotImplementedError
+def indices_of(likelihood: Likelihood) -> Separable:
+    """For code that is reached only with a likelihood that can be separated."""
+    separable = likelihood.separable
+    assert separable is not None
+    return separable

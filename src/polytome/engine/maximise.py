@@ -154,14 +154,14 @@ def _highest(candidates: Sequence[Candidate], finish: Finish) -> Optimum:
 
 def _climb(likelihood: Likelihood, chunks: Chunks[Chunk], theta: Floats, guess: Information | None = None) -> Optimum:
     """To the maximum that theta leads to, on all rows."""
-    if likelihood.penalised:
+    if likelihood.penalised or likelihood.separable is None:
         return Optimum(converge(likelihood, chunks, theta))
     point, finite = explore(likelihood, chunks, theta, rough=False, guess=guess)
     return Optimum(point) if finite else _limiting(likelihood, chunks, point, point.theta)
 
 
 def _climb_from_pilot(likelihood: Likelihood, chunks: Chunks[Chunk], start: Floats, pilot: Chunks[Chunk]) -> Optimum:
-    if not likelihood.monotone:
+    if not likelihood.monotone or likelihood.separable is None:
         return _climb(likelihood, chunks, *_rough_fit(Ridge(likelihood, start, np.ones(len(start))), pilot, start))
     # A finite maximum on some of the rows proves one on all of them.
     point, finite = explore(likelihood, pilot, start, rough=True)

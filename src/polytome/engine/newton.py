@@ -152,9 +152,11 @@ def converge(
 
 def widest_move(likelihood: Likelihood, chunks: Chunks[Chunk], step: Floats) -> float:
     """The most that the step moves any two indices of one observation apart, or any from zero."""
+    if (separable := likelihood.separable) is None:
+        return float(np.abs(step).max(initial=0.0))
 
     def widest(chunk: Chunk) -> float:
-        moves = likelihood.linear_indices(step[None], chunk)[0]
+        moves = separable.linear_indices(step[None], chunk)[0]
         return float((moves.max(axis=0, initial=0.0) - moves.min(axis=0, initial=0.0)).max(initial=0.0))
 
     return chunks.reduce(widest, max)

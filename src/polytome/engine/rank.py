@@ -7,27 +7,38 @@ in passes over chunks.
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from polytome.arrays import Floats
+from polytome.arrays import Floats, Ints
 from polytome.chunks.base import Chunks
+from polytome.chunks.block_sizes import LIKELIHOOD_NUMBERS
 from polytome.chunks.threads import sum_blocks
 from polytome.design.encoding import Design, Refinement
 from polytome.design.matrix import Matrix
 from polytome.errors import DataError
-from polytome.linalg.arrowhead import submatrix
+from polytome.linalg.arrowhead import Information, submatrix
 from polytome.linalg.cholesky import Solver, dependent_columns
 
 ALIASED_BELOW = 1e-7
 """A column is dropped if its residual is this small beside its spread, as in R."""
-_SUSPECT_DENSE, _SUSPECT_CODED, _EXACT_CODED = 1e-4, 1e-7, 1e-11
+# A column is suspect if the earlier ones leave less than this share of its sum of squares. Sums of dummies are exact.
+_SUSPECT_DENSE = 1e-4
+_SUSPECT_CODED = 1e-7
+# A coded column with less left than this repeats the others, and needs no second look.
+_EXACT_CODED = 1e-11
+# A wider term would take too much memory as plain columns.
 _WIDEST_TO_EXPAND = 256
+# The optimiser expects features of order one: mean squares in this range.
+_LEAST_MEAN_SQUARE, _MOST_MEAN_SQUARE = 1e-8, 1e4
+# The relative rounding of a stored value.
+_ROUNDING = 1e-15
+# A column is named as part of a relation if it has at least this share in it.
+_LEAST_SHARE = 1e-6
 
 
-def gram_matrix(matrices: Chunks[Matrix], design: Design) -> Any:
-    rows = max(1_000_000 // (2 * len(design.storage.dense) + 8), design.storage.cell_count)
+def gram_matrix(matrices: Chunks[Matrix], design: Design) -> Information:
+    rows = max(LIKELIHOOD_NUMBERS // (2 * len(design.storage.dense) + 8), design.storage.cell_count)
 
     def chunk_sums(x: Matrix) -> tuple[Floats, ...]:
         return sum_blocks(lambda part: x.take(part).cross_sums(np.ones((1, part.stop - part.start))), len(x), rows)
@@ -41,12 +52,12 @@ def _tolerances(design: Design) -> Floats:
     return tolerances
 
 
-def _badly_scaled(design: Design, gram: Floats) -> list[int]:
+def _badly_scaled(design: Design, gram: Information) -> list[int]:
     mean_squares = gram.diagonal()[design.storage.dense] / gram.diagonal()[0]
-    return design.storage.dense[(mean_squares < 1e-8) | (mean_squares > 1e4)].tolist()
+    return design.storage.dense[(mean_squares < _LEAST_MEAN_SQUARE) | (mean_squares > _MOST_MEAN_SQUARE)].tolist()
 
 
-def is_well_posed(design: Design, gram: Floats) -> bool:
+def is_well_posed(design: Design, gram: Information) -> bool:
     """If this holds for some of the rows, it holds for all."""
     if _badly_scaled(design, gram) or not np.isfinite(gram.diagonal()).all():
         return False
@@ -56,7 +67,7 @@ def is_well_posed(design: Design, gram: Floats) -> bool:
 
 
 def untangled(
-    design: Design, gram_of: Callable[[Design], Floats], expand: Callable[[tuple[int, ...]], Design]
+    design: Design, gram_of: Callable[[Design], Information], expand: Callable[[tuple[int, ...]], Design]
 ) -> Design:
     """A design with independent, well-conditioned features. `expand` plans one with the given terms stored densely."""
     expanded: tuple[int, ...] = ()
@@ -66,54 +77,74 @@ def untangled(
     return result
 
 
-def _untangle(design: Design, gram_of: Callable[[Design], Floats]) -> Design | tuple[int, ...]:
+def _untangle(design: Design, gram_of: Callable[[Design], Information]) -> Design | tuple[int, ...]:
     """The settled design or, failing that, the coded terms that have to be dense first."""
-    schema, basis = design.schema, design.basis
-    term_of = {feature: term for term in schema.terms for feature in term.features}
-    dense = set(design.storage.dense.tolist())
+    schema = design.schema
     gram = np.asarray(gram_of(design))
-    if not np.isfinite(overflow := gram.diagonal()).all():
-        raise DataError(
-            f"{schema.names[int(np.isfinite(overflow).argmin())]!r} has values too large to square. Rescale it."
-        )
-    # The second term allows for the rounding of values that lie far from zero.
-    negligible = np.maximum(
-        ALIASED_BELOW**2 * gram.diagonal(), (1e-15 * basis.centres * basis.scales) ** 2 * gram[0, 0]
-    )
+    negligible = _negligible_squares(design, gram)
+    # For each aliased feature, the combination of features that vanishes.
     relations: dict[int, Floats] = {}
     for _ in range(schema.size + 2):
+        # For each dense feature to replace, the combination that takes its place.
         changes: dict[int, Floats] = {}
         for part in schema.parts:
             for feature in part.features[gram.diagonal()[part.features] <= negligible[part.features]].tolist():
                 relations.setdefault(feature, _unit(feature, schema.size))
-            features = np.array([f for f in part.features.tolist() if f not in relations], np.intp)
-            found = dependent_columns(gram[np.ix_(features, features)], _tolerances(design)[features])
-            for feature, left, weights in zip(features[found.columns].tolist(), *found[1:], strict=True):
-                residual = np.zeros(schema.size)
-                residual[features] = weights
-                term = term_of[feature]
-                dummy = all(variable.name in schema.levels for variable in term.variables)
-                if feature in dense:
-                    changes[feature] = residual
-                elif left < _EXACT_CODED and (dummy or term.width > _WIDEST_TO_EXPAND):
-                    relations[feature] = residual
-                elif term.width <= _WIDEST_TO_EXPAND:
-                    return (term.start,)
+            features = np.array([feature for feature in part.features.tolist() if feature not in relations], np.intp)
+            if (coded_term := _sort_suspects(design, gram, features, changes, relations)) is not None:
+                return (coded_term,)
         for feature in set(_badly_scaled(design, gram)) - set(relations) - set(changes):
             scale = np.sqrt(gram[0, 0] / gram[feature, feature])
             changes[feature] = scale * _unit(feature, schema.size)
             negligible[feature] *= scale**2
         if not changes:
             break
-        refinement = Refinement(np.array(list(changes)), np.array(list(changes.values())))
-        # Relations found so far are carried into the new basis.
-        for relation in relations.values():
-            own = np.linalg.solve(refinement.weights[:, refinement.features].T, relation[refinement.features])
-            relation -= own @ refinement.weights
-            relation[refinement.features] = own
-        design = Design(schema, replace(design.basis, refinements=(*design.basis.refinements, refinement)))
+        design = _refined(design, changes, relations)
         gram = np.asarray(gram_of(design))
     return _with_aliased(design, relations)
+
+
+def _negligible_squares(design: Design, gram: Floats) -> Floats:
+    """For each feature, the sum of squares below which its residual counts as zero."""
+    squares, basis = gram.diagonal(), design.basis
+    if not np.isfinite(squares).all():
+        name = design.schema.names[int(np.isfinite(squares).argmin())]
+        raise DataError(f"{name!r} has values too large to square. Rescale it.")
+    # Values that lie far from zero carry the rounding of their centre.
+    rounding = (_ROUNDING * basis.centres * basis.scales) ** 2 * gram[0, 0]
+    return np.maximum(ALIASED_BELOW**2 * squares, rounding)
+
+
+def _sort_suspects(
+    design: Design, gram: Floats, features: Ints, changes: dict[int, Floats], relations: dict[int, Floats]
+) -> int | None:
+    """Add each suspect among the features to `changes` or `relations`. Gives a coded term that must be dense first."""
+    schema = design.schema
+    term_of = {feature: term for term in schema.terms for feature in term.features}
+    dense = set(design.storage.dense.tolist())
+    found = dependent_columns(gram[np.ix_(features, features)], _tolerances(design)[features])
+    for feature, left, weights in zip(features[found.columns].tolist(), found.left, found.residuals, strict=True):
+        residual = np.zeros(schema.size)
+        residual[features] = weights
+        term = term_of[feature]
+        dummy = all(variable.name in schema.levels for variable in term.variables)
+        if feature in dense:
+            changes[feature] = residual
+        elif left < _EXACT_CODED and (dummy or term.width > _WIDEST_TO_EXPAND):
+            relations[feature] = residual
+        elif term.width <= _WIDEST_TO_EXPAND:
+            return term.start
+    return None
+
+
+def _refined(design: Design, changes: dict[int, Floats], relations: dict[int, Floats]) -> Design:
+    """The design with these features replaced. The relations are carried into its basis, in place."""
+    refinement = Refinement(np.array(list(changes)), np.array(list(changes.values())))
+    for relation in relations.values():
+        own = np.linalg.solve(refinement.weights[:, refinement.features].T, relation[refinement.features])
+        relation -= own @ refinement.weights
+        relation[refinement.features] = own
+    return Design(design.schema, replace(design.basis, refinements=(*design.basis.refinements, refinement)))
 
 
 def _unit(feature: int, size: int) -> Floats:
@@ -125,7 +156,9 @@ def _with_aliased(design: Design, relations: dict[int, Floats]) -> Design:
     aliased = {}
     for feature, relation in sorted(relations.items()):
         shares = np.abs(to_user @ relation) / design.basis.scales
-        aliased[feature] = tuple(f for f in np.flatnonzero(shares > 1e-6 * shares[feature]).tolist() if f != feature)
+        aliased[feature] = tuple(
+            f for f in np.flatnonzero(shares > _LEAST_SHARE * shares[feature]).tolist() if f != feature
+        )
     interactions = [t for t in schema.terms if sum(variable.name in schema.levels for variable in t.variables) > 1]
     empty = [relations[feature] for term in interactions for feature in term.features if feature in relations]
     result = Design(schema, replace(design.basis, aliased=aliased, empty_cells=np.array(empty) if empty else None))

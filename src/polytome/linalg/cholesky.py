@@ -1,6 +1,6 @@
 """Cholesky factors of symmetric matrices, scaled to a unit diagonal so that units never matter."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
@@ -8,13 +8,16 @@ from scipy.sparse import eye_array
 
 from polytome.arrays import Bools, Floats, Ints
 from polytome.errors import ConvergenceError
-from polytome.linalg.arrowhead import Arrowhead, LowRank, embedded, submatrix
+from polytome.linalg.arrowhead import Arrowhead, Covariance, Information, LowRank, embedded, submatrix
 from polytome.linalg.forms import Forms, stacked
 
 # Columns that are factored at a time, so that most of the work is a matrix product.
 _PANEL = 64
 # On the unit scale, a weight below this is what rounding left of a zero.
 _ROUNDING = 1e-12
+# A diagonal entry below this is no information at all, and its inverse square root would overflow in products.
+_NO_INFORMATION = 1e-100
+# Multiples of the diagonal that are added, in turn, until the matrix is positive definite.
 _SHIFTS = (0.0, *(10.0**power for power in range(-9, 7)))
 
 
@@ -24,21 +27,24 @@ class Solver:
     An `Arrowhead` has its tail eliminated first, which leaves only a small matrix to factor.
     """
 
-    def __init__(self, matrix: Any, free: Bools) -> None:
+    def __init__(self, matrix: Information, free: Bools) -> None:
         self.free, self.places = free, np.flatnonzero(free)
         matrix = submatrix(matrix, self.places)
         diagonal = np.abs(matrix.diagonal())
-        sizes = np.where(diagonal > 1e-100, diagonal, 1.0)
+        sizes = np.where(diagonal > _NO_INFORMATION, diagonal, 1.0)
         head = matrix.head if isinstance(matrix, Arrowhead) else slice(None)
         self.scale = 1 / np.sqrt(sizes[head])
         self.eliminated: _Eliminated | None = None
         for shift in _SHIFTS:
             if isinstance(matrix, Arrowhead):
                 tail = matrix.tail + shift * sizes
-                if np.delete(tail, matrix.head).min(initial=1.0) <= 1e-100:
+                if np.delete(tail, matrix.head).min(initial=1.0) <= _NO_INFORMATION:
                     continue
                 self.eliminated = _eliminate(matrix, tail)
-            unit = (self.eliminated.corner if self.eliminated else matrix) * self.scale * self.scale[:, None]
+                corner = self.eliminated.corner
+            else:
+                corner = matrix
+            unit = corner * self.scale * self.scale[:, None]
             if shift:
                 unit[np.diag_indices_from(unit)] += shift
             self.factor, failed = lapack.dpotrf(unit.T, lower=True, overwrite_a=True)
@@ -63,8 +69,8 @@ class Solver:
             solution[self.places] = self._solve_head(own)
         return solution
 
-    def inverse(self) -> Any:
-        """An array or, for an `Arrowhead`, a `LowRank`. Rows and columns that are not free are zero."""
+    def inverse(self) -> Covariance:
+        """An `Arrowhead` has a `LowRank`. Rows and columns that are not free are zero."""
         if self.eliminated:
             shared = solve_triangular(self.factor, self.eliminated.residuals * self.scale[:, None], lower=True)
             return embedded(LowRank(self.eliminated.inverse, shared), self.places, len(self.free))
@@ -132,7 +138,7 @@ def dependent_columns(gram: Floats, tolerance: Floats | float) -> Dependence:
     return Dependence(columns, pivots[columns], residuals)
 
 
-def null_space(matrix: Floats | Arrowhead, tolerance: float) -> tuple[Ints, Forms]:
+def null_space(matrix: Information, tolerance: float) -> tuple[Ints, Forms]:
     """The k places at which a basis is the identity, and that basis (k, size). An arrowhead's is sparse."""
     if not isinstance(matrix, Arrowhead):
         found = dependent_columns(matrix, tolerance)

@@ -3,9 +3,9 @@
 import numpy as np
 
 from polytome.arrays import Floats
+from polytome.chunks.block_sizes import BLOCK_ROWS
 from polytome.chunks.threads import map_blocks
 from polytome.data.columns import Table
-from polytome.design.encoding import BLOCK_ROWS
 from polytome.design.sample import column_numbers
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted, Sample

@@ -14,7 +14,7 @@ from scipy import linalg
 
 from polytome.arrays import Floats
 from polytome.design.schema import INTERCEPT
-from polytome.engine.likelihood import Chunk
+from polytome.engine.likelihood import Chunk, indices_of
 from polytome.engine.separation.cone import Limit, general_position, project
 from polytome.engine.separation.facets import facets_only
 from polytome.engine.separation.programs import ZERO, interior_point
@@ -137,7 +137,7 @@ def _people_on_facets(fitted: Fitted[Model], limit: Limit) -> Floats:
     keys = (limit.constraints @ general_position(len(limit.interior))) / (limit.constraints @ limit.interior)
 
     def count(chunk: Chunk) -> Floats:
-        across, along = likelihood.linear_indices(directions, chunk)
+        across, along = indices_of(likelihood).linear_indices(directions, chunk)
         people = chunk.y.sum(axis=0) if grouped else np.ones(len(chunk))
         if by_frequency and chunk.weights is not None:
             people = people * chunk.weights

@@ -13,21 +13,27 @@ from scipy.sparse import csr_array
 
 from polytome.arrays import Floats, Ints
 from polytome.chunks.base import Chunks
+from polytome.chunks.block_sizes import BATCH_NUMBERS, BLOCK_ROWS
 from polytome.chunks.threads import map_blocks
 from polytome.engine.constrained import Constrained
-from polytome.engine.likelihood import Chunk, Information, Likelihood
-from polytome.engine.newton import STEP_TOLERANCE, Point, ascend
+from polytome.engine.likelihood import Chunk, Information, Likelihood, indices_of
+from polytome.engine.newton import STEP_TOLERANCE, Point, ascend, widest_move
 from polytome.engine.separation.cone import Limit
 from polytome.engine.separation.programs import ZERO
 from polytome.linalg.forms import Forms, count_nonzero, dense, scaled_rows, stacked
 
-BLOCK_ROWS = 32_768
-# Numbers in one batch of dense forms.
-_BATCH_NUMBERS = 250_000
+# With a smaller pivot the information is too near singular for its step to prove anything.
 _SOUND_PIVOT = 1e-11
 # Quasi-Newton steps pay where the information costs this many gradient passes, over this many rows times parameters.
 _DEAR_INFORMATION = 5
 _LARGE_TABLE = 100_000
+# A rough climb may stop this many standard errors from the top, if its step is safe.
+_ROUGH_DECREMENT = 5
+# Within this many standard errors, steps towards a finite maximum shrink fast. A mixture gets there later.
+_NEAR = 0.1
+_NEAR_IN_MIXTURE = 1e-3
+# Steps towards infinity keep about their length. One that keeps this share of the last has stalled.
+_STALLED_SHARE = 0.6
 
 
 class Climb(NamedTuple):
@@ -39,7 +45,7 @@ def explore(
     likelihood: Likelihood, chunks: Chunks[Chunk], theta: Floats, rough: bool, guess: Information | None = None
 ) -> Climb:
     """Climb until the maximum is proved finite (and, unless rough, reached), or the steps stop shrinking."""
-    near = 0.1 if likelihood.monotone else 1e-3
+    near = _NEAR if likelihood.monotone else _NEAR_IN_MIXTURE
     previous = np.inf
     dear = likelihood.information_cost > _DEAR_INFORMATION and chunks.reduce(len) * likelihood.size > _LARGE_TABLE
     if dear and guess is None:
@@ -48,24 +54,14 @@ def explore(
     for point in ascend(likelihood, chunks, theta, guess, dear or guess is not None, tolerance):
         length = np.abs(point.step).max(initial=0.0)
         sound = point.solver.least_pivot > _SOUND_PIVOT
-        enough = point.converged or (rough and point.decrement < 5 and length < likelihood.safe_step)
-        if sound and enough and _reach(likelihood, chunks, point.step) < likelihood.safe_step:
+        enough = point.converged or (rough and point.decrement < _ROUGH_DECREMENT and length < likelihood.safe_step)
+        if sound and enough and widest_move(likelihood, chunks, point.step) < likelihood.safe_step:
             return Climb(point, True)
-        stalled = not sound or length > max(0.6 * previous, likelihood.safe_step / 10)
+        stalled = not sound or length > max(_STALLED_SHARE * previous, likelihood.safe_step / 10)
         if point.converged or (point.decrement < near and stalled):
             break
         previous = length
     return Climb(point, False)
-
-
-def _reach(likelihood: Likelihood, chunks: Chunks[Chunk], step: Floats) -> float:
-    """The most that the step moves any two indices of one observation apart, or any from zero."""
-
-    def widest(chunk: Chunk) -> float:
-        moves = likelihood.linear_indices(step[None], chunk)[0]
-        return float((moves.max(axis=0, initial=0.0) - moves.min(axis=0, initial=0.0)).max(initial=0.0))
-
-    return chunks.reduce(widest, max)
 
 
 def pinned(likelihood: Likelihood, space: Forms, theta: Floats) -> tuple[Constrained, Floats]:
@@ -84,13 +80,13 @@ def index_forms(likelihood: Likelihood, limit: Limit, chunk: Chunk, which: Ints,
     """The linear form of one index of each observation, times its sign. They are sparse if the limit is."""
     forms: Forms
     if isinstance(limit.space, np.ndarray):
-        forms = likelihood.index_forms(chunk, which)
+        forms = indices_of(likelihood).index_forms(chunk, which)
     else:
 
         def batch(rows: slice) -> Forms:
-            return csr_array(likelihood.index_forms(chunk.take(rows), which[rows]))
+            return csr_array(indices_of(likelihood).index_forms(chunk.take(rows), which[rows]))
 
-        forms = stacked(list(map_blocks(batch, len(chunk), _BATCH_NUMBERS // likelihood.size)))
+        forms = stacked(list(map_blocks(batch, len(chunk), BATCH_NUMBERS // likelihood.size)))
     return forms if signs is None else scaled_rows(forms, signs)
 
 
@@ -99,8 +95,8 @@ def with_divergence(likelihood: Likelihood, theta: Floats, limit: Limit, chunk: 
 
     def divergence(rows: slice) -> Ints:
         block = chunk.take(rows)
-        moves = likelihood.linear_indices(limit.direction[None], block)[0]
-        matters = ~np.isnan(likelihood.recession_signs(theta, block))
+        moves = indices_of(likelihood).linear_indices(limit.direction[None], block)[0]
+        matters = ~np.isnan(indices_of(likelihood).recession_signs(theta, block))
         return ((moves > ZERO).astype(np.int8) - (moves < -ZERO)) * matters
 
     return replace(chunk, divergence=np.concatenate(list(map_blocks(divergence, len(chunk), BLOCK_ROWS)), axis=-1))

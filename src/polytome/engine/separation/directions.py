@@ -14,12 +14,13 @@ from scipy import sparse
 
 from polytome.arrays import Array, Bools, Floats
 from polytome.chunks.base import Chunks
+from polytome.chunks.block_sizes import BLOCK_ROWS
 from polytome.chunks.threads import map_blocks
 from polytome.engine.constrained import Constrained
-from polytome.engine.likelihood import Chunk, Likelihood
+from polytome.engine.likelihood import Chunk, Likelihood, indices_of
 from polytome.engine.newton import Point
 from polytome.engine.separation.cone import MANY_DIRECTIONS, Limit, distinct, general_position, project
-from polytome.engine.separation.detect import BLOCK_ROWS, explore, index_forms
+from polytome.engine.separation.detect import explore, index_forms
 from polytome.engine.separation.programs import TOO_NARROW, ZERO, interior_point
 from polytome.errors import ConvergenceError
 from polytome.linalg.arrowhead import Arrowhead
@@ -79,7 +80,7 @@ def _flat_space(likelihood: Likelihood, chunks: Chunks[Chunk], point: Point) -> 
     diverged_before = -1
     while True:
         chunks = chunks.map(partial(_set_aside, likelihood, point.theta, step, far))
-        gram = chunks.reduce(partial(likelihood.index_gram, point.theta))
+        gram = chunks.reduce(partial(indices_of(likelihood).index_gram, point.theta))
         tied, basis = null_space(gram, _FLAT)
         diverged = chunks.reduce(lambda chunk: int(np.count_nonzero(np.asarray(chunk.divergence))))
         if len(tied) == likelihood.size or diverged == diverged_before:
@@ -97,8 +98,8 @@ def _flat_space(likelihood: Likelihood, chunks: Chunks[Chunk], point: Point) -> 
 
 def _set_aside(likelihood: Likelihood, theta: Floats, step: Floats, far: float, chunk: Chunk) -> Chunk:
     """Mark as diverged the indices that the step still moves, or that are far out already."""
-    signs = np.nan_to_num(likelihood.recession_signs(theta, chunk))
-    moves, places = likelihood.linear_indices(np.array([step, theta]), chunk)
+    signs = np.nan_to_num(indices_of(likelihood).recession_signs(theta, chunk))
+    moves, places = indices_of(likelihood).linear_indices(np.array([step, theta]), chunk)
     suspect = (np.abs(moves) > likelihood.safe_step / 2) | (signs * places > far)
     earlier = 0 if chunk.divergence is None else chunk.divergence
     return replace(chunk, divergence=np.where(suspect, signs, earlier).astype(np.int8))
@@ -165,8 +166,8 @@ def _tightest(likelihood: Likelihood, theta: Floats, limit: Limit, chunk: Chunk)
 
     def of_block(rows: slice) -> Array:
         block = chunk.take(rows)
-        moves, keys = likelihood.linear_indices(directions, block)
-        found = _constraints(likelihood.recession_signs(theta, block), moves, keys, most)
+        moves, keys = indices_of(likelihood).linear_indices(directions, block)
+        found = _constraints(indices_of(likelihood).recession_signs(theta, block), moves, keys, most)
         found["row"] += rows.start
         return _shortlist(found, most)
 

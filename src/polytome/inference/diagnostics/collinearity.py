@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from polytome.chunks.block_sizes import BLOCK_ROWS
 from polytome.chunks.threads import sum_blocks
-from polytome.design.encoding import BLOCK_ROWS, Design
+from polytome.design.encoding import Design
 from polytome.design.schema import Part
 from polytome.engine.likelihood import Chunk
 from polytome.errors import LimitError

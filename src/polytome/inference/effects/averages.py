@@ -10,6 +10,7 @@ from math import prod
 import numpy as np
 
 from polytome.arrays import Floats, Ints
+from polytome.chunks.block_sizes import JACOBIAN_NUMBERS
 from polytome.data.columns import Table
 from polytome.design.encoding import Design
 from polytome.design.matrix import Matrix, Storage, Sums, inner_products
@@ -21,13 +22,10 @@ from polytome.models.fitted import Fitted
 from polytome.models.rowwise.model import RowModel
 from polytome.models.rowwise.predict import Predictors, Responder
 
-# Numbers in one block's Jacobian and dense columns, so that the block stays in cache.
-_BLOCK_NUMBERS = 300_000
-
 
 def block_rows(model: RowModel, quantity: Quantity) -> int:
     numbers = len(quantity.outcomes) * len(model.family.predictors) + len(model.design.storage.dense) // 2 + 4
-    return max(_BLOCK_NUMBERS // numbers, min(256, 4_000_000 // numbers), 1)
+    return max(JACOBIAN_NUMBERS // numbers, min(256, 4_000_000 // numbers), 1)
 
 
 class _Runs(Matrix):

@@ -10,6 +10,7 @@ import numpy as np
 
 from polytome.arrays import Array, Floats, Ints
 from polytome.chunks.base import Chunks, InMemory
+from polytome.chunks.block_sizes import BLOCK_ROWS
 from polytome.chunks.threads import map_threads, sum_blocks
 from polytome.data.columns import Categorical, Column, Numeric, Table
 from polytome.design.sample import checked_amounts, column_numbers, complete_rows, kept
@@ -28,7 +29,6 @@ from polytome.models.fitted import Fitted, once_per_fit
 from polytome.models.rowwise.model import RowModel
 
 MOST_GROUPS = 10_000
-BLOCK_ROWS = 65_536
 
 
 class NewData(NamedTuple):

@@ -9,7 +9,7 @@ from scipy import linalg
 from polytome.arrays import Floats
 from polytome.chunks.base import Chunks, InMemory
 from polytome.engine.constrained import Constrained
-from polytome.engine.likelihood import Chunk, Likelihood
+from polytome.engine.likelihood import Chunk, Likelihood, indices_of
 from polytome.engine.maximise import Optimum, maximise
 from polytome.inference.hypotheses.result import Verdict, chi_squared, untestable, wald_verdict
 from polytome.inference.refit import maximum_of, restricted
@@ -38,7 +38,9 @@ class Solution(NamedTuple):
 
 def solve(likelihood: Likelihood, chunks: Chunks[Chunk], start: Floats, pilot: Chunks[Chunk] | None = None) -> Solution:
     """Fit a part of the data, in which columns may be collinear and outcomes separated."""
-    found = dependent_columns(chunks.reduce(lambda chunk: likelihood.index_gram(start, chunk)), 1e-11)
+    found = dependent_columns(
+        chunks.reduce(lambda chunk: np.asarray(indices_of(likelihood).index_gram(start, chunk))), 1e-11
+    )
     inner = Constrained(likelihood, found.columns, np.zeros(len(found.columns)))
     optimum = maximise(inner, chunks, (start - start[found.columns] @ found.residuals)[inner.free], pilot)
     theta, value, limit = maximum_of(inner, optimum)

@@ -13,11 +13,11 @@ import numpy as np
 from scipy import special
 
 from polytome.arrays import Bools, Floats, Ints
+from polytome.chunks.block_sizes import BATCH_NUMBERS
 from polytome.chunks.threads import serial_blas
 from polytome.errors import ConvergenceError
 from polytome.linalg.triangles import upper_pairs
 
-_BATCH_NUMBERS = 400_000
 _MOST_ITERATIONS = 200
 
 
@@ -180,7 +180,7 @@ def bootstrap(x: Floats, counts: Floats, replications: int, seed: int) -> Bootst
         fit = batches.fit(counts[None], origin)
         statistics, dfs = (values[0] for values in batches.statistics(counts[None], fit.shares))
         start = origin if fit.separated[0] else fit.coefficients[0]
-        size = max(_BATCH_NUMBERS // (counts.size * len(counts) // 2 + origin.size**2), 1)
+        size = max(BATCH_NUMBERS // (counts.size * len(counts) // 2 + origin.size**2), 1)
         drawn: list[Floats] = [np.zeros((0, len(counts)))]
         separated = 0
         for done in range(0, replications if dfs.any() else 0, size):

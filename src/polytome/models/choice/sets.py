@@ -14,9 +14,10 @@ import pandas as pd
 
 from polytome.arrays import Array, Bools, Floats, Ints
 from polytome.chunks.base import Chunks
+from polytome.chunks.block_sizes import BLOCK_ROWS
 from polytome.chunks.threads import add, sum_blocks
 from polytome.data.columns import Categorical, Column, Table, label_of
-from polytome.design.encoding import BLOCK_ROWS, Design
+from polytome.design.encoding import Design
 from polytome.design.matrix import Matrix, Storage
 
 T = TypeVar("T")

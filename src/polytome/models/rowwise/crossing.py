@@ -3,8 +3,8 @@
 import numpy as np
 
 from polytome.arrays import Bools, Floats
+from polytome.chunks.block_sizes import BLOCK_ROWS
 from polytome.chunks.threads import sum_blocks
-from polytome.design.encoding import BLOCK_ROWS
 from polytome.engine.likelihood import Chunk
 from polytome.engine.separation.cone import distinct
 from polytome.engine.separation.programs import ZERO

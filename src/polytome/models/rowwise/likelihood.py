@@ -3,27 +3,37 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from polytome.arrays import Array, Floats, Ints
 from polytome.chunks.base import Chunks
+from polytome.chunks.block_sizes import LIKELIHOOD_NUMBERS
 from polytome.chunks.threads import map_blocks, sum_blocks
-from polytome.design.matrix import Coefficients, Matrix, Storage
-from polytome.engine.likelihood import Chunk, Likelihood, Spread, Total
+from polytome.design.matrix import Coefficients, Matrix, Storage, Sums, cross_numbers
+from polytome.engine.likelihood import Chunk, Likelihood, Separable, Spread, Total
 from polytome.families.base import Family
-from polytome.families.multinomial import Multinomial
-from polytome.linalg.arrowhead import Arrowhead, LowRank, submatrix
+from polytome.linalg.arrowhead import Arrowhead, Covariance, Information, LowRank, submatrix
 from polytome.linalg.triangles import upper_pairs
 from polytome.models.parameters import Layout
 from polytome.models.rowwise.log_series import LogSeriesLimit
 from polytome.models.rowwise.switch_starts import switch_starts
 
-# Numbers that the temporaries of one block may hold.
-_BLOCK_NUMBERS = 900_000
 # Each shared direction of a `LowRank` costs a product with every row, so with more the whole matrix is quicker.
 _MOST_SHARED = 100
+# A block's size, in rows, may double once the table holds this many blocks' worth of numbers.
+_LARGE_TABLE_BLOCKS = 4
+# Fewer rows than these would not outweigh the overhead of a block, unless they take too much memory.
+_FEWEST_ROWS = 256
+_FEWEST_ROWS_WITH_INFORMATION = 1024
+_MOST_NUMBERS = 20_000_000
+
+T = TypeVar("T")
+GradientSums = tuple[Sums, Floats | None]
+"""For the wide equations, and for the single parameters if there are any. They add up over blocks."""
+InformationSums = tuple[Sums, Sums | None, Floats | None]
+"""Wide by wide, single by wide, and single by single."""
 
 
 class Prepared(NamedTuple):
@@ -33,7 +43,7 @@ class Prepared(NamedTuple):
     constants: Floats
 
 
-class RowLikelihood(Likelihood):
+class RowLikelihood(Likelihood, Separable):
     def __init__(self, family: Family, layout: Layout, storage: Storage) -> None:
         self.family, self.layout, self.storage = family, layout, storage
         self.size = len(layout.features)
@@ -42,9 +52,11 @@ class RowLikelihood(Likelihood):
         self.monotone = family.monotone
         self.safe_step = family.safe_step
         self.advice = family.advice
+        # The first `_split` parameters belong to `_count` wide equations, and the rest are single.
         self._count = len(layout.wide)
         self._split = self.size - len(layout.scalar_bounds)
         self._wide, self._scalar = layout.loadings[:, : self._count], layout.loadings[:, self._count :]
+        # Whether each equation is a predictor as it stands, which saves applying the loadings.
         self._direct = not layout.scalar_bounds and np.array_equal(self._wide, np.eye(len(self._wide)))
         self.information_cost = _information_cost(family, self._count, storage)
         self._places = layout.equations[: self._split], layout.features[: self._split]
@@ -56,12 +68,13 @@ class RowLikelihood(Likelihood):
     def block_rows(self, information: bool = False) -> int:
         """Enough rows to outweigh the overhead and the size of the sums, and few enough to stay in cache."""
         predictors, width = len(self._wide), len(self.storage.dense)
+        # A family keeps about six temporaries for each predictor. Dense columns are only read, and count half.
         numbers = 6 * predictors + 4 + width // 2
-        if information:
-            pairs = self._count * (self._count + 1) // 2
-            numbers += len(self.family.pairs[0]) + (width * (width + 1) // 2 if 3 <= pairs >= width / 12 else width)
-            return max(_BLOCK_NUMBERS // numbers, min(1024, 20_000_000 // numbers) + 1, self.storage.cell_count // 2)
-        return max(_BLOCK_NUMBERS // numbers, 256)
+        if not information:
+            return max(LIKELIHOOD_NUMBERS // numbers, _FEWEST_ROWS)
+        numbers += len(self.family.pairs[0]) + cross_numbers(width, self._count * (self._count + 1) // 2)
+        fewest = min(_FEWEST_ROWS_WITH_INFORMATION, _MOST_NUMBERS // numbers) + 1
+        return max(LIKELIHOOD_NUMBERS // numbers, fewest, self.storage.cell_count // 2)
 
     # From parameters to predictors
 
@@ -87,16 +100,21 @@ class RowLikelihood(Likelihood):
 
     # From derivatives in the predictors to derivatives in the parameters
 
-    def gradient_sums(self, x: Matrix, first: Floats) -> Any:
+    def gradient_sums(self, x: Matrix, first: Floats) -> GradientSums:
         """The sums behind the gradient, for derivatives (M, n) or a stack of them (k, M, n). They add up."""
         if self._direct:
             return x.sums(_stacked(first)), None
         return x.sums(_stacked(self._wide.T @ first)), first.sum(axis=-1) @ self._scalar
 
-    def gradient(self, sums: Any) -> Floats:
+    def gradient(self, sums: GradientSums) -> Floats:
         """(k, size), where k is 1 unless a stack was summed."""
-        wide = self.storage.collect(sums[0]).reshape(-1, self._count, self.storage.size)[:, *self._places]
-        return wide if sums[1] is None else np.concatenate([wide, sums[1].reshape(len(wide), -1)], axis=1)
+        wide_sums, scalars = sums
+        wide = self._by_parameter(wide_sums)
+        return wide if scalars is None else np.concatenate([wide, scalars.reshape(len(wide), -1)], axis=1)
+
+    def _by_parameter(self, sums: Sums) -> Floats:
+        """Sums for each of the wide equations, or for a stack of k such sets, as (k, wide parameters)."""
+        return self.storage.collect(sums).reshape(-1, self._count, self.storage.size)[:, *self._places]
 
     @cached_property
     def _pair_maps(self) -> tuple[Floats, Floats]:
@@ -115,7 +133,7 @@ class RowLikelihood(Likelihood):
     def _same_pairs(self) -> bool:
         return self._direct and np.array_equal(self.family.pairs, upper_pairs(self._count))
 
-    def _information_sums(self, x: Matrix, information: Floats) -> Any:
+    def _information_sums(self, x: Matrix, information: Floats) -> InformationSums:
         if self._same_pairs:
             return x.cross_sums(information), None, None
         own, mixed = self._pair_maps
@@ -125,26 +143,27 @@ class RowLikelihood(Likelihood):
         totals[self.family.pairs] = totals[self.family.pairs[::-1]] = information.sum(axis=1)
         return x.cross_sums(own @ information), x.sums(mixed @ information), self._scalar.T @ totals @ self._scalar
 
-    def _information(self, sums: Any) -> Any:
+    def _information(self, sums: InformationSums) -> Information:
+        wide_sums, mixed_sums, corner = sums
         equations, features = self._places
         if self._count == 1:
-            wide = submatrix(self.storage.collect_compactly(sums[0]), features)
+            wide = submatrix(self.storage.collect_compactly(wide_sums), features)
         else:
-            cross = self.storage.collect_cross(sums[0])
+            cross = self.storage.collect_cross(wide_sums)
             pair = np.zeros((self._count, self._count), np.int32)
             left, right = upper_pairs(self._count)
             pair[left, right] = pair[right, left] = np.arange(len(left))
             wide = cross[pair[equations[:, None], equations], features[:, None], features]
-        if sums[1] is None:
+        if mixed_sums is None or corner is None:
             return wide
-        mixed = self.storage.collect(sums[1]).reshape(-1, self._count, self.storage.size)[:, equations, features]
+        mixed = self._by_parameter(mixed_sums)
         if isinstance(wide, Arrowhead):
-            return wide.bordered(mixed, sums[2])
-        return np.block([[wide, mixed.T], [mixed, sums[2]]])
+            return wide.bordered(mixed, corner)
+        return np.block([[wide, mixed.T], [mixed, corner]])
 
-    def _sum(self, function: Callable[[Chunk], Any], chunk: Chunk, information: bool = False) -> Any:
+    def _sum(self, function: Callable[[Chunk], T], chunk: Chunk, information: bool = False) -> T:
         # Larger blocks wait less for the interpreter lock, but should stay small beside the table.
-        growth = min(max(len(chunk) * len(self.storage.dense) / (4 * _BLOCK_NUMBERS), 1), 2)
+        growth = min(max(len(chunk) * len(self.storage.dense) / (_LARGE_TABLE_BLOCKS * LIKELIHOOD_NUMBERS), 1), 2)
         return sum_blocks(
             lambda rows: function(chunk.take(rows)), len(chunk), int(growth * self.block_rows(information))
         )
@@ -152,32 +171,39 @@ class RowLikelihood(Likelihood):
     def total(self, theta: Floats, chunks: Chunks[Chunk], information: bool) -> Total:
         prepared = self.prepare(theta)
 
-        def block_sums(block: Chunk) -> Any:
+        def block_sums(block: Chunk) -> tuple[float, GradientSums, InformationSums | None]:
             value, first, curvature = self.family.terms(block.y, self.predictors(prepared, block), information)
             if block.weights is not None:
                 value, first = value * block.weights, first * block.weights
-                curvature = np.multiply(curvature, block.weights, out=curvature) if information else curvature
+                if information:
+                    curvature *= block.weights
             second = self._information_sums(block.x, curvature) if information else None
             return value.sum(), self.gradient_sums(block.x, first), second
 
         value, first, second = chunks.reduce(lambda chunk: self._sum(block_sums, chunk, information))
         with np.errstate(all="ignore"):
             total = Total(float(value), self.gradient(first)[0])
-            return total._replace(information=self._information(second)) if information else total
+            return total if second is None else total._replace(information=self._information(second))
 
     def guess(self, theta: Floats, chunks: Chunks[Chunk]) -> Floats | None:
-        """With no slopes, all rows of a multinomial have the same information, so the sum is a Kronecker product."""
-        if not (isinstance(self.family, Multinomial) and self._direct) or theta[self.layout.features > 0].any():
+        """With no slopes and a canonical link, all people have the same information: the sum is a Kronecker product.
+
+        That saves work only where several equations share the columns.
+        """
+        canonical = self.family.has_bias_score
+        if not (canonical and self._direct and self._count > 1) or theta[self.layout.features > 0].any():
             return None
 
-        def block_sums(block: Chunk) -> Any:
+        def block_sums(block: Chunk) -> Sums:
             people = np.ones(len(block)) if block.y.ndim == 1 else block.y.sum(axis=0)
             return block.x.cross_sums((people if block.weights is None else people * block.weights)[None])
 
         gram = self.storage.collect_cross(chunks.reduce(lambda chunk: self._sum(block_sums, chunk)))[0]
         eta = np.bincount(self.layout.equations, theta).astype(float)[:, None]
-        shares = self.family.response(eta).value[1:, 0]
-        return np.kron(np.diag(shares) - np.outer(shares, shares), submatrix(gram, self.layout.wide[0]))
+        one_person = np.zeros((self._count, self._count))
+        left, right = self.family.pairs
+        one_person[left, right] = one_person[right, left] = self.family.terms(np.zeros(1), eta).information[:, 0]
+        return np.kron(one_person, np.asarray(submatrix(gram, self.layout.wide[0])))
 
     # The search for the highest peak
 
@@ -210,7 +236,7 @@ class RowLikelihood(Likelihood):
         prepared = self.prepare(theta)
         left, right = upper_pairs(self._count)
 
-        def block_sums(rows: slice) -> Any:
+        def block_sums(rows: slice) -> InformationSums:
             block = chunk.take(rows)
             first = self._first(prepared, block)
             if weights is not None:
@@ -228,7 +254,8 @@ class RowLikelihood(Likelihood):
         prepared = self.prepare(theta)
 
         def block_totals(rows: slice) -> Floats:
-            block: Any = chunk.take(rows)
+            block = chunk.take(rows)
+            assert block.units is not None
             first = self._first(prepared, block)
             if block.weights is not None:
                 first *= block.weights
@@ -238,7 +265,7 @@ class RowLikelihood(Likelihood):
 
         return sum_blocks(block_totals, len(chunk), max(self.block_rows(), count * self.storage.size // 4)).T
 
-    def leverage(self, theta: Floats, inverse: Floats | LowRank, chunk: Chunk) -> Floats | None:
+    def leverage(self, theta: Floats, inverse: Covariance, chunk: Chunk) -> Floats | None:
         if len(self.family.predictors) > 1:
             return None
         prepared, variance = self.prepare(theta), self.spread_covariance(inverse)
@@ -250,7 +277,7 @@ class RowLikelihood(Likelihood):
 
         return np.concatenate(list(map_blocks(of_block, len(chunk), self.block_rows(True))))
 
-    def spread_covariance(self, covariance: Any) -> Callable[[Matrix], Floats]:
+    def spread_covariance(self, covariance: Covariance) -> Callable[[Matrix], Floats]:
         """A function that gives the covariance (M, M, n) of the predictors of a block's rows."""
         if isinstance(covariance, LowRank) and len(covariance.shared) <= _MOST_SHARED:
             return self._spread_low_rank(covariance)
@@ -294,9 +321,11 @@ class RowLikelihood(Likelihood):
 
     def linear_indices(self, directions: Floats, chunk: Chunk) -> Floats:
         prepared = [self.prepare(direction) for direction in directions]
-        return self._joined(
-            lambda b: np.array([self.family.linear_indices(b.y, self.linear(p, b.x)) for p in prepared]), chunk
-        )
+
+        def of_block(block: Chunk) -> Floats:
+            return np.array([self.family.linear_indices(block.y, self.linear(each, block.x)) for each in prepared])
+
+        return self._joined(of_block, chunk)
 
     def _recession_signs(self, prepared: Prepared, block: Chunk) -> Floats:
         if self.monotone:
@@ -309,23 +338,22 @@ class RowLikelihood(Likelihood):
 
     def index_forms(self, chunk: Chunk, which: Ints) -> Floats:
         rows = np.arange(len(chunk))
-        by_equation = np.array(
-            [
-                self.family.linear_indices(chunk.y, np.broadcast_to(column[:, None], (len(column), len(chunk))))[
-                    which, rows
-                ]
-                for column in self.layout.loadings.T
-            ]
-        )
+
+        def moved_by(loadings: Floats) -> Floats:
+            """How far each row's index moves when one equation rises by one."""
+            eta = np.broadcast_to(loadings[:, None], (len(loadings), len(chunk)))
+            return self.family.linear_indices(chunk.y, eta)[which, rows]
+
+        by_equation = np.array([moved_by(loadings) for loadings in self.layout.loadings.T])
         return (by_equation[self.layout.equations] * chunk.x.expanded()[self.layout.features]).T
 
-    def index_gram(self, theta: Floats, chunk: Chunk) -> Floats:
+    def index_gram(self, theta: Floats, chunk: Chunk) -> Information:
         prepared = self.prepare(theta)
 
-        def block_sums(block: Chunk) -> Any:
-            held = ~np.isnan(self._recession_signs(prepared, block)) & (
-                True if block.divergence is None else block.divergence == 0
-            )
+        def block_sums(block: Chunk) -> InformationSums:
+            held = ~np.isnan(self._recession_signs(prepared, block))
+            if block.divergence is not None:
+                held &= block.divergence == 0
             return self._information_sums(block.x, self.family.index_gram(block.y, held))
 
         return self._information(self._sum(block_sums, chunk, True))

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from polytome.arrays import Floats
 from polytome.chunks.base import Chunks
 from polytome.data.columns import Table
 from polytome.design.encoding import Design, plan_design
@@ -18,6 +17,7 @@ from polytome.errors import DataError, FormulaError, OptionError, PolytomeWarnin
 from polytome.families.base import Family
 from polytome.formula.levels import find_label
 from polytome.formula.parse import Formula, RightSide, parse_formula, parse_right_side, term_name
+from polytome.linalg.arrowhead import Information
 from polytome.models.fitted import Fitted, Sample
 from polytome.models.gather import Gathered, check_parameter_count, gather
 from polytome.models.plan import Note, Plan, Solution
@@ -142,7 +142,7 @@ def _well_posed(model: RowModel, gathered: Gathered) -> tuple[RowModel, Sample]:
     if is_well_posed(first, gram_matrix((sample.pilot or sample.compact).view(lambda chunk: chunk.x), first)):
         return model, sample
 
-    def gram_of(design: Design) -> Floats:
+    def gram_of(design: Design) -> Information:
         return gram_matrix(
             sample.chunks.view(lambda chunk: chunk.x) if design is first else tables.view(design.encode), design
         )

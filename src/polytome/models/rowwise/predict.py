@@ -92,7 +92,7 @@ class Responder:
             return response
         warn(CROSSED_PREDICTIONS)
         by_level = len(response.value) == len(crossed)
-        return _blanked(response, crossed if by_level else crossed.any(axis=0))
+        return _blanked(response, crossed if by_level else np.asarray(crossed.any(axis=0)))
 
     def _determined(self, at: Predictors, function: Callable[[Floats], Response]) -> Response:
         response = function(at.eta) if self.limit is None else _in_the_limit(function(at.eta), at.eta)

@@ -8,10 +8,10 @@ import numpy as np
 
 from polytome.arrays import Floats
 from polytome.chunks.base import Chunks
+from polytome.chunks.block_sizes import BLOCK_ROWS
 from polytome.chunks.threads import sum_blocks
 from polytome.data.columns import Table
 from polytome.design.borrowed import owned_beside
-from polytome.design.encoding import BLOCK_ROWS
 from polytome.design.outcome import CATEGORICAL, Outcome
 from polytome.design.sample import Selection, column_numbers, refuse_rows
 from polytome.design.specification import Specification

@@ -8,12 +8,11 @@ import numpy as np
 
 from polytome.arrays import Array, Floats, Ints
 from polytome.chunks.base import Chunks
+from polytome.chunks.block_sizes import CHOICE_NUMBERS
 from polytome.chunks.threads import map_blocks, sum_blocks
 from polytome.design.matrix import Storage
-from polytome.engine.likelihood import Chunk, Likelihood, Total
+from polytome.engine.likelihood import Chunk, Likelihood, Separable, Total
 from polytome.models.choice.sets import Sets
-
-BLOCK_NUMBERS = 500_000
 
 
 class Terms(NamedTuple):
@@ -61,7 +60,7 @@ def flat(values: Array) -> Array:
     return values.reshape(len(values), int(np.prod(values.shape[1:])))
 
 
-class ChoiceLikelihood(Likelihood):
+class ChoiceLikelihood(Likelihood, Separable):
     """An observation is a choice set, or a person's sets. An index is a utility, less the chosen one."""
 
     def __init__(self, storage: Storage, features: Ints) -> None:
@@ -84,10 +83,10 @@ class ChoiceLikelihood(Likelihood):
         return np.ptp(differences, axis=(1, 2))
 
     def block_size(self, sets: Sets, information: bool = False) -> int:
-        return max(BLOCK_NUMBERS // (sets.shape[0] * sets.shape[1] * (2 * self.size + 8)), 1)
+        return max(CHOICE_NUMBERS // (sets.shape[0] * sets.shape[1] * (2 * self.size + 8)), 1)
 
     def menu_size(self, places: int, jacobian: bool) -> int:
-        return max(BLOCK_NUMBERS // (places * (2 * self.size + 8)), 1)
+        return max(CHOICE_NUMBERS // (places * (2 * self.size + 8)), 1)
 
     def summed(self, function: Callable[[Chunk], Any], chunk: Chunk, information: bool = False) -> Any:
         return sum_blocks(lambda rows: function(chunk.take(rows)), len(chunk), self.block_size(chunk.x, information))

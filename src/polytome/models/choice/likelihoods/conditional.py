@@ -6,11 +6,11 @@ import numpy as np
 
 from polytome.arrays import Floats, Ints
 from polytome.chunks.base import Chunks
+from polytome.chunks.block_sizes import CHOICE_NUMBERS
 from polytome.design.matrix import Storage, Sums
 from polytome.engine.likelihood import Chunk, Total
 from polytome.families.multinomial import NEARLY_SURE
 from polytome.models.choice.likelihoods.base import (
-    BLOCK_NUMBERS,
     ChoiceLikelihood,
     Menu,
     Terms,
@@ -37,7 +37,7 @@ class ConditionalLikelihood(ChoiceLikelihood):
         width = self.storage.size
         numbers = turns * (places * (len(self.storage.dense) + 5) + width * information)
         # A wide model's sums are large, so its blocks have to be too.
-        return max((max(BLOCK_NUMBERS, min(width**2, 16_000_000)) if information else BLOCK_NUMBERS) // numbers, 1)
+        return max((max(CHOICE_NUMBERS, min(width**2, 16_000_000)) if information else CHOICE_NUMBERS) // numbers, 1)
 
     def _shares(self, theta: Floats, block: Chunk) -> tuple[Floats, Floats]:
         """Probabilities (T, J, n), and each observation's log-likelihood."""

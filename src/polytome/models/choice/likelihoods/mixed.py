@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from polytome.arrays import Array, Bools, Floats, Ints
+from polytome.chunks.block_sizes import DRAW_NUMBERS
 from polytome.design.matrix import Storage
 from polytome.engine.likelihood import Chunk, Spread
 from polytome.linalg.triangles import upper_pairs
@@ -21,7 +22,6 @@ from polytome.models.choice.likelihoods.draws import Draws
 from polytome.models.choice.sets import Sets
 
 DISTRIBUTIONS = ("normal", "lognormal", "negative_lognormal", "triangular")
-_BLOCK_NUMBERS = 260_000
 _IMPOSSIBLE = -1e200
 """A utility that stands for minus infinity in a matrix product."""
 # Random columns vary by about one, so past these limits a coefficient decides no choice, or every choice.
@@ -119,10 +119,10 @@ class MixedLikelihood(ExtendedLikelihood):
     def block_size(self, sets: Sets, information: bool = False) -> int:
         turns, places, _ = sets.shape
         numbers = turns * places + self.size + information * self.width * (turns + self.width) // 3
-        return max(_BLOCK_NUMBERS // (numbers * self.draws.count + 2 * turns * places * self.width), 1)
+        return max(DRAW_NUMBERS // (numbers * self.draws.count + 2 * turns * places * self.width), 1)
 
     def menu_size(self, places: int, jacobian: bool) -> int:
-        return max(_BLOCK_NUMBERS // ((places + jacobian * self.size) * self.draws.count + places * self.size), 1)
+        return max(DRAW_NUMBERS // ((places + jacobian * self.size) * self.draws.count + places * self.size), 1)
 
     def tastes(self, theta: Floats, draws: Floats) -> Floats:
         """The random coefficients (..., K, R), of the scaled columns."""

@@ -1,0 +1,18 @@
+"""How much one block of work holds. Results differ only by rounding if these change.
+
+A block has to be large enough to outweigh Python's overhead, and small enough to stay in a core's cache. Sizes in
+NUMBERS count the 8-byte temporaries of one block, and each user divides by what one of its rows needs.
+"""
+
+BLOCK_ROWS = 65_536
+"""For work that needs a few numbers in each row, such as encoding."""
+LIKELIHOOD_NUMBERS = 900_000
+"""A pass of a row-wise likelihood."""
+CHOICE_NUMBERS = 500_000
+"""A pass of a conditional or nested logit."""
+DRAW_NUMBERS = 260_000
+"""A pass of a mixed logit, which goes over each block several times."""
+JACOBIAN_NUMBERS = 300_000
+"""Predictions with their Jacobians."""
+BATCH_NUMBERS = 400_000
+"""Small problems that are worked on side by side, such as bootstrap replications or dense linear forms."""
