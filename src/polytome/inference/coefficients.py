@@ -8,7 +8,7 @@ import pandas as pd
 
 from polytome.arrays import Bools, Floats
 from polytome.engine.variance.base import Procedure
-from polytome.errors import LimitError, OptionError, require_choice
+from polytome.errors import LimitError, OptionError
 from polytome.formula.levels import find_label
 from polytome.inference.intervals import exponentiated, interval_columns, tidy
 from polytome.models.fitted import Combinations, Fitted
@@ -42,8 +42,6 @@ def coefficient_table(
     """Where intervals may come from the profile likelihood, the column `interval` says which kind each row has."""
     parameters = fitted.model.parameters
     columns, status = _columns(fitted, parameters, level)
-    if intervals is not None:
-        require_choice("intervals", intervals, ["wald", "profile"])
     lower = np.array([role.lower for role in parameters.roles])
     if (bounded := np.isfinite(lower)).any():
         # A z test of a parameter's own bound would be wrong. `test_fit` and `lr_test` have the right one.

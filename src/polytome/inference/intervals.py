@@ -9,13 +9,10 @@ from scipy import special
 
 from polytome.arrays import Floats
 from polytome.data.text_columns import text_column
-from polytome.errors import OptionError
 
 
 def critical_value(level: float, df: float | None) -> float:
     """The two-sided quantile: Student's with `df`, else the normal."""
-    if not isinstance(level, int | float) or not 0 < level < 1:
-        raise OptionError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
     return float(special.ndtri((1 + level) / 2) if df is None else special.stdtrit(df, (1 + level) / 2))
 
 

@@ -12,7 +12,7 @@ from polytome.arrays import Array, Floats
 from polytome.data.columns import Table
 from polytome.engine.likelihood import Chunk
 from polytome.engine.separation.detect import with_divergence
-from polytome.errors import OptionError, require_choice, suggestion
+from polytome.errors import OptionError, suggestion
 from polytome.inference.coefficients import estimates
 from polytome.inference.intervals import critical_value, interval_columns, tidy
 from polytome.models.choice.likelihoods.draws import MOST_DRAWS, checked_draws
@@ -79,7 +79,6 @@ def willingness_table(
     fitted: Fitted[Any], price: str, terms: str | Sequence[str] | None, level: float, method: str
 ) -> Any:
     model, estimate = choice_model(fitted, "willingness_to_pay"), fitted.estimate
-    require_choice("method", method, ["delta", "fieller"])
     money, labels = _price_feature(model, price), model.labels
     wanted = [terms] if isinstance(terms, str) else terms
     known = dict.fromkeys(text for f, label in labels.items() if f != money for text in (label.term, label.text))

@@ -3,10 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from numbers import Real
-from typing import Any
 
-from polytome.errors import OptionError, require_choice
 from polytome.report.comparison_footer import footer, model_names
 from polytome.report.estimates import Entry, Estimates, Line, arrange, namer_for, with_shared_interactions
 from polytome.report.tables.numbers import Precision, p_cell, percent, statistic_cell
@@ -31,11 +28,9 @@ class Figures:
     def of(
         cls, digits: int | None, stars: bool | float | Sequence[float] | None, show: str | None, level: float
     ) -> "Figures":
-        if show is not None:
-            require_choice("show", show, ["se", "ci", "statistic", "p"])
-        cutoffs: Any = _USUAL_STARS if stars is True else (stars,) if isinstance(stars, Real) and stars else stars or ()
-        if not all(isinstance(cutoff, Real) and 0 < float(cutoff) < 1 for cutoff in cutoffs):
-            raise OptionError(f"stars must be False or p-values between 0 and 1, such as (0.1, 0.05), not {stars!r}.")
+        if stars is True:
+            stars = _USUAL_STARS
+        cutoffs = [stars] if isinstance(stars, float) else stars or []
         return cls(Precision.given(digits, 3), tuple(sorted(set(cutoffs), reverse=True)), show, level)
 
     def above(self, entry: Entry | None) -> Cell:

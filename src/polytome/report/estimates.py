@@ -204,6 +204,4 @@ def arrange(
 
 
 def namer_for(models: Sequence[Estimates], rename: Mapping[str, str] | None, labels: bool = True) -> Namer:
-    if not isinstance(rename, Mapping | None):
-        raise OptionError("rename must be a dict from names to what is shown, such as {'ed': 'Education'}.")
     return Namer.of([model.labels for model in models if labels], {k: str(v) for k, v in (rename or {}).items()})

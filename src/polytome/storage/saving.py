@@ -3,7 +3,6 @@
 import os
 from dataclasses import replace
 
-from polytome.errors import OptionError
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.storage import version_1
@@ -19,7 +18,6 @@ from polytome.storage.summaries import summarised
 
 
 def save_model(fitted: Fitted[Model], name: str | None, path: str | os.PathLike[str]) -> None:
-    _require_path(path)
     # This refuses a kind of model that no file can hold, before any pass over the rows.
     kind_facts(fitted.model)
     write_document(path, facts_of(_for_file(fitted), name))
@@ -41,7 +39,6 @@ def load_model(
     path: str | os.PathLike[str], data: object, memory: str | int | None
 ) -> tuple[Fitted[Model], str | None]:
     """The fit in a model file and its name. With `data`, it has its rows again."""
-    _require_path(path)
     facts = Entry(read_document(path))
     try:
         if facts["version"].whole() == 1:
@@ -55,8 +52,3 @@ def load_model(
     if data is not None:
         fitted = attached(fitted, data, memory)
     return fitted, name
-
-
-def _require_path(path: object) -> None:
-    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
-        raise OptionError(f"Give the path of the model file, such as 'model.json', not a {type(path).__name__}.")

@@ -52,7 +52,7 @@ class Robust(Variance):
         if kind == "HC0":
             return scores.products()
         if scores.observations <= scores.parameters:
-            raise DataError("HC1 needs more observations than parameters. Leave out vcov, or use fewer terms.")
+            raise DataError("HC1 needs more observations than parameters. Leave out `vcov`, or use fewer terms.")
         return scores.products() * (scores.observations / (scores.observations - scores.parameters))
 
     def obstacle(self, procedure: Procedure) -> str | None:

@@ -40,8 +40,6 @@ def grouping(scored: Chunks[Scored], score: Score, groups: int) -> Callable[[Sco
     """Codes for groups of about equal numbers of people, by rising score. Ties stay together, so some may be empty."""
     if groups > MOST_GROUPS:
         raise LimitError(f"groups={groups!r} is past the limit of {MOST_GROUPS:,}. Ask for fewer, such as 10.")
-    if groups < 2:
-        raise OptionError(f"groups must be a whole number from 2 to {MOST_GROUPS:,}, such as 10, not {groups!r}.")
     scores = scored.map(lambda part: Weighted(score(part), part.people))
     cuts = quantiles(scores, np.arange(1, groups) / groups, *value_range(scores))
     # Equal rows can differ in their last digits, by where they stand in a matrix product.

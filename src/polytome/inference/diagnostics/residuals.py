@@ -3,14 +3,9 @@
 import numpy as np
 
 from polytome.arrays import Array, Floats
-from polytome.errors import require_choice
 from polytome.families.residuals import FittedRows, ResidualKind
 from polytome.models.fitted import Fitted
 from polytome.models.rowwise.model import RowModel
-
-
-def check_kind(model: RowModel, kind: str) -> None:
-    require_choice("kind", kind, ("response", "pearson", "deviance", "quantile"))
 
 
 def residual_labels(model: RowModel, kind: ResidualKind) -> tuple[str, ...]:

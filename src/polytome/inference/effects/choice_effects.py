@@ -88,7 +88,7 @@ def effect_table(
 ) -> Any:
     """`alternative` is the one whose attribute changes. It is missing where the variable is the chooser's own."""
     market, model = market_of(fitted, data, at, by, level), fitted.model
-    names = [market.variable(name, "variables").name for name in name_list("variables", variables)]
+    names = [market.variable(name, "variables").name for name in name_list(variables)]
     if variables is None:
         names = [name for name in term_columns(model) if name != model.identifiers.alternative]
     requests, labels = effect_requests(market.plan, names, change), market.labels
@@ -131,7 +131,7 @@ def elasticity_table(
         variables = [name for name in term_columns(model) if name not in binary and Variable(name, model, None).smooth]
         if not variables:
             raise OptionError("The model has no numeric attribute, so it has no elasticity. See `marginal_effects`.")
-    change = dict.fromkeys(names := name_list("variables", variables), "elasticity")
+    change = dict.fromkeys(names := name_list(variables), "elasticity")
     frame = effect_table(fitted, names, data, at=at, by=by, change=change, level=level, alternatives=alternatives)
     frame = frame[frame["kind"] == "elasticity"].drop(columns="level").reset_index(drop=True)
     own = np.where(frame["alternative"] == frame["outcome"], "own", "cross")

@@ -100,7 +100,7 @@ def mark_aliased(means: Floats, variables: Sequence[Variable]) -> None:
 
 def effect_requests(plan: Scenarios, variables: Names, change: Change) -> list[Request]:
     model, columns = plan.fitted.model, term_columns(plan.fitted.model)
-    names = [predictor_named(model, name, "variables", columns) for name in name_list("variables", variables)]
+    names = [predictor_named(model, name, "variables", columns) for name in name_list(variables)]
     if isinstance(change, Mapping):
         changes = {predictor_named(model, name, "change", columns): value for name, value in change.items()}
     else:

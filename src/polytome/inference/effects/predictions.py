@@ -12,7 +12,7 @@ from polytome.chunks.threads import map_blocks
 from polytome.data.columns import Table
 from polytome.design.sample import column_numbers, complete_rows, kept
 from polytome.errors import OptionError
-from polytome.inference.diagnostics.residuals import check_kind, draw_outcomes, residual_labels, residual_values
+from polytome.inference.diagnostics.residuals import draw_outcomes, residual_labels, residual_values
 from polytome.inference.effects.averages import Block, Summer, block_rows
 from polytome.inference.effects.population import NewData, settled
 from polytome.inference.effects.quantities import Quantity, quantity_of
@@ -142,7 +142,6 @@ def _observed(responder: Responder, table: Table) -> tuple[Array, Floats, Floats
 def row_residuals(fitted: Fitted[RowModel], kind: str, rows: Input, rng: np.random.Generator) -> Floats:
     """(K, n) or (1, n). One uniform is drawn for each input row, so that chunking changes nothing."""
     model, responder = fitted.model, Responder(fitted, own_rows=rows.own)
-    check_kind(model, kind)
     table = rows.table
     uniform = rng.random(table.rows) if kind == "quantile" else np.zeros(table.rows)
 

@@ -10,13 +10,12 @@ import numpy as np
 from scipy.special import expit, logit
 
 from polytome.arrays import Floats
-from polytome.errors import LimitError, OptionError, require_choice
+from polytome.errors import LimitError, OptionError
 from polytome.families.base import Response
 from polytome.families.counts import Count
 from polytome.inference.intervals import critical_value, interval_columns
 from polytome.models.rowwise.model import RowModel
 
-KINDS = ("response", "probability", "cumulative", "expectation")
 _MOST_COUNTS = 1_000
 _SHOWN_SCORES = 7
 
@@ -66,7 +65,6 @@ def wald_columns(estimate: Floats, error: Floats, df: float | None, level: float
 
 
 def quantity_of(model: RowModel, kind: str = "response", counts: int | Iterable[int] | None = None) -> Quantity:
-    require_choice("kind", kind, KINDS)
     family, reading, labels = model.family, model.outcome.reading, model.outcomes
     if isinstance(family, Count) and (kind == "probability" or (kind == "response" and counts is not None)):
         wanted = _counts(counts)

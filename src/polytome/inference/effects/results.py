@@ -125,16 +125,16 @@ def residuals(fitted: Fitted[Any], kind: str, data: object, seed: int | None) ->
     if _is_choice(fitted):
         return choice_rows.residual_series(fitted, data, kind)
 
-    rng = _generator(seed)
+    rng = np.random.default_rng(seed)
     values, index = _per_row(fitted, data, "residuals", lambda rows: row_residuals(fitted, kind, rows, rng), True)
     return _shaped(values, index, residual_labels(fitted.model, kind), "residual")
 
 
 def simulate(fitted: Fitted[Any], seed: int | None) -> pd.DataFrame | pd.Series:
     if _is_choice(fitted):
-        return choice_rows.simulated_series(fitted, _generator(seed))
+        return choice_rows.simulated_series(fitted, np.random.default_rng(seed))
 
-    rng = _generator(seed)
+    rng = np.random.default_rng(seed)
     outcome = fitted.model.outcome
     values, index = _per_row(fitted, None, "simulate", lambda rows: row_draws(fitted, rows, rng))
     if len(outcome.variables) > 1:
@@ -211,13 +211,6 @@ def new_sets(fitted: Fitted[Any], data: object) -> NewData | None:
     names = fitted.model.identifiers
     together = names.unit if spelt(names.unit, source.names) else names.group
     return NewData(source.names, partial(load_chunks, source, together=together))
-
-
-def _generator(seed: int | None) -> np.random.Generator:
-    try:
-        return np.random.default_rng(seed)
-    except (TypeError, ValueError):
-        raise OptionError(f"seed must be a whole number, zero or more, not {seed!r}.") from None
 
 
 def _new_data(fitted: Fitted[Any], data: object) -> NewData | None:

@@ -15,7 +15,7 @@ from polytome.errors import LimitError, OptionError
 from polytome.inference.effects.population import NewData, Population, Rows, population
 from polytome.inference.effects.quantities import wald_columns
 from polytome.inference.effects.variables import Variable, predictor_columns, predictor_named
-from polytome.inference.intervals import critical_value, tidy
+from polytome.inference.intervals import tidy
 from polytome.models.base import Model
 from polytome.models.fitted import Combinations, Fitted
 from polytome.models.rowwise.model import RowModel
@@ -30,13 +30,8 @@ _MEANS = ("mean", "means")
 _OTHERS = "."
 
 
-def name_list(option: str, names: Names) -> list[str]:
-    listed = (
-        [] if names is None else list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
-    )
-    if not all(isinstance(name, str) for name in listed):
-        raise OptionError(f"{option} must be the name of a column, or a list of names.")
-    return listed
+def name_list(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else list(names or ())
 
 
 @dataclass(frozen=True)
@@ -144,13 +139,12 @@ def delta_method(fitted: Fitted[Model], means: Floats) -> Combinations:
 
 
 def scenarios(fitted: Fitted[RowModel], data: NewData | None, at: At, by: Names, level: float) -> Scenarios:
-    critical_value(level, None)
     model, columns = fitted.model, predictor_columns(fitted.model)
     asked, at_means = _read_at(model, at)
     averaged = [name for name, values in asked.items() if any(_is_mean(value) for value in values)]
     levels = {name: Variable(name, model).levels for name in averaged}
     averaged = [name for name in averaged if not set(_MEANS) & set(levels[name])]
-    observed = population(fitted, data, name_list("by", by), set(asked).difference(averaged))
+    observed = population(fitted, data, name_list(by), set(asked).difference(averaged))
     examples = observed.tables if fitted.sample is None else fitted.sample.tables
     templates = next(examples.results(lambda table: table.take(np.zeros(0, np.intp)).columns))
     # A model file gives the fit's own categories. One of version 1 does not, and takes those of the data.
@@ -181,10 +175,8 @@ def _is_mean(value: object) -> bool:
 
 def _read_at(model: RowModel, at: At) -> tuple[dict[str, list[Any]], bool]:
     """The values asked for in each column, and whether the other columns are at their means."""
-    if at is None or _is_mean(at):
-        return {}, at is not None
     if not isinstance(at, Mapping):
-        raise OptionError("at must be 'means', or a dict of values by column, such as {'age': [30, 60]}.")
+        return {}, at is not None
     asked: dict[str, list[Any]] = {}
     for key, values in at.items():
         if key == _OTHERS and _is_mean(values):

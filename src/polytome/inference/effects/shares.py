@@ -54,8 +54,6 @@ class _Changes:
 
 
 def _read_changes(market: Market, scale: Any, add: Any, remove: Any) -> _Changes:
-    if not isinstance(scale or {}, Mapping):
-        raise OptionError("scale must be a dict of multipliers, such as {'cost': 1.1} or {'cost': {'air': 1.1}}.")
     factors = []
     for name, given in (scale or {}).items():
         variable = market.variable(name, "scale")

@@ -11,7 +11,7 @@ from scipy import linalg
 from polytome.arrays import Array, Floats
 from polytome.engine.likelihood import Chunk
 from polytome.engine.variance.base import Procedure
-from polytome.errors import ConvergenceError, LimitError, OptionError, require_choice
+from polytome.errors import ConvergenceError, LimitError, OptionError
 from polytome.families.base import Family, Terms
 from polytome.families.multinomial import Multinomial
 from polytome.inference.coefficients import multinomial_model
@@ -27,7 +27,6 @@ from polytome.models.parameters import Layout
 from polytome.models.rowwise.likelihood import RowLikelihood
 from polytome.models.rowwise.model import RowModel
 
-METHODS = ("bootstrap", "hausman", "wald", "small-hsiao")
 MOST_REPLICATIONS = 1_000_000
 # Roughly the nanoseconds that a draw may take: by default, and when the bootstrap is asked for by name.
 _DEFAULT_WORK, _MOST_WORK = 1e7, 1e9
@@ -165,18 +164,13 @@ class _Comparison:
 
 def check_options(fitted: Fitted[Any], method: str | None, replications: int, seed: int) -> None:
     """What any model's IIA test refuses."""
-    for name, value, least in (("replications", replications, 19), ("seed", seed, 0)):
-        if not isinstance(value, int | np.integer) or value < least:
-            raise OptionError(f"{name} must be a whole number, {least} or more, not {value!r}.")
     if replications > MOST_REPLICATIONS:
         raise LimitError(f"replications is {replications:,}, and the limit is {MOST_REPLICATIONS:,}. 999 is usual.")
     if len(fitted.model.outcomes) < 3:
         raise OptionError("With two outcomes no third could be irrelevant, so there is nothing to test.")
-    if method is not None:
-        require_choice("method", method, METHODS)
-        if method != "wald":
-            procedure = Procedure.MODEL_BOOTSTRAP if method == "bootstrap" else Procedure.LIKELIHOOD_RATIO
-            fitted.variance.require(procedure, f"method={method!r}", "method='wald'")
+    if method not in (None, "wald"):
+        procedure = Procedure.MODEL_BOOTSTRAP if method == "bootstrap" else Procedure.LIKELIHOOD_RATIO
+        fitted.variance.require(procedure, f"method={method!r}", "method='wald'")
         if method in ("bootstrap", "small-hsiao") and not fitted.rows("test_iia").compact.in_memory:
             raise OptionError(f"method={method!r} needs all rows in memory. Use method='wald', or raise `memory`.")
 

@@ -11,7 +11,7 @@ from polytome.chunks.threads import map_blocks
 from polytome.engine.likelihood import Chunk
 from polytome.engine.maximise import maximise
 from polytome.engine.variance.base import Procedure
-from polytome.errors import ConvergenceError, OptionError, require_choice
+from polytome.errors import ConvergenceError, OptionError
 from polytome.families.base import Terms
 from polytome.families.links import LINKS
 from polytome.families.ordered import Cumulative
@@ -152,7 +152,6 @@ def _method(fitted: Fitted[RowModel], method: str | None) -> str:
         if not fitted.variance.allows(Procedure.LIKELIHOOD_RATIO):
             return "wald"
         return "brant" if cumulative else "lr"
-    require_choice("method", method, ["brant", "lr", "wald"])
     if method != "wald":
         test = "Brant's test" if method == "brant" else "A likelihood-ratio test"
         fitted.variance.require(Procedure.LIKELIHOOD_RATIO, test, "method='wald'")

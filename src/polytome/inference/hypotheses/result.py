@@ -10,7 +10,7 @@ from polytome.arrays import Floats, Ints
 from polytome.engine.separation.cone import Limit
 from polytome.engine.variance.base import Procedure, Variance
 from polytome.engine.variance.residual import ResidualVariance
-from polytome.errors import LimitError, require_choice
+from polytome.errors import LimitError
 from polytome.inference.intervals import tidy
 from polytome.linalg.arrowhead import Covariance
 from polytome.linalg.covariances import covariance_among, inverse_quadratic, largest_variance
@@ -72,7 +72,6 @@ def lr_or_wald(fitted: Fitted[Any], method: str | None) -> str:
     """The method asked for, if it is valid. By default, the likelihood ratio wherever it can be had."""
     if method is None:
         return "lr" if fitted.variance.allows(Procedure.LIKELIHOOD_RATIO) and fitted.sample is not None else "wald"
-    require_choice("method", method, ["lr", "wald"])
     if method == "lr":
         fitted.variance.require(Procedure.LIKELIHOOD_RATIO, "A likelihood-ratio test", "method='wald'")
     return method

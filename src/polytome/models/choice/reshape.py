@@ -33,13 +33,7 @@ def wide_to_long(
     alternative: str = "alternative",
     chosen: str = "chosen",
 ) -> Any:
-    """A pandas frame with a row for each available alternative of each row of `data`.
-
-    `choice` is the column that names the alternative taken. `attributes` maps each new column to a pattern such as
-    "cost_{}", or to a dict with a column or a number for each alternative; a list of names means "name_{}" for each.
-    `available` is given in the same way, and holds 1 or 0. `alternatives` are by default the values of `choice`.
-    `group`, `alternative` and `chosen` name the new columns. Sets are numbered from 1, unless `group` exists.
-    """
+    """A row for each available alternative of each row of `data`."""
     source = open_source(data)
     table = source.load(source.names)
     if not isinstance(attributes, Mapping):

@@ -6,7 +6,7 @@ import numpy as np
 
 from polytome.chunks.quantiles import Weighted, value_range
 from polytome.design.sample import column_numbers
-from polytome.errors import LimitError, OptionError
+from polytome.errors import LimitError
 from polytome.inference.effects.variables import Variable, binary_columns, predictor_columns, predictor_named
 from polytome.models.fitted import Fitted
 from polytome.report.plots.estimates import MOST_LINES
@@ -26,8 +26,6 @@ def prediction_grid(fitted: Fitted[Any], wanted: str, values: Any) -> tuple[str,
     levels = variable.levels
     binary = not levels and values is None and name in binary_columns(fitted)
     if values is not None:
-        if isinstance(values, str) or not hasattr(values, "__iter__"):
-            raise OptionError(f"values must be a list of values of {name!r}.")
         grid = list(values)
     elif levels or binary:
         grid = list(levels or (0, 1))

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -30,11 +29,9 @@ def symbols(outcomes: Sequence[str]) -> list[str]:
 
 def _steps(lines: Sequence[Line], per: Mapping[str, float]) -> list[float]:
     numeric = [line.name for line in lines if not line.is_level]
-    for name, step in per.items():
+    for name in per:
         if name not in numeric:
             raise OptionError(f"per names {name!r}, which is not a numeric term here. {suggestion(name, numeric)}")
-        if not isinstance(step, Real) or not 0 < step < math.inf:
-            raise OptionError(f"per[{name!r}] must be a number above zero, such as 10, not {step!r}.")
     return [per.get(line.name, 1) for line in lines]
 
 

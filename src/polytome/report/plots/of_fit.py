@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from polytome.errors import OptionError, require_choice
+from polytome.errors import OptionError
 from polytome.inference.coefficients import multinomial_model
 from polytome.inference.effects.results import curves, marginal_effects
 from polytome.models.fitted import Fitted
@@ -33,7 +33,6 @@ def plot_coef(
     exponentiate: bool = False,
     level: float = 0.95,
 ) -> Figure:
-
     model = from_fit(fitted, level, exponentiate)
     lines = _plotted(model, terms, omit, rename)
     if exponentiate and any(line.ancillary for line in lines):
@@ -54,7 +53,6 @@ def plot_effects(
     level: float = 0.95,
     **options: Any,
 ) -> Figure:
-
     if not isinstance(variables, pd.DataFrame):
         variables = marginal_effects(fitted, variables, level=level, **options)
     elif options:
@@ -77,9 +75,6 @@ def plot_predictions(
     level: float = 0.95,
     alternative: object = None,
 ) -> Figure:
-
-    if not isinstance(by, str | None):
-        raise OptionError("by must be the name of one column.")
     x, grid, discrete = prediction_grid(fitted, x, values)
     fixed = {".": at} if isinstance(at, str) else dict(at or {})
     if x in fixed or x == by:
@@ -103,7 +98,6 @@ def plot_odds(
     per: Mapping[str, float] | None = None,
     level: float = 0.95,
 ) -> Figure:
-
     multinomial_model(fitted, "plot_odds")
     model = from_fit(fitted, level, False)
     return odds_plot(model, _plotted(model, terms, omit, rename), namer_for([model], rename), level, per or {})
@@ -118,9 +112,7 @@ def plot_fit(
     outcomes: Outcomes = None,
     level: float = 0.95,
 ) -> Figure:
-
     kind = kind or ("rootogram" if wording.is_count(fitted) else "calibration")
-    require_choice("kind", kind, ["calibration", "rootogram"])
     if kind == "rootogram":
         return rootogram_plot(fitted, top)
     return calibration_plot(fitted, groups, level, outcomes)

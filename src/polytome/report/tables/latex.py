@@ -5,8 +5,6 @@ import unicodedata
 from collections.abc import Iterator
 from functools import cache
 
-from pylatexenc.latexencode import unicode_to_latex
-
 from polytome.errors import OptionError
 from polytome.report.tables.grid import Cell, Grid, Row
 from polytome.report.tables.layout import INDENT, Panel, at_point, panels
@@ -58,6 +56,9 @@ def _character(character: str) -> str:
     if character in _OWN_ESCAPES:
         return _OWN_ESCAPES[character]
     if character.isascii() or character in _SYMBOLS:
+        # Few tables need it, and every fit would wait for it.
+        from pylatexenc.latexencode import unicode_to_latex
+
         return str(unicode_to_latex(character))
     accented = "À" <= character <= "ž" and unicodedata.normalize("NFD", character)[0].isascii()
     if accented or character in _USUAL:

@@ -3,9 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from numbers import Integral
 
-from polytome.errors import OptionError
 from polytome.report.tables.grid import Cell
 
 _MOST_DECIMALS = 6
@@ -34,9 +32,7 @@ class Precision:
         """Exactly the decimals that the user asks for or, if none, the usual number where that is enough."""
         if digits is None:
             return cls(usual)
-        if isinstance(digits, bool) or not isinstance(digits, Integral) or not 0 <= digits <= 15:
-            raise OptionError(f"digits must be a whole number from 0 to 15, not {digits!r}.")
-        return cls(int(digits), False)
+        return cls(digits, False)
 
     def shared(self, errors: Iterable[float]) -> "Precision":
         """For estimates in one row, which read best with the same decimals."""

@@ -5,24 +5,21 @@ of the person's identifier), which keeps the sequence's balance and makes people
 """
 
 from functools import cache, lru_cache
-from numbers import Integral
 
 import numpy as np
 from scipy.special import ndtri
 
 from polytome.arrays import Array, Floats
-from polytome.errors import LimitError, OptionError
+from polytome.errors import LimitError
 
 _BITS = 16
 MOST_DRAWS = 2**_BITS
 
 
-def checked_draws(draws: object) -> int:
-    if not isinstance(draws, Integral) or int(draws) < 2:
-        raise OptionError(f"draws must be a whole number, two or more, not {draws!r}.")
-    if int(draws) > MOST_DRAWS:
+def checked_draws(draws: int) -> int:
+    if draws > MOST_DRAWS:
         raise LimitError(f"draws={draws} is past the limit of {MOST_DRAWS:,}. A few thousand are nearly always enough.")
-    return int(draws)
+    return draws
 
 
 @cache
