@@ -10,8 +10,8 @@ from polytome.api.load import load
 from polytome.api.reading import reading_options
 from polytome.data.atomic_write import atomic_write
 from polytome.data.console import printable
+from polytome.data.names import match_name
 from polytome.data.numerals import is_identifier, number_in
-from polytome.inference.effects.variables import spelt
 from polytome.readers.frames import open_source
 from polytome.readers.load import files_on_cluster
 from polytome.readers.paths import find_files
@@ -78,14 +78,14 @@ def with_own_rows(model: str, data: object, memory: str | None) -> Fit | None:
 
 
 def uses_column(fit: Fit, name: str) -> bool:
-    return bool(spelt(name, fit._fitted.model.selection.columns))
+    return bool(match_name(name, fit._fitted.model.selection.columns))
 
 
 def left_rows_out(fit: Fit) -> bool:
-    return bool(fit._fitted.census.dropped())
+    return bool(fit._fitted.row_counts.dropped())
 
 
 def row_notes(fit: Fit) -> list[str]:
     """What the printed fit says of the rows that it left out, and of how they were read."""
-    census = fit._fitted.census
-    return [*(f"Left out: {rows}." for rows in census.dropped()), *census.notes]
+    row_counts = fit._fitted.row_counts
+    return [*(f"Left out: {rows}." for rows in row_counts.dropped()), *row_counts.notes]

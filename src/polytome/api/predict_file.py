@@ -18,12 +18,12 @@ from polytome.chunks.progress import showing_progress
 from polytome.data.atomic_write import atomic_write
 from polytome.data.columns import Table
 from polytome.data.labels import VALUE_LABELS, attribute
-from polytome.data.names import fold
+from polytome.data.names import fold, match_name
 from polytome.errors import DataError, LimitError, OptionError, warn
 from polytome.inference.effects import results
 from polytome.inference.effects.choice_rows import placing_columns
-from polytome.inference.effects.population import settled
-from polytome.inference.effects.variables import as_factor, outcome_columns, predictor_columns, spelt
+from polytome.inference.effects.population import prepared
+from polytome.inference.effects.variables import as_factor, outcome_columns, predictor_columns
 from polytome.models.choice.sample import require_whole_units
 from polytome.readers.dataset import FileSet
 from polytome.readers.fields import Field
@@ -116,7 +116,7 @@ class _Scorer:
             self.unit = self.identifiers.unit
         self.residuals_are_optional = residuals is None
         observed = outcome_columns(model)
-        if residuals is None and all(spelt(name, names) for name in observed):
+        if residuals is None and all(match_name(name, names) for name in observed):
             residuals = "response"
         self.residuals = None if residuals == "none" else residuals
         self.needed = list(dict.fromkeys(needed + (observed if self.residuals else [])))
@@ -170,7 +170,7 @@ class _Scorer:
         outcome, name = model.outcome, model.outcome.variables[0].column
         if self.unit or name is None or not outcome.labels or outcome.grouped or outcome.one_vs_rest:
             return None
-        column = as_factor(settled(model, table), name)
+        column = as_factor(prepared(model, table), name)
         known = np.array([*(label in outcome.labels for label in column.labels), True])[column.codes]
         if known.all():
             return None

@@ -27,7 +27,7 @@ UNMERGED_STRATUM = "\0stratum"
 
 
 @dataclass(frozen=True)
-class Census:
+class RowCounts:
     """What became of the rows. It adds up over chunks."""
 
     read: int
@@ -43,8 +43,8 @@ class Census:
     """By (option, column, value), the complaint about each value that the formula or an option names in vain."""
     warnings: tuple[str, ...] = ()
 
-    def __add__(self, other: "Census") -> "Census":
-        return Census(
+    def __add__(self, other: "RowCounts") -> "RowCounts":
+        return RowCounts(
             self.read + other.read,
             self.used + other.used,
             self.outside_subset + other.outside_subset,
@@ -118,7 +118,7 @@ class Selection:
         """With the columns in `recode`, `levels` and `reference` spelt as the formula spells them."""
         return replace(self, specification=self.specification.keyed_by(self.columns, available))
 
-    def settled(self, raw: Table, factors: Collection[str] = ()) -> Table:
+    def prepared(self, raw: Table, factors: Collection[str] = ()) -> Table:
         """New data as the fit saw its own: recoded, checked, and in the fit's coding."""
         table = self._recoded(raw, factors)
         if not self.codings.verbatim:
@@ -128,7 +128,7 @@ class Selection:
             self._check_no_answers(replace(table, columns=labelled), None, None)
         return table
 
-    def choose(self, raw: Table) -> tuple[Table, Bools | None, Census]:
+    def choose(self, raw: Table) -> tuple[Table, Bools | None, RowCounts]:
         """The recoded table, which of its rows are used (None for all), and what became of the others."""
         spec = self.specification
         table = self._recoded(raw)
@@ -146,7 +146,7 @@ class Selection:
                 keep = _both(keep, positive)
         used = _count(keep, table)
         weight = used if weights is None else weights.sum(where=True if keep is None else keep)
-        census = Census(
+        row_counts = RowCounts(
             read=table.rows,
             used=used,
             outside_subset=table.rows - inside,
@@ -158,7 +158,7 @@ class Selection:
             unmatched=unmatched,
             warnings=() if unmatched or self.codings.verbatim else self._check_no_answers(table, keep, self.subset),
         )
-        return table, keep, census
+        return table, keep, row_counts
 
     def _recoded(self, table: Table, factors: Collection[str] = ()) -> Table:
         spec, codings = self.specification, self.codings

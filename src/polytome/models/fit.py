@@ -29,13 +29,13 @@ def fit(plan: Plan[M], data: Source, memory: str | int | None = None) -> Fitted[
     with showing_progress():
         source = load_chunks(data, plan.selection.columns, memory, plan.unit)
         model, gathered = plan.learn(source)
-        with blas_for(model.most_parameters, gathered.census.used):
+        with blas_for(model.most_parameters, gathered.row_counts.used):
             solution = plan.solve(model, gathered)
             fitted = with_variance(solution, gathered)
             _refuse_clashing_names(fitted.model.parameters)
             notes = [*solution.notes, *plan.notes(fitted, solution.optimum), *_bound_notes(fitted)]
             notes += peak_notes(fitted, solution.optimum)
-            notes += [Note(text, PolytomeWarning) for text in (*gathered.census.warnings, *variance_notes(fitted))]
+            notes += [Note(text, PolytomeWarning) for text in (*gathered.row_counts.warnings, *variance_notes(fitted))]
     notes.sort(key=lambda note: note.warning is None)
     for note in notes:
         if note.warning is not None:
@@ -82,7 +82,7 @@ def with_variance(solution: Solution[M], gathered: Gathered) -> Fitted[M]:
         model,
         estimate,
         estimate_variance(spec, scores, optimum.value),
-        gathered.census,
+        gathered.row_counts,
         loglik=np.nan,
         nobs=gathered.nobs,
         people=model.count_people(gathered),

@@ -11,7 +11,7 @@ import numpy as np
 from polytome.arrays import Bools, Floats
 from polytome.chunks.base import Chunks
 from polytome.data.columns import Table
-from polytome.design.sample import Census
+from polytome.design.sample import RowCounts
 from polytome.design.survey import Survey
 from polytome.design.weights import Weighting
 from polytome.engine.likelihood import Chunk, Likelihood
@@ -87,7 +87,7 @@ class Fitted(Generic[M]):
     model: M
     estimate: Estimate
     variance: Variance
-    census: Census
+    row_counts: RowCounts
     loglik: float
     """With all constants, the raw weights and no penalty."""
     nobs: float
@@ -151,7 +151,7 @@ class Fitted(Generic[M]):
     @property
     def labels(self) -> Mapping[str, str]:
         """The labels that the source gives its columns."""
-        return self.census.variable_labels
+        return self.row_counts.variable_labels
 
 
 def once_per_fit(compute: Callable[[Fitted[M]], T]) -> Callable[[Fitted[M]], T]:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from polytome.chunks.base import Chunks
 from polytome.data.columns import Table
-from polytome.design.sample import Census, Selection, kept
+from polytome.design.sample import RowCounts, Selection, kept
 from polytome.design.schema import Schema
 from polytome.design.specification import Specification
 from polytome.design.survey import Survey, build_survey, count_units, merge_units
@@ -27,14 +27,14 @@ class Gathered:
     """Every row that was read."""
     tables: Chunks[Table]
     """The rows used."""
-    census: Census
+    row_counts: RowCounts
     survey: Survey | None
     observations: Headcount
     """Rows, or choice sets."""
     units: Headcount
     """What the likelihood takes to be independent: the observations or, in a panel, people."""
     notes: tuple[str, ...] = ()
-    """Why rows were left out, where the census does not say."""
+    """Why rows were left out, where the row counts do not say."""
 
     def _repeated(self, count: Headcount) -> float:
         return count.weight if self.specification.weighting.by_frequency else count.number
@@ -57,16 +57,16 @@ def gather(source: Chunks[Table], selection: Selection) -> Gathered:
     """One pass that chooses the rows, and counts the others and the units of the sample."""
     spec = selection.specification
 
-    def select(raw: Table) -> tuple[Table, Census, Any]:
-        table, keep, census = selection.choose(raw)
-        return kept(table, keep), census, count_units(table, keep, spec) if spec.has_units else None
+    def select(raw: Table) -> tuple[Table, RowCounts, Any]:
+        table, keep, row_counts = selection.choose(raw)
+        return kept(table, keep), row_counts, count_units(table, keep, spec) if spec.has_units else None
 
     selected = source.map(select)
-    census = selected.reduce(lambda result: result[1])
-    census.check()
+    row_counts = selected.reduce(lambda result: result[1])
+    row_counts.check()
     survey = build_survey(selected.reduce(lambda result: result[2], merge_units), spec) if spec.has_units else None
-    rows = Headcount(census.used, census.weight)
-    return Gathered(spec, source, selected.view(lambda result: result[0]), census, survey, rows, rows)
+    rows = Headcount(row_counts.used, row_counts.weight)
+    return Gathered(spec, source, selected.view(lambda result: result[0]), row_counts, survey, rows, rows)
 
 
 def check_parameter_count(schema: Schema, count: int) -> None:

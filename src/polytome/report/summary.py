@@ -128,7 +128,7 @@ def _outcome_facts(fitted: Fitted[Any]) -> Iterator[tuple[str, str]]:
 
 def facts(fitted: Fitted[Any]) -> Iterator[tuple[str, str]]:
     """What was fitted to which rows, and how."""
-    spec, census, schema = fitted.model.specification, fitted.census, fitted.model.schema
+    spec, row_counts, schema = fitted.model.specification, fitted.row_counts, fitted.model.schema
     yield from _outcome_facts(fitted)
     if references := reference_levels(fitted):
         yield "Reference levels", ", ".join(f"{name} = {level}" for name, level in references.items())
@@ -136,7 +136,7 @@ def facts(fitted: Fitted[Any]) -> Iterator[tuple[str, str]]:
     if labelled := [f"{name} = {fitted.labels[name]}" for name in columns if fitted.labels.get(name, name) != name]:
         yield "Variables", "; ".join(labelled)
     size = count_cell(fitted.nobs).text + " choice sets" * (wording.reading(fitted) == "choice")
-    size += f" in {census.used:,} rows" * (fitted.nobs != census.used)
+    size += f" in {row_counts.used:,} rows" * (fitted.nobs != row_counts.used)
     if fitted.people != fitted.nobs:
         size += (
             f", which count {count_cell(fitted.people).text} {'trials' if fitted.model.outcome.trials else 'people'}"
@@ -144,12 +144,12 @@ def facts(fitted: Fitted[Any]) -> Iterator[tuple[str, str]]:
     yield "Observations", size
     if spec.subset:
         yield fitted.variance.subset_name, spec.subset
-    if dropped := census.dropped():
+    if dropped := row_counts.dropped():
         yield "Left out", "; ".join(dropped)
-    for index, note in enumerate(census.notes):
+    for index, note in enumerate(row_counts.notes):
         yield "" if index else "Reading", note
     if spec.weights:
-        yield "Weights", f"{spec.weighting}, total {count_cell(census.weight).text}"
+        yield "Weights", f"{spec.weighting}, total {count_cell(row_counts.weight).text}"
     for role in ("exposure", "offset"):
         if column := getattr(spec, role):
             yield role.capitalize(), column

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from polytome.chunks.progress import showing_progress
-from polytome.design.sample import Census
+from polytome.design.sample import RowCounts
 from polytome.errors import DataError, OptionError
 from polytome.inference.diagnostics.null_model import null_model
 from polytome.models.base import Model
@@ -39,7 +39,7 @@ def attached(fitted: Fitted[Model], data: object, memory: str | int | None) -> F
     try:
         gathered = model.gather(load_chunks(source, model.selection.columns, memory, model.unit))
         sample = model.encode_sample(gathered)
-        difference = _difference(fitted, gathered.census, sample)
+        difference = _difference(fitted, gathered.row_counts, sample)
     except (DataError, OptionError) as error:
         raise OtherRowsError(str(error)) from error
     if difference:
@@ -50,17 +50,17 @@ def attached(fitted: Fitted[Model], data: object, memory: str | int | None) -> F
     return replace(fitted, sample=sample)
 
 
-def _difference(fitted: Fitted[Model], census: Census, sample: Sample) -> str | None:
+def _difference(fitted: Fitted[Model], row_counts: RowCounts, sample: Sample) -> str | None:
     """How these rows differ from those fitted, if they do. A file need not hold every check."""
-    if census.used != fitted.census.used:
-        return f"it used {fitted.census.used:,} rows, and would use {census.used:,} of these"
+    if row_counts.used != fitted.row_counts.used:
+        return f"it used {fitted.row_counts.used:,} rows, and would use {row_counts.used:,} of these"
     survey, variance = sample.survey, fitted.variance
     # Version 1, which holds no sums, counted PSUs of merged strata as one if they had the same number.
     spec = fitted.model.specification
     fused = not fitted.summaries.row_checks.sums and spec.strata in spec.recode
     if survey and not fused and (survey.psus.sum(), len(survey.psus)) != (variance.psus, variance.strata):
         return "they have another number of clusters or strata"
-    if not _agree((census.weight,), (fitted.census.weight,)):
+    if not _agree((row_counts.weight,), (fitted.row_counts.weight,)):
         return "their weights have another total"
     found, saved = row_checks(fitted, sample), fitted.summaries.row_checks
     if not _agree(found.logliks, saved.logliks, _PERFECT_FIT * abs(np.nan_to_num(null_model(fitted).value))):
@@ -81,4 +81,4 @@ def _refitted(loaded: Fitted[Model], gathered: Gathered) -> Fitted[Model]:
     fitted = fitted_again(loaded.model, gathered)
     if fitted.estimate.limit is None or not np.isclose(fitted.loglik, loaded.loglik, _SAME_MAXIMUM, _SAME_MAXIMUM):
         raise OtherRowsError("they give another log-likelihood, so some values differ")
-    return replace(fitted, census=loaded.census, notes=loaded.notes)
+    return replace(fitted, row_counts=loaded.row_counts, notes=loaded.notes)

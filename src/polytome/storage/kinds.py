@@ -49,7 +49,7 @@ def fitted_again(model: Model, gathered: Gathered) -> Fitted[Model]:
         conditional = replace(model, design=design, nests={}, mixing=None, estimates=None)
         return with_variance(ChoicePlan.solve(conditional, gathered), gathered)
     assert isinstance(model, RowModel)
-    design = plan_design(model.schema, gathered.tables, gathered.census.used)
+    design = plan_design(model.schema, gathered.tables, gathered.row_counts.used)
     return with_variance(RowPlan.solve(replace(model, design=design), gathered), gathered)
 
 

@@ -8,7 +8,7 @@ from typing import get_args
 
 from polytome.arrays import Floats
 from polytome.design.outcome import Outcome, Reading
-from polytome.design.sample import Census
+from polytome.design.sample import RowCounts
 from polytome.design.specification import Specification
 from polytome.formula.transforms import State
 from polytome.inference.coefficients import estimates
@@ -44,7 +44,7 @@ def facts_of(fitted: Fitted[Model], name: str | None) -> Facts:
             "people": fitted.people,
             "weight_unit": fitted.weight_unit,
         },
-        "census": _census_facts(fitted.census),
+        "census": _row_counts_facts(fitted.row_counts),
         "summaries": summaries_facts(fitted.summaries),
         "outcome": _outcome_facts(model.outcome, model.schema.states),
         "base": model.base,
@@ -58,8 +58,8 @@ def facts_of(fitted: Fitted[Model], name: str | None) -> Facts:
 def read_fitted(facts: Entry) -> Fitted[Model]:
     """Facts that do not hang together raise whatever error they run into."""
     theta = facts["estimate"]["theta"].array(None)
-    census = _read_census(facts["census"])
-    model = _model_of(facts, theta, census.used)
+    row_counts = _read_row_counts(facts["census"])
+    model = _model_of(facts, theta, row_counts.used)
     if model.likelihood.size != len(theta) or len(model.parameters.names) != len(list(facts["coefficients"])):
         raise ValueError("its estimates do not belong to its terms")
     totals = facts["totals"]
@@ -67,7 +67,7 @@ def read_fitted(facts: Entry) -> Fitted[Model]:
         model=model,
         estimate=read_estimate(facts["estimate"], model.parameters),
         variance=read_variance(facts["variance"], model.specification, len(theta)),
-        census=census,
+        row_counts=row_counts,
         loglik=totals["loglik"].number(),
         loglik_constant=totals["loglik_constant"].number(),
         nobs=totals["nobs"].number(),
@@ -142,21 +142,21 @@ def _read_reading(facts: Entry) -> ReadOptions:
     )
 
 
-def _census_facts(census: Census) -> Facts:
+def _row_counts_facts(row_counts: RowCounts) -> Facts:
     return {
-        "read": census.read,
-        "used": census.used,
-        "outside_subset": census.outside_subset,
-        "incomplete": census.incomplete,
-        "weight": census.weight,
-        "missing": census.missing,
-        "variable_labels": census.variable_labels,
-        "notes": census.notes,
+        "read": row_counts.read,
+        "used": row_counts.used,
+        "outside_subset": row_counts.outside_subset,
+        "incomplete": row_counts.incomplete,
+        "weight": row_counts.weight,
+        "missing": row_counts.missing,
+        "variable_labels": row_counts.variable_labels,
+        "notes": row_counts.notes,
     }
 
 
-def _read_census(facts: Entry) -> Census:
-    return Census(
+def _read_row_counts(facts: Entry) -> RowCounts:
+    return RowCounts(
         read=facts["read"].whole(),
         used=facts["used"].whole(),
         outside_subset=facts["outside_subset"].whole(),

@@ -61,8 +61,8 @@ class _Search:
         self.scores, self.middle, self.scale = scores, middle, scale
         self.information = cache(self._marked_information)
         # A stratum that was taken whole really has no variance.
-        has_census = scores.survey is not None and not scores.survey.factors.all()
-        self.trace = 0.0 if has_census else _TRACE
+        has_row_counts = scores.survey is not None and not scores.survey.factors.all()
+        self.trace = 0.0 if has_row_counts else _TRACE
 
     def in_dense(self, inverse: Floats) -> Floats | None:
         lost = self._lost_among(_root(inverse))
@@ -126,7 +126,7 @@ class _Marks:
     draw: int
     of_clusters: Floats | None
     """None where each observation is a unit."""
-    in_census: Bools | None
+    in_row_counts: Bools | None
     """Whether each of a survey's units is in a stratum that was taken whole."""
     frequencies: bool
 
@@ -137,8 +137,8 @@ class _Marks:
             # Spaced out, so that no two are alike, and jittered, so that none is the mean of others.
             rng, count = np.random.default_rng(draw), len(survey.strata)
             of_clusters = (rng.permutation(count) + rng.random(count) / 2) / count
-        in_census = None if survey is None else survey.factors[survey.strata] == 0
-        return cls(draw, of_clusters, in_census, scores.frequencies)
+        in_row_counts = None if survey is None else survey.factors[survey.strata] == 0
+        return cls(draw, of_clusters, in_row_counts, scores.frequencies)
 
     def applied(self, power: int, chunk: Chunk) -> Chunk:
         weights = np.ones(len(chunk)) if chunk.weights is None else chunk.weights
@@ -151,8 +151,8 @@ class _Marks:
             # Marks of their own would vary among the copies that a frequency stands for. A census loses nothing.
             if self.frequencies and self.of_clusters is None:
                 moments += weights > 1
-            if self.in_census is not None:
-                moments += self.in_census[chunk.units]
+            if self.in_row_counts is not None:
+                moments += self.in_row_counts[chunk.units]
         return replace(chunk, weights=weights * moments)
 
 

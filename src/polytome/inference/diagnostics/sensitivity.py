@@ -67,7 +67,7 @@ def _moved(first: Fitted[RowModel], second: Fitted[RowModel], chunks: Chunks[Chu
 
 def screening_rows(fitted: Fitted[RowModel]) -> Chunks[Table]:
     """The rows used or, of many, a fixed random sample: a departure that it cannot show is too small to matter."""
-    tables, share = fitted.rows("screening").tables, _SCREENED_ROWS / fitted.census.used
+    tables, share = fitted.rows("screening").tables, _SCREENED_ROWS / fitted.row_counts.used
     if share >= 1:
         return tables
     return tables.map(lambda table: table.take(np.flatnonzero(np.random.default_rng(0).random(table.rows) < share)))

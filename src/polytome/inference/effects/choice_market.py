@@ -16,7 +16,7 @@ from polytome.errors import LimitError, OptionError
 from polytome.formula.evaluate import Evaluator
 from polytome.formula.levels import find_label
 from polytome.inference.effects.choice_rows import placing_columns
-from polytome.inference.effects.population import NewData, Rows, population, repeated, settled
+from polytome.inference.effects.population import NewData, Rows, population, prepared, repeated
 from polytome.inference.effects.scenarios import MOST_SCENARIOS, At, Names, Scenarios, scenarios
 from polytome.inference.effects.variables import Variable, predictor_named
 from polytome.models.choice.predict import Chooser, Offer, offer_of, offered_labels, whole_sets
@@ -131,7 +131,7 @@ def _whole(fitted: Fitted[Any], data: NewData) -> NewData:
         panel = model.identifiers.panel if len(placing_columns(model, data.names)) > 2 else None
         require_whole_units(raw, replace(model.identifiers, panel=panel))
         others = set(names).difference(model.selection.needed)
-        return raw.view(lambda table: kept(table, whole_sets(model, settled(model, table, others), names)))
+        return raw.view(lambda table: kept(table, whole_sets(model, prepared(model, table, others), names)))
 
     return NewData(data.names, load)
 

@@ -9,13 +9,14 @@ import pandas as pd
 from polytome.arrays import Floats, Ints
 from polytome.chunks.base import InMemory
 from polytome.data.columns import Table
+from polytome.data.names import match_name
 from polytome.data.text_columns import text_at
 from polytome.design.sample import kept
 from polytome.errors import OptionError, require_choice
 from polytome.inference.diagnostics.choice_measures import likeliest
-from polytome.inference.effects.population import settled
+from polytome.inference.effects.population import prepared
 from polytome.inference.effects.quantities import Quantity
-from polytome.inference.effects.variables import predictor_columns, spelt
+from polytome.inference.effects.variables import predictor_columns
 from polytome.models.choice.likelihoods.mixed import MixedLikelihood
 from polytome.models.choice.model import ChoiceModel
 from polytome.models.choice.predict import Block, Chooser, Offer, offer_of, offered_labels, whole_sets
@@ -30,7 +31,11 @@ PROBABILITY = Quantity("probability", (), _NO_FUNCTION)
 def placing_columns(model: ChoiceModel, available: Any) -> list[str]:
     """The identifiers that new data have to give, and the panel if they do."""
     names = model.identifiers
-    return [names.group, names.alternative, *([names.panel] if names.panel and spelt(names.panel, available) else [])]
+    return [
+        names.group,
+        names.alternative,
+        *([names.panel] if names.panel and match_name(names.panel, available) else []),
+    ]
 
 
 def predicted_rows(
@@ -38,7 +43,7 @@ def predicted_rows(
 ) -> tuple[Floats, tuple[str, ...]]:
     """A function's values (k, rows) on whole sets as they were read, NaN where a set has a gap; and the labels."""
     model = fitted.model
-    table = settled(model, raw)
+    table = prepared(model, raw)
     keep = whole_sets(model, table, predictor_columns(model) if needed is None else needed)
     table = kept(table, keep)
     labels = offered_labels(model, InMemory([table]))

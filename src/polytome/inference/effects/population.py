@@ -13,6 +13,7 @@ from polytome.chunks.base import Chunks, InMemory
 from polytome.chunks.block_sizes import BLOCK_ROWS
 from polytome.chunks.threads import map_threads, sum_blocks
 from polytome.data.columns import Categorical, Column, Numeric, Table
+from polytome.data.names import match_name
 from polytome.design.sample import checked_amounts, column_numbers, complete_rows, kept
 from polytome.errors import DataError, LimitError, OptionError
 from polytome.inference.effects.variables import (
@@ -22,7 +23,6 @@ from polytome.inference.effects.variables import (
     found_levels,
     outcome_columns,
     predictor_columns,
-    spelt,
     term_columns,
 )
 from polytome.models.fitted import Fitted, once_per_fit
@@ -179,9 +179,9 @@ def _collapsed(names: Sequence[str], groups: int, rows: Rows) -> Rows:
     return Rows(rows.table.take(examples), weights[weights > 0], None if rows.groups is None else rows.groups[examples])
 
 
-def settled(model: RowModel, raw: Table, categories: Collection[str] = ()) -> Table:
+def prepared(model: RowModel, raw: Table, categories: Collection[str] = ()) -> Table:
     """New data as the fit saw its own."""
-    return model.selection.settled(raw, {*factor_levels(model), *categories})
+    return model.selection.prepared(raw, {*factor_levels(model), *categories})
 
 
 def _size_columns(model: RowModel) -> list[str]:
@@ -231,13 +231,13 @@ def population(
     if data is None and not free and not by:
         return Population(InMemory([Rows(Table({}, 1), np.ones(1))]))
     known = model.selection.columns
-    by = tuple(dict.fromkeys(spelt(name, known) or name for name in by))
+    by = tuple(dict.fromkeys(match_name(name, known) or name for name in by))
     if data is not None:
         amounts = [*filter(None, [model.specification.weights]), *_size_columns(model)]
-        names = list(dict.fromkeys([*free, *by, *(name for name in amounts if spelt(name, data.names))]))
+        names = list(dict.fromkeys([*free, *by, *(name for name in amounts if match_name(name, data.names))]))
 
         def prepare(raw: Table) -> Table:
-            table = settled(model, raw, set(by).difference(free))
+            table = prepared(model, raw, set(by).difference(free))
             return kept(table, complete_rows(table, names)[0])
 
         tables = data.load(names).map(prepare)

@@ -14,7 +14,7 @@ from polytome.design.sample import column_numbers, complete_rows, kept
 from polytome.errors import OptionError
 from polytome.inference.diagnostics.residuals import draw_outcomes, residual_labels, residual_values
 from polytome.inference.effects.averages import Block, Summer, block_rows
-from polytome.inference.effects.population import NewData, settled
+from polytome.inference.effects.population import NewData, prepared
 from polytome.inference.effects.quantities import Quantity, quantity_of
 from polytome.inference.effects.scenarios import At, Names, scenarios
 from polytome.inference.effects.variables import outcome_columns, predictor_columns
@@ -53,7 +53,7 @@ class Input:
 
 
 def new_input(model: RowModel, raw: Table, with_outcome: bool = False) -> Input:
-    table = settled(model, raw)
+    table = prepared(model, raw)
     names = predictor_columns(model) + (outcome_columns(model) if with_outcome else [])
     return Input(table, complete_rows(table, names)[0])
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from polytome.arrays import Floats, Ints
 from polytome.chunks.threads import blas_for
+from polytome.data.names import match_name
 from polytome.data.text_columns import text_at
 from polytome.errors import OptionError
 from polytome.inference.diagnostics import choice_measures, classification
@@ -30,7 +31,7 @@ from polytome.inference.effects.predictions import (
     row_residuals,
 )
 from polytome.inference.effects.quantities import quantity_of
-from polytome.inference.effects.variables import outcome_columns, predictor_columns, spelt
+from polytome.inference.effects.variables import outcome_columns, predictor_columns
 from polytome.inference.hypotheses import choice_tests, iia
 from polytome.models.choice.predict import choice_model
 from polytome.models.fitted import Fitted
@@ -209,7 +210,7 @@ def new_sets(fitted: Fitted[Any], data: object) -> NewData | None:
         return None
     source = open_new_data(data, fitted.model.specification.reading)
     names = fitted.model.identifiers
-    together = names.unit if spelt(names.unit, source.names) else names.group
+    together = names.unit if match_name(names.unit, source.names) else names.group
     return NewData(source.names, partial(load_chunks, source, together=together))
 
 

@@ -80,9 +80,6 @@ def as_factor(table: Table, name: str) -> Categorical:
     return Evaluator(table, {}).factor(column_expression(name))
 
 
-spelt = match_name
-
-
 def predictor_named(model: RowModel, wanted: object, option: str, names: Sequence[str]) -> str:
     """The column that an option means. `C(x)` means x."""
     variable = model.schema.variables.get(str(wanted))

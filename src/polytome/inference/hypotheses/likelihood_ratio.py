@@ -145,10 +145,11 @@ def ratio_table(first: Fitted[Any], second: Fitted[Any]) -> Any:
         fitted.variance.require(procedure, "A likelihood-ratio test", "`wald` on the larger model")
         if fitted.model.specification.penalty:
             raise OptionError("Firth fits have different penalties. Use `test_terms` on the larger model.")
-    if (first.census.used, first.nobs) != (second.census.used, second.nobs):
+    if (first.row_counts.used, first.nobs) != (second.row_counts.used, second.nobs):
         raise DataError(
-            f"The fits use {first.nobs:,.0f} and {second.nobs:,.0f} observations, in {first.census.used:,} and "
-            f"{second.census.used:,} rows. Give both the same weights and rows: first drop those that are missing a "
+            f"The fits use {first.nobs:,.0f} and {second.nobs:,.0f} observations, in {first.row_counts.used:,} and "
+            f"{second.row_counts.used:,} rows. Give both the same weights and rows: first drop "
+            "those that are missing a "
             "value in either model."
         )
     rowwise = [isinstance(fitted.model, RowModel) for fitted in (smaller, larger)]

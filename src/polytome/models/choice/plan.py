@@ -11,7 +11,7 @@ from polytome.chunks.base import Chunks
 from polytome.data.columns import Table
 from polytome.design.encoding import Design, Refinement, plan_design
 from polytome.design.outcome import Outcome, event_last
-from polytome.design.sample import Census, Selection, kept
+from polytome.design.sample import RowCounts, Selection, kept
 from polytome.design.schema import Schema, learn_schema
 from polytome.design.specification import Specification
 from polytome.engine.likelihood import Chunk
@@ -74,7 +74,7 @@ class ChoicePlan(Plan[ChoiceModel]):
     def learn(self, source: Chunks[Table]) -> tuple[ChoiceModel, Gathered]:
         outcome = _learn_chosen(self.outcome, source, self.selection)
         gathered = gather_sets(source, self.selection, self.identifiers, outcome, self.personal)
-        if gathered.census.used == gathered.observations.number:
+        if gathered.row_counts.used == gathered.observations.number:
             raise DataError(f"Every choice set has one alternative. Check that {self.options.group!r} names the sets.")
         alternatives, base = self._learn_alternatives(gathered)
         schema = self._learn_utility(gathered, len(alternatives), base)
@@ -151,12 +151,12 @@ def _check_options(spec: Specification, options: ChoiceOptions) -> None:
 def _learn_chosen(outcome: Outcome, source: Chunks[Table], selection: Selection) -> Outcome:
     """Find the value that marks a chosen row."""
 
-    def survey(raw: Table) -> tuple[FoundLevels, Census]:
-        table, keep, census = selection.choose(raw)
-        return find_levels(outcome.name, Evaluator(kept(table, keep), {}).factor(outcome.variables[0])), census
+    def survey(raw: Table) -> tuple[FoundLevels, RowCounts]:
+        table, keep, row_counts = selection.choose(raw)
+        return find_levels(outcome.name, Evaluator(kept(table, keep), {}).factor(outcome.variables[0])), row_counts
 
-    found, census = source.reduce(survey)
-    census.check()
+    found, row_counts = source.reduce(survey)
+    row_counts.check()
     if len(found.present) != 2:
         raise DataError(
             f"{outcome.name!r} has to mark each row as chosen or not, but its values are "
@@ -194,7 +194,7 @@ def planned_design(schema: Schema, alternative: str, gathered: Gathered, dense: 
                 spread = 2.0 ** np.ceil(np.log2(high - low))
                 far[term] = spread * np.round((low + high) / 2 / spread), spread
     dense += tuple(term.start for term in [constants, *far] if far)
-    design = plan_design(schema, gathered.tables, gathered.census.used, dense)
+    design = plan_design(schema, gathered.tables, gathered.row_counts.used, dense)
     if not far:
         return design
     scales, features, rows = design.basis.scales, [], []

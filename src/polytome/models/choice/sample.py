@@ -9,7 +9,7 @@ from polytome.arrays import Array, Bools, Ints
 from polytome.chunks.base import Chunks
 from polytome.data.columns import Numeric, Table
 from polytome.design.outcome import Outcome
-from polytome.design.sample import Census, Selection, column_numbers, kept
+from polytome.design.sample import RowCounts, Selection, column_numbers, kept
 from polytome.design.survey import build_survey, count_units, merge_units
 from polytome.errors import DataError, listing
 from polytome.formula.evaluate import Evaluator
@@ -81,7 +81,7 @@ class Identifiers:
 class Account(NamedTuple):
     """It adds up over chunks."""
 
-    census: Census
+    row_counts: RowCounts
     sets: int
     set_weight: float
     units: int
@@ -92,7 +92,7 @@ class Account(NamedTuple):
 
     def notes(self) -> list[str]:
         reasons = {
-            f"for a missing value in {listing(self.census.missing)}": self.incomplete_sets,
+            f"for a missing value in {listing(self.row_counts.missing)}": self.incomplete_sets,
             "because the chosen alternative is outside the subset": self.excluded_sets,
         }
         return [
@@ -110,11 +110,11 @@ def gather_sets(
     require_whole_units(source, names)
     selected = source.map(lambda raw: choose_sets(raw, selection, names, outcome, personal))
     account = selected.reduce(lambda result: result[1])
-    account.census.check()
+    account.row_counts.check()
     survey = build_survey(selected.reduce(lambda result: result[2], merge_units), spec) if spec.has_units else None
     sets, units = Headcount(account.sets, account.set_weight), Headcount(account.units, account.unit_weight)
     tables = selected.view(lambda result: result[0])
-    return Gathered(spec, source, tables, account.census, survey, sets, units, tuple(account.notes()))
+    return Gathered(spec, source, tables, account.row_counts, survey, sets, units, tuple(account.notes()))
 
 
 def choose_sets(
@@ -122,7 +122,7 @@ def choose_sets(
 ) -> tuple[Table, Account, Any | None]:
     """The rows of the sets used, their account, and the units of the sample. `personal` is the chooser's columns."""
     spec = selection.specification
-    table, keep, census = selection.choose(raw)
+    table, keep, row_counts = selection.choose(raw)
     if (placed := names.placed(table)) is not None:
         table, keep = kept(table, placed), None if keep is None else keep[placed]
     sets = everyone = names.sets(table)
@@ -143,11 +143,11 @@ def choose_sets(
         outside = int(np.count_nonzero(keep & cut[sets.codes]))
         keep &= ~cut[sets.codes]
         incomplete, excluded = int(spoilt.sum()), int(cut.sum())
-        census = replace(
-            census,
+        row_counts = replace(
+            row_counts,
             used=int(keep.sum()),
-            outside_subset=census.outside_subset + outside,
-            incomplete=census.incomplete + int(np.count_nonzero(inside & ~complete & ~flawed)),
+            outside_subset=row_counts.outside_subset + outside,
+            incomplete=row_counts.incomplete + int(np.count_nonzero(inside & ~complete & ~flawed)),
         )
     used = kept(table, keep)
     sets = sets if used is table else names.sets(used)
@@ -161,7 +161,7 @@ def choose_sets(
     units = grouping(used, names.panel) if names.panel else sets
     weights = column_numbers(used, spec.weights) if spec.weights else np.broadcast_to(1.0, used.rows)
     counts = len(sets.first), float(weights[sets.first].sum()), len(units.first), float(weights[units.first].sum())
-    account = Account(replace(census, weight=float(weights.sum())), *counts, incomplete, excluded)
+    account = Account(replace(row_counts, weight=float(weights.sum())), *counts, incomplete, excluded)
     if not spec.has_units:
         return used, account, None
     # One row stands for each observation: a row that is used, where it has any.

@@ -73,7 +73,7 @@ class RowPlan(Plan[RowModel]):
         base = None
         if nominal:
             base = find_label(spec.base or outcome.labels[0], outcome.labels, "The base outcome", outcome.numbers)
-        design = plan_design(schema, gathered.tables, gathered.census.used)
+        design = plan_design(schema, gathered.tables, gathered.row_counts.used)
         return RowModel(spec, outcome, design, family, base, self.nonparallel), gathered
 
     @staticmethod
@@ -147,7 +147,7 @@ def _well_posed(model: RowModel, gathered: Gathered) -> tuple[RowModel, Sample]:
             sample.chunks.view(lambda chunk: chunk.x) if design is first else tables.view(design.encode), design
         )
 
-    design = untangled(first, gram_of, partial(plan_design, model.schema, tables, gathered.census.used))
+    design = untangled(first, gram_of, partial(plan_design, model.schema, tables, gathered.row_counts.used))
     model = replace(model, design=design)
     if design.basis.refinements or design.basis.coded != first.basis.coded:
         del sample

@@ -49,7 +49,7 @@ def nests(fitted: Fitted[Any]) -> Finding | None:
 def simulation(fitted: Fitted[Any]) -> Finding | None:
     if (mixing := fitted.model.mixing) is None:
         return None
-    if fitted.census.used * mixing.draws > _MOST_SIMULATED:
+    if fitted.row_counts.used * mixing.draws > _MOST_SIMULATED:
         return Finding(NOT_RUN, "A refit with more draws is slow on this many rows.", "Run `check_draws`.")
     table = draws_table(fitted, None)
     moved = float(np.nan_to_num(table["moved"].abs()).max())
