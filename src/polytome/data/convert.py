@@ -26,11 +26,11 @@ _BYTE_RANGE = 127
 _FIRST_ROWS = 4096
 
 
-def code_type(labels: int) -> type[np.int8 | np.int16 | np.int32]:
+def code_type(labels: int) -> np.dtype[np.signedinteger]:
     """The narrowest type that holds the codes of so many labels."""
     if labels <= _MOST_IN_INT8:
-        return np.int8
-    return np.int16 if labels <= _MOST_IN_INT16 else np.int32
+        return np.dtype(np.int8)
+    return np.dtype(np.int16) if labels <= _MOST_IN_INT16 else np.dtype(np.int32)
 
 
 def relabel(codes: Ints, labels: Sequence[str | None], kind: Kind = "text") -> Categorical:
