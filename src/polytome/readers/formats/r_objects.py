@@ -11,6 +11,7 @@ import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from io import BufferedIOBase
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,11 @@ from polytome.errors import DataError, PolytomeError
 from polytome.readers.formats.expansion import most_bytes, require_expansion_within_limit
 from polytome.readers.formats.signatures import damaged
 
-_DECOMPRESSORS = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
+_DECOMPRESSORS: dict[bytes, Callable[..., BufferedIOBase]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZ": bz2.open,
+    b"\xfd7": lzma.open,
+}
 """By a file's first two bytes."""
 _STARTS = (b"RDX", b"RDA", b"RDB", b"X\n", b"A\n", b"A\r\n", b"B\n")
 _SEQUENCES = (b"compact_intseq", b"compact_realseq")
