@@ -14,6 +14,7 @@ from scipy.special import gammaln
 
 from polytome.arrays import Array, Floats, Ints
 from polytome.errors import OptionError
+from polytome.families.assumptions import ROWS, Assumptions, Cases
 from polytome.families.residuals import FittedRows, ResidualKind, category_residuals, draw_categories, standardised
 from polytome.families.roles import OTHER, Role
 from polytome.families.scales import Scale, Subject
@@ -214,6 +215,50 @@ class Family(ABC):
 
     def lacks(self, what: str) -> OptionError:
         return OptionError(f"The model ({self.title}) has no {what}. See `predict` for its fitted values.")
+
+    # For measures of fit and diagnostics
+
+    @property
+    def categories(self) -> tuple[str, ...]:
+        """What each person falls into, with a binary outcome's event last. A count or a measurement has none."""
+        return self.outcomes
+
+    @property
+    def discrete(self) -> bool:
+        """Whether the likelihood is a probability. That of a density moves with the units, and gives no pseudo-R²."""
+        return bool(self.categories)
+
+    @property
+    def latent_variance(self) -> float | None:
+        """That of the error, if the outcome is one latent variable cut into pieces. The first predictor is its mean."""
+        return None
+
+    @property
+    def assumptions(self) -> Assumptions:
+        """Those that `test_fit` and `diagnose` are to test, each with its remedy."""
+        return {}
+
+    def by_link(self) -> dict[str, "Family"]:
+        """This family under each link that is worth trying, and under its own."""
+        return {}
+
+    @property
+    def dispersion_pair(self) -> tuple["Family", "Family"] | None:
+        """This family without overdispersion and with it. The first is the second at a bound of one parameter."""
+        return None
+
+    @property
+    def cases(self) -> Cases:
+        """What the slopes of an outcome without categories rest on."""
+        return ROWS
+
+    def cases_in(self, y: Array) -> Floats:
+        """How many of them each row holds."""
+        return np.ones(len(y))
+
+    def cases_by_equation(self, y: Array) -> list[tuple[Cases, Floats]]:
+        """The same for each predictor with slopes, in turn. Of several rows (k, n), the smallest total counts."""
+        return [(self.cases, self.cases_in(y)[None])]
 
     # In words
 

@@ -1,13 +1,14 @@
 """Binary and binomial outcomes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import betainc, expit
 
 from polytome.arrays import Array, Floats
+from polytome.families.assumptions import BEND_THE_CURVE, CHANGE_THE_LINK, ROBUST_ERRORS, Assumption, Assumptions
 from polytome.families.base import NOT_COMPUTED, Family, Terms, count_categories, log_arrangements, never_empty
-from polytome.families.links import LINKS
+from polytome.families.links import LINKS, USUAL_LINKS, finite_variance
 from polytome.families.residuals import (
     FittedRows,
     ResidualKind,
@@ -90,6 +91,25 @@ class Binomial(Family):
 
     def simulate(self, rows: FittedRows, rng: np.random.Generator) -> Array:
         return draw_categories(rows.y, np.concatenate([1 - rows.mean, rows.mean]), rng)
+
+    @property
+    def categories(self) -> tuple[str, ...]:
+        return ("failure", "success")
+
+    @property
+    def latent_variance(self) -> float | None:
+        return finite_variance(self.link)
+
+    @property
+    def assumptions(self) -> Assumptions:
+        return {
+            Assumption.INDEPENDENT_PEOPLE: ROBUST_ERRORS,
+            Assumption.CALIBRATED_SHARES: BEND_THE_CURVE,
+            Assumption.LINK: CHANGE_THE_LINK,
+        }
+
+    def by_link(self) -> dict[str, Family]:
+        return {link: replace(self, link=link) for link in (*USUAL_LINKS, self.link)}
 
     def scale(self, equation: str | None, subject: Subject) -> Scale:
         event, other = f"that a trial counts towards {subject.name}", ""

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import betainc, pdtr, pdtrc
 
 from polytome.arrays import Array, Floats
+from polytome.families.assumptions import EVENTS, Assumption, Assumptions, Cases, Remedy
 from polytome.families.base import Family, Nesting, Predictor, Response, Terms
 from polytome.families.count_math import count_constant, large_counts, large_negative_binomial, log1p_ratio, log_rising
 from polytome.families.residuals import score_between
@@ -20,6 +21,8 @@ SURELY_ONE = -60.0
 """Below this log mean a positive count is 1, to the last digit."""
 # The cube of this mean is still finite, and under a Poisson no count has any chance there.
 _HIGHEST_LOG_MEAN = 200.0
+_FOR_THE_ZEROS = "`hurdle` or `zero_inflated` for the zeros"
+
 DISPERSION = Role(
     "dispersion",
     "Dispersion",
@@ -112,6 +115,25 @@ class Count(Family):
             low[rows[above]], high[rows[~above]] = trial[above], trial[~above]
         return high
 
+    @property
+    def discrete(self) -> bool:
+        return True
+
+    @property
+    def assumptions(self) -> Assumptions:
+        return {Assumption.COUNT_FREQUENCIES: Remedy(f"See `plot_fit`. Try {_FOR_THE_ZEROS}.")}
+
+    @property
+    def dispersion_pair(self) -> tuple["Count", "Count"] | None:
+        return None
+
+    @property
+    def cases(self) -> Cases:
+        return EVENTS
+
+    def cases_in(self, y: Array) -> Floats:
+        return np.asarray(y, float)
+
     def scale(self, equation: str | None, subject: Subject) -> Scale:
         mean = f"count of {subject.name}"
         if subject.exposure:
@@ -140,6 +162,20 @@ class Wrapper(Count):
 
     def with_core(self, core: Count) -> Count:
         return replace(self, count=core)
+
+    @property
+    def assumptions(self) -> Assumptions:
+        found = {Assumption.COUNT_FREQUENCIES: Remedy("See `plot_fit`. Try another `dist`.")}
+        if Assumption.POISSON_VARIANCE in self.core.assumptions:
+            # Once zeros are cut off or added, the wrong variance biases the slopes too.
+            found[Assumption.POISSON_VARIANCE] = Remedy("Use dist='negbin'.")
+        return found
+
+    @property
+    def dispersion_pair(self) -> tuple[Count, Count] | None:
+        if (pair := self.core.dispersion_pair) is None:
+            return None
+        return self.with_core(pair[0]), self.with_core(pair[1])
 
     def nesting(self, smaller: Family) -> Nesting | None:
         inner = self.count.nesting(smaller.count) if isinstance(smaller, type(self)) else None
@@ -194,6 +230,16 @@ class Poisson(Count):
     def bias_score(self, y: Array, eta: Floats, covariance: Floats) -> Floats:
         return 0.5 * covariance[0] * np.exp(eta)
 
+    @property
+    def assumptions(self) -> Assumptions:
+        negbin = Remedy("Errors are too small. Use `negbin`, or vcov='HC1'.", robust_errors_suffice=True)
+        other_shape = Remedy(f"See `plot_fit`. Try `negbin` for a long tail, or {_FOR_THE_ZEROS}.")
+        return {Assumption.POISSON_VARIANCE: negbin, Assumption.COUNT_FREQUENCIES: other_shape}
+
+    @property
+    def dispersion_pair(self) -> tuple[Count, Count]:
+        return self, NegativeBinomial()
+
     def variance(self, eta: Floats) -> Floats:
         return np.exp(eta[0])
 
@@ -231,6 +277,10 @@ class NegativeBinomial(Count):
     @property
     def facts(self) -> dict[str, str]:
         return {"Dispersion": f"size fixed at {self.size:g} (alpha = {1 / self.size:.4g})"} if self.size else {}
+
+    @property
+    def dispersion_pair(self) -> tuple[Count, Count] | None:
+        return None if self.size else (Poisson(), self)
 
     def _alpha(self, eta: Floats) -> float:
         return 1 / self.size if self.size else float(eta[1, 0]) if eta.size else 0.0

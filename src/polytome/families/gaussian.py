@@ -6,6 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from polytome.arrays import Array, Floats
+from polytome.families.assumptions import Assumption, Assumptions, Remedy
 from polytome.families.base import NOT_COMPUTED, Family, Response, Terms
 from polytome.families.residuals import FittedRows, ResidualKind
 from polytome.families.scales import Scale, Subject
@@ -46,6 +47,11 @@ class Gaussian(Family):
 
     def simulate(self, rows: FittedRows, rng: np.random.Generator) -> Array:
         return rng.normal(rows.mean[0], rows.sigma / np.sqrt(rows.precision))
+
+    @property
+    def assumptions(self) -> Assumptions:
+        remedy = Remedy("Use vcov='HC3', or transform the outcome.", robust_errors_suffice=True)
+        return {Assumption.CONSTANT_VARIANCE: remedy}
 
     def scale(self, equation: str | None, subject: Subject) -> Scale:
         return Scale(f"the mean of {subject.name}")

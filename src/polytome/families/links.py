@@ -104,3 +104,12 @@ LINKS = {
     "loglog": Link(_loglog, lambda p: -np.log(-np.log(p)), "cloglog", 0.001, np.pi**2 / 6),
     "cauchit": Link(_cauchit, lambda p: np.tan(np.pi * (p - 0.5)), "cauchit", 0.1, np.inf, log_concave=False),
 }
+
+USUAL_LINKS = ("logit", "probit", "cloglog", "loglog")
+"""Those that `diagnose` tries in place of a fit's own."""
+
+
+def finite_variance(link: str) -> float | None:
+    """That of the link's latent error. The Cauchy distribution has none."""
+    variance = LINKS[link].variance
+    return variance if np.isfinite(variance) else None

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from polytome.arrays import Array, Floats
+from polytome.families.assumptions import BEND_THE_CURVE, ROBUST_ERRORS, Assumption, Assumptions, Remedy
 from polytome.families.base import (
     NOT_COMPUTED,
     Family,
@@ -149,6 +150,15 @@ class Multinomial(Family):
         places = [smaller.labels.index(label) for label in self.labels]
         utilities = np.eye(len(places))[places, 1:]
         return Nesting(utilities[1:] - utilities[0])
+
+    @property
+    def assumptions(self) -> Assumptions:
+        merge = Remedy("Look for missing terms first. Then merge outcomes that are alike, or use `nested_logit`.")
+        return {
+            Assumption.INDEPENDENT_ODDS: merge,
+            Assumption.INDEPENDENT_PEOPLE: ROBUST_ERRORS,
+            Assumption.CALIBRATED_SHARES: BEND_THE_CURVE,
+        }
 
     def scale(self, equation: str | None, subject: Subject) -> Scale:
         return Scale(f"the odds that {subject.name} is {equation!r} rather than {subject.base!r}", ratio=True)

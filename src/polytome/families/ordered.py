@@ -1,6 +1,6 @@
 """Ordered outcomes. Each family has a predictor per cut between neighbouring levels: threshold - x'b."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import ClassVar
@@ -8,6 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from polytome.arrays import Array, Floats, Ints
+from polytome.families.assumptions import BEND_THE_CURVE, CHANGE_THE_LINK, FREE_THE_SLOPES, Assumption, Assumptions
 from polytome.families.base import (
     NOT_COMPUTED,
     Family,
@@ -17,7 +18,7 @@ from polytome.families.base import (
     count_categories,
     never_empty,
 )
-from polytome.families.links import LINKS, NEGLIGIBLE_LOG, Link
+from polytome.families.links import LINKS, NEGLIGIBLE_LOG, USUAL_LINKS, Link, finite_variance
 from polytome.families.multinomial import Multinomial
 from polytome.families.scales import Scale, Subject
 
@@ -53,6 +54,17 @@ class Cuts(Family):
 
     def tally(self, y: Array, weights: Floats | None) -> Floats:
         return count_categories(y, weights, len(self.labels))
+
+    @property
+    def assumptions(self) -> Assumptions:
+        return {
+            Assumption.PARALLEL_SLOPES: FREE_THE_SLOPES,
+            Assumption.CALIBRATED_SHARES: BEND_THE_CURVE,
+            Assumption.LINK: CHANGE_THE_LINK,
+        }
+
+    def by_link(self) -> dict[str, Family]:
+        return {link: replace(self, link=link) for link in (*USUAL_LINKS, self.link)}
 
     def scale(self, equation: str | None, subject: Subject) -> Scale:
         level = f"any given level (towards {self.labels[-1]!r})"
@@ -127,6 +139,10 @@ class Cumulative(Cuts):
         if tangent is None:
             return Response(value, slopes)
         return Response(value, slopes, _differenced(below * (terms.first**2 - terms.information) * tangent))
+
+    @property
+    def latent_variance(self) -> float | None:
+        return finite_variance(self.link)
 
     def recession_signs(self, y: Array, eta: Floats) -> Floats:
         cut = np.arange(len(eta))[:, None]
@@ -211,6 +227,10 @@ class Adjacent(Multinomial):
     @property
     def title(self) -> str:
         return "Adjacent-category logit"
+
+    @property
+    def assumptions(self) -> Assumptions:
+        return {Assumption.PARALLEL_SLOPES: FREE_THE_SLOPES, Assumption.CALIBRATED_SHARES: BEND_THE_CURVE}
 
     def scale(self, equation: str | None, subject: Subject) -> Scale:
         pair = f"one level higher (towards {self.labels[-1]!r}) rather than at any given level"

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import logit
 
 from polytome.arrays import Array, Bools, Floats, Ints
+from polytome.families.assumptions import Cases
 from polytome.families.base import NOT_COMPUTED, Predictor, Terms
 from polytome.families.counts import Wrapper, capped
 from polytome.families.links import LINKS
@@ -38,6 +39,12 @@ class TwoPart(Wrapper):
         left, right = self.count.pairs
         every = np.arange(len(self.predictors))
         return np.concatenate([left, every]), np.concatenate([right, np.full(len(every), every[-1])])
+
+    def cases_by_equation(self, y: Array) -> list[tuple[Cases, Floats]]:
+        sides = np.array([y > 0, y == 0], float)
+        positive = Cases("positive count", "positive counts")
+        rarer = Cases("row on the rarer side of zero", "rows on the rarer side of zero")
+        return [(positive, sides[:1]), (rarer, sides)]
 
     def scale(self, equation: str | None, subject: Subject) -> Scale:
         if equation == "zero":
