@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import wraps
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -23,7 +23,13 @@ from polytome.errors import OptionError
 from polytome.linalg.forms import Forms, dense
 from polytome.models.summaries import Summaries
 
-M = TypeVar("M", covariant=True)
+
+class HasLikelihood(Protocol):
+    @property
+    def likelihood(self) -> Likelihood: ...
+
+
+M = TypeVar("M", bound=HasLikelihood, covariant=True)
 """A `Model`. The interface depends on this file, which therefore cannot name it."""
 T = TypeVar("T")
 

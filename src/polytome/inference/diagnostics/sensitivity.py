@@ -94,8 +94,9 @@ def straight_line_test(fitted: Fitted[RowModel], tables: Chunks[Table], column: 
     theta, free = np.zeros(likelihood.size), np.ones(likelihood.size, bool)
     theta[~new], free[~new] = fitted.estimate.theta, ~fitted.estimate.at_bound
     total, inverse = likelihood.total(theta, chunks, True), np.zeros((likelihood.size,) * 2)
+    information = np.asarray(total.information)
     # A sample may lack a rare level, and the dummies may repeat other columns.
-    inverse[np.ix_(free, free)] = np.linalg.pinv(total.information[np.ix_(free, free)], 1e-12, hermitian=True)
+    inverse[np.ix_(free, free)] = np.linalg.pinv(information[np.ix_(free, free)], 1e-12, hermitian=True)
     if not new.any():
         return untestable(0, "The column is aliased.")
     covariance = fitted.variance.sandwich(fitted.scores(likelihood, theta, inverse, chunks))

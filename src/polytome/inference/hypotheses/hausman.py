@@ -38,14 +38,13 @@ class Solution(NamedTuple):
 
 def solve(likelihood: Likelihood, chunks: Chunks[Chunk], start: Floats, pilot: Chunks[Chunk] | None = None) -> Solution:
     """Fit a part of the data, in which columns may be collinear and outcomes separated."""
-    found = dependent_columns(
-        chunks.reduce(lambda chunk: np.asarray(indices_of(likelihood).index_gram(start, chunk))), 1e-11
-    )
+    gram = chunks.reduce(lambda chunk: indices_of(likelihood).index_gram(start, chunk))
+    found = dependent_columns(np.asarray(gram), 1e-11)
     inner = Constrained(likelihood, found.columns, np.zeros(len(found.columns)))
     optimum = maximise(inner, chunks, (start - start[found.columns] @ found.residuals)[inner.free], pilot)
     theta, value, limit = maximum_of(inner, optimum)
     flat = found.residuals.T if limit is None else np.hstack([found.residuals.T, limit.space])
-    return Solution(theta, inner.expand_covariance(optimum.inverse), value, flat, inner, optimum)
+    return Solution(theta, np.asarray(inner.expand_covariance(optimum.inverse)), value, flat, inner, optimum)
 
 
 def identified(mapping: Floats, reduced: Solution, *full: Solution) -> Floats:
