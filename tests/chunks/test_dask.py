@@ -112,3 +112,11 @@ def test_the_command_line_on_a_cluster(cluster, tmp_path, capsys):
     assert cluster.scheduler.n_tasks > tasks_before
     found, columns = pd.read_csv(io.StringIO(capsys.readouterr().out)), ["estimate", "std_error"]
     pd.testing.assert_frame_equal(found[columns], in_memory("multinomial").coef()[columns], rtol=1e-6)
+
+
+def test_python_integers_that_dask_made_text_are_no_factor_by_accident():
+    frame = dd.from_pandas(survey().astype({"code": object}), npartitions=2)
+    with pytest.raises(pt.DataError, match=r"Dask turns.*astype"):
+        pt.binary("event ~ code", frame)
+    assert_same(pt.binary("event ~ code", frame.astype({"code": "Float64"})), pt.binary("event ~ code", survey()))
+    assert_same(pt.binary("event ~ C(code)", frame), pt.binary("event ~ C(code)", survey()))

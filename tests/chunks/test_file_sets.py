@@ -10,7 +10,8 @@ from chunks.cases import assert_same, cut, fit_case, in_memory, is_streamed, sur
 
 import polytome as pt
 from polytome.readers.dataset import FileSet
-from polytome.readers.load import load_chunks, open_data
+from polytome.readers.frames import open_source
+from polytome.readers.load import load_chunks
 from polytome.readers.memory import free_memory, stated_bytes
 from polytome.readers.whole_rows import whole_rows
 
@@ -23,17 +24,17 @@ def test_folders_patterns_and_lists(tmp_path):
         (folder / clutter).write_text("not data")
     listed = [folder / f"part-{number}.parquet" for number in range(12)]
     for data in (folder, f"{folder}/*", f"{folder}/**/*.parquet", listed):
-        assert open_data(data).load(["x"])["x"].values.tolist() == survey().x.tolist()
+        assert open_source(data).load(["x"])["x"].values.tolist() == survey().x.tolist()
     with pytest.raises(pt.DataError, match="among the files twice"):
-        open_data([folder, listed[0]])
+        open_source([folder, listed[0]])
     with pytest.raises(pt.DataError, match="none matches it as a pattern"):
-        open_data(folder / "*.csv")
+        open_source(folder / "*.csv")
 
 
 def test_a_real_file_is_no_pattern(tmp_path):
     (tmp_path / "a[1].csv").write_text("x\n1\n")
     (tmp_path / "a1.csv").write_text("x\n2\n")
-    assert open_data(tmp_path / "a[1].csv").load(["x"])["x"].values.tolist() == [1]
+    assert open_source(tmp_path / "a[1].csv").load(["x"])["x"].values.tolist() == [1]
 
 
 @pytest.mark.parametrize("memory", [1, None])
@@ -119,7 +120,7 @@ def test_a_file_that_changes_between_passes(tmp_path, monkeypatch):
 def test_rows_that_belong_together_stay_together(tmp_path, kind):
     long = pd.DataFrame({"trip": [row // 7 for row in range(40_000)]})
     write_parts(tmp_path, [long, pd.DataFrame({"trip": [-1, -2] * 3000})], kind)
-    chunks = load_chunks(open_data(tmp_path), ["trip"], 1, together="trip")
+    chunks = load_chunks(open_source(tmp_path), ["trip"], 1, together="trip")
     trips = list(chunks.results(lambda table: set(table["trip"].values)))
     assert len(trips) > 10
     assert sum(map(len, trips)) == len(set().union(*trips)) == long.trip.nunique() + 2

@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 import polytome as pt
 from polytome.data.checks import recode_and_check
 from polytome.data.columns import Numeric
-from polytome.readers.load import load_chunks, open_data
+from polytome.readers.frames import open_source
+from polytome.readers.load import load_chunks
 
 CELLS = [
     "1",
@@ -39,7 +40,7 @@ def outcome_of(data, memory, **options):
     """Column x as a model would see it, or the refusal."""
     try:
         tables = list(
-            load_chunks(open_data(data), ["x"], memory).results(lambda table: recode_and_check(table, **options))
+            load_chunks(open_source(data), ["x"], memory).results(lambda table: recode_and_check(table, **options))
         )
     except pt.DataError as error:
         return re.sub(r" of '[^']*\.csv'", "", str(error))

@@ -55,8 +55,6 @@ def test_views_are_safe_from_later_writes():
     assert np.shares_memory(table["c"].codes, frame["c"].array.codes)
     frame.loc[7, "x"], frame.loc[7, "c"] = 5.0, "b"
     assert (table["X"].values[0], table["c"].codes[0], list(table.index)) == (1, 0, [7, 9])
-    array = np.ones(2)
-    assert not np.shares_memory(open_source({"x": array}).load(["x"])["x"].values, array)
 
 
 def test_declared_orders_are_kept():

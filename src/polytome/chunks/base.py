@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
-from typing import Any, Generic, TypeVar
+from typing import Generic, NoReturn, TypeVar
 
 from polytome.chunks.threads import add
 from polytome.errors import OptionError
@@ -54,12 +54,12 @@ class InMemory(Chunks[T]):
 class Elsewhere(Chunks[T]):
     """Chunks on disk or on a cluster. They are left out of any pickle, so no function can drag rows along."""
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[Callable[..., object], tuple[object, ...]]:
         return _LeftBehind, ()
 
 
-class _LeftBehind(Chunks[Any]):
-    def map(self, function: Callable[[Any], Any]) -> Any:
+class _LeftBehind(Chunks[T]):
+    def map(self, function: Callable[[T], U]) -> NoReturn:
         raise OptionError("The rows of a streamed or Dask fit are not copied with it. Fit the model again.")
 
     results = map
@@ -69,7 +69,7 @@ class _View(Chunks[U], Generic[T, U]):
     def __init__(self, source: Chunks[T], function: Callable[[T], U]) -> None:
         self.source, self.function, self.in_memory = source, function, source.in_memory
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[Callable[..., object], tuple[object, ...]]:
         # The function is often a closure, which no plain pickle can hold.
         return (InMemory, (list(self.source.results(self.function)),)) if self.in_memory else (_LeftBehind, ())
 

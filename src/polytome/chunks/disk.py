@@ -14,7 +14,7 @@ from contextlib import closing, contextmanager
 from functools import reduce
 from itertools import islice
 from math import isqrt
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -34,7 +34,7 @@ _MAPPED_AT_ONCE = 1 << 21
 class _File:
     """Written once, and then mapped. The map keeps the file alive."""
 
-    def seal(self, stream: Any) -> None:
+    def seal(self, stream: io.FileIO) -> None:
         self.map = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
         self.address = _address(self.map)
 
@@ -54,12 +54,12 @@ class _Span(NamedTuple):
             self.file.map.madvise(mmap.MADV_DONTNEED, start, self.start + self.size + _MAPPED_AT_ONCE - start)
 
 
-def _address(buffer: Any) -> int:
+def _address(buffer: mmap.mmap | memoryview) -> int:
     return int(np.frombuffer(buffer, np.uint8).ctypes.data)
 
 
 class _Pickler(pickle.Pickler):
-    def reducer_override(self, value: Any) -> Any:
+    def reducer_override(self, value: object) -> tuple[Callable[..., object], tuple[object, ...]]:
         if type(value) is np.ndarray and value.size > 1 and not any(value.strides):
             # A constant that is broadcast over the rows would otherwise be written out in full.
             return np.broadcast_to, (value.flat[0], value.shape)
@@ -110,7 +110,7 @@ def _serialised(item: object) -> list[memoryview]:
     return [head.getbuffer(), *(buffer.raw() for buffer in buffers)]
 
 
-def _place(part: memoryview, stream: Any, file: _File, older: Sequence[_File]) -> _Span:
+def _place(part: memoryview, stream: io.FileIO, file: _File, older: Sequence[_File]) -> _Span:
     address = _address(part)
     for other in older:
         if 0 <= address - other.address < len(other.map):

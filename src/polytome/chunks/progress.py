@@ -1,13 +1,18 @@
 """One line on standard error that shows how far a long fit has come, where someone is there to see it."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 from contextlib import contextmanager
 from contextvars import ContextVar
 from time import monotonic
-from typing import Any
+from typing import TYPE_CHECKING, TypeVar
 
 from polytome.chunks.base import Chunks
+
+if TYPE_CHECKING:
+    from tqdm import tqdm
+
+_Rows = TypeVar("_Rows", bound=Sized)
 
 DELAY = 1.5
 """Seconds before anything is shown."""
@@ -18,7 +23,7 @@ class _Line:
         self.started = monotonic()
         self.passes = 0
         self.text = "Preparing"
-        self.bar: Any = None
+        self.bar: tqdm | None = None
         self.counted: tuple[int, int] = (0, 0)
 
     @property
@@ -66,7 +71,7 @@ def show(text: str | None = None) -> None:
             line.draw()
 
 
-def show_pass(chunks: Chunks[Any], loglik: float) -> None:
+def show_pass(chunks: Chunks[_Rows], loglik: float) -> None:
     """Count one evaluation of the likelihood."""
     if line := _current.get():
         line.passes += 1

@@ -8,16 +8,23 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache, reduce
 from itertools import chain, islice
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
+
+if TYPE_CHECKING:
+    from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 _THREAD_NAME = "polytome"
+_TINY_PARAMETERS, _TINY_ROWS = 20, 2000
+"""For so little work, finding and limiting BLAS would cost more than its threads do."""
+_PARAMETERS_WORTH_THREADS = 1200
 _blas_lock = threading.Lock()
-_blas_holders: list[Any] = []
+_blas_holders: list[Callable[[], None] | None] = []
+"""One for each block that holds BLAS to one thread. The first gives the threads back."""
 
 
 def add(left: Any, right: Any) -> Any:
@@ -50,7 +57,7 @@ if hasattr(os, "register_at_fork"):
 
 
 @cache
-def _blas() -> Any:
+def _blas() -> "ThreadpoolController":
     import scipy.linalg  # noqa: F401 - SciPy brings a BLAS of its own, which has to be loaded to be found
     from threadpoolctl import ThreadpoolController
 
@@ -61,18 +68,19 @@ def _blas() -> Any:
 def serial_blas() -> Iterator[None]:
     """Hold BLAS to one thread, so that its threads do not compete with ours. Nests, across threads too."""
     with _blas_lock:
-        _blas_holders.append(None if _blas_holders else _blas().limit(limits=1))
+        _blas_holders.append(None if _blas_holders else _blas().limit(limits=1).restore_original_limits)
     try:
         yield
     finally:
         with _blas_lock:
-            if (limiter := _blas_holders.pop()) is not None:
-                limiter.restore_original_limits()
+            if restore := _blas_holders.pop():
+                restore()
 
 
 def blas_for(parameters: int, rows: int = 0) -> AbstractContextManager[None]:
     """BLAS threads cost more than they give on small solves, and far more on a busy machine."""
-    return serial_blas() if parameters < 1200 and (parameters > 20 or rows > 2000) else nullcontext()
+    is_tiny = parameters <= _TINY_PARAMETERS and rows <= _TINY_ROWS
+    return nullcontext() if is_tiny or parameters >= _PARAMETERS_WORTH_THREADS else serial_blas()
 
 
 def map_threads(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -23,6 +23,8 @@ MANY_IDENTIFIERS = 1_000
 
 _BAND = re.compile(r"[<>≤≥]=? ?[\d.]+|[\d.]+ ?(\+|[-–] ?[\d.]+|(or|and|to) .+)|(under|over|\w+ than) [\d.]+", re.I)
 _DATE = re.compile(r"(\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{4}|\d\d:\d\d:\d\d)([ T].*)?")
+_ONE_COMMA = re.compile(r"-?\d+,\d+")
+_UNITS = frozenset("%$€£¥")
 _FORMATTED = re.compile(r"[-+−(]?[$€£¥]? ?-?\d[\d.,'’\s]*[%$€£]?\)?")
 
 
@@ -217,49 +219,79 @@ def _refuse_quantities(table: Table, name: str, column: Categorical) -> None:
     counts = _counts(table, name, column)
     rows = {label: int(count) for label, count in zip(column.labels, counts, strict=True) if count}
     words = [label for label in rows if number_in(label) is None]
-    numbers = len(rows) - len(words)
-    as_categories = f"write C({name}) if its values are categories"
 
     def where(label: str) -> str:
         return f"{label!r} in row {_first_row(table, name, column.codes == column.labels.index(label))}"
 
-    if len(rows) > FEW_LEVELS and sum(_DATE.fullmatch(word) is not None for word in words) > len(rows) / 2:
-        raise DataError(
-            f"Column {name!r} holds dates or times, such as {where(words[0])}. "
-            f"Turn them into a number, such as days since the start, or {as_categories}."
-        )
-    formatted = [word for word in words if _FORMATTED.fullmatch(word) and not _DATE.fullmatch(word)]
+    overview = table[name].overview
+    doubt = _doubtful_marks(rows, words, where)
+    if words:
+        doubt = doubt or _dates_or_amounts(rows, words, where) or _strays(name, rows, words, where)
+    else:
+        doubt = doubt or _numbers_as_text(rows, where, overview is not None and overview.may_be_numbers)
+    if doubt:
+        raise DataError(f"Column {name!r} {doubt}, or write C({name}) if its values are categories.")
+
+
+# Each of these gives a finding and its remedy, or None. `rows` counts each label, and `words` are those that are no
+# plain numbers. `where` quotes a label with its first row.
+
+
+def _doubtful_marks(rows: Mapping[str, int], words: list[str], where: Callable[[str], str]) -> str | None:
     doubtful = [label for label in words or rows if reads_either_way(label)]
     if doubtful and (len(doubtful) == len(words) or not words):
         plain = doubtful[0].replace(",", "").replace(".", "")
-        raise DataError(
-            f"Column {name!r} has {where(doubtful[0])}, which could be {plain} or {doubtful[0].replace(',', '.')}. "
-            f"Name the decimal mark, as in pt.read(path, decimal='.') or decimal=',', or {as_categories}."
+        return (
+            f"has {where(doubtful[0])}, which could be {plain} or {doubtful[0].replace(',', '.')}. "
+            "Name the decimal mark with decimal='.' or decimal=','"
         )
-    if not words and (numbers > FEW_LEVELS or any(len(label) > EXACT_DIGITS for label in rows)):
-        example = next((label for label in rows if is_identifier(label)), next(iter(rows)))
-        raise DataError(
-            f"Column {name!r} holds {numbers:,} different numbers as text, such as {where(example)}. "
-            f"Convert it to numbers first, or {as_categories}."
+    if words and all(map(_ONE_COMMA.fullmatch, words)) and not any("." in label for label in rows):
+        return (
+            f"has {where(words[0])}, which could be {words[0].replace(',', '.')} or a list of answers. "
+            "Name the decimal mark with decimal=','"
         )
-    if len(formatted) > FEW_LEVELS:
-        raise DataError(
-            f"Column {name!r} holds numbers with symbols or mixed marks, such as {where(formatted[0])}. "
-            f"Write them as plain numbers, or {as_categories}."
-        )
-    if words and _are_strays(words, numbers, rows):
-        others = f" (also {listing(words[1:], 5)})" if words[1:] else ""
-        removal = ", ".join(f"{word!r}: None" for word in words[:6])
-        raise DataError(
-            f"Column {name!r} holds numbers, but has {where(words[0])}{others}. Correct it, make it missing with "
-            f"recode={{{name!r}: {{{removal}}}}}, or {as_categories}."
-        )
+    return None
 
 
-def _are_strays(words: list[str], numbers: int, rows: Mapping[str, int]) -> bool:
-    """Whether the words are a few slips among numbers, rather than categories such as "3+"."""
-    if numbers > FEW_LEVELS:
-        return True
-    if all(_BAND.fullmatch(word) for word in words):
-        return False
-    return numbers >= len(words) and 2 * sum(rows[word] for word in words) < sum(rows.values())
+def _numbers_as_text(rows: Mapping[str, int], where: Callable[[str], str], may_be_numbers: bool) -> str | None:
+    identifiers = [label for label in rows if is_identifier(label)]
+    if len(rows) > FEW_LEVELS or any(len(label) > EXACT_DIGITS for label in rows):
+        example = (identifiers or list(rows))[0]
+        return f"holds {len(rows):,} different numbers as text, such as {where(example)}. Convert it to numbers first"
+    if may_be_numbers and rows and not identifiers:
+        return (
+            f"holds numbers as text, such as {where(next(iter(rows)))}, and Dask turns a column of Python's numbers "
+            "into text. Convert it with astype('Float64')"
+        )
+    return None
+
+
+def _dates_or_amounts(rows: Mapping[str, int], words: list[str], where: Callable[[str], str]) -> str | None:
+    dates = [word for word in words if _DATE.fullmatch(word)]
+    if len(rows) > FEW_LEVELS and len(dates) > len(rows) / 2:
+        return f"holds dates or times, such as {where(dates[0])}. Turn them into a number, such as days since the start"
+    formatted = [word for word in words if _FORMATTED.fullmatch(word) and not _DATE.fullmatch(word)]
+    amounts = [word for word in formatted if _UNITS.intersection(word)]
+    # With two values, a factor and a quantity are the same model.
+    if len(formatted) > FEW_LEVELS or (len(amounts) > 2 and 2 * len(amounts) > len(words)):
+        return f"holds numbers with symbols or mixed marks, such as {where(formatted[0])}. Write them as plain numbers"
+    return None
+
+
+def _strays(name: str, rows: Mapping[str, int], words: list[str], where: Callable[[str], str]) -> str | None:
+    """A few slips among numbers, as opposed to categories such as "3+"."""
+    numbers = [number for label in rows if (number := number_in(label)) is not None]
+    if len(numbers) <= FEW_LEVELS:
+        if all(map(_BAND.fullmatch, words)):
+            # Among measurements, "<5" is a value below what the instrument can tell.
+            are_strays = len(numbers) > len(words) and not all(number.is_integer() for number in numbers)
+        else:
+            are_strays = len(numbers) >= len(words) and 2 * sum(rows[word] for word in words) < sum(rows.values())
+        if not are_strays:
+            return None
+    others = f" (also {listing(words[1:], 5)})" if words[1:] else ""
+    removal = ", ".join(f"{word!r}: None" for word in words[:6])
+    return (
+        f"holds numbers, but has {where(words[0])}{others}. Correct it, make it missing with "
+        f"recode={{{name!r}: {{{removal}}}}}"
+    )

@@ -111,6 +111,8 @@ class Overview:
     places: tuple[str | None, ...]
     complete: bool
     """Whether every value is listed. If they are too many, these are examples, and each chunk has its own labels."""
+    may_be_numbers: bool = False
+    """Whether the source may have turned the user's numbers into this text."""
 
     def row_number(self, row: int) -> int:
         return RowNumber.of(int(self.first_rows[row]), self.places[row])

@@ -198,8 +198,8 @@ def event_last(name: str, found: FoundLevels, event: object) -> tuple[str, ...]:
     words = {label.strip().casefold(): label for label in labels}
     if event is not None:
         event = find_label(event, labels, f"For {name!r}, the event", found.codes)
-    elif set(words) in ({"no", "yes"}, {"false", "true"}):
-        event = words.get("yes") or words["true"]
+    elif set(words) in ({"no", "yes"}, {"false", "true"}, {"unchecked", "checked"}):
+        event = words.get("yes") or words.get("true") or words["checked"]
     elif found.numbers and all(label == f"{found.numbers[label]:.15g}" or found.kind == "number" for label in labels):
         event = max(labels, key=found.numbers.__getitem__)
     else:

@@ -1,13 +1,13 @@
 """Making chunks agree on each column's type and labels, as if they had been cut from one table."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import reduce
-from typing import Any
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
+import pandas as pd
 
-from polytome.arrays import Array
+from polytome.arrays import Array, Ints
 from polytome.chunks.base import Chunks
 from polytome.chunks.threads import map_threads
 from polytome.data.columns import Categorical, Column, Kind, Numeric, Origin, Overview, Table, label_of
@@ -17,120 +17,150 @@ from polytome.readers.cells.across_chunks import MOST_DISTINCT, representatives
 
 _MOST_NUMBERS = 2_000
 """A column with more different numbers is a plain quantity, and nothing is decided by its values."""
+_EARLY_ROWS = 64
+"""For each value, so many rows are searched for first appearances before all are."""
+_Value = TypeVar("_Value", str, float)
+
+
+class _Occurrence(NamedTuple):
+    rows: int
+    first_row: int
+    first_file: str | None
+
+
+@dataclass(frozen=True)
+class _Tally(Generic[_Value]):
+    """The different values in some chunks, in order of appearance."""
+
+    found: Mapping[_Value, _Occurrence] = field(default_factory=dict)
+    complete: bool = True
+
+    def __add__(self, later: "_Tally[_Value]") -> "_Tally[_Value]":
+        found = dict(self.found)
+        for value, occurrence in later.found.items():
+            earlier = found.get(value)
+            found[value] = earlier._replace(rows=earlier.rows + occurrence.rows) if earlier else occurrence
+        return _Tally(found, self.complete and later.complete)
 
 
 @dataclass(frozen=True)
 class _ValueCounts:
     """What the chunks so far hold in one column."""
 
-    values: dict[Any, tuple[int, int, str | None]]
-    """By label or number, in order of appearance: its rows, and its first row and file."""
-    complete: bool
-    kinds: frozenset[str]
-    """Of the chunks that hold any value: kinds of categories, or "numeric"."""
-    types: frozenset[np.dtype[Any]]
-    orders: dict[str | None, tuple[str, ...]]
+    numbers: _Tally[float] = field(default_factory=_Tally)
+    number_types: frozenset[np.dtype[np.generic]] = frozenset()
+    value_labels: Mapping[float, str] = field(default_factory=dict)
+    labels: _Tally[str] = field(default_factory=_Tally)
+    kinds: frozenset[Kind] = frozenset()
+    """Of the chunks that have any label."""
+    orders: Mapping[str | None, tuple[str, ...]] = field(default_factory=dict)
     """The declared labels, by file or partition."""
-    numbers: Mapping[str, float]
-    value_labels: Mapping[float, str]
+    codes: Mapping[str, float] = field(default_factory=dict)
+    """The number behind each label that has one."""
 
-    def __add__(self, other: "_ValueCounts") -> "_ValueCounts":
-        values = dict(self.values)
-        for value, entry in other.values.items():
-            values[value] = (values[value][0] + entry[0], *values[value][1:]) if value in values else entry
+    @property
+    def has_numbers(self) -> bool:
+        return bool(self.numbers.found) or not self.numbers.complete
+
+    def __add__(self, later: "_ValueCounts") -> "_ValueCounts":
         orders = dict(self.orders)
+        # Equal orders share one tuple, since there may be thousands of files.
         known = {order: order for order in orders.values()}
-        for place, order in other.orders.items():
+        for place, order in later.orders.items():
             order = tuple(dict.fromkeys(orders[place] + order)) if place in orders else order
             orders[place] = known.setdefault(order, order)
         return _ValueCounts(
-            values,
-            self.complete and other.complete,
-            self.kinds | other.kinds,
-            self.types | other.types,
+            self.numbers + later.numbers,
+            self.number_types | later.number_types,
+            {**later.value_labels, **self.value_labels},
+            self.labels + later.labels,
+            self.kinds | later.kinds,
             orders,
-            {**other.numbers, **self.numbers},
-            {**other.value_labels, **self.value_labels},
+            {**later.codes, **self.codes},
         ).bounded()
 
     def bounded(self) -> "_ValueCounts":
-        if "numeric" in self.kinds:
-            fits = self.complete and len(self.values) <= _MOST_NUMBERS and len(self.kinds) == 1
-            return self if fits else replace(self, values={}, complete=False)
-        if len(self.values) > MOST_DISTINCT:
-            kept = {label: self.values[label] for label in representatives(self.values)}
-            return replace(self, values=kept, complete=False, orders={}, numbers={})
-        return self if self.complete else replace(self, orders={}, numbers={})
+        """Without the values that are too many to keep."""
+        counted = self
+        if not counted.numbers.complete or len(counted.numbers.found) > _MOST_NUMBERS:
+            counted = replace(counted, numbers=_Tally(complete=False))
+        if len(labels := counted.labels.found) > MOST_DISTINCT:
+            kept = {label: labels[label] for label in representatives(labels)}
+            counted = replace(counted, labels=_Tally(kept, complete=False))
+        return counted if counted.labels.complete else replace(counted, orders={}, codes={})
 
 
 def _count_values(table: Table, name: str) -> _ValueCounts:
     column = table[name]
     place = table.origins[0].name if table.origins else None
     if isinstance(column, Categorical):
-        values = _tally(table, column.codes, column.labels, place)
+        labels = _tally(table, column.codes, column.labels, place)
         declared = column.kind != "text"
-        numbers = dict(zip(column.labels, column.numbers or (), strict=False))
-        kinds = frozenset([column.kind] if values or (declared and column.labels) else [])
         return _ValueCounts(
-            values, True, kinds, frozenset(), {place: column.labels} if declared else {}, numbers, {}
+            labels=labels,
+            kinds=frozenset([column.kind] if labels.found or (declared and column.labels) else []),
+            orders={place: column.labels} if declared else {},
+            codes=dict(zip(column.labels, column.numbers or (), strict=False)),
         ).bounded()
-    types = frozenset([column.values.dtype] if table.rows else [])
+    numbers: _Tally[float] = _Tally(complete=False)
     if len(np.unique(column.values[: 2 * _MOST_NUMBERS])) <= _MOST_NUMBERS:
-        import pandas as pd
-
         codes, distinct = pd.factorize(column.values)
         if len(distinct) <= _MOST_NUMBERS:
-            values = _tally(table, codes, distinct.tolist(), place)
-            return _ValueCounts(
-                values, True, frozenset(["numeric"] if values else []), types, {}, {}, column.value_labels
-            )
-    return _ValueCounts({}, False, frozenset(["numeric"]), types, {}, {}, column.value_labels)
+            numbers = _tally(table, codes, distinct.tolist(), place)
+    return _ValueCounts(numbers, frozenset([column.values.dtype] if table.rows else []), column.value_labels)
 
 
-def _tally(table: Table, codes: Array, values: Sequence[Any], place: str | None) -> dict[Any, Any]:
+def _tally(table: Table, codes: Array, values: Sequence[_Value], place: str | None) -> _Tally[_Value]:
     shifted = codes.astype(np.intp) + 1
     counts = np.bincount(shifted, minlength=len(values) + 1)
     first = np.full(len(counts), len(codes))
-    # Most values show early, which saves looking for the first row among all of them.
-    for stop in (min(len(codes), 64 * len(counts)), len(codes)):
+    for stop in (min(len(codes), _EARLY_ROWS * len(counts)), len(codes)):
         if (first[counts > 0] == len(codes)).any():
             np.minimum.at(first, shifted[:stop], np.arange(stop))
     before = table.origins[0].rows_before if table.origins else 0
     order = [code for code in np.argsort(first).tolist() if code and counts[code]]
-    return {values[code - 1]: (int(counts[code]), before + int(first[code]), place) for code in order}
+    return _Tally(
+        {values[code - 1]: _Occurrence(int(counts[code]), before + int(first[code]), place) for code in order}
+    )
 
 
 def _labels(counted: _ValueCounts) -> tuple[tuple[str, ...], Kind]:
     """A declared order stands only if every file agrees with it, so the order of the files never matters."""
     orders = set(counted.orders.values())
     if len(counted.kinds) == 1 and orders:
-        kind: Any = next(iter(counted.kinds))
+        [kind] = counted.kinds
         longest = max(orders, key=len)
         if all(order == tuple(filter(set(order).__contains__, longest)) for order in orders):
             return longest, kind
         every = {label for order in orders for label in order}
-        if every <= counted.numbers.keys():
-            return tuple(sorted(every, key=counted.numbers.__getitem__)), kind
+        if every <= counted.codes.keys():
+            return tuple(sorted(every, key=counted.codes.__getitem__)), kind
         if kind == "declared":
             return tuple(sorted(every)), kind
-    return tuple(counted.values), "text"
+    return tuple(counted.labels.found), "text"
 
 
-def _overview(counted: _ValueCounts) -> Overview:
+def _overview(counted: _ValueCounts, may_be_numbers: bool) -> Overview:
     column: Column
-    if counted.kinds <= {"numeric"}:
-        kind = np.result_type(*counted.types) if counted.types else float
-        column = Numeric(np.array(list(counted.values), kind), counted.value_labels)
-    else:
-        labels, order = _labels(counted)
+    tally = counted.labels if counted.kinds else counted.numbers
+    if counted.kinds:
+        labels, kind = _labels(counted)
         place = {label: code for code, label in enumerate(labels)}
-        codes = np.array([place[label] for label in counted.values], code_type(len(labels)))
-        numbered = order != "text" and counted.numbers and place.keys() <= counted.numbers.keys()
-        column = Categorical(
-            codes, labels, order, tuple(map(counted.numbers.__getitem__, labels)) if numbered else None
-        )
-    counts, rows, places = zip(*counted.values.values(), strict=True) if counted.values else ((), (), ())
-    return Overview(column, np.array(counts, np.int64), np.array(rows, np.int64), places, counted.complete)
+        codes: Ints = np.fromiter(map(place.__getitem__, counted.labels.found), code_type(len(labels)))
+        numbered = kind != "text" and counted.codes and place.keys() <= counted.codes.keys()
+        column = Categorical(codes, labels, kind, tuple(map(counted.codes.__getitem__, labels)) if numbered else None)
+    else:
+        number_type = np.result_type(*counted.number_types) if counted.number_types else float
+        column = Numeric(np.array(list(counted.numbers.found), number_type), counted.value_labels)
+    found = tally.found.values()
+    return Overview(
+        column,
+        np.array([occurrence.rows for occurrence in found], np.int64),
+        np.array([occurrence.first_row for occurrence in found], np.int64),
+        tuple(occurrence.first_file for occurrence in found),
+        tally.complete,
+        may_be_numbers,
+    )
 
 
 def _as_labels(column: Column) -> Categorical:
@@ -158,19 +188,22 @@ def _fingerprint(table: Table) -> tuple[int, ...]:
     return (table.rows, *(int(array.view(f"u{array.itemsize}").sum(dtype=np.uint64)) for array in arrays))
 
 
-def unified(tables: Chunks[Table], rebuilt: bool = False) -> Chunks[Table]:
-    """The chunks with common types and labels. `rebuilt` says that a lost one is read again, and so may differ."""
+def unified(tables: Chunks[Table], rebuilt: bool = False, may_be_numbers: Collection[str] = ()) -> Chunks[Table]:
+    """The chunks with common types and labels.
+
+    `rebuilt` says that a lost chunk is read again, and so may differ. `may_be_numbers` is as in `Overview`.
+    """
 
     def survey(table: Table) -> dict[str, _ValueCounts]:
         names = list(table.columns)
         return dict(zip(names, map_threads(lambda name: _count_values(table, name), names), strict=True))
 
     counted = tables.reduce(survey, lambda left, right: {name: left[name] + right[name] for name in left})
-    if mixed := [name for name, found in counted.items() if "numeric" in found.kinds and len(found.kinds) > 1]:
+    if mixed := [name for name, found in counted.items() if found.has_numbers and found.kinds]:
         # As in one frame, a mixture of numbers and text is text.
         texts = tables.view(lambda table: table.with_columns({name: _as_labels(table[name]) for name in mixed}))
-        return unified(texts, rebuilt)
-    overviews = {name: _overview(found) for name, found in counted.items()}
+        return unified(texts, rebuilt, may_be_numbers)
+    overviews = {name: _overview(found, name in may_be_numbers) for name, found in counted.items()}
     prints = dict(tables.results(lambda table: (table.origins, _fingerprint(table)))) if rebuilt else {}
 
     def conform(table: Table) -> Table:
@@ -191,7 +224,7 @@ def joined(chunks: Iterable[Table]) -> Table:
     return Table(
         {name: _joined_column([table[name] for table in tables]) for name in tables[0].columns},
         starts[-1],
-        reduce(lambda labels, table: {**table.variable_labels, **labels}, tables, dict[str, str]()),
+        {name: label for table in reversed(tables) for name, label in table.variable_labels.items()},
         tuple(dict.fromkeys(note for table in tables for note in table.notes)),
         origins=tuple(
             Origin(start, origin.name, origin.rows_before)
@@ -201,10 +234,11 @@ def joined(chunks: Iterable[Table]) -> Table:
     )
 
 
-def _joined_column(parts: Sequence[Any]) -> Column:
+def _joined_column(columns: Sequence[Column]) -> Column:
+    if numbers := [column for column in columns if isinstance(column, Numeric)]:
+        return Numeric(np.concatenate([part.values for part in numbers]), numbers[0].value_labels)
+    parts = list(map(_as_labels, columns))
     first = parts[0]
-    if isinstance(first, Numeric):
-        return Numeric(np.concatenate([part.values for part in parts]), first.value_labels)
     if any(part.labels != first.labels for part in parts):
         first = Categorical(first.codes, tuple(dict.fromkeys(label for part in parts for label in part.labels)))
         parts = [in_labels_of(part, first) for part in parts]

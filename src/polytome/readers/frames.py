@@ -233,9 +233,16 @@ class DaskSource(PandasSource):
         load = dask.delayed(_partition_table if client is None else _held_table, pure=False)
         tasks = [load(part, list(names), number) for number, part in enumerate(self.frame[keys].to_delayed())]
         show(f"Reading {len(tasks):,} partitions")
+        # Dask has given every column of Python objects this type before we see it, whatever they were.
+        types = {name: self.frame.dtypes.iloc[position_of(name, self.names)] for name in names}
+        converted = [name for name in names if isinstance(types[name], pd.StringDtype)]
+        if dask.config.get("dataframe.convert-string", None) is False:
+            converted = []
         if client is None:
-            return unified(Spilled(_in_turns(tasks), _nothing_to_check))
-        return unified(OnCluster(client, client.compute(tasks), _nothing_to_check), rebuilt=True)
+            return unified(Spilled(_in_turns(tasks), _nothing_to_check), may_be_numbers=converted)
+        return unified(
+            OnCluster(client, client.compute(tasks), _nothing_to_check), rebuilt=True, may_be_numbers=converted
+        )
 
 
 def _current_client() -> Client | None:

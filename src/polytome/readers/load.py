@@ -8,18 +8,12 @@ from polytome.chunks.base import Chunks
 from polytome.data.columns import Table
 from polytome.errors import OptionError
 from polytome.readers.dataset import FileSet
-from polytome.readers.frames import open_source
 from polytome.readers.memory import stated_bytes
 from polytome.readers.options import AS_FOUND, ReadOptions
 from polytome.readers.source import Memory, Source
 
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 _WAIT_FOR_WORKERS = 30
-
-
-def open_data(data: object, options: ReadOptions = AS_FOUND) -> Source:
-    """A frame of any kind, or a path, pattern, folder or list of files. No rows are read yet."""
-    return open_source(data, options)
 
 
 def load_chunks(

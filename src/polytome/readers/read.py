@@ -15,7 +15,6 @@ from polytome.data.names import position_of
 from polytome.data.text_columns import text_at
 from polytome.readers.fields import Field
 from polytome.readers.formats.base import FileSource
-from polytome.readers.formats.registry import open_file as open_file
 
 _SEPARATE_COLUMNS = 50
 """Joining columns in one array takes time, but pandas warns of a frame that grows to 100 separate ones."""
