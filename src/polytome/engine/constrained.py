@@ -6,7 +6,7 @@ from scipy.sparse import eye_array
 
 from polytome.arrays import Floats, Ints
 from polytome.chunks.base import Chunks
-from polytome.engine.likelihood import Chunk, Information, Likelihood, Separable, Spread, Total
+from polytome.engine.likelihood import Chunk, Clues, Information, Likelihood, Separable, Total
 from polytome.linalg.arrowhead import LowRank, embedded, submatrix
 from polytome.linalg.forms import Forms, dense
 
@@ -97,8 +97,13 @@ class Constrained(Likelihood):
     def covariates(self, chunk: Chunk) -> Floats:
         return self.inner.covariates(chunk)
 
-    def other_starts(self, start: Floats, best: Floats, spread: Spread) -> list[Floats]:
-        return [other[self.free] for other in self.inner.other_starts(self.expand(start), self.expand(best), spread)]
+    def other_starts(self, clues: Clues) -> list[Floats]:
+        errors = np.zeros(self.inner.size)
+        errors[self.free] = clues.errors
+        if self.coupling is not None:
+            errors[self.tied] = np.where(self.coupling != 0, clues.errors, 0.0).max(axis=1, initial=0.0)
+        whole = Clues(self.expand(clues.start), self.expand(clues.best), errors, clues.spread)
+        return [other[self.free] for other in self.inner.other_starts(whole)]
 
     def infinite_directions(self, theta: Floats) -> list[Floats]:
         return [direction[self.free] for direction in self.inner.infinite_directions(self.expand(theta))]

@@ -64,7 +64,7 @@ class Tails(NamedTuple):
 
 def find_tails(columns: Columns, chunks: Chunks[Chunk]) -> Tails:
     """Peel off heavy tails. Only sums and ranges decide, so the order of the rows and chunks does not."""
-    if _effective_size(chunks) < _FEWEST_EFFECTIVE:
+    if weight_sums(chunks).effective_size < _FEWEST_EFFECTIVE:
         chunks = chunks.view(lambda chunk: replace(chunk, weights=None))
     whole = core = spread_of(columns, chunks)
     unbounded = np.full(len(whole.mean), np.inf)
@@ -83,15 +83,23 @@ def find_tails(columns: Columns, chunks: Chunks[Chunk]) -> Tails:
     return Tails(fences[1:], whole, core)
 
 
-def _effective_size(chunks: Chunks[Chunk]) -> float:
-    """Kish's: the number of equally weighted rows that would tell as much."""
+class WeightSums(NamedTuple):
+    total: float
+    squares: float
 
-    def sums(chunk: Chunk) -> Floats:
-        weights = np.ones(len(chunk)) if chunk.weights is None else chunk.weights
-        return np.array([weights.sum(), weights @ weights])
+    @property
+    def effective_size(self) -> float:
+        """Kish's: the number of equally weighted rows that would tell as much."""
+        return self.total**2 / self.squares if self.squares else 0.0
 
-    total, squares = chunks.reduce(sums)
-    return float(total**2 / squares) if squares else 0.0
+
+def weight_sums(chunks: Chunks[Chunk]) -> WeightSums:
+    def of_chunk(chunk: Chunk) -> WeightSums:
+        if chunk.weights is None:
+            return WeightSums(len(chunk), len(chunk))
+        return WeightSums(float(chunk.weights.sum()), float(chunk.weights @ chunk.weights))
+
+    return chunks.reduce(of_chunk)
 
 
 def within(columns: Columns, fences: Fences, chunk: Chunk) -> Chunk:

@@ -57,6 +57,19 @@ class Spread(NamedTuple):
     high: Floats
 
 
+class Clues(NamedTuple):
+    """What the first climbs of a search have shown."""
+
+    start: Floats
+    """The safe start."""
+    best: Floats
+    """The highest place so far."""
+    errors: Floats
+    """The standard errors there, as if no row had a weight. Infinite for a parameter that is held or not identified."""
+    spread: Spread
+    """Of the covariates, without their heavy tails."""
+
+
 class Separable(ABC):
     """The optional part of a likelihood that lets the engine find separation, and fit the limiting model.
 
@@ -119,11 +132,8 @@ class Likelihood(ABC):
         """The numbers (k, n) in which an observation can lie far from the others."""
         return np.zeros((0, len(chunk)))
 
-    def other_starts(self, start: Floats, best: Floats, spread: Spread) -> list[Floats]:
-        """Where this model's peaks tend to hide, given the safe start, the best place so far, and typical covariates.
-
-        The search itself tries both sides of a bound, and fits without extreme rows.
-        """
+    def other_starts(self, clues: Clues) -> list[Floats]:
+        """Where this model's peaks tend to hide. The search itself tries bounds, and fits without extreme rows."""
         return []
 
     def infinite_directions(self, theta: Floats) -> list[Floats]:

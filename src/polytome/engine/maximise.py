@@ -110,25 +110,31 @@ Finish = Callable[[Floats, Information | None], Optimum]
 def highest_peak(
     likelihood: Likelihood, chunks: Chunks[Chunk], starts: Sequence[Floats], pilot: Chunks[Chunk] | None, finish: Finish
 ) -> Optimum:
-    """Search from `starts` and from others, and finish the candidates. A sample decides only if it leaves no doubt."""
+    """Search from `starts`, of which the last is the safe one, and from others. `finish` climbs each candidate."""
     if pilot is not None:
-        pilot, screen = screening_samples(likelihood, chunks, pilot)
-        candidates = find_candidates(likelihood, screen, starts)
-        if len(candidates) == 1 and candidates[0].is_peak:
-            with suppress(ConvergenceError):
-                theta, _, information, _ = candidates[0]
-                if screen is not pilot:
-                    ridge = Ridge.of_one_row(likelihood.unpenalised, screen, theta, information)
-                    theta, information = _rough_fit(ridge, pilot, theta, information)
-                return finish(theta, None if likelihood.penalised else information)
-        elif candidates := confirmed(likelihood, chunks, candidates):
-            with suppress(ConvergenceError):
-                if (optimum := _highest(candidates, finish)).limit is None and optimum.higher_slope is None:
-                    return optimum
-                if len(candidates) == 1:
-                    return optimum
+        with suppress(ConvergenceError):
+            if optimum := _highest_by_samples(likelihood, chunks, starts, pilot, finish):
+                return optimum
     candidates = find_candidates(likelihood, chunks, starts)
     return _highest(candidates, finish) if candidates else finish(starts[-1], None)
+
+
+def _highest_by_samples(
+    likelihood: Likelihood, chunks: Chunks[Chunk], starts: Sequence[Floats], pilot: Chunks[Chunk], finish: Finish
+) -> Optimum | None:
+    """A small sample decides only if every start leads to one peak. Otherwise a larger one has to, or all the rows."""
+    pilot, screen = screening_samples(likelihood, chunks, pilot)
+    candidates = find_candidates(likelihood, screen, starts)
+    if len(candidates) == 1 and candidates[0].is_peak:
+        theta, information = candidates[0].theta, candidates[0].information
+        if screen is not pilot:
+            ridge = Ridge.of_one_row(likelihood.unpenalised, screen, theta, information)
+            theta, information = _rough_fit(ridge, pilot, theta, information)
+        return finish(theta, information)
+    if screen is pilot:
+        return None
+    candidates = confirmed(likelihood, chunks, find_candidates(likelihood, pilot, starts))
+    return _highest(candidates, finish) if candidates else None
 
 
 def _highest(candidates: Sequence[Candidate], finish: Finish) -> Optimum:

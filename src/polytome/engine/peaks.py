@@ -15,11 +15,12 @@ import numpy as np
 
 from polytome.arrays import Floats
 from polytome.chunks.base import Chunks
-from polytome.engine.extremes import Fences, Tails, find_tails, within
-from polytome.engine.likelihood import Chunk, Information, Likelihood
+from polytome.engine.extremes import Fences, Tails, find_tails, weight_sums, within
+from polytome.engine.likelihood import Chunk, Clues, Information, Likelihood
 from polytome.engine.newton import Point, ascend
 from polytome.engine.ridge import Ridge
 from polytome.errors import ConvergenceError
+from polytome.linalg.cholesky import Solver
 
 SAME_HEIGHT = 1e-3
 """Peaks whose log-likelihoods are closer than this count as one."""
@@ -32,6 +33,8 @@ _CLOSING_IN = 1 / 3
 _JOINED = 0.5**2
 # Parameters are of order one.
 _WELL_INSIDE = 1.0
+# This many standard errors inside, the likelihood on the bound is far too low to be a rival.
+_FAR_FROM_BOUND = 5
 # Each column with a heavy tail adds two starts, so only the worst do.
 _MOST_COLUMNS = 4
 # In a sample that is weighted up, two heights can differ by this much through sampling alone.
@@ -62,10 +65,22 @@ def find_candidates(likelihood: Likelihood, chunks: Chunks[Chunk], starts: Seque
     tails = find_tails(likelihood.covariates, chunks)
     for start in (*starts, *_simpler_fits(likelihood, chunks, starts[-1], tails)):
         _climb_roughly(likelihood, chunks, start, found)
-    best = found[0].theta if found else starts[-1]
-    for start in (*_around_bounds(likelihood, best), *likelihood.other_starts(starts[-1], best, tails.core)):
+    clues = Clues(starts[-1], starts[-1], np.full(likelihood.size, np.inf), tails.core)
+    if found:
+        clues = clues._replace(best=found[0].theta, errors=_unweighted_errors(likelihood, chunks, found[0]))
+    for start in (*_around_bounds(likelihood, clues), *likelihood.other_starts(clues)):
         _climb_roughly(likelihood, chunks, start, found)
     return found
+
+
+def _unweighted_errors(likelihood: Likelihood, chunks: Chunks[Chunk], candidate: Candidate) -> Floats:
+    """Large weights shrink the standard errors, but it is the number of rows that smooths a likelihood."""
+    solver = Solver(candidate.information, candidate.theta > likelihood.lower)
+    if not solver.least_pivot:
+        return np.full(likelihood.size, np.inf)
+    weights = weight_sums(chunks)
+    variances = solver.inverse().diagonal() * weights.squares / weights.total
+    return np.where(solver.free, np.sqrt(np.abs(variances)), np.inf)
 
 
 def confirmed(likelihood: Likelihood, chunks: Chunks[Chunk], candidates: Sequence[Candidate]) -> list[Candidate]:
@@ -95,21 +110,23 @@ def _climb_roughly(likelihood: Likelihood, chunks: Chunks[Chunk], start: Floats,
             last_decrement = point.decrement
     if end is None:
         return
-    same_height = [known for known in found if abs(end.value - known.value) <= SAME_HEIGHT]
-    # A slope may lead to a limit that the likelihood offers as a peak of its own, and only that can be finished.
-    if not same_height or (end.is_peak and not any(known.is_peak for known in same_height)):
+    if likelihood.infinite_directions(end.theta):
+        # Slopes of the same height were leading to this limit, and could never be finished.
+        found[:] = [known for known in found if known.is_peak or abs(end.value - known.value) > SAME_HEIGHT]
+    if all(abs(end.value - known.value) > SAME_HEIGHT for known in found):
         found.append(end)
         found.sort(key=lambda candidate: -candidate.value)
 
 
-def _around_bounds(likelihood: Likelihood, best: Floats) -> list[Floats]:
-    """A maximum on a bound may hide a higher one inside, and the other way round."""
-    bounded = np.isfinite(likelihood.lower)
-    if not bounded.any():
-        return []
-    inside = np.where(bounded, likelihood.lower + _WELL_INSIDE, best)
-    on_bound = np.where(bounded, likelihood.lower, best)
-    return [inside, on_bound]
+def _around_bounds(likelihood: Likelihood, clues: Clues) -> list[Floats]:
+    """A maximum on a bound, or near one, may hide a higher one inside, and the other way round."""
+    lower, best = likelihood.lower, clues.best
+    room = best - lower
+    near = np.isfinite(lower) & ((room <= _FAR_FROM_BOUND * clues.errors) | (room < _WELL_INSIDE / 10))
+    starts = [np.where(near, lower + _WELL_INSIDE, best)] if near.any() else []
+    if (near & (room > 0)).any():
+        starts.append(np.where(near, lower, best))
+    return starts
 
 
 def _simpler_fits(likelihood: Likelihood, chunks: Chunks[Chunk], start: Floats, tails: Tails) -> Iterator[Floats]:

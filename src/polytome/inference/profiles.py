@@ -67,8 +67,8 @@ class Profiler:
         return ends[0], ends[1]
 
     def _is_on_profile(self, form: Floats, limit: float, root: float) -> bool:
-        """A walk follows one ridge. Where the likelihood is not concave, another may be higher at its end."""
-        if self.likelihood.concave:
+        """A walk follows one ridge. Where the likelihood has others, one of them may be higher at its end."""
+        if self.refitter.has_one_ridge:
             return True
         try:
             return self.deviance(form, limit) > root**2 - 2 * SAME_HEIGHT

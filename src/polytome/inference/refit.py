@@ -9,9 +9,10 @@ import numpy as np
 
 from polytome.arrays import Floats
 from polytome.engine.constrained import Constrained
+from polytome.engine.extremes import find_tails
 from polytome.engine.likelihood import Information, Likelihood
 from polytome.engine.maximise import Optimum, maximise
-from polytome.engine.newton import converge
+from polytome.engine.newton import ascend, converge
 from polytome.engine.separation.cone import Limit
 from polytome.errors import ConvergenceError
 from polytome.inference.hypotheses.result import Verdict, chi_squared, orthonormal, untestable, zeroed_parameters
@@ -21,6 +22,8 @@ from polytome.models.fitted import Fitted, Sample
 
 # A move that costs each person less deviance than this leaves the information much as it was.
 _NEAR = 0.02
+# Only the height matters in a test, and its error is half the square of the decrement that is left.
+_EXACT_HEIGHT = 1e-5
 
 
 class Maximum(NamedTuple):
@@ -68,6 +71,16 @@ class Refitter:
         theta = self.full.theta if self.full.limit is None else self.sample.start
         return self.likelihood.total(theta, self.sample.compact, True).information
 
+    @cached_property
+    def has_one_ridge(self) -> bool:
+        """Whether a restricted maximum can simply be followed from the full one, with no search for other peaks.
+
+        A penalty makes peaks of its own through far rows only, and every penalised fit's table needs many refits.
+        """
+        if self.likelihood.penalised:
+            return not find_tails(self.likelihood.covariates, self.sample.compact).fences
+        return self.likelihood.concave
+
     def maximum(self, forms: Forms, values: Floats | None = None, near: Floats | None = None) -> Maximum:
         """Under independent restrictions `forms @ theta = values`. `near` is a maximum under similar ones."""
         if not forms.shape[0]:
@@ -78,7 +91,7 @@ class Refitter:
             theta = self.full.theta if near is None else near
             with suppress(ConvergenceError):
                 nearby.append(nearest(likelihood, theta, self.information))
-                if likelihood.concave:
+                if self.has_one_ridge:
                     return maximum_of(likelihood, self._from_nearby(likelihood, theta, nearby[0]))
         # The safe start may be far from meeting the restrictions, and its projection on them may be impossible.
         starts = [sample.start[likelihood.free]]
@@ -90,8 +103,11 @@ class Refitter:
         raise ConvergenceError("The restricted model did not converge. Use a Wald test, or a simpler model.")
 
     def _from_nearby(self, likelihood: Constrained, theta: Floats, start: Floats) -> Optimum:
-        """The maximum of a concave likelihood, from `start`, which is the restricted point nearest to theta."""
+        """The maximum that `start` leads to, which is the restricted point nearest to theta."""
         chunks, pilot = self.sample.compact, self.sample.pilot
+        if likelihood.penalised:
+            points = ascend(likelihood, chunks, start)
+            return Optimum(next(point for point in points if point.decrement < _EXACT_HEIGHT))
         move = likelihood.expand(start) - theta
         if move @ (self.information @ move) > _NEAR * self.people:
             return maximise(likelihood, chunks, start, pilot)

@@ -58,7 +58,9 @@ def explore(
         if sound and enough and widest_move(likelihood, chunks, point.step) < likelihood.safe_step:
             return Climb(point, True)
         stalled = not sound or length > max(_STALLED_SHARE * previous, likelihood.safe_step / 10)
-        if point.converged or (point.decrement < near and stalled):
+        # At a far value even a converged step may reach far. If steps still shrink, the next one will not.
+        shrinking = sound and 0 < length <= _STALLED_SHARE * previous
+        if (point.converged and not shrinking) or (point.decrement < near and stalled):
             break
         previous = length
     return Climb(point, False)

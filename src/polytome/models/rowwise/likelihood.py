@@ -12,7 +12,7 @@ from polytome.chunks.base import Chunks
 from polytome.chunks.block_sizes import LIKELIHOOD_NUMBERS
 from polytome.chunks.threads import map_blocks, sum_blocks
 from polytome.design.matrix import Coefficients, Matrix, Storage, Sums, cross_numbers
-from polytome.engine.likelihood import Chunk, Likelihood, Separable, Spread, Total
+from polytome.engine.likelihood import Chunk, Clues, Likelihood, Separable, Total
 from polytome.families.base import Family
 from polytome.linalg.arrowhead import Arrowhead, Covariance, Information, LowRank, submatrix
 from polytome.linalg.triangles import upper_pairs
@@ -219,13 +219,13 @@ class RowLikelihood(Likelihood, Separable):
     def infinite_directions(self, theta: Floats) -> list[Floats]:
         return [] if self._log_series is None else self._log_series.infinite_directions(theta)
 
-    def other_starts(self, start: Floats, best: Floats, spread: Spread) -> list[Floats]:
+    def other_starts(self, clues: Clues) -> list[Floats]:
         if self._log_series is not None:
-            return self._log_series.starts(best)
+            return self._log_series.starts(clues.best)
         if self.family.switch is None:
             return []
         own = self._wide[self.family.switch].argmax() == self.layout.equations
-        return switch_starts(best, own, self.layout.features, self.storage.dense[1:], spread)
+        return switch_starts(clues, own, self.layout.features, self.storage.dense[1:])
 
     # Scores
 

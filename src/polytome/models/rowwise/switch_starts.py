@@ -3,29 +3,36 @@
 import numpy as np
 
 from polytome.arrays import Bools, Floats, Ints
-from polytome.engine.likelihood import Spread
+from polytome.engine.likelihood import Clues
 
 # The logit at a column's mean, and its rise per standard deviation: the switch turns in the middle, or in the tail.
 _RAMPS = ((-1.0, 2.0), (-6.0, 4.0))
-# Logits for everyone: half of the rows in each part, and few in the first.
-_LEVELS = (0.0, -3.0)
+# A logit for everyone: about a quarter of the rows in the first part.
+_LEVEL = -1.0
 # A switch that is already steep may do better still as a step.
 _SHARPER = 4
 # Each column adds four starts.
 _MOST_COLUMNS = 6
+# In simulations, ramps found higher peaks only where the logit's constant had a standard error near 1, or above.
+_FIRM_ERROR = 0.4
 
 
-def switch_starts(best: Floats, own: Bools, features: Ints, numeric: Ints, spread: Spread) -> list[Floats]:
-    """`best`, with other values for the switch's `own` parameters.
+def switch_starts(clues: Clues, own: Bools, features: Ints, numeric: Ints) -> list[Floats]:
+    """The best place so far, with other values for the switch's `own` parameters.
 
-    `features` gives each parameter's feature, and `numeric` the feature of each of the first columns of `spread`.
+    `features` gives each parameter's feature, and `numeric` the feature of each of the first covariates.
     """
+    best, spread = clues.best, clues.spread
     constant = own & (features == 0)
+    slopes = own & ~constant
+    if constant.any() and clues.errors[constant][0] < _FIRM_ERROR:
+        # The mixture is beyond doubt. But if both ends of a column favour one part, the opposite slope is a peak too.
+        return [np.where(slopes, -best, best)] if slopes.any() else []
     rest = np.where(own, 0.0, best)
-    starts = [rest + level * constant for level in _LEVELS]
-    starts.append(np.where(own, _SHARPER * best, best))
-    columns = np.flatnonzero(np.isin(numeric, features[own]) & (spread.deviation[: len(numeric)] > 0))
-    for column in columns[:_MOST_COLUMNS]:
+    starts = [rest + _LEVEL * constant, np.where(own, _SHARPER * best, best)]
+    # Two values have the greatest variance that their mean and range allow, and no ramp between them.
+    graded = spread.deviation**2 < 0.99 * (spread.high - spread.mean) * (spread.mean - spread.low)
+    for column in np.flatnonzero(np.isin(numeric, features[own]) & graded[: len(numeric)])[:_MOST_COLUMNS]:
         slope = own & (features == numeric[column])
         standardised = (slope - spread.mean[column] * constant) / spread.deviation[column]
         starts += [rest + level * constant + sign * rise * standardised for level, rise in _RAMPS for sign in (1, -1)]

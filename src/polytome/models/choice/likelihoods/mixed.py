@@ -14,7 +14,7 @@ import numpy as np
 from polytome.arrays import Array, Bools, Floats, Ints
 from polytome.chunks.block_sizes import DRAW_NUMBERS
 from polytome.design.matrix import Storage
-from polytome.engine.likelihood import Chunk, Spread
+from polytome.engine.likelihood import Chunk, Clues
 from polytome.linalg.triangles import upper_pairs
 from polytome.models.choice.likelihoods.base import Menu, Terms, row_offsets, softmax
 from polytome.models.choice.likelihoods.conditional import ExtendedLikelihood
@@ -28,6 +28,8 @@ _IMPOSSIBLE = -1e200
 _LEAST_LOG_TASTE = -12
 _MOST_LOG_SPREAD = 20
 _MOST_SPREAD = 500
+# A spread whose standard error is under this share of it leaves no room for a rival peak of much wider tastes.
+_FIRM_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -96,11 +98,15 @@ class MixedLikelihood(ExtendedLikelihood):
         moderate = np.where(self.mixing.signs, 0.5, 0.3 + 0.3 * np.abs(theta[self.fixed : self.width]))
         return np.append(theta[: self.width], multiple * moderate[rows] * (rows == columns))
 
-    def other_starts(self, start: Floats, best: Floats, spread: Spread) -> list[Floats]:
+    def other_starts(self, clues: Clues) -> list[Floats]:
         """Tastes that vary widely. Larger coefficients go with them, since the logit's own noise then explains less."""
-        scaled = best.copy()
+        rows, columns = self.mixing.entries
+        diagonal = self.width + np.flatnonzero(rows == columns)
+        if (clues.errors[diagonal] < _FIRM_SHARE * np.abs(clues.best[diagonal])).all():
+            return []
+        scaled = clues.best.copy()
         scaled[: self.width] *= 2
-        scaled[self.fixed + self._logs] = best[self.fixed + self._logs]
+        scaled[self.fixed + self._logs] = clues.best[self.fixed + self._logs]
         return [self.with_spreads(scaled, 3.0)]
 
     def vanishing(self, theta: Floats) -> Bools:

@@ -10,7 +10,7 @@ import numpy as np
 
 from polytome.arrays import Array, Bools, Floats, Ints
 from polytome.design.matrix import Storage
-from polytome.engine.likelihood import Chunk, Spread
+from polytome.engine.likelihood import Chunk, Clues
 from polytome.families.base import NOT_COMPUTED
 from polytome.models.choice.likelihoods.base import Menu, Terms, flat, row_offsets, softmax
 from polytome.models.choice.likelihoods.conditional import ExtendedLikelihood
@@ -47,9 +47,9 @@ class NestedLikelihood(ExtendedLikelihood):
         self.count = int(parameter_of.max()) + 1
         self.size = len(features) + self.count
 
-    def other_starts(self, start: Floats, best: Floats, spread: Spread) -> list[Floats]:
+    def other_starts(self, clues: Clues) -> list[Floats]:
         """Small and large dissimilarities, with the same choices within nests as at the start."""
-        coefficients, logs = np.split(start, [self.fixed])
+        coefficients, logs = np.split(clues.start, [self.fixed])
         return [np.append(coefficients * factor, logs + np.log(factor)) for factor in (0.1, 10.0)]
 
     def runs_away(self, theta: Floats) -> bool:
