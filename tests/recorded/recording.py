@@ -70,7 +70,7 @@ def _column(values):
     if pd.api.types.is_numeric_dtype(values):
         numbers = np.nan_to_num(values.to_numpy(float, na_value=np.nan), posinf=0, neginf=0)
         return [*cells, _cell(np.abs(numbers) @ np.linspace(1, 2, len(numbers)))]
-    return [*cells, _cell(values.astype(str).str.len().sum())]
+    return [*cells, _cell(values.dropna().astype(str).str.len().sum())]
 
 
 def digest(result):

@@ -8,12 +8,13 @@ import polytome as pt
 from polytome.chunks.base import InMemory
 from polytome.models.choice import sample as choice_selection
 from polytome.readers.frames import open_source
+from polytome.readers.source import Source
 
 DATA = market(120, turns=4, sd=1.0, lam=0.6)
 KINDS = ["conditional", "nested", "mixed"]
 
 
-class Parts:
+class Parts(Source):
     """A source with a chunk for each frame."""
 
     def __init__(self, frames):
