@@ -8,7 +8,9 @@ import pyarrow as pa
 import pytest
 
 from polytome import datasets
+from polytome.chunks.base import InMemory
 from polytome.data.names import resolve_name
+from polytome.design.borrowed import owned
 from polytome.errors import DataError
 from polytome.readers.frames import open_source
 
@@ -48,11 +50,12 @@ def test_names_are_matched_loosely_but_never_by_a_guess():
             resolve_name(name, names)
 
 
-def test_views_are_safe_from_later_writes():
+def test_columns_are_views_until_a_fit_makes_them_its_own():
     frame = pd.DataFrame({"x": [1.0, 2.0], "c": pd.Categorical(["a", "b"])}, index=[7, 9])
     table = open_source(frame).load(["X", "c"])
     assert np.shares_memory(table["X"].values, frame["x"].to_numpy())
     assert np.shares_memory(table["c"].codes, frame["c"].array.codes)
+    (table,) = owned(InMemory([table])).results(lambda table: table)
     frame.loc[7, "x"], frame.loc[7, "c"] = 5.0, "b"
     assert (table["X"].values[0], table["c"].codes[0], list(table.index)) == (1, 0, [7, 9])
 
