@@ -1,5 +1,6 @@
 """Fits on a real cluster of two worker processes."""
 
+import gzip
 import io
 import os
 import pickle
@@ -11,6 +12,7 @@ from chunks.cases import as_dask, assert_same, cut, fit_case, in_memory, survey,
 import polytome as pt
 from polytome.cli import run
 from polytome.readers.load import files_on_cluster
+from polytome.readers.options import ReadOptions
 
 dd = pytest.importorskip("dask.dataframe")
 
@@ -59,6 +61,17 @@ def test_files_are_read_on_the_workers(cluster, tmp_path, kind):
     assert_same(fit, in_memory("survey"))
     with pytest.raises(pt.OptionError, match="is closed"):
         fit._fitted.sample.chunks.reduce(len)
+
+
+def test_workers_read_with_the_options(cluster, tmp_path):
+    for number, part in enumerate(cut(survey().replace({"group": {"b": "č"}}), [300])):
+        coded = pd.concat([part, part[:1].assign(x=-99)]).to_csv(sep=";", decimal=",", index=False)
+        (tmp_path / f"{number}.csv.gz").write_bytes(gzip.compress(f"{coded}The end".encode("cp1250")))
+    options = ReadOptions(encoding="cp1250", missing=[-99], skip_footer=1)
+    with files_on_cluster(tmp_path, cluster.scheduler_address, options) as data:
+        fit = pt.binary("event ~ x + group", data)
+    expected = pt.binary("event ~ x + group", survey().replace({"group": {"b": "č"}}))
+    pd.testing.assert_frame_equal(fit.coef(), expected.coef(), rtol=1e-6)
 
 
 def test_one_file_is_shared_out_by_row_groups(cluster, tmp_path):

@@ -66,7 +66,7 @@ def test_missing_codes_in_every_format(kind, tmp_path):
     for memory in [None, 1] if kind in ("csv", "parquet") else [None]:
         fit = pt.linear("y ~ x + g", path, missing=MISSING, memory=memory)
         assert_as_clean(fit)
-        assert "In 'x', '-99' was read as missing (1 missing in the file)." in fit.notes
+        assert "In 'x', '-99' was read as missing (1 missing in the file)." in str(fit)
 
 
 @pytest.mark.parametrize("kind", ["pandas", "arrow", "dict", "dask"])

@@ -97,7 +97,7 @@ def _listed(names: tuple[str, ...], joint: str) -> str:
 def _outcome_facts(fitted: Fitted[Any]) -> Iterator[tuple[str, str]]:
     model, reading = fitted.model, wording.reading(fitted)
     name = wording.outcome_name(fitted, labelled=False)
-    name += f" ({fitted.labels[name]})" if fitted.labels.get(name) else ""
+    name += f" ({fitted.labels[name]})" if fitted.labels.get(name, name) != name else ""
     if reading == "choice":
         yield "Outcome", name
         yield "Alternatives", _listed(model.outcomes, ", ")

@@ -53,7 +53,7 @@ def test_headings_are_no_respondents_and_questions_are_labels(tool, write):
     assert [frame.attrs["variable_labels"][name] for name in (vote, age)] == [VOTE, AGE]
     fit = pt.linear(f"`{age}` ~ 1", path, memory=1 if path.suffix == ".csv" else None)
     assert fit.coef()["estimate"][0] == pytest.approx(np.mean(AGES))
-    assert ("headings" in " ".join(fit.notes)) == (len(HEADINGS[tool]) > 1)
+    assert ("headings" in str(fit)) == (len(HEADINGS[tool]) > 1)
 
 
 def test_survey_monkey_tells_the_columns_of_one_question_apart(write):
@@ -81,6 +81,7 @@ def test_redcap_with_repeated_instruments_and_checkboxes(write):
     "first",
     [
         [["Q1", "Q2"], ["Agree", "Why?"]],
+        [["field", "kind"], ["Timestamp", "date"]],
         [["patient", "result"], ["first", "Response"]],
         [["Progress", "StartDate"], ["none", "unknown"]],
     ],

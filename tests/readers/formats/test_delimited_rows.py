@@ -86,7 +86,7 @@ def test_a_late_accent_decides_the_encoding(encoding, named, memory, tmp_path, b
     blocks_of(100)
     fit = pt.linear("y ~ city", path, memory=memory)
     assert fit.coef().set_index("term")["estimate"]["city[Zürich]"] == pytest.approx(2.5)
-    assert ("windows-1252" in " ".join(fit.notes)) == named
+    assert ("windows-1252" in str(fit)) == named
 
 
 @pytest.mark.parametrize("memory", [None, 1])

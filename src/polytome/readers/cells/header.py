@@ -53,10 +53,13 @@ def read_header(rows: Sequence[Sequence[str]], options: ReadOptions) -> Header:
 
 def _survey_export(rows: Sequence[Sequence[str]], places: int) -> tuple[int, Headings | None]:
     """The first of so many places where a survey tool's headings begin."""
+    title_cells = 0
     for place in range(min(places, len(rows))):
-        if survey := survey_headings(rows[place:]):
+        cells = sum(map(bool, rows[place]))
+        if cells > title_cells and (survey := survey_headings(rows[place:])):
             return place, survey
-        if sum(map(bool, rows[place])) > 2:
+        title_cells = max(title_cells, cells)
+        if title_cells > 2:
             break  # This is no title, so the rows below it are data.
     return 0, None
 

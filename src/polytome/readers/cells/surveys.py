@@ -35,7 +35,7 @@ def survey_headings(rows: Rows) -> Headings | None:
 
 
 def _one_line(text: str) -> str:
-    return " ".join(text.split())
+    return " ".join(filter(None, map(str.strip, text.splitlines())))
 
 
 def _qualtrics(rows: Rows) -> Headings | None:
