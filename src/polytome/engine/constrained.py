@@ -105,8 +105,9 @@ class Constrained(Likelihood):
         whole = Clues(self.expand(clues.start), self.expand(clues.best), errors, clues.spread)
         return [other[self.free] for other in self.inner.other_starts(whole)]
 
-    def infinite_directions(self, theta: Floats) -> list[Floats]:
-        return [direction[self.free] for direction in self.inner.infinite_directions(self.expand(theta))]
+    def short_of_limit(self, theta: Floats) -> Floats | None:
+        inside = self.inner.short_of_limit(self.expand(theta))
+        return None if inside is None else inside[self.free]
 
     def runs_away(self, theta: Floats) -> bool:
         return self.inner.runs_away(self.expand(theta))

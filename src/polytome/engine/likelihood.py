@@ -140,6 +140,10 @@ class Likelihood(ABC):
         """Where theta stands in for a limit other than separation's, the directions in which it runs off."""
         return []
 
+    def short_of_limit(self, theta: Floats) -> Floats | None:
+        """Where theta stands in for such a limit, a point just before it."""
+        return None
+
     def runs_away(self, theta: Floats) -> bool:
         """Whether a parameter has gone so far that no estimate lies beyond."""
         return False

@@ -110,7 +110,11 @@ def _climb_roughly(likelihood: Likelihood, chunks: Chunks[Chunk], start: Floats,
             last_decrement = point.decrement
     if end is None:
         return
-    if likelihood.infinite_directions(end.theta):
+    top = point.theta + point.step
+    if (inside := likelihood.short_of_limit(top)) is not None:
+        if found and likelihood.total(inside, chunks, False).value > likelihood.total(top, chunks, False).value:
+            # The likelihood rises away from this limit, so it is no peak.
+            return
         # Slopes of the same height were leading to this limit, and could never be finished.
         found[:] = [known for known in found if known.is_peak or abs(end.value - known.value) > SAME_HEIGHT]
     if all(abs(end.value - known.value) > SAME_HEIGHT for known in found):

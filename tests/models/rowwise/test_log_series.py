@@ -108,3 +108,17 @@ def test_a_hurdle_with_a_separated_level():
     b = log_series_fit(positive.y, np.column_stack([np.ones(len(positive)), positive.x, positive.g == "b"]))[0]
     assert table.loc["x", "estimate"].iloc[0] == pytest.approx(b[1], abs=1e-5)
     assert table.loc["alpha", "estimate"] == np.inf
+
+
+@pytest.mark.parametrize("seed", [0, 9, 117])
+def test_a_finite_alpha_is_kept_however_little_it_gains(seed):
+    """In the last two, alpha is over 100, and gains under 0.001 on the limit."""
+    rng = np.random.default_rng(seed)
+    rows = rng.choice([40, 150, 600])
+    x, alpha = rng.normal(size=6 * rows), rng.choice([3, 8, 30])
+    y = rng.poisson(np.exp(rng.uniform(-1, 3) + 0.5 * x) * rng.gamma(1 / alpha, alpha, len(x)))
+    x, y = x[y > 0][:rows], y[y > 0][:rows]
+    fit = pt.zero_truncated("y ~ x", {"x": x, "y": y}, dist="negbin")
+    assert np.isfinite(fit.coef()["estimate"]).all()
+    assert fit.loglik > log_series_fit(y, np.column_stack([np.ones(len(x)), x]))[2] + 1e-4
+    assert not fit.notes

@@ -219,6 +219,9 @@ class RowLikelihood(Likelihood, Separable):
     def infinite_directions(self, theta: Floats) -> list[Floats]:
         return [] if self._log_series is None else self._log_series.infinite_directions(theta)
 
+    def short_of_limit(self, theta: Floats) -> Floats | None:
+        return None if self._log_series is None else self._log_series.short_of_limit(theta)
+
     def other_starts(self, clues: Clues) -> list[Floats]:
         if self._log_series is not None:
             return self._log_series.starts(clues.best)

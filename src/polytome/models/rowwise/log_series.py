@@ -19,6 +19,8 @@ LOG_SERIES_NOTE = (
 )
 # A best fit with less overdispersion than this is far from the limit, and saves the climb.
 _SKEWED_ALPHA = 1.0
+# Between here and the limit the likelihood is all but linear in 1 / alpha, and still changes by more than rounding.
+_NEARLY_INFINITE_ALPHA = 1e5
 
 
 class LogSeriesLimit:
@@ -36,13 +38,17 @@ class LogSeriesLimit:
         limit = cls(layout)
         return limit if limit.level.any() else None
 
+    def _with_alpha(self, theta: Floats, alpha: float) -> Floats:
+        """The point with this alpha, and the same alpha times mean."""
+        moved = theta + self.level * np.log(theta[-1] / alpha)
+        moved[-1] = alpha
+        return moved
+
     def starts(self, best: Floats) -> list[Floats]:
-        """The point at the limit with the same alpha times mean."""
-        if not _SKEWED_ALPHA < best[-1] < INFINITE_ALPHA:
-            return []
-        start = best + self.level * np.log(best[-1] / INFINITE_ALPHA)
-        start[-1] = INFINITE_ALPHA
-        return [start]
+        return [self._with_alpha(best, INFINITE_ALPHA)] if _SKEWED_ALPHA < best[-1] < INFINITE_ALPHA else []
+
+    def short_of_limit(self, theta: Floats) -> Floats | None:
+        return self._with_alpha(theta, _NEARLY_INFINITE_ALPHA) if theta[-1] >= INFINITE_ALPHA else None
 
     def infinite_directions(self, theta: Floats) -> list[Floats]:
         if theta[-1] < INFINITE_ALPHA:
