@@ -105,6 +105,11 @@ class Family(ABC):
         """The label of each row of `response`, or nothing where it is one mean or one event's probability."""
         return ()
 
+    @property
+    def offers(self) -> frozenset[str]:
+        """The analyses that belong to some families only, by name, such as `test_parallel` or `rootogram`."""
+        return frozenset()
+
     @cached_property
     def pairs(self) -> tuple[Ints, Ints]:
         """The pairs (a <= b) of predictors whose second derivative may differ from zero, all diagonals included."""

@@ -47,6 +47,10 @@ class Count(Family):
     """Ends "the expected count", where the first predictor is not the log of the outcome's own mean."""
 
     @property
+    def offers(self) -> frozenset[str]:
+        return frozenset({"rootogram"})
+
+    @property
     def core(self) -> "Count":
         """The Poisson or negative binomial that the family is built on."""
         return self

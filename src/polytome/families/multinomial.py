@@ -57,6 +57,10 @@ class Multinomial(Family):
     def outcomes(self) -> tuple[str, ...]:
         return self.labels
 
+    @property
+    def offers(self) -> frozenset[str]:
+        return frozenset({"contrasts", "rebase", "plot_odds", "test_combine", "test_iia"})
+
     def _utilities(self, eta: Floats) -> Floats:
         return eta if len(eta) == len(self.labels) else np.concatenate([np.zeros((1, eta.shape[1])), eta])
 

@@ -45,6 +45,10 @@ class Cuts(Family):
         return self.labels
 
     @property
+    def offers(self) -> frozenset[str]:
+        return frozenset({"test_parallel"})
+
+    @property
     def concave(self) -> bool:
         return LINKS[self.link].log_concave
 
@@ -227,6 +231,10 @@ class Adjacent(Multinomial):
     @property
     def title(self) -> str:
         return "Adjacent-category logit"
+
+    @property
+    def offers(self) -> frozenset[str]:
+        return frozenset({"test_parallel"})
 
     @property
     def assumptions(self) -> Assumptions:

@@ -59,8 +59,8 @@ def _profile_columns(
     fitted: Fitted[Any], columns: dict[str, Floats], level: float, every_row: bool
 ) -> list[str | None]:
     """Put profile limits and the matching tests into the columns, and give each row's kind of interval."""
-    from polytome.inference.hypotheses.result import chi_squared
     from polytome.inference.profiles import profiles
+    from polytome.models.significance import chi_squared
 
     fitted.variance.require(Procedure.LIKELIHOOD_RATIO, "A profile-likelihood interval", "intervals='wald'")
     aliased = fitted.model.parameters.aliased

@@ -15,10 +15,11 @@ from polytome.engine.maximise import Optimum, maximise
 from polytome.engine.newton import ascend, converge
 from polytome.engine.separation.cone import Limit
 from polytome.errors import ConvergenceError
-from polytome.inference.hypotheses.result import Verdict, chi_squared, orthonormal, untestable, zeroed_parameters
+from polytome.inference.hypotheses.result import orthonormal, zeroed_parameters
 from polytome.linalg.cholesky import Solver
 from polytome.linalg.forms import Forms, stacked
 from polytome.models.fitted import Fitted, Sample
+from polytome.models.significance import HypothesisTest, chi_squared, untestable
 
 # A move that costs each person less deviance than this leaves the information much as it was.
 _NEAR = 0.02
@@ -115,7 +116,7 @@ class Refitter:
         guess = None if pilot is None else likelihood.restrict_matrix(self.information)
         return Optimum(converge(likelihood, chunks, start, guess))
 
-    def ratio_test(self, forms: Forms, given: Forms | None = None) -> Verdict:
+    def ratio_test(self, forms: Forms, given: Forms | None = None) -> HypothesisTest:
         """The likelihood-ratio test of `forms @ theta = 0`. In both models, `given @ theta = 0`."""
         try:
             smaller = self.maximum(forms if given is None else stacked([given, forms]))
@@ -125,7 +126,7 @@ class Refitter:
         return ratio_verdict(larger, smaller, forms.shape[0])
 
 
-def ratio_verdict(larger: Maximum, smaller: Maximum, df: int) -> Verdict:
+def ratio_verdict(larger: Maximum, smaller: Maximum, df: int) -> HypothesisTest:
     statistic = 2 * (larger.value - smaller.value)
     if statistic < -1e-6 - 1e-11 * abs(larger.value):
         return untestable(df, "The restricted model fits better, so the larger one is at a local maximum.")

@@ -15,7 +15,7 @@ from polytome.engine.maximise import maximise
 from polytome.engine.variance.base import Procedure
 from polytome.engine.warm_start import collapsed
 from polytome.errors import ConvergenceError
-from polytome.inference.hypotheses.result import anova_f, chi_squared, wald_test
+from polytome.inference.hypotheses.result import anova_f, wald_test
 from polytome.inference.refit import Refitter
 from polytome.models.choice.likelihoods.conditional import ConditionalLikelihood
 from polytome.models.fitted import Fitted, once_per_fit
@@ -23,6 +23,7 @@ from polytome.models.parameters import CONSTANT
 from polytome.models.rowwise.likelihood import RowLikelihood
 from polytome.models.rowwise.model import RowModel
 from polytome.models.rowwise.start import starting_values
+from polytome.models.significance import chi_squared
 from polytome.models.summaries import NullModel
 
 _ONES = Storage(1, CONSTANT, ())

@@ -17,10 +17,11 @@ from polytome.families.binomial import Binomial
 from polytome.families.ordered import Cuts
 from polytome.inference.diagnostics.classification import scorer
 from polytome.inference.diagnostics.goodness_of_fit import refit_family
-from polytome.inference.hypotheses.result import OtherModel, Verdict, untestable, wald_test
+from polytome.inference.hypotheses.result import OtherModel, wald_test
 from polytome.models.fitted import Fitted
 from polytome.models.rowwise.likelihood import RowLikelihood
 from polytome.models.rowwise.model import RowModel
+from polytome.models.significance import HypothesisTest, untestable
 
 _LINKS = ("logit", "probit", "cloglog", "loglog")
 _SCREENED_ROWS = 20_000
@@ -73,7 +74,9 @@ def screening_rows(fitted: Fitted[RowModel]) -> Chunks[Table]:
     return tables.map(lambda table: table.take(np.flatnonzero(np.random.default_rng(0).random(table.rows) < share)))
 
 
-def straight_line_test(fitted: Fitted[RowModel], tables: Chunks[Table], column: str, values: list[float]) -> Verdict:
+def straight_line_test(
+    fitted: Fitted[RowModel], tables: Chunks[Table], column: str, values: list[float]
+) -> HypothesisTest:
     """A robust score test of a numeric column's straight line, against a dummy for each of its inner `values` too."""
     model, unit, survey = fitted.model, fitted.weight_unit, fitted.rows("screening").survey
     old, layout = model.design.storage, model.layout

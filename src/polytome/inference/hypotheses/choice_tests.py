@@ -14,18 +14,12 @@ from polytome.engine.variance.base import Procedure
 from polytome.errors import ConvergenceError, OptionError
 from polytome.inference.hypotheses import hausman
 from polytome.inference.hypotheses.iia import check_options
-from polytome.inference.hypotheses.result import (
-    Verdict,
-    chi_squared,
-    lr_or_wald,
-    untestable,
-    verdict_table,
-    wald_test,
-)
+from polytome.inference.hypotheses.result import lr_or_wald, verdict_table, wald_test
 from polytome.models.choice.likelihoods.base import Terms, row_offsets
 from polytome.models.choice.likelihoods.conditional import ConditionalLikelihood
 from polytome.models.choice.model import ChoiceModel
 from polytome.models.fitted import Fitted, once_per_fit
+from polytome.models.significance import HypothesisTest, chi_squared, untestable
 
 
 def _closed(dropped: int, chunk: Chunk) -> Chunk:
@@ -63,7 +57,7 @@ def iia_table(fitted: Fitted[ChoiceModel], method: str | None, replications: int
     halves = hausman.halves(sample.chunks, seed) if method == "small-hsiao" else ()
     fits: Any = tuple(hausman.solve(likelihood, half, sample.start) for half in halves)
 
-    def test(dropped: int) -> Verdict:
+    def test(dropped: int) -> HypothesisTest:
         close = partial(_closed, dropped)
         start = sample.start if full.flat.size else full.theta
         reduced = hausman.solve(likelihood, sample.chunks.view(close), start, sample.pilot and sample.pilot.map(close))

@@ -11,10 +11,11 @@ from polytome.chunks.base import Chunks, InMemory
 from polytome.engine.constrained import Constrained
 from polytome.engine.likelihood import Chunk, Likelihood, indices_of
 from polytome.engine.maximise import Optimum, maximise
-from polytome.inference.hypotheses.result import Verdict, chi_squared, untestable, wald_verdict
+from polytome.inference.hypotheses.result import wald_verdict
 from polytome.inference.refit import maximum_of, restricted
 from polytome.linalg.cholesky import dependent_columns
 from polytome.models.fitted import Fitted
+from polytome.models.significance import HypothesisTest, chi_squared, untestable
 
 NOTHING_TO_COMPARE = "The two fits agree by construction in all that they identify."
 # Fits converge to 1e-6 standard errors, so a smaller gap than this, with as small a variance, is none at all.
@@ -74,7 +75,7 @@ def gap_statistic(gap: Floats, variance: Floats, yardstick: Floats) -> tuple[flo
     return float((parts[real] ** 2 / shares[real]).sum()), int(real.sum())
 
 
-def hausman(full: Solution, reduced: Solution, mapping: Floats) -> Verdict:
+def hausman(full: Solution, reduced: Solution, mapping: Floats) -> HypothesisTest:
     """Hausman and McFadden (1984). `mapping` takes the full parameters to the reduced ones."""
     forms = identified(mapping, reduced, full)
     own, carried = forms @ reduced.inverse @ forms.T, forms @ mapping
@@ -89,7 +90,7 @@ def hausman(full: Solution, reduced: Solution, mapping: Floats) -> Verdict:
 
 def small_hsiao(
     halves: tuple[Solution, Solution], likelihood: Likelihood, chunks: Chunks[Chunk], mapping: Floats
-) -> Verdict:
+) -> HypothesisTest:
     """Small and Hsiao (1985), from full fits of two halves, and the reduced likelihood and rows of the second."""
     reduced = solve(likelihood, chunks, np.zeros(likelihood.size))
     forms = identified(mapping, reduced, *halves)
@@ -102,7 +103,9 @@ def small_hsiao(
     return chi_squared(max(2 * (reduced.value - value), 0.0), len(forms), partial_note(forms))
 
 
-def joint_wald(fitted: Fitted[Any], full: Solution, reduced: Solution, mapping: Floats, covariance: Floats) -> Verdict:
+def joint_wald(
+    fitted: Fitted[Any], full: Solution, reduced: Solution, mapping: Floats, covariance: Floats
+) -> HypothesisTest:
     """Wald's test that the two fits agree. `covariance` is that of their parameters, stacked."""
     forms = identified(mapping, reduced, full)
     gaps = np.hstack([-forms @ mapping, forms])

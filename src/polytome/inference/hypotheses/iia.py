@@ -17,15 +17,12 @@ from polytome.families.multinomial import Multinomial
 from polytome.inference.coefficients import multinomial_model
 from polytome.inference.hypotheses import hausman
 from polytome.inference.hypotheses.iia_bootstrap import bootstrap
-from polytome.inference.hypotheses.result import (
-    Verdict,
-    untestable,
-    verdict_table,
-)
+from polytome.inference.hypotheses.result import verdict_table
 from polytome.models.fitted import Fitted
 from polytome.models.parameters import Layout
 from polytome.models.rowwise.likelihood import RowLikelihood
 from polytome.models.rowwise.model import RowModel
+from polytome.models.significance import HypothesisTest, untestable
 
 MOST_REPLICATIONS = 1_000_000
 # Roughly the nanoseconds that a draw may take: by default, and when the bootstrap is asked for by name.
@@ -105,10 +102,10 @@ class _Comparison:
         chunks = chunks.map(reduce) if chunks.in_memory else chunks.view(reduce)
         return hausman.solve(self.reduced, chunks, self.mapping(dropped) @ near, pilot and pilot.map(reduce))
 
-    def hausman(self, dropped: int) -> Verdict:
+    def hausman(self, dropped: int) -> HypothesisTest:
         return hausman.hausman(self.full, self.refit(dropped), self.mapping(dropped))
 
-    def wald(self, dropped: int) -> Verdict:
+    def wald(self, dropped: int) -> HypothesisTest:
         """The same gap, over its covariance from the joint sandwich of both fits' scores."""
         full, reduced, mapping, count = self.full, self.refit(dropped), self.mapping(dropped), self.count
         variance, chunks, frequencies = self.fitted.variance, self.sample.chunks, self.fitted.weighting.by_frequency
@@ -131,11 +128,11 @@ class _Comparison:
         covariance = variance.sandwich(scores)
         return hausman.joint_wald(self.fitted, full, reduced, mapping, covariance)
 
-    def small_hsiao(self, seed: int) -> Callable[[int], Verdict]:
+    def small_hsiao(self, seed: int) -> Callable[[int], HypothesisTest]:
         halves = hausman.halves(self.sample.compact.view(_ungrouped), seed)
         one, other = (hausman.solve(self.model.likelihood, half, self.sample.start) for half in halves)
 
-        def test(dropped: int) -> Verdict:
+        def test(dropped: int) -> HypothesisTest:
             # Only the whole sample shows whether the model leaves anything to test.
             if not (whole := self.hausman(dropped)).df:
                 return whole
@@ -150,13 +147,15 @@ class _Comparison:
             return np.inf
         return rows * (0.2 * size**2 + 5 * count**2 * (count + 4) + 80 * count) + 5.0 * count * size**3
 
-    def bootstrap(self, replications: int, seed: int) -> tuple[list[Verdict], int]:
+    def bootstrap(self, replications: int, seed: int) -> tuple[list[HypothesisTest], int]:
         chunks = list(self.sample.compact.results(lambda chunk: chunk))
         x = np.hstack([chunk.x.expanded()[self.features] for chunk in chunks])
         counts = np.hstack([_counts(c.y, self.count) * (1.0 if c.weights is None else c.weights) for c in chunks])
         found = bootstrap(x, np.rint(counts), replications, seed)
         verdicts = [
-            Verdict(float(statistic), int(df), float(p_value)) if df else untestable(0, hausman.NOTHING_TO_COMPARE)
+            HypothesisTest(float(statistic), int(df), float(p_value))
+            if df
+            else untestable(0, hausman.NOTHING_TO_COMPARE)
             for statistic, df, p_value in zip(found.statistics, found.dfs, found.p_values, strict=True)
         ]
         return verdicts, found.separated
@@ -201,7 +200,7 @@ def iia_table(fitted: Fitted[Any], method: str | None, replications: int, seed: 
     return verdict_table({"dropped": list(labels)}, verdicts, method, **extra)
 
 
-def _attempt(test: Callable[[int], Verdict], dropped: int) -> Verdict:
+def _attempt(test: Callable[[int], HypothesisTest], dropped: int) -> HypothesisTest:
     try:
         return test(dropped)
     except ConvergenceError:

@@ -15,19 +15,13 @@ from polytome.errors import ConvergenceError, OptionError
 from polytome.families.base import Terms
 from polytome.families.links import LINKS
 from polytome.families.ordered import Cumulative
-from polytome.inference.hypotheses.result import (
-    OtherModel,
-    Verdict,
-    orthonormal,
-    untestable,
-    verdict_table,
-    wald_test,
-)
+from polytome.inference.hypotheses.result import OtherModel, orthonormal, verdict_table, wald_test
 from polytome.inference.refit import Maximum, maximum_of, ratio_verdict, restricted
 from polytome.linalg.triangles import upper_pairs
 from polytome.models.fitted import Fitted
 from polytome.models.rowwise.model import RowModel
 from polytome.models.rowwise.predict import Responder
+from polytome.models.significance import HypothesisTest, untestable
 
 _NO_MAXIMUM = "The model with free slopes did not converge. Merge sparse levels with `recode`."
 
@@ -121,7 +115,7 @@ class Relaxed:
         sums = np.array(self.sample.compact.reduce(of_chunk))
         return sums[:, 0].sum() / sums[:, 1].sum(), sums[:, 3].max(), int(sums[:, 2].sum())
 
-    def wald_tests(self, groups: list[list[str]], brant: bool) -> list[Verdict]:
+    def wald_tests(self, groups: list[list[str]], brant: bool) -> list[HypothesisTest]:
         """Cumulative models are tested on a binary fit at each cut, which exists even where free curves would cross."""
         model, sample, family = self.model, self.sample, self.model.family
         variance = self.fitted.variance

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import linalg, special
+from scipy import linalg
 
 from polytome.arrays import Floats, Ints
 from polytome.engine.separation.cone import Limit
@@ -16,20 +16,10 @@ from polytome.linalg.arrowhead import Covariance
 from polytome.linalg.covariances import covariance_among, inverse_quadratic, largest_variance
 from polytome.linalg.forms import Forms, dense, stacked, touched_columns
 from polytome.models.fitted import Fitted
+from polytome.models.significance import HypothesisTest, chi_squared, f_ratio, untestable
 
 # A test works on a few dense copies of its restrictions, each of 8 bytes a number.
 _MOST_NUMBERS = 50_000_000
-
-
-class Verdict(NamedTuple):
-    """One test. Where it cannot be made, the statistic is NaN and the note says why."""
-
-    statistic: float
-    df: int
-    p_value: float
-    df_denominator: float | None = None
-    """Given where the statistic is an F."""
-    note: str | None = None
 
 
 class OtherModel(NamedTuple):
@@ -40,25 +30,13 @@ class OtherModel(NamedTuple):
     limit: Limit | None = None
 
 
-def untestable(df: int, note: str) -> Verdict:
-    return Verdict(np.nan, df, np.nan, note=note)
-
-
-def chi_squared(statistic: float, df: int, note: str | None = None) -> Verdict:
-    return Verdict(float(statistic), df, float(special.chdtrc(df, max(statistic, 0.0))), note=note)
-
-
-def f_ratio(statistic: float, df: int, denominator: float) -> Verdict:
-    return Verdict(float(statistic), df, float(special.fdtrc(df, denominator, statistic)), float(denominator))
-
-
-def anova_f(residual: ResidualVariance, restricted_maximum: float, df: int) -> Verdict:
+def anova_f(residual: ResidualVariance, restricted_maximum: float, df: int) -> HypothesisTest:
     """The F test of a linear model against one with `df` restrictions, whose likelihood has this maximum."""
     explained = 2 * max(residual.maximum - restricted_maximum, 0.0)
     return f_ratio(explained / df / residual.dispersion if residual.dispersion else np.inf, df, residual.df)
 
 
-def verdict_table(labels: Mapping[str, Any], verdicts: Sequence[Verdict], method: str, **extra: Any) -> Any:
+def verdict_table(labels: Mapping[str, Any], verdicts: Sequence[HypothesisTest], method: str, **extra: Any) -> Any:
     """A row per verdict, after the columns in `labels`."""
     columns = {**labels, "statistic": np.array([verdict.statistic for verdict in verdicts], float)}
     columns["df"] = np.array([verdict.df for verdict in verdicts], int)
@@ -111,7 +89,7 @@ def orthonormal(forms: Forms, values: Floats | None = None) -> tuple[Floats, Flo
     return rows, linalg.solve_triangular(triangle, values, trans="T")
 
 
-def wald_verdict(fitted: Fitted[Any], statistic: float, df: int, note: str | None = None) -> Verdict:
+def wald_verdict(fitted: Fitted[Any], statistic: float, df: int, note: str | None = None) -> HypothesisTest:
     """Refer a Wald chi-squared to the distribution that the fit's errors call for."""
     if (reference := fitted.variance.wald_reference(df)) is None:
         return chi_squared(statistic, df, note)
@@ -124,7 +102,7 @@ def wald_test(
     values: Floats | None = None,
     given: Forms | None = None,
     at: OtherModel | None = None,
-) -> Verdict:
+) -> HypothesisTest:
     """Test independent restrictions `forms @ theta = values`, supposing that `given @ theta = 0` holds already."""
     estimate, df = fitted.estimate, forms.shape[0]
     theta, variance, limit = at or OtherModel(estimate.theta, fitted.variance, estimate.limit)

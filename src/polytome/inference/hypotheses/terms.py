@@ -9,14 +9,15 @@ import numpy as np
 from polytome.design.schema import INTERCEPT
 from polytome.errors import OptionError
 from polytome.inference.coefficients import multinomial_model
-from polytome.inference.hypotheses.result import Verdict, lr_or_wald, untestable, verdict_table, wald_test
+from polytome.inference.hypotheses.result import lr_or_wald, verdict_table, wald_test
 from polytome.inference.refit import Refitter
 from polytome.linalg.forms import Forms
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
+from polytome.models.significance import HypothesisTest, untestable
 
 
-def _tester(fitted: Fitted[Any], method: str | None) -> tuple[Callable[[Forms, Forms | None], Verdict], str]:
+def _tester(fitted: Fitted[Any], method: str | None) -> tuple[Callable[[Forms, Forms | None], HypothesisTest], str]:
     """A function that tests `forms @ theta = 0` given that other forms are zero, and the name of its method."""
     method = lr_or_wald(fitted, method)
     # In least squares the two tests are the same F, and Wald's needs no pass over the rows.

@@ -13,7 +13,14 @@ class ChoiceModel(ChoiceStructure):
 
     @property
     def offers(self) -> frozenset[str]:
-        return frozenset({"test_nests"} if self.nests else ())
+        offered = {"willingness_to_pay", "shares", "elasticities"}
+        if self.nests:
+            offered.add("test_nests")
+        if self.mixing is not None:
+            offered |= {"individual_coefficients", "check_draws"}
+        if not (self.options.nests or self.options.random):
+            offered.add("test_iia")
+        return frozenset(offered)
 
     def wording(self, labels: Mapping[str, str]) -> ChoiceWording:
         return ChoiceWording(self.outcome, self.outcomes, labels, self.options, self.base)

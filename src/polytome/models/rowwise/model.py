@@ -11,5 +11,9 @@ from polytome.models.rowwise.wording import RowWording
 class RowModel(RowStructure):
     """Independent rows, each an observation from one family."""
 
+    @property
+    def offers(self) -> frozenset[str]:
+        return self.family.offers
+
     def wording(self, labels: Mapping[str, str]) -> RowWording:
         return RowWording(self.outcome, self.outcomes, labels, self)
