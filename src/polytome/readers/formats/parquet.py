@@ -32,7 +32,7 @@ class ParquetFile(StreamedFile):
         self.schema = pa.schema([field for field in stored if not field.name.startswith("__index_level_")])
         self._attrs = json.loads((stored.metadata or {}).get(b"PANDAS_ATTRS", b"{}"))
         self._is_ordered = {
-            column["field_name"]: bool(column["metadata"]["ordered"])
+            column.get("name"): bool((column.get("metadata") or {}).get("ordered"))
             for column in (stored.pandas_metadata or {}).get("columns", ())
             if column.get("pandas_type") == "categorical"
         }
