@@ -226,7 +226,8 @@ def _refuse_quantities(table: Table, name: str, column: Categorical) -> None:
     overview = table[name].overview
     doubt = _doubtful_marks(rows, words, where)
     if words:
-        doubt = doubt or _dates_or_amounts(rows, words, where) or _strays(name, rows, words, where)
+        in_first_row = _first_row(table, name, column.codes == column.labels.index(words[0])).split()[0] == "1"
+        doubt = doubt or _dates_or_amounts(rows, words, where) or _strays(name, rows, words, where, in_first_row)
     else:
         doubt = doubt or _numbers_as_text(rows, where, overview is not None and overview.may_be_numbers)
     if doubt:
@@ -278,7 +279,9 @@ def _dates_or_amounts(rows: Mapping[str, int], words: list[str], where: Callable
     return None
 
 
-def _strays(name: str, rows: Mapping[str, int], words: list[str], where: Callable[[str], str]) -> str | None:
+def _strays(
+    name: str, rows: Mapping[str, int], words: list[str], where: Callable[[str], str], in_first_row: bool
+) -> str | None:
     """A few slips among numbers, as opposed to categories such as "3+"."""
     numbers = [number for label in rows if (number := number_in(label)) is not None]
     if len(numbers) <= FEW_LEVELS:
@@ -291,7 +294,9 @@ def _strays(name: str, rows: Mapping[str, int], words: list[str], where: Callabl
             return None
     others = f" (also {listing(words[1:], 5)})" if words[1:] else ""
     removal = ", ".join(f"{word!r}: None" for word in words[:6])
+    # A row of units often stands under the column names.
+    skipping = "leave out a file's first row with skip_rows=1, " if in_first_row else ""
     return (
-        f"holds numbers, but has {where(words[0])}{others}. Correct it, make it missing with "
+        f"holds numbers, but has {where(words[0])}{others}. Correct it, {skipping}make it missing with "
         f"recode={{{name!r}: {{{removal}}}}}"
     )

@@ -111,3 +111,18 @@ def test_a_late_oddity_among_fractions(late, value, tmp_path):
     frame = pt.read(path)
     np.testing.assert_array_equal(frame["x"], [0.5] * 300 + [value])
     assert ("notes" in frame.attrs) == np.isnan(value)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_noise_is_not_blamed_on_its_encoding(seed, tmp_path):
+    (path := tmp_path / "noise.csv").write_bytes(np.random.default_rng(seed).bytes(3000))
+    with pytest.raises(pt.DataError, match="it is no text"):
+        pt.read(path)
+
+
+def test_rows_above_and_below_the_data_get_their_options(tmp_path):
+    (path := tmp_path / "units.csv").write_text("y,x\ncm,kg\n1,2\n2,5\n4,3\n")
+    with pytest.raises(pt.DataError, match="skip_rows=1"):
+        pt.linear("y ~ x", path)
+    with pytest.raises(pt.DataError, match="skip_footer=4 leaves no rows"):
+        pt.read(path, skip_footer=4)

@@ -69,6 +69,8 @@ class CsvFile(StreamedFile):
                 self._refuse_undecoded(table, rows_before, text)
             rows_before += table.num_rows
             yield Batch(table, (*layout.notes, *text.notes), last.columns)
+        if not rows_before and self.options.skip_footer:
+            raise DataError(f"skip_footer={self.options.skip_footer} leaves no rows of {str(self.path)!r}. Lower it.")
 
     def _refuse_undecoded(self, table: pa.Table, rows_before: int, text: DecodedText) -> None:
         for position, cells in zip(table.column_names, table.columns, strict=True):

@@ -195,8 +195,9 @@ def _uneven_row(row: csv.InvalidRow, block: Block, layout: CsvLayout) -> DataErr
             f"Correct it, putting quotes around a value that holds {layout.separator!r}. For notes around the table, "
             "use header_row, skip_rows or skip_footer."
         )
+    fields = "1 field" if row.actual_columns == 1 else f"{row.actual_columns} fields"
     return DataError(
-        f"Line {line:,} of {str(layout.path)!r} has {row.actual_columns} fields where {row.expected_columns} are "
+        f"Line {line:,} of {str(layout.path)!r} has {fields} where {row.expected_columns} are "
         f"expected: {row.text[:80]!r}. {advice}"
     )
 

@@ -15,6 +15,9 @@ codecs.register_error(MARK_UNDECODED, lambda error: (UNDECODED, getattr(error, "
 
 _USUAL_ENCODINGS = ("utf-8", "windows-1252")
 """Besides UTF-16 and UTF-32, which a byte-order mark shows."""
+_CONTROL = re.compile(rb"[\0-\x08\x0e-\x1a]")
+_HEAD_BYTES, _MANY_CONTROLS = 4096, 10
+"""So many different control characters in so many first bytes show a binary file."""
 _PAST_ASCII = re.compile(rb"[\x80-\xff][^\r\n]*")
 
 
@@ -64,8 +67,9 @@ class DecodedText:
         return encoding
 
     def _refuse_binary(self, start: bytes) -> None:
-        """Column names hold no zero bytes."""
-        if b"\0" not in re.split(rb"[\r\n]", start, maxsplit=1)[0]:
+        """Text has a stray control character at most, and no zero byte among its column names."""
+        head = start[:_HEAD_BYTES]
+        if not re.match(rb"[^\r\n]*\0", head) and len(set(_CONTROL.findall(head))) < _MANY_CONTROLS:
             return
         if re.match(rb"([^\0]\0){4}|(\0[^\0]){4}", start):
             order = "be" if start.startswith(b"\0") else "le"
