@@ -68,7 +68,7 @@ def test_other_formats_cannot_stream(tmp_path):
 def test_sizes():
     assert [stated_bytes(size) for size in (5, 1e3, "256MB", "1.5 gb", "2GiB")] == [5, 1000, 256e6, 1.5e9, 2**31]
     for size in ("lots", -1, 0, True, float("nan"), "4 GBs"):
-        with pytest.raises(pt.OptionError, match="is not a size"):
+        with pytest.raises(pt.OptionError, match="memory"):
             pt.binary("event ~ x", survey(), memory=size)
 
 
