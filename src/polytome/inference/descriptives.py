@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
-from polytome.arrays import Floats
+from polytome.arrays import Bools, Floats
 from polytome.chunks.base import Chunks
 from polytome.chunks.quantiles import Weighted, quantiles
 from polytome.chunks.threads import map_threads, sum_blocks
@@ -24,7 +25,16 @@ from polytome.inference.intervals import tidy
 FEW_VALUES = 12
 """Numbers with up to so many different values get frequencies too."""
 MOST_LEVELS = 1_000
+"""Text with more different values is taken for names or free answers, and gets no frequencies."""
 _QUARTILES = np.array([0.25, 0.5, 0.75])
+_NUMBER_COLUMNS = ("mean", "sd", "min", "q1", "median", "q3", "max", "skew_ratio")
+# The first rows are enough to show that most numeric columns have many values, which saves sorting them.
+_FIRST_ROWS = 4096
+# A block of so many numbers stays in cache, and one of fewer rows than this is mostly overhead.
+_BLOCK_NUMBERS = 400_000
+_FEWEST_BLOCK_ROWS = 256
+# What rounding leaves of a sum of squares that cancels, as a share of it.
+_ROUNDING = 1e-13
 
 
 @dataclass(frozen=True)
@@ -45,7 +55,8 @@ class Tally:
 
     def __add__(self, other: "Tally") -> "Tally":
         levels = self.levels + other.levels if self.levels and other.levels else None
-        levels = levels if levels and len(levels.present) <= MOST_LEVELS else None
+        if levels and len(levels.present) > MOST_LEVELS:
+            levels = None
         return Tally(
             self.numeric and other.numeric,
             self.present + other.present,
@@ -77,7 +88,7 @@ def as_categories(column: Column, most: int) -> Categorical | None:
     """The column as codes, or None if it plainly has over `most` values."""
     if isinstance(column, Categorical):
         return column
-    if len(np.unique(column.values[:4096])) > most + 1:
+    if len(np.unique(column.values[:_FIRST_ROWS])) > most + 1:
         return None
     codes, values = distinct_values(column.values)
     if len(values) > MOST_LEVELS:
@@ -95,7 +106,8 @@ def tally_columns(
         if amounts is not None and not amounts.all():
             table, amounts = table.take(np.flatnonzero(amounts)), amounts[amounts > 0]
         against = as_categories(table[outcome], MOST_LEVELS) if outcome else None
-        against = against if against is not None and len(against.labels) <= MOST_LEVELS else None
+        if against is not None and len(against.labels) > MOST_LEVELS:
+            against = None
         columns = tuple(map_threads(partial(_tally, table, amounts, against, factors), names))
         return Tallies(table.rows if amounts is None else float(amounts.sum()), columns)
 
@@ -107,36 +119,51 @@ def _tally(
 ) -> Tally:
     column = table[name]
 
-    def count(rows: Any) -> float:
+    def count(rows: Bools) -> float:
         return float(np.count_nonzero(rows) if weights is None else weights @ rows)
 
     gaps = column.missing()
     present = count(np.ones(table.rows, bool) if gaps is None else ~gaps)
-    numeric, infinite, total, low, high = isinstance(column, Numeric) and name not in factors, 0.0, 0.0, np.inf, -np.inf
+    numeric = isinstance(column, Numeric) and name not in factors
+    infinite = total = 0.0
+    low, high = np.inf, -np.inf
     if numeric:
         values, amounts = _finite(table, name, weights)
         infinite = present - float(amounts.sum())
-        total, low, high = float(values @ amounts), values.min(initial=np.inf), values.max(initial=-np.inf)
+        total = float(values @ amounts)
+        low, high = values.min(initial=low), values.max(initial=high)
     levels, counts = None, Counter[tuple[str, str | None]]()
     if (coded := as_categories(column, FEW_VALUES if numeric else MOST_LEVELS)) is not None:
         rows = slice(None) if gaps is None else np.flatnonzero(~gaps)
         coded = coded.take(rows)
         if np.count_nonzero(np.bincount(coded.codes, minlength=1)) <= MOST_LEVELS:
             levels = find_levels(name, coded)
-            outcomes = (None, *(against.labels if against else ()))
-            cells = coded.codes.astype(np.intp) * len(outcomes)
-            cells += against.codes[rows].astype(np.intp) + 1 if against else 0
-            sums = np.bincount(cells, None if weights is None else weights[rows])
-            for cell in np.flatnonzero(sums).tolist():
-                counts[coded.labels[cell // len(outcomes)], outcomes[cell % len(outcomes)]] += int(sums[cell])
+            outcome = None if against is None else against.take(rows)
+            counts = _level_counts(coded, outcome, None if weights is None else weights[rows])
     return Tally(numeric, present, infinite, total, low, high, levels, counts, _doubt(table, name, name in factors))
+
+
+def _level_counts(
+    coded: Categorical, outcome: Categorical | None, weights: Floats | None
+) -> Counter[tuple[str, str | None]]:
+    """By level and outcome, which is None where it is missing or there is none."""
+    outcomes: tuple[str | None, ...] = (None,) if outcome is None else (None, *outcome.labels)
+    cells = coded.codes.astype(np.intp) * len(outcomes)
+    if outcome is not None:
+        cells += outcome.codes.astype(np.intp) + 1
+    sums = np.bincount(cells, weights)
+    counts = Counter[tuple[str, str | None]]()
+    for cell in np.flatnonzero(sums).tolist():
+        level, place = divmod(cell, len(outcomes))
+        counts[coded.labels[level], outcomes[place]] += int(sums[cell])
+    return counts
 
 
 def _doubt(table: Table, name: str, factor: bool) -> str | None:
     """What a model would refuse the column for."""
     alone = Table({name: table[name]}, table.rows, positions=table.positions)
     try:
-        recode_and_check(alone, factors=[name] * factor)
+        recode_and_check(alone, factors=[name] if factor else [])
         if isinstance(table[name], Numeric) and not factor:
             refuse_missing_codes(alone, name)
     except DataError as error:
@@ -152,8 +179,10 @@ def _numbers(table: Table, name: str) -> Floats:
 
 def _finite(table: Table, name: str, weights: Floats | None) -> Weighted:
     values = _numbers(table, name)
-    amounts, keep = np.broadcast_to(1.0, len(values)) if weights is None else weights, np.isfinite(values)
-    keep = keep if weights is None else keep & (weights > 0)
+    amounts = np.broadcast_to(1.0, len(values)) if weights is None else weights
+    keep = np.isfinite(values)
+    if weights is not None:
+        keep &= weights > 0
     return Weighted(values, amounts) if keep.all() else Weighted(values[keep], amounts[keep])
 
 
@@ -163,13 +192,13 @@ def _mean(tally: Tally) -> float:
     return tally.total / (tally.present - tally.infinite)
 
 
-def number_table(tables: Chunks[Table], tallies: dict[str, Tally], weights: str | None) -> Any:
+def number_table(tables: Chunks[Table], tallies: dict[str, Tally], weights: str | None) -> pd.DataFrame:
     """Of the finite values. Hildebrand's skew ratio is (mean - median) / sd."""
 
     def summary(name: str) -> list[float]:
         tally = tallies[name]
         if not (count := tally.present - tally.infinite):
-            return [0.0] + [np.nan] * 8
+            return [0.0] + [np.nan] * len(_NUMBER_COLUMNS)
         mean = _mean(tally)
         parts = tables.view(lambda table: _finite(table, name, frequencies_of(table, weights)))
         squares = parts.reduce(lambda part: (part.values - mean) ** 2 @ part.weights)
@@ -183,12 +212,13 @@ def number_table(tables: Chunks[Table], tallies: dict[str, Tally], weights: str 
 
     names = list(tallies)
     with np.errstate(over="ignore", invalid="ignore"):
-        rows = np.array(list((map_threads if tables.in_memory else map)(summary, names))).reshape(-1, 9)
-    columns = dict(zip(("mean", "sd", "min", "q1", "median", "q3", "max", "skew_ratio"), rows.T[1:], strict=True))
+        found = list(map_threads(summary, names) if tables.in_memory else map(summary, names))
+    rows = np.array(found).reshape(-1, 1 + len(_NUMBER_COLUMNS))
+    columns = dict(zip(_NUMBER_COLUMNS, rows.T[1:], strict=True))
     return tidy({"variable": names, "n": rows[:, 0].astype(np.int64), **columns})
 
 
-def correlation_table(tables: Chunks[Table], tallies: dict[str, Tally], weights: str | None) -> Any:
+def correlation_table(tables: Chunks[Table], tallies: dict[str, Tally], weights: str | None) -> pd.DataFrame:
     """Pearson's r for each pair, on the rows that have both, with its t test."""
     names = [name for name, tally in tallies.items() if tally.low < tally.high]
     centres = np.array([_mean(tallies[name]) for name in names])[:, None]
@@ -201,17 +231,17 @@ def correlation_table(tables: Chunks[Table], tallies: dict[str, Tally], weights:
         weighted, counted = (values, known * 1.0) if amounts is None else (values * amounts, known * amounts)
         return np.array([counted @ known.T, values @ counted.T, values**2 @ counted.T, weighted @ values.T])
 
-    size = max(400_000 // (len(names) + 1), 256)
+    size = max(_BLOCK_NUMBERS // (len(names) + 1), _FEWEST_BLOCK_ROWS)
     n, sums, squares, products = tables.reduce(
         lambda table: sum_blocks(lambda rows: block_sums(table.take(rows)), table.rows, size)
     )
     first, second = np.triu_indices(len(names), 1)
     with np.errstate(divide="ignore", invalid="ignore"):
         spread = squares - sums**2 / n
-        spread = np.where(spread > 1e-13 * squares, spread, np.nan)
+        spread = np.where(spread > _ROUNDING * squares, spread, np.nan)
         r = np.clip((products - sums * sums.T / n) / np.sqrt(spread * spread.T), -1, 1)[first, second]
         # What rounding leaves of a perfect correlation would give an arbitrary statistic.
-        r = np.where(np.abs(r) > 1 - 1e-13, np.sign(r), r)
+        r = np.where(np.abs(r) > 1 - _ROUNDING, np.sign(r), r)
         n = n[first, second]
         df = np.where(n > 2, n - 2, np.nan)
         statistic = r * np.sqrt(df / (1 - r * r))
