@@ -1,0 +1,1 @@
+"""The measures, tests of fit and diagnostics that need a row-wise likelihood."""
