@@ -2,10 +2,8 @@
 
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
-import numpy as np
 import pandas as pd
 
 from polytome.api.fit import Fit
@@ -13,18 +11,15 @@ from polytome.api.reading import reading_options
 from polytome.api.row_files import ENDINGS as STREAMED_ENDINGS
 from polytome.api.row_files import Rows, write_rows
 from polytome.api.stata_file import write_stata
-from polytome.arrays import Ints
 from polytome.chunks.progress import showing_progress
 from polytome.data.atomic_write import atomic_write
 from polytome.data.columns import Table
 from polytome.data.labels import VALUE_LABELS, attribute
 from polytome.data.names import fold, match_name
 from polytome.errors import DataError, LimitError, OptionError, warn
-from polytome.inference.effects import results
-from polytome.inference.effects.choice_rows import placing_columns
-from polytome.inference.effects.population import prepared
-from polytome.inference.effects.variables import as_factor, outcome_columns, predictor_columns
-from polytome.models.choice.sample import require_whole_units
+from polytome.families.residuals import ResidualKind
+from polytome.inference.effects.per_row import scored_rows
+from polytome.inference.effects.variables import outcome_columns, predictor_columns
 from polytome.readers.dataset import FileSet
 from polytome.readers.fields import Field
 from polytome.readers.memory import in_words
@@ -34,6 +29,8 @@ from polytome.readers.source import Memory
 from polytome.readers.whole_rows import WholeRows, whole_rows
 
 ENDINGS = (*STREAMED_ENDINGS, ".dta")
+
+_RESIDUALS: dict[str, ResidualKind | None] = {"none": None, **{kind: kind for kind in get_args(ResidualKind)}}
 
 
 class Written(NamedTuple):
@@ -66,10 +63,8 @@ def predict_file(
     scorer = _Scorer(fit, source.names, kind, counts, residuals)
     to_stata = output is not None and output.lower().endswith(".dta")
     given = _typed_frame(source, memory) if to_stata else None
-    rows = whole_rows(source, scorer.needed, memory, scorer.unit)
-    if scorer.identifiers is not None:
-        # Part of a choice set would get probabilities that sum to one.
-        require_whole_units(rows.typed, scorer.identifiers)
+    rows = whole_rows(source, scorer.needed, memory, scorer.predictor.unit(source.names))
+    scorer.predictor.require_whole_units(rows.typed, source.names)
     if output is None:
         write_rows(scorer.scored(rows), sys.stdout.buffer, ".csv", source.notation.decimal)
     else:
@@ -104,21 +99,15 @@ class _Scorer:
         self.fitted = fit._fitted
         self.names = names
         self.kind = kind
-        self.counts = counts
         self.rows = self.unknown = 0
         model = self.fitted.model
-        needed = predictor_columns(model)
-        self.identifiers = self.unit = None
-        if model.unit is not None:
-            placing = placing_columns(model, names)
-            needed += placing
-            self.identifiers = replace(model.identifiers, panel=placing[2] if len(placing) > 2 else None)
-            self.unit = self.identifiers.unit
+        self.predictor = model.predictor(self.fitted, kind, counts)
+        needed = predictor_columns(model) + self.predictor.identifiers(names)
         self.residuals_are_optional = residuals is None
         observed = outcome_columns(model)
         if residuals is None and all(match_name(name, names) for name in observed):
             residuals = "response"
-        self.residuals = None if residuals == "none" else residuals
+        self.residuals = _RESIDUALS[residuals or "none"]
         self.needed = list(dict.fromkeys(needed + (observed if self.residuals else [])))
 
     def scored(self, rows: WholeRows) -> Iterator[Rows]:
@@ -142,40 +131,20 @@ class _Scorer:
         return frame
 
     def _columns(self, table: Table, seed: int) -> dict[str, pd.Series]:
-        predicted = results.predict(self.fitted, table, self.kind, self.counts)
-        found = _named(predicted, "cumulative" if self.kind == "cumulative" else "probability")
+        scored = scored_rows(self.fitted.model, self.predictor, table)
+        found = _named(scored.predicted(), "cumulative" if self.kind == "cumulative" else "probability")
         self.rows += table.rows
         self.unknown += int(next(iter(found.values())).isna().sum())
-        if self.fitted.model.outcome.labels:
-            found["class"] = results.classify(self.fitted, table)
+        if self.predictor.classes:
+            found["class"] = scored.classes()
         if self.residuals:
-            found |= _named(self._residuals(table, self.residuals, seed), "residual")
+            try:
+                found |= _named(scored.residuals(self.residuals, seed), "residual")
+            except DataError as error:
+                if not self.residuals_are_optional:
+                    raise
+                raise DataError(f"{error} To predict without the outcome, give residuals='none'.") from None
         return _without_clashes(found, self.names)
-
-    def _residuals(self, table: Table, kind: str, seed: int) -> pd.DataFrame | pd.Series:
-        try:
-            rows = self._with_known_outcome(table)
-            if rows is None:
-                return results.residuals(self.fitted, kind, table, seed)
-            known = results.residuals(self.fitted, kind, table.take(rows), seed)
-        except DataError as error:
-            if not self.residuals_are_optional:
-                raise
-            raise DataError(f"{error} To predict without the outcome, give residuals='none'.") from None
-        return known.set_axis(rows).reindex(range(table.rows))
-
-    def _with_known_outcome(self, table: Table) -> Ints | None:
-        """The rows whose category the model has, or None for all. A subset or a pair of outcomes leaves out some."""
-        model = self.fitted.model
-        outcome, name = model.outcome, model.outcome.variables[0].column
-        if self.unit or name is None or not outcome.labels or outcome.grouped or outcome.one_vs_rest:
-            return None
-        column = as_factor(prepared(model, table), name)
-        known = np.array([*(label in outcome.labels for label in column.labels), True])[column.codes]
-        if known.all():
-            return None
-        warn(f"Some rows have a value of {name!r} that the model was not fitted on, so they have no residual.")
-        return np.flatnonzero(known)
 
 
 def _named(values: pd.DataFrame | pd.Series, prefix: str) -> dict[str, pd.Series]:

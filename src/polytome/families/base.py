@@ -7,7 +7,7 @@ Rows are the last axis everywhere: `eta` is (M, n), and `y` is (n,) or, for grou
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from scipy.special import gammaln
@@ -22,6 +22,9 @@ from polytome.linalg.triangles import upper_pairs
 
 NOT_COMPUTED: Any = None
 GENERAL_ADVICE = "Look for extreme values and for rare levels or outcomes, or fit a simpler model."
+
+ResponseForm = Literal["identity", "exponential", "softmax"]
+"""The first predictor; its exponential; or the softmax of zero and all the predictors."""
 
 
 class Terms(NamedTuple):
@@ -71,6 +74,8 @@ class Family(ABC):
 
     quadratic: ClassVar[bool] = False
     """The log-likelihood is minus half a sum of squares, whose scale is estimated afterwards."""
+    response_form: ClassVar[ResponseForm | None] = None
+    """How the response follows from the predictors, if in a way that lets the effects of factors be found quickly."""
     monotone: ClassVar[bool] = True
     """Recession signs depend on the outcome alone, so that a subset of rows can prove a maximum finite."""
 

@@ -9,7 +9,7 @@ from scipy.special import betainc, pdtr, pdtrc
 
 from polytome.arrays import Array, Floats
 from polytome.families.assumptions import EVENTS, Assumption, Assumptions, Cases, Remedy
-from polytome.families.base import Family, Nesting, Predictor, Response, Terms
+from polytome.families.base import Family, Nesting, Predictor, Response, ResponseForm, Terms
 from polytome.families.count_math import count_constant, large_counts, large_negative_binomial, log1p_ratio, log_rising
 from polytome.families.residuals import score_between
 from polytome.families.roles import Role
@@ -209,6 +209,8 @@ class Wrapper(Count):
 
 @dataclass(frozen=True)
 class Poisson(Count):
+    response_form: ClassVar[ResponseForm | None] = "exponential"
+
     @property
     def title(self) -> str:
         return "Poisson regression"
@@ -259,6 +261,7 @@ class NegativeBinomial(Count):
     The likelihood is written to be smooth through alpha = 0, where it is the Poisson's.
     """
 
+    response_form: ClassVar[ResponseForm | None] = "exponential"
     size: float | None = None
 
     @property

@@ -7,7 +7,7 @@ import numpy as np
 
 from polytome.arrays import Array, Floats
 from polytome.families.assumptions import Assumption, Assumptions, Remedy
-from polytome.families.base import NOT_COMPUTED, Family, Response, Terms
+from polytome.families.base import NOT_COMPUTED, Family, Response, ResponseForm, Terms
 from polytome.families.residuals import FittedRows, ResidualKind
 from polytome.families.scales import Scale, Subject
 
@@ -16,6 +16,7 @@ from polytome.families.scales import Scale, Subject
 class Gaussian(Family):
     """The mean is eta. The variance is taken as one here, and estimated from the residuals afterwards."""
 
+    response_form: ClassVar[ResponseForm | None] = "identity"
     quadratic: ClassVar[bool] = True
 
     @property

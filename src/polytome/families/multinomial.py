@@ -1,6 +1,7 @@
 """The multinomial logit."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from polytome.families.base import (
     Nesting,
     Predictor,
     Response,
+    ResponseForm,
     Terms,
     count_categories,
     log_arrangements,
@@ -43,6 +45,7 @@ class Multinomial(Family):
     After `limit`, `eta` has a row for outcome 0 too, since that outcome can become impossible like any other.
     """
 
+    response_form: ClassVar[ResponseForm | None] = "softmax"
     labels: tuple[str, ...]
 
     @property

@@ -1,7 +1,7 @@
 """The model interface. Everything above `models` works through it, and never asks what kind of model it holds."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -18,6 +18,7 @@ from polytome.errors import OptionError
 from polytome.models.fitted import Fitted, Sample
 from polytome.models.gather import Gathered, gather
 from polytome.models.parameters import Parameters
+from polytome.models.prediction.base import Predictor
 from polytome.models.wording import Wording
 
 
@@ -100,6 +101,14 @@ class Model(ABC):
     @abstractmethod
     def encode_sample(self, gathered: Gathered) -> Sample:
         """The rows as its likelihood takes them, with parameters that are safe to start from."""
+
+    # Its predictions
+
+    def predictor(
+        self, fitted: Fitted[Self], kind: str = "response", counts: int | Iterable[int] | None = None
+    ) -> Predictor:
+        """What gives a `kind` of prediction, or the probabilities of `counts`, on any rows."""
+        raise OptionError(f"A {self.specification.model} model gives no predictions.")
 
     # Its likelihood
 

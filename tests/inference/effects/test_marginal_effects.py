@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import polytome as pt
 from polytome.chunks.base import InMemory
-from polytome.inference.effects import marginal as effects
+from polytome.models.rowwise.prediction import predictor
 
 NUMBERS = ["estimate", "std_error"]
 
@@ -43,8 +43,8 @@ def test_against_finite_differences(frame, name, fit_of, people, assert_delta, r
 def test_shortcuts_change_nothing(name, fit_of, monkeypatch, options):
     fit = fit_of(name, "x + z + d + g + h + C(trials)")
     quick = fit.marginal_effects(**options)
-    monkeypatch.setattr(effects, "is_main_effect", lambda variable: False)
-    monkeypatch.setattr(effects, "can_shift", lambda summer, variable: False)
+    monkeypatch.setattr(predictor, "has_constant_tangent", lambda model, change: False)
+    monkeypatch.setattr(predictor, "can_shift", lambda gradients, change: False)
     pd.testing.assert_frame_equal(quick, fit.marginal_effects(**options), rtol=1e-8)
 
 

@@ -8,9 +8,6 @@ from scipy import stats
 from scipy.special import expit
 
 import polytome as pt
-from polytome.inference.effects.predictions import predict_table
-from polytome.inference.effects.variables import outcome_columns, predictor_columns
-from polytome.readers.frames import open_source
 
 
 def test_probabilities_agree_with_statsmodels(frame, fit_of):
@@ -137,18 +134,6 @@ def test_a_design_uses_t(frame):
     fit = pt.poisson("count ~ x", frame, weights="w", weight_type="sampling", cluster="site")
     row = fit.marginal_effects().iloc[0]
     assert row.conf_high - row.estimate == pytest.approx(stats.t.ppf(0.975, 29) * row.std_error)
-
-
-def test_chunks_give_the_same_as_the_whole(frame, fit_of):
-    fit = fit_of("hurdle")
-    model, rng = fit._fitted.model, np.random.default_rng(0)
-    frame.loc[14, "count"] = np.nan
-    table = open_source(frame).load(predictor_columns(model) + outcome_columns(model))
-    parts = [
-        predict_table(fit._fitted, table.take(rows), "quantile", rng) for rows in (slice(0), slice(7), slice(7, None))
-    ]
-    np.testing.assert_allclose(np.hstack([part.values for part in parts])[0], fit.predict())
-    np.testing.assert_allclose(np.hstack([part.residuals for part in parts])[0], fit.residuals("quantile", data=frame))
 
 
 @pytest.mark.parametrize(

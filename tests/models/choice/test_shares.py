@@ -161,7 +161,6 @@ def test_willingness_to_pay_is_a_mean_over_people():
         (lambda fit: fit.shares(scale={"prize": 2}), "Did you mean 'price'"),
         (lambda fit: fit.shares(at={"alt": "ox"}), "cannot set the alternative"),
         (lambda fit: fit.shares(by="alt"), "varies within"),
-        (lambda fit: fit.predictions(at="means"), "averages over its choice sets"),
         (lambda fit: fit.predict(pd.concat([DATA, DATA[:1]])), "listed twice"),
         (lambda fit: fit.willingness_to_pay("cost"), "not an attribute"),
         (lambda fit: fit.check_draws(), "mixed logits"),

@@ -1,254 +1,139 @@
-"""Predictions, effects and residuals of a fit, on its own rows or on new data, as pandas objects."""
+"""Predictions, effects and residuals of any fit, on its own rows or on new data, as pandas objects."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from polytome.arrays import Floats, Ints
+from polytome.arrays import Floats
 from polytome.chunks.threads import blas_for
-from polytome.data.names import match_name
-from polytome.data.text_columns import text_at
-from polytome.errors import OptionError
+from polytome.errors import LimitError, OptionError
+from polytome.families.residuals import ResidualKind
 from polytome.inference.diagnostics import choice_measures, classification
-from polytome.inference.diagnostics.residuals import residual_labels
-from polytome.inference.effects import choice_effects, choice_rows
-from polytome.inference.effects import shares as choice_shares
-from polytome.inference.effects.marginal import effect_table
-from polytome.inference.effects.population import NewData
-from polytome.inference.effects.predictions import (
-    Input,
-    average_table,
-    class_labels,
-    likeliest,
-    new_input,
-    own_inputs,
-    predicted_errors,
-    predicted_values,
-    row_draws,
-    row_residuals,
-)
-from polytome.inference.effects.quantities import quantity_of
-from polytome.inference.effects.variables import outcome_columns, predictor_columns
+from polytome.inference.effects.limits import bounded_columns
+from polytome.inference.effects.marginal import ChangeOption, effect_table
+from polytome.inference.effects.per_row import input_rows
+from polytome.inference.effects.scenarios import At, Names, Scenarios, scenarios
 from polytome.inference.hypotheses import choice_tests, iia
-from polytome.models.choice.predict import choice_model
+from polytome.models.base import Model
 from polytome.models.fitted import Fitted
-from polytome.models.rowwise.model import RowModel
-from polytome.readers.load import load_chunks
-from polytome.readers.new_data import open_new_data
 
 Counts = int | Iterable[int] | None
-Names = str | Iterable[str] | None
+
+_MOST_CURVES = 24
+# By what the averages are called, and by whether they are at the means.
+_TITLES = {
+    ("predictions", False): "Average predictions",
+    ("predictions", True): "Predictions at the means",
+    ("shares", False): "Predicted shares",
+    ("shares", True): "Predicted shares at the means",
+}
 
 
 def predict(
-    fitted: Fitted[Any], data: object = None, kind: str = "response", counts: Counts = None
+    fitted: Fitted[Model], data: object = None, kind: str = "response", counts: Counts = None
 ) -> pd.DataFrame | pd.Series:
-    if _is_choice(fitted, kind, counts):
-        return choice_rows.probability_series(fitted, data)
-
-    quantity = quantity_of(fitted.model, kind, counts)
-    values, index = _per_row(fitted, data, "predict", partial(predicted_values, fitted, quantity))
-    return _shaped(values, index, quantity.labels, quantity.name)
+    return input_rows(fitted, fitted.model.predictor(fitted, kind, counts), data, "predict").predicted()
 
 
-def classify(fitted: Fitted[Any], data: object = None) -> pd.Series:
-    if _is_choice(fitted):
-        return choice_rows.class_series(fitted, data)
+def classify(fitted: Fitted[Model], data: object = None) -> pd.Series:
+    return input_rows(fitted, fitted.model.predictor(fitted), data, "classify").classes()
 
-    model = fitted.model
-    if not (labels := class_labels(model)):
-        raise OptionError(f"A {model.specification.model} model has no categories to choose from. Use `predict`.")
-    chances = predict(fitted, data)
-    return _labelled(likeliest(np.atleast_2d(chances.to_numpy().T)), chances.index, labels, model.outcome.name)
+
+def residuals(fitted: Fitted[Model], kind: ResidualKind, data: object, seed: int | None) -> pd.DataFrame | pd.Series:
+    rows = input_rows(fitted, fitted.model.predictor(fitted), data, "residuals", with_outcome=True)
+    return rows.residuals(kind, seed)
+
+
+def simulate(fitted: Fitted[Model], seed: int | None) -> pd.DataFrame | pd.Series:
+    return input_rows(fitted, fitted.model.predictor(fitted), None, "simulate").simulated(seed)
 
 
 def predictions(
-    fitted: Fitted[Any],
+    fitted: Fitted[Model],
     data: object = None,
     *,
-    at: Mapping[str, Any] | str | None = None,
+    at: At = None,
     by: Names = None,
     level: float = 0.95,
     kind: str = "response",
     counts: Counts = None,
     pairwise: bool = False,
 ) -> pd.DataFrame:
-    if _is_choice(fitted, kind, counts):
-        if at is None and by is None and not pairwise:
-            return choice_rows.prediction_table(fitted, data, level)
-        return choice_shares.average_table(fitted, new_sets(fitted, data), at, by, level, pairwise)
+    predictor = fitted.model.predictor(fitted, kind, counts)
+    if at is None and by is None and not pairwise:
+        return input_rows(fitted, predictor, data, "predictions").with_intervals(level)
+    plan = scenarios(fitted, predictor, data, at, by)
+    return average_table(plan, plan.average_predictions(), plan.predictor.quantity.outcomes, level, pairwise)
 
-    quantity = quantity_of(fitted.model, kind, counts)
-    if at is not None or by is not None or pairwise:
-        return average_table(fitted, quantity, _new_data(fitted, data), at=at, by=by, level=level, pairwise=pairwise)
-    (values, errors), index = _per_row(fitted, data, "predictions", partial(predicted_errors, fitted, quantity))
-    labels = {
-        "row": index.to_flat_index().repeat(len(values)),
-        "outcome": text_at(np.tile(np.arange(len(values)), len(index)), quantity.outcomes),
-    }
-    numbers = quantity.intervals(values.T.ravel(), errors.T.ravel(), fitted.variance.df, level)
-    return pd.DataFrame({**labels, **numbers}, copy=False)
+
+def average_table(
+    plan: Scenarios, means: Floats, outcomes: Sequence[str | None], level: float, pairwise: bool = False
+) -> pd.DataFrame:
+    """The frame of average predictions of these outcomes, for each scenario and group."""
+    quantity = plan.predictor.quantity
+    frame = plan.table(means, {"outcome": outcomes}, level, partial(bounded_columns, quantity), pairwise)
+    frame.attrs |= {"content": quantity.averages, "title": _TITLES[quantity.averages, plan.population.at_means]}
+    return frame
 
 
 def marginal_effects(
-    fitted: Fitted[Any],
+    fitted: Fitted[Model],
     variables: Names = None,
     *,
-    at: Mapping[str, Any] | str | None = None,
+    at: At = None,
     by: Names = None,
-    change: str | float | Sequence[Any] | Mapping[str, Any] | None = None,
+    change: ChangeOption = None,
     data: object = None,
     level: float = 0.95,
     kind: str = "response",
     counts: Counts = None,
     pairwise: bool = False,
 ) -> pd.DataFrame:
-    if _is_choice(fitted, kind, counts):
-        return choice_effects.effect_table(
-            fitted,
-            variables,
-            new_sets(fitted, data),
-            at=at,
-            by=by,
-            change=change,
-            level=level,
-            pairwise=pairwise,
-        )
-
-    quantity, rows = quantity_of(fitted.model, kind, counts), _new_data(fitted, data)
-    return effect_table(fitted, quantity, variables, rows, at=at, by=by, change=change, level=level, pairwise=pairwise)
-
-
-def residuals(fitted: Fitted[Any], kind: str, data: object, seed: int | None) -> pd.DataFrame | pd.Series:
-    if _is_choice(fitted):
-        return choice_rows.residual_series(fitted, data, kind)
-
-    rng = np.random.default_rng(seed)
-    values, index = _per_row(fitted, data, "residuals", lambda rows: row_residuals(fitted, kind, rows, rng), True)
-    return _shaped(values, index, residual_labels(fitted.model, kind), "residual")
-
-
-def simulate(fitted: Fitted[Any], seed: int | None) -> pd.DataFrame | pd.Series:
-    if _is_choice(fitted):
-        return choice_rows.simulated_series(fitted, np.random.default_rng(seed))
-
-    rng = np.random.default_rng(seed)
-    outcome = fitted.model.outcome
-    values, index = _per_row(fitted, None, "simulate", lambda rows: row_draws(fitted, rows, rng))
-    if len(outcome.variables) > 1:
-        return _shaped(values, index, outcome.labels, outcome.name)
-    if outcome.labels:
-        return _labelled(np.nan_to_num(values[0], nan=-1).astype(np.intp), index, outcome.labels, outcome.name)
-    return _shaped(values[-1:], index, (), outcome.name)
-
-
-def shares(
-    fitted: Fitted[Any],
-    data: object,
-    at: Mapping[str, Any] | None,
-    scale: Mapping[str, Any] | None,
-    add: Mapping[Any, Mapping[str, Any]] | None,
-    remove: object,
-    by: Names,
-    level: float,
-) -> pd.DataFrame:
-
-    choice_model(fitted, "shares")
-    return choice_shares.share_table(fitted, new_sets(fitted, data), at, by, level, scale, add, remove)
-
-
-def elasticities(
-    fitted: Fitted[Any],
-    variables: Names,
-    alternatives: object,
-    at: Mapping[str, Any] | None,
-    by: Names,
-    data: object,
-    level: float,
-) -> pd.DataFrame:
-
-    choice_model(fitted, "elasticities")
-    return choice_effects.elasticity_table(fitted, variables, new_sets(fitted, data), at, by, level, alternatives)
+    plan = scenarios(fitted, fitted.model.predictor(fitted, kind, counts), data, at, by)
+    return effect_table(plan, variables, change, level, pairwise)
 
 
 def curves(
-    fitted: Fitted[Any], data: object, at: Mapping[str, Any], by: str | None, level: float, alternative: object
+    fitted: Fitted[Model], data: object, at: Mapping[str, object], by: str | None, level: float, alternative: object
 ) -> tuple[pd.DataFrame, str]:
-    """Average predictions along the first column of `at`, and words that say for which alternative it moves."""
-    if _is_choice(fitted):
-        return choice_shares.curve_table(fitted, new_sets(fitted, data), dict(at), by, level, alternative)
+    """Average predictions along the first column of `at`, and words that say whose value of it moves.
+
+    An attribute moves for one alternative at a time: for `alternative` or, by default, for the one whose share it is.
+    """
+    predictor = fitted.model.predictor(fitted)
+    if predictor.alternative_column is None:
+        if alternative is not None:
+            raise OptionError("alternative is for choice models. To show some outcomes only, give `outcomes`.")
+        return predictions(fitted, data, at=at, by=by, level=level), ""
+    (x, grid), *others = at.items()
+    plan = scenarios(fitted, predictor, data, None, None)
+    name, labels = plan.variable(x, "x").name, plan.predictor.quantity.labels
+
+    def moving(label: str) -> pd.DataFrame:
+        frame = predictions(fitted, data, at={**dict(others), name: {label: grid}}, by=by, level=level)
+        heading = f"{name}[{label}]"
+        frame = frame.rename(columns={heading: f"at {name}"})
+        frame.attrs["at"] = [f"at {name}", *(other for other in frame.attrs["at"] if other != heading)]
+        return frame
+
     if alternative is not None:
-        raise OptionError("alternative is for choice models. To show some outcomes only, give `outcomes`.")
-    return predictions(fitted, data, at=at, by=by, level=level), ""
+        label = plan.alternative(alternative, "alternative")
+        return moving(label), f" of {label}"
+    if not plan.is_attribute([name]):
+        return predictions(fitted, data, at=at, by=by, level=level), ""
+    if len(labels) > _MOST_CURVES:
+        raise LimitError(f"There are {len(labels):,} alternatives, too many to plot. Name one in `alternative`.")
+    own_shares = [frame[frame["outcome"] == label] for label, frame in zip(labels, map(moving, labels), strict=True)]
+    return pd.concat(own_shares), " of the alternative itself"
 
 
 def confusion(fitted: Fitted[Any]) -> pd.DataFrame:
-    return (choice_measures if _is_choice(fitted) else classification).confusion_table(fitted)
+    return (choice_measures if fitted.model.unit else classification).confusion_table(fitted)
 
 
 def iia_test(fitted: Fitted[Any], method: str | None, replications: int, seed: int) -> pd.DataFrame:
-    tests = choice_tests if _is_choice(fitted) else iia
+    tests = choice_tests if fitted.model.unit else iia
     with blas_for(fitted.rank):
         return tests.iia_table(fitted, method, replications, seed)
-
-
-def _is_choice(fitted: Fitted[Any], kind: str = "response", counts: Counts = None) -> bool:
-    if isinstance(fitted.model, RowModel):
-        return False
-    if kind not in ("response", "probability") or counts is not None:
-        raise OptionError("A choice model predicts probabilities only. Leave out `kind` and `counts`.")
-    return True
-
-
-def new_sets(fitted: Fitted[Any], data: object) -> NewData | None:
-    """Data other than the fit's own, in chunks that keep each choice set whole."""
-
-    if data is None:
-        return None
-    source = open_new_data(data, fitted.model.specification.reading)
-    names = fitted.model.identifiers
-    together = names.unit if match_name(names.unit, source.names) else names.group
-    return NewData(source.names, partial(load_chunks, source, together=together))
-
-
-def _new_data(fitted: Fitted[Any], data: object) -> NewData | None:
-
-    if data is None:
-        return None
-    source = open_new_data(data, fitted.model.specification.reading)
-    return NewData(source.names, partial(load_chunks, source))
-
-
-def _per_row(
-    fitted: Fitted[RowModel], data: object, purpose: str, function: Callable[[Input], Floats], outcome: bool = False
-) -> tuple[Floats, pd.Index]:
-    """A function's values on every input row, and the index of those rows."""
-
-    if data is None:
-        inputs = list(own_inputs(fitted, purpose))
-    else:
-        names = predictor_columns(fitted.model) + (outcome_columns(fitted.model) if outcome else [])
-        inputs = [
-            new_input(
-                fitted.model,
-                open_new_data(data, fitted.model.specification.reading).load(list(dict.fromkeys(names))),
-                outcome,
-            )
-        ]
-    parts = [function(rows) for rows in inputs]
-    values = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
-    index = inputs[0].table.index
-    return values, index if index is not None and len(index) == values.shape[-1] else pd.RangeIndex(values.shape[-1])
-
-
-def _shaped(values: Floats, index: pd.Index, labels: Sequence[str], name: str) -> pd.DataFrame | pd.Series:
-    if labels:
-        return pd.DataFrame(values.T, index, list(labels), copy=False)
-    return pd.Series(values[0], index, name=name, copy=False)
-
-
-def _labelled(codes: Ints, index: pd.Index, labels: Sequence[str], name: str) -> pd.Series:
-    return pd.Series(text_at(codes, labels), index, name=name)

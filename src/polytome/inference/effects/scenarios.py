@@ -1,120 +1,202 @@
 """What `at` and `by` ask for, and the table that averages over those scenarios and groups make."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import product
+from dataclasses import dataclass, replace
+from itertools import islice, product
 from math import prod
 from numbers import Integral
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from polytome.arrays import Floats, Ints
+from polytome.chunks.base import InMemory
 from polytome.data.columns import Column, label_of
 from polytome.errors import LimitError, OptionError
-from polytome.inference.effects.population import NewData, Population, Rows, population
-from polytome.inference.effects.quantities import wald_columns
+from polytome.formula.levels import find_label
+from polytome.inference.effects.limits import wald_columns
+from polytome.inference.effects.population import Population, population
 from polytome.inference.effects.variables import Variable, predictor_columns, predictor_named
 from polytome.inference.intervals import tidy
 from polytome.models.base import Model
 from polytome.models.fitted import Combinations, Fitted
-from polytome.models.rowwise.model import RowModel
+from polytome.models.prediction.base import Predictor
+from polytome.models.prediction.means import MeanColumn
+from polytome.models.prediction.rows import Rows
 
-At = Mapping[str, Any] | str | None
+At = Mapping[str, object] | str | None
 Names = str | Iterable[str] | None
+Cell = tuple[str | float, ...]
+"""A scenario's values, and then a group's labels."""
 Intervals = Callable[[Floats, Floats, float | None, float], dict[str, Floats]]
 
 MOST_SCENARIOS = 10_000
 _MOST_NUMBERS = 200_000_000
 _MEANS = ("mean", "means")
 _OTHERS = "."
+# A gradient that moves along a direction of separation by less than this share of its size is rounding.
+_STILL = 1e-7
 
 
 def name_list(names: Names) -> list[str]:
     return [names] if isinstance(names, str) else list(names or ())
 
 
+class Target(NamedTuple):
+    """A column that `at` sets, for one alternative or for all rows."""
+
+    variable: Variable
+    alternative: str | None = None
+
+    @property
+    def name(self) -> str:
+        return self.variable.name if self.alternative is None else f"{self.variable.name}[{self.alternative}]"
+
+
+class Setting(NamedTuple):
+    name: str
+    value: Column
+    alternative: str | None
+
+
 @dataclass(frozen=True)
 class Scenarios:
-    fitted: Fitted[RowModel]
+    fitted: Fitted[Model]
+    predictor: Predictor
     population: Population
     """What is averaged: the rows, or each group's means."""
     observed: Population
     variables: Mapping[str, Variable]
-    names: tuple[str, ...]
-    """The columns that are set."""
-    grid: list[tuple[str | float, ...]]
+    targets: tuple[Target, ...] = ()
+    grid: Sequence[tuple[str | float, ...]] = ((),)
+    """For each scenario, the value of each target."""
 
-    def settings(self, values: Sequence[str | float]) -> dict[str, Column]:
-        return {name: self.variables[name].column([value]) for name, value in zip(self.names, values, strict=True)}
+    def variable(self, name: object, option: str) -> Variable:
+        """The column that an option names, which has to be one that can change."""
+        columns = [column for column in self.variables if column != self.predictor.alternative_column]
+        return self.variables[predictor_named(self.fitted.model, name, option, columns)]
+
+    def alternative(self, label: object, option: str) -> str:
+        return find_label(label, self.predictor.quantity.labels, f"In {option}, the alternative")
+
+    def is_attribute(self, names: Sequence[str]) -> bool:
+        """Whether these columns differ between one person's alternatives, so that each can change on its own."""
+        return self.predictor.is_attribute(names, self.observed.tables)
+
+    def example(self) -> Rows:
+        """One row of the first scenario."""
+        firsts = self.population.chunks.results(lambda rows: rows.take(np.arange(min(rows.table.rows, 1))))
+        return _under(self.predictor, next(rows for rows in firsts if rows.table.rows), self._settings(self.grid[0]))
+
+    def _settings(self, values: Sequence[str | float]) -> list[Setting]:
+        return [
+            Setting(variable.name, variable.column([value]), alternative)
+            for (variable, alternative), value in zip(self.targets, values, strict=True)
+        ]
 
     def check_size(self, count: int) -> None:
         """Refuse `count` estimates in each scenario and group, if their gradients would be too large to hold."""
         _check_size(len(self.grid) * len(self.population.groups) * count, 1 + len(self.fitted.estimate.theta))
 
-    def average(
-        self, sums: Callable[[Rows], Floats], count: int, block_rows: int, sort_by: Callable[[Rows], Ints] | None = None
-    ) -> Floats:
-        """Means of `count` values with their gradients: (scenarios x groups, count, 1 + parameters)."""
-        cells, width = len(self.grid) * len(self.population.groups), 1 + len(self.fitted.estimate.theta)
-        self.check_size(count)
-        settings = [self.settings(values) for values in self.grid]
+    def average(self, sums: Callable[[Rows], Floats], sort_by: Callable[[Rows], Ints] | None = None) -> Floats:
+        """The means (scenarios x groups, ..., K, 1 + size) of the predictor's sums (..., K, 1 + size)."""
+        predictor = self.predictor
+        settings = [self._settings(values) for values in self.grid]
 
         def all_sums(rows: Rows) -> Floats:
-            return np.array([sums(rows.set(columns)) for columns in settings])
+            return np.array([sums(_under(predictor, rows, scenario)) for scenario in settings])
 
-        order = None if sort_by is None else lambda rows: sort_by(rows.set(settings[0]))
+        order = None if sort_by is None else lambda rows: sort_by(_under(predictor, rows, settings[0]))
         with np.errstate(all="ignore"):
-            return self.population.average(all_sums, block_rows, order).swapaxes(0, 1).reshape(cells, count, width)
+            totals = self.population.chunks.reduce(lambda rows: predictor.group_totals(rows, all_sums, order))
+            means = np.stack([total.sums / total.people for total in totals if total is not None], axis=1)
+        return means.reshape(-1, *means.shape[2:])
+
+    def average_predictions(self) -> Floats:
+        """(scenarios x groups, K, 1 + size)"""
+        self.check_size(len(self.predictor.quantity.outcomes))
+        return self.average(self.predictor.sums)
 
     def table(
-        self, means: Floats, labels: Mapping[str, list[str | None]], level: float, intervals: Intervals, pairwise: bool
-    ) -> Any:
+        self,
+        means: Floats,
+        labels: Mapping[str, Sequence[str | None]],
+        level: float,
+        intervals: Intervals,
+        pairwise: bool = False,
+    ) -> pd.DataFrame:
         """A row for each scenario, group and label or, with `pairwise`, for each difference between two."""
         cells = [(*values, *group) for values in self.grid for group in self.population.groups]
-        count, extra = means.shape[1], {}
+        count = means.shape[1]
+        columns: dict[str, Floats | list[str | None]] = {}
         if pairwise:
-            if len(cells) < 2:
-                raise OptionError("pairwise=True compares groups or values, so it needs `by`, or a list in `at`.")
-            _check_size(len(cells) * (len(cells) - 1) // 2 * count, means.shape[2])
-            earlier, later = np.triu_indices(len(cells), 1)
-            varying = [index for index, values in enumerate(zip(*cells, strict=True)) if len(set(values)) > 1]
-            texts = [", ".join(label_of(cell[index]) for index in varying) for cell in cells]
-            extra = {"versus": [texts[cell] for cell in earlier for _ in range(count)]}
-            with np.errstate(invalid="ignore"):
-                means, cells, intervals = means[later] - means[earlier], [cells[cell] for cell in later], wald_columns
+            means, cells, versus = _differences(means, cells)
+            columns["versus"] = [text for text in versus for _ in range(count)]
+            intervals = wald_columns
         numbers = intervals(*delta_method(self.fitted, means.reshape(-1, means.shape[2])), level)
-        columns: dict[str, Any] = {**extra, **{name: values * len(cells) for name, values in labels.items()}, **numbers}
-        by, front = self.population.by, {}
-        named = [*(("at", name) for name in self.names), *(("by", name) for name in by)]
-        for (option, name), values in zip(named, zip(*cells, strict=True), strict=True):
-            heading = f"at_{name}" if option == "at" and name in by else name
-            while heading in columns or heading in front:
-                heading = f"{option}_{heading}"
-            spread = [value for value in values for _ in range(count)]
-            front[heading] = (
-                list(map(label_of, spread)) if any(isinstance(v, str) for v in values) else np.array(spread)
-            )
+        columns |= {name: list(values) * len(cells) for name, values in labels.items()}
+        columns |= numbers
+        front = self._cell_columns(cells, count, list(columns))
         frame = tidy({**front, **columns})
-        headings = list(front)
+        variance = self.fitted.variance
         frame.attrs = {
             "model": self.fitted.model.title,
             "outcome": self.fitted.model.outcome.name,
+            "quantity": self.predictor.quantity.name,
             "nobs": round(self.fitted.nobs),
             "level": level,
-            "df": self.fitted.variance.df,
+            "df": variance.df,
             "variable_labels": dict(self.fitted.labels),
-            "at": headings[: len(self.names)],
-            "by": headings[len(self.names) :],
+            "at": list(front)[: len(self.targets)],
+            "by": list(front)[len(self.targets) :],
             "at_means": self.population.at_means,
         }
-        variance = self.fitted.variance
         lacks_error = np.isfinite(numbers["estimate"]) & np.isnan(numbers["std_error"])
         if variance.unestimable is not None and lacks_error.any():
             frame.attrs["note"] = variance.why_unestimable
         elif variance.why_no_tests:
             frame.attrs["note"] = variance.why_no_tests
         return frame
+
+    def _cell_columns(
+        self, cells: Sequence[Cell], count: int, taken: Sequence[str]
+    ) -> dict[str, Floats | list[str | None]]:
+        """A column for each name in `at` and `by`, under a heading that is not taken."""
+        by = self.population.by
+        named = [*(("at", target.name) for target in self.targets), *(("by", name) for name in by)]
+        columns: dict[str, Floats | list[str | None]] = {}
+        for (option, name), values in zip(named, zip(*cells, strict=True), strict=True):
+            heading = f"at_{name}" if option == "at" and name in by else name
+            while heading in taken or heading in columns:
+                heading = f"{option}_{heading}"
+            if any(isinstance(value, str) for value in values):
+                columns[heading] = [label_of(value) for value in values for _ in range(count)]
+            else:
+                columns[heading] = np.repeat(values, count)
+        return columns
+
+
+def _under(predictor: Predictor, rows: Rows, scenario: Sequence[Setting]) -> Rows:
+    for setting in scenario:
+        rows = predictor.set(rows, *setting)
+    return rows
+
+
+def _differences(means: Floats, cells: Sequence[Cell]) -> tuple[Floats, list[Cell], list[str]]:
+    """Each cell's means less those of each earlier one; the later cells; and words for the earlier ones."""
+    if len(cells) < 2:
+        raise OptionError("pairwise=True compares groups or values, so it needs `by`, or a list in `at`.")
+    _check_size(len(cells) * (len(cells) - 1) // 2 * means.shape[1], means.shape[2])
+    earlier, later = np.triu_indices(len(cells), 1)
+    varying = [index for index, values in enumerate(zip(*cells, strict=True)) if len(set(values)) > 1]
+    texts = [", ".join(label_of(cell[index]) for index in varying) for cell in cells]
+    with np.errstate(invalid="ignore"):
+        return (
+            means[later] - means[earlier],
+            [cells[cell] for cell in later.tolist()],
+            [texts[cell] for cell in earlier],
+        )
 
 
 def _check_size(rows: int, width: int) -> None:
@@ -133,65 +215,109 @@ def delta_method(fitted: Fitted[Model], means: Floats) -> Combinations:
         if fitted.estimate.limit is not None:
             # What still changes along a direction of separation has no value in the limit.
             generic = fitted.estimate.limit.generic_direction
-            values[np.abs(gradients @ generic) > 1e-7 * np.abs(gradients).sum(axis=1) * np.abs(generic).max()] = np.nan
+            values[np.abs(gradients @ generic) > _STILL * np.abs(gradients).sum(axis=1) * np.abs(generic).max()] = (
+                np.nan
+            )
     errors[~np.isfinite(values)] = np.nan
     return Combinations(values, errors, df)
 
 
-def scenarios(fitted: Fitted[RowModel], data: NewData | None, at: At, by: Names, level: float) -> Scenarios:
-    model, columns = fitted.model, predictor_columns(fitted.model)
-    asked, at_means = _read_at(model, at)
-    averaged = [name for name, values in asked.items() if any(_is_mean(value) for value in values)]
-    levels = {name: Variable(name, model).levels for name in averaged}
-    averaged = [name for name in averaged if not set(_MEANS) & set(levels[name])]
-    observed = population(fitted, data, name_list(by), set(asked).difference(averaged))
+def scenarios(fitted: Fitted[Model], predictor: Predictor, data: object, at: At, by: Names) -> Scenarios:
+    model = fitted.model
+    asked, by_alternative, at_means = _read_at(model, predictor, at)
+    averaged = [name for name, values in asked.items() if any(map(_is_mean, values))]
+    averaged = [name for name in averaged if not set(_MEANS) & set(Variable(name, model).levels)]
+    observed = population(fitted, predictor, data, name_list(by), set(asked).difference(averaged))
+    if data is not None:
+        predictor = predictor.for_new_data(observed.tables)
+    variables = _variables(fitted, observed)
+    rows = _averaged_rows(fitted, predictor, observed, [v for v in variables.values() if v.name not in asked], at_means)
+    plan = Scenarios(fitted, predictor, rows, observed, variables)
+
+    def read(variable: Variable, value: object) -> str | float:
+        if variable.name not in averaged or not _is_mean(value):
+            found = variable.value(value, "at")
+            whole = isinstance(value, Integral) and isinstance(found, float) and abs(found) < 2**53
+            return int(found) if whole else found
+        if variable.levels:
+            raise OptionError(
+                f"{variable.name!r} is a factor, so name one of its levels. To put every column that `at` does not set "
+                "at its mean or shares, add '.': 'means'."
+            )
+        return observed.moments(variable.name)[0]
+
+    targets = [Target(variables[name]) for name in asked]
+    lists = [[read(variables[name], value) for value in values] for name, values in asked.items()]
+    for name, label, values in by_alternative:
+        targets.append(Target(variables[name], plan.alternative(label, "at")))
+        lists.append([variables[name].value(value, "at") for value in values])
+    return replace(plan, targets=tuple(targets), grid=list(product(*lists)))
+
+
+def _variables(fitted: Fitted[Model], observed: Population) -> dict[str, Variable]:
+    model = fitted.model
     examples = observed.tables if fitted.sample is None else fitted.sample.tables
     templates = next(examples.results(lambda table: table.take(np.zeros(0, np.intp)).columns))
     # A model file gives the fit's own categories. One of version 1 does not, and takes those of the data.
     own_rows = examples if fitted.sample is not None or model.schema.codings.verbatim else None
-    variables = {name: Variable(name, model, templates.get(name), own_rows) for name in columns}
+    return {name: Variable(name, model, templates.get(name), own_rows) for name in predictor_columns(model)}
 
-    def read(name: str, value: object) -> str | float:
-        if name not in averaged or not _is_mean(value):
-            found = variables[name].value(value, "at")
-            whole = isinstance(value, Integral) and isinstance(found, float) and abs(found) < 2**53
-            return int(found) if whole else found
-        if variables[name].levels:
-            raise OptionError(
-                f"{name!r} is a factor, so name one of its levels. To put every column that `at` does not set at its "
-                "mean or shares, add '.': 'means'."
-            )
-        return observed.moments(name)[0]
 
-    grid = list(product(*([read(name, value) for value in values] for name, values in asked.items())))
-    free = [name for name in columns if name not in asked]
-    rows = observed.means([variables[name] for name in free]) if at_means else observed.collapsed(free)
-    return Scenarios(fitted, rows, observed, variables, tuple(asked), grid)
+def _averaged_rows(
+    fitted: Fitted[Model], predictor: Predictor, observed: Population, free: Sequence[Variable], at_means: bool
+) -> Population:
+    """`free` are the columns that `at` leaves as they are."""
+    if at_means:
+        columns = [MeanColumn(column.name, column.levels, column.column(column.levels or [0.0])) for column in free]
+        return replace(observed, chunks=InMemory([predictor.means(observed.chunks, columns)]), at_means=True)
+    if predictor.unit(fitted.model.selection.columns) is None:
+        return observed.collapsed([variable.name for variable in free])
+    return observed
 
 
 def _is_mean(value: object) -> bool:
     return isinstance(value, str) and value in _MEANS
 
 
-def _read_at(model: RowModel, at: At) -> tuple[dict[str, list[Any]], bool]:
-    """The values asked for in each column, and whether the other columns are at their means."""
+class _Asked(NamedTuple):
+    for_all: dict[str, list[object]]
+    """The values of each column that is set in every row."""
+    by_alternative: list[tuple[str, object, list[object]]]
+    """A column, an alternative, and its values there."""
+    at_means: bool
+    """Whether the other columns are at their means."""
+
+
+def _read_at(model: Model, predictor: Predictor, at: At) -> _Asked:
     if not isinstance(at, Mapping):
-        return {}, at is not None
-    asked: dict[str, list[Any]] = {}
-    for key, values in at.items():
-        if key == _OTHERS and _is_mean(values):
+        return _Asked({}, [], at is not None)
+    asked = _Asked({}, [], _is_mean(at.get(_OTHERS)))
+    for key, given in at.items():
+        if key == _OTHERS and asked.at_means:
             continue
         name = predictor_named(model, key, "at", predictor_columns(model))
-        if name in asked:
+        if name == predictor.alternative_column:
+            raise OptionError(
+                "`at` cannot set the alternative. For one alternative's cost, write at={'cost': {'bus': 5}}."
+            )
+        if isinstance(given, Mapping) and predictor.alternative_column is not None:
+            asked.by_alternative.extend((name, label, _values(name, values)) for label, values in given.items())
+        elif name in asked.for_all:
             raise OptionError(f"at names {name!r} twice. Give its values in one list.")
-        several = isinstance(values, Iterable) and not isinstance(values, str) and getattr(values, "ndim", None) != 0
-        asked[name] = (
-            [value for value, _ in zip(values, range(MOST_SCENARIOS + 1), strict=False)] if several else [values]
-        )
-        if not asked[name]:
-            raise OptionError(f"at gives no values for {name!r}. Give one or more, or leave it out.")
-    if prod(map(len, asked.values())) > MOST_SCENARIOS:
+        else:
+            asked.for_all[name] = _values(name, given)
+    lists = [*asked.for_all.values(), *(values for _, _, values in asked.by_alternative)]
+    if prod(map(len, lists)) > MOST_SCENARIOS:
         raise LimitError(
             f"at makes over {MOST_SCENARIOS:,} combinations, which is the limit. Give fewer, or pass them as data."
         )
-    return asked, _is_mean(at.get(_OTHERS))
+    return asked
+
+
+def _values(name: str, given: object) -> list[object]:
+    """One value or several, of which no more are read than will show that there are too many."""
+    if not isinstance(given, Iterable) or isinstance(given, str) or (isinstance(given, np.ndarray) and not given.ndim):
+        return [given]
+    if values := list(islice(given, MOST_SCENARIOS + 1)):
+        return values
+    raise OptionError(f"at gives no values for {name!r}. Give one or more, or leave it out.")

@@ -1,7 +1,7 @@
 """A model's source columns: what kind each is, and how it is set to a value that the user names."""
 
 import ast
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
@@ -15,14 +15,13 @@ from polytome.data.columns import Categorical, Column, Numeric, Table, label_of
 from polytome.data.convert import BOOLEAN_LABELS
 from polytome.data.names import match_name
 from polytome.data.numerals import number_in
-from polytome.design.sample import column_numbers
 from polytome.errors import OptionError, suggestion
-from polytome.formula.evaluate import Evaluator
-from polytome.formula.expressions import Expression, column_expression, is_condition
-from polytome.formula.levels import FoundLevels, find_label, find_levels, level_codes
+from polytome.formula.expressions import Expression, is_condition
+from polytome.formula.levels import FoundLevels, find_label, find_levels
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted, once_per_fit
-from polytome.models.rowwise.model import RowModel
+from polytome.models.prediction.changes import uses_of
+from polytome.models.prediction.means import as_factor
 
 
 def term_columns(model: Model) -> list[str]:
@@ -30,20 +29,25 @@ def term_columns(model: Model) -> list[str]:
     return list(dict.fromkeys(name for variable in model.schema.variables.values() for name in variable.columns))
 
 
-def predictor_columns(model: RowModel) -> list[str]:
+def predictor_columns(model: Model) -> list[str]:
     """Every column that a prediction needs."""
     spec = model.specification
     return list(dict.fromkeys([*term_columns(model), *filter(None, (spec.offset, spec.exposure))]))
 
 
-def outcome_columns(model: RowModel) -> list[str]:
+def outcome_columns(model: Model) -> list[str]:
     """The further columns that a residual needs."""
     spec = model.specification
     own = [name for variable in model.outcome.variables for name in variable.columns]
     return [*own, *filter(None, (spec.trials, spec.weighting.precision_column))]
 
 
-def factor_levels(model: RowModel) -> dict[str, tuple[str, ...]]:
+def prepared(model: Model, raw: Table, categories: Collection[str] = ()) -> Table:
+    """New data as the fit saw its own."""
+    return model.selection.prepared(raw, {*factor_levels(model), *categories})
+
+
+def factor_levels(model: Model) -> dict[str, tuple[str, ...]]:
     """The levels of each column that is a factor as it stands, or through C()."""
     variables = model.schema.variables
     found = {variables[name].column or variables[name].factor_column: v for name, v in model.schema.levels.items()}
@@ -76,11 +80,7 @@ def found_levels(name: str, tables: Chunks[Table]) -> FoundLevels:
     return tables.reduce(lambda table: find_levels(name, as_factor(table, name)))
 
 
-def as_factor(table: Table, name: str) -> Categorical:
-    return Evaluator(table, {}).factor(column_expression(name))
-
-
-def predictor_named(model: RowModel, wanted: object, option: str, names: Sequence[str]) -> str:
+def predictor_named(model: Model, wanted: object, option: str, names: Sequence[str]) -> str:
     """The column that an option means. `C(x)` means x."""
     variable = model.schema.variables.get(str(wanted))
     if (name := match_name((variable and variable.factor_column) or wanted, names)) is None:
@@ -94,7 +94,7 @@ class Variable:
     """A source column after `recode`, or a condition in the formula."""
 
     name: str
-    model: RowModel
+    model: Model
     template: Column | None = None
     """A column of the same type and labels, if there is one to hand."""
     tables: Chunks[Table] | None = None
@@ -102,8 +102,7 @@ class Variable:
 
     @cached_property
     def uses(self) -> list[Expression]:
-        variables = self.model.schema.variables.values()
-        return [variable for variable in variables if self.name in variable.columns or variable.name == self.name]
+        return uses_of(self.model.schema, self.name)
 
     @cached_property
     def smooth(self) -> bool:
@@ -193,15 +192,6 @@ class Variable:
         """So that a condition can name a number by its label."""
         numbers = {} if self.coding is None else self.coding.numbers
         return Numeric(values, {code: label for label, code in numbers.items()})
-
-
-def codes_of(table: Table, name: str, levels: Sequence[str]) -> Ints:
-    return level_codes(name, as_factor(table, name), levels, table)
-
-
-def shifted(table: Table, name: str, amount: float) -> Numeric:
-    values: Floats = column_numbers(table, name)
-    return Numeric(values + amount)
 
 
 def _is_smooth(node: ast.AST, name: str) -> bool:

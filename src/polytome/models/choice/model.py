@@ -1,10 +1,13 @@
 """A choice model's answers to the model interface. Each is worked out in a module beside this one."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Self
 
+from polytome.models.choice.prediction.predictor import ChoicePredictor, choice_predictor
 from polytome.models.choice.structure import ChoiceStructure
 from polytome.models.choice.wording import ChoiceWording
+from polytome.models.fitted import Fitted
 
 
 @dataclass(frozen=True)
@@ -24,3 +27,8 @@ class ChoiceModel(ChoiceStructure):
 
     def wording(self, labels: Mapping[str, str]) -> ChoiceWording:
         return ChoiceWording(self.outcome, self.outcomes, labels, self.options, self.base)
+
+    def predictor(
+        self, fitted: Fitted[Self], kind: str = "response", counts: int | Iterable[int] | None = None
+    ) -> ChoicePredictor:
+        return choice_predictor(fitted, kind, counts)

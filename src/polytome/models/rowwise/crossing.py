@@ -11,8 +11,8 @@ from polytome.engine.separation.programs import ZERO
 from polytome.errors import DataError, listing
 from polytome.families.ordered import Cumulative
 from polytome.models.fitted import Fitted
-from polytome.models.rowwise.model import RowModel
 from polytome.models.rowwise.notes import empty_cells
+from polytome.models.rowwise.structure import RowStructure
 
 _ADVICE = "Merge sparse levels with `recode`, or use family='adjacent', whose curves cannot cross."
 CROSSED_PREDICTIONS = (
@@ -26,7 +26,7 @@ def crossed_levels(eta: Floats) -> Bools:
     return np.pad(eta[1:] < eta[:-1], [(1, 1), (0, 0)])
 
 
-def crossing_notes(fitted: Fitted[RowModel]) -> list[str]:
+def crossing_notes(fitted: Fitted[RowStructure]) -> list[str]:
     """Warn of curves that cross, and refuse those that cross without end: that limit is no distribution."""
     model, limit, likelihood = fitted.model, fitted.estimate.limit, fitted.model.likelihood
     free = model.nonparallel

@@ -1,8 +1,11 @@
 """A row-wise model's answers to the model interface. Each is worked out in a module beside this one."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Self
 
+from polytome.models.fitted import Fitted
+from polytome.models.rowwise.prediction.predictor import RowPredictor, row_predictor
 from polytome.models.rowwise.structure import RowStructure
 from polytome.models.rowwise.wording import RowWording
 
@@ -17,3 +20,8 @@ class RowModel(RowStructure):
 
     def wording(self, labels: Mapping[str, str]) -> RowWording:
         return RowWording(self.outcome, self.outcomes, labels, self)
+
+    def predictor(
+        self, fitted: Fitted[Self], kind: str = "response", counts: int | Iterable[int] | None = None
+    ) -> RowPredictor:
+        return row_predictor(fitted, kind, counts)

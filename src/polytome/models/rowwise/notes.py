@@ -18,7 +18,7 @@ from polytome.errors import listing
 from polytome.families.counts import Count, Poisson
 from polytome.families.two_part import Hurdle, TwoPart, ZeroInflated
 from polytome.models.fitted import Fitted
-from polytome.models.rowwise.model import RowModel
+from polytome.models.rowwise.structure import RowStructure
 
 _MOST_NAMED = 5
 
@@ -39,7 +39,7 @@ def aliasing_notes(design: Design) -> list[str]:
     return notes
 
 
-def separation_note(fitted: Fitted[RowModel], mark: Callable[[Chunk], Chunk]) -> str:
+def separation_note(fitted: Fitted[RowStructure], mark: Callable[[Chunk], Chunk]) -> str:
     """`mark` gives a chunk its divergence."""
     model, parameters = fitted.model, fitted.model.parameters
     values = fitted.estimate.values(parameters.loadings)
@@ -80,7 +80,7 @@ def separation_note(fitted: Fitted[RowModel], mark: Callable[[Chunk], Chunk]) ->
     return f"Separation: {'; '.join(causes[:_MOST_NAMED])}{more}. {effect} Merge levels with `recode`{firth}."
 
 
-def empty_cells(fitted: Fitted[RowModel], terms: Sequence[CodedTerm]) -> dict[str, list[str]]:
+def empty_cells(fitted: Fitted[RowStructure], terms: Sequence[CodedTerm]) -> dict[str, list[str]]:
     """By term, each of its cells that lacks an outcome in a way that no finite coefficient can fit."""
     model = fitted.model
     tables = fitted.rows("naming the cause").tables
@@ -117,7 +117,7 @@ def empty_cells(fitted: Fitted[RowModel], terms: Sequence[CodedTerm]) -> dict[st
     return causes
 
 
-def _fatal_gaps(model: RowModel, term: CodedTerm, present: Array) -> Array:
+def _fatal_gaps(model: RowStructure, term: CodedTerm, present: Array) -> Array:
     """Which absent kinds of outcome (cells..., kinds) send a coefficient of this term to infinity."""
     absent = ~present & present.any(axis=-1, keepdims=True)
     if model.outcome.reading == "ordinal" and term.name not in model.nonparallel:
@@ -132,7 +132,7 @@ def _fatal_gaps(model: RowModel, term: CodedTerm, present: Array) -> Array:
     return absent
 
 
-def _outcomes_in_words(model: RowModel) -> list[str]:
+def _outcomes_in_words(model: RowStructure) -> list[str]:
     outcome = model.outcome
     if outcome.grouped:
         return [f"any {label}" for label in outcome.labels] or ["any failure", f"{outcome.name} > 0"]
@@ -142,7 +142,7 @@ def _outcomes_in_words(model: RowModel) -> list[str]:
     return [f"{outcome.name} {ending}" for ending in endings]
 
 
-def _least_count(model: RowModel) -> int:
+def _least_count(model: RowStructure) -> int:
     return model.family.least if isinstance(model.family, Count) else 0
 
 
@@ -151,7 +151,7 @@ class _Split(NamedTuple):
     words: list[str]
 
 
-def _splits(model: RowModel, tables: Chunks[Table], names: set[str]) -> dict[str, _Split]:
+def _splits(model: RowStructure, tables: Chunks[Table], names: set[str]) -> dict[str, _Split]:
     """The variables that divide the rows into cells: factors, and numbers with two values."""
     schema, splits = model.schema, {}
     for name in names:

@@ -1,11 +1,11 @@
 """A row-wise model's probabilities or means on any encoded rows, under separation too."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from polytome.arrays import Bools, Floats
+from polytome.arrays import Bools, Floats, Ints
 from polytome.design.matrix import Matrix, Storage
 from polytome.engine.likelihood import Chunk
 from polytome.engine.separation.cone import distinct
@@ -17,13 +17,13 @@ from polytome.families.ordered import Cumulative
 from polytome.models.fitted import Fitted
 from polytome.models.rowwise.crossing import CROSSED_PREDICTIONS, crossed_levels
 from polytome.models.rowwise.likelihood import RowLikelihood
-from polytome.models.rowwise.model import RowModel
+from polytome.models.rowwise.structure import RowStructure
 
 # With more, proving each row's sign is slow.
 _MANY_CONSTRAINTS = 200
 
 
-class Predictors(NamedTuple):
+class LinearPredictors(NamedTuple):
     eta: Floats
     """As the family takes them. Under separation some are infinite."""
     alternative: Floats | None
@@ -31,11 +31,15 @@ class Predictors(NamedTuple):
     unknown: Bools | None
     """The rows in a cell of an interaction that had no rows in the fit."""
 
+    def take(self, rows: Ints) -> "LinearPredictors":
+        alternative = None if self.alternative is None else self.alternative[:, rows]
+        return LinearPredictors(self.eta[:, rows], alternative, None if self.unknown is None else self.unknown[rows])
 
-class Responder:
-    """Holds the parameters in the form that blocks of rows need."""
 
-    def __init__(self, fitted: Fitted[RowModel], storage: Storage | None = None, own_rows: bool = False) -> None:
+class FittedResponse:
+    """The linear predictors of encoded rows at a fit's estimates, and functions of them."""
+
+    def __init__(self, fitted: Fitted[RowStructure], storage: Storage | None = None, own_rows: bool = False) -> None:
         """`storage` is that of the rows to come, if not the model's. With `own_rows`, it was fitted on them."""
         self.own_rows = own_rows
         self.model, self.limit = fitted.model, fitted.estimate.limit
@@ -44,22 +48,22 @@ class Responder:
             self.likelihood = RowLikelihood(self.family, self.model.layout, storage)
         self.prepared = self.likelihood.prepare(fitted.estimate.theta)
 
-    def predictors(self, x: Matrix, offset: Floats | None = None) -> Predictors:
+    def predictors(self, x: Matrix, offset: Floats | None = None) -> LinearPredictors:
         eta = self.likelihood.predictors(self.prepared, Chunk(x, NOT_COMPUTED, offset=offset))
-        unknown: Any = None
+        unknown = None
         if (empty := self.model.design.basis.empty_cells) is not None:
-            unknown = (np.abs(x.times(x.storage.spread(empty))) > 1e-6).any(axis=0)
+            unknown = np.asarray((np.abs(x.times(x.storage.spread(empty))) > 1e-6).any(axis=0))
         if self.limit is None:
-            return Predictors(eta, None, unknown)
+            return LinearPredictors(eta, None, unknown)
         divergence, generic_moves = self._divergence(x)
         doubtful = np.isnan(divergence)
         sure = np.where(doubtful, 0.0, divergence)
         if not doubtful.any():
-            return Predictors(self.family.limit(eta, sure), None, unknown)
+            return LinearPredictors(self.family.limit(eta, sure), None, unknown)
         # Far enough out, a probability is 0 or 1 to the last digit, and would not show that it is undetermined.
         ends = [self.family.limit(eta, sure) for _ in range(2)]
         ends[0][doubtful], ends[1][doubtful] = 0.0, np.sin(generic_moves[doubtful]) + 2
-        return Predictors(ends[0], ends[1], unknown)
+        return LinearPredictors(ends[0], ends[1], unknown)
 
     def _divergence(self, x: Matrix) -> tuple[Floats, Floats]:
         """Each index's sign at the limit, with NaN where the data do not force one; and a key to each index's form."""
@@ -78,7 +82,7 @@ class Responder:
         divergence[indices, rows] = self.limit.signs(forms)[inverse]
         return divergence, generic_moves
 
-    def evaluate(self, at: Predictors, function: Callable[[Floats], Response]) -> Response:
+    def evaluate(self, at: LinearPredictors, function: Callable[[Floats], Response]) -> Response:
         """Any function of the predictors, with NaN where the data do not determine it or the model has no answer."""
         response = self._determined(at, function)
         if not (self.model.nonparallel and isinstance(self.family, Cumulative)):
@@ -94,7 +98,7 @@ class Responder:
         by_level = len(response.value) == len(crossed)
         return _blanked(response, crossed if by_level else np.asarray(crossed.any(axis=0)))
 
-    def _determined(self, at: Predictors, function: Callable[[Floats], Response]) -> Response:
+    def _determined(self, at: LinearPredictors, function: Callable[[Floats], Response]) -> Response:
         response = function(at.eta) if self.limit is None else _in_the_limit(function(at.eta), at.eta)
         unknown = at.unknown
         if at.alternative is not None:
@@ -102,7 +106,7 @@ class Responder:
             unknown = differs if unknown is None else differs | unknown
         return response if unknown is None or not unknown.any() else _blanked(response, unknown)
 
-    def response(self, at: Predictors) -> Response:
+    def response(self, at: LinearPredictors) -> Response:
         """The family's own response, for residuals, draws and measures of fit. Crossing curves leave it negative."""
         return self._determined(at, self.family.response)
 
@@ -125,3 +129,7 @@ def _in_the_limit(response: Response, eta: Floats) -> Response:
         flat = flat | infinite
     derivatives = (None if d is None else np.where(flat, 0.0, d) for d in response[1:])
     return Response(np.where(vanished, 0.0, response.value), *derivatives)
+
+
+Responder = FittedResponse
+Predictors = LinearPredictors

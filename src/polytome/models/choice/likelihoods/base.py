@@ -24,8 +24,8 @@ class Terms(NamedTuple):
     """Summed, with weights."""
 
 
-class Menu(NamedTuple):
-    """Sets to predict."""
+class PaddedSets(NamedTuple):
+    """Sets to predict, padded to J places each."""
 
     x: Floats
     """(P, J, n)"""
@@ -70,8 +70,12 @@ class ChoiceLikelihood(Likelihood, Separable):
     def terms(self, theta: Floats, block: Chunk, information: bool) -> Terms: ...
 
     @abstractmethod
-    def probabilities(self, theta: Floats, menu: Menu, jacobian: bool) -> tuple[Floats, Floats | None]:
+    def probabilities(self, theta: Floats, sets: PaddedSets, jacobian: bool) -> tuple[Floats, Floats | None]:
         """Each place's probability (J, n), and its derivatives in theta (size, J, n)."""
+
+    @abstractmethod
+    def probability_slopes(self, theta: Floats, sets: PaddedSets, tangent: PaddedSets) -> tuple[Floats, Floats]:
+        """The derivatives of both results of `probabilities`, as the features and offset move along `tangent`."""
 
     def coefficients(self, directions: Floats) -> Floats:
         """Changes of theta (k, size) as changes of the features' coefficients (k, P)."""
@@ -85,7 +89,8 @@ class ChoiceLikelihood(Likelihood, Separable):
     def block_size(self, sets: Sets, information: bool = False) -> int:
         return max(CHOICE_NUMBERS // (sets.shape[0] * sets.shape[1] * (2 * self.size + 8)), 1)
 
-    def menu_size(self, places: int, jacobian: bool) -> int:
+    def prediction_block(self, places: int, jacobian: bool) -> int:
+        """How many sets to predict at a time."""
         return max(CHOICE_NUMBERS // (places * (2 * self.size + 8)), 1)
 
     def summed(self, function: Callable[[Chunk], Any], chunk: Chunk, information: bool = False) -> Any:

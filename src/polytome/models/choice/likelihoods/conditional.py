@@ -12,7 +12,7 @@ from polytome.engine.likelihood import Chunk, Total
 from polytome.families.multinomial import NEARLY_SURE
 from polytome.models.choice.likelihoods.base import (
     ChoiceLikelihood,
-    Menu,
+    PaddedSets,
     Terms,
     flat,
     offsets,
@@ -105,11 +105,22 @@ class ConditionalLikelihood(ChoiceLikelihood):
             total = Total(value, -self.storage.collect(first)[0, self.features])
             return total._replace(information=self._second_moments(second[0]) - second[1]) if information else total
 
-    def probabilities(self, theta: Floats, menu: Menu, jacobian: bool) -> tuple[Floats, Floats | None]:
-        shares = softmax(np.tensordot(theta, menu.x, 1) + menu.offset, 0)[0]
+    def probabilities(self, theta: Floats, sets: PaddedSets, jacobian: bool) -> tuple[Floats, Floats | None]:
+        shares = softmax(np.tensordot(theta, sets.x, 1) + sets.offset, 0)[0]
         if not jacobian:
             return shares, None
-        return shares, shares * (menu.x - np.einsum("pjn,jn->pn", menu.x, shares)[:, None])
+        return shares, shares * (sets.x - np.einsum("pjn,jn->pn", sets.x, shares)[:, None])
+
+    def probability_slopes(self, theta: Floats, sets: PaddedSets, tangent: PaddedSets) -> tuple[Floats, Floats]:
+        shares = self.probabilities(theta, sets, False)[0]
+
+        def centred(values: Floats) -> Floats:
+            return values - (values * shares).sum(axis=-2, keepdims=True)
+
+        slopes = shares * centred(np.tensordot(theta, tangent.x, 1) + tangent.offset)
+        # The Jacobian is P (x - mean of x), and the mean moves with both x and P.
+        drift = (sets.x * slopes).sum(axis=1, keepdims=True)
+        return slopes, slopes * centred(sets.x) + shares * (centred(tangent.x) - drift)
 
     def index_forms(self, chunk: Chunk, which: Ints) -> Floats:
         def forms(block: Chunk) -> Floats:

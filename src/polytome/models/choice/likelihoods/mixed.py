@@ -16,7 +16,7 @@ from polytome.chunks.block_sizes import DRAW_NUMBERS
 from polytome.design.matrix import Storage
 from polytome.engine.likelihood import Chunk, Clues
 from polytome.linalg.triangles import upper_pairs
-from polytome.models.choice.likelihoods.base import Menu, Terms, row_offsets, softmax
+from polytome.models.choice.likelihoods.base import PaddedSets, Terms, row_offsets, softmax
 from polytome.models.choice.likelihoods.conditional import ExtendedLikelihood
 from polytome.models.choice.likelihoods.draws import Draws
 from polytome.models.choice.sets import Sets
@@ -127,7 +127,7 @@ class MixedLikelihood(ExtendedLikelihood):
         numbers = turns * places + self.size + information * self.width * (turns + self.width) // 3
         return max(DRAW_NUMBERS // (numbers * self.draws.count + 2 * turns * places * self.width), 1)
 
-    def menu_size(self, places: int, jacobian: bool) -> int:
+    def prediction_block(self, places: int, jacobian: bool) -> int:
         return max(DRAW_NUMBERS // ((places + jacobian * self.size) * self.draws.count + places * self.size), 1)
 
     def tastes(self, theta: Floats, draws: Floats) -> Floats:
@@ -210,14 +210,41 @@ class MixedLikelihood(ExtendedLikelihood):
             matrix[later[:, None], own] = part.T
         return Terms(values, scores, matrix + (scores * weights) @ scores.T)
 
-    def probabilities(self, theta: Floats, menu: Menu, jacobian: bool) -> tuple[Floats, Floats | None]:
-        """Over the population. All sets share their draws, so that equal sets get equal probabilities."""
+    def _population_tastes(self, theta: Floats) -> tuple[Floats, Floats]:
+        """The draws and the random coefficients. All sets share them, so that equal sets get equal probabilities."""
         draws = self.draws.of(np.zeros(1, np.uint64))
-        tastes, x = self.tastes(theta, draws), menu.x.T @ self.basis
-        steady = x[..., : self.fixed] @ theta[: self.fixed] + menu.offset.T
-        shares = softmax(x[..., self.fixed :] @ tastes + steady[..., None], 1)[0]
+        return draws, self.tastes(theta, draws)
+
+    def _utilities_by_draw(self, theta: Floats, tastes: Floats, sets: PaddedSets) -> tuple[Floats, Floats]:
+        """The features of each parameter's coefficient (n, J, size), and the utilities (n, J, R)."""
+        x = sets.x.T @ self.basis
+        steady = x[..., : self.fixed] @ theta[: self.fixed] + sets.offset.T
+        return x[..., self.owners], x[..., self.fixed :] @ tastes + steady[..., None]
+
+    def probabilities(self, theta: Floats, sets: PaddedSets, jacobian: bool) -> tuple[Floats, Floats | None]:
+        """Over the population."""
+        draws, tastes = self._population_tastes(theta)
+        x, utilities = self._utilities_by_draw(theta, tastes, sets)
+        shares = softmax(utilities, 1)[0]
         if not jacobian:
             return shares.mean(axis=2).T, None
-        rates, moved = self._rates(draws, tastes)[0][0], x[..., self.owners]
-        slopes = moved * (shares @ rates.T) - shares @ ((moved.swapaxes(1, 2) @ shares) * rates).swapaxes(1, 2)
-        return shares.mean(axis=2).T, slopes.T / self.draws.count
+        rates = self._rates(draws, tastes)[0][0]
+        return shares.mean(axis=2).T, _centred_sums(shares, x, x.swapaxes(1, 2) @ shares, rates).T / self.draws.count
+
+    def probability_slopes(self, theta: Floats, sets: PaddedSets, tangent: PaddedSets) -> tuple[Floats, Floats]:
+        """Those of the conditional logit, averaged over the draws."""
+        draws, tastes = self._population_tastes(theta)
+        x, utilities = self._utilities_by_draw(theta, tastes, sets)
+        x_slopes, utility_slopes = self._utilities_by_draw(theta, tastes, tangent)
+        shares = softmax(utilities, 1)[0]
+        slopes = shares * (utility_slopes - (shares * utility_slopes).sum(axis=1, keepdims=True))
+        rates = self._rates(draws, tastes)[0][0]
+        means = x.swapaxes(1, 2) @ shares
+        mean_slopes = x_slopes.swapaxes(1, 2) @ shares + x.swapaxes(1, 2) @ slopes
+        jacobian = _centred_sums(slopes, x, means, rates) + _centred_sums(shares, x_slopes, mean_slopes, rates)
+        return slopes.mean(axis=2).T, jacobian.T / self.draws.count
+
+
+def _centred_sums(weights: Floats, x: Floats, means: Floats, rates: Floats) -> Floats:
+    """The sum over draws of weights (n, J, R) * (x (n, J, size) - means (n, size, R)) * rates (size, R)."""
+    return x * (weights @ rates.T) - weights @ (means * rates).swapaxes(1, 2)

@@ -12,7 +12,7 @@ from polytome.arrays import Array, Bools, Floats, Ints
 from polytome.design.matrix import Storage
 from polytome.engine.likelihood import Chunk, Clues
 from polytome.families.base import NOT_COMPUTED
-from polytome.models.choice.likelihoods.base import Menu, Terms, flat, row_offsets, softmax
+from polytome.models.choice.likelihoods.base import PaddedSets, Terms, flat, row_offsets, softmax
 from polytome.models.choice.likelihoods.conditional import ExtendedLikelihood
 
 # Beyond these a nest's alternatives are perfect substitutes, or have nothing in common.
@@ -55,16 +55,16 @@ class NestedLikelihood(ExtendedLikelihood):
     def runs_away(self, theta: Floats) -> bool:
         return bool(out_of_range(theta[self.fixed :]).any())
 
-    def _levels(self, theta: Floats, menu: Menu, derivatives: bool = True) -> _Levels:
-        split, count = len(self.features), menu.offset.shape[1]
-        nests = self.nest_of[menu.alternatives]
+    def _levels(self, theta: Floats, sets: PaddedSets, derivatives: bool = True) -> _Levels:
+        split, count = len(self.features), sets.offset.shape[1]
+        nests = self.nest_of[sets.alternatives]
         by_nest = np.exp(np.append(theta[split:], 0.0))[self.parameter_of]
         lambdas, cells, size = by_nest[nests], nests * count + np.arange(count), len(by_nest) * count
 
         def nest_sums(values: Floats) -> Array:
             return np.bincount(cells.ravel(), values.ravel(), size)
 
-        utilities = np.tensordot(theta[:split], menu.x, 1) + menu.offset
+        utilities = np.tensordot(theta[:split], sets.x, 1) + sets.offset
         top = np.full(size, -1e300)
         np.maximum.at(top, cells.ravel(), utilities.ravel())
         scaled = (utilities - top[cells]) / lambdas
@@ -78,15 +78,15 @@ class NestedLikelihood(ExtendedLikelihood):
         within, surprise = np.exp(log_within), np.where(np.isinf(log_within), 0.0, -lambdas * log_within)
         owned = self.parameter_of[nests] == np.arange(self.count)[:, None, None]
         entropies = nest_sums(within * surprise)[cells]
-        means = np.array([nest_sums(within * row)[cells] for row in menu.x]).reshape(menu.x.shape)
-        deviations = np.concatenate([menu.x - means, owned * (surprise - entropies)])
+        means = np.array([nest_sums(within * row)[cells] for row in sets.x]).reshape(sets.x.shape)
+        deviations = np.concatenate([sets.x - means, owned * (surprise - entropies)])
         slopes = np.concatenate([means, owned * entropies])
         slopes -= np.einsum("sjn,jn->sn", slopes, within * np.exp(log_between))[:, None]
         return _Levels(nests, lambdas, log_within, log_between, deviations, slopes)
 
     def terms(self, theta: Floats, block: Chunk, information: bool) -> Terms:
-        menu = Menu(block.x.differences(self.features)[:, 0], row_offsets(block)[0], block.x.alternatives[0])
-        nests, lambdas, log_within, log_between, deviations, contrasts = self._levels(theta, menu)
+        sets = PaddedSets(block.x.differences(self.features)[:, 0], row_offsets(block)[0], block.x.alternatives[0])
+        nests, lambdas, log_within, log_between, deviations, contrasts = self._levels(theta, sets)
         inner = deviations[:, 0] / lambdas[0]
         values, scores = log_within[0] + log_between[0], inner + contrasts[:, 0]
         if not information:
@@ -105,7 +105,35 @@ class NestedLikelihood(ExtendedLikelihood):
         matrix[own, own] -= scores[split:] @ weights
         return Terms(values, scores, matrix)
 
-    def probabilities(self, theta: Floats, menu: Menu, jacobian: bool) -> tuple[Floats, Floats | None]:
-        levels = self._levels(theta, menu, jacobian)
+    def probabilities(self, theta: Floats, sets: PaddedSets, jacobian: bool) -> tuple[Floats, Floats | None]:
+        levels = self._levels(theta, sets, jacobian)
         shares = np.exp(levels.log_within + levels.log_between)
         return shares, shares * (levels.deviations / levels.lambdas + levels.contrasts) if jacobian else None
+
+    def probability_slopes(self, theta: Floats, sets: PaddedSets, tangent: PaddedSets) -> tuple[Floats, Floats]:
+        """With v the slope of the utilities, that of log P is (v - nest's mean) / lambda + nest's mean - set's mean."""
+        levels = self._levels(theta, sets)
+        nests, lambdas, count = levels.nests, levels.lambdas, sets.offset.shape[1]
+        within = np.exp(levels.log_within)
+        shares = within * np.exp(levels.log_between)
+        cells = nests * count + np.arange(count)
+
+        def nest_means(stack: Floats) -> Floats:
+            return np.array([np.bincount(cells.ravel(), (within * row).ravel())[cells] for row in stack])
+
+        def set_means(stack: Floats) -> Floats:
+            return (stack * shares).sum(axis=1, keepdims=True)
+
+        utility_slopes = np.tensordot(theta[: self.fixed], tangent.x, 1) + tangent.offset
+        moves = np.concatenate([utility_slopes[None], tangent.x])
+        means = nest_means(moves)
+        inner = (moves - means) / lambdas
+        log_slopes = inner + means - set_means(moves)
+        slopes = shares * log_slopes[0]
+        # Theta moves the slope of log P directly, through v and lambda, and through the weights of the two means.
+        owned = self.parameter_of[nests] == np.arange(self.count)[:, None, None]
+        direct = np.concatenate([log_slopes[1:], -inner[0] * owned])
+        within_scores = levels.deviations / lambdas
+        scores = within_scores + levels.contrasts
+        through_nests = nest_means(within_scores * utility_slopes) * (1 - 1 / lambdas)
+        return slopes, slopes * scores + shares * (direct + through_nests - set_means(scores * utility_slopes))

@@ -1,0 +1,240 @@
+"""Results for each row of a table: predictions, likeliest classes, residuals and simulated outcomes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from polytome.arrays import Bools, Floats, Ints
+from polytome.chunks.base import InMemory
+from polytome.chunks.threads import map_blocks, map_threads
+from polytome.data.columns import Table
+from polytome.data.text_columns import text_at
+from polytome.design.sample import kept
+from polytome.errors import OptionError, warn
+from polytome.families.residuals import ResidualKind
+from polytome.inference.effects.limits import bounded_columns
+from polytome.inference.effects.variables import outcome_columns, predictor_columns, prepared
+from polytome.models.base import Model
+from polytome.models.fitted import Fitted
+from polytome.models.prediction.base import Predictions, Predictor
+from polytome.models.prediction.means import as_factor
+from polytome.readers.new_data import open_new_data
+
+Places = Ints | slice
+"""Where some rows stand among all the input rows."""
+
+
+@dataclass(frozen=True)
+class InputRows:
+    """The rows that were given, of which some can be predicted. Every result has a row for each of them."""
+
+    model: Model
+    predictor: Predictor
+    parts: Sequence[tuple[Table, Places]]
+    """The rows that can be predicted."""
+    index: pd.Index
+
+    def predicted(self) -> pd.DataFrame | pd.Series:
+        columns = self.predictor.columns
+        values = self._from_predictions(lambda predictions, _: predictions.values, len(columns) or 1)
+        return self._shaped(values, columns, self.predictor.quantity.name)
+
+    def classes(self) -> pd.Series:
+        if not self.predictor.classes:
+            raise OptionError(
+                f"A {self.model.specification.model} model has no categories to choose from. Use `predict`."
+            )
+        codes = self._from_predictions(lambda predictions, _: predictions.likeliest()[None], 1)
+        name = self.predictor.alternative_column or self.model.outcome.name
+        return pd.Series(_texts(codes[0], self.predictor.classes), self.index, name=name)
+
+    def residuals(self, kind: ResidualKind, seed: int | None) -> pd.DataFrame | pd.Series:
+        # One number for each input row, so that the blocks change nothing.
+        count = len(self.index)
+        uniform = np.random.default_rng(seed).random(count) if kind == "quantile" else np.zeros(count)
+        columns = self.predictor.residual_columns(kind)
+
+        def of_block(predictions: Predictions, places: Places) -> Floats:
+            observed = self._observed(predictions.table)
+            if observed is None or observed.all():
+                return predictions.residuals(kind, uniform[places])
+            values = np.full((len(columns) or 1, len(observed)), np.nan)
+            if len(rows := np.flatnonzero(observed)):
+                values[:, rows] = predictions.take(rows).residuals(kind, uniform[places][rows])
+            return values
+
+        return self._shaped(self._from_predictions(of_block, len(columns) or 1), columns, "residual")
+
+    def simulated(self, seed: int | None) -> pd.DataFrame | pd.Series:
+        outcome, rng = self.model.outcome, np.random.default_rng(seed)
+        values = np.full((max(len(outcome.variables), 1 + outcome.grouped), len(self.index)), np.nan)
+        # Not in blocks, so that the draws do not depend on the threads.
+        for table, places in self.parts:
+            values[:, places] = self.predictor.predict(table).simulate(rng)
+        if len(outcome.variables) > 1:
+            return self._shaped(values, outcome.labels, outcome.name)
+        if outcome.labels:
+            return pd.Series(_texts(values[0], outcome.labels), self.index, name=outcome.name)
+        return self._shaped(values[-1:], (), outcome.name)
+
+    def with_intervals(self, level: float) -> pd.DataFrame:
+        """A row for each input row and each of its predictions."""
+        predictor, count = self.predictor, len(self.predictor.columns) or 1
+        both = self._filled(
+            lambda table: np.concatenate(predictor.with_errors(table)), 2 * count, predictor.block_rows("errors")
+        )
+        if predictor.alternative_column is None:
+            outcomes = text_at(np.tile(np.arange(count), len(self.index)), predictor.quantity.outcomes)
+        else:
+            codes = self._filled(predictor.alternatives_of, 1, predictor.block_rows("values"))
+            outcomes = _texts(codes[0], predictor.quantity.labels)
+        values, errors = both[:count].T.ravel(), both[count:].T.ravel()
+        numbers = bounded_columns(predictor.quantity, values, errors, predictor.variance.df, level)
+        return pd.DataFrame(
+            {"row": self.index.to_flat_index().repeat(count), "outcome": outcomes, **numbers}, copy=False
+        )
+
+    def _observed(self, table: Table) -> Bools | None:
+        """Which of these predicted rows have an outcome to compare with, or None for all."""
+        return None
+
+    def _from_predictions(self, function: Callable[[Predictions, Places], Floats | Ints], height: int) -> Floats:
+        """A function's values (height, n) on the predictions of each block, with NaN for the other rows."""
+        values = self._blank(height)
+
+        def fill(table: Table, places: Places) -> None:
+            values[:, places] = function(self.predictor.predict(table), places)
+
+        self._each_block(fill, self.predictor.block_rows("values"))
+        return values
+
+    def _filled(self, function: Callable[[Table], Floats | Ints], height: int, block_rows: int) -> Floats:
+        values = self._blank(height)
+
+        def fill(table: Table, places: Places) -> None:
+            values[:, places] = function(table)
+
+        self._each_block(fill, block_rows)
+        return values
+
+    def _blank(self, height: int) -> Floats:
+        values = np.empty((height, len(self.index)))
+        if sum(table.rows for table, _ in self.parts) < len(self.index):
+            values.fill(np.nan)
+        return values
+
+    def _each_block(self, visit: Callable[[Table, Places], None], block_rows: int) -> None:
+        for table, places in self.parts:
+
+            def of_rows(rows: slice, table: Table = table, places: Places = places) -> None:
+                if isinstance(places, slice):
+                    visit(table.take(rows), slice(places.start + rows.start, places.start + rows.stop))
+                else:
+                    visit(table.take(rows), places[rows])
+
+            list(map_blocks(of_rows, table.rows, block_rows))
+
+    def _shaped(self, values: Floats, labels: Sequence[str], name: str) -> pd.DataFrame | pd.Series:
+        if labels:
+            return pd.DataFrame(values.T, self.index, list(labels), copy=False)
+        return pd.Series(values[0], self.index, name=name, copy=False)
+
+
+class ScoredRows(InputRows):
+    """A batch that is predicted once, whatever is asked of it. Its rows may lack their outcome."""
+
+    @cached_property
+    def _blocks(self) -> list[tuple[Predictions, Places]]:
+        blocks: list[tuple[Predictions, Places]] = []
+        self._each_block(
+            lambda table, places: blocks.append((self.predictor.predict(table), places)),
+            self.predictor.block_rows("values"),
+        )
+        return blocks
+
+    def _from_predictions(self, function: Callable[[Predictions, Places], Floats | Ints], height: int) -> Floats:
+        values = self._blank(height)
+        for (_, places), found in zip(
+            self._blocks, map_threads(lambda block: function(*block), self._blocks), strict=True
+        ):
+            values[:, places] = found
+        return values
+
+    def _observed(self, table: Table) -> Bools | None:
+        complete = self.predictor.predictable(table, outcome_columns(self.model))
+        outcome, name = self.model.outcome, self.model.outcome.variables[0].column
+        if (
+            self.predictor.alternative_column
+            or not name
+            or not outcome.labels
+            or outcome.grouped
+            or outcome.one_vs_rest
+        ):
+            return complete
+        # A fit to a subset, or to a pair of outcomes, does not know every category.
+        column = as_factor(table, name)
+        known = np.array([*(label in outcome.labels for label in column.labels), True])[column.codes]
+        if not known.all():
+            warn(f"Some rows have a value of {name!r} that the model was not fitted on, so they have no residual.")
+        return known if complete is None else known & complete
+
+
+def input_rows(
+    fitted: Fitted[Model], predictor: Predictor, data: object, purpose: str, with_outcome: bool = False
+) -> InputRows:
+    """The rows of `data`, or every row that the fit read. Of the latter, those that it used are predicted."""
+    model = fitted.model
+    if data is None:
+        return _own_rows(fitted, predictor, purpose)
+    source = open_new_data(data, model.specification.reading)
+    needed = predictor_columns(model) + (outcome_columns(model) if with_outcome else [])
+    raw = source.load(list(dict.fromkeys([*predictor.identifiers(source.names), *needed])))
+    return InputRows(model, *_predictable(model, predictor, raw, needed), _index(raw, raw.rows))
+
+
+def scored_rows(model: Model, predictor: Predictor, raw: Table) -> ScoredRows:
+    """One batch of a file, as it was read."""
+    return ScoredRows(model, *_predictable(model, predictor, raw, predictor_columns(model)), _index(raw, raw.rows))
+
+
+def _predictable(
+    model: Model, predictor: Predictor, raw: Table, needed: Sequence[str]
+) -> tuple[Predictor, list[tuple[Table, Places]]]:
+    table = prepared(model, raw)
+    keep = predictor.predictable(table, needed)
+    table = kept(table, keep)
+    places = slice(0, raw.rows) if keep is None or table.rows == raw.rows else np.flatnonzero(keep)
+    return predictor.for_new_data(InMemory([table])), [(table, places)] if table.rows else []
+
+
+def _own_rows(fitted: Fitted[Model], predictor: Predictor, purpose: str) -> InputRows:
+    sample = fitted.rows(purpose)
+    if not sample.source.in_memory:
+        raise OptionError(
+            f"The data of this fit are not in memory, and {purpose} gives a result for each row. Pass some rows as "
+            "data=, or run `polytome predict` from file to file."
+        )
+    read = list(sample.source.results(lambda raw: raw))
+    parts, start = [], 0
+    for raw, used in zip(read, sample.tables.results(lambda used: used), strict=True):
+        if used.rows:
+            parts.append((used, _places(raw, used, start)))
+        start += raw.rows
+    return InputRows(fitted.model, replace(predictor, own_rows=True), parts, _index(read[0], start))
+
+
+def _places(raw: Table, used: Table, start: int) -> Places:
+    if used.positions is None or used.rows == raw.rows:
+        return slice(start, start + raw.rows)
+    return start + (used.positions if raw.positions is None else np.searchsorted(raw.positions, used.positions))
+
+
+def _index(raw: Table, rows: int) -> pd.Index:
+    return raw.index if raw.index is not None and len(raw.index) == rows else pd.RangeIndex(rows)
+
+
+def _texts(codes: Floats, labels: Sequence[str]) -> pd.api.extensions.ExtensionArray:
+    return text_at(np.nan_to_num(codes, nan=-1).astype(np.intp), labels)

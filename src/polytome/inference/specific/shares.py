@@ -1,0 +1,169 @@
+"""A choice model's shares after a change of attributes or alternatives, and their elasticities."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from polytome.arrays import Array, Floats
+from polytome.data.columns import Column, Numeric, label_of
+from polytome.data.text_columns import text_column
+from polytome.design.sample import column_numbers
+from polytome.errors import OptionError
+from polytome.inference.effects.marginal import effect_table
+from polytome.inference.effects.results import average_table
+from polytome.inference.effects.scenarios import At, Names, Scenarios, delta_method, name_list, scenarios
+from polytome.inference.effects.variables import binary_columns, term_columns
+from polytome.models.base import Model
+from polytome.models.choice.predict import ChoiceSets
+from polytome.models.choice.prediction.predictor import ChoicePredictor
+from polytome.models.choice.utility import one_or_several
+from polytome.models.fitted import Fitted
+from polytome.models.prediction.rows import Rows
+
+Scale = Mapping[str, float | Mapping[Hashable, float]] | None
+Add = Mapping[Hashable, Mapping[str, Hashable]] | None
+
+_WHOSE = "conditional, nested and mixed logits"
+
+
+class _Scaled(NamedTuple):
+    name: str
+    alternative: str | None
+    factor: float
+
+
+class _Added(NamedTuple):
+    label: str
+    like: int
+    """The position of the alternative whose constant, slopes and nest it takes."""
+    values: list[tuple[str, Column]]
+    """The attributes in which it differs from that one."""
+
+
+@dataclass(frozen=True)
+class _ChangedMarket(ChoicePredictor):
+    """Predicts each set after its attributes are scaled, and alternatives are added and removed, in that order."""
+
+    scaled: list[_Scaled]
+    added: list[_Added]
+    removed: list[int]
+
+    def sums(self, rows: Rows) -> Floats:
+        sets = self.choice_sets(rows)
+        for name, alternative, factor in self.scaled:
+            sets = self.set(sets, name, Numeric(column_numbers(sets.table, name) * factor), alternative)
+        for new in self.added:
+            sets = self._with(sets, new)
+        if self.removed:
+            sets = sets.take(np.flatnonzero(~np.isin(sets.codes, self.removed)))
+        return super().sums(sets)
+
+    def _with(self, sets: ChoiceSets, new: _Added) -> ChoiceSets:
+        old = sets.table.rows
+        sets = sets.take(np.concatenate([np.arange(old), np.flatnonzero(sets.codes == new.like)]))
+        codes = np.where(np.arange(sets.table.rows) < old, sets.codes, len(sets.labels))
+        sets = replace(sets, labels=(*sets.labels, new.label), codes=codes)
+        for name, value in new.values:
+            sets = self.set(sets, name, value, new.label)
+        return sets
+
+    def choosers(self, sets: ChoiceSets) -> Array:
+        """A set with no alternative left is not counted."""
+        remains = ~np.isin(sets.codes, self.removed) | np.isin(sets.codes, [new.like for new in self.added])
+        return super().choosers(replace(sets, weights=sets.weights * sets.sets.any(remains)[sets.sets.codes]))
+
+
+def share_table(
+    fitted: Fitted[Model], data: object, *, at: At, scale: Scale, add: Add, remove: object, by: Names, level: float
+) -> pd.DataFrame:
+    """The shares after the changes, beside those before."""
+    fitted.model.require("shares", _WHOSE)
+    plan = scenarios(fitted, fitted.model.predictor(fitted), data, at, by)
+    market = _changed_market(plan, scale, add, remove)
+    labels = [*market.quantity.labels, *(new.label for new in market.added)]
+    shown = [place for place in range(len(labels)) if place not in market.removed]
+    after = replace(plan, predictor=market).average_predictions()[:, shown]
+    frame = average_table(plan, after, [labels[place] for place in shown], level)
+    if plan.targets or market.scaled or market.added or market.removed:
+        before = _baseline(plan, data, by)
+        before = np.pad(before, [(0, 0), (0, len(market.added)), (0, 0)])
+        before = np.tile(before, (len(plan.grid), 1, 1))[:, shown].reshape(len(frame), -1)
+        frame["baseline"] = before[:, 0]
+        frame["change"], frame["change_error"], _ = delta_method(fitted, after.reshape(before.shape) - before)
+    return frame
+
+
+def _baseline(plan: Scenarios, data: object, by: Names) -> Floats:
+    """The shares with nothing set: over the same sets, or at the means of all columns."""
+    if plan.population.at_means:
+        return scenarios(plan.fitted, plan.predictor, data, "means", by).average_predictions()
+    return replace(plan, targets=(), grid=[()]).average_predictions()
+
+
+def _changed_market(plan: Scenarios, scale: Scale, add: Add, remove: object) -> _ChangedMarket:
+    predictor, labels = plan.predictor, plan.predictor.quantity.labels
+    assert isinstance(predictor, ChoicePredictor)
+    scaled = [entry for name, given in (scale or {}).items() for entry in _read_scale(plan, name, given)]
+    added = [_read_added(plan, label_of(label), given) for label, given in (add or {}).items()]
+    gone = [] if remove is None else one_or_several(remove)
+    removed = [labels.index(plan.alternative(label, "remove")) for label in gone]
+    if len(set(removed)) == len(labels) and not added:
+        raise OptionError("remove names every alternative. Leave at least one.")
+    return _ChangedMarket(
+        predictor.quantity, predictor.estimate, predictor.variance, predictor.model, scaled, added, removed
+    )
+
+
+def _read_scale(plan: Scenarios, name: str, given: float | Mapping[Hashable, float]) -> list[_Scaled]:
+    variable = plan.variable(name, "scale")
+    factors: dict[str | None, float] = (
+        {plan.alternative(label, "scale"): factor for label, factor in given.items()}
+        if isinstance(given, Mapping)
+        else {None: given}
+    )
+    if variable.levels or not np.isfinite(list(factors.values())).all():
+        raise OptionError(f"scale multiplies a numeric column by a number. Check {name!r}, or use `at`.")
+    return [_Scaled(variable.name, alternative, float(factor)) for alternative, factor in factors.items()]
+
+
+def _read_added(plan: Scenarios, label: str, given: Mapping[str, Hashable]) -> _Added:
+    labels = plan.predictor.quantity.labels
+    if "like" not in given:
+        raise OptionError(
+            "add needs an alternative whose constant, slopes and nest the new one takes, and any attributes that "
+            "differ: add={'tram': {'like': 'bus', 'time': 20}}."
+        )
+    if label in labels:
+        raise OptionError(f"{label!r} is already an alternative. Give the new one another name.")
+    settings = [(plan.variable(name, "add"), value) for name, value in given.items() if name != "like"]
+    values = [(variable.name, variable.column([variable.value(value, "add")])) for variable, value in settings]
+    return _Added(label, labels.index(plan.alternative(given["like"], "add")), values)
+
+
+def elasticity_table(
+    fitted: Fitted[Model], variables: Names, *, alternatives: object, at: At, by: Names, data: object, level: float
+) -> pd.DataFrame:
+    fitted.model.require("elasticities", _WHOSE)
+    plan = scenarios(fitted, fitted.model.predictor(fitted), data, at, by)
+    names = _numeric_columns(plan) if variables is None else name_list(variables)
+    targets = None
+    if alternatives is not None:
+        targets = [plan.alternative(label, "alternatives") for label in one_or_several(alternatives)]
+    frame = effect_table(plan, names, dict.fromkeys(names, "elasticity"), level, alternatives=targets)
+    frame = frame[frame["kind"] == "elasticity"].drop(columns="level").reset_index(drop=True)
+    own = np.where(frame["alternative"] == frame["outcome"], "own", "cross")
+    frame["kind"] = text_column(np.where(frame["alternative"].isna(), "chooser", own).tolist())
+    where = " at the means" if plan.population.at_means else ""
+    frame.attrs |= {"content": "elasticities", "title": f"Elasticities of the shares{where}"}
+    return frame
+
+
+def _numeric_columns(plan: Scenarios) -> list[str]:
+    others = [plan.predictor.alternative_column, *binary_columns(plan.fitted)]
+    names = [name for name in term_columns(plan.fitted.model) if name not in others and plan.variables[name].smooth]
+    if not names:
+        raise OptionError("The model has no numeric attribute, so it has no elasticity. See `marginal_effects`.")
+    return names

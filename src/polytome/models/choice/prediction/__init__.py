@@ -1,0 +1,1 @@
+"""How a choice model answers the interface in `models.prediction`."""

@@ -1,0 +1,1 @@
+"""The interface through which every model gives predictions, their averages and marginal effects."""

@@ -1,0 +1,1 @@
+"""How a row-wise model answers the interface in `models.prediction`."""

@@ -1,0 +1,192 @@
+"""A row-wise model's predictor. It works through the linear predictors, and never forms a Jacobian in theta."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+
+from polytome.arrays import Array, Floats, Ints
+from polytome.chunks.base import Chunks
+from polytome.chunks.block_sizes import JACOBIAN_NUMBERS
+from polytome.data.columns import Table
+from polytome.design.matrix import Matrix
+from polytome.design.sample import column_numbers
+from polytome.families.residuals import FittedRows, ResidualKind
+from polytome.models.fitted import Fitted
+from polytome.models.prediction.base import EffectSums, Predictions, Predictor, likeliest
+from polytome.models.prediction.changes import Change, Contrast, Slope, Step
+from polytome.models.prediction.means import MeanColumn, rows_of_means
+from polytome.models.prediction.rows import Rows
+from polytome.models.rowwise.predict import FittedResponse, LinearPredictors
+from polytome.models.rowwise.prediction.quantities import Function, quantity_of
+from polytome.models.rowwise.prediction.shortcuts import Levels, Slopes, can_shift, has_constant_tangent
+from polytome.models.rowwise.prediction.sums import EncodedRows, Gradients
+from polytome.models.rowwise.structure import RowStructure
+
+# A wide model's blocks keep at least this many rows, unless their Jacobian would pass the second limit.
+_LEAST_BLOCK_ROWS = 256
+_MOST_BLOCK_NUMBERS = 4_000_000
+# The covariance of a block's linear predictors is found from an array of at most this size.
+_MOST_COVARIANCE_NUMBERS = 2_000_000
+
+
+def row_predictor(fitted: Fitted[RowStructure], kind: str, counts: int | Iterable[int] | None) -> "RowPredictor":
+    quantity, function = quantity_of(fitted.model, kind, counts)
+    return RowPredictor(quantity, fitted.estimate, fitted.variance, replace(fitted, sample=None), function)
+
+
+@dataclass(frozen=True)
+class RowPredictions(Predictions):
+    predictor: "RowPredictor"
+    linear: LinearPredictors
+
+    def take(self, rows: Ints) -> Self:
+        return replace(super().take(rows), linear=self.linear.take(rows))
+
+    def likeliest(self) -> Ints:
+        if self.predictor.function is None:
+            return likeliest(self.values)
+        response = self.predictor.response
+        return likeliest(response.evaluate(self.linear, response.family.response).value)
+
+    def residuals(self, kind: ResidualKind, uniform: Floats) -> Floats:
+        rows = self._fitted_rows()
+        residuals = self.predictor.model.family.residuals(kind, rows, uniform)
+        return np.where(np.isnan(rows.mean).all(axis=0), np.nan, residuals)
+
+    def simulate(self, rng: np.random.Generator) -> Floats:
+        return np.atleast_2d(self.predictor.model.family.simulate(self._fitted_rows(), rng))
+
+    def _fitted_rows(self) -> FittedRows:
+        predictor, table = self.predictor, self.table
+        model = predictor.model
+        mean = self.values
+        if predictor.function is not None or np.isnan(mean).any():
+            # Crossing curves blank a prediction, but leave a residual.
+            mean = predictor.response.response(self.linear).value
+        column = model.specification.weighting.precision_column
+        precision = column_numbers(table, column) if column else np.ones(table.rows)
+        sigma = predictor.fitted.residual_variance.sigma if model.family.quadratic else 1.0
+        return FittedRows(model.outcome.encode(table, model.schema.states), self.linear.eta, mean, precision, sigma)
+
+
+@dataclass(frozen=True)
+class RowPredictor(Predictor):
+    fitted: Fitted[RowStructure]
+    """Without its rows."""
+    function: Function | None
+    """From the linear predictors to the quantity. None for the family's own response."""
+
+    @property
+    def model(self) -> RowStructure:
+        return self.fitted.model
+
+    @cached_property
+    def response(self) -> FittedResponse:
+        return FittedResponse(self.fitted, own_rows=self.own_rows)
+
+    @cached_property
+    def _gradients(self) -> Gradients:
+        return Gradients(self.fitted, self.function, at_means=False)
+
+    @cached_property
+    def _gradients_at_means(self) -> Gradients:
+        return Gradients(self.fitted, self.function, at_means=True)
+
+    @cached_property
+    def _covariances(self) -> list[Callable[[Matrix], Floats]]:
+        """For each part of the variance, from rows to the covariance (M, M, n) of their linear predictors."""
+        return [self.model.likelihood.spread_covariance(part) for part in self.variance.parts]
+
+    # A result for each row
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.model.outcome.labels
+
+    def residual_columns(self, kind: ResidualKind) -> tuple[str, ...]:
+        return self.model.family.residual_labels(kind)
+
+    def block_rows(self, purpose: Literal["values", "errors", "sums"]) -> int:
+        model = self.model
+        if purpose == "values":
+            return 4 * model.likelihood.block_rows()
+        predictors, dense = len(model.family.predictors), len(model.design.storage.dense)
+        numbers = len(self.quantity.outcomes) * predictors + dense // 2 + 4
+        rows = max(JACOBIAN_NUMBERS // numbers, min(_LEAST_BLOCK_ROWS, _MOST_BLOCK_NUMBERS // numbers))
+        if purpose == "errors":
+            rows = min(rows, _MOST_COVARIANCE_NUMBERS // (predictors**2 * dense))
+        return max(rows, 1)
+
+    def predict(self, table: Table) -> RowPredictions:
+        linear = self.response.predictors(self.model.design.encode(table), self.model.offset(table))
+        values = self.response.evaluate(linear, self.function or self.model.family.response).value
+        return RowPredictions(table, values, self, linear)
+
+    def _with_linear_jacobian(self, table: Table) -> tuple[Matrix, Floats, Floats]:
+        """The encoded rows, the quantity, and its derivatives in the linear predictors (K, M, n)."""
+        x, function = self.model.design.encode(table), self.function or self.model.family.response
+        linear = self.response.predictors(x, self.model.offset(table))
+        values, jacobian, _ = self.response.evaluate(linear, lambda eta: function(eta, True))
+        return x, values, jacobian
+
+    def with_jacobian(self, table: Table) -> tuple[Floats, Floats]:
+        x, values, jacobian = self._with_linear_jacobian(table)
+        layout = self.model.layout
+        by_equation = np.einsum("kmn,me->ken", jacobian, layout.loadings)
+        return values, by_equation[:, layout.equations] * x.expanded()[layout.features]
+
+    def with_errors(self, table: Table) -> tuple[Floats, Floats]:
+        x, values, jacobian = self._with_linear_jacobian(table)
+        by_part = [(np.einsum("kan,abn->kbn", jacobian, part(x)) * jacobian).sum(axis=1) for part in self._covariances]
+        return values, np.where(np.isfinite(values), self.variance.uncertainty(by_part).errors, np.nan)
+
+    # Sums over rows
+
+    def means(self, chunks: Chunks[Rows], columns: Sequence[MeanColumn]) -> Rows:
+        def sums(rows: Rows) -> tuple[Array, ...]:
+            weights, groups, count = rows.weights, rows.groups, rows.group_count
+            people = weights.sum(keepdims=True) if groups is None else np.bincount(groups, weights, count)
+            return people, *(column.sums(rows.table, weights, groups, count) for column in columns)
+
+        people, *totals = chunks.reduce(sums)
+        means = [total / people[:, None] for total in totals]
+        return rows_of_means(columns, means, np.arange(len(people)), len(people))
+
+    def _encoded(self, rows: Rows) -> EncodedRows:
+        return EncodedRows(self._gradients if rows.mean_factors is None else self._gradients_at_means, rows)
+
+    def sums(self, rows: Rows) -> Floats:
+        return self._encoded(rows).total()
+
+    def slope_sums(self, rows: Rows, slope: Slope) -> Floats:
+        return self._encoded(rows).slope(slope.name, slope.elasticity)
+
+    def effect_sums(self, changes: Sequence[Change], example: Callable[[], Rows]) -> EffectSums:
+        """All changes share one encoding of the rows, and plain main effects are found together."""
+        row = example()
+        if row.mean_factors is not None:
+            return super().effect_sums(changes, example)
+        gradients = self._gradients
+        slope_names = [change.name for change in changes if has_constant_tangent(self.model, change)]
+        contrasts = [change for change in changes if isinstance(change, Contrast) and can_shift(gradients, change)]
+        slopes = Slopes(gradients, slope_names, row) if slope_names else None
+        levels = Levels(gradients, contrasts, row) if contrasts else None
+
+        def of_rows(rows: Rows) -> Floats:
+            encoded = self._encoded(rows)
+            quick = (slopes(encoded) if slopes else {}) | (levels(encoded) if levels else {})
+            return np.concatenate(
+                [quick[change.name] if change.name in quick else self._one(encoded, change) for change in changes]
+            )
+
+        return EffectSums(of_rows, levels.cells if levels and levels.sorts else None)
+
+    def _one(self, encoded: EncodedRows, change: Change) -> Floats:
+        if isinstance(change, Slope):
+            return encoded.slope(change.name, change.elasticity)[None]
+        if isinstance(change, Step):
+            return (self.sums(self.stepped(encoded.rows, change)) - encoded.total())[None]
+        return self.change_sums(encoded.rows, change)

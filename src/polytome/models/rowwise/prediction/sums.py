@@ -1,0 +1,131 @@
+"""Weighted sums of predictions and their slopes over a block of rows, with gradients in the parameters.
+
+A sum is an array (K, 1 + size): for each outcome its value, and then the gradient of that value.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from polytome.arrays import Floats, Ints
+from polytome.design.matrix import Matrix, Storage, Sums, inner_products
+from polytome.design.sample import column_numbers
+from polytome.families.base import Response
+from polytome.models.fitted import Fitted
+from polytome.models.prediction.means import MeanDesign
+from polytome.models.prediction.rows import Rows
+from polytome.models.rowwise.predict import FittedResponse, LinearPredictors
+from polytome.models.rowwise.prediction.quantities import Function
+from polytome.models.rowwise.structure import RowStructure
+
+# Adding up runs first pays where they are at least this long on average.
+_ROWS_PER_RUN = 8
+
+
+class _Runs(Matrix):
+    """Rows that may be sorted by their factors. Each run of one cell is then added up before it is binned."""
+
+    @cached_property
+    def _starts(self) -> Ints | None:
+        if not self.cells or any(multiplier is not None for multiplier in self.multipliers):
+            return None
+        changes = np.any([cells[1:] != cells[:-1] for cells in self.cells], axis=0)
+        if _ROWS_PER_RUN * (np.count_nonzero(changes) + 1) >= len(self):
+            return None
+        return np.append(0, np.flatnonzero(changes) + 1)
+
+    def sums(self, values: Floats) -> Sums:
+        if self._starts is None:
+            return super().sums(values)
+        by_cell = self.take(self._starts).sums(np.add.reduceat(values, self._starts, axis=1))[1:]
+        return (inner_products(values, self.dense), *by_cell)
+
+
+class Gradients:
+    """Encodes rows, and turns derivatives in their linear predictors into gradients in the parameters."""
+
+    def __init__(self, fitted: Fitted[RowStructure], function: Function | None, at_means: bool) -> None:
+        self.model = fitted.model
+        self.of_response = function is None
+        """Whether the quantity is the family's own response."""
+        self.function: Function = function or self.model.family.response
+        size = self.model.schema.size
+        # At the means a factor's features are shares, so all are stored as numbers.
+        self.response = FittedResponse(fitted, Storage(size, np.arange(size), ()) if at_means else None)
+        self.likelihood = self.response.likelihood
+        self.mean_design = MeanDesign(self.model.design) if at_means else None
+
+    def encode(self, rows: Rows, along: str | None = None) -> Matrix:
+        if self.mean_design is None:
+            return self.model.design.encode(rows.table, along)
+        return Matrix(self.likelihood.storage, self.mean_design.encode(rows, along))
+
+    def gradient(self, x: Matrix, derivatives: Floats, constants: bool = True) -> Floats:
+        """(K, size) from weighted derivatives in the predictors (K, M, n). A slope of x has no constants."""
+        gradient = self.likelihood.gradient(self.likelihood.gradient_sums(x, derivatives))
+        if not constants:
+            gradient[:, self.model.layout.features == 0] = 0.0
+        return gradient
+
+    def tangent(self, slope: Matrix) -> Floats:
+        """The derivative of the linear predictors (M, n), from that of the features."""
+        return self.likelihood.linear(self.response.prepared, slope, constants=False)
+
+
+@dataclass(frozen=True)
+class EncodedRows:
+    """Rows whose encoding and response are computed once, whatever is asked of them."""
+
+    gradients: Gradients
+    rows: Rows
+
+    @cached_property
+    def x(self) -> Matrix:
+        x = self.gradients.encode(self.rows)
+        return _Runs(x.storage, x.dense, x.cells, x.multipliers)
+
+    @cached_property
+    def linear(self) -> LinearPredictors:
+        return self.gradients.response.predictors(self.x, self.gradients.model.offset(self.rows.table))
+
+    @cached_property
+    def _unweighted(self) -> bool:
+        return bool((self.rows.weights == 1).all())
+
+    def weighted(self, values: Floats) -> Floats:
+        return values if self._unweighted else values * self.rows.weights
+
+    def respond(self, tangent: Floats | None = None, eta: Floats | None = None) -> Response:
+        function = self.gradients.function
+        linear = self.linear if eta is None else self.linear._replace(eta=eta)
+        return self.gradients.response.evaluate(linear, lambda eta: function(eta, True, tangent))
+
+    def total(self, response: Response | None = None) -> Floats:
+        """The sum of the quantity."""
+        value, jacobian, _ = response or self.respond()
+        return np.column_stack([value @ self.rows.weights, self.gradients.gradient(self.x, self.weighted(jacobian))])
+
+    def slope(self, name: str, elasticity: bool = False) -> Floats:
+        """The sum of the quantity's derivative in a column, or of the derivative of its log in the column's log."""
+        gradients, table = self.gradients, self.rows.table
+        spec = gradients.model.specification
+        if elasticity and not (nonzero := column_numbers(table, name) != 0).all():
+            # At zero the elasticity is zero, even under a root, whose slope there is infinite.
+            if not nonzero.any():
+                return np.zeros_like(self.total())
+            return EncodedRows(gradients, self.rows.take(np.flatnonzero(nonzero))).slope(name, elasticity)
+        slope = gradients.encode(self.rows, name)
+        tangent = gradients.tangent(slope)
+        if name in (spec.offset, spec.exposure):
+            rate = (name == spec.offset) + (1 / column_numbers(table, name) if name == spec.exposure else 0.0)
+            tangent = tangent + gradients.model.layout.offset_loadings[:, None] * rate
+        value, jacobian, curvature = self.respond(tangent)
+        change = np.einsum("kmn,mn->kn", jacobian, tangent)
+        if elasticity:
+            scale = column_numbers(table, name) / value
+            curvature = (curvature - jacobian * (change / value)[:, None]) * scale[:, None]
+            change, jacobian = change * scale, jacobian * scale[:, None]
+        gradient = gradients.gradient(self.x, self.weighted(curvature))
+        gradient += gradients.gradient(slope, self.weighted(jacobian), constants=False)
+        return np.column_stack([change @ self.rows.weights, gradient])
