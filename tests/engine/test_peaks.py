@@ -67,6 +67,25 @@ def test_firth_poisson_with_a_far_value():
     assert estimates(fit) == pytest.approx(top(penalised, [0.5, -0.5])[0], abs=1e-4)
 
 
+def test_firth_multinomial_where_two_outcomes_share_the_far_row():
+    rng = np.random.default_rng(2)
+    x = rng.normal(size=200)
+    y = (np.outer(x, [0, 0.8, 1.0]) + rng.gumbel(size=(200, 3))).argmax(axis=1)
+    x[0], y[0] = 999, 2
+    design = np.column_stack([np.ones(200), x])
+
+    def penalised(b):
+        logs = special.log_softmax(np.vstack([np.zeros(200), b.reshape(2, 2) @ design.T]), axis=0)
+        p = np.exp(logs[1:])
+        by_row = np.eye(2)[:, :, None] * p - p[:, None] * p
+        information = np.einsum("abn,np,nq->apbq", by_row, design, design).reshape(4, 4)
+        return logs[y, np.arange(200)].sum() + np.linalg.slogdet(information)[1] / 2
+
+    shared, apart = top(penalised, [0.1, 0.9, 0.1, 0.9])[1], top(penalised, [0.1, 0.7, 0.1, 1.1])[1]
+    fit = pt.multinomial("y ~ x", {"x": x, "y": y}, penalty="firth")
+    assert penalised(estimates(fit)) > max(shared, apart) - 1e-6
+
+
 @pytest.mark.parametrize("rows", [300, 30_000])
 def test_cauchit_gives_up_on_an_outlier_and_lists_the_peak_that_does_not(rows):
     data = binary_rows(rows, 99_999, 0)

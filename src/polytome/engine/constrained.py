@@ -102,7 +102,7 @@ class Constrained(Likelihood):
         errors[self.free] = clues.errors
         if self.coupling is not None:
             errors[self.tied] = np.where(self.coupling != 0, clues.errors, 0.0).max(axis=1, initial=0.0)
-        whole = Clues(self.expand(clues.start), self.expand(clues.best), errors, clues.spread)
+        whole = clues._replace(start=self.expand(clues.start), best=self.expand(clues.best), errors=errors)
         return [other[self.free] for other in self.inner.other_starts(whole)]
 
     def short_of_limit(self, theta: Floats) -> Floats | None:

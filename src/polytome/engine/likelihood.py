@@ -68,6 +68,8 @@ class Clues(NamedTuple):
     """The standard errors there, as if no row had a weight. Infinite for a parameter that is held or not identified."""
     spread: Spread
     """Of the covariates, without their heavy tails."""
+    heavy: Ints
+    """The covariates with the heaviest tails."""
 
 
 class Separable(ABC):

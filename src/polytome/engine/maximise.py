@@ -137,6 +137,7 @@ def _highest_by_samples(
     return _highest(candidates, finish) if candidates else None
 
 
+@np.errstate(all="ignore")
 def _highest(candidates: Sequence[Candidate], finish: Finish) -> Optimum:
     found: list[Optimum] = []
     failures: list[tuple[Candidate, ConvergenceError]] = []

@@ -5,7 +5,7 @@ extreme rows; and those that the likelihood itself proposes, such as the inside 
 soon as it heads for a known peak. Where each of the others ends is a candidate, which `maximise` then finishes.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import islice
@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polytome.arrays import Floats
+from polytome.arrays import Floats, Ints
 from polytome.chunks.base import Chunks
 from polytome.engine.extremes import Fences, Tails, find_tails, weight_sums, within
 from polytome.engine.likelihood import Chunk, Clues, Information, Likelihood
@@ -33,6 +33,7 @@ _CLOSING_IN = 1 / 3
 _JOINED = 0.5**2
 # Parameters are of order one.
 _WELL_INSIDE = 1.0
+_FAR_INSIDE = 1000.0
 # This many standard errors inside, the likelihood on the bound is far too low to be a rival.
 _FAR_FROM_BOUND = 5
 # Each column with a heavy tail adds two starts, so only the worst do.
@@ -55,17 +56,18 @@ class Candidate(NamedTuple):
         if not point.solver.least_pivot or point.total.value > self.value:
             return False
         gap = point.theta + point.step - self.theta
-        with np.errstate(all="ignore"):
-            return all(0 <= gap @ (matrix @ gap) < _JOINED for matrix in (self.information, point.total.information))
+        return all(0 <= gap @ (matrix @ gap) < _JOINED for matrix in (self.information, point.total.information))
 
 
+# A start far from any peak may overflow, which only ends that climb.
+@np.errstate(all="ignore")
 def find_candidates(likelihood: Likelihood, chunks: Chunks[Chunk], starts: Sequence[Floats]) -> list[Candidate]:
     """Every place that may be the maximum, highest first. The last of `starts` has to be safe on any rows."""
     found: list[Candidate] = []
     tails = find_tails(likelihood.covariates, chunks)
     for start in (*starts, *_simpler_fits(likelihood, chunks, starts[-1], tails)):
         _climb_roughly(likelihood, chunks, start, found)
-    clues = Clues(starts[-1], starts[-1], np.full(likelihood.size, np.inf), tails.core)
+    clues = Clues(starts[-1], starts[-1], np.full(likelihood.size, np.inf), tails.core, _heaviest(tails))
     if found:
         clues = clues._replace(best=found[0].theta, errors=_unweighted_errors(likelihood, chunks, found[0]))
     for start in (*_around_bounds(likelihood, clues), *likelihood.other_starts(clues)):
@@ -83,6 +85,7 @@ def _unweighted_errors(likelihood: Likelihood, chunks: Chunks[Chunk], candidate:
     return np.where(solver.free, np.sqrt(np.abs(variances)), np.inf)
 
 
+@np.errstate(all="ignore")
 def confirmed(likelihood: Likelihood, chunks: Chunks[Chunk], candidates: Sequence[Candidate]) -> list[Candidate]:
     """Where the candidates from a sample lead on more rows."""
     found: list[Candidate] = []
@@ -133,17 +136,38 @@ def _around_bounds(likelihood: Likelihood, clues: Clues) -> list[Floats]:
     return starts
 
 
-def _simpler_fits(likelihood: Likelihood, chunks: Chunks[Chunk], start: Floats, tails: Tails) -> Iterator[Floats]:
-    """Estimates without a penalty, and without the rows in heavy tails."""
+def _simpler_fits(likelihood: Likelihood, chunks: Chunks[Chunk], start: Floats, tails: Tails) -> list[Floats]:
+    """Estimates without the rows in heavy tails, and without a penalty."""
     plain = likelihood.unpenalised
-    samples = [chunks] if likelihood.penalised and tails.fences else []
-    samples += [chunks.view(partial(within, likelihood.covariates, fences)) for fences in _trimmings(tails)]
-    for sample in samples:
+    samples = [chunks.view(partial(within, likelihood.covariates, fences)) for fences in _trimmings(tails)]
+    if not samples:
+        return []
+    # What is left of the rows may be separated, or lack a level. The rows that are always left set the ridge's scale.
+    ridge = Ridge.of_one_row(plain, samples[0], start, plain.total(start, samples[0], True).information)
+    fits: list[Floats] = []
+
+    def add_fit(sample: Chunks[Chunk], theta: Floats, decrement: float) -> None:
         with suppress(ConvergenceError):
-            # What is left of the rows may be separated, or lack a level.
-            ridge = Ridge.of_one_row(plain, sample, start, plain.total(start, sample, True).information)
-            points = ascend(ridge, sample, start)
-            yield next(point.theta + point.step for point in points if point.decrement < 1)
+            points = ascend(ridge, sample, theta, most_iterations=_MOST_STEPS)
+            fits.append(next(point.theta + point.step for point in points if point.decrement < decrement))
+
+    for sample in samples:
+        add_fit(sample, start, 1.0)
+    if fits and likelihood.penalised:
+        # From no slopes, a climb creeps past each far row, and looks finished while it does.
+        add_fit(chunks, fits[0], _ROUGH_DECREMENT)
+    if fits and (bounded := np.isfinite(likelihood.lower)).any():
+        # A great dispersion makes it cheap to give up on the far rows.
+        fits.append(np.where(bounded, likelihood.lower + _FAR_INSIDE, fits[0]))
+    return fits
+
+
+def _heaviest(tails: Tails) -> Ints:
+    """The few columns whose spread owes most to a heavy tail."""
+    if not tails.fences:
+        return np.zeros(0, np.intp)
+    heavy = np.flatnonzero(np.isfinite(tails.fences[-1].high))
+    return heavy[np.argsort(tails.core.deviation[heavy] / tails.whole.deviation[heavy])[:_MOST_COLUMNS]]
 
 
 def _trimmings(tails: Tails) -> list[Fences]:
@@ -151,8 +175,7 @@ def _trimmings(tails: Tails) -> list[Fences]:
     if not tails.fences:
         return []
     narrowest = tails.fences[-1]
-    heavy = np.flatnonzero(np.isfinite(narrowest.high))
-    worst = heavy[np.argsort(tails.core.deviation[heavy] / tails.whole.deviation[heavy])[:_MOST_COLUMNS]]
-    alone = [np.arange(len(narrowest.high)) == column for column in worst] if len(heavy) > 1 else []
+    heavy = _heaviest(tails)
+    alone = [np.arange(len(narrowest.high)) == column for column in heavy] if len(heavy) > 1 else []
     others = [~column for column in alone] if len(heavy) > 2 else []
     return [*reversed(tails.fences), *map(narrowest.only, alone + others)]

@@ -7,7 +7,7 @@ import numpy as np
 from polytome.arrays import Floats
 from polytome.chunks.base import Chunks
 from polytome.chunks.threads import sum_blocks
-from polytome.engine.likelihood import Chunk, Likelihood, Total
+from polytome.engine.likelihood import Chunk, Clues, Likelihood, Total
 from polytome.models.rowwise.likelihood import RowLikelihood
 
 
@@ -25,6 +25,23 @@ class Firth(Likelihood):
 
     def covariates(self, chunk: Chunk) -> Floats:
         return self.plain.covariates(chunk)
+
+    def other_starts(self, clues: Clues) -> list[Floats]:
+        """Among several outcomes, a far row also stays in doubt where the two steepest slopes are equal."""
+        numeric, starts = self.plain.storage.dense[1:], []
+        for column in clues.heavy[clues.heavy < len(numeric)]:
+            own = np.flatnonzero(self.plain.layout.features == numeric[column])
+            if len(own) < 2:
+                continue
+            # The base outcome's slope is zero.
+            slopes = np.append(0.0, clues.best[own])
+            order = np.argsort(slopes)
+            for pair in (order[:2], order[-2:]):
+                tied, start = slopes.copy(), clues.best.copy()
+                tied[pair] = slopes[pair].mean()
+                start[own] = tied[1:] - tied[0]
+                starts.append(start)
+        return starts
 
     def total(self, theta: Floats, chunks: Chunks[Chunk], information: bool) -> Total:
         """The information is always returned, since the penalty needs it anyway."""

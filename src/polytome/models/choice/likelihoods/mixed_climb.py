@@ -23,6 +23,8 @@ _FEW_DRAWS = 64
 _STRAY = 10
 # Simulation noise ripples the likelihood, so maxima within two standard errors of each other are one peak.
 _RIPPLE = 2.0**2
+# At a far value the ripples are too sharp for that, but they are still shallow.
+_RIPPLE_HEIGHT = 0.5
 # A mean this many standard errors on the wrong side of zero rules a log-normal out.
 _SURELY_WRONG = 3
 # A spread is set to zero only if that costs less log-likelihood than a 5% test would notice.
@@ -151,8 +153,9 @@ def _search_with_few_draws(model: ChoiceModel, chunks: Chunks[Chunk], limit: Lim
 
     best = highest_peak(inner, chunks, [start[inner.free]], None, finish)
     climb = next(climb for climb in climbs if climb.optimum.point is best.point)
+    peaks = tuple(peak for peak in best.other_peaks if best.value - peak.value > _RIPPLE_HEIGHT)
     # A height that few draws gave says nothing against one from all of them.
-    return climb._replace(optimum=replace(best, higher_slope=None))
+    return climb._replace(optimum=replace(best, other_peaks=peaks, higher_slope=None))
 
 
 def _random_names(model: ChoiceModel) -> list[str]:
