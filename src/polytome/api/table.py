@@ -11,7 +11,7 @@ from polytome.inference.hypotheses.likelihood_ratio import ratio_table
 from polytome.options import output as shown
 from polytome.options import results as asked
 from polytome.options.declare import Option, declared
-from polytome.report.comparison import Figures, comparison_table
+from polytome.report.comparison.body import Figures, comparison_table
 from polytome.report.estimates import as_list, from_fit, from_frame
 from polytome.report.tables.table import Table
 

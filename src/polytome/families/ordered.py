@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import ClassVar
 
 import numpy as np
 
@@ -33,8 +32,6 @@ class Cuts(Family):
 
     labels: tuple[str, ...]
     link: str = "logit"
-    condition: ClassVar[str] = ""
-    """Ends "the outcome is above a level", where the chance of that is conditional."""
 
     @property
     def predictors(self) -> tuple[Predictor, ...]:
@@ -71,13 +68,17 @@ class Cuts(Family):
         return {link: replace(self, link=link) for link in (*USUAL_LINKS, self.link)}
 
     def scale(self, equation: str | None, subject: Subject) -> Scale:
-        level = f"any given level (towards {self.labels[-1]!r})"
-        if equation is not None:
-            level = repr(self.labels[cut_labels(self.labels).index(equation)])
-        event = f"{subject.name} is above {level}{self.condition}"
+        cut = None if equation is None else cut_labels(self.labels).index(equation)
+        event = f"{subject.name} {self._passing(cut)}"
         if self.link == "logit":
             return Scale(f"the odds that {event}", ratio=True)
         return Scale(f"the latent propensity, on the {self.link} scale, that {event}")
+
+    def _passing(self, cut: int | None) -> str:
+        """In words, being past one cut or any. "Higher" would mislead where the best answer is listed first."""
+        if cut is None:
+            return f"is on the {self.labels[-1]!r} side of any cut point rather than the {self.labels[0]!r} side"
+        return f"is {_span(self.labels[cut + 1 :])} rather than {_span(self.labels[: cut + 1])}"
 
     @property
     def ratio_name(self) -> str | None:
@@ -184,7 +185,9 @@ def _log_interval(link: Link, bounds: Floats, information: bool) -> Terms:
 class Continuation(Cuts):
     """P(Y = j given Y >= j) = F(eta[j])."""
 
-    condition: ClassVar[str] = " once it has reached that level"
+    def _passing(self, cut: int | None) -> str:
+        level = "any level that it has reached" if cut is None else f"{self.labels[cut]!r} once it has reached it"
+        return f"goes on towards {self.labels[-1]!r} rather than stopping at {level}"
 
     @property
     def title(self) -> str:
@@ -241,7 +244,7 @@ class Adjacent(Multinomial):
         return {Assumption.PARALLEL_SLOPES: FREE_THE_SLOPES, Assumption.CALIBRATED_SHARES: BEND_THE_CURVE}
 
     def scale(self, equation: str | None, subject: Subject) -> Scale:
-        pair = f"one level higher (towards {self.labels[-1]!r}) rather than at any given level"
+        pair = f"one level nearer to {self.labels[-1]!r} rather than at any given level"
         if equation is not None:
             cut = cut_labels(self.labels).index(equation)
             pair = f"{self.labels[cut + 1]!r} rather than {self.labels[cut]!r}"
@@ -257,6 +260,13 @@ class Adjacent(Multinomial):
     @property
     def has_bias_score(self) -> bool:
         return False
+
+
+def _span(labels: tuple[str, ...]) -> str:
+    """Neighbouring levels, in words."""
+    if len(labels) <= 2:
+        return " or ".join(map(repr, labels))
+    return f"from {labels[0]!r} to {labels[-1]!r}"
 
 
 def cut_loadings(family: Family) -> Floats:

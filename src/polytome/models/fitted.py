@@ -22,14 +22,17 @@ from polytome.engine.variance.scores import Scores
 from polytome.errors import OptionError
 from polytome.linalg.forms import Forms, dense
 from polytome.models.summaries import Summaries
+from polytome.models.wording import Wording
 
 
-class HasLikelihood(Protocol):
+class Estimable(Protocol):
     @property
     def likelihood(self) -> Likelihood: ...
 
+    def wording(self, labels: Mapping[str, str]) -> Wording: ...
 
-M = TypeVar("M", bound=HasLikelihood, covariant=True)
+
+M = TypeVar("M", bound=Estimable, covariant=True)
 """A `Model`. The interface depends on this file, which therefore cannot name it."""
 T = TypeVar("T")
 
@@ -158,6 +161,11 @@ class Fitted(Generic[M]):
     def labels(self) -> Mapping[str, str]:
         """The labels that the source gives its columns."""
         return self.row_counts.variable_labels
+
+    @property
+    def wording(self) -> Wording:
+        """What to call its outcome, equations and predictions, with the source's labels."""
+        return self.model.wording(self.labels)
 
 
 def once_per_fit(compute: Callable[[Fitted[M]], T]) -> Callable[[Fitted[M]], T]:

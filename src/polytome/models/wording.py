@@ -36,14 +36,18 @@ class Wording:
     observations: ClassVar[str] = ""
     """What `nobs` counts, where that is not rows."""
 
+    def label(self, column: str) -> str:
+        """A column by its label, or by its name if it has none."""
+        return self.labels.get(column) or column
+
     def spoken(self, column: str) -> str:
         """A column by its label and its name."""
-        label = self.labels.get(column) or column
+        label = self.label(column)
         return column if label == column else f"{label} ({column})"
 
     @property
     def outcome_name(self) -> str:
-        return self.labels.get(self.outcome.name, self.outcome.name)
+        return self.label(self.outcome.name)
 
     @property
     def event(self) -> str | None:
@@ -59,8 +63,8 @@ class Wording:
     def facts(self) -> dict[str, str]:
         """The first lines of the printed fit."""
         name = self.outcome.name
-        label = self.labels.get(name)
-        return {"Outcome": f"{name} ({label})" if label else name}
+        label = self.outcome_name
+        return {"Outcome": name if label == name else f"{name} ({label})"}
 
     # Coefficients
 
@@ -99,6 +103,16 @@ class Wording:
     def prediction(self) -> str:
         """The usual prediction, in lower case."""
         return "probability" if self.predicts_probability else f"mean of {self.outcome_name}"
+
+    def quantity(self, kind: str | None) -> str:
+        """What a frame of effects is about. It may be another kind of prediction than the usual one."""
+        usual = "probability" if self.predicts_probability else "mean"
+        return self.prediction if kind in (None, usual) else f"{kind} of {self.outcome_name}"
+
+    @property
+    def outcomes_heading(self) -> str:
+        """Over a legend of the outcomes."""
+        return self.label(self.equation_column or self.outcome.name)
 
 
 def listed(names: Sequence[str], joint: str = ", ") -> str:

@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from polytome.chunks.base import Chunks
-from polytome.data.columns import Table as Columns
+from polytome.data.columns import Table as DataTable
 from polytome.data.names import resolve_name
 from polytome.errors import DataError, OptionError
 from polytome.inference.descriptives import (
@@ -20,15 +21,16 @@ from polytome.inference.descriptives import (
     tally_columns,
 )
 from polytome.inference.intervals import tidy
+from polytome.models.base import Model
 from polytome.models.fitted import Fitted
-from polytome.models.rowwise.model import RowModel
 from polytome.readers.frames import Source
 from polytome.readers.load import load_chunks
 from polytome.report.tables.from_frame import frame_table
 from polytome.report.tables.table import Table
 
 MOST_CORRELATED = 500
-_SHOWN_LEVELS, _SHOWN_PAIRS = 20, 20
+_SHOWN_LEVELS = 20
+_SHOWN_PAIRS = 20
 _HEADINGS = {
     **{name: name.capitalize() for name in ("label", "type", "missing", "mean", "min", "median", "max", "count")},
     **{"sd": "SD", "q1": "Q1", "q3": "Q3", "skew_ratio": "Skew ratio", "share": "Share", "levels": "Levels"},
@@ -41,15 +43,15 @@ class Description:
     """Tidy frames. Printing shows the commonest levels and the strongest correlations; the frames hold all."""
 
     rows: int
-    columns: Any
+    columns: pd.DataFrame
     """`variable`, `label`, `type`, `n`, `missing`, `missing_share`, `levels`, `note`"""
-    numbers: Any
+    numbers: pd.DataFrame
     """`variable`, `n`, `mean`, `sd`, `min`, `q1`, `median`, `q3`, `max`, `skew_ratio`"""
-    frequencies: Any
+    frequencies: pd.DataFrame
     """`variable`, `level`, `count`, `share`"""
-    correlations: Any
+    correlations: pd.DataFrame
     """`variable`, `versus`, `n`, `r`, `statistic`, `p_value`"""
-    by_outcome: Any
+    by_outcome: pd.DataFrame
     """`variable`, `level`, `outcome`, `count`, and the outcome's `share` of the level. Empty without an outcome."""
     outcome: str | None = None
     notes: tuple[str, ...] = ()
@@ -67,12 +69,14 @@ class Description:
         ]
         ranks = self.frequencies.groupby("variable")["count"].rank(method="first", ascending=False)
         common = self.frequencies[ranks <= _SHOWN_LEVELS]
-        cut = [f"At most the {_SHOWN_LEVELS} commonest levels of a column are shown."] * (len(common) < len(ranks))
+        cut = []
+        if len(common) < len(ranks):
+            cut.append(f"At most the {_SHOWN_LEVELS} commonest levels of a column are shown.")
         parts.append((_name_once(common), "Frequencies", cut))
         strengths = self.correlations["r"].abs().round(10)
         pairs = self.correlations.loc[strengths.sort_values(ascending=False, kind="stable").index[:_SHOWN_PAIRS]]
         fewer = [f"These are the strongest {len(pairs)} of {len(self.correlations):,} pairs."]
-        parts.append((pairs, "Correlations", fewer * (len(pairs) < len(self.correlations))))
+        parts.append((pairs, "Correlations", fewer if len(pairs) < len(self.correlations) else []))
         tables = [frame_table(frame, title, notes, headings=_HEADINGS) for frame, title, notes in parts if len(frame)]
         if len(crossed := self.by_outcome.merge(common[["variable", "level"]])):
             # Every level has a row for every outcome, in order.
@@ -91,24 +95,31 @@ class Description:
         return "\n<br>\n".join(table.to_html() for table in self.tables())
 
 
-def _name_once(frame: Any) -> Any:
+def _name_once(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.assign(variable=frame["variable"].mask(frame["variable"].duplicated(), ""))
 
 
-def describe_rows(fitted: Fitted[Any]) -> Description:
+def describe_rows(fitted: Fitted[Model]) -> Description:
     """The columns of a model's formula, in the rows that it used."""
     model, spec = fitted.model, fitted.model.specification
-    variables, outcome = list(model.schema.variables.values()), None
-    factors = {variable.factor_column for variable in variables}
-    if isinstance(model, RowModel):
-        variables = [*model.outcome.variables, *variables]
-        if model.outcome.labels and not model.outcome.grouped:
-            outcome = variables[0].column or variables[0].factor_column
-    names = list(dict.fromkeys(name for variable in variables for name in variable.columns))
+    wording = fitted.wording
+    predictors = model.schema.variables.values()
+    names = [name for variable in (*model.outcome.variables, *predictors) for name in variable.columns]
+    factors = {variable.factor_column for variable in predictors}
+    if wording.equation_column:
+        names.append(wording.equation_column)
+        factors.add(wording.equation_column)
+    outcome = None
+    if wording.predicts_probability and not model.outcome.grouped:
+        (variable,) = model.outcome.variables
+        outcome = variable.column or variable.factor_column
     weights = spec.weighting.frequency_column
-    notes = ["These figures describe the rows themselves, without their weights."] * bool(spec.weights and not weights)
+    notes = []
+    if spec.weights and not weights:
+        notes.append("These figures describe the rows themselves, without their weights.")
     tables = fitted.rows("describing the data").tables
-    return describe_tables(tables, names, weights, outcome, set(filter(None, {*factors, outcome})), notes=notes)
+    categories = set(filter(None, {*factors, outcome}))
+    return describe_tables(tables, list(dict.fromkeys(names)), weights, outcome, categories, notes=notes)
 
 
 def describe_source(
@@ -134,10 +145,10 @@ def describe_source(
 
 def _load_readable(
     source: Source, names: list[str], required: list[str], memory: str | int | None
-) -> tuple[Chunks[Columns], dict[str, str]]:
+) -> tuple[Chunks[DataTable], dict[str, str]]:
     """The columns that can be read, and the reason for each that cannot."""
 
-    def load(some: list[str]) -> Chunks[Columns]:
+    def load(some: list[str]) -> Chunks[DataTable]:
         tables = load_chunks(source, list(dict.fromkeys(some + required)), memory)
         # Files that are streamed show their faults only when they are read.
         tables.reduce(len)
@@ -166,7 +177,7 @@ def _load_readable(
 
 
 def describe_tables(
-    tables: Chunks[Columns],
+    tables: Chunks[DataTable],
     names: Sequence[str],
     weights: str | None = None,
     outcome: str | None = None,
@@ -207,7 +218,7 @@ def _column_table(
     labels: Mapping[str, str],
     levels: Mapping[str, Sequence[str]],
     unreadable: Mapping[str, str],
-) -> Any:
+) -> pd.DataFrame:
     def note(name: str, tally: Tally) -> str | None:
         if tally.infinite:
             return f"Column {name!r} has {tally.infinite:,.0f} infinite values, which its statistics leave out."
@@ -231,28 +242,42 @@ def _column_table(
     )
 
 
-def _counted(keys: Sequence[str], rows: list[tuple[Any, ...]]) -> Any:
-    """From rows of labels, a count, and the total that the count is a share of."""
-    counts, totals = np.array([row[-2:] for row in rows], float).reshape(-1, 2).T
-    labels = {key: [row[index] for row in rows] for index, key in enumerate(keys)}
-    return tidy({**labels, "count": counts.astype(np.int64), "share": counts / np.where(totals > 0, totals, np.nan)})
+class _Frequency(NamedTuple):
+    labels: tuple[str, ...]
+    rows: float
+    out_of: float
 
 
-def _frequency_table(tallies: Mapping[str, Tally], levels: Mapping[str, Sequence[str]]) -> Any:
-    rows: list[tuple[Any, ...]] = []
+def _counted(keys: Sequence[str], frequencies: Sequence[_Frequency]) -> pd.DataFrame:
+    """`keys` name the labels."""
+    counts = np.array([frequency.rows for frequency in frequencies], float)
+    totals = np.array([frequency.out_of or np.nan for frequency in frequencies], float)
+    labels = {key: [frequency.labels[index] for frequency in frequencies] for index, key in enumerate(keys)}
+    return tidy({**labels, "count": counts.astype(np.int64), "share": counts / totals})
+
+
+def _frequency_table(tallies: Mapping[str, Tally], levels: Mapping[str, Sequence[str]]) -> pd.DataFrame:
+    frequencies = []
     for name, order in levels.items():
         counts = Counter[str]()
         for (level, _), count in tallies[name].counts.items():
             counts[level] += count
-        rows += [(name, level, counts[level], tallies[name].present) for level in order]
-    return _counted(("variable", "level"), rows)
+        frequencies += [_Frequency((name, level), counts[level], tallies[name].present) for level in order]
+    return _counted(("variable", "level"), frequencies)
 
 
-def _outcome_table(tallies: Mapping[str, Tally], levels: Mapping[str, Sequence[str]], outcome: str | None) -> Any:
-    rows: list[tuple[Any, ...]] = []
+def _outcome_table(
+    tallies: Mapping[str, Tally], levels: Mapping[str, Sequence[str]], outcome: str | None
+) -> pd.DataFrame:
+    keys = ("variable", "level", "outcome")
+    if outcome is None:
+        return _counted(keys, [])
+    frequencies = []
     for name, order in levels.items():
-        for level in order if outcome is not None and name != outcome else ():
-            counts = {label: tallies[name].counts[level, label] for label in levels[outcome or ""]}
+        if name == outcome:
+            continue
+        for level in order:
+            counts = {label: tallies[name].counts[level, label] for label in levels[outcome]}
             total = sum(counts.values())
-            rows += [(name, level, label, count, total) for label, count in counts.items()]
-    return _counted(("variable", "level", "outcome"), rows)
+            frequencies += [_Frequency((name, level, label), count, total) for label, count in counts.items()]
+    return _counted(keys, frequencies)

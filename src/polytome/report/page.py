@@ -6,15 +6,19 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from importlib.resources import files
-from typing import Any
 
 from jinja2 import Environment
 from markupsafe import Markup
+from matplotlib.figure import Figure
 
 from polytome.errors import PolytomeError
 from polytome.report.tables.html import STYLE, as_html
 from polytome.report.tables.lettering import visible
 from polytome.report.tables.table import Table
+
+_PIXELS_PER_INCH = 100
+_DOTS_PER_INCH = 160
+"""More than are shown, so that a picture stays sharp on a fine screen and in print."""
 
 
 @dataclass(frozen=True)
@@ -25,10 +29,10 @@ class Picture:
     caption: str
 
     @classmethod
-    def of(cls, figure: Any, caption: str) -> "Picture":
+    def of(cls, figure: Figure, caption: str) -> "Picture":
         buffer = io.BytesIO()
-        figure.savefig(buffer, format="png", dpi=160, facecolor="white", metadata={"Software": None})
-        width, height = (round(100 * inches) for inches in figure.get_size_inches())
+        figure.savefig(buffer, format="png", dpi=_DOTS_PER_INCH, facecolor="white", metadata={"Software": None})
+        width, height = (round(_PIXELS_PER_INCH * inches) for inches in figure.get_size_inches())
         return cls(base64.b64encode(buffer.getvalue()).decode(), width, height, caption)
 
 
@@ -51,7 +55,7 @@ def attempt(what: str, make: Callable[[], Iterable[Part]]) -> list[Part]:
 
 
 def render(title: str, formula: str, sections: Mapping[str, Sequence[Part]]) -> str:
-    def shown(value: Any) -> Any:
+    def shown(value: object) -> object:
         return visible(value) if type(value) is str else value
 
     environment = Environment(autoescape=True, trim_blocks=True, finalize=shown)

@@ -2,18 +2,22 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
+
+import numpy as np
+import pandas as pd
 
 from polytome.errors import PolytomeError
 from polytome.inference.coefficients import coefficient_table
 from polytome.inference.diagnostics.measures import MEASURE_LABELS, criteria, headline_measures, overall_test_name
+from polytome.models.base import Model
 from polytome.models.fitted import Fitted
+from polytome.report.estimates import Entry, coefficient_entries, interval_notes
 from polytome.report.tables.numbers import Precision, count_cell, p_cell, percent, statistic_cell
 from polytome.report.tables.table import Cell, Row, Table, heading, labels
-from polytome.report.words import wording
 from polytome.report.words.labels import reference_levels
 
-_MOST_LISTED = 30
+_FIGURES = 6
+"""The estimate, its error, statistic and p-value, and the ends of its interval."""
 _MARKS = {
     "infinite": "inf: the likelihood rises for ever as this coefficient grows, so it has no error or interval.",
     "undetermined": "undetermined: every value fits the data equally well.",
@@ -21,7 +25,7 @@ _MARKS = {
 
 
 def summary_table(
-    fitted: Fitted[Any],
+    fitted: Fitted[Model],
     level: float = 0.95,
     exponentiate: bool = False,
     digits: int | None = None,
@@ -29,19 +33,19 @@ def summary_table(
 ) -> Table:
     frame = coefficient_table(fitted, level, exponentiate, intervals)
     letter = "z" if fitted.variance.df is None else "t"
-    estimate = wording.estimate_name(fitted, exponentiate)
+    estimate = fitted.wording.estimate_name(exponentiate)
     header = labels("", estimate, "Std. error", letter, f"P>|{letter}|", f"[{percent(level)}", "interval]")
     notes = [
         *fitted.notes,
-        *wording.interval_notes(frame),
+        *interval_notes(frame),
         *(text for status, text in _MARKS.items() if (frame["status"] == status).any()),
     ]
-    if exponentiate and None in fitted.model.parameters.terms:
-        notes.append(f"Under {wording.ancillary_name(fitted)!r}, values are not exponentiated.")
+    if exponentiate:
+        notes += [f"Under {name!r}, values are not exponentiated." for name in _ancillary_headings(fitted)]
     return Table(
         (Row(header),),
         tuple(_rows(fitted, frame, Precision.given(digits, 4))),
-        (False, *[True] * 6),
+        (False, *[True] * _FIGURES),
         f"{fitted.model.title}: {fitted.model.specification.formula}",
         tuple(facts(fitted)),
         tuple(_measures(fitted)),
@@ -49,99 +53,69 @@ def summary_table(
     )
 
 
-def _rows(fitted: Fitted[Any], frame: Any, precision: Precision) -> Iterator[Row]:
+def _ancillary_headings(fitted: Fitted[Model]) -> list[str]:
+    """Those over the parameters that belong to no term, such as cut points."""
     parameters = fitted.model.parameters
-    sections: dict[str, list[Any]] = {}
-    figures = frame.assign(unestimable=fitted.variance.cannot_estimate(parameters.loadings)).itertuples()
-    for equation, term, row in zip(parameters.equations, parameters.terms, figures, strict=True):
-        sections.setdefault(_section(fitted, equation, term), []).append(row)
-    for name, rows in sorted(sections.items(), key=lambda item: item[0] == wording.ancillary_name(fitted)):
-        if name:
-            yield heading(name, 7)
-        for row in rows:
-            yield Row((Cell(row.term), *_figures(row, precision)), indent=int(bool(name)))
+    pairs = zip(parameters.terms, parameters.roles, strict=True)
+    return list(dict.fromkeys(role.heading for term, role in pairs if term is None))
 
 
-def _section(fitted: Fitted[Any], equation: str | None, term: str | None) -> str:
-    if equation is None:
-        return wording.ancillary_name(fitted) if term is None else ""
-    if wording.has_two_parts(fitted):
-        return f"{equation}: {wording.equation_name(fitted, equation)}".replace("count: Count", "count")
-    return f"{equation} vs {fitted.model.base}" if fitted.model.base else wording.equation_name(fitted, equation)
+def _rows(fitted: Fitted[Model], coefficients: pd.DataFrame, precision: Precision) -> Iterator[Row]:
+    parameters, wording = fitted.model.parameters, fitted.wording
+    headings = {equation: wording.equation(equation).heading for equation in set(parameters.equations)}
+    unestimable = np.broadcast_to(fitted.variance.cannot_estimate(parameters.loadings), len(coefficients))
+    sections: dict[str, list[Row]] = {}
+    for row, entry in enumerate(coefficient_entries(coefficients)):
+        section = headings[parameters.equations[row]]
+        if parameters.terms[row] is None:
+            section = parameters.roles[row].heading
+        cells = (Cell(parameters.names[row]), *_figures(entry, unestimable[row], precision))
+        sections.setdefault(section, []).append(Row(cells, indent=1 if section else 0))
+    last = _ancillary_headings(fitted)
+    for section in sorted(sections, key=lambda name: name in last):
+        if section:
+            yield heading(section, 1 + _FIGURES)
+        yield from sections[section]
 
 
-def _figures(row: Any, precision: Precision) -> tuple[Cell, ...]:
-    if row.status in ("aliased", "undetermined"):
-        return (Cell(f"({row.status})", span=2), *[Cell()] * 4)
-    error = row.std_error
+def _figures(entry: Entry, unestimable: bool, precision: Precision) -> tuple[Cell, ...]:
+    blanks = [Cell()] * (_FIGURES - 2)
+    if entry.status in ("aliased", "undetermined"):
+        return Cell(f"({entry.status})", span=2), *blanks
+    if entry.status == "infinite":
+        return precision.cell(entry.estimate), Cell("(infinite)"), *blanks
+    error = entry.std_error
     if math.isnan(error):
-        reason = "no error" if row.unestimable else "at bound"
-        mark = Cell("(infinite)" if row.status == "infinite" else f"({reason})")
-        return precision.cell(row.estimate), mark, *[Cell()] * 4
-    ends = precision.interval(row.conf_low, row.conf_high, error)
+        return precision.cell(entry.estimate), Cell("(no error)" if unestimable else "(at bound)"), *blanks
     return (
-        precision.cell(row.estimate, error),
+        precision.cell(entry.estimate, error),
         precision.cell(error),
-        statistic_cell(row.statistic),
-        p_cell(row.p_value),
-        *ends,
+        statistic_cell(entry.statistic),
+        p_cell(entry.p_value),
+        *precision.interval(entry.conf_low, entry.conf_high, error),
     )
 
 
-def _listed(names: tuple[str, ...], joint: str) -> str:
-    if len(names) <= _MOST_LISTED:
-        return joint.join(names)
-    return joint.join([*names[: _MOST_LISTED - 1], f"({len(names) - _MOST_LISTED:,} more)", names[-1]])
+def _observations(fitted: Fitted[Model]) -> str:
+    wording, rows = fitted.wording, fitted.row_counts.used
+    text = f"{count_cell(fitted.nobs).text} {wording.observations}".strip()
+    if fitted.nobs != rows:
+        text += f" in {rows:,} rows"
+    if fitted.people != fitted.nobs:
+        text += f", which count {count_cell(fitted.people).text} {wording.people}"
+    return text
 
 
-def _outcome_facts(fitted: Fitted[Any]) -> Iterator[tuple[str, str]]:
-    model, reading = fitted.model, wording.reading(fitted)
-    name = wording.outcome_name(fitted, labelled=False)
-    name += f" ({fitted.labels[name]})" if fitted.labels.get(name, name) != name else ""
-    if reading == "choice":
-        yield "Outcome", name
-        yield "Alternatives", _listed(model.outcomes, ", ")
-    elif reading == "successes":
-        yield "Outcome", f"{name}, successes out of {model.outcome.trials}"
-    elif model.outcomes:
-        yield "Outcome", f"{name}: {_listed(model.outcomes, ' < ' if reading == 'ordinal' else ', ')}"
-    else:
-        yield "Outcome", name
-    if model.base is not None:
-        yield "Base alternative" if reading == "choice" else "Base outcome", model.base
-    if reading == "binary":
-        yield "Event", f"{model.outcome.labels[1]} (against {model.outcome.labels[0]})"
-    if reading == "ordinal":
-        yield "Direction", "a positive coefficient favours higher outcomes"
-    if size := getattr(getattr(model, "family", None), "size", None):
-        yield "Dispersion", f"size fixed at {size:g} (alpha = {1 / size:.4g})"
-    if reading != "choice":
-        return
-    if nests := model.options.nests:
-        yield "Nests", "; ".join(f"{nest}: {', '.join(map(str, members))}" for nest, members in nests.items())
-    if random := model.options.random:
-        yield "Random terms", ", ".join(f"{term} ({kind})" for term, kind in random.items())
-    for option in ("panel", "draws"):
-        if value := getattr(model.options, option):
-            yield option.capitalize(), str(value)
-
-
-def facts(fitted: Fitted[Any]) -> Iterator[tuple[str, str]]:
+def facts(fitted: Fitted[Model]) -> Iterator[tuple[str, str]]:
     """What was fitted to which rows, and how."""
     spec, row_counts, schema = fitted.model.specification, fitted.row_counts, fitted.model.schema
-    yield from _outcome_facts(fitted)
+    yield from fitted.wording.facts.items()
     if references := reference_levels(fitted):
         yield "Reference levels", ", ".join(f"{name} = {level}" for name, level in references.items())
     columns = dict.fromkeys(column for variable in schema.variables.values() for column in variable.columns)
     if labelled := [f"{name} = {fitted.labels[name]}" for name in columns if fitted.labels.get(name, name) != name]:
         yield "Variables", "; ".join(labelled)
-    size = count_cell(fitted.nobs).text + " choice sets" * (wording.reading(fitted) == "choice")
-    size += f" in {row_counts.used:,} rows" * (fitted.nobs != row_counts.used)
-    if fitted.people != fitted.nobs:
-        size += (
-            f", which count {count_cell(fitted.people).text} {'trials' if fitted.model.outcome.trials else 'people'}"
-        )
-    yield "Observations", size
+    yield "Observations", _observations(fitted)
     if spec.subset:
         yield fitted.variance.subset_name, spec.subset
     if dropped := row_counts.dropped():
@@ -150,9 +124,10 @@ def facts(fitted: Fitted[Any]) -> Iterator[tuple[str, str]]:
         yield "" if index else "Reading", note
     if spec.weights:
         yield "Weights", f"{spec.weighting}, total {count_cell(row_counts.weight).text}"
-    for role in ("exposure", "offset"):
-        if column := getattr(spec, role):
-            yield role.capitalize(), column
+    if spec.exposure:
+        yield "Exposure", spec.exposure
+    if spec.offset:
+        yield "Offset", spec.offset
     if spec.penalty:
         yield "Penalty", "Firth"
     yield "Standard errors", fitted.variance.description
@@ -172,7 +147,7 @@ def measure_name(key: str, pseudo: bool) -> str:
     return MEASURE_LABELS[key].replace("-likelihood", " pseudo-likelihood" if pseudo else "-likelihood")
 
 
-def known_measures(fitted: Fitted[Any]) -> dict[str, float]:
+def known_measures(fitted: Fitted[Model]) -> dict[str, float]:
     """A fit that has been parted from its rows may not know its null model, and still prints."""
     try:
         return headline_measures(fitted)
@@ -180,7 +155,7 @@ def known_measures(fitted: Fitted[Any]) -> dict[str, float]:
         return {"nobs": fitted.nobs, "parameters": fitted.rank, "loglik": fitted.loglik, **criteria(fitted)}
 
 
-def _measures(fitted: Fitted[Any]) -> Iterator[tuple[str, Cell]]:
+def _measures(fitted: Fitted[Model]) -> Iterator[tuple[str, Cell]]:
     found = {key: value for key, value in known_measures(fitted).items() if not math.isnan(value)}
     pseudo = fitted.weighting.by_sampling
     first = ("r_squared", "adj_r_squared", "sigma") if "sigma" in found else ("loglik", "null_loglik", "mcfadden")

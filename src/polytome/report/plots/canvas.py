@@ -4,11 +4,15 @@ import io
 import math
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 import matplotlib as mpl
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.container import BarContainer
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from matplotlib.typing import LineStyleType
 
 from polytome.errors import LimitError
 from polytome.report.tables.lettering import visible, wrap
@@ -17,10 +21,17 @@ from polytome.report.tables.lettering import visible, wrap
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#000000", "#CC79A7", "#E69F00", "#56B4E9")
 GREY = "#666666"
 _MARKERS = "os^DvPX<>*hp"
-_DASHES = ("-", "--", "-.", ":", (0, (5, 1.5, 1, 1.5, 1, 1.5)), (0, (8, 2)))
+_DASHES: tuple[LineStyleType, ...] = ("-", "--", "-.", ":", (0, (5, 1.5, 1, 1.5, 1, 1.5)), (0, (8, 2)))
 MOST_SERIES = len(_MARKERS)
 MOST_PANELS = 36
+_MOST_ACROSS = 4
+_PANELS_ACROSS = {1: 1, 2: 2, 3: 3, 4: 2, 5: 3, 6: 3, 9: 3}
+"""For these numbers of panels, fewer columns fill the grid better."""
+_FEW_PANELS = 4
 SIZE = 9
+LETTER = 0.07
+LINE = 0.15
+"""The width of a letter and the height of a line of text of that size, in inches."""
 _CJK_FONTS = (
     "Noto Sans CJK JP",
     "Noto Sans CJK SC",
@@ -29,6 +40,8 @@ _CJK_FONTS = (
     "Malgun Gothic",
     "Arial Unicode MS",
 )
+
+T = TypeVar("T")
 
 
 class Plot(Figure):
@@ -55,7 +68,7 @@ def marks(index: int) -> dict[str, Any]:
     return {"color": colour(index), "marker": _MARKERS[index % len(_MARKERS)], "markersize": 4.5}
 
 
-def dashes(index: int) -> Any:
+def dashes(index: int) -> LineStyleType:
     return _DASHES[index % len(_DASHES)]
 
 
@@ -85,19 +98,33 @@ def length_of(texts: Sequence[str]) -> int:
     return max((len(line) for text in texts for line in text.split("\n")), default=0)
 
 
+def for_panels(count: int, one: T, few: T, many: T) -> T:
+    """The size that suits so many panels."""
+    if count == 1:
+        return one
+    return few if count <= _FEW_PANELS else many
+
+
+def write_at_edge(axes: Axes, place: float, text: str, left: bool, size: float, ink: str = "black") -> None:
+    """Words for what has no place on the horizontal axis."""
+    x, side = (0.01, "left") if left else (0.99, "right")
+    axes.text(x, place, text, color=ink, transform=axes.get_yaxis_transform(), ha=side, va="center", **plain(size))
+
+
 def panel_grid(
     titles: Sequence[str],
     size: tuple[float, float],
     margin: tuple[float, float] = (0.7, 0.6),
     share: tuple[bool, bool] = (True, True),
-) -> tuple[Plot, list[Any]]:
+) -> tuple[Plot, list[Axes]]:
     """A panel for each title. `size` is that of one panel and `margin` what labels need besides, in inches."""
     if (count := len(titles)) > MOST_PANELS:
         raise LimitError(f"The plot would have {count:,} panels, and the limit is {MOST_PANELS}. Choose `outcomes`.")
-    columns = count if count <= 3 else 2 if count == 4 else 3 if count in (5, 6, 9) else 4
+    columns = _PANELS_ACROSS.get(count, _MOST_ACROSS)
     rows = math.ceil(count / columns)
     headings = [folded(title, int(size[0] * 10.5)) for title in titles]
-    height = rows * (size[1] + 0.17 * height_of(headings) * any(titles))
+    title_lines = height_of(headings) if any(titles) else 0
+    height = rows * (size[1] + 0.17 * title_lines)
     figure = Plot(figsize=(columns * size[0] + margin[0], height + margin[1]))
     figure.set_layout_engine("constrained", w_pad=0.08, h_pad=0.06)
     grid = list(figure.subplots(rows, columns, sharex=share[0], sharey=share[1], squeeze=False).flat)
@@ -123,7 +150,7 @@ def name_axes(figure: Plot, x: str = "", y: str = "") -> None:
         (alone.set_ylabel if alone else figure.supylabel)(folded(y, int(height * 10)), **plain())
 
 
-def add_legend(figure: Plot, handles: Sequence[Any], names: Sequence[str], title: str = "") -> None:
+def add_legend(figure: Plot, handles: Sequence[Artist | BarContainer], names: Sequence[str], title: str = "") -> None:
     """A legend on the right, for which the figure grows."""
     texts, heading = [folded(name, 26) for name in names], folded(title, 28)
     # Matplotlib would leave out a name that starts with an underscore, so the names go in afterwards.
@@ -134,14 +161,14 @@ def add_legend(figure: Plot, handles: Sequence[Any], names: Sequence[str], title
     legend.get_title().set(**plain(), fontweight="bold")
     width, height = figure.get_size_inches()
     needed = sum(0.16 * height_of([text]) + 0.07 for text in [*texts, heading]) + 0.3
-    figure.set_size_inches(width + 0.75 + 0.07 * length_of([*texts, heading]), max(height, needed))
+    figure.set_size_inches(width + 0.75 + LETTER * length_of([*texts, heading]), max(height, needed))
 
 
 def round_ticks(most: int) -> MaxNLocator:
     return MaxNLocator(most, steps=[1, 2, 5, 10])
 
 
-def number_axis(axes: Any, ratio: bool = False, ticks: int = 5) -> None:
+def number_axis(axes: Axes, ratio: bool = False, ticks: int = 5) -> None:
     """Few and plain figures along the bottom. Ratios go on a log scale. Call it once the data are drawn."""
     axis = axes.xaxis
     if ratio:

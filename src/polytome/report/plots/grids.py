@@ -1,6 +1,6 @@
 """The values of a predictor at which predictions are plotted."""
 
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -8,13 +8,16 @@ from polytome.chunks.quantiles import Weighted, value_range
 from polytome.design.sample import column_numbers
 from polytome.errors import LimitError
 from polytome.inference.effects.variables import Variable, binary_columns, predictor_columns, predictor_named
+from polytome.models.base import Model
 from polytome.models.fitted import Fitted
-from polytome.report.plots.estimates import MOST_LINES
+from polytome.report.plots.forest import MOST_LINES
 
 _POINTS = 31
 
 
-def prediction_grid(fitted: Fitted[Any], wanted: str, values: Any) -> tuple[str, list[Any], bool]:
+def prediction_grid(
+    fitted: Fitted[Model], wanted: str, values: Iterable[object] | None
+) -> tuple[str, list[object], bool]:
     """The column as the model spells it, its values, and whether they are categories. A quantity spans its range."""
     model = fitted.model
     name = predictor_named(model, wanted, "x", predictor_columns(model))

@@ -10,13 +10,18 @@ from matplotlib.lines import Line2D
 
 from polytome.errors import LimitError, OptionError, suggestion
 from polytome.inference.coefficients import contrast_table
+from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.report.estimates import Estimates, Line
 from polytome.report.plots import canvas
-from polytome.report.plots.estimates import line_names, name_lines
+from polytome.report.plots.forest import line_names, name_lines
 from polytome.report.words.labels import Namer
 
 MOST_OUTCOMES = 26
+"""One for each letter."""
+_MOST_WITH_BOLD_LINKS = 6
+_LARGEST_LOG = 200
+"""A log axis overflows not far beyond this."""
 
 
 def symbols(outcomes: Sequence[str]) -> list[str]:
@@ -35,18 +40,26 @@ def _steps(lines: Sequence[Line], per: Mapping[str, float]) -> list[float]:
     return [per.get(line.name, 1) for line in lines]
 
 
+def _why_not_drawn(status: str, log: float) -> str:
+    if status == "ok":
+        return "off the scale"
+    if math.isinf(log):
+        return "0" if log < 0 else "∞"
+    return status
+
+
 def odds_plot(
-    model: Estimates, lines: Sequence[Line], namer: Namer, level: float, per: Mapping[str, float]
+    fitted: Fitted[Model], model: Estimates, lines: Sequence[Line], namer: Namer, level: float, per: Mapping[str, float]
 ) -> canvas.Plot:
-    fitted: Fitted[Any] = model.fitted  # type: ignore[assignment]
     outcomes, base, steps = fitted.model.outcomes, fitted.model.base, _steps(lines, per)
     if len(outcomes) > MOST_OUTCOMES:
         raise LimitError(f"An odds plot shows at most {MOST_OUTCOMES} outcomes, not {len(outcomes):,}. Use plot_coef.")
-    names = [name + f"\nper {s:g}" * (s != 1) for name, s in zip(line_names(lines, namer), steps, strict=True)]
+    named = zip(line_names(lines, namer), steps, strict=True)
+    names = [name if step == 1 else f"{name}\nper {step:g}" for name, step in named]
     contrasts = contrast_table(fitted, level)
     alike = dict(list(contrasts[contrasts["p_value"] >= 1 - level].groupby("term")))
-    pitch = max(0.15 * canvas.height_of(names) + 0.1, 0.3 + 0.13 * len(outcomes))
-    margin = (0.07 * canvas.length_of(names) + 0.3, 0.9)
+    pitch = max(canvas.LINE * canvas.height_of(names) + 0.1, 0.3 + 0.13 * len(outcomes))
+    margin = (canvas.LETTER * canvas.length_of(names) + 0.3, 0.9)
     figure, (axes,) = canvas.panel_grid([""], (4.8, pitch * len(lines)), margin)
     shifts, letters = (np.arange(len(outcomes)) - (len(outcomes) - 1) / 2) * 0.85 / len(outcomes), symbols(outcomes)
     for place, (line, step) in enumerate(zip(lines, steps, strict=True)):
@@ -54,21 +67,19 @@ def odds_plot(
         points = {}
         for index, (name, log) in enumerate(zip(outcomes, logs, strict=True)):
             y = place + shifts[index]
-            if abs(log) < 200:
+            if abs(log) < _LARGEST_LOG:
                 points[name] = (math.exp(log), y)
                 axes.plot(*points[name], "o", markersize=11, color="white", markeredgecolor=canvas.colour(index))
                 axes.text(*points[name], letters[index], ha="center", va="center_baseline", **canvas.plain(7))
                 continue
-            status, left = model.columns[name][line].status, log < 0
-            word = "off the scale" if status == "ok" else ("0" if left else "∞") if math.isinf(log) else status
-            where = {"transform": axes.get_yaxis_transform(), "ha": "left" if left else "right", "va": "center"}
-            axes.text(0.01 if left else 0.99, y, f"{letters[index]}: {word}", **where, **canvas.plain(7))
+            words = _why_not_drawn(model.columns[name][line].status, log)
+            canvas.write_at_edge(axes, y, f"{letters[index]}: {words}", log < 0, 7)
         if (pairs := alike.get(model.aliases[line][0])) is not None:
             both = zip(pairs["outcome"], pairs["versus"], strict=True)
             segments = [(points[a], points[b]) for a, b in both if a in points and b in points]
-            thin = len(outcomes) > 6
-            style = {"color": canvas.GREY, "linewidth": 0.4 if thin else 1.0, "alpha": 0.6 if thin else 1.0}
-            axes.add_collection(LineCollection(segments, zorder=1.5, **style))
+            thin = len(outcomes) > _MOST_WITH_BOLD_LINKS
+            width, alpha = (0.4, 0.6) if thin else (1.0, 1.0)
+            axes.add_collection(LineCollection(segments, zorder=1.5, color=canvas.GREY, linewidth=width, alpha=alpha))
     axes.axvline(1, color=canvas.GREY, linewidth=0.8, linestyle=":", zorder=1)
     canvas.number_axis(axes, True, 6)
     name_lines([axes], names)

@@ -6,25 +6,26 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
+from polytome.design.schema import INTERCEPT
 from polytome.errors import OptionError
-from polytome.inference.coefficients import multinomial_model
 from polytome.inference.effects.results import curves, marginal_effects
+from polytome.models.base import Model
 from polytome.models.fitted import Fitted
-from polytome.report.estimates import Estimates, Line, arrange, from_fit, from_frame, namer_for
-from polytome.report.plots.estimates import forest_plot
-from polytome.report.plots.fit import calibration_plot, rootogram_plot
+from polytome.report.arrange import arrange, namer_for
+from polytome.report.estimates import Estimates, Line, from_fit, from_frame
+from polytome.report.plots.calibration import calibration_plot, rootogram_plot
+from polytome.report.plots.forest import forest_plot
 from polytome.report.plots.grids import prediction_grid
 from polytome.report.plots.odds import odds_plot
 from polytome.report.plots.predictions import prediction_plot
 from polytome.report.tables.numbers import percent
-from polytome.report.words import wording
 
 Names = str | Sequence[str] | None
 Outcomes = str | Sequence[object] | None
 
 
 def plot_coef(
-    fitted: Fitted[Any],
+    fitted: Fitted[Model],
     terms: Names = None,
     *,
     omit: Names = None,
@@ -39,14 +40,14 @@ def plot_coef(
         raise OptionError(
             "Cut points and dispersions are not ratios. Leave them out of `terms`, or do not exponentiate."
         )
-    against = f" against {fitted.model.base}" if wording.reading(fitted) == "nominal" else ""
-    scale = f"{wording.estimate_name(fitted, exponentiate)}{against}, with {percent(level)} interval"
+    against = f" against {fitted.model.base}" if fitted.wording.side_by_side and fitted.model.base else ""
+    scale = f"{fitted.wording.estimate_name(exponentiate)}{against}, with {percent(level)} interval"
     return forest_plot(model, lines, namer_for([model], rename), scale, exponentiate, outcomes)
 
 
 def plot_effects(
-    fitted: Fitted[Any],
-    variables: Any = None,
+    fitted: Fitted[Model],
+    variables: Names | pd.DataFrame = None,
     *,
     rename: Mapping[str, str] | None = None,
     outcomes: Outcomes = None,
@@ -58,13 +59,13 @@ def plot_effects(
     elif options:
         raise OptionError(f"The effects are already computed, so {next(iter(options))} cannot apply. Leave it out.")
     model = from_frame(variables, level)
-    quantity = wording.quantity_name(fitted, model.about.get("quantity"))
+    quantity = fitted.wording.quantity(model.about.get("quantity"))
     scale = f"{model.title} on the {quantity}, with {percent(level)} interval"
     return forest_plot(model, arrange([model], rename=rename), namer_for([model], rename), scale, False, outcomes)
 
 
 def plot_predictions(
-    fitted: Fitted[Any],
+    fitted: Fitted[Model],
     x: str,
     by: str | None = None,
     *,
@@ -90,7 +91,7 @@ def plot_predictions(
 
 
 def plot_odds(
-    fitted: Fitted[Any],
+    fitted: Fitted[Model],
     terms: Names = None,
     *,
     omit: Names = None,
@@ -98,13 +99,14 @@ def plot_odds(
     per: Mapping[str, float] | None = None,
     level: float = 0.95,
 ) -> Figure:
-    multinomial_model(fitted, "plot_odds")
+    fitted.model.require("plot_odds", "multinomial models")
     model = from_fit(fitted, level, False)
-    return odds_plot(model, _plotted(model, terms, omit, rename), namer_for([model], rename), level, per or {})
+    lines = _plotted(model, terms, omit, rename)
+    return odds_plot(fitted, model, lines, namer_for([model], rename), level, per or {})
 
 
 def plot_fit(
-    fitted: Fitted[Any],
+    fitted: Fitted[Model],
     kind: str | None = None,
     *,
     groups: int = 10,
@@ -112,14 +114,13 @@ def plot_fit(
     outcomes: Outcomes = None,
     level: float = 0.95,
 ) -> Figure:
-    kind = kind or ("rootogram" if wording.is_count(fitted) else "calibration")
+    kind = kind or ("rootogram" if "rootogram" in fitted.model.offers else "calibration")
     if kind == "rootogram":
         return rootogram_plot(fitted, top)
     return calibration_plot(fitted, groups, level, outcomes)
 
 
 def _plotted(model: Estimates, terms: Names, omit: Names, rename: Mapping[str, str] | None) -> list[Line]:
-
     lines = arrange([model], terms, omit, rename)
-    slopes = [line for line in lines if not line.ancillary and line.term != "Intercept"]
+    slopes = [line for line in lines if not line.ancillary and line.term != INTERCEPT]
     return slopes if terms is None and slopes else lines

@@ -1,25 +1,29 @@
 """Predicted probabilities or means along one predictor."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
+from polytome.arrays import Floats
 from polytome.data.columns import label_of
 from polytome.errors import LimitError
+from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.report.plots import canvas
-from polytome.report.plots.estimates import chosen, name_lines
+from polytome.report.plots.forest import chosen, name_lines
 from polytome.report.tables.numbers import percent
-from polytome.report.words import wording
 
+_MOST_POINTS = 3
 _MOST_CURVES = 6
-"""More outcomes than this get a panel each."""
+"""More outcomes than these get a panel each."""
 
 
 def prediction_plot(
-    fitted: Fitted[Any],
-    frame: Any,
+    fitted: Fitted[Model],
+    frame: pd.DataFrame,
     x: str,
     by: str | None,
     discrete: bool,
@@ -36,15 +40,15 @@ def prediction_plot(
             f"{by!r} has {len(groups):,} values, and a plot tells at most {canvas.MOST_SERIES} apart. "
             f"Choose some, as in at={{{by!r}: [...]}}."
         )
-    together = not by and 1 < len(shown) <= (3 if discrete else _MOST_CURVES)
+    together = not by and 1 < len(shown) <= (_MOST_POINTS if discrete else _MOST_CURVES)
     titles, series = ([""], shown) if together else (shown, groups)
     ticks = list(dict.fromkeys(map(label_of, frame["value"]))) if discrete else []
     names = [canvas.folded(tick, 30) for tick in ticks]
-    width, height = (4.6, 3.3) if len(titles) == 1 else (2.4, 2.3) if len(titles) <= 4 else (2.1, 1.7)
+    width, height = canvas.for_panels(len(titles), one=(4.6, 3.3), few=(2.4, 2.3), many=(2.1, 1.7))
     if discrete:
-        height = len(ticks) * max(0.15 * canvas.height_of(names) + 0.1, 0.11 * len(series) + 0.14) + 0.2
-    figure, panels = canvas.panel_grid(titles, (width, height), (0.7 + 0.07 * canvas.length_of(names), 0.7))
-    handles: list[Any] = []
+        height = len(ticks) * max(canvas.LINE * canvas.height_of(names) + 0.1, 0.11 * len(series) + 0.14) + 0.2
+    figure, panels = canvas.panel_grid(titles, (width, height), (0.7 + canvas.LETTER * canvas.length_of(names), 0.7))
+    handles: list[Line2D] = []
     for axes, title in zip(panels, titles, strict=True):
         handles = []
         for index, name in enumerate(series):
@@ -54,36 +58,35 @@ def prediction_plot(
                 handles.append(_points(axes, [ticks.index(label_of(v)) + shift for v in part["value"]], part, index))
             else:
                 handles.append(_curve(axes, part.sort_values("value"), index, marked=len(series) > 1))
-    response = f"Predicted {wording.response_name(fitted)}, with {percent(level)} interval"
-    chances = bool(fitted.model.outcomes) or wording.reading(fitted) in ("binary", "successes")
+    response = f"Predicted {fitted.wording.prediction}, with {percent(level)} interval"
+    wording = fitted.wording
     if discrete:
         name_lines(panels, names)
         canvas.number_axis(panels[0], ticks=6 if len(panels) == 1 else 4)
-        canvas.name_axes(figure, response, fitted.labels.get(x, x) + whose)
+        canvas.name_axes(figure, response, wording.label(x) + whose)
     else:
         panels[0].xaxis.set_major_locator(canvas.round_ticks(6 if len(panels) == 1 else 4))
-        canvas.name_axes(figure, fitted.labels.get(x, x) + whose, response)
-    if chances:
+        canvas.name_axes(figure, wording.label(x) + whose, response)
+    if wording.predicts_probability:
         top = min((panels[0].get_xlim() if discrete else panels[0].get_ylim())[1], 1.0)
         (panels[0].set_xlim if discrete else panels[0].set_ylim)(0, top)
     if len(series) > 1:
-        what = getattr(getattr(fitted.model, "options", None), "alternative", None) or wording.outcome_name(fitted)
-        canvas.add_legend(figure, handles, series, fitted.labels.get(by, by) if by else what)
+        canvas.add_legend(figure, handles, series, wording.label(by) if by else wording.outcomes_heading)
     return figure
 
 
-def _finite(part: Any) -> Any:
+def _finite(part: pd.DataFrame) -> Floats:
     values = part[["estimate", "conf_low", "conf_high"]].to_numpy(float).T
     return np.where(np.isfinite(values), values, np.nan)
 
 
-def _points(axes: Any, places: list[float], part: Any, index: int) -> Any:
+def _points(axes: Axes, places: list[float], part: pd.DataFrame, index: int) -> Line2D:
     estimate, low, high = _finite(part)
     axes.hlines(places, low, high, color=canvas.colour(index), linewidth=1.3)
     return axes.plot(estimate, places, linestyle="", clip_on=False, **canvas.marks(index))[0]
 
 
-def _curve(axes: Any, part: Any, index: int, marked: bool) -> Any:
+def _curve(axes: Axes, part: pd.DataFrame, index: int, marked: bool) -> Line2D:
     along, (estimate, low, high) = part["value"].to_numpy(float), _finite(part)
     axes.fill_between(along, low, high, color=canvas.colour(index), alpha=0.15, linewidth=0)
     axes.grid(axis="y", color="#e8e8e8", linewidth=0.6)

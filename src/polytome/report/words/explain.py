@@ -7,31 +7,38 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from polytome.data.console import printable
 from polytome.design.schema import INTERCEPT, CodedTerm, Part
 from polytome.families.roles import Role
-from polytome.families.two_part import TwoPart
+from polytome.families.scales import Scale
 from polytome.formula.expressions import Expression, function_name
 from polytome.inference.coefficients import parameter_labels
+from polytome.models.base import Model
 from polytome.models.fitted import Fitted
-from polytome.models.rowwise.model import RowModel
+from polytome.models.wording import Equation, Wording
+from polytome.report.estimates import Entry, coefficient_entries
 from polytome.report.tables.lettering import visible
-from polytome.report.words.scales import Scale, scale_of, spoken
 
 CAUTION = "Each sentence holds the other terms fixed. These are associations, and do not by themselves show cause."
 _DOUBLINGS = {"log": math.log(2), "log1p": math.log(2), "log2": 1.0, "log10": math.log10(2)}
+_ORIGINS = {"log": "1", "log2": "1", "log10": "1", "center": "at its mean", "scale": "at its mean"}
+"""Where a column is when this function of it is zero."""
 _MOST_CONDITIONS = 4
+_MOST_DROPPED = 3
+_DIGITS = range(3, 13)
+_WIDTH = 100
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Explanation:
     """It prints as paragraphs, and iterates over the sentences."""
 
-    frame: Any
+    frame: pd.DataFrame
     """`equation`, `term` and `sentence`, a row for each row of `coef`."""
     labels: Sequence[str]
 
@@ -43,8 +50,8 @@ class Explanation:
 
     def __repr__(self) -> str:
         paragraphs = [f"{label}: {sentence}" for label, sentence in zip(self.labels, self, strict=True)]
-        lines = [textwrap.fill(printable(visible(text)), 100, subsequent_indent="    ") for text in paragraphs]
-        return "\n".join([*lines, "", textwrap.fill(CAUTION, 100)])
+        lines = [textwrap.fill(printable(visible(text)), _WIDTH, subsequent_indent="    ") for text in paragraphs]
+        return "\n".join([*lines, "", textwrap.fill(CAUTION, _WIDTH)])
 
     def _repr_html_(self) -> str:
         pairs = zip(self.labels, self, strict=True)
@@ -66,51 +73,61 @@ class _Reading(NamedTuple):
     conditions: list[str]
     instead: str | None = None
     """Why it cannot be read alone."""
+    dropped: tuple[str, ...] = ()
+    """The aliased columns whose association it takes up."""
 
 
-def explain(fitted: Fitted[Any], coefficients: Any, level: float) -> Explanation:
+def explain(fitted: Fitted[Model], coefficients: pd.DataFrame, level: float) -> Explanation:
     """`coefficients` is the table of `coef` at this level, not exponentiated."""
-    model = fitted.model
-    parameters, rowwise = model.parameters, isinstance(model, RowModel)
+    model, wording = fitted.model, fitted.wording
+    parameters = model.parameters
+    equations = {name: wording.equation(name) for name in set(parameters.equations)}
     readings = [_readings(fitted, part) for part in model.schema.parts]
-    absorbed: dict[str, list[str]] = {}
-    for dropped, others in model.design.basis.aliased.items() if rowwise else ():
-        for other in others:
-            absorbed.setdefault(model.schema.names[other], []).append(repr(model.schema.names[dropped]))
     sentences = []
-    rows = zip(coefficients.itertuples(), parameters.equations, parameters.terms, parameters.roles, strict=True)
-    for row, equation, term, role in rows:
-        if term is None:
-            sentences.append(_ancillary(row, level, role))
+    for row, entry in enumerate(coefficient_entries(coefficients)):
+        name, role = parameters.names[row], parameters.roles[row]
+        if parameters.terms[row] is None:
+            sentences.append(_ancillary(entry, level, role))
             continue
-        part = int(rowwise and isinstance(model.family, TwoPart) and equation == "zero")
-        reading = next((found[row.term] for found in readings[part:] if row.term in found), None)
-        reading = reading or _Reading([_Step(f"a one-unit increase in {row.term}")], [])
-        reading = reading if rowwise else _of_choices(fitted, reading, equation, term)
-        reading = reading._replace(instead=role.caveat or reading.instead)
-        sentence = _sentence(row, reading, scale_of(fitted, equation), level)
-        if row.status == "ok" and row.term in absorbed:
-            sentence += f" It cannot be told apart from the dropped {', '.join(absorbed[row.term][:3])}."
+        equation = equations[parameters.equations[row]]
+        reading = _in_equation(name, equation, readings, wording)
+        sentence = _sentence(entry, reading._replace(instead=role.caveat or reading.instead), equation.scale, level)
+        if entry.status == "ok" and reading.dropped:
+            sentence += f" It cannot be told apart from the dropped {', '.join(reading.dropped[:_MOST_DROPPED])}."
         sentences.append(sentence)
     return Explanation(coefficients[["equation", "term"]].assign(sentence=sentences), parameter_labels(parameters))
 
 
-def _of_choices(fitted: Fitted[Any], reading: _Reading, equation: str | None, term: str) -> _Reading:
-    if equation is None:
+def _in_equation(name: str, equation: Equation, readings: list[dict[str, _Reading]], wording: Wording) -> _Reading:
+    """`readings` has those of each part of the formula."""
+    if name == INTERCEPT and equation.baseline:
+        return _Reading([], [equation.baseline])
+    plain = _Reading([_Step(f"a one-unit increase in {name}")], [])
+    reading = next((part[name] for part in readings[equation.part :] if name in part), plain)
+    if not (equation.name and wording.equation_column):
         return reading
-    if term == INTERCEPT:
-        return _Reading([], ["the attributes are equal, and the chooser's traits are 0 or at their reference levels"])
-    # The equation already names the alternative.
-    named = f"{spoken(fitted, fitted.model.options.alternative)} is "
-    return reading._replace(conditions=[text for text in reading.conditions if not text.startswith(named)])
+    # The equation already says which level of this column is meant.
+    said = f"{wording.spoken(wording.equation_column)} is "
+    return reading._replace(conditions=[text for text in reading.conditions if not text.startswith(said)])
 
 
-def _readings(fitted: Fitted[Any], part: Part) -> dict[str, _Reading]:
+def _dropped_for(model: Model) -> dict[int, tuple[str, ...]]:
+    """For each feature, the quoted names of the aliased columns that are combinations of it."""
+    found: dict[int, tuple[str, ...]] = {}
+    for dropped, kept in model.design.basis.aliased.items():
+        for feature in kept:
+            found[feature] = (*found.get(feature, ()), repr(model.schema.names[dropped]))
+    return found
+
+
+def _readings(fitted: Fitted[Model], part: Part) -> dict[str, _Reading]:
     """By the name of each of the part's columns."""
     schema, spec = fitted.model.schema, fitted.model.specification
     variables = list(dict.fromkeys(variable for term in part.terms for variable in term.variables))
     offset = ["the offset is 0"] if spec.offset and part is schema.parts[0] else []
-    readings = {INTERCEPT: _Reading([], _origins(fitted, variables) + offset)}
+    dropped = _dropped_for(fitted.model)
+    constant = part.features[0] if part.intercept else 0
+    readings = {INTERCEPT: _Reading([], _origins(fitted, variables) + offset, dropped=dropped.get(constant, ()))}
     for term in part.terms:
         # A factor with a column for every level picks rows out, and compares nothing.
         coded = zip(term.variables, term.choices, strict=True)
@@ -129,11 +146,11 @@ def _readings(fitted: Fitted[Any], part: Part) -> dict[str, _Reading]:
                 if v not in compared
             ]
             steps = [_step(fitted, variable, picks[variable]) for variable in compared]
-            readings[schema.names[feature]] = _Reading(steps, within + held, instead)
+            readings[schema.names[feature]] = _Reading(steps, within + held, instead, dropped.get(feature, ()))
     return readings
 
 
-def _entangled(fitted: Fitted[Any], term: CodedTerm, variables: list[Expression]) -> str | None:
+def _entangled(fitted: Fitted[Model], term: CodedTerm, variables: list[Expression]) -> str | None:
     """A column that enters through several columns of the design cannot move one of them alone."""
     for variable in term.variables:
         partners = [v for v in variables if v != variable and set(v.columns) & set(variable.columns)]
@@ -141,44 +158,45 @@ def _entangled(fitted: Fitted[Any], term: CodedTerm, variables: list[Expression]
             column = next(c for c in variable.columns if not partners or c in partners[0].columns)
             pieces = " and ".join(v.name for v in variables if v == variable or v in partners)
             return (
-                f"{spoken(fitted, column)} enters through {pieces}, whose parts move together, so this one has no "
-                f"meaning alone. See marginal_effects({column!r}) or plot_predictions({column!r})."
+                f"{fitted.wording.spoken(column)} enters through {pieces}, whose parts move together, so this one "
+                f"has no meaning alone. See marginal_effects({column!r}) or plot_predictions({column!r})."
             )
     return None
 
 
-def _subject(fitted: Fitted[Any], variable: Expression) -> str:
-    return spoken(fitted, variable.factor_column or variable.name)
+def _subject(fitted: Fitted[Model], variable: Expression) -> str:
+    return fitted.wording.spoken(variable.factor_column or variable.name)
 
 
-def _transform(fitted: Fitted[Any], variable: Expression) -> tuple[str, str]:
+def _transform(fitted: Fitted[Model], variable: Expression) -> tuple[str, str]:
     """The function and the column, where the variable is a function of one plain column."""
     match variable.tree:
         case ast.Call(args=[ast.Name(id=column)], keywords=[]) as call:
-            return function_name(call), spoken(fitted, column)
+            return function_name(call), fitted.wording.spoken(column)
     return "", ""
 
 
-def _step(fitted: Fitted[Any], variable: Expression, pick: int) -> _Step:
+def _step(fitted: Fitted[Model], variable: Expression, pick: int) -> _Step:
     subject = _subject(fitted, variable)
     if levels := fitted.model.schema.levels.get(variable.name):
         return _Step(f"{subject} being {levels[pick]!r} rather than {levels[0]!r}")
     function, column = _transform(fitted, variable)
     if function in _DOUBLINGS:
-        return _Step(f"a doubling of {'1 + ' * (function == 'log1p')}{column}", _DOUBLINGS[function])
+        doubled = f"1 + {column}" if function == "log1p" else column
+        return _Step(f"a doubling of {doubled}", _DOUBLINGS[function])
     if function == "scale":
         return _Step(f"an increase of one standard deviation in {column}")
     return _Step(f"a one-unit increase in {column if function == 'center' else subject}")
 
 
-def _origins(fitted: Fitted[Any], variables: list[Expression]) -> list[str]:
+def _origins(fitted: Fitted[Model], variables: list[Expression]) -> list[str]:
     """Where each variable's columns are zero."""
     if len(variables) > _MOST_CONDITIONS:
         return ["every other numeric term is 0 and every other factor is at its reference level"]
     schema, phrases = fitted.model.schema, []
     for variable in variables:
         function, column = _transform(fitted, variable)
-        value = {"log": "1", "log2": "1", "log10": "1", "center": "at its mean", "scale": "at its mean"}.get(function)
+        value = _ORIGINS.get(function)
         if variable.name in schema.levels:
             phrases.append(f"{_subject(fitted, variable)} is {schema.levels[variable.name][0]!r}")
         elif variable.name in schema.widths:
@@ -188,12 +206,12 @@ def _origins(fitted: Fitted[Any], variables: list[Expression]) -> list[str]:
     return phrases
 
 
-def _figures(row: Any, level: float, size: float = 1.0, ratio: bool = False) -> tuple[str, str]:
+def _figures(row: Entry, level: float, size: float = 1.0, ratio: bool = False) -> tuple[str, str]:
     """The estimate and its interval, with enough digits to tell them from each other and from no association."""
     values = size * np.array([row.estimate, row.conf_low, row.conf_high, 0.0])
     with np.errstate(over="ignore"):
         values = np.exp(values) if ratio else values
-    for digits in range(3, 13):
+    for digits in _DIGITS:
         texts = [f"{float(f'{value:.{digits}g}'):,.12g}" for value in values]
         if len(set(texts)) >= len(set(map(repr, values))):
             break
@@ -201,7 +219,7 @@ def _figures(row: Any, level: float, size: float = 1.0, ratio: bool = False) -> 
     return texts[0], f"({interval})"
 
 
-def _sentence(row: Any, reading: _Reading, scale: Scale, level: float) -> str:
+def _sentence(row: Entry, reading: _Reading, scale: Scale, level: float) -> str:
     if row.status == "aliased":
         return "It has no estimate, because its column is empty or repeats other columns."
     if row.status == "undetermined":
@@ -230,13 +248,12 @@ def _sentence(row: Any, reading: _Reading, scale: Scale, level: float) -> str:
     # A sentence that starts with a column's name keeps its spelling.
     if where or text.startswith(("a one-unit ", "a doubling ", "an increase ", "the ")):
         text = text[0].upper() + text[1:]
-    doubtful = steps and row.conf_low <= 0 <= row.conf_high
-    return (
-        text + "." + (f" The interval includes {int(scale.ratio)}, so there may be no association." if doubtful else "")
-    )
+    if steps and row.conf_low <= 0 <= row.conf_high:
+        return f"{text}. The interval includes {1 if scale.ratio else 0}, so there may be no association."
+    return f"{text}."
 
 
-def _ancillary(row: Any, level: float, role: Role) -> str:
+def _ancillary(row: Entry, level: float, role: Role) -> str:
     """A parameter that belongs to no term."""
     if row.status != "ok":
         return "It has no finite estimate, because some outcomes are predicted perfectly (separation)."

@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from polytome.design.schema import INTERCEPT, Schema
+from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 
 
@@ -40,36 +41,39 @@ def feature_pieces(schema: Schema) -> dict[tuple[str, str], Pieces]:
     return found
 
 
-def reference_levels(fitted: Fitted[Any]) -> dict[str, str]:
+def reference_levels(fitted: Fitted[Model]) -> dict[str, str]:
     """The level that has no coefficient of its own, for each factor that has one."""
     found, schema = {}, fitted.model.schema
     for term in schema.terms:
         for variable, choices in zip(term.variables, term.choices, strict=True):
             if variable.name in schema.levels and choices.start:
                 found[variable.factor_column or variable.name] = schema.levels[variable.name][0]
-    # A choice model's alternatives have a base, and their coefficients are equations.
-    found.pop(getattr(getattr(fitted.model, "options", None), "alternative", ""), None)
-    return found
+    equations = fitted.wording.equation_column
+    return {name: level for name, level in found.items() if name != equations}
 
 
-def coefficient_pieces(fitted: Fitted[Any]) -> list[Pieces]:
+def coefficient_pieces(fitted: Fitted[Model]) -> list[Pieces]:
     """For each row of the coefficient table."""
     known, parameters = feature_pieces(fitted.model.schema), fitted.model.parameters
     rows = zip(parameters.terms, parameters.names, strict=True)
     return [known.get((term or "", name), (Piece(name),)) for term, name in rows]
 
 
-def used_labels(fitted: Fitted[Any]) -> dict[str, str]:
+def used_labels(fitted: Fitted[Model]) -> dict[str, str]:
     """The source's labels for the predictors and for the expressions in them, such as log(Household income)."""
     labels: dict[str, str] = {}
     for variable in fitted.model.schema.variables.values():
         own = {column: fitted.labels[column] for column in variable.columns if fitted.labels.get(column)}
         labels |= own
         if own and not (variable.column or variable.factor_column):
-            pattern = "|".join(map(re.escape, sorted(own, key=len, reverse=True)))
-            whole = rf"(?<![\w'\"])(?:{pattern})(?![\w('\"])"
-            labels[variable.name] = re.sub(whole, lambda found, own=own: own[found[0]], variable.name)  # type: ignore[misc]
+            labels[variable.name] = _with_labels(variable.name, own)
     return labels
+
+
+def _with_labels(expression: str, labels: Mapping[str, str]) -> str:
+    """Whole names are replaced, but not those of functions or those in quotes."""
+    names = "|".join(map(re.escape, sorted(labels, key=len, reverse=True)))
+    return re.sub(rf"(?<![\w'\"])(?:{names})(?![\w('\"])", lambda found: labels[found[0]], expression)
 
 
 @dataclass(frozen=True)

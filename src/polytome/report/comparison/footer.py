@@ -4,18 +4,17 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
-from typing import Any
 
 from polytome.data.columns import label_of
 from polytome.errors import OptionError, suggestion
 from polytome.inference.diagnostics.measures import MEASURE_LABELS, all_measures
+from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.models.variance_notes import variance_notes
 from polytome.report.estimates import Estimates, as_list
 from polytome.report.summary import known_measures, measure_cell, measure_name
 from polytome.report.tables.numbers import Precision, count_cell
 from polytome.report.tables.table import Cell, Row
-from polytome.report.words import wording
 
 _USUAL = ("nobs", "clusters", "loglik", "mcfadden", "r_squared", "adj_r_squared", "aic", "bic")
 
@@ -23,11 +22,10 @@ _USUAL = ("nobs", "clusters", "loglik", "mcfadden", "r_squared", "adj_r_squared"
 def model_names(models: Sequence[Estimates], names: Sequence[str | None]) -> list[str]:
     """A model with no name is called by its kind, or by its number if another is of the same kind."""
     kinds = [model.title for model, name in zip(models, names, strict=True) if name is None]
-    distinct = len(set(kinds)) == len(kinds)
-    return [
-        name if name is not None else model.title if distinct else f"Model {number}"
-        for number, (model, name) in enumerate(zip(models, names, strict=True), 1)
-    ]
+    defaults = [model.title for model in models]
+    if len(set(kinds)) < len(kinds):
+        defaults = [f"Model {number}" for number in range(1, len(models) + 1)]
+    return [default if name is None else name for name, default in zip(names, defaults, strict=True)]
 
 
 def footer(
@@ -76,13 +74,13 @@ def _traits(model: Estimates, name: str, exponentiate: bool) -> dict[str, str | 
             "Outcome": model.labels.get(outcome or "", outcome),
             "Estimates": model.title,
         }
-    spec, event = fitted.model.specification, wording.event(fitted)
+    spec, event = fitted.model.specification, fitted.wording.event
     return traits | {
-        "Model": model.title + " (Firth)" * bool(spec.penalty),
-        "Outcome": wording.outcome_name(fitted),
+        "Model": f"{model.title} (Firth)" if spec.penalty else model.title,
+        "Outcome": fitted.wording.outcome_name,
         "Event": None if name.startswith(f"{event} vs ") else event,
         "Base outcome": fitted.model.base,
-        "Estimates": wording.estimate_name(fitted, exponentiate),
+        "Estimates": fitted.wording.estimate_name(exponentiate),
         "Standard errors": fitted.variance.name,
         "Weights": str(spec.weighting) if spec.weights else None,
     }
@@ -116,7 +114,7 @@ def _measures(
             yield stats[key] if isinstance(stats, Mapping) else name, [measure_cell(key, value) for value in values]
 
 
-def _values(fitted: Fitted[Any], keys: Sequence[str], usual: bool) -> dict[str, float]:
+def _values(fitted: Fitted[Model], keys: Sequence[str], usual: bool) -> dict[str, float]:
     values = known_measures(fitted)
     values["clusters"] = fitted.variance.clusters or math.nan
     if usual and "r_squared" in values:

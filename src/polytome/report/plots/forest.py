@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
 
+from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from polytome.errors import LimitError, OptionError, suggestion
@@ -12,6 +12,9 @@ from polytome.report.plots import canvas
 from polytome.report.words.labels import Namer
 
 MOST_LINES = 150
+_NAME_WIDTH = 38
+_LARGEST_RATIO = 1e100
+"""A log axis overflows not far beyond this."""
 _MOST_TOGETHER = 3
 """More columns than this get a panel each."""
 
@@ -27,11 +30,15 @@ def chosen(available: Sequence[str], outcomes: str | Sequence[object] | None) ->
 def line_names(lines: Sequence[Line], namer: Namer) -> list[str]:
     if len(lines) > MOST_LINES:
         raise LimitError(f"The plot would have {len(lines):,} lines, and the limit is {MOST_LINES}. Name fewer terms.")
-    names = [namer.whole(line.pieces) + f" ({namer.variable(line.section)})" * bool(line.section) for line in lines]
-    return [canvas.folded(name, 38) for name in names]
+    return [canvas.folded(_line_name(line, namer), _NAME_WIDTH) for line in lines]
 
 
-def name_lines(panels: Sequence[Any], names: Sequence[str]) -> None:
+def _line_name(line: Line, namer: Namer) -> str:
+    name = namer.whole(line.pieces)
+    return f"{name} ({namer.variable(line.section)})" if line.section else name
+
+
+def name_lines(panels: Sequence[Axes], names: Sequence[str]) -> None:
     for axes in panels:
         axes.set_yticks(range(len(names)), names, **canvas.plain())
         axes.set_ylim(len(names) - 0.5, -0.5)
@@ -52,10 +59,10 @@ def forest_plot(
     columns = chosen(list(model.columns), outcomes)
     names, together = line_names(lines, namer), len(columns) <= _MOST_TOGETHER
     titles = list(map(namer.variable, columns))
-    pitch = max(0.15 * canvas.height_of(names) + 0.09, 0.12 * len(columns) + 0.12 if together else 0)
+    pitch = max(canvas.LINE * canvas.height_of(names) + 0.09, 0.12 * len(columns) + 0.12 if together else 0)
     size = (4.4 if together else 2.0, max(pitch * len(lines), 0.6) + 0.15)
     headings = titles if not together or len(columns) == 1 else [""]
-    figure, panels = canvas.panel_grid(headings, size, (0.07 * canvas.length_of(names) + 0.3, 0.75))
+    figure, panels = canvas.panel_grid(headings, size, (canvas.LETTER * canvas.length_of(names) + 0.3, 0.75))
     for index, column in enumerate(columns):
         shift = (index - (len(columns) - 1) / 2) * 0.75 / len(columns) if together else 0.0
         axes, style = (panels[0], index) if together else (panels[index], 0)
@@ -71,9 +78,9 @@ def forest_plot(
     return figure
 
 
-def _draw(axes: Any, entries: Mapping[float, Entry], style: int, ratio: bool) -> None:
+def _draw(axes: Axes, entries: Mapping[float, Entry], style: int, ratio: bool) -> None:
     def fits(value: float) -> bool:
-        return 1e-100 < value < 1e100 if ratio else math.isfinite(value)
+        return 1 / _LARGEST_RATIO < value < _LARGEST_RATIO if ratio else math.isfinite(value)
 
     points = {place: entry for place, entry in entries.items() if fits(entry.estimate)}
     bars = [(y, e.conf_low, e.conf_high) for y, e in points.items() if fits(e.conf_low) and fits(e.conf_high)]
@@ -81,11 +88,17 @@ def _draw(axes: Any, entries: Mapping[float, Entry], style: int, ratio: bool) ->
         axes.hlines(*zip(*bars, strict=True), color=canvas.colour(style), linewidth=1.3)
     axes.plot([entry.estimate for entry in points.values()], list(points), linestyle="", **canvas.marks(style))
     for place in entries.keys() - {bar[0] for bar in bars}:
-        # What has no place on the axis is said in words at its edge.
         entry = entries[place]
-        left = entry.estimate < ratio
-        word = entry.status if entry.status != "ok" else "no interval" if place in points else "off the scale"
-        if entry.status == "infinite":
-            word = ("← zero" if ratio else "← infinite") if left else "infinite →"
-        where = {"transform": axes.get_yaxis_transform(), "ha": "left" if left else "right", "va": "center"}
-        axes.text(0.01 if left else 0.99, place, word, color=canvas.colour(style), **where, **canvas.plain(8))
+        left = entry.estimate < (1 if ratio else 0)
+        words = "no interval" if place in points and entry.status == "ok" else _why_not_drawn(entry, left, ratio)
+        canvas.write_at_edge(axes, place, words, left, 8, canvas.colour(style))
+
+
+def _why_not_drawn(entry: Entry, left: bool, ratio: bool) -> str:
+    if entry.status == "ok":
+        return "off the scale"
+    if entry.status != "infinite":
+        return entry.status
+    if not left:
+        return "infinite →"
+    return "← zero" if ratio else "← infinite"

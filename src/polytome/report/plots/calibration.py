@@ -1,27 +1,26 @@
 """Observed against predicted outcomes: calibration, or a hanging rootogram for counts."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from polytome.inference.diagnostics import choice_measures
 from polytome.inference.diagnostics.calibration import calibration_table, rootogram_table
+from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.report.plots import canvas
-from polytome.report.plots.estimates import chosen
-from polytome.report.words import wording
+from polytome.report.plots.forest import chosen
 
 
 def calibration_plot(
-    fitted: Fitted[Any], groups: int, level: float, outcomes: str | Sequence[object] | None
+    fitted: Fitted[Model], groups: int, level: float, outcomes: str | Sequence[object] | None
 ) -> canvas.Plot:
-    tabulate = choice_measures.calibration_table if wording.reading(fitted) == "choice" else calibration_table
+    tabulate = choice_measures.calibration_table if fitted.wording.observations else calibration_table
     frame = tabulate(fitted, groups, level)
     outcome = frame["outcome"].fillna("")
     titles = chosen(list(dict.fromkeys(outcome)), outcomes)
-    side = 3.8 if len(titles) == 1 else 2.4 if len(titles) <= 4 else 2.0
+    side = canvas.for_panels(len(titles), one=3.8, few=2.4, many=2.0)
     figure, panels = canvas.panel_grid(titles, (side, side - 0.1), share=(False, False))
     for axes, title in zip(panels, titles, strict=True):
         part = frame[outcome == title]
@@ -33,12 +32,12 @@ def calibration_plot(
         axes.set(xlim=limits, ylim=limits)
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_locator(canvas.round_ticks(6 if len(titles) == 1 else 4))
-    observed = "mean" if wording.reading(fitted) in ("count", "number") else "share"
-    canvas.name_axes(figure, f"Predicted {wording.response_name(fitted)}", f"Observed {observed}")
+    observed = "share" if fitted.wording.predicts_probability else "mean"
+    canvas.name_axes(figure, f"Predicted {fitted.wording.prediction}", f"Observed {observed}")
     return figure
 
 
-def rootogram_plot(fitted: Fitted[Any], top: int | None) -> canvas.Plot:
+def rootogram_plot(fitted: Fitted[Model], top: int | None) -> canvas.Plot:
     """Bars hang from the expected curve, so one that ends off the zero line shows a misfit."""
     frame = rootogram_table(fitted, top)
     observed, expected = np.sqrt(frame["observed"]), np.sqrt(frame["expected"])
@@ -50,6 +49,6 @@ def rootogram_plot(fitted: Fitted[Any], top: int | None) -> canvas.Plot:
     axes.axhline(0, color="black", linewidth=0.8)
     axes.use_sticky_edges = False
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
-    canvas.name_axes(figure, wording.outcome_name(fitted), "Square root of frequency")
+    canvas.name_axes(figure, fitted.wording.outcome_name, "Square root of frequency")
     canvas.add_legend(figure, [bars, curve], ["Observed", "Expected"])
     return figure

@@ -1,11 +1,12 @@
-"""Models side by side, as a paper prints them."""
+"""A table of several models: its header, and a line for each estimate."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from polytome.report.comparison_footer import footer, model_names
-from polytome.report.estimates import Entry, Estimates, Line, arrange, namer_for, with_shared_interactions
+from polytome.report.arrange import arrange, namer_for, with_shared_lines
+from polytome.report.comparison.footer import footer, model_names
+from polytome.report.estimates import Entry, Estimates, Line
 from polytome.report.tables.numbers import Precision, p_cell, percent, statistic_cell
 from polytome.report.tables.table import Cell, Row, Table, heading, labels
 from polytome.report.words.labels import Namer
@@ -34,8 +35,10 @@ class Figures:
         return cls(Precision.given(digits, 3), tuple(sorted(set(cutoffs), reverse=True)), show, level)
 
     def above(self, entry: Entry | None) -> Cell:
-        if entry is None or entry.status in _WORDS:
-            return Cell(_WORDS[entry.status] if entry else "")
+        if entry is None:
+            return Cell()
+        if entry.status in _WORDS:
+            return Cell(_WORDS[entry.status])
         stars = "*" * sum(entry.p_value < cutoff for cutoff in self.cutoffs)
         return self.precision.cell(entry.estimate, entry.std_error, stars)
 
@@ -83,7 +86,7 @@ def comparison_table(
     rows: Mapping[str, Sequence[object]] | None = None,
     notes: Sequence[str] = (),
 ) -> Table:
-    models = with_shared_interactions(models)
+    models = with_shared_lines(models)
     namer, headings = namer_for(models, rename, variable_labels), model_names(models, names)
     columns = [column for model in models for column in model.columns.values()]
     body = _body(arrange(models, terms, omit, rename), columns, namer, figures)
@@ -105,11 +108,14 @@ def _header(models: Sequence[Estimates], headings: Sequence[str], namer: Namer) 
         plain = list(model.columns) == [""]
         top.append(Cell("" if plain else name, span=len(model.columns)))
         bottom += labels(*([name] if plain else map(namer.variable, model.columns)))
-    return (Row(tuple(top)), Row(tuple(bottom)))[0 if any(cell.text for cell in top) else 1 :]
+    if any(cell.text for cell in top):
+        return Row(tuple(top)), Row(tuple(bottom))
+    return (Row(tuple(bottom)),)
 
 
 def _body(lines: list[Line], columns: list[dict[Line, Entry]], namer: Namer, figures: Figures) -> Iterator[Row]:
-    section, factor, blank = "", None, [Cell()] * len(columns)
+    section, factor = "", None
+    blank = [Cell()] * len(columns)
     for line in lines:
         if line.section != section:
             section, factor = line.section, None
