@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Annotated, Any, Self, TypeAlias
 
 import pandas as pd
 
-from polytome.inference import tastes
 from polytome.inference.coefficients import coefficient_table, contrast_table, covariance_table, rebased
 from polytome.inference.diagnostics import goodness_of_fit
 from polytome.inference.diagnostics.measures import all_measures, criteria
 from polytome.inference.effects import results
-from polytome.inference.hypotheses import choice_tests, parallel_slopes
 from polytome.inference.hypotheses import terms as term_tests
 from polytome.inference.hypotheses import wald as wald_tests
+from polytome.inference.specific import nests, parallel_slopes, random_coefficients, willingness_to_pay
+from polytome.inference.specific.iia import run as iia
 from polytome.inference.specific.shares import elasticity_table, share_table
 from polytome.models.fitted import Convergence, Fitted
 from polytome.options import output as shown
@@ -315,7 +315,7 @@ class Fit:
         >>> fit = pt.multinomial("party ~ age + income", pt.datasets.anes96())
         >>> tests = fit.test_iia(replications=99)
         """
-        return results.iia_test(self._fitted, method, replications=replications, seed=seed)
+        return iia.iia_table(self._fitted, method, replications=replications, seed=seed)
 
     @declared
     def test_parallel(self, method: asked.ParallelMethod = None) -> pd.DataFrame:
@@ -482,7 +482,7 @@ class Fit:
         >>> fit = pt.conditional_logit("chosen ~ cost + wait", trips, group="traveller", alternative="mode")
         >>> value_of_time = fit.willingness_to_pay("cost", "wait")
         """
-        return tastes.willingness_table(self._fitted, price, terms, level, method)
+        return willingness_to_pay.willingness_table(self._fitted, price, terms, level, method)
 
     @declared
     def test_nests(self, method: asked.TestMethod = None) -> pd.DataFrame:
@@ -495,7 +495,7 @@ class Fit:
         >>> fit = pt.nested_logit("chosen ~ cost + wait", trips, group="traveller", alternative="mode", nests=nests)
         >>> test = fit.test_nests()
         """
-        return choice_tests.nests_table(self._fitted, method)
+        return nests.nests_table(self._fitted, method)
 
     @declared
     def individual_coefficients(self) -> pd.DataFrame:
@@ -508,7 +508,7 @@ class Fit:
         >>> fit = pt.mixed_logit("chosen ~ cost + wait", trips, group="traveller", alternative="mode", random=random)
         >>> people = fit.individual_coefficients()
         """
-        return tastes.person_table(self._fitted)
+        return random_coefficients.person_table(self._fitted)
 
     @declared
     def check_draws(self, draws: asked.MoreDraws = None) -> pd.DataFrame:
@@ -521,7 +521,7 @@ class Fit:
         >>> fit = pt.mixed_logit("chosen ~ cost + wait", trips, group="traveller", alternative="mode", random=random)
         >>> movement = fit.check_draws()
         """
-        return tastes.draws_table(self._fitted, draws)
+        return random_coefficients.draws_table(self._fitted, draws)
 
     # Tables, plots and files. Matplotlib is slow to import, so what needs it is imported on first use.
 

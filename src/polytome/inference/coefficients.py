@@ -1,24 +1,28 @@
 """The coefficient table, its covariance, and contrasts between outcomes."""
 
+from collections.abc import Hashable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from polytome.arrays import Bools, Floats
 from polytome.engine.variance.base import Procedure
-from polytome.errors import LimitError, OptionError
+from polytome.errors import LimitError
 from polytome.formula.levels import find_label
 from polytome.inference.intervals import exponentiated, interval_columns, tidy
+from polytome.inference.profiles import profiles
+from polytome.models.base import Model
 from polytome.models.fitted import Combinations, Fitted
-from polytome.models.parameters import Block, Parameters, report
-from polytome.models.rowwise.model import RowModel
+from polytome.models.parameters import Parameters
+from polytome.models.significance import chi_squared
 
+# A table of this many rows takes some hundreds of megabytes.
 _MOST_CONTRASTS = 2_000_000
+_WITH_A_BASE = "multinomial models, and choice models with fixed coefficients for each alternative"
 
 
-def estimates(fitted: Fitted[Any], parameters: Parameters | None = None) -> Combinations:
+def estimates(fitted: Fitted[Model], parameters: Parameters | None = None) -> Combinations:
     """The value and error of each reported parameter. Those that are aliased are NaN."""
     parameters = parameters or fitted.model.parameters
     values, errors, df = fitted.combinations(parameters.loadings, parameters.shift)
@@ -31,14 +35,14 @@ def statuses(values: Floats, aliased: Bools | bool = False) -> list[str]:
     return [("ok", "aliased", "infinite", "undetermined")[kind] for kind in kinds]
 
 
-def _columns(fitted: Fitted[Any], parameters: Parameters, level: float) -> tuple[dict[str, Floats], list[str]]:
+def _columns(fitted: Fitted[Model], parameters: Parameters, level: float) -> tuple[dict[str, Floats], list[str]]:
     values, errors, df = estimates(fitted, parameters)
     return interval_columns(values, errors, df, level), statuses(values, parameters.aliased)
 
 
 def coefficient_table(
-    fitted: Fitted[Any], level: float = 0.95, exponentiate: bool = False, intervals: str | None = None
-) -> Any:
+    fitted: Fitted[Model], level: float = 0.95, exponentiate: bool = False, intervals: str | None = None
+) -> pd.DataFrame:
     """Where intervals may come from the profile likelihood, the column `interval` says which kind each row has."""
     parameters = fitted.model.parameters
     columns, status = _columns(fitted, parameters, level)
@@ -56,15 +60,12 @@ def coefficient_table(
 
 
 def _profile_columns(
-    fitted: Fitted[Any], columns: dict[str, Floats], level: float, every_row: bool
+    fitted: Fitted[Model], columns: dict[str, Floats], level: float, every_row: bool
 ) -> list[str | None]:
     """Put profile limits and the matching tests into the columns, and give each row's kind of interval."""
-    from polytome.inference.profiles import profiles
-    from polytome.models.significance import chi_squared
-
     fitted.variance.require(Procedure.LIKELIHOOD_RATIO, "A profile-likelihood interval", "intervals='wald'")
     aliased = fitted.model.parameters.aliased
-    if fitted.model.likelihood.quadratic:
+    if fitted.model.ratio_procedure is Procedure.ANOVA_F:
         # The t intervals of least squares are its exact profile intervals.
         return [None if dropped else "profile" for dropped in aliased]
     found = profiles(fitted, level, every_row)
@@ -73,52 +74,46 @@ def _profile_columns(
         if not np.isnan(deviance):
             columns["statistic"][row] = np.sign(columns["estimate"][row]) * np.sqrt(deviance)
             columns["p_value"][row] = chi_squared(deviance, 1).p_value
-    return [None if dropped else "profile" if row in found else "wald" for row, dropped in enumerate(aliased)]
+    kinds = ["profile" if row in found else "wald" for row in range(len(aliased))]
+    return [None if dropped else kind for dropped, kind in zip(aliased, kinds, strict=True)]
 
 
-def parameter_labels(parameters: Parameters) -> list[str]:
-    """`[equation]term`, as `wald` reads it."""
-    pairs = zip(parameters.equations, parameters.names, strict=True)
-    return [name if equation is None else f"[{equation}]{name}" for equation, name in pairs]
-
-
-def covariance_table(fitted: Fitted[Any]) -> Any:
+def covariance_table(fitted: Fitted[Model]) -> pd.DataFrame:
     parameters = fitted.model.parameters
     matrix = parameters.loadings @ (parameters.loadings @ fitted.variance.covariance).T
     matrix = (matrix + matrix.T) / 2
     unknown = np.isnan(estimates(fitted).errors)
     matrix[unknown] = matrix[:, unknown] = np.nan
-    labels = parameter_labels(parameters)
-    return pd.DataFrame(matrix, labels, labels, copy=False)
+    return pd.DataFrame(matrix, parameters.labels, parameters.labels, copy=False)
 
 
-def multinomial_model(fitted: Fitted[Any], purpose: str) -> RowModel:
-    if not isinstance(fitted.model, RowModel) or fitted.model.base is None:
-        raise OptionError(
-            f"{purpose} is for multinomial models, and this is a {fitted.model.specification.model} model."
-        )
-    return fitted.model
-
-
-def rebased(fitted: Fitted[Any], base: object) -> Fitted[Any]:
-    model = multinomial_model(fitted, "rebase")
+def rebased(fitted: Fitted[Model], base: Hashable) -> Fitted[Model]:
+    model = fitted.model
+    model.require("rebase", _WITH_A_BASE)
     label = find_label(base, model.outcomes, "The base outcome", model.outcome.numbers)
-    spec = replace(model.specification, base=label)
-    return replace(fitted, model=replace(model, specification=spec, base=label))
+    return replace(fitted, model=model.rebased(label))
 
 
-def contrast_table(fitted: Fitted[Any], level: float = 0.95, exponentiate: bool = False) -> Any:
-    """Each term's log odds of `outcome` against `versus`, for every pair of outcomes."""
-    model = multinomial_model(fitted, "contrasts")
-    labels, features = model.outcomes, model.schema.parts[0].features
-    if (rows := len(labels) * (len(labels) - 1) // 2 * len(features)) > _MOST_CONTRASTS:
+def contrast_table(fitted: Fitted[Model], level: float = 0.95, exponentiate: bool = False) -> pd.DataFrame:
+    """Each term's coefficient for `outcome` against `versus`, for every pair of outcomes."""
+    model = fitted.model
+    model.require("contrasts", _WITH_A_BASE)
+    outcomes = model.outcomes
+    in_equations = sum(equation is not None for equation in model.parameters.equations)
+    if (rows := len(outcomes) * in_equations // 2) > _MOST_CONTRASTS:
         raise LimitError(f"There would be {rows:,} contrasts, and the limit is {_MOST_CONTRASTS:,}. Use `rebase`.")
-    utilities = np.eye(len(labels))[:, 1:]
     tables = []
-    for first in range(len(labels) - 1):
-        blocks = [Block(labels[k], utilities[k] - utilities[first], features) for k in range(first + 1, len(labels))]
-        parameters = report(blocks, model.layout, model.design)
+    for place, versus in enumerate(outcomes[:-1]):
+        parameters = model.contrasts(outcomes[place + 1 :], versus)
         columns, status = _columns(fitted, parameters, level)
-        names = {"outcome": parameters.equations, "versus": [labels[first]] * len(status), "term": parameters.names}
+        names = {"outcome": parameters.equations, "versus": [versus] * len(status), "term": parameters.names}
         tables.append(tidy({**names, **(exponentiated(columns) if exponentiate else columns), "status": status}))
     return pd.concat(tables, ignore_index=True)
+
+
+def parameter_labels(parameters: Parameters) -> list[str]:
+    return parameters.labels
+
+
+def multinomial_model(fitted: Fitted[Model], purpose: str) -> None:
+    fitted.model.require(purpose, "multinomial models")

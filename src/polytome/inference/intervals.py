@@ -1,13 +1,12 @@
 """Tests and intervals from estimates and their errors, as the columns that every result table shares."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from polytome.arrays import Floats
+from polytome.arrays import Array, Bools, Floats
 from polytome.data.text_columns import text_column
 
 
@@ -32,7 +31,7 @@ def interval_columns(estimate: Floats, error: Floats, df: float | None, level: f
     }
 
 
-def exponentiated(columns: Mapping[str, Floats], rows: Any = True) -> dict[str, Floats]:
+def exponentiated(columns: Mapping[str, Floats], rows: Bools | bool = True) -> dict[str, Floats]:
     """The chosen rows as ratios. The test stays that of the logarithm, and the error is the delta method's."""
     with np.errstate(over="ignore", invalid="ignore"):
         ratios = {name: np.exp(columns[name]) for name in ("estimate", "conf_low", "conf_high")}
@@ -40,7 +39,7 @@ def exponentiated(columns: Mapping[str, Floats], rows: Any = True) -> dict[str, 
     return {name: np.where(rows, ratios.get(name, values), values) for name, values in columns.items()}
 
 
-def tidy(columns: Mapping[str, Floats | Sequence[str | None]]) -> pd.DataFrame:
+def tidy(columns: Mapping[str, Array | Sequence[str | None]]) -> pd.DataFrame:
     """A pandas frame. An array is a column of numbers, and a list one of labels, in which None is missing."""
     arrays = {
         name: values if isinstance(values, np.ndarray) else text_column(values) for name, values in columns.items()

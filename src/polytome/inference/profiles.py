@@ -3,43 +3,49 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
-from typing import Any
 
 import numpy as np
 
-from polytome.arrays import Floats, Ints
-from polytome.chunks.threads import map_blocks
-from polytome.engine.likelihood import Chunk, Likelihood
+from polytome.arrays import Floats
+from polytome.engine.likelihood import Likelihood
 from polytome.engine.peaks import SAME_HEIGHT
 from polytome.engine.separation.detect import pinned, with_divergence
 from polytome.errors import ConvergenceError, warn
 from polytome.inference.intervals import critical_value
 from polytome.inference.refit import Refitter
 from polytome.linalg.cholesky import Solver
+from polytome.models.base import Model
 from polytome.models.fitted import Fitted, once_per_fit
-from polytome.models.rowwise.model import RowModel
 from polytome.models.summaries import Profile, ProfileTable
 
-# What the default table of a Firth fit may cost, in the units of `_pass_cost`.
-_BUDGET = 4e9
-_PASSES_PER_ROW = 15
-_ALWAYS_AFFORDABLE = 16
-# If one standard error moves no log odds by more, Wald's limits are within about 3% of the profile's.
-_NEARLY_QUADRATIC = 0.1
+# A walk that has not settled in so many steps, or whose squared step grows so much, is left to the search.
+_MOST_STEPS = 30
+_MOST_GROWTH = 4
+# A walk has settled when its squared step, in standard errors, is below this.
+_SETTLED = 1e-9
+# In a large sample the old curvature serves for as long as each squared step is under this share of the last.
+_QUICK_SHRINKAGE = 0.01
+# The search doubles its stride so many times at most. Past `_UNBOUNDED` first strides, there is no limit to find.
+_MOST_STRIDES = 16
+_UNBOUNDED = 1000
+# The precision of a limit, as a share of the first stride, which is Wald's margin.
+_PRECISION = 1e-8
 _PRINTED_LEVEL = 0.95
 
 
 class Profiler:
     """Profiles of linear forms of theta."""
 
-    def __init__(self, fitted: Fitted[Any]) -> None:
+    def __init__(self, fitted: Fitted[Model]) -> None:
         self.refitter = Refitter(fitted, "a profile-likelihood interval")
-        self.top, self.theta, limit = fitted.estimate.value, fitted.estimate.theta, fitted.estimate.limit
+        self.top = fitted.estimate.value
+        self.start = self.theta = fitted.estimate.theta
+        limit = fitted.estimate.limit
         self.covariance = fitted.variance.compact_covariance
         self.likelihood: Likelihood = self.refitter.likelihood
         self.chunks = self.refitter.sample.compact
         self.restrict: Callable[[Floats], Floats] = np.asarray
-        self.start, self.can_walk = self.theta, self.likelihood.monotone and not fitted.estimate.at_bound.any()
+        self.can_walk = self.likelihood.monotone and not fitted.estimate.at_bound.any()
         if limit is not None and self.can_walk:
             # Whatever is finite has the profile of the limiting model.
             self.chunks = self.chunks.map(partial(with_divergence, self.likelihood, self.theta, limit))
@@ -83,7 +89,7 @@ class Profiler:
         theta, solver = self.start, self.solver
         gradient: Floats = np.zeros(len(theta))
         room, previous = root**2, np.inf
-        for iteration in range(30):
+        for iteration in range(_MOST_STEPS):
             along, uphill = solver.solve(form), solver.solve(gradient)
             variance = form @ along
             if (reach := room + gradient @ uphill) < 0 or variance <= 0:
@@ -92,11 +98,11 @@ class Profiler:
             theta = theta + step
             # The limit's error is of second order in the step that is left, given the right curvature.
             length = float(step @ (gradient + side * np.sqrt(reach / variance) * form))
-            if length < 1e-9:
+            if length < _SETTLED:
                 return float(form @ theta)
-            if length > 4 * previous or (theta < self.likelihood.lower).any():
+            if length > _MOST_GROWTH * previous or (theta < self.likelihood.lower).any():
                 return None
-            slow = self.refitter.sample.pilot is None or (iteration > 0 and length > 0.01 * previous)
+            slow = self.refitter.sample.pilot is None or (iteration > 0 and length > _QUICK_SHRINKAGE * previous)
             value, gradient, information = self.likelihood.total(theta, self.chunks, slow)
             if not np.isfinite(value + gradient.sum()):
                 return None
@@ -115,7 +121,7 @@ class Profiler:
         bound = float(lower[0] * form.sum()) if len(lower) == 1 and form.sum() > 0 else -np.inf
         here = float(form @ self.theta) if finite else float(form @ self.refitter.sample.start)
         inside = finite or overshoot(here) < 0
-        for _ in range(16):
+        for _ in range(_MOST_STRIDES):
             there = max(here + (side if inside else -side) * stride, bound)
             try:
                 crossed = (overshoot(there) < 0) != inside
@@ -123,64 +129,33 @@ class Profiler:
                 stride /= 3
                 continue
             if crossed:
-                return float(brentq(overshoot, here, there, xtol=1e-8 * scale))
+                return float(brentq(overshoot, here, there, xtol=_PRECISION * scale))
             if there == bound:
                 return bound
-            if stride > 1000 * scale:
+            if stride > _UNBOUNDED * scale:
                 return side * np.inf
             here, stride = there, 2 * stride
         raise ConvergenceError("The profile likelihood could not be followed.")
 
 
-def _pass_cost(fitted: Fitted[Any]) -> float:
-    """Roughly the nanoseconds of one penalised pass. It is a count, so the table never depends on the machine."""
-    storage, pairs = fitted.model.design.storage, len(fitted.model.family.pairs[0])
-    width = len(storage.dense) + 3 * sum(map(len, storage.groups))
-    per_row = 60 + pairs * (6 * width + 0.15 * width**2)
-    return float(3e5 + fitted.rows("profiling").compact.reduce(len) * per_row + 0.2 * fitted.rank**3)
-
-
-def _worth_profiling(fitted: Fitted[Any], rows: Ints) -> Ints:
-    """All rows if that is cheap. Otherwise those whose likelihood is furthest from quadratic: the sparse ones."""
-    affordable = int(_BUDGET / (_PASSES_PER_ROW * _pass_cost(fitted)))
-    if len(rows) <= affordable:
-        return rows
-    forms, likelihood = fitted.model.parameters.rows(rows), fitted.model.likelihood
-    directions = (fitted.variance.compact_covariance @ forms.T).T
-    directions /= np.sqrt((directions * forms).sum(axis=1, keepdims=True))
-    prepared = [likelihood.prepare(direction) for direction in directions]
-
-    def widest(chunk: Chunk) -> Floats:
-        def of_block(part: slice) -> list[float]:
-            x = chunk.x.take(part)
-            return [np.abs(likelihood.linear(direction, x)).max(initial=0.0) for direction in prepared]
-
-        return np.max(list(map_blocks(of_block, len(chunk), likelihood.block_rows())), axis=0)
-
-    reach = np.max(list(fitted.rows("profiling").compact.results(widest)), axis=0)
-    worst = np.argsort(-reach, kind="stable")[: max(affordable, _ALWAYS_AFFORDABLE)]
-    return np.sort(rows[worst[reach[worst] > _NEARLY_QUADRATIC]])
-
-
-def _linear_rows(fitted: Fitted[Any]) -> list[int]:
-    """A choice model's lambdas and spreads are curved functions of theta, which a linear restriction cannot hold."""
+def _linear_rows(fitted: Fitted[Model]) -> list[int]:
+    """Those that can be profiled. A linear restriction cannot hold a curved function of theta."""
     parameters = fitted.model.parameters
-    linear = np.array([term is not None for term in parameters.terms]) | isinstance(fitted.model, RowModel)
-    return [int(row) for row in np.flatnonzero(linear & ~parameters.aliased)]
+    return [row for row, role in enumerate(parameters.roles) if role.linear and not parameters.aliased[row]]
 
 
 @once_per_fit
-def _shown_rows(fitted: Fitted[Any]) -> list[int]:
-    return [int(row) for row in _worth_profiling(fitted, np.array(_linear_rows(fitted)))]
+def _shown_rows(fitted: Fitted[Model]) -> list[int]:
+    return [int(row) for row in fitted.model.worth_profiling(fitted, np.array(_linear_rows(fitted)))]
 
 
 @once_per_fit
-def _computed(_: Fitted[Any]) -> dict[float, dict[int, Profile]]:
+def _computed(_: Fitted[Model]) -> dict[float, dict[int, Profile]]:
     """The profiles of a fit that have been computed so far, by level and row."""
     return {}
 
 
-def _profile(fitted: Fitted[Any], profiler: Profiler, row: int, level: float, deviance: float | None) -> Profile:
+def _profile(fitted: Fitted[Model], profiler: Profiler, row: int, level: float, deviance: float | None) -> Profile:
     """`deviance` is the same at every level, so it is given if it is known."""
     parameters = fitted.model.parameters
     forms = parameters.rows([row])
@@ -197,7 +172,7 @@ def _profile(fitted: Fitted[Any], profiler: Profiler, row: int, level: float, de
     return Profile(float(low + shift), float(high + shift), np.nan if deviance is None else deviance)
 
 
-def profiles(fitted: Fitted[Any], level: float, every_row: bool) -> dict[int, Profile]:
+def profiles(fitted: Fitted[Model], level: float, every_row: bool) -> dict[int, Profile]:
     """By row of the coefficient table. Without `every_row`, only rows that are worth the passes are given."""
     level = float(level)
     computed = _computed(fitted)
@@ -225,7 +200,7 @@ def profiles(fitted: Fitted[Any], level: float, every_row: bool) -> dict[int, Pr
     return {row: found[row] for row in rows if row in found}
 
 
-def printed_profiles(fitted: Fitted[Any]) -> ProfileTable:
+def printed_profiles(fitted: Fitted[Model]) -> ProfileTable:
     """Those of a penalised fit's printed table."""
     found = profiles(fitted, _PRINTED_LEVEL, every_row=False)
     return ProfileTable(fitted.model.base, _PRINTED_LEVEL, found, tuple(found))

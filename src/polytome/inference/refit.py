@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from polytome.errors import ConvergenceError
 from polytome.inference.hypotheses.result import orthonormal, zeroed_parameters
 from polytome.linalg.cholesky import Solver
 from polytome.linalg.forms import Forms, stacked
+from polytome.models.base import Model
 from polytome.models.fitted import Fitted, Sample
 from polytome.models.significance import HypothesisTest, chi_squared, untestable
 
@@ -25,6 +26,9 @@ from polytome.models.significance import HypothesisTest, chi_squared, untestable
 _NEAR = 0.02
 # Only the height matters in a test, and its error is half the square of the decrement that is left.
 _EXACT_HEIGHT = 1e-5
+# Two climbs to one height differ by less deviance than this, plus the rounding of a sum of that size.
+_CONVERGENCE_ERROR = 1e-6
+_ROUNDING = 1e-11
 
 
 class Maximum(NamedTuple):
@@ -60,7 +64,7 @@ def nearest(likelihood: Constrained, theta: Floats, information: Information) ->
 
 
 class Refitter:
-    def __init__(self, fitted: Fitted[Any], purpose: str) -> None:
+    def __init__(self, fitted: Fitted[Model], purpose: str) -> None:
         self.sample: Sample = fitted.rows(purpose)
         self.likelihood: Likelihood = fitted.model.objective
         self.full = Maximum(fitted.estimate.theta, fitted.estimate.value, fitted.estimate.limit)
@@ -123,12 +127,12 @@ class Refitter:
             larger = self.full if given is None else self.maximum(given)
         except ConvergenceError:
             return untestable(forms.shape[0], "The restricted model did not converge.")
-        return ratio_verdict(larger, smaller, forms.shape[0])
+        return compare_maxima(larger, smaller, forms.shape[0])
 
 
-def ratio_verdict(larger: Maximum, smaller: Maximum, df: int) -> HypothesisTest:
+def compare_maxima(larger: Maximum, smaller: Maximum, df: int) -> HypothesisTest:
     statistic = 2 * (larger.value - smaller.value)
-    if statistic < -1e-6 - 1e-11 * abs(larger.value):
+    if statistic < -_CONVERGENCE_ERROR - _ROUNDING * abs(larger.value):
         return untestable(df, "The restricted model fits better, so the larger one is at a local maximum.")
     note = None if larger.limit is None else "Separated: the limiting likelihoods are compared."
     return chi_squared(max(statistic, 0.0), df, note)

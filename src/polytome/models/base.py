@@ -1,11 +1,11 @@
 """The model interface. Everything above `models` works through it, and never asks what kind of model it holds."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from polytome.arrays import Floats
+from polytome.arrays import Floats, Ints
 from polytome.chunks.base import Chunks
 from polytome.data.columns import Table
 from polytome.design.encoding import Design
@@ -14,7 +14,9 @@ from polytome.design.sample import Selection
 from polytome.design.schema import Schema
 from polytome.design.specification import Specification
 from polytome.engine.likelihood import Chunk, Likelihood
+from polytome.engine.variance.base import Procedure
 from polytome.errors import OptionError
+from polytome.linalg.forms import Forms
 from polytome.models.fitted import Fitted, Sample
 from polytome.models.gather import Gathered, gather
 from polytome.models.parameters import Parameters
@@ -76,7 +78,10 @@ class Model(ABC):
     def require(self, method: str, whose: str) -> None:
         """Refuse a method that the model does not offer. `whose` says which models do."""
         if method not in self.offers:
-            raise OptionError(f"{method} is for {whose}, and this is a {self.specification.model} model.")
+            raise self.refusal(method, whose)
+
+    def refusal(self, method: str, whose: str) -> OptionError:
+        return OptionError(f"{method} is for {whose}, and this is a {self.specification.model} model.")
 
     # Its rows
 
@@ -133,6 +138,39 @@ class Model(ABC):
     def full_loglik(self, fitted: Fitted[Self], value: float) -> float:
         """A value of `likelihood` as the log-likelihood that users compare: with its constant and the raw weights."""
         return (value + fitted.loglik_constant) * fitted.weight_unit
+
+    # Contrasts and tests
+
+    def contrasts(self, outcomes: Sequence[str], versus: str) -> Parameters:
+        """The equations of some outcomes against another, in a model that offers `contrasts`."""
+        equations = self.parameters.equations
+        any_equation = next(outcome for outcome in self.outcomes if outcome != self.base)
+        rows = [row for row, equation in enumerate(equations) if equation == any_equation]
+        return self.parameters.between(rows * len(outcomes), [each for each in outcomes for _ in rows], versus)
+
+    def rebased(self, base: str) -> Self:
+        """The same model with the same theta, reported against another outcome."""
+        raise self.refusal("rebase", "models with a base outcome")
+
+    def slope_differences(self, outcome: str, versus: str) -> Forms:
+        """Independent forms in theta that are zero where no predictor tells these two outcomes apart."""
+        raise self.refusal("test_combine", "multinomial models")
+
+    def check_nesting(self, fitted: "Fitted[Model]", smaller: "Fitted[Model]") -> bool:
+        """Refuse a smaller fit that is not a special case of this one on the same rows. Say if it is on a bound."""
+        raise OptionError(
+            f"It cannot be checked that the model ({self.title}) holds the smaller one, as `lr_test` requires. Use "
+            "`test_terms` or `wald` on the larger model."
+        )
+
+    @property
+    def ratio_procedure(self) -> Procedure:
+        """How two maxima are compared. Where it is the F of least squares, Wald's tests and intervals are the same."""
+        return Procedure.LIKELIHOOD_RATIO
+
+    def worth_profiling(self, fitted: "Fitted[Model]", rows: Ints) -> Ints:
+        """Those of these rows that a penalised fit's default table gives profile intervals."""
+        return rows
 
     # In words
 

@@ -12,6 +12,7 @@ from polytome.design.encoding import SPARSE_FROM, Design
 from polytome.families.base import Family
 from polytome.families.ordered import cut_labels, cut_loadings
 from polytome.families.roles import COEFFICIENT, THRESHOLD, Role
+from polytome.linalg.forms import stacked
 
 CONSTANT = np.zeros(1, np.intp)
 
@@ -68,6 +69,36 @@ class Parameters:
     """A dense or sparse array (rows, size)."""
     aliased: Bools
     shift: Floats | float = 0.0
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """`[equation]term`, as `wald` reads it."""
+        pairs = zip(self.equations, self.names, strict=True)
+        return [name if equation is None else f"[{equation}]{name}" for equation, name in pairs]
+
+    def between(self, rows: Sequence[int], outcomes: Sequence[str | None], versus: str) -> "Parameters":
+        """For each of `rows`, the coefficient of that name in its entry of `outcomes`, less the one in `versus`.
+
+        The base outcome has no equation, and its coefficients are zero. A row with no outcome stays as it is.
+        """
+        places = {key: row for row, key in enumerate(zip(self.equations, self.names, strict=True))}
+        zero = len(self.names)
+        plus, minus = [], []
+        for row, outcome in zip(rows, outcomes, strict=True):
+            plus.append(row if outcome is None else places.get((outcome, self.names[row]), zero))
+            minus.append(zero if outcome is None else places.get((versus, self.names[row]), zero))
+        loadings = stacked([self.loadings, np.zeros((1, self.loadings.shape[1]))])
+        shift = np.append(np.broadcast_to(self.shift, zero), 0.0)
+        aliased = np.append(self.aliased, False)
+        return Parameters(
+            list(outcomes),
+            [self.names[row] for row in rows],
+            [self.terms[row] for row in rows],
+            [self.roles[row] for row in rows],
+            loadings[plus] - loadings[minus],
+            aliased[plus] | aliased[minus],
+            shift[plus] - shift[minus],
+        )
 
     def rows(self, which: Any) -> Floats:
         """Some rows of the loadings, as a dense array."""

@@ -7,8 +7,8 @@ from polytome.inference.diagnostics.measures import agreement
 from polytome.inference.diagnostics.null_model import null_model
 from polytome.inference.effects.population import fitted_spreads
 from polytome.inference.effects.variables import binary_columns
-from polytome.inference.hypotheses.choice_tests import conditional_loglik
 from polytome.inference.profiles import printed_profiles
+from polytome.inference.specific.nests import conditional_loglik
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.models.summaries import NullModel, Profile, ProfileTable, RowChecks, Summaries

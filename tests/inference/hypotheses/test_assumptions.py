@@ -5,7 +5,7 @@ import statsmodels.api as sm
 from scipy import linalg, special
 
 import polytome as pt
-from polytome.inference.hypotheses.iia_bootstrap import Batches, draw_counts
+from polytome.inference.specific.iia.bootstrap import Batches, draw_counts
 
 pytestmark = pytest.mark.filterwarnings("ignore::polytome.PolytomeWarning")
 TERMS = ["age", "income", "tv_news"]

@@ -6,7 +6,7 @@ import pytest
 from scipy import optimize, special, stats
 
 import polytome as pt
-from polytome.inference import profiles
+from polytome.models.rowwise.hypotheses import profiling
 from polytome.storage.summaries import summarised
 
 pytestmark = pytest.mark.filterwarnings("ignore::polytome.SeparationWarning")
@@ -84,7 +84,7 @@ def test_a_costly_firth_table_profiles_only_sparse_coefficients(monkeypatch):
     rng = np.random.default_rng(0)
     data = {"x": rng.normal(size=30_000), "rare": (np.arange(30_000) < 6) * 1}
     data["y"] = np.maximum(data["rare"], rng.random(30_000) < special.expit(data["x"]))
-    monkeypatch.setattr(profiles, "_BUDGET", 0)
+    monkeypatch.setattr(profiling, "_BUDGET", 0)
     fit = pt.binary("y ~ x + rare", data, penalty="firth")
     default, exact = fit.coef(), fit.coef(intervals="profile")
     assert default.interval.tolist() == ["wald", "wald", "profile"]

@@ -7,7 +7,6 @@ from typing import Any
 import pandas as pd
 
 from polytome.arrays import Floats
-from polytome.chunks.threads import blas_for
 from polytome.errors import LimitError, OptionError
 from polytome.families.residuals import ResidualKind
 from polytome.inference.diagnostics import choice_measures, classification
@@ -15,7 +14,6 @@ from polytome.inference.effects.limits import bounded_columns
 from polytome.inference.effects.marginal import ChangeOption, effect_table
 from polytome.inference.effects.per_row import input_rows
 from polytome.inference.effects.scenarios import At, Names, Scenarios, scenarios
-from polytome.inference.hypotheses import choice_tests, iia
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 
@@ -131,9 +129,3 @@ def curves(
 
 def confusion(fitted: Fitted[Any]) -> pd.DataFrame:
     return (choice_measures if fitted.model.unit else classification).confusion_table(fitted)
-
-
-def iia_test(fitted: Fitted[Any], method: str | None, replications: int, seed: int) -> pd.DataFrame:
-    tests = choice_tests if fitted.model.unit else iia
-    with blas_for(fitted.rank):
-        return tests.iia_table(fitted, method, replications, seed)

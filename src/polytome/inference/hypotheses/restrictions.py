@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from itertools import compress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from polytome.models.base import Model
 
 _NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _WORD = re.compile(r"\w\w")
+# Each level of brackets takes a few Python frames, of which there may be a thousand.
 _DEEPEST = 50
 
 
@@ -72,7 +73,7 @@ class Reader:
             raise self._error("no coefficient is named.")
         return self._estimable(linear)
 
-    def _begin(self, text: Any) -> None:
+    def _begin(self, text: str) -> None:
         if not isinstance(text, str):
             raise FormulaError(f"Write each expression as text, such as 'x - z', not as a {type(text).__name__}.")
         self.text, self.place, self.depth = text, 0, 0
@@ -98,16 +99,26 @@ class Reader:
             linear.weights[keep], tuple(compress(linear.equations, keep)), tuple(compress(linear.names, keep))
         )
 
-    def _take(self, symbol: str) -> bool:
+    def _skip_spaces(self) -> None:
         while self.text[self.place : self.place + 1].isspace():
             self.place += 1
+
+    def _take(self, symbol: str) -> bool:
+        self._skip_spaces()
         found = self.text.startswith(symbol, self.place)
-        self.place += found * len(symbol)
+        if found:
+            self.place += len(symbol)
         return found
+
+    def _sign(self) -> int:
+        """1 or -1 for the sign that comes next, and 0 if none does."""
+        if self._take("+"):
+            return 1
+        return -1 if self._take("-") else 0
 
     def _sum(self) -> Linear:
         total = self._product()
-        while sign := self._take("+") or -self._take("-"):
+        while sign := self._sign():
             total = self._added(total, self._product(), sign)
         return total
 
@@ -142,7 +153,7 @@ class Reader:
         return factor
 
     def _operand(self) -> Linear:
-        self._take("")
+        self._skip_spaces()
         name, end = self._name()
         number = _NUMBER.match(self.text, self.place)
         if number and number.end() >= end:
@@ -151,7 +162,7 @@ class Reader:
         prefixes = [label for label in self.equations if self.text.startswith(f"[{label}]", self.place)]
         if prefixes and self.place + len(equation := max(prefixes, key=len)) + 2 >= end:
             self.place += len(equation) + 2
-            self._take("")
+            self._skip_spaces()
             name, self.place = self._name()
             if name is None and re.match(r"[\w`]", self.text[self.place :]):
                 raise self._unknown()
@@ -159,7 +170,7 @@ class Reader:
         if name is not None:
             self.place = end
             return self._coefficients(name, None)
-        if sign := self._take("+") or -self._take("-"):
+        if sign := self._sign():
             factor = self._factor()
             return factor._replace(weights=sign * factor.weights)
         if not self._take("("):

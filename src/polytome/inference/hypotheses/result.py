@@ -1,12 +1,13 @@
 """What every hypothesis test shares: the choice of a valid method, Wald statistics, p-values and the result table."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import linalg
 
-from polytome.arrays import Floats, Ints
+from polytome.arrays import Array, Floats, Ints
 from polytome.engine.separation.cone import Limit
 from polytome.engine.variance.base import Procedure, Variance
 from polytome.engine.variance.residual import ResidualVariance
@@ -15,6 +16,7 @@ from polytome.inference.intervals import tidy
 from polytome.linalg.arrowhead import Covariance
 from polytome.linalg.covariances import covariance_among, inverse_quadratic, largest_variance
 from polytome.linalg.forms import Forms, dense, stacked, touched_columns
+from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.models.significance import HypothesisTest, chi_squared, f_ratio, untestable
 
@@ -36,17 +38,21 @@ def anova_f(residual: ResidualVariance, restricted_maximum: float, df: int) -> H
     return f_ratio(explained / df / residual.dispersion if residual.dispersion else np.inf, df, residual.df)
 
 
-def verdict_table(labels: Mapping[str, Any], verdicts: Sequence[HypothesisTest], method: str, **extra: Any) -> Any:
-    """A row per verdict, after the columns in `labels`."""
-    columns = {**labels, "statistic": np.array([verdict.statistic for verdict in verdicts], float)}
-    columns["df"] = np.array([verdict.df for verdict in verdicts], int)
-    if any(verdict.df_denominator is not None for verdict in verdicts):
-        columns["df_denominator"] = np.array([verdict.df_denominator for verdict in verdicts], float)
-    columns["p_value"] = np.array([verdict.p_value for verdict in verdicts], float)
-    return tidy({**columns, **extra, "method": [method] * len(verdicts), "note": [v.note for v in verdicts]})
+def results_table(
+    labels: Mapping[str, Sequence[str]], tests: Sequence[HypothesisTest], method: str, **extra: Array
+) -> pd.DataFrame:
+    """A row per test, after the columns in `labels`."""
+    numbers: dict[str, Array] = {
+        "statistic": np.array([test.statistic for test in tests], float),
+        "df": np.array([test.df for test in tests], int),
+    }
+    if any(test.df_denominator is not None for test in tests):
+        numbers["df_denominator"] = np.array([test.df_denominator for test in tests], float)
+    numbers["p_value"] = np.array([test.p_value for test in tests], float)
+    return tidy({**labels, **numbers, **extra, "method": [method] * len(tests), "note": [test.note for test in tests]})
 
 
-def lr_or_wald(fitted: Fitted[Any], method: str | None) -> str:
+def lr_or_wald(fitted: Fitted[Model], method: str | None) -> str:
     """The method asked for, if it is valid. By default, the likelihood ratio wherever it can be had."""
     if method is None:
         return "lr" if fitted.variance.allows(Procedure.LIKELIHOOD_RATIO) and fitted.sample is not None else "wald"
@@ -89,7 +95,7 @@ def orthonormal(forms: Forms, values: Floats | None = None) -> tuple[Floats, Flo
     return rows, linalg.solve_triangular(triangle, values, trans="T")
 
 
-def wald_verdict(fitted: Fitted[Any], statistic: float, df: int, note: str | None = None) -> HypothesisTest:
+def refer_wald(fitted: Fitted[Model], statistic: float, df: int, note: str | None = None) -> HypothesisTest:
     """Refer a Wald chi-squared to the distribution that the fit's errors call for."""
     if (reference := fitted.variance.wald_reference(df)) is None:
         return chi_squared(statistic, df, note)
@@ -97,7 +103,7 @@ def wald_verdict(fitted: Fitted[Any], statistic: float, df: int, note: str | Non
 
 
 def wald_test(
-    fitted: Fitted[Any],
+    fitted: Fitted[Model],
     forms: Forms,
     values: Floats | None = None,
     given: Forms | None = None,
@@ -122,7 +128,7 @@ def wald_test(
         statistic = max(statistic - wald_statistic(theta, covariance, given), 0.0)
     if np.isnan(statistic):
         return untestable(df, "The covariance is not positive definite: a level has too few rows or clusters.")
-    return wald_verdict(fitted, statistic, df)
+    return refer_wald(fitted, statistic, df)
 
 
 def wald_statistic(theta: Floats, covariance: Covariance, forms: Forms, values: Floats | None = None) -> float:

@@ -2,28 +2,31 @@
 
 from collections.abc import Callable
 from itertools import combinations
-from typing import Any
 
-import numpy as np
+import pandas as pd
 
 from polytome.design.schema import INTERCEPT
+from polytome.engine.variance.base import Procedure
 from polytome.errors import OptionError
-from polytome.inference.coefficients import multinomial_model
-from polytome.inference.hypotheses.result import lr_or_wald, verdict_table, wald_test
+from polytome.inference.hypotheses.result import lr_or_wald, results_table, wald_test
 from polytome.inference.refit import Refitter
 from polytome.linalg.forms import Forms
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.models.significance import HypothesisTest, untestable
 
+_ALIASED = untestable(0, "Every column of this term is aliased.")
 
-def _tester(fitted: Fitted[Any], method: str | None) -> tuple[Callable[[Forms, Forms | None], HypothesisTest], str]:
+
+def _tester(fitted: Fitted[Model], method: str | None) -> tuple[Callable[[Forms, Forms | None], HypothesisTest], str]:
     """A function that tests `forms @ theta = 0` given that other forms are zero, and the name of its method."""
     method = lr_or_wald(fitted, method)
     # In least squares the two tests are the same F, and Wald's needs no pass over the rows.
-    if method == "wald" or fitted.model.likelihood.quadratic:
-        return lambda forms, given: wald_test(fitted, forms, given=given), method if method == "wald" else "F"
-    return Refitter(fitted, "a likelihood-ratio test").ratio_test, method
+    if method == "lr" and fitted.model.ratio_procedure is Procedure.ANOVA_F:
+        method = "F"
+    if method == "lr":
+        return Refitter(fitted, "a likelihood-ratio test").ratio_test, method
+    return lambda forms, given: wald_test(fitted, forms, given=given), method
 
 
 def _term_rows(model: Model) -> dict[str, tuple[list[int], list[int]]]:
@@ -47,30 +50,25 @@ def _term_rows(model: Model) -> dict[str, tuple[list[int], list[int]]]:
     return found
 
 
-def term_table(fitted: Fitted[Any], method: str | None = None) -> Any:
+def term_table(fitted: Fitted[Model], method: str | None = None) -> pd.DataFrame:
     """Type II: each term is tested after all others, except the interactions that contain it."""
     test, method = _tester(fitted, method)
     parameters, terms = fitted.model.parameters, _term_rows(fitted.model)
-    verdicts = [
-        test(parameters.loadings[own], parameters.loadings[above] if above else None)
-        if own
-        else untestable(0, "Every column of this term is aliased.")
-        for own, above in terms.values()
-    ]
-    return verdict_table({"term": list(terms)}, verdicts, method)
+    results = []
+    for own, above in terms.values():
+        given = parameters.loadings[above] if above else None
+        results.append(test(parameters.loadings[own], given) if own else _ALIASED)
+    return results_table({"term": list(terms)}, results, method)
 
 
-def combine_table(fitted: Fitted[Any], method: str | None = None) -> Any:
+def combine_table(fitted: Fitted[Model], method: str | None = None) -> pd.DataFrame:
     """For each pair of outcomes, the test that no predictor tells them apart."""
-    model = multinomial_model(fitted, "test_combine")
-    features, labels = model.layout.wide[0], model.outcomes
-    slopes = np.eye(len(features))[features != 0]
-    if not len(slopes):
+    model = fitted.model
+    model.require("test_combine", "multinomial models")
+    pairs = list(combinations(model.outcomes, 2))
+    if not model.slope_differences(*pairs[0]).shape[0]:
         raise OptionError("The model has no predictors, so nothing could tell two outcomes apart. Add some.")
     test, method = _tester(fitted, method)
-    utilities = np.eye(len(labels))[:, 1:]
-    pairs = list(combinations(range(len(labels)), 2))
-    contrasts = (utilities[second] - utilities[first] for first, second in pairs)
-    verdicts = [test((contrast[:, None] * slopes[:, None]).reshape(len(slopes), -1), None) for contrast in contrasts]
-    names = {"outcome": [labels[second] for _, second in pairs], "versus": [labels[first] for first, _ in pairs]}
-    return verdict_table(names, verdicts, method)
+    results = [test(model.slope_differences(outcome, versus), None) for versus, outcome in pairs]
+    names = {"outcome": [outcome for _, outcome in pairs], "versus": [versus for versus, _ in pairs]}
+    return results_table(names, results, method)

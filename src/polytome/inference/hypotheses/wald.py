@@ -1,9 +1,9 @@
 """Wald tests and linear combinations of coefficients, written as text."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import linalg
 
 from polytome.arrays import Floats
@@ -11,10 +11,17 @@ from polytome.engine.variance.base import Procedure
 from polytome.errors import FormulaError, OptionError
 from polytome.inference.coefficients import statuses
 from polytome.inference.hypotheses.restrictions import Reader
-from polytome.inference.hypotheses.result import verdict_table, wald_test
+from polytome.inference.hypotheses.result import results_table, wald_test
 from polytome.inference.intervals import exponentiated, interval_columns, tidy
+from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.models.parameters import Parameters
+
+# The user's own weights, scaled to length one, are exact but for rounding. These are its sizes: in a pivot, in the
+# share of one restriction in another, and in the constants that they imply.
+_NO_PIVOT = 1e-11
+_NO_SHARE = 1e-12
+_SAME_CONSTANT = 1e-9
 
 
 def _internal(parameters: Parameters, weights: Floats) -> tuple[Floats, Floats]:
@@ -38,37 +45,37 @@ def _independent(weights: Floats, hypothesis: str) -> Floats:
     sizes = np.where(forms.any(axis=1), np.linalg.norm(forms, axis=1), 1.0)
     forms, constants = forms / sizes[:, None], constants / sizes
     triangle, order = linalg.qr(forms.T, mode="r", pivoting=True)
-    rank = int(np.count_nonzero(np.abs(triangle.diagonal()) > 1e-11))
+    rank = int(np.count_nonzero(np.abs(triangle.diagonal()) > _NO_PIVOT))
     shares = linalg.solve_triangular(triangle[:rank, :rank], triangle[:rank, rank:]).T
-    shares[np.abs(shares) < 1e-12] = 0
+    shares[np.abs(shares) < _NO_SHARE] = 0
     kept, implied = constants[order[:rank]], constants[order[rank:]]
-    if (np.abs(shares @ kept - implied) > 1e-9 * (np.abs(shares) @ np.abs(kept))).any():
+    if (np.abs(shares @ kept - implied) > _SAME_CONSTANT * (np.abs(shares) @ np.abs(kept))).any():
         raise FormulaError(f"The restrictions in {hypothesis!r} contradict each other. Leave one out.")
     if not rank:
         raise FormulaError(f"{hypothesis!r} holds whatever the coefficients are, so there is nothing to test.")
     return weights[np.sort(order[:rank])]
 
 
-def wald_table(fitted: Fitted[Any], restrictions: Sequence[str]) -> Any:
+def wald_table(fitted: Fitted[Model], restrictions: Sequence[str]) -> pd.DataFrame:
     if not restrictions:
         raise OptionError("wald needs at least one restriction, such as 'x = 0'.")
     reader = Reader(fitted.model)
     weights = np.vstack([reader.restrictions(text) for text in restrictions])
     hypothesis = ", ".join(restrictions)
     forms, shift = _internal(fitted.model.parameters, _independent(weights, hypothesis))
-    verdict = wald_test(fitted, forms, -shift)
-    if verdict.note:
+    result = wald_test(fitted, forms, -shift)
+    if result.note:
         has_ratio = fitted.variance.allows(Procedure.LIKELIHOOD_RATIO)
         advice = "Use test_terms(method='lr') or lr_test" if has_ratio else "Test fewer coefficients"
-        raise OptionError(f"{hypothesis!r} cannot be tested. {verdict.note} {advice}.")
-    return verdict_table({"hypothesis": [hypothesis]}, [verdict], "wald")
+        raise OptionError(f"{hypothesis!r} cannot be tested. {result.note} {advice}.")
+    return results_table({"hypothesis": [hypothesis]}, [result], "wald")
 
 
-def combination_table(fitted: Fitted[Any], text: str, level: float, exponentiate: bool) -> Any:
+def combination_table(fitted: Fitted[Model], text: str, level: float, exponentiate: bool) -> pd.DataFrame:
     linear = Reader(fitted.model).expression(text)
     values, errors, df = fitted.combinations(*_internal(fitted.model.parameters, linear.weights))
     columns = interval_columns(values, errors, df, level)
-    labels: dict[str, Any] = {"combination": [text] * len(values)}
+    labels: dict[str, Sequence[str | None]] = {"combination": [text] * len(values)}
     if len(values) > 1:
         for column, own in (("equation", linear.equations), ("term", linear.names)):
             labels |= {column: own} if len(set(own)) > 1 else {}

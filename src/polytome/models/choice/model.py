@@ -1,13 +1,17 @@
 """A choice model's answers to the model interface. Each is worked out in a module beside this one."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
+from polytome.models.base import Model
+from polytome.models.choice.nesting import check_nesting
 from polytome.models.choice.prediction.predictor import ChoicePredictor, choice_predictor
 from polytome.models.choice.structure import ChoiceStructure
 from polytome.models.choice.wording import ChoiceWording
 from polytome.models.fitted import Fitted
+from polytome.models.parameters import Parameters
 
 
 @dataclass(frozen=True)
@@ -23,7 +27,33 @@ class ChoiceModel(ChoiceStructure):
             offered |= {"individual_coefficients", "check_draws"}
         if not (self.options.nests or self.options.random):
             offered.add("test_iia")
+        if self._any_base_will_do:
+            offered |= {"contrasts", "rebase"}
         return frozenset(offered)
+
+    @property
+    def _any_base_will_do(self) -> bool:
+        """If an alternative's own coefficient is random or aliased, another base would make another model."""
+        specific = {feature for feature, label in self.labels.items() if label.equation is not None}
+        random = self.mixing.features if self.mixing else ()
+        return bool(specific) and specific <= set(self.features.tolist()).difference(random)
+
+    @cached_property
+    def parameters(self) -> Parameters:
+        """After `rebased`, the base is no longer the alternative that the design has no columns for."""
+        coded = super().parameters
+        if self.base is None or self.base not in coded.equations:
+            return coded
+        with_columns = [outcome for outcome in self.outcomes if outcome in coded.equations]
+        reported = [outcome for outcome in self.outcomes if outcome != self.base]
+        renamed: dict[str | None, str] = dict(zip(with_columns, reported, strict=True))
+        return coded.between(range(len(coded.names)), [renamed.get(name) for name in coded.equations], self.base)
+
+    def rebased(self, base: str) -> Self:
+        return replace(self, specification=replace(self.specification, base=base), base=base)
+
+    def check_nesting(self, fitted: Fitted[Model], smaller: Fitted[Model]) -> bool:
+        return check_nesting(self, fitted, smaller)
 
     def wording(self, labels: Mapping[str, str]) -> ChoiceWording:
         return ChoiceWording(self.outcome, self.outcomes, labels, self.options, self.base)

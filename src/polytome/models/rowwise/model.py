@@ -1,10 +1,17 @@
 """A row-wise model's answers to the model interface. Each is worked out in a module beside this one."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
+
+from polytome.arrays import Floats, Ints
+from polytome.engine.variance.base import Procedure
+from polytome.models.base import Model
 from polytome.models.fitted import Fitted
+from polytome.models.rowwise.hypotheses.nesting import check_nesting
+from polytome.models.rowwise.hypotheses.profiling import worth_profiling
 from polytome.models.rowwise.prediction.predictor import RowPredictor, row_predictor
 from polytome.models.rowwise.structure import RowStructure
 from polytome.models.rowwise.wording import RowWording
@@ -17,6 +24,26 @@ class RowModel(RowStructure):
     @property
     def offers(self) -> frozenset[str]:
         return self.family.offers
+
+    def rebased(self, base: str) -> Self:
+        return replace(self, specification=replace(self.specification, base=base), base=base)
+
+    def check_nesting(self, fitted: Fitted[Model], smaller: Fitted[Model]) -> bool:
+        return check_nesting(self, fitted, smaller)
+
+    def slope_differences(self, outcome: str, versus: str) -> Floats:
+        """In the internal parameters, which keep the test exact however ill-conditioned the user's columns are."""
+        utilities = np.eye(len(self.outcomes))[:, 1:]
+        contrast = utilities[self.outcomes.index(outcome)] - utilities[self.outcomes.index(versus)]
+        features = self.layout.wide[0]
+        return np.kron(contrast, np.eye(len(features))[features != 0])
+
+    @property
+    def ratio_procedure(self) -> Procedure:
+        return Procedure.ANOVA_F if self.family.quadratic else Procedure.LIKELIHOOD_RATIO
+
+    def worth_profiling(self, fitted: Fitted[Model], rows: Ints) -> Ints:
+        return worth_profiling(self, fitted, rows)
 
     def wording(self, labels: Mapping[str, str]) -> RowWording:
         return RowWording(self.outcome, self.outcomes, labels, self)

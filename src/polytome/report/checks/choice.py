@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from polytome.inference.coefficients import estimates
-from polytome.inference.hypotheses.choice_tests import iia_table, nests_table
-from polytome.inference.tastes import draws_table
+from polytome.inference.specific.iia.run import iia_table
+from polytome.inference.specific.nests import nests_table
+from polytome.inference.specific.random_coefficients import draws_table
 from polytome.models.fitted import Fitted
 from polytome.report.checks.findings import NOT_RUN, OK, WARNING, Finding, p_words
 from polytome.report.checks.model import LEVEL

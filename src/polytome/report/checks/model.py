@@ -16,8 +16,8 @@ from polytome.inference.diagnostics.goodness_of_fit import (
     overdispersion,
 )
 from polytome.inference.diagnostics.sensitivity import other_links
-from polytome.inference.hypotheses.iia import iia_table
-from polytome.inference.hypotheses.parallel_slopes import Relaxed
+from polytome.inference.specific.iia.run import iia_table
+from polytome.inference.specific.parallel_slopes import Relaxed
 from polytome.models.fitted import Fitted
 from polytome.models.rowwise.model import RowModel
 from polytome.report.checks.findings import NOT_RUN, OK, WARNING, Finding, p_words

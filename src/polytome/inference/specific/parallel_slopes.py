@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import NamedTuple, TypeGuard
 
 import numpy as np
+import pandas as pd
 
 from polytome.arrays import Array, Floats, Ints
 from polytome.chunks.threads import map_blocks
@@ -15,12 +16,13 @@ from polytome.errors import ConvergenceError, OptionError
 from polytome.families.base import Terms
 from polytome.families.links import LINKS
 from polytome.families.ordered import Cumulative
-from polytome.inference.hypotheses.result import OtherModel, orthonormal, verdict_table, wald_test
-from polytome.inference.refit import Maximum, maximum_of, ratio_verdict, restricted
+from polytome.inference.hypotheses.result import OtherModel, orthonormal, results_table, wald_test
+from polytome.inference.refit import Maximum, compare_maxima, maximum_of, restricted
 from polytome.linalg.triangles import upper_pairs
+from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.models.rowwise.model import RowModel
-from polytome.models.rowwise.predict import Responder
+from polytome.models.rowwise.predict import FittedResponse
 from polytome.models.significance import HypothesisTest, untestable
 
 _NO_MAXIMUM = "The model with free slopes did not converge. Merge sparse levels with `recode`."
@@ -53,12 +55,32 @@ class _SeparateCuts(Cumulative):
         return np.where(np.arange(len(eta))[:, None] >= y, 1.0, -1.0)
 
 
+class Changes(NamedTuple):
+    """What freeing slopes does to the predictions, judged by the largest change in any of a row's probabilities."""
+
+    mean: float
+    largest: float
+    crossed: int
+    """The number of rows in which the freed curves cross."""
+
+
+def _is_ordered(fitted: Fitted[Model]) -> TypeGuard[Fitted[RowModel]]:
+    return isinstance(fitted.model, RowModel) and "test_parallel" in fitted.model.offers
+
+
+def _ordered(fitted: Fitted[Model]) -> Fitted[RowModel]:
+    if not _is_ordered(fitted):
+        raise fitted.model.refusal("test_parallel", "ordered models")
+    return fitted
+
+
 class Relaxed:
     """The fit's model with a slope per cut for every term. Its theta is a matrix (cuts, features), row by row."""
 
-    def __init__(self, fitted: Fitted[RowModel]) -> None:
-        self.fitted, self.sample = fitted, fitted.rows("test_parallel")
-        model = fitted.model
+    def __init__(self, fitted: Fitted[Model]) -> None:
+        self.fitted = _ordered(fitted)
+        model = self.fitted.model
+        self.sample = fitted.rows("test_parallel")
         everything = [term.name for term in model.schema.terms]
         self.model = replace(model, nonparallel=tuple(everything))
         self.features = self.model.layout.wide[-1]
@@ -92,18 +114,20 @@ class Relaxed:
             return None
         return maximum_of(likelihood, optimum)
 
-    def changes(self, maximum: Maximum | None) -> tuple[float, float, int]:
-        """The mean and the maximum, over rows, of the largest change in a probability; and the rows that cross."""
+    def changes(self, maximum: Maximum | None) -> Changes:
         if maximum is None:
-            return np.nan, np.nan, 0
+            return Changes(np.nan, np.nan, 0)
         estimate = replace(self.fitted.estimate, theta=maximum.theta, limit=maximum.limit)
-        before, after = Responder(self.fitted), Responder(replace(self.fitted, model=self.model, estimate=estimate))
+        before, after = (
+            FittedResponse(self.fitted),
+            FittedResponse(replace(self.fitted, model=self.model, estimate=estimate)),
+        )
         can_cross = isinstance(self.model.family, Cumulative)
 
         def of_chunk(chunk: Chunk) -> list[Floats]:
             def of_block(rows: slice) -> Floats:
                 block = chunk.take(rows)
-                old, new = (responder.predictors(block.x, block.offset) for responder in (before, after))
+                old, new = (response.predictors(block.x, block.offset) for response in (before, after))
                 change = np.abs(after.response(new).value - before.response(old).value).max(axis=0)
                 weights = ~np.isnan(change) * (1.0 if block.weights is None else block.weights)
                 crossed = can_cross and (new.eta[1:] < new.eta[:-1]).any(axis=0).sum()
@@ -112,8 +136,19 @@ class Relaxed:
 
             return list(map_blocks(of_block, len(chunk), after.likelihood.block_rows(True)))
 
-        sums = np.array(self.sample.compact.reduce(of_chunk))
-        return sums[:, 0].sum() / sums[:, 1].sum(), sums[:, 3].max(), int(sums[:, 2].sum())
+        totals, weights, crossed, largest = np.array(self.sample.compact.reduce(of_chunk)).T
+        return Changes(totals.sum() / weights.sum(), largest.max(), int(crossed.sum()))
+
+    def ratio_test(self, terms: list[str], maximum: Maximum | None, crossed: int) -> HypothesisTest:
+        """The fit against `maximum`, in which these terms are freed."""
+        df = (len(self.model.outcomes) - 2) * sum(len(self.columns[term]) for term in terms)
+        if maximum is None:
+            return untestable(df, _NO_MAXIMUM)
+        estimate = self.fitted.estimate
+        test = compare_maxima(maximum, Maximum(estimate.theta, estimate.value, estimate.limit), df)
+        if crossed:
+            return test._replace(note="The freed curves cross in some rows, which overstates the statistic.")
+        return test
 
     def wald_tests(self, groups: list[list[str]], brant: bool) -> list[HypothesisTest]:
         """Cumulative models are tested on a binary fit at each cut, which exists even where free curves would cross."""
@@ -140,8 +175,8 @@ class Relaxed:
         return [wald_test(self.fitted, self.differences(terms), at=at) for terms in groups]
 
 
-def _method(fitted: Fitted[RowModel], method: str | None) -> str:
-    cumulative = isinstance(fitted.model.family, Cumulative)
+def _method(fitted: Fitted[Model], method: str | None) -> str:
+    cumulative = isinstance(_ordered(fitted).model.family, Cumulative)
     if method is None:
         if not fitted.variance.allows(Procedure.LIKELIHOOD_RATIO):
             return "wald"
@@ -154,29 +189,26 @@ def _method(fitted: Fitted[RowModel], method: str | None) -> str:
     return method
 
 
-def parallel_table(fitted: Fitted[Any], method: str | None = None) -> Any:
-    model = fitted.model
-    if not isinstance(model, RowModel) or model.outcome.reading != "ordinal":
-        raise OptionError(f"test_parallel is for ordered models, and this is a {model.specification.model} model.")
-    if len(model.outcomes) < 3:
+def parallel_table(fitted: Fitted[Model], method: str | None = None) -> pd.DataFrame:
+    if len(_ordered(fitted).model.outcomes) < 3:
         raise OptionError("An outcome with two levels has one cut, so there are no slopes to compare.")
     chosen, relaxed = _method(fitted, method), Relaxed(fitted)
     if not relaxed.columns:
         raise OptionError("No term has parallel slopes, so there is nothing to test. Take one out of `nonparallel`.")
     groups = [list(relaxed.columns), *([term] for term in relaxed.columns)]
     maxima = [relaxed.freed(terms) for terms in groups]
-    changes = np.array([relaxed.changes(maximum) for maximum in maxima])
+    changes = [relaxed.changes(maximum) for maximum in maxima]
     if chosen == "lr":
-        verdicts = []
-        own = Maximum(fitted.estimate.theta, fitted.estimate.value, fitted.estimate.limit)
-        for terms, maximum, crossed in zip(groups, maxima, changes[:, 2], strict=True):
-            df = (len(model.outcomes) - 2) * sum(len(relaxed.columns[term]) for term in terms)
-            verdict = untestable(df, _NO_MAXIMUM) if maximum is None else ratio_verdict(maximum, own, df)
-            note = "The freed curves cross in some rows, which overstates the statistic." if crossed else verdict.note
-            verdicts.append(verdict._replace(note=note))
+        freed = zip(groups, maxima, changes, strict=True)
+        tests = [relaxed.ratio_test(terms, maximum, change.crossed) for terms, maximum, change in freed]
     else:
-        verdicts = relaxed.wald_tests(groups, chosen == "brant")
+        tests = relaxed.wald_tests(groups, chosen == "brant")
         if fitted.variance.allows(Procedure.LIKELIHOOD_RATIO):
-            verdicts = [v._replace(note=f"{v.note} Try method='lr'.") if v.note else v for v in verdicts]
-    labels = {"term": ["All", *relaxed.columns]}
-    return verdict_table(labels, verdicts, chosen, mean_change=changes[:, 0], max_change=changes[:, 1])
+            tests = [test._replace(note=f"{test.note} Try method='lr'.") if test.note else test for test in tests]
+    return results_table(
+        {"term": ["All", *relaxed.columns]},
+        tests,
+        chosen,
+        mean_change=np.array([change.mean for change in changes]),
+        max_change=np.array([change.largest for change in changes]),
+    )

@@ -19,6 +19,19 @@ from polytome.errors import ConvergenceError
 from polytome.linalg.triangles import upper_pairs
 
 _MOST_ITERATIONS = 200
+_MOST_HALVINGS = 40
+# A fit has converged when a step promises less than this much deviance, or than the rounding of its sum over people.
+_LEAST_GAIN = 1e-9
+_ROUNDING_PER_PERSON = 1e-13
+# A step may double the coefficients and add this much, so that separation cannot overflow the odds at once.
+_LONGEST_STEP = 5
+# An empty cell is separated if, at convergence, a step would still lower its log probability by this much.
+_STILL_FALLING = 0.1
+# Eigenvalues below these shares of the trace are rounding. A difference of two matrices has fewer good digits.
+_NO_INFORMATION = 1e-13
+_NO_VARIANCE = 1e-11
+# P-values that agree to this share are tied, as those of equal tables are.
+_TIED = 1e-9
 
 
 class Fits(NamedTuple):
@@ -44,7 +57,7 @@ def bootstrap_p_values(observed: Floats, drawn: Floats) -> Floats:
 
     P-values are compared because a separated draw has fewer degrees of freedom, and so a smaller statistic.
     """
-    return (1 + (drawn <= observed * (1 + 1e-9)).sum(axis=0)) / (1 + len(drawn))
+    return (1 + (drawn <= observed * (1 + _TIED)).sum(axis=0)) / (1 + len(drawn))
 
 
 class Batches:
@@ -88,18 +101,19 @@ class Batches:
         values, shares = self._evaluate(coefficients, counts)
         steps, active = np.zeros(coefficients.shape), np.arange(len(counts))
         ridge = 1e-16 * self.people.sum() * np.eye(start.size)
+        least_gain = max(_LEAST_GAIN, _ROUNDING_PER_PERSON * self.people.sum())
         for _ in range(_MOST_ITERATIONS):
             own = shares[active]
             gradient = ((counts[active] - self.people * own)[:, 1:] @ self.x.T).reshape(len(active), -1, 1)
             step = np.linalg.solve(self._information(own) + ridge, gradient)
             steps[active] = step.reshape(-1, *start.shape)
-            active = active[np.abs((gradient * step).sum(axis=(1, 2))) > max(1e-9, 1e-13 * self.people.sum())]
+            active = active[np.abs((gradient * step).sum(axis=(1, 2))) > least_gain]
             if not len(active):
                 break
             waiting = active
-            longest = 5 + np.abs(coefficients[active]).max(axis=(1, 2))
+            longest = _LONGEST_STEP + np.abs(coefficients[active]).max(axis=(1, 2))
             length = np.minimum(1.0, longest / np.abs(steps[active]).max(axis=(1, 2)))
-            for _ in range(40):
+            for _ in range(_MOST_HALVINGS):
                 moved = coefficients[waiting] + length[:, None, None] * steps[waiting]
                 value, share = self._evaluate(moved, counts[waiting])
                 rose = value >= values[waiting] - 1e-12 * (1 + np.abs(value))
@@ -111,7 +125,7 @@ class Batches:
         else:
             raise ConvergenceError("A bootstrap draw did not converge. Use method='wald'.")
         moves = self._utilities(steps)
-        falling = (moves - (moves * shares).sum(axis=1, keepdims=True) < -0.1) & (counts == 0)
+        falling = (moves - (moves * shares).sum(axis=1, keepdims=True) < -_STILL_FALLING) & (counts == 0)
         shares[falling] = 0
         return Fits(coefficients, shares / shares.sum(axis=1, keepdims=True), falling.any(axis=(1, 2)))
 
@@ -120,7 +134,7 @@ class Batches:
         replicates, outcomes, _ = counts.shape
         width = len(self.x)
         information = self._information(shares)
-        root = _inverse_root(information, 1e-13 * np.trace(information, axis1=1, axis2=2))
+        root = _inverse_root(information, _NO_INFORMATION * np.trace(information, axis1=1, axis2=2))
         residuals = counts - self.people * shares
         leftover = (residuals[:, 1:] @ self.x.T).reshape(replicates, 1, -1) @ root
         left, right = upper_pairs(outcomes - 1)
@@ -136,7 +150,7 @@ class Batches:
             explained = root.swapaxes(1, 2) @ cross.reshape(replicates, -1, blocks.shape[-1])
             score = ((given[:, 1:] * residuals[:, dropped, None]) @ self.x.T).reshape(replicates, 1, -1)
             variance = own - explained.swapaxes(1, 2) @ explained
-            axes = _inverse_root(variance, 1e-11 * np.trace(own, axis1=1, axis2=2))
+            axes = _inverse_root(variance, _NO_VARIANCE * np.trace(own, axis1=1, axis2=2))
             statistics[:, dropped] = (((score - leftover @ explained) @ axes) ** 2).sum(axis=(1, 2))
             dfs[:, dropped] = axes.any(axis=1).sum(axis=1)
         return statistics, dfs

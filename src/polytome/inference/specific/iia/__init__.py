@@ -1,0 +1,1 @@
+"""Tests of the independence of irrelevant alternatives: drop an outcome, and compare the fits."""

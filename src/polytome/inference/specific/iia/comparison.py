@@ -1,0 +1,214 @@
+"""Comparing a fit on all alternatives with one on fewer, on whatever both identify."""
+
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+
+from polytome.arrays import Floats
+from polytome.chunks.base import Chunks, InMemory
+from polytome.engine.constrained import Constrained
+from polytome.engine.likelihood import Chunk, Likelihood, indices_of
+from polytome.engine.maximise import Optimum, maximise
+from polytome.engine.variance.scores import Scores
+from polytome.errors import ConvergenceError
+from polytome.inference.hypotheses.result import refer_wald
+from polytome.inference.refit import maximum_of, restricted
+from polytome.linalg.cholesky import dependent_columns
+from polytome.models.base import Model
+from polytome.models.fitted import Fitted
+from polytome.models.significance import HypothesisTest, chi_squared, untestable
+
+NOTHING_TO_COMPARE = untestable(0, "The two fits agree by construction in all that they identify.")
+# Fits converge to 1e-6 standard errors, so a smaller gap than this, with as small a variance, is none at all.
+_NO_GAP = 1e-5
+# The gap's variance is a difference of covariances, so a smaller share of either has too few digits to divide by.
+_LEAST_SHARE = 1e-7
+# A column is collinear in a part of the data if the others leave less than this share of its sum of squares.
+_COLLINEAR = 1e-11
+# Unit vectors span a direction if its singular value is above rounding error.
+_SPANNED = 1e-8
+# Small and Hsiao's weight on the first half, which gives their statistic its chi-squared distribution.
+_FIRST_HALF = 2**-0.5
+
+
+class Solution(NamedTuple):
+    theta: Floats
+    inverse: Floats
+    """The inverse information, which means something only for what is identified."""
+    value: float
+    flat: Floats
+    """(size, q): the directions that the rows do not identify, by collinearity or by separation."""
+    likelihood: Constrained
+    optimum: Optimum
+
+    def marked(self, chunk: Chunk) -> Chunk:
+        """The chunk as the limiting model sees it."""
+        return self.optimum.marked(self.likelihood, chunk)
+
+
+def solve(likelihood: Likelihood, chunks: Chunks[Chunk], start: Floats, pilot: Chunks[Chunk] | None = None) -> Solution:
+    """Fit a part of the data, in which columns may be collinear and outcomes separated."""
+    gram = chunks.reduce(lambda chunk: indices_of(likelihood).index_gram(start, chunk))
+    found = dependent_columns(np.asarray(gram), _COLLINEAR)
+    inner = Constrained(likelihood, found.columns, np.zeros(len(found.columns)))
+    optimum = maximise(inner, chunks, (start - start[found.columns] @ found.residuals)[inner.free], pilot)
+    theta, value, limit = maximum_of(inner, optimum)
+    flat = found.residuals.T if limit is None else np.hstack([found.residuals.T, limit.space])
+    return Solution(theta, np.asarray(inner.expand_covariance(optimum.inverse)), value, flat, inner, optimum)
+
+
+def identified(mapping: Floats, reduced: Solution, *full: Solution) -> Floats:
+    """Orthonormal forms in the reduced parameters, `mapping @ theta`, that all these fits identify."""
+    spaces = [mapping @ linalg.orth(solution.flat) for solution in full] + [linalg.orth(reduced.flat)]
+    rotation, sizes, _ = np.linalg.svd(np.hstack(spaces))
+    return rotation[:, np.count_nonzero(sizes > _SPANNED) :].T
+
+
+def gap_statistic(gap: Floats, variance: Floats, yardstick: Floats) -> tuple[float, int]:
+    """gap' variance⁻¹ gap and its degrees of freedom, less the directions in which no gap is possible.
+
+    `yardstick` is the covariance of one of the estimates. The variance need not be positive definite.
+    """
+    if not len(gap):
+        return np.nan, 0
+    shares, axes = linalg.eigh(variance, yardstick)
+    parts = gap @ axes
+    real = (np.abs(shares) > _NO_GAP) | ((np.abs(parts) > _NO_GAP) & (np.abs(shares) > _LEAST_SHARE))
+    return float((parts[real] ** 2 / shares[real]).sum()), int(real.sum())
+
+
+class Comparison(ABC):
+    """The fit against those that leave an outcome out. All are unpenalised, as the tests' theory requires."""
+
+    def __init__(self, fitted: Fitted[Model], reduced_likelihood: Likelihood) -> None:
+        self.fitted = fitted
+        self.reduced_likelihood = reduced_likelihood
+        self.sample = fitted.rows("test_iia")
+        self.chunks = self.sample.compact
+
+    # What differs between models
+
+    @abstractmethod
+    def default_method(self) -> str: ...
+
+    @abstractmethod
+    def without(self, dropped: int, chunks: Chunks[Chunk]) -> Chunks[Chunk]:
+        """The rows as the reduced likelihood takes them."""
+
+    @abstractmethod
+    def mapping(self, dropped: int) -> Floats:
+        """The matrix that takes the full parameters to the reduced ones."""
+
+    @abstractmethod
+    def joint_scores(self, dropped: int, reduced: Solution, theta: Floats, inverse: Floats) -> Scores:
+        """Those of both fits, for their joint sandwich. `theta` and `inverse` are theirs, the full fit's first."""
+
+    @abstractmethod
+    def bootstrap(self, replications: int, seed: int) -> tuple[list[HypothesisTest], int]:
+        """A test for each dropped outcome, and the number of separated draws."""
+
+    def people(self) -> Chunks[Chunk]:
+        """The rows, with each weight counting people who all have the same outcome."""
+        return self.chunks
+
+    def partial_note(self, forms: Floats) -> str | None:
+        """A remark that only these forms are compared, where the reader would expect all the parameters to be."""
+        return None
+
+    def refuse_if_saturated(self, tests: list[HypothesisTest]) -> None:
+        """Where no row of the table has a test, an error can say more than the notes do."""
+        return
+
+    # The tests
+
+    def tests(self, method: str, seed: int) -> list[HypothesisTest]:
+        """One for each dropped outcome, by any method but the bootstrap."""
+        split = halves(self.people(), seed) if method == "small-hsiao" else ()
+        fits = [solve(self.fitted.model.likelihood, half, self.sample.start) for half in split]
+        tests = []
+        for dropped in range(len(self.fitted.model.outcomes)):
+            try:
+                test = self.wald(dropped) if method == "wald" else self.hausman(dropped)
+                # Only the whole sample shows whether the model leaves anything to test.
+                if method == "small-hsiao" and test.df:
+                    test = self.small_hsiao(dropped, fits, split[1])
+            except ConvergenceError:
+                test = untestable(0, "The model without this outcome did not converge.")
+            tests.append(test)
+        return tests
+
+    @cached_property
+    def full(self) -> Solution:
+        estimate = self.fitted.estimate
+        start = estimate.theta if estimate.limit is None else self.sample.start
+        return solve(self.fitted.model.likelihood, self.chunks, start)
+
+    def refit(self, dropped: int) -> Solution:
+        near = self.sample.start if self.full.flat.size else self.full.theta
+        pilot = None if self.sample.pilot is None else self.without(dropped, self.sample.pilot)
+        return solve(self.reduced_likelihood, self.without(dropped, self.chunks), self.mapping(dropped) @ near, pilot)
+
+    def hausman(self, dropped: int) -> HypothesisTest:
+        """Hausman and McFadden (1984)."""
+        full, reduced, mapping = self.full, self.refit(dropped), self.mapping(dropped)
+        forms = identified(mapping, reduced, full)
+        carried = forms @ mapping
+        gap = forms @ reduced.theta - carried @ full.theta
+        covariance = forms @ reduced.inverse @ forms.T
+        statistic, df = gap_statistic(gap, covariance - carried @ full.inverse @ carried.T, covariance)
+        if not df:
+            return NOTHING_TO_COMPARE
+        if np.isnan(statistic):
+            return untestable(df, "The difference of the covariances is singular.")
+        negative = "Negative: the covariances' difference is not positive definite, so this is no evidence either way."
+        notes = [negative if statistic < 0 else None, self.partial_note(forms)]
+        return chi_squared(statistic, df, " ".join(filter(None, notes)) or None)
+
+    def wald(self, dropped: int) -> HypothesisTest:
+        """The same gap, over its covariance from the joint sandwich of both fits' scores."""
+        full, reduced, mapping = self.full, self.refit(dropped), self.mapping(dropped)
+        variance = self.fitted.variance
+        theta = np.concatenate([full.theta, reduced.theta])
+        inverse = linalg.block_diag(full.inverse, reduced.inverse)
+        covariance = variance.sandwich(self.joint_scores(dropped, reduced, theta, inverse))
+        forms = identified(mapping, reduced, full)
+        gaps = np.hstack([-forms @ mapping, forms])
+        statistic, df = gap_statistic(gaps @ theta, gaps @ covariance @ gaps.T, forms @ reduced.inverse @ forms.T)
+        if not df:
+            return NOTHING_TO_COMPARE
+        if reason := variance.why_no_tests or variance.too_many(df):
+            return untestable(df, reason)
+        if variance.cannot_estimate(forms @ mapping).any():
+            return untestable(df, variance.why_unestimable)
+        if not statistic >= 0:
+            return untestable(df, "The covariance of the difference is singular.")
+        return refer_wald(self.fitted, statistic, df, self.partial_note(forms))
+
+    def small_hsiao(self, dropped: int, fits: list[Solution], second_half: Chunks[Chunk]) -> HypothesisTest:
+        """Small and Hsiao (1985), from the full model's fits to two halves of the sample."""
+        likelihood, mapping = self.reduced_likelihood, self.mapping(dropped)
+        chunks = self.without(dropped, second_half)
+        reduced = solve(likelihood, chunks, np.zeros(likelihood.size))
+        forms = identified(mapping, reduced, *fits)
+        if not len(forms):
+            return untestable(0, "The halves of the sample identify no coefficient in common.")
+        blend = mapping @ (_FIRST_HALF * fits[0].theta + (1 - _FIRST_HALF) * fits[1].theta)
+        held = restricted(likelihood, forms, forms @ blend)
+        at_blend = solve(held, chunks, blend[held.free]) if held.size else likelihood.total(blend, chunks, False)
+        return chi_squared(max(2 * (reduced.value - at_blend.value), 0.0), len(forms), self.partial_note(forms))
+
+
+def halves(chunks: Chunks[Chunk], seed: int) -> tuple[Chunks[Chunk], ...]:
+    """Each person goes to one of two halves at random, so a frequency is shared between them."""
+    rng = np.random.default_rng(seed)
+    parts: tuple[list[Chunk], list[Chunk]] = [], []
+    for chunk in chunks.results(lambda chunk: chunk):
+        people = np.ones(len(chunk)) if chunk.weights is None else chunk.weights
+        first = rng.binomial(np.rint(people).astype(np.int64), 0.5).astype(float)
+        for part, weights in zip(parts, (first, people - first), strict=True):
+            part.append(replace(chunk, weights=weights).take(np.flatnonzero(weights)))
+    return tuple(map(InMemory, parts))

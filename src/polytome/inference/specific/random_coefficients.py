@@ -1,0 +1,84 @@
+"""A mixed logit's coefficients for each person, and the error that simulating them leaves."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from polytome.arrays import Array, Floats
+from polytome.data.columns import Table
+from polytome.engine.likelihood import Chunk
+from polytome.engine.separation.detect import with_divergence
+from polytome.errors import OptionError
+from polytome.inference.coefficients import estimates
+from polytome.inference.intervals import tidy
+from polytome.models.base import Model
+from polytome.models.choice.likelihoods.draws import MOST_DRAWS, checked_draws
+from polytome.models.choice.likelihoods.mixed import MixedLikelihood
+from polytome.models.choice.likelihoods.mixed_climb import settle_mixed
+from polytome.models.choice.model import ChoiceModel
+from polytome.models.choice.sets import value_in
+from polytome.models.fitted import Fitted
+
+# Four times the draws at least halve the simulation error, so that the move shows most of it.
+_MORE_DRAWS = 4
+
+
+def _mixed(fitted: Fitted[Model], purpose: str) -> tuple[ChoiceModel, MixedLikelihood]:
+    model = fitted.model
+    if not (isinstance(model, ChoiceModel) and isinstance(model.likelihood, MixedLikelihood)):
+        raise model.refusal(purpose, "mixed logits")
+    return model, model.likelihood
+
+
+def person_table(fitted: Fitted[Model]) -> pd.DataFrame:
+    """The mean and sd of each random coefficient among people who would choose as each person did (Train 2009, 11)."""
+    model, likelihood = _mixed(fitted, "individual_coefficients")
+    theta, limit, unit = fitted.estimate.theta, fitted.estimate.limit, model.identifiers.unit
+    mixing = likelihood.mixing
+
+    def moments(block: Chunk) -> Floats:
+        found = likelihood.simulate(theta, block)
+        means = found.tastes @ found.posterior[..., None]
+        variances = (found.tastes - means) ** 2 @ found.posterior[..., None]
+        return np.concatenate([means, np.sqrt(variances)], axis=2).T * np.array(mixing.scales)[:, None]
+
+    def of_table(table: Table) -> tuple[list[str], Array]:
+        if not table.rows:
+            return [], np.zeros((2, len(mixing.features), 0))
+        chunks = [c if limit is None else with_divergence(likelihood, theta, limit, c) for c in model.encode(table)]
+        leaders = np.concatenate([grid.rows[0, 0] for grid in model.grids(table)])
+        order = np.argsort(leaders)
+        found = np.concatenate([likelihood.joined(moments, chunk) for chunk in chunks], axis=-1)
+        return [value_in(table, unit, row) for row in leaders[order]], found[..., order]
+
+    parts = list(fitted.rows("individual_coefficients").tables.results(of_table))
+    people = [person for part in parts for person in part[0]]
+    names = [model.labels[feature].text for feature in mixing.features]
+    means, spreads = np.concatenate([part[1] for part in parts], axis=-1)
+    columns = {"person": [person for person in people for _ in names], "term": names * len(people)}
+    return tidy({**columns, "estimate": means.T.ravel(), "sd": spreads.T.ravel()})
+
+
+def draws_table(fitted: Fitted[Model], draws: int | None) -> pd.DataFrame:
+    """Refit with more draws, and show how far each estimate moves."""
+    model, likelihood = _mixed(fitted, "check_draws")
+    estimate, own = fitted.estimate, likelihood.mixing.draws
+    draws = checked_draws(min(_MORE_DRAWS * own, MOST_DRAWS) if draws is None else draws)
+    if draws <= own:
+        raise OptionError(f"The fit has {own:,} draws, so the check needs more than that.")
+    chunks = fitted.rows("check_draws").chunks
+    if estimate.limit is not None:
+        chunks = chunks.map(partial(with_divergence, likelihood, estimate.theta, estimate.limit))
+    more = replace(model, mixing=replace(likelihood.mixing, draws=draws))
+    # A spread that is held at zero has to start away from there to be free again.
+    start = np.where(estimate.at_bound, fitted.rows("check_draws").start, estimate.theta)
+    climb = settle_mixed(more, chunks, estimate.limit, start, likelihood.total(start, chunks, True).information)
+    after = estimates(replace(fitted, model=climb.model, estimate=replace(estimate, theta=climb.optimum.theta))).values
+    before, errors, _ = estimates(fitted)
+    parameters = model.parameters
+    with np.errstate(invalid="ignore"):
+        columns = {"estimate": before, "std_error": errors, "refitted": after, "moved": (after - before) / errors}
+    table = tidy({"equation": parameters.equations, "term": parameters.names, **columns})
+    return table.assign(draws=draws)

@@ -1,0 +1,1 @@
+"""What tests and profile intervals ask of a row-wise model."""

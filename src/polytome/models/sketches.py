@@ -1,0 +1,60 @@
+"""Comparing the rows of two fits, to show that one model is nested in the other.
+
+The two fits' chunks cannot be laid side by side, so each is reduced to a sketch: sums of its rows with pseudo-random
+multipliers, in pseudo-random buckets. A linear relation between columns holds in the sketches just if it holds in
+the rows, bar a coincidence, and sketches add up over chunks.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from polytome.arrays import Array, Floats, Ints
+from polytome.chunks.base import Chunks
+from polytome.data.columns import Table
+from polytome.errors import DataError, OptionError
+
+# Sketches of the same rows differ by the rounding of sums taken in another order, which is far below this share.
+_SAME = 1e-9
+
+Sums = TypeVar("Sums")
+
+
+class Hashes(NamedTuple):
+    """The bucket and the multiplier of each row of a table."""
+
+    buckets: Ints
+    multipliers: Floats
+    size: int
+
+    def sums(self, values: Array | float) -> Floats:
+        return np.bincount(self.buckets, self.multipliers * values, self.size).astype(float)
+
+
+def sketch(tables: Chunks[Table], buckets: int, function: Callable[[Table, Hashes], Sums]) -> Sums:
+    """The sum of a function over the tables. A row is known by its place among those used."""
+    starts, seen = {}, 0
+    for origins, rows in tables.results(lambda table: (table.origins, table.rows)):
+        starts[origins] = seen
+        seen += rows
+
+    def of_table(table: Table) -> Sums:
+        keys = pd.util.hash_array(starts[table.origins] + 1 + np.arange(table.rows, dtype=np.int64))
+        multipliers = keys / 2.0**63 - 1
+        return function(table, Hashes((keys % np.uint64(buckets)).astype(np.intp), multipliers, buckets))
+
+    return tables.reduce(of_table)
+
+
+def require_same(what: str, first: Floats, second: Floats) -> None:
+    if np.abs(first - second).max() > _SAME * np.abs(first).max():
+        raise DataError(
+            f"The two fits differ in {what}, so their likelihoods cannot be compared. Fit both to the same rows in the "
+            "same order, with the same outcome and weights."
+        )
+
+
+def not_nested(reason: str) -> OptionError:
+    return OptionError(f"The models are not nested: {reason}. Compare them by AIC or BIC instead.")
