@@ -20,6 +20,7 @@ DEFERRED = (
     "polytome.inference.hypotheses.wald",
     "polytome.inference.specific.random_coefficients",
     "polytome.inference.specific.willingness_to_pay",
+    "polytome.models.choice.plan",
     "polytome.report.checks.run",
     "polytome.report.describe",
     "polytome.report.words.explain",

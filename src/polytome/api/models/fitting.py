@@ -11,9 +11,9 @@ from polytome.design.outcome import Reading
 from polytome.design.specification import Specification, label_list, specify
 from polytome.errors import OptionError
 from polytome.families.base import Family
+from polytome.models.choice import plan as choice_plan
 from polytome.models.choice.likelihoods.draws import checked_draws
 from polytome.models.choice.options import ChoiceOptions
-from polytome.models.choice.plan import ChoicePlan
 from polytome.models.choice.utility import one_or_several
 from polytome.models.fit import fit
 from polytome.models.rowwise.pairwise import BinarySplits
@@ -43,7 +43,7 @@ def fit_rows(
 def fit_choices(model: str, arguments: Arguments) -> Fit:
     options = _choice_options(arguments)
     spec, source = _opened(model, arguments)
-    return Fit(fit(ChoicePlan(spec, source.names, options=options), source, arguments["memory"]))
+    return Fit(fit(choice_plan.ChoicePlan(spec, source.names, options=options), source, arguments["memory"]))
 
 
 def binary_splits(model: str, arguments: Arguments) -> BinarySplits:
