@@ -68,8 +68,12 @@ FreshSeed: TypeAlias = Annotated[
 # Choice models
 
 Attributes: TypeAlias = Annotated[
-    Mapping[str, object] | None,
-    Option("Sets attributes, for all alternatives or for some.", example={"cost": {"bus": 5}}),
+    Mapping[str, object] | Literal["means", "mean"] | None,
+    Option(
+        "Sets attributes, for all alternatives or for some. 'means' puts each alternative at its own means.",
+        example={"cost": {"bus": 5}},
+        words="a dict by column, or 'means'",
+    ),
 ]
 Scale: TypeAlias = Annotated[
     Mapping[str, float | Mapping[Any, float]] | None,

@@ -19,12 +19,13 @@ from polytome.inference.effects.limits import bounded_columns
 from polytome.inference.effects.variables import outcome_columns, predictor_columns, prepared
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
-from polytome.models.prediction.base import Predictions, Predictor
+from polytome.models.prediction.base import Predictions, Predictor, Purpose
 from polytome.models.prediction.means import as_factor
 from polytome.readers.new_data import open_new_data
 
 Places = Ints | slice
 """Where some rows stand among all the input rows."""
+OfPredictions = Callable[[Predictions, Places], Floats | Ints]
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ class InputRows:
                 values[:, rows] = predictions.take(rows).residuals(kind, uniform[places][rows])
             return values
 
-        return self._shaped(self._from_predictions(of_block, len(columns) or 1), columns, "residual")
+        return self._shaped(self._from_predictions(of_block, len(columns) or 1, "residuals"), columns, "residual")
 
     def simulated(self, seed: int | None) -> pd.DataFrame | pd.Series:
         outcome, rng = self.model.outcome, np.random.default_rng(seed)
@@ -101,14 +102,14 @@ class InputRows:
         """Which of these predicted rows have an outcome to compare with, or None for all."""
         return None
 
-    def _from_predictions(self, function: Callable[[Predictions, Places], Floats | Ints], height: int) -> Floats:
+    def _from_predictions(self, function: OfPredictions, height: int, purpose: Purpose = "values") -> Floats:
         """A function's values (height, n) on the predictions of each block, with NaN for the other rows."""
         values = self._blank(height)
 
         def fill(table: Table, places: Places) -> None:
             values[:, places] = function(self.predictor.predict(table), places)
 
-        self._each_block(fill, self.predictor.block_rows("values"))
+        self._each_block(fill, self.predictor.block_rows(purpose))
         return values
 
     def _filled(self, function: Callable[[Table], Floats | Ints], height: int, block_rows: int) -> Floats:
@@ -155,7 +156,7 @@ class ScoredRows(InputRows):
         )
         return blocks
 
-    def _from_predictions(self, function: Callable[[Predictions, Places], Floats | Ints], height: int) -> Floats:
+    def _from_predictions(self, function: OfPredictions, height: int, purpose: Purpose = "values") -> Floats:
         values = self._blank(height)
         for (_, places), found in zip(
             self._blocks, map_threads(lambda block: function(*block), self._blocks), strict=True

@@ -24,6 +24,8 @@ from polytome.models.prediction.changes import Change, Contrast, Slope, Step
 from polytome.models.prediction.means import MeanColumn
 from polytome.models.prediction.rows import GroupTotals, Rows, group_totals
 
+Purpose = Literal["values", "residuals", "errors", "sums"]
+
 
 @dataclass(frozen=True)
 class Quantity:
@@ -141,7 +143,7 @@ class Predictor(ABC):
         """The labels of a row's residuals, or nothing where it has one."""
         return ()
 
-    def block_rows(self, purpose: Literal["values", "errors", "sums"]) -> int:
+    def block_rows(self, purpose: Purpose) -> int:
         """How many rows to take at a time."""
         return max(JACOBIAN_NUMBERS // (len(self.quantity.outcomes) * (1 + len(self.estimate.theta))), 1)
 

@@ -3,7 +3,9 @@
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar, Literal, Self
+from functools import partial
+from itertools import groupby
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -30,8 +32,8 @@ from polytome.models.choice.sample import Identifiers, require_whole_units
 from polytome.models.choice.sets import Grouping, arrange, raw_values
 from polytome.models.choice.structure import ChoiceStructure
 from polytome.models.fitted import Fitted
-from polytome.models.prediction.base import Predictions, Predictor, Quantity
-from polytome.models.prediction.changes import Slope, uses_of
+from polytome.models.prediction.base import EffectSums, Predictions, Predictor, Purpose, Quantity
+from polytome.models.prediction.changes import Change, Slope, uses_of
 from polytome.models.prediction.means import MeanColumn, rows_of_means
 from polytome.models.prediction.rows import GroupTotal, GroupTotals, LevelShares, Rows
 
@@ -148,7 +150,7 @@ class ChoicePredictor(Predictor):
     def alternatives_of(self, table: Table) -> Ints:
         return alternative_codes(self.model, table, self.quantity.labels)
 
-    def block_rows(self, purpose: Literal["values", "errors", "sums"]) -> int:
+    def block_rows(self, purpose: Purpose) -> int:
         """All, since a cut could part a set. `ChoiceProbabilities` makes its own blocks."""
         return sys.maxsize
 
@@ -268,19 +270,47 @@ class ChoicePredictor(Predictor):
         )
 
     def sums(self, rows: Rows) -> Floats:
-        return self._summed(self.choice_sets(rows), self.probabilities.respond)
+        return self._summed(self.choice_sets(rows), [self.probabilities.respond])[0]
 
     def slope_sums(self, rows: Rows, slope: Slope) -> Floats:
-        sets, probabilities = self.choice_sets(rows), self.probabilities
-        rates = column_numbers(sets.table, slope.name) if slope.elasticity else np.ones(sets.table.rows)
-        if slope.alternative is not None:
-            rates = rates * (sets.codes == sets.labels.index(slope.alternative))
-        return self._summed(sets, lambda block: probabilities.slopes(block, rates[block.rows]), slope.name)
+        return self._slopes_in_one_column(self.choice_sets(rows), [slope])[0]
 
-    def _summed(self, sets: ChoiceSets, stack: Callable[[SetBlock], Floats], along: str | None = None) -> Floats:
+    def effect_sums(self, changes: Sequence[Change], example: Callable[[], Rows]) -> EffectSums:
+        """The slopes in each alternative's value of a column share one encoding of the sets."""
+        by_column = [list(run) for _, run in groupby(changes, lambda change: change.name)]
+
+        def of_rows(rows: Rows) -> Floats:
+            sets, parts = self.choice_sets(rows), []
+            for run in by_column:
+                slopes = [change for change in run if isinstance(change, Slope)]
+                if len(slopes) == len(run):
+                    parts.append(self._slopes_in_one_column(sets, slopes))
+                else:
+                    parts.extend(self.change_sums(sets, change) for change in run)
+            return np.concatenate(parts)
+
+        return EffectSums(of_rows)
+
+    def _slopes_in_one_column(self, sets: ChoiceSets, slopes: Sequence[Slope]) -> Floats:
+        name = slopes[0].name
+        values = column_numbers(sets.table, name)
+
+        def stack(slope: Slope, block: SetBlock) -> Floats:
+            rates = values[block.rows] if slope.elasticity else np.ones(block.rows.shape)
+            if slope.alternative is not None:
+                rates = rates * (sets.codes[block.rows] == sets.labels.index(slope.alternative))
+            return self.probabilities.slopes(block, rates)
+
+        return self._summed(sets, [partial(stack, slope) for slope in slopes], name)
+
+    def _summed(
+        self, sets: ChoiceSets, stacks: Sequence[Callable[[SetBlock], Floats]], along: str | None = None
+    ) -> Floats:
+        """The sums of each function, which gives values and then their gradients (1 + size, J, n)."""
         cells, count = sets.cells, sets.group_count * len(sets.labels)
 
         def of_block(block: SetBlock) -> Floats:
-            return binned(stack(block), block, sets.weights, cells, count)
+            return np.array([binned(stack(block), block, sets.weights, cells, count) for stack in stacks])
 
-        return sum(self.probabilities.blocks(sets, of_block, along=along), np.zeros((1 + self._size, count))).T
+        nothing = np.zeros((len(stacks), 1 + self._size, count))
+        return sum(self.probabilities.blocks(sets, of_block, along=along), nothing).swapaxes(1, 2)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from polytome.design.matrix import Matrix
 from polytome.design.sample import column_numbers
 from polytome.families.residuals import FittedRows, ResidualKind
 from polytome.models.fitted import Fitted
-from polytome.models.prediction.base import EffectSums, Predictions, Predictor, likeliest
+from polytome.models.prediction.base import EffectSums, Predictions, Predictor, Purpose, likeliest
 from polytome.models.prediction.changes import Change, Contrast, Slope, Step
 from polytome.models.prediction.means import MeanColumn, rows_of_means
 from polytome.models.prediction.rows import Rows
@@ -109,9 +109,12 @@ class RowPredictor(Predictor):
     def residual_columns(self, kind: ResidualKind) -> tuple[str, ...]:
         return self.model.family.residual_labels(kind)
 
-    def block_rows(self, purpose: Literal["values", "errors", "sums"]) -> int:
+    def block_rows(self, purpose: Purpose) -> int:
         model = self.model
+        if purpose == "residuals":
+            return model.likelihood.block_rows()
         if purpose == "values":
+            # With no derivatives, more rows fit in the cache.
             return 4 * model.likelihood.block_rows()
         predictors, dense = len(model.family.predictors), len(model.design.storage.dense)
         numbers = len(self.quantity.outcomes) * predictors + dense // 2 + 4
@@ -166,14 +169,13 @@ class RowPredictor(Predictor):
 
     def effect_sums(self, changes: Sequence[Change], example: Callable[[], Rows]) -> EffectSums:
         """All changes share one encoding of the rows, and plain main effects are found together."""
-        row = example()
-        if row.mean_factors is not None:
-            return super().effect_sums(changes, example)
         gradients = self._gradients
         slope_names = [change.name for change in changes if has_constant_tangent(self.model, change)]
         contrasts = [change for change in changes if isinstance(change, Contrast) and can_shift(gradients, change)]
-        slopes = Slopes(gradients, slope_names, row) if slope_names else None
-        levels = Levels(gradients, contrasts, row) if contrasts else None
+        slopes = levels = None
+        if (slope_names or contrasts) and (row := example()).mean_factors is None:
+            slopes = Slopes(gradients, slope_names, row) if slope_names else None
+            levels = Levels(gradients, contrasts, row) if contrasts else None
 
         def of_rows(rows: Rows) -> Floats:
             encoded = self._encoded(rows)
