@@ -18,6 +18,7 @@ HEADINGS = {
     "Qualtrics": [NAMES, QUESTIONS, IMPORT_IDS],
     "Qualtrics workbook": [NAMES, QUESTIONS],
     "Qualtrics under a title": [["Wave 1", None, None], NAMES, QUESTIONS, IMPORT_IDS],
+    "Qualtrics with empty rows": [NAMES, [], QUESTIONS, [None] * 3, IMPORT_IDS],
     "Qualtrics, legacy": [["V1", "Q1", "Q2"], ["ResponseID", *QUESTIONS[1:]]],
     "Qualtrics without its own columns": [["day", "Q1", "Q2"], ["day", *QUESTIONS[1:]]],
     "SurveyMonkey": [["Respondent ID", VOTE, AGE], [None, "Response", "Open-Ended Response"]],

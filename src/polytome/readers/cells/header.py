@@ -38,7 +38,9 @@ class Header:
 
 def read_header(rows: Sequence[Sequence[str]], options: ReadOptions) -> Header:
     """The header among a table's first rows, which begin at `header_row` if that is given."""
-    place, survey = _survey_export(rows, 1 if options.header_row else _TITLE_ROWS + 1)
+    filled = [place for place, row in enumerate(rows) if any(row)]
+    titles, survey = _survey_export([rows[place] for place in filled], 0 if options.header_row else _TITLE_ROWS)
+    place = filled[titles] if survey else 0
     if survey is None and not options.header_row:
         place = find_header(rows)
     notes = []
@@ -47,17 +49,17 @@ def read_header(rows: Sequence[Sequence[str]], options: ReadOptions) -> Header:
     if survey is not None and options.skip_rows in (None, survey.extra_rows):
         if survey.extra_rows:
             notes.append(f"The first {survey.extra_rows + 1} rows were read as the headings of a {survey.tool} export.")
-        return Header(survey.names, survey.labels, place + 1 + survey.extra_rows, tuple(notes))
+        return Header(survey.names, survey.labels, filled[titles + survey.extra_rows] + 1, tuple(notes))
     return Header(rows[place], [""] * len(rows[place]), place + 1 + (options.skip_rows or 0), tuple(notes))
 
 
-def _survey_export(rows: Sequence[Sequence[str]], places: int) -> tuple[int, Headings | None]:
-    """The first of so many places where a survey tool's headings begin."""
+def _survey_export(rows: Sequence[Sequence[str]], most_titles: int) -> tuple[int, Headings | None]:
+    """A survey tool's headings among rows that are not empty, and the number of titles above them."""
     title_cells = 0
-    for place in range(min(places, len(rows))):
-        cells = sum(map(bool, rows[place]))
-        if cells > title_cells and (survey := survey_headings(rows[place:])):
-            return place, survey
+    for titles, row in enumerate(rows[: most_titles + 1]):
+        cells = sum(map(bool, row))
+        if cells > title_cells and (survey := survey_headings(rows[titles:])):
+            return titles, survey
         title_cells = max(title_cells, cells)
         if title_cells > 2:
             break  # This is no title, so the rows below it are data.
