@@ -143,3 +143,9 @@ def test_frames_say_what_they_hold(fit):
     frames = [fit.shares(), fit.predictions(at={}), fit.marginal_effects("price"), fit.elasticities("price")]
     assert [frame.attrs["content"] for frame in frames] == ["shares", "shares", "effects", "elasticities"]
     assert set(frames[0].outcome) == set(CONSTANTS)
+
+
+def test_the_baseline_on_new_data_has_their_own_values_of_what_is_set(fit):
+    pd.testing.assert_frame_equal(fit.shares(DATA, at={"price": 2}), fit.shares(at={"price": 2}))
+    with pytest.raises(pt.PolytomeError, match="price"):
+        fit.shares(DATA.drop(columns="price"), at={"price": 2})

@@ -222,12 +222,16 @@ def delta_method(fitted: Fitted[Model], means: Floats) -> Combinations:
     return Combinations(values, errors, df)
 
 
-def scenarios(fitted: Fitted[Model], predictor: Predictor, data: object, at: At, by: Names) -> Scenarios:
+def scenarios(
+    fitted: Fitted[Model], predictor: Predictor, data: object, at: At, by: Names, with_baseline: bool = False
+) -> Scenarios:
+    """Columns that `at` sets in every row are read from `data` only `with_baseline`, which leaves them as they are."""
     model = fitted.model
     asked, by_alternative, at_means = _read_at(model, predictor, at)
     averaged = [name for name, values in asked.items() if any(map(_is_mean, values))]
     averaged = [name for name in averaged if not set(_MEANS) & set(Variable(name, model).levels)]
-    observed = population(fitted, predictor, data, name_list(by), set(asked).difference(averaged))
+    unread = set() if with_baseline else set(asked).difference(averaged)
+    observed = population(fitted, predictor, data, name_list(by), unread)
     if data is not None:
         predictor = predictor.for_new_data(observed.tables)
     variables = _variables(fitted, observed)

@@ -81,7 +81,7 @@ def share_table(
 ) -> pd.DataFrame:
     """The shares after the changes, beside those before."""
     fitted.model.require("shares", _WHOSE)
-    plan = scenarios(fitted, fitted.model.predictor(fitted), data, at, by)
+    plan = scenarios(fitted, fitted.model.predictor(fitted), data, at, by, with_baseline=True)
     market = _changed_market(plan, scale, add, remove)
     labels = [*market.quantity.labels, *(new.label for new in market.added)]
     shown = [place for place in range(len(labels)) if place not in market.removed]
