@@ -70,6 +70,19 @@ def test_derivatives_match_finite_differences(family, y, shift):
 
 
 @every_family
+def test_a_family_that_claims_to_be_concave_is(family, y):
+    """A false claim would switch off the search for the highest peak."""
+    least = 0.0
+    for shift in np.linspace(-6, 3, 10):
+        information = np.zeros((4, len(family.predictors), len(family.predictors)))
+        left, right = family.pairs
+        terms = family.terms(y, predictors(family, shift))
+        information[:, left, right] = information[:, right, left] = terms.information.T
+        least = min(least, np.linalg.eigvalsh(information).min())
+    assert least > -1e-8 or not family.concave
+
+
+@every_family
 def test_response_derivatives_match_finite_differences(family, y):
     eta = predictors(family)
     tangent = np.random.default_rng(2).normal(size=eta.shape)
