@@ -126,7 +126,7 @@ class Refitter:
             smaller = self.maximum(forms if given is None else stacked([given, forms]))
             larger = self.full if given is None else self.maximum(given)
         except ConvergenceError:
-            return untestable(forms.shape[0], "The restricted model did not converge.")
+            return untestable(forms.shape[0], "No maximum of the restricted model was found. Use method='wald'.")
         return compare_maxima(larger, smaller, forms.shape[0])
 
 
