@@ -113,7 +113,3 @@ def contrast_table(fitted: Fitted[Model], level: float = 0.95, exponentiate: boo
 
 def parameter_labels(parameters: Parameters) -> list[str]:
     return parameters.labels
-
-
-def multinomial_model(fitted: Fitted[Model], purpose: str) -> None:
-    fitted.model.require(purpose, "multinomial models")
