@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from math import nan
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
+from polytome.arrays import Bools
 from polytome.data.columns import label_of
 from polytome.errors import OptionError
 from polytome.inference.coefficients import coefficient_table
@@ -81,6 +83,12 @@ class Estimates:
 
 def coefficient_entries(coefficients: pd.DataFrame) -> list[Entry]:
     return list(map(Entry._make, coefficients[list(Entry._fields)].itertuples(index=False)))
+
+
+def at_limit_of_model(fitted: Fitted[Model]) -> Bools:
+    """Which parameters are infinite with no separation, as where a negative binomial becomes the logarithmic series."""
+    loadings = fitted.model.parameters.loadings
+    return np.isfinite(fitted.estimate.values(loadings)) & ~np.isfinite(fitted.values(loadings))
 
 
 def interval_notes(coefficients: pd.DataFrame) -> tuple[str, ...]:

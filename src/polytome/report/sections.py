@@ -24,7 +24,6 @@ from polytome.report.estimates import from_frame
 from polytome.report.page import Part, Picture, attempt, render
 from polytome.report.plots.of_fit import plot_coef, plot_effects, plot_fit, plot_odds, plot_predictions
 from polytome.report.summary import measure_cell, summary_table
-from polytome.report.tables.numbers import percent
 from polytome.report.tables.table import Cell, Row, Table, labels
 from polytome.report.words.explain import CAUTION, explain
 
@@ -69,7 +68,7 @@ def _model(fitted: Fitted[Model], level: float, exponentiate: bool) -> Iterator[
     yield replace(summary_table(fitted, level, exponentiate), title="")
     if not _has_slopes(fitted.model):
         return
-    caption = f"{fitted.wording.estimate_name(exponentiate)}s, with {percent(level)} intervals."
+    caption = f"{fitted.wording.estimate_name(exponentiate)}s."
     draw = partial(plot_coef, fitted, exponentiate=exponentiate, level=level)
     yield from _picture("The plot of coefficients", caption, draw)
     # With two outcomes it would repeat the plot of coefficients.
@@ -115,7 +114,7 @@ def _effects(fitted: Fitted[Model], level: float) -> Iterator[Part]:
     yield f"The average change in the predicted {fitted.wording.prediction}, for one unit more of a predictor."
     figures = Figures.of(None, True, "se", level)
     yield comparison_table([from_frame(frame, level, reference=True)], [None], figures, stats=())
-    caption = f"Average marginal effects, with {percent(level)} intervals."
+    caption = "Average marginal effects."
     yield from _picture("Their plot", caption, partial(plot_effects, fitted, frame, level=level))
 
 

@@ -11,7 +11,7 @@ from polytome.inference.diagnostics.measures import MEASURE_LABELS, all_measures
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.models.variance_notes import variance_notes
-from polytome.report.estimates import Estimates, as_list
+from polytome.report.estimates import Estimates, as_list, at_limit_of_model
 from polytome.report.summary import known_measures, measure_cell, measure_name
 from polytome.report.tables.numbers import Precision, count_cell
 from polytome.report.tables.table import Cell, Row
@@ -134,6 +134,8 @@ def _remarks(models: Sequence[Estimates], names: Sequence[str], exponentiate: bo
         "infinite": "infinite: some outcomes are predicted perfectly, and the coefficient has no finite estimate.",
         "undetermined": "undetermined: the data do not settle this value.",
     }
+    if any(model.fitted and at_limit_of_model(model.fitted).any() for model in models):
+        meanings["infinite"] = "infinite: the best fit is a limit of the model, where this has no finite value."
     yield " ".join(text for status, text in meanings.items() if status in statuses)
     yield from dict.fromkeys(note for model in models for note in model.notes)
     for model, name in zip(models, names, strict=True):

@@ -40,15 +40,17 @@ def calibration_plot(
 def rootogram_plot(fitted: Fitted[Model], top: int | None) -> canvas.Plot:
     """Bars hang from the expected curve, so one that ends off the zero line shows a misfit."""
     frame = rootogram_table(fitted, top)
+    # A truncated model has no zeros to show.
+    frame = frame[(frame["observed"] + frame["expected"]).cumsum() > 0]
     observed, expected = np.sqrt(frame["observed"]), np.sqrt(frame["expected"])
     figure, (axes,) = canvas.panel_grid([""], (5.0, 3.2))
+    axes.use_sticky_edges = False
     bars = axes.bar(
         frame["count"], observed, 0.85, expected - observed, color="#c9dcea", edgecolor=canvas.colour(0), lw=0.5
     )
     (curve,) = axes.plot(frame["count"], expected, color=canvas.colour(1), marker="o", markersize=3, linewidth=1.3)
     axes.axhline(0, color="black", linewidth=0.8)
-    axes.use_sticky_edges = False
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     canvas.name_axes(figure, fitted.wording.outcome_name, "Square root of frequency")
-    canvas.add_legend(figure, [bars, curve], ["Observed", "Expected"])
+    canvas.add_legend(figure, [bars[0], curve], ["Observed", "Expected"])
     return figure

@@ -7,15 +7,17 @@ from functools import cache
 from typing import Any, TypeVar
 
 import matplotlib as mpl
+import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.container import BarContainer
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 from matplotlib.typing import LineStyleType
+from numpy.typing import ArrayLike
 
 from polytome.errors import LimitError
 from polytome.report.tables.lettering import visible, wrap
+from polytome.report.tables.numbers import percent
 
 # The palette of Okabe and Ito, without its yellow, which is faint on white.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#000000", "#CC79A7", "#E69F00", "#56B4E9")
@@ -28,6 +30,8 @@ _MOST_ACROSS = 4
 _PANELS_ACROSS = {1: 1, 2: 2, 3: 3, 4: 2, 5: 3, 6: 3, 9: 3}
 """For these numbers of panels, fewer columns fill the grid better."""
 _FEW_PANELS = 4
+_GAP = 7
+"""Between a marker and its words, in points."""
 SIZE = 9
 LETTER = 0.07
 LINE = 0.15
@@ -111,6 +115,20 @@ def write_at_edge(axes: Axes, place: float, text: str, left: bool, size: float, 
     axes.text(x, place, text, color=ink, transform=axes.get_yaxis_transform(), ha=side, va="center", **plain(size))
 
 
+def write_beside(axes: Axes, point: tuple[float, float], text: str, size: float, ink: str) -> None:
+    """Words on the side of a point that has more room. Call it once the horizontal axis is settled."""
+    across, _ = (axes.transScale + axes.transLimits).transform(point)
+    gap, side = (-_GAP, "right") if across > 0.5 else (_GAP, "left")
+    axes.annotate(text, point, (gap, 0), textcoords="offset points", color=ink, ha=side, va="center", **plain(size))
+
+
+def with_interval(quantity: str, level: float, lower_ends: ArrayLike) -> str:
+    """An axis promises no interval where there is none to draw."""
+    if np.isnan(lower_ends).all():
+        return f"{quantity} (no interval can be estimated)"
+    return f"{quantity}, with {percent(level)} interval"
+
+
 def panel_grid(
     titles: Sequence[str],
     size: tuple[float, float],
@@ -150,7 +168,7 @@ def name_axes(figure: Plot, x: str = "", y: str = "") -> None:
         (alone.set_ylabel if alone else figure.supylabel)(folded(y, int(height * 10)), **plain())
 
 
-def add_legend(figure: Plot, handles: Sequence[Artist | BarContainer], names: Sequence[str], title: str = "") -> None:
+def add_legend(figure: Plot, handles: Sequence[Artist], names: Sequence[str], title: str = "") -> None:
     """A legend on the right, for which the figure grows."""
     texts, heading = [folded(name, 26) for name in names], folded(title, 28)
     # Matplotlib would leave out a name that starts with an underscore, so the names go in afterwards.

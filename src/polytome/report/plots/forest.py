@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
@@ -13,10 +14,18 @@ from polytome.report.words.labels import Namer
 
 MOST_LINES = 150
 _NAME_WIDTH = 38
+_REMARK_SIZE = 8
 _LARGEST_RATIO = 1e100
 """A log axis overflows not far beyond this."""
 _MOST_TOGETHER = 3
 """More columns than this get a panel each."""
+
+
+class _Series(NamedTuple):
+    axes: Axes
+    entries: Mapping[float, Entry]
+    """By their places on the vertical axis."""
+    style: int
 
 
 def chosen(available: Sequence[str], outcomes: str | Sequence[object] | None) -> list[str]:
@@ -53,6 +62,7 @@ def forest_plot(
     lines: Sequence[Line],
     namer: Namer,
     scale: str,
+    level: float,
     ratio: bool = False,
     outcomes: str | Sequence[object] | None = None,
 ) -> canvas.Plot:
@@ -63,35 +73,51 @@ def forest_plot(
     size = (4.4 if together else 2.0, max(pitch * len(lines), 0.6) + 0.15)
     headings = titles if not together or len(columns) == 1 else [""]
     figure, panels = canvas.panel_grid(headings, size, (canvas.LETTER * canvas.length_of(names) + 0.3, 0.75))
+    drawn = []
     for index, column in enumerate(columns):
         shift = (index - (len(columns) - 1) / 2) * 0.75 / len(columns) if together else 0.0
-        axes, style = (panels[0], index) if together else (panels[index], 0)
-        entries = model.columns[column]
-        _draw(axes, {place + shift: entries[line] for place, line in enumerate(lines) if line in entries}, style, ratio)
+        found = model.columns[column]
+        entries = {place + shift: found[line] for place, line in enumerate(lines) if line in found}
+        drawn.append(_Series(panels[0], entries, index) if together else _Series(panels[index], entries, 0))
+    for series in drawn:
+        _draw(series, ratio)
     for axes in panels:
         axes.axvline(float(ratio), color=canvas.GREY, linewidth=0.8, zorder=1)
     canvas.number_axis(panels[0], ratio, 6 if together else 3)
+    panels[0].autoscale_view()
+    for series in drawn:
+        _say_what_is_missing(series, ratio)
     name_lines(panels, names)
-    canvas.name_axes(figure, scale)
+    lower_ends = [entry.conf_low for series in drawn for entry in series.entries.values()]
+    canvas.name_axes(figure, canvas.with_interval(scale, level, lower_ends))
     if together and len(columns) > 1:
         canvas.add_legend(figure, [Line2D([], [], **canvas.marks(index)) for index in range(len(columns))], titles)
     return figure
 
 
-def _draw(axes: Axes, entries: Mapping[float, Entry], style: int, ratio: bool) -> None:
-    def fits(value: float) -> bool:
-        return 1 / _LARGEST_RATIO < value < _LARGEST_RATIO if ratio else math.isfinite(value)
+def _on_axis(ratio: bool, *values: float) -> bool:
+    if ratio:
+        return all(1 / _LARGEST_RATIO < value < _LARGEST_RATIO for value in values)
+    return all(map(math.isfinite, values))
 
-    points = {place: entry for place, entry in entries.items() if fits(entry.estimate)}
-    bars = [(y, e.conf_low, e.conf_high) for y, e in points.items() if fits(e.conf_low) and fits(e.conf_high)]
+
+def _draw(series: _Series, ratio: bool) -> None:
+    axes, entries, style = series
+    points = {place: entry for place, entry in entries.items() if _on_axis(ratio, entry.estimate)}
+    bars = [(y, e.conf_low, e.conf_high) for y, e in points.items() if _on_axis(ratio, e.conf_low, e.conf_high)]
     if bars:
         axes.hlines(*zip(*bars, strict=True), color=canvas.colour(style), linewidth=1.3)
     axes.plot([entry.estimate for entry in points.values()], list(points), linestyle="", **canvas.marks(style))
-    for place in entries.keys() - {bar[0] for bar in bars}:
-        entry = entries[place]
-        left = entry.estimate < (1 if ratio else 0)
-        words = "no interval" if place in points and entry.status == "ok" else _why_not_drawn(entry, left, ratio)
-        canvas.write_at_edge(axes, place, words, left, 8, canvas.colour(style))
+
+
+def _say_what_is_missing(series: _Series, ratio: bool) -> None:
+    ink = canvas.colour(series.style)
+    for place, entry in series.entries.items():
+        if not _on_axis(ratio, entry.estimate):
+            left = entry.estimate < (1 if ratio else 0)
+            canvas.write_at_edge(series.axes, place, _why_not_drawn(entry, left, ratio), left, _REMARK_SIZE, ink)
+        elif not _on_axis(ratio, entry.conf_low, entry.conf_high):
+            canvas.write_beside(series.axes, (entry.estimate, place), "no interval", _REMARK_SIZE, ink)
 
 
 def _why_not_drawn(entry: Entry, left: bool, ratio: bool) -> str:

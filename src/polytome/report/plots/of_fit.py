@@ -18,7 +18,6 @@ from polytome.report.plots.forest import forest_plot
 from polytome.report.plots.grids import prediction_grid
 from polytome.report.plots.odds import odds_plot
 from polytome.report.plots.predictions import prediction_plot
-from polytome.report.tables.numbers import percent
 
 Names = str | Sequence[str] | None
 Outcomes = str | Sequence[object] | None
@@ -41,8 +40,8 @@ def plot_coef(
             "Cut points and dispersions are not ratios. Leave them out of `terms`, or do not exponentiate."
         )
     against = f" against {fitted.model.base}" if fitted.wording.side_by_side and fitted.model.base else ""
-    scale = f"{fitted.wording.estimate_name(exponentiate)}{against}, with {percent(level)} interval"
-    return forest_plot(model, lines, namer_for([model], rename), scale, exponentiate, outcomes)
+    scale = f"{fitted.wording.estimate_name(exponentiate)}{against}"
+    return forest_plot(model, lines, namer_for([model], rename), scale, level, exponentiate, outcomes)
 
 
 def plot_effects(
@@ -60,8 +59,9 @@ def plot_effects(
         raise OptionError(f"The effects are already computed, so {next(iter(options))} cannot apply. Leave it out.")
     model = from_frame(variables, level)
     quantity = fitted.wording.quantity(model.about.get("quantity"))
-    scale = f"{model.title} on the {quantity}, with {percent(level)} interval"
-    return forest_plot(model, arrange([model], rename=rename), namer_for([model], rename), scale, False, outcomes)
+    scale = f"{model.title} on the {quantity}"
+    lines = arrange([model], rename=rename)
+    return forest_plot(model, lines, namer_for([model], rename), scale, level, outcomes=outcomes)
 
 
 def plot_predictions(

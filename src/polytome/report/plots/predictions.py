@@ -14,7 +14,6 @@ from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.report.plots import canvas
 from polytome.report.plots.forest import chosen, name_lines
-from polytome.report.tables.numbers import percent
 
 _MOST_POINTS = 3
 _MOST_CURVES = 6
@@ -58,8 +57,11 @@ def prediction_plot(
                 handles.append(_points(axes, [ticks.index(label_of(v)) + shift for v in part["value"]], part, index))
             else:
                 handles.append(_curve(axes, part.sort_values("value"), index, marked=len(series) > 1))
-    response = f"Predicted {fitted.wording.prediction}, with {percent(level)} interval"
     wording = fitted.wording
+    plotted = frame[np.isin(outcome, shown)]
+    response = canvas.with_interval(f"Predicted {wording.prediction}", level, plotted["conf_low"])
+    if plotted["estimate"].isna().any():
+        response += ". Gaps have no prediction: see the fit's notes"
     if discrete:
         name_lines(panels, names)
         canvas.number_axis(panels[0], ticks=6 if len(panels) == 1 else 4)

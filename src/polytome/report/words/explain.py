@@ -21,7 +21,7 @@ from polytome.inference.coefficients import parameter_labels
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.models.wording import Equation, Wording
-from polytome.report.estimates import Entry, coefficient_entries
+from polytome.report.estimates import Entry, at_limit_of_model, coefficient_entries
 from polytome.report.tables.lettering import visible
 
 CAUTION = "Each sentence holds the other terms fixed. These are associations, and do not by themselves show cause."
@@ -83,9 +83,13 @@ def explain(fitted: Fitted[Model], coefficients: pd.DataFrame, level: float) -> 
     parameters = model.parameters
     equations = {name: wording.equation(name) for name in set(parameters.equations)}
     readings = [_readings(fitted, part) for part in model.schema.parts]
+    at_limit = at_limit_of_model(fitted)
     sentences = []
     for row, entry in enumerate(coefficient_entries(coefficients)):
         name, role = parameters.names[row], parameters.roles[row]
+        if at_limit[row]:
+            sentences.append("It has no finite estimate: the best fit is a limit of the model. See the fit's notes.")
+            continue
         if parameters.terms[row] is None:
             sentences.append(_ancillary(entry, level, role))
             continue
