@@ -21,8 +21,8 @@ from polytome.cli.commands.fit import model_command
 from polytome.cli.methods import EFFECTS, PLOTS, TESTS
 from polytome.cli.options import NO_FLAG, Options
 from polytome.cli.spelling import arguments_for
+from polytome.engine.integration.mixing import DISTRIBUTIONS
 from polytome.families.links import LINKS
-from polytome.models.choice.likelihoods.mixed import DISTRIBUTIONS
 from polytome.options import kinds
 
 ROOT = Path(__file__).parents[2]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from polytome.arrays import Array, Floats, Ints
+from polytome.arrays import Array, Floats, Ints, last_axis
 from polytome.chunks.base import Chunks
 from polytome.families.base import GENERAL_ADVICE, NOT_COMPUTED
 from polytome.linalg.arrowhead import Covariance
@@ -33,11 +33,14 @@ class Chunk:
     def take(self, rows: Array | slice) -> "Chunk":
         if isinstance(rows, slice) and rows == slice(0, len(self)):
             return self
-
-        def part(values: Any) -> Any:
-            return None if values is None else values[..., rows] if isinstance(rows, slice) else values.take(rows, -1)
-
-        return Chunk(self.x.take(rows), *map(part, (self.y, self.weights, self.offset, self.units, self.divergence)))
+        return Chunk(
+            self.x.take(rows),
+            last_axis(self.y, rows),
+            last_axis(self.weights, rows),
+            last_axis(self.offset, rows),
+            last_axis(self.units, rows),
+            last_axis(self.divergence, rows),
+        )
 
 
 class Total(NamedTuple):

@@ -21,6 +21,7 @@ from polytome.families.scales import Scale, Subject
 from polytome.linalg.triangles import upper_pairs
 
 NOT_COMPUTED: Any = None
+"""Stands for an array that the caller did not ask for. It is untyped, or every caller who did would have to check."""
 GENERAL_ADVICE = "Look for extreme values and for rare levels or outcomes, or fit a simpler model."
 
 ResponseForm = Literal["identity", "exponential", "softmax"]
@@ -66,6 +67,16 @@ class Nesting(NamedTuple):
     """Whether that puts a parameter at its bound, which changes the likelihood ratio's distribution."""
 
 
+class NeededCounts(NamedTuple):
+    """Which counts every cell of a factor has to hold, or some coefficient has no finite estimate."""
+
+    least: bool = False
+    """The smallest count that can occur."""
+    above_least: bool = True
+    above_next: bool = False
+    """A count that is at least two above the smallest."""
+
+
 class Family(ABC):
     """Subclasses are frozen dataclasses whose fields are plain values, so that a model file can hold them.
 
@@ -78,6 +89,15 @@ class Family(ABC):
     """How the response follows from the predictors, if in a way that lets the effects of factors be found quickly."""
     monotone: ClassVar[bool] = True
     """Recession signs depend on the outcome alone, so that a subset of rows can prove a maximum finite."""
+    log_mean: ClassVar[bool] = False
+    """The first predictor is the logarithm of a mean, so that an offset is the logarithm of an exposure."""
+    least: ClassVar[int] = 0
+    """For counts, the smallest that can occur."""
+    truncates: ClassVar[bool] = False
+    """Positive counts follow a distribution whose zero is cut off. With a free dispersion, that has a further limit."""
+    needed_counts: ClassVar[NeededCounts] = NeededCounts()
+    cuts_can_cross: ClassVar[bool] = False
+    """The predictors are cuts that have to stay in order, which slopes of their own can upset."""
 
     @property
     @abstractmethod
@@ -111,6 +131,11 @@ class Family(ABC):
         return ()
 
     @property
+    def cut_loadings(self) -> Floats:
+        """For an ordered outcome, the matrix that takes threshold - x'b at each cut to the predictors."""
+        return np.eye(len(self.predictors))
+
+    @property
     def offers(self) -> frozenset[str]:
         """The analyses that belong to some families only, by name, such as `test_parallel` or `rootogram`."""
         return frozenset()
@@ -130,9 +155,7 @@ class Family(ABC):
 
     def tally(self, y: Array, weights: Floats | None) -> Floats:
         """Sums over rows, from which `start` is found."""
-        return np.array(
-            [np.sum(weights) if weights is not None else len(y), y @ weights if weights is not None else y.sum()]
-        )
+        return np.array([len(y), y.sum()] if weights is None else [weights.sum(), y @ weights])
 
     @abstractmethod
     def start(self, tally: Floats) -> Floats:
@@ -305,6 +328,10 @@ class Family(ABC):
 
     def linear_indices(self, y: Array, eta: Floats) -> Floats:
         return eta
+
+    def switched_off(self, off: int, rows: int) -> str | None:
+        """What it means that the `switch` has gone to minus infinity in `off` of the rows, if that has a meaning."""
+        return None
 
     def stand_in_outcome(self, direction: Floats) -> Array:
         """A stand-in for `y` in `indices`, for rows to predict whose predictors run off in this direction."""

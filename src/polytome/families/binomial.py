@@ -24,7 +24,11 @@ from polytome.families.scales import Scale, Subject
 
 @dataclass(frozen=True)
 class Binomial(Family):
-    """P(event) = F(eta). `y` holds 0 and 1 (n,), or failures and successes (2, n)."""
+    """Events among trials, each with the chance p = F(eta), where F is the link's distribution function.
+
+    `y` holds 0 and 1 (n,), or failures and successes (2, n). The log-likelihood is successes log(p) + failures
+    log(1 - p), and `constant` has the binomial coefficient.
+    """
 
     link: str = "logit"
     grouped: bool = False

@@ -21,6 +21,12 @@ SURELY_ONE = -60.0
 """Below this log mean a positive count is 1, to the last digit."""
 # The cube of this mean is still finite, and under a Poisson no count has any chance there.
 _HIGHEST_LOG_MEAN = 200.0
+# A small dispersion starts on the side where the likelihood is concave.
+_STARTING_ALPHA = 0.25
+# Neighbouring floats differ by a little less than this share, so that halving a narrower interval would never end.
+_FLOAT_SPACING = 1e-15
+# Below this the incomplete beta function loses more digits than the Poisson's tails differ by.
+_POISSON_ALPHA = 1e-10
 _FOR_THE_ZEROS = "`hurdle` or `zero_inflated` for the zeros"
 
 DISPERSION = Role(
@@ -41,8 +47,7 @@ def capped(eta: Floats) -> Floats:
 class Count(Family):
     """What families of counts share. `y` holds whole numbers, and the first predictor is a log mean."""
 
-    least: ClassVar[int] = 0
-    """The smallest count that can occur."""
+    log_mean: ClassVar[bool] = True
     qualifier: ClassVar[str] = ""
     """Ends "the expected count", where the first predictor is not the log of the outcome's own mean."""
 
@@ -68,8 +73,8 @@ class Count(Family):
         return np.array([weights.sum(), weights @ y, weights @ (y > 0)])
 
     def start(self, tally: Floats) -> Floats:
-        # A small dispersion starts on the side where the likelihood is concave.
-        return np.array([np.log((tally[1] or 0.5) / tally[0]), 0.25])[: len(self.predictors)]
+        rows, total = tally[0], tally[1] or 0.5
+        return np.array([np.log(total / rows), _STARTING_ALPHA])[: len(self.predictors)]
 
     def log_responses(self, eta: Floats, information: bool) -> list[Terms]:
         first = np.zeros(eta.shape)
@@ -113,7 +118,7 @@ class Count(Family):
         """A count per row: the first whose upper tail is below a uniform draw, found by doubling and then halving."""
         chance: Floats = 1 - rng.random(eta.shape[1:])
         low, high = np.full(len(chance), -1.0), np.full(len(chance), np.inf)
-        while len(rows := np.flatnonzero(high - low > np.maximum(1, low * 1e-15))):
+        while len(rows := np.flatnonzero(high - low > np.maximum(1, low * _FLOAT_SPACING))):
             trial = np.where(np.isinf(high[rows]), 2 * low[rows] + 2, np.floor((low[rows] + high[rows]) / 2))
             above = self.tails(trial, eta[:, rows])[1] >= chance[rows]
             low[rows[above]], high[rows[~above]] = trial[above], trial[~above]
@@ -209,6 +214,11 @@ class Wrapper(Count):
 
 @dataclass(frozen=True)
 class Poisson(Count):
+    """Counts 0, 1, 2, ... whose variance is their mean. The link is the logarithm: mean = exp(eta).
+
+    log P(Y = y) = y eta - exp(eta) - log(y!), where the last term is left to `constant`.
+    """
+
     response_form: ClassVar[ResponseForm | None] = "exponential"
 
     @property
@@ -225,6 +235,7 @@ class Poisson(Count):
         value *= y
         value -= mean[0]
         if len(large := large_counts(y)):
+            # Here y eta and log(y!) would cancel, so both are taken relative to their value where the mean is y.
             gap = eta[0, large] - np.log(y[large])
             value[large] = y[large] * (gap - np.expm1(gap))
         return Terms(value, y - mean, mean)
@@ -256,9 +267,12 @@ class Poisson(Count):
 
 @dataclass(frozen=True)
 class NegativeBinomial(Count):
-    """Variance = mean + alpha mean^2. Unless `size` = 1 / alpha is fixed, alpha is a second predictor.
+    """Counts 0, 1, 2, ... with mean = exp(eta) and variance = mean + alpha mean^2 (NB2), for alpha >= 0.
 
-    The likelihood is written to be smooth through alpha = 0, where it is the Poisson's.
+    With r = 1 / alpha and p = r / (r + mean), P(Y = y) = Gamma(y + r) / (Gamma(r) y!) p^r (1 - p)^y.
+
+    Unless `size` = r is fixed, alpha is a second predictor. The likelihood is written to be smooth through alpha = 0,
+    where it is the Poisson's.
     """
 
     response_form: ClassVar[ResponseForm | None] = "exponential"
@@ -290,14 +304,16 @@ class NegativeBinomial(Count):
         return None if self.size else (Poisson(), self)
 
     def _alpha(self, eta: Floats) -> float:
-        return 1 / self.size if self.size else float(eta[1, 0]) if eta.size else 0.0
+        if self.size:
+            return 1 / self.size
+        return float(eta[1, 0]) if eta.size else 0.0
 
     def variance(self, eta: Floats) -> Floats:
         mean = np.exp(eta[0])
         return mean * (1 + self._alpha(eta) * mean)
 
     def tails(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
-        if (alpha := self._alpha(eta)) < 1e-10:
+        if (alpha := self._alpha(eta)) < _POISSON_ALPHA:
             return Poisson().tails(y, eta)
         alpha_mean = alpha * np.exp(eta[0])
         return betainc(1 / alpha, y + 1, 1 / (1 + alpha_mean)), betainc(y + 1, 1 / alpha, alpha_mean / (1 + alpha_mean))
@@ -323,9 +339,11 @@ class NegativeBinomial(Count):
         alpha_mean = alpha * mean
         shrink = 1 / (1 + alpha_mean)
         ratio, ratio_slope, ratio_curvature = log1p_ratio(alpha_mean, shrink, information)
-        score, damped, square = (y - mean) * shrink, mean * shrink, mean * mean
+        score = (y - mean) * shrink
+        damped = mean * shrink
+        square = mean * mean
         # The log-probability, and its derivatives in alpha.
-        by_alpha = log_rising(y, alpha, 2 + information)
+        by_alpha = log_rising(y, alpha, 3 if information else 2)
         by_alpha[0] += y * (np.maximum(eta[0], _LOWEST) - alpha_mean * ratio) - mean * ratio
         by_alpha[1] -= y * damped + square * ratio_slope
         if information:

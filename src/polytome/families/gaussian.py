@@ -14,7 +14,10 @@ from polytome.families.scales import Scale, Subject
 
 @dataclass(frozen=True)
 class Gaussian(Family):
-    """The mean is eta. The variance is taken as one here, and estimated from the residuals afterwards."""
+    """Any real number, with the identity link: the mean is eta, and the log-likelihood is -(y - eta)^2 / 2.
+
+    The variance is taken as one here, and estimated from the residuals afterwards.
+    """
 
     response_form: ClassVar[ResponseForm | None] = "identity"
     quadratic: ClassVar[bool] = True

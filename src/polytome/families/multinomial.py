@@ -23,6 +23,8 @@ from polytome.families.scales import Scale, Subject
 
 # Above this probability, one minus it has lost more than six digits.
 NEARLY_SURE = 1 - 1e-6
+# Within this of zero, no exponential and no ratio of two leaves the range of a float.
+_SAFE_UTILITY = 300
 
 
 def _complements(shares: Floats) -> Floats:
@@ -40,7 +42,9 @@ def _complements(shares: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Multinomial(Family):
-    """log P(k) / P(0) = eta[k - 1]. `y` holds codes (n,) or counts (K, n).
+    """Unordered outcomes 0, ..., K - 1 with log(P(Y = k) / P(Y = 0)) = eta[k - 1].
+
+    So the probabilities are the softmax of 0 and the predictors. `y` holds codes (n,) or counts (K, n).
 
     After `limit`, `eta` has a row for outcome 0 too, since that outcome can become impossible like any other.
     """
@@ -70,7 +74,7 @@ class Multinomial(Family):
     def _softmax(self, eta: Floats) -> tuple[Floats, Floats, Floats | None]:
         """Probabilities, the sum that normalised them and, if exp needed it, the utilities less their maximum."""
         shifted = None
-        if len(eta) < len(self.labels) and eta.size and -300 < eta.min() <= eta.max() < 300:
+        if len(eta) < len(self.labels) and eta.size and -_SAFE_UTILITY < eta.min() <= eta.max() < _SAFE_UTILITY:
             shares = np.empty((len(self.labels), eta.shape[1]))
             shares[0] = 1.0
             np.exp(eta, out=shares[1:])

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
+from typing import ClassVar
 
 import numpy as np
 
@@ -20,6 +21,9 @@ from polytome.families.base import (
 from polytome.families.links import LINKS, NEGLIGIBLE_LOG, USUAL_LINKS, Link, finite_variance
 from polytome.families.multinomial import Multinomial
 from polytome.families.scales import Scale, Subject
+
+# Beyond this cut, 1 - F is small enough for F(high) - F(low) to start losing digits.
+_UPPER_TAIL = 4
 
 
 def cut_labels(labels: tuple[str, ...]) -> list[str]:
@@ -90,7 +94,12 @@ class Cuts(Family):
 
 @dataclass(frozen=True)
 class Cumulative(Cuts):
-    """P(Y <= j) = F(eta[j])."""
+    """Ordered levels 0, ..., M with P(Y <= j) = F(eta[j]), where F is the link's distribution function.
+
+    So P(Y = j) = F(eta[j]) - F(eta[j - 1]). With the logit link this is the proportional-odds model.
+    """
+
+    cuts_can_cross: ClassVar[bool] = True
 
     @property
     def title(self) -> str:
@@ -108,7 +117,7 @@ class Cumulative(Cuts):
         bounds = np.concatenate([np.full((1, rows), -np.inf), eta, np.full((1, rows), np.inf)]).take(around)
         value, slopes, curvature = _log_interval(LINKS[self.link], bounds, information)
         # Far to the right both values of F round to one, so take the difference in the other tail.
-        if len(far := np.flatnonzero(bounds[0] > 4)):
+        if len(far := np.flatnonzero(bounds[0] > _UPPER_TAIL)):
             mirrored = _log_interval(LINKS[self.link].mirror, -bounds[::-1, far], information)
             value[far], slopes[:, far] = mirrored.value, -mirrored.first[::-1]
             if information:
@@ -183,7 +192,10 @@ def _log_interval(link: Link, bounds: Floats, information: bool) -> Terms:
 
 @dataclass(frozen=True)
 class Continuation(Cuts):
-    """P(Y = j given Y >= j) = F(eta[j])."""
+    """Ordered levels 0, ..., M that are passed in turn: P(Y = j given Y >= j) = F(eta[j]), for the link's F.
+
+    So P(Y = j) is F(eta[j]) times the product of 1 - F(eta[k]) over k < j. The top level has only the product.
+    """
 
     def _passing(self, cut: int | None) -> str:
         level = "any level that it has reached" if cut is None else f"{self.labels[cut]!r} once it has reached it"
@@ -229,7 +241,14 @@ class Continuation(Cuts):
 
 @dataclass(frozen=True)
 class Adjacent(Multinomial):
-    """log P(j) / P(j + 1) = threshold - x'b: a multinomial logit whose predictors add up the cuts below them."""
+    """Ordered levels 0, ..., M with log(P(Y = j) / P(Y = j + 1)) = threshold[j] - x'b.
+
+    That is a multinomial logit whose predictors add up the cuts below them.
+    """
+
+    @property
+    def cut_loadings(self) -> Floats:
+        return -np.tri(len(self.predictors))
 
     @property
     def title(self) -> str:
@@ -267,9 +286,3 @@ def _span(labels: tuple[str, ...]) -> str:
     if len(labels) <= 2:
         return " or ".join(map(repr, labels))
     return f"from {labels[0]!r} to {labels[-1]!r}"
-
-
-def cut_loadings(family: Family) -> Floats:
-    """The matrix that takes an ordered model's cut predictors to the family's own."""
-    cuts = len(family.predictors)
-    return -np.tri(cuts) if isinstance(family, Adjacent) else np.eye(cuts)

@@ -11,13 +11,19 @@ from polytome.families.counts import SURELY_ONE, Poisson, Wrapper, capped
 
 INFINITE_ALPHA = 1e12
 """From here on a truncated negative binomial is its limit, the logarithmic series, to about twelve digits."""
+# They narrow a log mean to 1e-10, and at a maximum the value is then exact.
+_BISECTIONS = 40
 
 
 @dataclass(frozen=True)
 class ZeroTruncated(Wrapper):
-    """P(Y = y) = f(y) / (1 - f(0)), where f is the count family's."""
+    """Counts 1, 2, 3, ... with P(Y = y) = f(y) / (1 - f(0)), where f is the count family's.
+
+    The link is f's own: exp(eta) is the mean before the zeros are cut off.
+    """
 
     least: ClassVar[int] = 1
+    truncates: ClassVar[bool] = True
     prefix: ClassVar[str] = "Zero-truncated"
     qualifier: ClassVar[str] = " before its zeros are cut off"
 
@@ -66,7 +72,7 @@ class ZeroTruncated(Wrapper):
         """The best mean has no closed form, so bisect its score once for each distinct count."""
         counts, first, inverse = np.unique(y, return_index=True, return_inverse=True)
         inner, low, high = eta[:, first], np.full(len(counts), SURELY_ONE), np.log(counts)
-        for _ in range(40):
+        for _ in range(_BISECTIONS):
             inner[0] = (low + high) / 2
             terms = self.terms(counts, inner, False)
             low, high = np.where(terms.first[0] > 0, [inner[0], high], [low, inner[0]])

@@ -9,11 +9,16 @@ from scipy.special import logit
 
 from polytome.arrays import Array, Bools, Floats, Ints
 from polytome.families.assumptions import Cases
-from polytome.families.base import NOT_COMPUTED, Predictor, Terms
-from polytome.families.counts import Wrapper, capped
+from polytome.families.base import NOT_COMPUTED, NeededCounts, Predictor, Terms
+from polytome.families.counts import Poisson, Wrapper, capped
 from polytome.families.links import LINKS
 from polytome.families.scales import Scale, Subject
 from polytome.families.truncated import ZeroTruncated
+
+# Past this a mean, or the chance of not being a structural zero, is under 0.001: the fit is heading for zero.
+_FAR_OUT = 7
+# It keeps the starting logit finite where the data have no zeros.
+_LEAST_INFLATION = 0.01
 
 
 def _unless(surely_zero: Bools, eta: Floats) -> Floats:
@@ -69,8 +74,13 @@ class TwoPart(Wrapper):
 
 @dataclass(frozen=True)
 class Hurdle(TwoPart):
-    """The logit gives P(Y > 0), and positive counts follow the count family without its zero."""
+    """Counts 0, 1, 2, ... where a logit gives p = P(Y > 0), and positive counts follow f without its zero.
 
+    P(Y = 0) = 1 - p, and P(Y = y) = p f(y) / (1 - f(0)) for y > 0. f is the count family, with its log link.
+    """
+
+    truncates: ClassVar[bool] = True
+    needed_counts: ClassVar[NeededCounts] = NeededCounts(least=True, above_next=True)
     prefix: ClassVar[str] = "Hurdle"
     qualifier: ClassVar[str] = ZeroTruncated.qualifier
     zero_event: ClassVar[str] = "above zero"
@@ -103,8 +113,12 @@ class Hurdle(TwoPart):
 
 @dataclass(frozen=True)
 class ZeroInflated(TwoPart):
-    """The logit gives the chance of a structural zero. Everyone else follows the count family."""
+    """Counts 0, 1, 2, ... where a logit gives the chance p of a structural zero, and everyone else follows f.
 
+    P(Y = 0) = p + (1 - p) f(0), and P(Y = y) = (1 - p) f(y) for y > 0. f is the count family, with its log link.
+    """
+
+    needed_counts: ClassVar[NeededCounts] = NeededCounts(least=True)
     monotone: ClassVar[bool] = False
     prefix: ClassVar[str] = "Zero-inflated"
     qualifier: ClassVar[str] = " outside structural zeros"
@@ -140,7 +154,8 @@ class ZeroInflated(TwoPart):
         return Terms(value, first, np.concatenate([own, doubt * count.first, (structural.information - doubt)[None]]))
 
     def start(self, tally: Floats) -> Floats:
-        inflation = max(0.5 * (1 - tally[2] / tally[0]), 0.01)
+        # Half of the zeros are taken to be structural.
+        inflation = max(0.5 * (1 - tally[2] / tally[0]), _LEAST_INFLATION)
         return np.append(self.count.start(tally * [1 - inflation, 1, 1]), logit(inflation))
 
     def log_responses(self, eta: Floats, information: bool) -> list[Terms]:
@@ -150,10 +165,17 @@ class ZeroInflated(TwoPart):
     def saturated(self, y: Array, eta: Floats) -> Floats:
         return self.count.saturated(y, eta[:-1])
 
+    def switched_off(self, off: int, rows: int) -> str:
+        finding = "no excess zeros: their chance of a structural zero goes to 0"
+        if off < rows:
+            return f"{off:,} of the {rows:,} rows show {finding}, so give `zero` fewer terms or merge levels."
+        simpler = "poisson" if isinstance(self.count, Poisson) else "negbin"
+        return f"The data show {finding}, so the fit is that of `{simpler}`."
+
     def recession_signs(self, y: Array, eta: Floats) -> Floats:
         """A zero can be explained by either part, so the direction comes from where the fit is heading."""
-        no_counts = (y == 0) & (eta[0] < -7)
-        all_structural = (y == 0) & (eta[-1] > 7) & ~no_counts
+        no_counts = (y == 0) & (eta[0] < -_FAR_OUT)
+        all_structural = (y == 0) & (eta[-1] > _FAR_OUT) & ~no_counts
         count = np.where(all_structural, np.nan, self.count.recession_signs(y, eta[:-1]))
         zero = np.where(no_counts, np.nan, np.where((y == 0) & (eta[-1] > 0), 1.0, -1.0))
         return np.concatenate([count, zero[None]])

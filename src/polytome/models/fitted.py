@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import wraps
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import Generic, NamedTuple, Protocol, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -114,7 +114,7 @@ class Fitted(Generic[M]):
     summaries: Summaries = field(default_factory=Summaries)
     """What a model file said of the rows. Read them through the functions that can also compute them."""
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         """Rows on disk or on a cluster stay there, so that a pickle of such a fit is like a loaded model."""
         whole = self.sample is None or self.sample.chunks.in_memory
         return self.__dict__ if whole else {**self.__dict__, "sample": None}

@@ -1,7 +1,9 @@
 """The rows that a model uses, and how many observations they make."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+import pandas as pd
 
 from polytome.chunks.base import Chunks
 from polytome.data.columns import Table
@@ -12,6 +14,7 @@ from polytome.design.survey import Survey, build_survey, count_units, merge_unit
 from polytome.errors import LimitError
 
 MOST_PARAMETERS = 20_000
+"""A dense information matrix of this order takes 3.2 GB."""
 
 
 class Headcount(NamedTuple):
@@ -57,7 +60,7 @@ def gather(source: Chunks[Table], selection: Selection) -> Gathered:
     """One pass that chooses the rows, and counts the others and the units of the sample."""
     spec = selection.specification
 
-    def select(raw: Table) -> tuple[Table, RowCounts, Any]:
+    def select(raw: Table) -> tuple[Table, RowCounts, pd.DataFrame | None]:
         table, keep, row_counts = selection.choose(raw)
         return kept(table, keep), row_counts, count_units(table, keep, spec) if spec.has_units else None
 

@@ -3,16 +3,16 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from polytome.arrays import Bools, Floats, Ints
 from polytome.design.encoding import SPARSE_FROM, Design
 from polytome.families.base import Family
-from polytome.families.ordered import cut_labels, cut_loadings
+from polytome.families.ordered import cut_labels
 from polytome.families.roles import COEFFICIENT, THRESHOLD, Role
-from polytome.linalg.forms import stacked
+from polytome.linalg.forms import Forms, dense, stacked
 
 CONSTANT = np.zeros(1, np.intp)
 
@@ -45,7 +45,7 @@ class Layout:
         return np.concatenate([*self.wide, np.zeros(len(self.scalar_bounds), np.intp)])
 
 
-class Block(NamedTuple):
+class ReportedRows(NamedTuple):
     """Reported parameters: one combination of equations, read at some of the user's columns."""
 
     equation: str | None
@@ -65,7 +65,7 @@ class Parameters:
     terms: Sequence[str | None]
     """The formula term behind each row. It is None for a threshold, a dispersion and the like."""
     roles: Sequence[Role]
-    loadings: Any
+    loadings: Forms
     """A dense or sparse array (rows, size)."""
     aliased: Bools
     shift: Floats | float = 0.0
@@ -100,13 +100,12 @@ class Parameters:
             shift[plus] - shift[minus],
         )
 
-    def rows(self, which: Any) -> Floats:
+    def rows(self, which: Ints | Bools | list[int] | slice) -> Floats:
         """Some rows of the loadings, as a dense array."""
-        rows = self.loadings[which]
-        return rows if isinstance(rows, np.ndarray) else rows.toarray()
+        return dense(self.loadings[which])
 
 
-def report(blocks: Sequence[Block], layout: Layout, design: Design) -> Parameters:
+def report(blocks: Sequence[ReportedRows], layout: Layout, design: Design) -> Parameters:
     sparse = len(layout.features) >= SPARSE_FROM
     features = np.concatenate([block.features for block in blocks])
     columns = design.to_user(sparse)[:, layout.features]
@@ -136,7 +135,7 @@ def estimated(design: Design) -> Bools:
     return kept
 
 
-def separate_equations(family: Family, design: Design) -> tuple[Layout, list[Block]]:
+def separate_equations(family: Family, design: Design) -> tuple[Layout, list[ReportedRows]]:
     """Each predictor has an equation of its own, and an offset goes to the first."""
     predictors, parts, kept = family.predictors, design.schema.parts, estimated(design)
     order = sorted(range(len(predictors)), key=lambda index: predictors[index].part is None)
@@ -146,11 +145,11 @@ def separate_equations(family: Family, design: Design) -> tuple[Layout, list[Blo
         label, part, role = predictors[index]
         if part is None:
             bounds.append(role.lower)
-            blocks.append(Block(None, identity[equation], CONSTANT, label, role))
+            blocks.append(ReportedRows(None, identity[equation], CONSTANT, label, role))
         else:
             features = parts[part].features
             wide.append(features[kept[features]])
-            blocks.append(Block(label, identity[equation], features))
+            blocks.append(ReportedRows(label, identity[equation], features))
     return Layout(tuple(wide), identity[:, order], identity[0], tuple(bounds), _constant_features(design)), blocks
 
 
@@ -166,14 +165,14 @@ def _constant_features(design: Design) -> tuple[int, ...]:
     return (0,)
 
 
-def against_base(labels: Sequence[str], base: str, features: Ints) -> list[Block]:
+def against_base(labels: Sequence[str], base: str, features: Ints) -> list[ReportedRows]:
     """A multinomial's equations against any outcome. Inside, they are always against the first."""
     utilities = np.eye(len(labels))[:, 1:]
     contrasts = utilities - utilities[labels.index(base)]
-    return [Block(label, row, features) for label, row in zip(labels, contrasts, strict=True) if label != base]
+    return [ReportedRows(label, row, features) for label, row in zip(labels, contrasts, strict=True) if label != base]
 
 
-def cut_equations(family: Family, design: Design, nonparallel: Collection[str]) -> tuple[Layout, list[Block]]:
+def cut_equations(family: Family, design: Design, nonparallel: Collection[str]) -> tuple[Layout, list[ReportedRows]]:
     """Cut j is threshold_j - x'b, where the non-parallel terms have a b for each cut.
 
     Those terms must come first in the formula, so that refining the basis never mixes a later feature into them.
@@ -183,10 +182,10 @@ def cut_equations(family: Family, design: Design, nonparallel: Collection[str]) 
     own = np.array([design.schema.term_names[feature] in nonparallel for feature in features], bool)
     slopes, free = features[~own], features[own]
     combinations = np.column_stack([-np.ones(len(cuts)), np.eye(len(cuts))])
-    loadings = cut_loadings(family) @ combinations
+    loadings = family.cut_loadings @ combinations
     wide = [slopes[kept[slopes]]] + [np.append(0, free[kept[free]])] * (len(cuts) if len(free) else 0)
     layout = Layout(tuple(wide), loadings, loadings[:, 0], () if len(free) else (-np.inf,) * len(cuts))
-    blocks = [Block(None, -combinations[0], slopes)]
-    blocks += [Block(cut, -row, free) for cut, row in zip(cuts, combinations, strict=True) if len(free)]
-    blocks += [Block(None, row, CONSTANT, cut, THRESHOLD) for cut, row in zip(cuts, combinations, strict=True)]
+    blocks = [ReportedRows(None, -combinations[0], slopes)]
+    blocks += [ReportedRows(cut, -row, free) for cut, row in zip(cuts, combinations, strict=True) if len(free)]
+    blocks += [ReportedRows(None, row, CONSTANT, cut, THRESHOLD) for cut, row in zip(cuts, combinations, strict=True)]
     return layout, blocks

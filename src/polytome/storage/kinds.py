@@ -6,10 +6,10 @@ from polytome.arrays import Floats
 from polytome.design.encoding import Design, plan_design
 from polytome.design.outcome import MOST_CATEGORIES, Outcome
 from polytome.design.specification import Specification
+from polytome.engine.integration.draws import checked_draws
+from polytome.engine.integration.mixing import Mixing
 from polytome.errors import OptionError
 from polytome.models.base import Model
-from polytome.models.choice.likelihoods.draws import checked_draws
-from polytome.models.choice.likelihoods.mixed import Mixing
 from polytome.models.choice.model import ChoiceModel
 from polytome.models.choice.options import ChoiceOptions
 from polytome.models.choice.plan import ChoicePlan, planned_design

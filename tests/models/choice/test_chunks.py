@@ -6,7 +6,7 @@ from models.choice.markets import fit_model, market, same_fit
 
 import polytome as pt
 from polytome.chunks.base import InMemory
-from polytome.models.choice import sample as choice_selection
+from polytome.design import units
 from polytome.readers.frames import open_source
 from polytome.readers.source import Source
 
@@ -41,7 +41,7 @@ def test_any_chunking_of_whole_people_gives_the_same_fit(kind, count, seed):
 
 @pytest.mark.parametrize("as_text", [False, True])
 def test_a_set_or_person_in_two_chunks_is_named(as_text, monkeypatch):
-    monkeypatch.setattr(choice_selection, "_MOST_KEYS", 50)
+    monkeypatch.setattr(units, "_MOST_KEYS", 50)
     data = DATA.assign(set="s" + DATA.set.astype(str)) if as_text else DATA
     cut = np.flatnonzero(DATA.set == 41)[0]
     with pytest.raises(pt.DataError, match=r"set = s?41 lie in more than one.*whole choice sets"):

@@ -9,10 +9,10 @@ from polytome.api.reading import reading_options
 from polytome.data.columns import label_of
 from polytome.design.outcome import Reading
 from polytome.design.specification import Specification, label_list, specify
+from polytome.engine.integration.draws import checked_draws
 from polytome.errors import OptionError
 from polytome.families.base import Family
 from polytome.models.choice import plan as choice_plan
-from polytome.models.choice.likelihoods.draws import checked_draws
 from polytome.models.choice.options import ChoiceOptions
 from polytome.models.choice.utility import one_or_several
 from polytome.models.fit import fit

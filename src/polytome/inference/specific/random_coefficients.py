@@ -8,17 +8,17 @@ import pandas as pd
 
 from polytome.arrays import Array, Floats
 from polytome.data.columns import Table
+from polytome.design.units import value_in
+from polytome.engine.integration.draws import MOST_DRAWS, checked_draws
 from polytome.engine.likelihood import Chunk
 from polytome.engine.separation.detect import with_divergence
 from polytome.errors import OptionError
 from polytome.inference.coefficients import estimates
 from polytome.inference.intervals import tidy
 from polytome.models.base import Model
-from polytome.models.choice.likelihoods.draws import MOST_DRAWS, checked_draws
 from polytome.models.choice.likelihoods.mixed import MixedLikelihood
 from polytome.models.choice.likelihoods.mixed_climb import settle_mixed
 from polytome.models.choice.model import ChoiceModel
-from polytome.models.choice.sets import value_in
 from polytome.models.fitted import Fitted
 
 # Four times the draws at least halve the simulation error, so that the move shows most of it.
@@ -39,10 +39,8 @@ def person_table(fitted: Fitted[Model]) -> pd.DataFrame:
     mixing = likelihood.mixing
 
     def moments(block: Chunk) -> Floats:
-        found = likelihood.simulate(theta, block)
-        means = found.tastes @ found.posterior[..., None]
-        variances = (found.tastes - means) ** 2 @ found.posterior[..., None]
-        return np.concatenate([means, np.sqrt(variances)], axis=2).T * np.array(mixing.scales)[:, None]
+        means, spreads = likelihood.simulate(theta, block).average.posterior_moments()
+        return np.array([means.T, spreads.T]) * np.array(mixing.scales)[:, None]
 
     def of_table(table: Table) -> tuple[list[str], Array]:
         if not table.rows:

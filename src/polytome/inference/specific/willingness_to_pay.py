@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from polytome.arrays import Floats
+from polytome.engine.integration.mixing import Mixing
 from polytome.errors import OptionError, suggestion
 from polytome.inference.coefficients import estimates
 from polytome.inference.intervals import critical_value, interval_columns, tidy
 from polytome.models.base import Model
-from polytome.models.choice.likelihoods.mixed import Mixing
 from polytome.models.choice.model import ChoiceModel
-from polytome.models.choice.utility import Label
+from polytome.models.choice.utility import FeatureName
 from polytome.models.fitted import Fitted
 
 
@@ -71,7 +71,7 @@ def _covariance(mixing: Mixing, theta: Floats, a: int, b: int) -> Floats:
     return np.concatenate([[factor[a] @ factor[b]], np.zeros(len(theta) - len(rows)), slope])
 
 
-def _valued_rows(model: ChoiceModel, price_row: int, terms: str | Sequence[str] | None) -> dict[int, Label]:
+def _valued_rows(model: ChoiceModel, price_row: int, terms: str | Sequence[str] | None) -> dict[int, FeatureName]:
     """The rows of the coefficient table that `terms` names. By default, every coefficient but the price's."""
     equations = model.parameters.equations
     labels = {row: label._replace(equation=equations[row]) for row, label in enumerate(model.labels.values())}

@@ -7,6 +7,7 @@ import numpy as np
 
 from polytome.arrays import Floats, Ints
 from polytome.chunks.base import Chunks
+from polytome.chunks.pieces import Pieces
 from polytome.chunks.quantiles import Weighted
 from polytome.data.columns import Table
 from polytome.design.sample import column_numbers
@@ -17,7 +18,6 @@ from polytome.families.assumptions import Assumption, Assumptions, Remedy
 from polytome.linalg.arrowhead import Covariance
 from polytome.models.choice.likelihoods.conditional import ConditionalLikelihood
 from polytome.models.choice.predict import Block, Chooser, offer_of
-from polytome.models.choice.sets import Pieces
 from polytome.models.choice.structure import ChoiceStructure
 from polytome.models.diagnostics.answers import NamedTest, NullFit
 from polytome.models.diagnostics.base import Diagnostics, R

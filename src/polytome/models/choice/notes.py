@@ -1,41 +1,32 @@
 """The cause of aliasing or separation in a choice model, in the data's own words."""
 
-from typing import Any
-
 import numpy as np
 
+from polytome.arrays import Ints
 from polytome.chunks.base import Chunks
+from polytome.design.schema import INTERCEPT
 from polytome.engine.likelihood import Chunk
 from polytome.errors import listing
+from polytome.models.aliasing import dropped_column_notes
 from polytome.models.choice.model import ChoiceModel
 from polytome.models.fitted import Fitted
 
-_MOST_NAMED = 5
-
 
 def aliasing_notes(model: ChoiceModel) -> list[str]:
-    labels = model.labels
-    notes = [
-        f"{name!r} is {levels[0]!r} in every row used, so it has no coefficient."
-        for name, levels in model.schema.levels.items()
-        if len(levels) == 1
-    ]
+    labels, reasons = model.labels, {}
     for feature, others in model.design.basis.aliased.items():
         if (label := labels.get(feature)) is None:
             continue
         if named := [labels[other].text for other in others if other in labels]:
-            reason = f"within choice sets it is a combination of {listing(named, 6)}."
+            reasons[label.text] = f"within choice sets it is a combination of {listing(named, 6)}"
         elif label.equation is None:
-            reason = (
+            reasons[label.text] = (
                 "it is constant within every choice set, so it is not identified. For a slope per alternative, give "
-                f"individual=[{label.term!r}]."
+                f"individual=[{label.term!r}]"
             )
         else:
-            reason = "no choice set has any information on it."
-        notes.append(f"{label.text!r} is dropped (aliased): {reason}")
-    if len(notes) > _MOST_NAMED:
-        notes[_MOST_NAMED:] = [f"{len(notes) - _MOST_NAMED:,} more columns are dropped in the same way."]
-    return notes
+            reasons[label.text] = "no choice set has any information on it"
+    return dropped_column_notes(model.schema, reasons)
 
 
 def separation_note(fitted: Fitted[ChoiceModel], marked: Chunks[Chunk]) -> str:
@@ -44,7 +35,8 @@ def separation_note(fitted: Fitted[ChoiceModel], marked: Chunks[Chunk]) -> str:
     values = fitted.estimate.values(parameters.loadings)
     affected = [label for row, label in enumerate(labels) if not (np.isfinite(values[row]) or parameters.aliased[row])]
 
-    def tally(chunk: Chunk) -> Any:
+    def tally(chunk: Chunk) -> tuple[Ints, Ints]:
+        """By alternative: the sets in which it keeps a chance against others, and those that rule it out."""
         sets, divergence = chunk.x, np.asarray(chunk.divergence).reshape(chunk.x.shape) != 0
         present = np.ones(sets.shape, bool) if sets.offset is None else np.isfinite(sets.offset)
         contested = present[:, 1:].any(axis=1)
@@ -69,11 +61,12 @@ def separation_note(fitted: Fitted[ChoiceModel], marked: Chunks[Chunk]) -> str:
         if model.base in names:
             remedies.append("choose another `base`")
     if sets := marked.reduce(other_sets):
-        terms = list(dict.fromkeys(label.term for label in affected if label.term != "Intercept"))
-        which = f"{'a combination of ' * (len(terms) > 1)}{listing(terms, 8) or 'the alternative itself'}"
-        causes.append(
-            f"{which} predicts the choice perfectly, in whole or part, in {sets:,} choice set{'s' * (sets > 1)}"
-        )
+        terms = list(dict.fromkeys(label.term for label in affected if label.term != INTERCEPT))
+        which = listing(terms, 8) or "the alternative itself"
+        if len(terms) > 1:
+            which = f"a combination of {which}"
+        extent = "1 choice set" if sets == 1 else f"{sets:,} choice sets"
+        causes.append(f"{which} predicts the choice perfectly, in whole or part, in {extent}")
         remedies.append("remove the term, or merge its levels with `recode`")
     return (
         f"Separation: {'; '.join(causes)}. No finite estimate exists for {listing((a.text for a in affected), 8)}; all "

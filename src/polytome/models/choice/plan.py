@@ -8,6 +8,7 @@ import numpy as np
 
 from polytome.arrays import Floats
 from polytome.chunks.base import Chunks
+from polytome.chunks.pieces import Pieces
 from polytome.data.columns import Table
 from polytome.design.encoding import Design, Refinement, plan_design
 from polytome.design.outcome import Outcome, event_last
@@ -39,12 +40,14 @@ from polytome.models.choice.model import ChoiceModel
 from polytome.models.choice.notes import aliasing_notes, separation_note
 from polytome.models.choice.options import ChoiceOptions
 from polytome.models.choice.sample import Identifiers, gather_sets
-from polytome.models.choice.sets import Pieces
 from polytome.models.choice.structure import choice_selection
 from polytome.models.choice.utility import alternative_variable, utility_side
 from polytome.models.fitted import Fitted, Sample
 from polytome.models.gather import MOST_PARAMETERS, Gathered, check_parameter_count
 from polytome.models.plan import Note, Plan, Solution
+
+# A variable whose range is under this share of its size nearly repeats the constant, and costs digits unless centred.
+_NARROW_RANGE = 1e-2
 
 
 class ChoicePlan(Plan[ChoiceModel]):
@@ -189,7 +192,7 @@ def planned_design(schema: Schema, alternative: str, gathered: Gathered, dense: 
                 return np.array([-values.min(initial=np.inf), values.max(initial=-np.inf)])
 
             low, high = np.max(list(gathered.tables.results(extent)), axis=0) * [-1, 1]
-            if 0 < high - low < 1e-2 * abs(low):
+            if 0 < high - low < _NARROW_RANGE * abs(low):
                 # Round numbers do as well, and a model file then holds no chooser's value.
                 spread = 2.0 ** np.ceil(np.log2(high - low))
                 far[term] = spread * np.round((low + high) / 2 / spread), spread

@@ -12,6 +12,7 @@ from polytome.chunks.threads import map_blocks
 from polytome.data.columns import Categorical, Table
 from polytome.design.matrix import Matrix, Storage
 from polytome.design.sample import complete_rows, kept
+from polytome.design.units import Grouping
 from polytome.engine.separation.cone import distinct
 from polytome.engine.separation.programs import ZERO
 from polytome.engine.variance.base import Variance
@@ -19,7 +20,7 @@ from polytome.formula.evaluate import Evaluator, times
 from polytome.formula.levels import find_levels, level_codes
 from polytome.models.choice.likelihoods.base import PaddedSets
 from polytome.models.choice.sample import Identifiers
-from polytome.models.choice.sets import Grid, Grouping, Sets, arrange
+from polytome.models.choice.sets import Grid, Sets, arrange
 from polytome.models.choice.structure import ChoiceStructure
 from polytome.models.choice.utility import alternative_variable
 from polytome.models.fitted import Estimate, Fitted

@@ -1,12 +1,12 @@
 """From one row per choice to one row per alternative."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 
-from polytome.arrays import Bools
+from polytome.arrays import Array, Bools, Ints
 from polytome.data.columns import Categorical, Column, Table, label_of
 from polytome.data.names import resolve_name
 from polytome.data.text_columns import text_at
@@ -18,7 +18,7 @@ from polytome.formula.levels import find_label, find_levels
 from polytome.models.choice.utility import alternative_variable
 from polytome.readers.frames import open_source
 
-Columns = str | Mapping[Any, str | float]
+Columns = str | Mapping[str, str | float] | Mapping[int, str | float]
 """A pattern such as "cost_{}", or a column or a number for each alternative."""
 
 
@@ -32,7 +32,7 @@ def wide_to_long(
     group: str = "set",
     alternative: str = "alternative",
     chosen: str = "chosen",
-) -> Any:
+) -> pd.DataFrame:
     """A row for each available alternative of each row of `data`."""
     source = open_source(data)
     table = source.load(source.names)
@@ -60,7 +60,10 @@ def wide_to_long(
             "new name, and they will be numbered."
         )
     rows, places = np.nonzero(offered)
-    long: dict[str, Any] = {group: rows + 1, alternative: pd.Categorical.from_codes(places, labels)}
+    long: dict[str, Array | ExtensionArray] = {
+        group: rows + 1,
+        alternative: pd.Categorical.from_codes(places, labels),
+    }
     if picks is not None:
         long[chosen] = picks[rows] == places
         if (picks < 0).any():
@@ -76,7 +79,7 @@ def wide_to_long(
     return frame
 
 
-def _choices(table: Table, choice: str | None, alternatives: Sequence[object] | None) -> tuple[Any, list[str]]:
+def _choices(table: Table, choice: str | None, alternatives: Sequence[object] | None) -> tuple[Ints | None, list[str]]:
     """Each row's choice as a position among the alternatives, with -1 for none, and the alternatives."""
     listed = None if alternatives is None else label_list("alternatives", alternatives)
     if choice is None:
@@ -112,7 +115,7 @@ def _columns(
             f"{name!r} has no column for {listing(lacking)}. Give a dict with a column or a number for each "
             f"alternative, such as {{{label_of(lacking[0])!r}: 0, ...}}."
         )
-    values: list[Any] = [found.get(label, default) for label in labels]
+    values = [found[label] if default is None else found.get(label, default) for label in labels]
     return [resolve_name(value, list(table.columns)) if isinstance(value, str) else value for value in values]
 
 
@@ -124,7 +127,7 @@ def _offered(table: Table, flag: str | float) -> Bools:
     return values == 1
 
 
-def _series(column: Column) -> Any:
+def _series(column: Column) -> pd.Series:
     if not isinstance(column, Categorical):
         return pd.Series(column.values)
     if column.kind == "boolean":

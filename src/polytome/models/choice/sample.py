@@ -1,25 +1,24 @@
 """Which choice sets a model uses, and the checks that name a faulty one."""
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from polytome.arrays import Array, Bools, Ints
+from polytome.arrays import Bools, Ints
 from polytome.chunks.base import Chunks
-from polytome.data.columns import Numeric, Table
+from polytome.data.columns import Table
 from polytome.design.outcome import Outcome
 from polytome.design.sample import RowCounts, Selection, column_numbers, kept
 from polytome.design.survey import build_survey, count_units, merge_units
+from polytome.design.units import Grouping, first_varying_row, grouping, require_whole_units, value_in
 from polytome.errors import DataError, listing
 from polytome.formula.evaluate import Evaluator
 from polytome.formula.expressions import Expression, column_expression
 from polytome.models.choice.options import ChoiceOptions
-from polytome.models.choice.sets import Grouping, grouping, identity_keys, raw_values, value_in
 from polytome.models.choice.utility import alternative_variable
 from polytome.models.gather import Gathered, Headcount
-
-_MOST_KEYS = 8_000_000
 
 
 @dataclass(frozen=True)
@@ -50,6 +49,10 @@ class Identifiers:
     def sets(self, table: Table) -> Grouping:
         return grouping(table, *self.placing)
 
+    def require_whole(self, source: Chunks[Table]) -> None:
+        """Refuse a set, or a person in a panel, that has rows in two chunks."""
+        require_whole_units(source, self.unit, "people" if self.panel else "choice sets")
+
     def name_set(self, table: Table, row: int) -> str:
         return "the choice set with " + " and ".join(f"{name} = {value_in(table, name, row)}" for name in self.placing)
 
@@ -78,16 +81,14 @@ class Identifiers:
             )
 
 
-class Account(NamedTuple):
-    """It adds up over chunks."""
+class SetCounts(NamedTuple):
+    """How many rows, sets and units are used or left out. It adds up over chunks."""
 
     row_counts: RowCounts
-    sets: int
-    set_weight: float
-    units: int
-    unit_weight: float
-    incomplete_sets: int
-    excluded_sets: int
+    sets: Headcount = Headcount(0, 0.0)
+    units: Headcount = Headcount(0, 0.0)
+    incomplete_sets: int = 0
+    excluded_sets: int = 0
     """Those whose chosen alternative is outside the subset, although others are inside."""
 
     def notes(self) -> list[str]:
@@ -107,50 +108,30 @@ def gather_sets(
 ) -> Gathered:
     """Choose and check the sets. `personal` lists the columns of the chooser's own variables."""
     spec = selection.specification
-    require_whole_units(source, names)
+    names.require_whole(source)
     selected = source.map(lambda raw: choose_sets(raw, selection, names, outcome, personal))
-    account = selected.reduce(lambda result: result[1])
-    account.row_counts.check()
+    counts = selected.reduce(lambda result: result[1])
+    counts.row_counts.check()
     survey = build_survey(selected.reduce(lambda result: result[2], merge_units), spec) if spec.has_units else None
-    sets, units = Headcount(account.sets, account.set_weight), Headcount(account.units, account.unit_weight)
     tables = selected.view(lambda result: result[0])
-    return Gathered(spec, source, tables, account.row_counts, survey, sets, units, tuple(account.notes()))
+    return Gathered(spec, source, tables, counts.row_counts, survey, counts.sets, counts.units, tuple(counts.notes()))
 
 
 def choose_sets(
     raw: Table, selection: Selection, names: Identifiers, outcome: Outcome, personal: list[str]
-) -> tuple[Table, Account, Any | None]:
-    """The rows of the sets used, their account, and the units of the sample. `personal` is the chooser's columns."""
+) -> tuple[Table, SetCounts, pd.DataFrame | None]:
+    """The rows of the sets used, their counts, and the units of the sample. `personal` is the chooser's columns."""
     spec = selection.specification
     table, keep, row_counts = selection.choose(raw)
     if (placed := names.placed(table)) is not None:
-        table, keep = kept(table, placed), None if keep is None else keep[placed]
-    sets = everyone = names.sets(table)
-    incomplete = excluded = 0
+        table = kept(table, placed)
+        keep = None if keep is None else keep[placed]
+    all_sets = names.sets(table)
+    counts = SetCounts(row_counts)
     if keep is not None:
-        inside = np.ones(table.rows, bool)
-        if selection.subset:
-            inside = Evaluator(table, {}).condition(selection.subset) == 1
-        gaps = [gap & inside for name in selection.needed if (gap := table[name].missing()) is not None]
-        flawed = np.any(gaps, axis=0) if gaps else np.zeros(table.rows, bool)
-        spoilt = sets.any(flawed)
-        complete = inside & ~spoilt[sets.codes]
-        _require_constant(table, complete, names, {spec.weights: "A weight belongs to the whole set."}, names.placing)
-        keep = keep & complete
-        chosen = np.zeros(table.rows, bool)
-        chosen[keep] = outcome.encode(kept(table, keep), {}) == 1
-        cut = sets.any(~inside) & sets.any(keep) & ~sets.any(chosen)
-        outside = int(np.count_nonzero(keep & cut[sets.codes]))
-        keep &= ~cut[sets.codes]
-        incomplete, excluded = int(spoilt.sum()), int(cut.sum())
-        row_counts = replace(
-            row_counts,
-            used=int(keep.sum()),
-            outside_subset=row_counts.outside_subset + outside,
-            incomplete=row_counts.incomplete + int(np.count_nonzero(inside & ~complete & ~flawed)),
-        )
+        keep, counts = _whole_sets(table, all_sets, keep, row_counts, selection, names, outcome)
     used = kept(table, keep)
-    sets = sets if used is table else names.sets(used)
+    sets = all_sets if used is table else names.sets(used)
     _check_sets(used, sets, names, outcome)
     advice = "`individual` is for the chooser's own variables. For a slope per alternative, put {0}:{1} in the formula."
     own: dict[str | None, str] = {name: advice.format(name, names.alternative) for name in personal}
@@ -160,15 +141,54 @@ def choose_sets(
 
     units = grouping(used, names.panel) if names.panel else sets
     weights = column_numbers(used, spec.weights) if spec.weights else np.broadcast_to(1.0, used.rows)
-    counts = len(sets.first), float(weights[sets.first].sum()), len(units.first), float(weights[units.first].sum())
-    account = Account(replace(row_counts, weight=float(weights.sum())), *counts, incomplete, excluded)
+    counts = counts._replace(
+        row_counts=replace(counts.row_counts, weight=float(weights.sum())),
+        sets=Headcount(len(sets.first), float(weights[sets.first].sum())),
+        units=Headcount(len(units.first), float(weights[units.first].sum())),
+    )
     if not spec.has_units:
-        return used, account, None
+        return used, counts, None
     # One row stands for each observation: a row that is used, where it has any.
-    leaders = (everyone := grouping(table, names.panel) if names.panel else everyone).first.copy()
+    all_units = grouping(table, names.panel) if names.panel else all_sets
+    leaders = all_units.first.copy()
     if keep is not None:
-        leaders[everyone.codes[keep]] = np.flatnonzero(keep)
-    return used, account, count_units(table.take(leaders), None if keep is None else keep[leaders], spec)
+        leaders[all_units.codes[keep]] = np.flatnonzero(keep)
+    return used, counts, count_units(table.take(leaders), None if keep is None else keep[leaders], spec)
+
+
+def _whole_sets(
+    table: Table,
+    sets: Grouping,
+    keep: Bools,
+    row_counts: RowCounts,
+    selection: Selection,
+    names: Identifiers,
+    outcome: Outcome,
+) -> tuple[Bools, SetCounts]:
+    """`keep` without each set that has a missing value, or whose chosen alternative is outside the subset."""
+    inside = np.ones(table.rows, bool)
+    if selection.subset:
+        inside = Evaluator(table, {}).condition(selection.subset) == 1
+    gaps = [gap & inside for name in selection.needed if (gap := table[name].missing()) is not None]
+    has_gap = np.any(gaps, axis=0) if gaps else np.zeros(table.rows, bool)
+    incomplete = sets.any(has_gap)
+    complete = inside & ~incomplete[sets.codes]
+    weight_advice = {selection.specification.weights: "A weight belongs to the whole set."}
+    _require_constant(table, complete, names, weight_advice, names.placing)
+    keep = keep & complete
+
+    chosen = np.zeros(table.rows, bool)
+    chosen[keep] = outcome.encode(kept(table, keep), {}) == 1
+    excluded = sets.any(~inside) & sets.any(keep) & ~sets.any(chosen)
+    outside = int(np.count_nonzero(keep & excluded[sets.codes]))
+    keep &= ~excluded[sets.codes]
+    row_counts = replace(
+        row_counts,
+        used=int(keep.sum()),
+        outside_subset=row_counts.outside_subset + outside,
+        incomplete=row_counts.incomplete + int(np.count_nonzero(inside & ~complete & ~has_gap)),
+    )
+    return keep, SetCounts(row_counts, incomplete_sets=int(incomplete.sum()), excluded_sets=int(excluded.sum()))
 
 
 def _check_sets(table: Table, sets: Grouping, names: Identifiers, outcome: Outcome) -> None:
@@ -190,62 +210,13 @@ def _check_sets(table: Table, sets: Grouping, names: Identifiers, outcome: Outco
 def _require_constant(
     table: Table, among: Bools | None, names: Identifiers, advice: dict[str | None, str], within: list[str]
 ) -> None:
+    """Refuse each column in `advice` that varies within the groups that the columns `within` make."""
     if not any(advice):
         return
     table = kept(table, among)
     groups = grouping(table, *within)
     for name in filter(None, advice):
-        values = raw_values(table[name])
-        leading = values[groups.first][groups.codes]
-        if (differs := (values != leading) & ((values == values) | (leading == leading))).any():
-            row = int(differs.argmax())
+        if (row := first_varying_row(table, name, groups)) is not None:
             person = f"the rows with {names.unit} = {value_in(table, names.unit, row)}"
             place = names.name_set(table, row) if names.group in within else person
             raise DataError(f"{name!r} varies within {place} (row {table.row_number(row):,}). {advice[name]}")
-
-
-def require_whole_units(source: Chunks[Table], names: Identifiers) -> None:
-    """Refuse a set, or a person in a panel, that has rows in two chunks."""
-
-    def leaders(table: Table) -> Table:
-        table = replace(table, columns={names.unit: table[names.unit]})
-        table = table if (gaps := table[names.unit].missing()) is None else kept(table, ~gaps)
-        return table.take(grouping(table, names.unit).first)
-
-    def extent(table: Table) -> tuple[int, Any, Any]:
-        column = table[names.unit]
-        numeric = isinstance(column, Numeric) and table.rows
-        return (table.rows, raw_values(column).min(), raw_values(column).max()) if numeric else (table.rows, None, None)
-
-    def keys(table: Table) -> Array:
-        return identity_keys(table, names.unit, np.arange(table.rows))
-
-    if source.in_memory and source.reduce(lambda _: 1) == 1:
-        return
-    units = source.view(leaders)
-    extents = [found for found in units.results(extent) if found[0]]
-    if len(extents) < 2:
-        return
-    if all(low is not None for _, low, _ in extents):
-        ends = [end for _, low, high in sorted(extents, key=lambda found: found[1]) for end in (low, high)]
-        if all(high < low for high, low in zip(ends[1::2], ends[2::2], strict=False)):
-            return
-    # Identifiers are compared by their hashes, a share at a time, so that memory stays bounded.
-    turns = -(-sum(found[0] for found in extents) // _MOST_KEYS)
-    for turn in range(turns):
-
-        def share(table: Table, turn: int = turn) -> Array:
-            return (hashes := keys(table))[hashes % np.uint64(turns) == turn]
-
-        seen = np.sort(np.concatenate(list(units.results(share))))
-        if (twice := seen[1:] == seen[:-1]).any():
-            repeated = seen[twice.argmax()]
-
-            def named(table: Table, key: Any = repeated) -> list[str]:
-                return [value_in(table, names.unit, row) for row in np.flatnonzero(keys(table) == key)]
-
-            raise DataError(
-                f"The rows with {names.unit} = {units.reduce(named)[0]} lie in more than one file or partition. Each "
-                f"has to hold whole {'people' if names.panel else 'choice sets'}: split the data by {names.unit!r}, or "
-                "load them into memory."
-            )

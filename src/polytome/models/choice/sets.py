@@ -1,78 +1,26 @@
-"""Long data as choice sets: which rows belong together, and their features in rectangular arrays.
+"""Long data as choice sets, with their features in rectangular arrays.
 
 Observations (sets, or people in a panel) of about the same size form one piece, so padding never grows far.
 """
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, reduce
-from itertools import chain
-from typing import Any, NamedTuple, TypeVar
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from polytome.arrays import Array, Bools, Floats, Ints
-from polytome.chunks.base import Chunks
+from polytome.arrays import Array, Bools, Floats, Ints, last_axis
 from polytome.chunks.block_sizes import BLOCK_ROWS
-from polytome.chunks.threads import add, sum_blocks
-from polytome.data.columns import Categorical, Column, Table, label_of
+from polytome.chunks.threads import sum_blocks
+from polytome.data.columns import Table
 from polytome.design.encoding import Design
 from polytome.design.matrix import Matrix, Storage
+from polytome.design.units import Grouping
 
-T = TypeVar("T")
-U = TypeVar("U")
-
-
-class Grouping(NamedTuple):
-    codes: Ints
-    """Each row's group. Every code has rows."""
-    first: Ints
-    """Each group's first row."""
-
-    def any(self, rows: Bools) -> Bools:
-        """Which groups hold one of these rows."""
-        return np.bincount(self.codes[rows], minlength=len(self.first)) > 0
-
-
-def raw_values(column: Column) -> Array:
-    return column.codes if isinstance(column, Categorical) else column.values
-
-
-def grouping(table: Table, *names: str | None) -> Grouping:
-    """The rows that agree in these columns, none of which has gaps."""
-    columns = [raw_values(table[name]) for name in names if name]
-    starts = np.zeros(table.rows, bool)
-    starts[:1] = True
-    for values in columns:
-        starts[1:] |= values[1:] != values[:-1]
-    # A set's rows are usually adjacent, so only one row of each run has to be looked up.
-    runs = np.flatnonzero(starts)
-    codes, distinct = pd.factorize(columns[0][runs])
-    for values in columns[1:]:
-        more, others = pd.factorize(values[runs])
-        codes, distinct = pd.factorize(codes * len(others) + more)
-    first = np.empty(len(distinct), np.intp)
-    first[codes[::-1]] = runs[::-1]
-    return Grouping(np.repeat(codes, np.diff(runs, append=table.rows)), first)
-
-
-def value_in(table: Table, name: str, row: int | np.integer[Any]) -> str:
-    column = table[name]
-    return column.labels[column.codes[row]] if isinstance(column, Categorical) else label_of(column.values[row])
-
-
-def identity_keys(table: Table, name: str, rows: Ints) -> Array:
-    """A 64-bit hash of the identifier in these rows. It depends on neither the chunk nor the width of the numbers."""
-    column = table[name]
-    if isinstance(column, Categorical) and column.numbers is None:
-        return pd.util.hash_array(np.array(column.labels, object), categorize=False)[column.codes[rows]]
-    values = np.array(column.numbers)[column.codes[rows]] if isinstance(column, Categorical) else column.values[rows]
-    if values.dtype.kind == "f":
-        values = values.astype(np.float64)
-        whole = (values == np.rint(values)) & (np.abs(values) < 2**62)
-        values = np.where(whole, np.where(whole, values, 0).astype(np.int64), values.view(np.int64))
-    return pd.util.hash_array(values.astype(np.int64))
+# Sizes in one class differ by at most a third of a doubling, 26%, which bounds the padding.
+_CLASSES_PER_DOUBLING = 3
+# More classes than any size has, so that the classes of two sizes make one number.
+_MOST_CLASSES = 256
 
 
 class Grid(NamedTuple):
@@ -80,6 +28,10 @@ class Grid(NamedTuple):
 
     rows: Ints
     present: Bools
+
+
+def _size_class(sizes: Ints) -> Ints:
+    return np.ceil(_CLASSES_PER_DOUBLING * np.log2(sizes)).astype(np.intp)
 
 
 def arrange(sets: Grouping, ranks: Ints, people: Grouping | None = None) -> list[Grid]:
@@ -96,11 +48,12 @@ def arrange(sets: Grouping, ranks: Ints, people: Grouping | None = None) -> list
         by_person, lengths = np.argsort(owners, kind="stable"), np.bincount(owners)
     openings = np.cumsum(lengths) - lengths
     widths = sizes if people is None else np.maximum.reduceat(sizes[by_person], openings)
-    classes = (256 * np.ceil(3 * np.log2(lengths)) + np.ceil(3 * np.log2(widths))).astype(np.intp)
+    classes = _MOST_CLASSES * _size_class(lengths) + _size_class(widths)
     grids = []
     for size_class in np.flatnonzero(np.bincount(classes)):
         members = np.flatnonzero(classes == size_class)
-        turns, places = np.arange(lengths[members].max())[:, None], np.arange(widths[members].max())[:, None]
+        turns = np.arange(lengths[members].max())[:, None]
+        places = np.arange(widths[members].max())[:, None]
         real = turns < lengths[members]
         own = by_person[openings[members] + turns * real][:, None]
         present = (places < sizes[own]) & real[:, None]
@@ -167,11 +120,15 @@ class Sets:
         return self.alternatives.shape
 
     def take(self, rows: Array | slice) -> "Sets":
-        def part(values: Any) -> Any:
-            return None if values is None else values[..., rows] if isinstance(rows, slice) else values.take(rows, -1)
-
-        coded = tuple(map(part, self.cells)), tuple(map(part, self.multipliers))
-        return Sets(self.storage, part(self.dense), *coded, *map(part, (self.alternatives, self.offset, self.keys)))
+        return Sets(
+            self.storage,
+            last_axis(self.dense, rows),
+            tuple(last_axis(cells, rows) for cells in self.cells),
+            tuple(last_axis(values, rows) for values in self.multipliers),
+            last_axis(self.alternatives, rows),
+            last_axis(self.offset, rows),
+            last_axis(self.keys, rows),
+        )
 
     @cached_property
     def matrix(self) -> Matrix:
@@ -186,26 +143,3 @@ class Sets:
             return self.dense[features]
         x = self.matrix.expanded()[features].reshape(len(features), *self.shape)
         return x - x[:, :, :1]
-
-
-class Pieces(Chunks[T]):
-    """Chunks that each hold any number of pieces, seen as one sequence of pieces."""
-
-    def __init__(self, lists: Chunks[list[T]]) -> None:
-        self.lists, self.in_memory = lists, lists.in_memory
-
-    def map(self, function: Callable[[T], U]) -> "Pieces[U]":
-        return Pieces(self.lists.map(lambda pieces: [function(piece) for piece in pieces]))
-
-    def view(self, function: Callable[[T], U]) -> "Pieces[U]":
-        return Pieces(self.lists.view(lambda pieces: [function(piece) for piece in pieces]))
-
-    def results(self, function: Callable[[T], U]) -> Iterator[U]:
-        return chain.from_iterable(self.lists.results(lambda pieces: [function(piece) for piece in pieces]))
-
-    def reduce(self, function: Callable[[T], U], combine: Callable[[U, U], U] = add) -> U:
-        # A chunk with no pieces has no result, so results travel in lists of at most one.
-        def merged(left: list[U], right: list[U]) -> list[U]:
-            return [combine(left[0], right[0])] if left and right else left or right
-
-        return self.lists.reduce(lambda pieces: reduce(merged, ([function(p)] for p in pieces), []), merged)[0]

@@ -3,18 +3,21 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from polytome.arrays import Floats, Ints
+from polytome.arrays import Bools, Floats, Ints
 from polytome.chunks.base import Chunks
+from polytome.chunks.pieces import Pieces
 from polytome.data.columns import Table
 from polytome.design.borrowed import owned
 from polytome.design.sample import Selection, column_numbers
 from polytome.design.specification import Specification
 from polytome.design.survey import Survey
+from polytome.design.units import grouping, identity_keys
 from polytome.engine.constrained import Constrained
+from polytome.engine.integration.mixing import Mixing
 from polytome.engine.likelihood import Chunk
 from polytome.engine.warm_start import pilot_sample
 from polytome.families.roles import COEFFICIENT, Role
@@ -24,12 +27,12 @@ from polytome.formula.levels import level_codes
 from polytome.models.base import Model
 from polytome.models.choice.likelihoods.base import ChoiceLikelihood
 from polytome.models.choice.likelihoods.conditional import ConditionalLikelihood
-from polytome.models.choice.likelihoods.mixed import MixedLikelihood, Mixing
+from polytome.models.choice.likelihoods.mixed import MixedLikelihood
 from polytome.models.choice.likelihoods.nested import NestedLikelihood
 from polytome.models.choice.options import ChoiceOptions
 from polytome.models.choice.sample import Identifiers, gather_sets
-from polytome.models.choice.sets import Grid, Pieces, Sets, arrange, grouping, identity_keys
-from polytome.models.choice.utility import Label, alternative_variable, feature_labels
+from polytome.models.choice.sets import Grid, Sets, arrange
+from polytome.models.choice.utility import FeatureName, alternative_variable, feature_labels
 from polytome.models.fitted import Sample
 from polytome.models.gather import Gathered
 from polytome.models.parameters import Parameters, estimated
@@ -58,7 +61,7 @@ def _random_mean(distribution: str) -> Role:
     return Role("mean of a random coefficient", caveat=caveat)
 
 
-class Derived(NamedTuple):
+class DerivedParameter(NamedTuple):
     """A reported parameter that is not a coefficient, with its gradient in theta."""
 
     name: str
@@ -110,7 +113,7 @@ class ChoiceStructure(Model):
         return np.flatnonzero(estimated(self.design))[1:]
 
     @cached_property
-    def labels(self) -> dict[int, Label]:
+    def labels(self) -> dict[int, FeatureName]:
         return feature_labels(self.schema, self.identifiers.alternative, self.attributes)
 
     @cached_property
@@ -183,12 +186,12 @@ class ChoiceStructure(Model):
             shift=np.append(shift, [row.value - row.gradient @ theta for row in derived]),
         )
 
-    def _dissimilarity_rows(self, theta: Floats) -> list[Derived]:
+    def _dissimilarity_rows(self, theta: Floats) -> list[DerivedParameter]:
         """The last parameters are their logarithms."""
         rows = []
         for place, name in enumerate(self.dissimilarities, len(self.features)):
             value = float(np.exp(theta[place]))
-            rows.append(Derived(name, DISSIMILARITY, value * np.eye(1, len(theta), place)[0], value))
+            rows.append(DerivedParameter(name, DISSIMILARITY, value * np.eye(1, len(theta), place)[0], value))
         return rows
 
     def alternatives(self, table: Table) -> Ints:
@@ -199,8 +202,8 @@ class ChoiceStructure(Model):
     def offset(self, table: Table) -> Floats | None:
         return column_numbers(table, self.specification.offset) if self.specification.offset else None
 
-    def chosen(self, table: Table) -> Any:
-        return self.outcome.encode(table, {}) == 1
+    def chosen(self, table: Table) -> Bools:
+        return np.equal(self.outcome.encode(table, {}), 1)
 
     def grids(self, table: Table) -> list[Grid]:
         """The layout of whole, checked sets, each with its chosen row first."""
@@ -234,27 +237,29 @@ class ChoiceStructure(Model):
         return Sample(gathered.source, owned(gathered.tables), chunks, chunks, pilot, survey, start)
 
 
-def _spread_rows(mixing: Mixing, names: list[str], theta: Floats) -> list[Derived]:
+def _spread_rows(mixing: Mixing, names: list[str], theta: Floats) -> list[DerivedParameter]:
     """Standard deviations and correlations, from the factor L of the covariance."""
     factor, (rows, columns) = mixing.factor(theta), mixing.entries
     lengths = np.linalg.norm(factor, axis=1)
-    directions: Floats = np.where(
-        lengths[:, None] > 0, factor / np.maximum(lengths, 1e-300)[:, None], np.eye(len(names))
-    )
+    # Each row of L as a unit vector. A coefficient that does not vary points along its own axis.
+    directions = np.divide(factor, lengths[:, None], out=np.eye(len(names)), where=lengths[:, None] > 0)
 
     def gradient(row: int, slopes: Floats) -> Floats:
         return np.append(np.zeros(len(theta) - len(rows)), (rows == row) * slopes[columns])
 
     scales = np.where(mixing.signs == 0, mixing.scales, 1.0)
     found = [
-        Derived(f"sd[{name}]", SPREAD, scales[a] * gradient(a, directions[a]), scales[a] * lengths[a])
+        DerivedParameter(f"sd[{name}]", SPREAD, scales[a] * gradient(a, directions[a]), scales[a] * lengths[a])
         for a, name in enumerate(names)
     ]
     for a, b in zip(columns[rows != columns], rows[rows != columns], strict=True):
-        value = directions[a] @ directions[b] if lengths[a] and lengths[b] else np.nan
-        slope: Any = gradient(a, directions[a]) + gradient(b, directions[b])
-        if not np.isnan(value):
+        if lengths[a] and lengths[b]:
+            value = directions[a] @ directions[b]
             slope = gradient(a, (directions[b] - value * directions[a]) / lengths[a])
             slope += gradient(b, (directions[a] - value * directions[b]) / lengths[b])
-        found.append(Derived(f"cor[{names[a]},{names[b]}]", CORRELATION, slope, value))
+        else:
+            # There is no correlation. The gradient only ties the row to the spread that is held at zero.
+            value = np.nan
+            slope = gradient(a, directions[a]) + gradient(b, directions[b])
+        found.append(DerivedParameter(f"cor[{names[a]},{names[b]}]", CORRELATION, slope, value))
     return found

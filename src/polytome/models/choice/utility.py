@@ -11,7 +11,7 @@ from polytome.formula.expressions import Expression
 from polytome.formula.parse import RightSide, term_name
 
 
-class Label(NamedTuple):
+class FeatureName(NamedTuple):
     """How a feature is reported."""
 
     equation: str | None
@@ -54,17 +54,19 @@ def utility_side(attributes: RightSide, individual: RightSide, alternative: str,
     return RightSide(tuple(terms))
 
 
-def feature_labels(schema: Schema, alternative: str, attributes: Sequence[str]) -> dict[int, Label]:
+def feature_labels(schema: Schema, alternative: str, attributes: Sequence[str]) -> dict[int, FeatureName]:
     """The features that are reported, in order. `attributes` names the formula's own terms."""
     factor = alternative_variable(alternative)
     generic, specific = {}, {}
     for term in schema.terms:
         if term.variables[0] != factor:
             if term.name in attributes:
-                generic.update({feature: Label(None, schema.names[feature], term.name) for feature in term.features})
+                generic.update(
+                    {feature: FeatureName(None, schema.names[feature], term.name) for feature in term.features}
+                )
             continue
         levels = [schema.levels[factor.name][level] for level in term.choices[0]]
         for feature, (_, level) in zip(term.features, product(range(term.width), levels), strict=False):
             name = schema.names[feature].removeprefix(f"{factor.name}[{level}]").removeprefix(":")
-            specific[feature] = Label(level, name or INTERCEPT, term_name(term.variables[1:]) or INTERCEPT)
+            specific[feature] = FeatureName(level, name or INTERCEPT, term_name(term.variables[1:]) or INTERCEPT)
     return generic | specific

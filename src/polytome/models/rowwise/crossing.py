@@ -9,7 +9,7 @@ from polytome.engine.likelihood import Chunk
 from polytome.engine.separation.cone import distinct
 from polytome.engine.separation.programs import ZERO
 from polytome.errors import DataError, listing
-from polytome.families.ordered import Cumulative
+from polytome.models.aliasing import MOST_NAMED
 from polytome.models.fitted import Fitted
 from polytome.models.rowwise.notes import empty_cells
 from polytome.models.rowwise.structure import RowStructure
@@ -30,7 +30,7 @@ def crossing_notes(fitted: Fitted[RowStructure]) -> list[str]:
     """Warn of curves that cross, and refuse those that cross without end: that limit is no distribution."""
     model, limit, likelihood = fitted.model, fitted.estimate.limit, fitted.model.likelihood
     free = model.nonparallel
-    if not (free and isinstance(model.family, Cumulative)):
+    if not (free and model.family.cuts_can_cross):
         return []
     prepared = likelihood.prepare(fitted.estimate.theta)
 
@@ -51,7 +51,7 @@ def crossing_notes(fitted: Fitted[RowStructure]) -> list[str]:
     if endless:
         cells = empty_cells(fitted, [term for term in model.schema.terms if term.name in free])
         cause = (
-            "; ".join([cause for found in cells.values() for cause in found][:5])
+            "; ".join(cell.cause for cell in cells[:MOST_NAMED])
             or f"{listing(free)} can tell a middle level from a neighbour perfectly"
         )
         raise DataError(f"The non-parallel curves cross without end, because {cause}. {_ADVICE}")

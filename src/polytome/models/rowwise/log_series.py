@@ -8,8 +8,7 @@ import numpy as np
 
 from polytome.arrays import Floats
 from polytome.families.base import Family
-from polytome.families.truncated import INFINITE_ALPHA, ZeroTruncated
-from polytome.families.two_part import Hurdle
+from polytome.families.truncated import INFINITE_ALPHA
 from polytome.models.parameters import Layout
 
 LOG_SERIES_NOTE = (
@@ -33,7 +32,7 @@ class LogSeriesLimit:
     @classmethod
     def of(cls, family: Family, layout: Layout) -> "LogSeriesLimit | None":
         """None where there is no such limit. It needs a free alpha, truncation, and a constant to shrink the mean."""
-        if not (isinstance(family, ZeroTruncated | Hurdle) and layout.scalar_bounds):
+        if not (family.truncates and layout.scalar_bounds):
             return None
         limit = cls(layout)
         return limit if limit.level.any() else None

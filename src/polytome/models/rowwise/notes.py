@@ -15,28 +15,32 @@ from polytome.design.sample import column_numbers
 from polytome.design.schema import INTERCEPT, CodedTerm
 from polytome.engine.likelihood import Chunk
 from polytome.errors import listing
-from polytome.families.counts import Count, Poisson
-from polytome.families.two_part import Hurdle, TwoPart, ZeroInflated
+from polytome.models.aliasing import MOST_NAMED, dropped_column_notes
 from polytome.models.fitted import Fitted
 from polytome.models.rowwise.structure import RowStructure
 
-_MOST_NAMED = 5
+
+class EmptyCell(NamedTuple):
+    """Rows that lack an outcome in a way that no finite coefficient can fit."""
+
+    term: str
+    cause: str
+    is_reference: bool
+    """Whether the rows are those at a factor's reference level."""
 
 
 def aliasing_notes(design: Design) -> list[str]:
-    schema, aliased = design.schema, design.basis.aliased
-    notes = [
-        f"{name!r} is {levels[0]!r} in every row used, so it has no coefficient."
-        for name, levels in schema.levels.items()
-        if len(levels) == 1
-    ]
-    for feature, others in list(aliased.items())[:_MOST_NAMED]:
-        reason = f"a combination of {listing((schema.names[other] for other in others), 6)}"
-        reason = {(): "zero in every row used", (0,): "constant in the rows used"}.get(others, reason)
-        notes.append(f"{schema.names[feature]!r} is dropped (aliased): it is {reason}.")
-    if len(aliased) > _MOST_NAMED:
-        notes.append(f"{len(aliased) - _MOST_NAMED:,} more columns are dropped in the same way.")
-    return notes
+    names = design.schema.names
+
+    def reason(others: tuple[int, ...]) -> str:
+        if not others:
+            return "it is zero in every row used"
+        if others == (0,):
+            return "it is constant in the rows used"
+        return f"it is a combination of {listing((names[other] for other in others), 6)}"
+
+    reasons = {names[feature]: reason(others) for feature, others in design.basis.aliased.items()}
+    return dropped_column_notes(design.schema, reasons)
 
 
 def separation_note(fitted: Fitted[RowStructure], mark: Callable[[Chunk], Chunk]) -> str:
@@ -48,40 +52,49 @@ def separation_note(fitted: Fitted[RowStructure], mark: Callable[[Chunk], Chunk]
     effect = f"No finite estimate exists for {listing(names, 4)}; all that is still identified is reported as usual."
 
     def count(chunk: Chunk) -> tuple[int, int, int]:
+        """The rows, those that are separated, and those in which a mixture's switch is off."""
         divergence = np.asarray(mark(chunk).divergence)
-        return len(chunk), int(np.count_nonzero(divergence.any(axis=0))), int(np.count_nonzero(divergence[-1] < 0))
+        switch = model.family.switch
+        off = 0 if switch is None else np.count_nonzero(divergence[switch] < 0)
+        return len(chunk), int(np.count_nonzero(divergence.any(axis=0))), int(off)
 
-    rows, separated, lowered = fitted.rows("naming the cause").chunks.reduce(count)
-    if lowered and isinstance(model.family, ZeroInflated):
-        dist = "poisson" if isinstance(model.family.count, Poisson) else "negbin"
-        which, simpler = "The data show", f"so the fit is that of `{dist}`"
-        if lowered < rows:
-            which, simpler = f"{lowered:,} of the {rows:,} rows show", "so give `zero` fewer terms or merge levels"
-        return f"{which} no excess zeros: their chance of a structural zero goes to 0, {simpler}. {effect}"
+    rows, separated, off = fitted.rows("naming the cause").chunks.reduce(count)
+    if off and (finding := model.family.switched_off(off, rows)):
+        return f"{finding} {effect}"
     if not separated:
         return f"Some parameters have no rows to inform them. {effect} Merge levels with `recode`, or remove the term."
 
     terms = {parameters.terms[i] for i in affected}
     cells = empty_cells(fitted, [term for term in model.schema.terms if term.name in terms])
-    causes = [cause for found in cells.values() for cause in found]
+    causes = [cell.cause for cell in cells]
     infinite = {parameters.terms[i] for i in affected if np.isinf(values[i])} - {None, INTERCEPT}
-    infinite = infinite or (set() if causes else terms)
-    named = {name for term in model.schema.terms if term.name in cells for name in term.variables}
-    others = [t.name for t in model.schema.terms if t.name in infinite and not named.intersection(t.variables)]
-    if others or not causes:
-        which = f"{'a combination of ' * (len(set(others)) > 1)}{listing(dict.fromkeys(others), 8) or 'the constant'}"
+    if not (infinite or cells):
+        infinite = terms
+    others = _unexplained_terms(model, infinite, cells)
+    if others or not cells:
+        which = listing(others, 8) or "the constant"
+        if len(others) > 1:
+            which = f"a combination of {which}"
         extent = f"perfectly, in whole or part, in {separated:,} of {rows:,} rows"
         causes.insert(0, f"{which} predicts {model.outcome.name} {extent}")
-    more = f"; and {len(causes) - _MOST_NAMED:,} more" if len(causes) > _MOST_NAMED else ""
-    firth = ", or use penalty='firth' for finite estimates" if model.family.has_bias_score else ", or remove the term"
-    references = [f"with {name} = {levels[0]!r} has" for name, levels in model.schema.levels.items()]
-    if any(reference in cause for reference in references for cause in causes):
-        firth += ". That level is the reference: another `reference` leaves more coefficients finite"
-    return f"Separation: {'; '.join(causes[:_MOST_NAMED])}{more}. {effect} Merge levels with `recode`{firth}."
+    if len(causes) > MOST_NAMED:
+        causes[MOST_NAMED:] = [f"and {len(causes) - MOST_NAMED:,} more"]
+    remedy = "use penalty='firth' for finite estimates" if model.family.has_bias_score else "remove the term"
+    note = f"Separation: {'; '.join(causes)}. {effect} Merge levels with `recode`, or {remedy}."
+    if any(cell.is_reference for cell in cells):
+        note += " That level is the reference: another `reference` leaves more coefficients finite."
+    return note
 
 
-def empty_cells(fitted: Fitted[RowStructure], terms: Sequence[CodedTerm]) -> dict[str, list[str]]:
-    """By term, each of its cells that lacks an outcome in a way that no finite coefficient can fit."""
+def _unexplained_terms(model: RowStructure, infinite: set[str | None], cells: Sequence[EmptyCell]) -> list[str]:
+    """The terms with an infinite coefficient that share no variable with an empty cell."""
+    terms, with_cells = model.schema.terms, {cell.term for cell in cells}
+    named = {variable for term in terms if term.name in with_cells for variable in term.variables}
+    return list(dict.fromkeys(t.name for t in terms if t.name in infinite and named.isdisjoint(t.variables)))
+
+
+def empty_cells(fitted: Fitted[RowStructure], terms: Sequence[CodedTerm]) -> list[EmptyCell]:
+    """Those of these terms. An interaction's cell is left out where one of its margins says the same."""
     model = fitted.model
     tables = fitted.rows("naming the cause").tables
     splits = _splits(model, tables, {variable.name for term in terms for variable in term.variables})
@@ -91,7 +104,7 @@ def empty_cells(fitted: Fitted[RowStructure], terms: Sequence[CodedTerm]) -> dic
     def tabulate(table: Table) -> tuple[Array, ...]:
         y = model.outcome.encode(table, model.schema.states)
         has = y > 0 if y.ndim == 2 else None
-        kinds = y if model.outcome.labels else np.minimum(y - _least_count(model), len(words) - 1).astype(np.intp)
+        kinds = y if model.outcome.labels else np.minimum(y - model.family.least, len(words) - 1).astype(np.intp)
         found = []
         for term in terms:
             shape = [len(splits[variable.name].words) for variable in term.variables]
@@ -103,18 +116,22 @@ def empty_cells(fitted: Fitted[RowStructure], terms: Sequence[CodedTerm]) -> dic
             found.append(counts.reshape(*shape, len(words)))
         return tuple(found)
 
-    causes: dict[str, list[str]] = {}
+    empty = []
     said: dict[str, Array] = {}
     for term, counts in zip(terms, tables.reduce(tabulate) if terms else (), strict=True):
         absent = _fatal_gaps(model, term, counts > 0)
         for cell in np.argwhere(absent.any(axis=-1)).tolist():
             conditions = [splits[v.name].words[level] for v, level in zip(term.variables, cell, strict=True)]
-            new = absent[*cell] & ~np.any([said.get(condition, absent[*cell] & False) for condition in conditions], 0)
+            new = absent[*cell].copy()
+            for condition in said.keys() & conditions:
+                new &= ~said[condition]
             if new.any():
                 said[" and ".join(conditions)] = new
                 lacking = " or ".join(words[kind] for kind in np.flatnonzero(new))
-                causes.setdefault(term.name, []).append(f"no row with {' and '.join(conditions)} has {lacking}")
-    return causes
+                cause = f"no row with {' and '.join(conditions)} has {lacking}"
+                is_reference = cell == [0] and term.variables[0].name in model.schema.levels
+                empty.append(EmptyCell(term.name, cause, is_reference))
+    return empty
 
 
 def _fatal_gaps(model: RowStructure, term: CodedTerm, present: Array) -> Array:
@@ -126,9 +143,8 @@ def _fatal_gaps(model: RowStructure, term: CodedTerm, present: Array) -> Array:
     if model.outcome.reading == "count":
         # The kinds are 0, 1 and more. A gap at 1 stands for "above 0", and one at more for "above 1".
         none_positive = absent[..., 1] & absent[..., 2]
-        two_part = isinstance(model.family, TwoPart)
-        only_ones = absent[..., 2] & ~none_positive & isinstance(model.family, Hurdle)
-        return np.stack([absent[..., 0] & two_part, none_positive, only_ones], axis=-1)
+        only_ones = absent[..., 2] & ~none_positive
+        return np.stack([absent[..., 0], none_positive, only_ones], axis=-1) & np.array(model.family.needed_counts)
     return absent
 
 
@@ -137,13 +153,9 @@ def _outcomes_in_words(model: RowStructure) -> list[str]:
     if outcome.grouped:
         return [f"any {label}" for label in outcome.labels] or ["any failure", f"{outcome.name} > 0"]
     plain = [label if label_of(outcome.numbers.get(label)) == label else repr(label) for label in outcome.labels]
-    least = _least_count(model)
+    least = model.family.least
     endings = [f"= {label}" for label in plain] or [f"= {least}", f"> {least}", f"> {least + 1}"]
     return [f"{outcome.name} {ending}" for ending in endings]
-
-
-def _least_count(model: RowStructure) -> int:
-    return model.family.least if isinstance(model.family, Count) else 0
 
 
 class _Split(NamedTuple):

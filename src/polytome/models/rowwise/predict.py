@@ -13,7 +13,6 @@ from polytome.engine.separation.detect import index_forms
 from polytome.engine.separation.programs import ZERO
 from polytome.errors import warn
 from polytome.families.base import NOT_COMPUTED, Response
-from polytome.families.ordered import Cumulative
 from polytome.models.fitted import Fitted
 from polytome.models.rowwise.crossing import CROSSED_PREDICTIONS, crossed_levels
 from polytome.models.rowwise.likelihood import RowLikelihood
@@ -85,7 +84,7 @@ class FittedResponse:
     def evaluate(self, at: LinearPredictors, function: Callable[[Floats], Response]) -> Response:
         """Any function of the predictors, with NaN where the data do not determine it or the model has no answer."""
         response = self._determined(at, function)
-        if not (self.model.nonparallel and isinstance(self.family, Cumulative)):
+        if not (self.model.nonparallel and self.family.cuts_can_cross):
             return response
         crossed = crossed_levels(at.eta)
         if at.alternative is not None:

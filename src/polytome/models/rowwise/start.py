@@ -6,7 +6,6 @@ from polytome.arrays import Floats
 from polytome.chunks.base import Chunks
 from polytome.engine.likelihood import Chunk
 from polytome.families.base import Family
-from polytome.families.counts import Count
 from polytome.models.rowwise.likelihood import RowLikelihood
 
 
@@ -27,7 +26,8 @@ def _typical_offset(family: Family, chunks: Chunks[Chunk]) -> float:
     if not chunks.reduce(lambda chunk: chunk.offset is not None):
         return 0.0
     offsets: Chunks[Floats] = chunks.view(lambda chunk: np.asarray(chunk.offset))
-    if isinstance(family, Count):
+    if family.log_mean:
+        # The constant has to fit the total count, so it is the exposures that are averaged.
         total = offsets.reduce(lambda offset: np.logaddexp.reduce(offset, initial=-np.inf), np.logaddexp)
         return float(total - np.log(offsets.reduce(len)))
     return float(offsets.reduce(np.sum) / offsets.reduce(len))

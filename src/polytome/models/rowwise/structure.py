@@ -19,15 +19,14 @@ from polytome.engine.likelihood import Chunk, Likelihood
 from polytome.engine.warm_start import collapsed, pilot_sample
 from polytome.families.base import Family
 from polytome.families.count_math import log_multinomial
-from polytome.families.counts import Count
 from polytome.formula.expressions import Expression
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted, Sample
 from polytome.models.gather import Gathered
 from polytome.models.parameters import (
-    Block,
     Layout,
     Parameters,
+    ReportedRows,
     against_base,
     cut_equations,
     report,
@@ -76,7 +75,7 @@ class RowStructure(Model):
         return replace(selection, codings=self.schema.codings)
 
     @cached_property
-    def _equations(self) -> tuple[Layout, list[Block]]:
+    def _equations(self) -> tuple[Layout, list[ReportedRows]]:
         if self.outcome.reading == "ordinal":
             return cut_equations(self.family, self.design, self.nonparallel)
         layout, blocks = separate_equations(self.family, self.design)
@@ -116,7 +115,7 @@ class RowStructure(Model):
         name = self.specification.weights
         weights = column_numbers(table, name) / weight_unit if name else None
         y = self.outcome.encode(table, self.schema.states)
-        if isinstance(self.family, Count) and (least := self.family.least):
+        if least := self.family.least:
             advice = f"This model is for counts of {least} or more. Use `hurdle`, or leave such rows out with `subset`."
             refuse_rows(table, self.outcome.name, y < least, advice, y)
         return Chunk(self.design.encode(table), y, weights, self.offset(table))

@@ -13,7 +13,7 @@ from polytome.engine.variance.scores import Scores
 from polytome.errors import OptionError
 from polytome.inference.specific.iia.comparison import Comparison, Solution
 from polytome.models.base import Model
-from polytome.models.choice.likelihoods.base import Terms, row_offsets
+from polytome.models.choice.likelihoods.base import UnitTerms, row_offsets
 from polytome.models.choice.likelihoods.conditional import ConditionalLikelihood
 from polytome.models.choice.model import ChoiceModel
 from polytome.models.fitted import Fitted
@@ -60,7 +60,7 @@ class _JointLikelihood(ConditionalLikelihood):
         self.dropped = dropped
         self.size = 2 * plain.size
 
-    def terms(self, theta: Floats, block: Chunk, information: bool) -> Terms:
+    def terms(self, theta: Floats, block: Chunk, information: bool) -> UnitTerms:
         full = self.plain.terms(self.full.theta, self.full.marked(block), False)
         reduced = self.plain.terms(self.reduced.theta, self.reduced.marked(_closed(self.dropped, block)), False)
-        return Terms(full.values, np.concatenate([full.scores, reduced.scores]))
+        return UnitTerms(full.values, np.concatenate([full.scores, reduced.scores]))

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -14,8 +14,12 @@ from polytome.design.matrix import Storage
 from polytome.engine.likelihood import Chunk, Likelihood, Separable, Total
 from polytome.models.choice.sets import Sets
 
+T = TypeVar("T")
 
-class Terms(NamedTuple):
+
+class UnitTerms(NamedTuple):
+    """The log-likelihood of each set or person, with its derivatives in the parameters."""
+
     values: Floats
     """(n,), without weights."""
     scores: Floats
@@ -67,7 +71,7 @@ class ChoiceLikelihood(Likelihood, Separable):
         self.storage, self.features, self.size = storage, features, len(features)
 
     @abstractmethod
-    def terms(self, theta: Floats, block: Chunk, information: bool) -> Terms: ...
+    def terms(self, theta: Floats, block: Chunk, information: bool) -> UnitTerms: ...
 
     @abstractmethod
     def probabilities(self, theta: Floats, sets: PaddedSets, jacobian: bool) -> tuple[Floats, Floats | None]:
@@ -93,7 +97,7 @@ class ChoiceLikelihood(Likelihood, Separable):
         """How many sets to predict at a time."""
         return max(CHOICE_NUMBERS // (places * (2 * self.size + 8)), 1)
 
-    def summed(self, function: Callable[[Chunk], Any], chunk: Chunk, information: bool = False) -> Any:
+    def summed(self, function: Callable[[Chunk], T], chunk: Chunk, information: bool = False) -> T:
         return sum_blocks(lambda rows: function(chunk.take(rows)), len(chunk), self.block_size(chunk.x, information))
 
     def joined(self, function: Callable[[Chunk], Array], chunk: Chunk) -> Floats:
@@ -101,13 +105,14 @@ class ChoiceLikelihood(Likelihood, Separable):
         return np.concatenate(list(parts), axis=-1)
 
     def total(self, theta: Floats, chunks: Chunks[Chunk], information: bool) -> Total:
-        def block_sums(block: Chunk) -> Any:
+        def block_sums(block: Chunk) -> tuple[float, Floats, Floats | None]:
             values, scores, matrix = self.terms(theta, block, information)
             weights = np.ones(len(block)) if block.weights is None else block.weights
             return float(values @ weights), scores @ weights, matrix
 
         with np.errstate(all="ignore"):
-            return Total(*chunks.reduce(lambda chunk: self.summed(block_sums, chunk, information)))
+            value, gradient, matrix = chunks.reduce(lambda chunk: self.summed(block_sums, chunk, information))
+        return Total(value, gradient) if matrix is None else Total(value, gradient, matrix)
 
     def score_products(self, theta: Floats, chunk: Chunk, weights: Floats | None) -> Floats:
         def products(rows: slice) -> Floats:
@@ -117,9 +122,11 @@ class ChoiceLikelihood(Likelihood, Separable):
         return sum_blocks(products, len(chunk), self.block_size(chunk.x, True))
 
     def score_totals(self, theta: Floats, chunk: Chunk, count: int) -> Floats:
-        def block_scores(rows: slice) -> tuple[Any, Floats]:
+        def block_scores(rows: slice) -> tuple[Ints, Floats]:
             block = chunk.take(rows)
-            return block.units, self.terms(theta, block, False).scores * (1 if block.weights is None else block.weights)
+            return np.asarray(block.units), self.terms(theta, block, False).scores * (
+                1 if block.weights is None else block.weights
+            )
 
         totals = np.zeros((self.size, count))
         for units, scores in map_blocks(block_scores, len(chunk), self.block_size(chunk.x, True)):

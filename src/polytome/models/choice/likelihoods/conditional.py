@@ -1,7 +1,5 @@
 """The conditional logit (McFadden 1974). Factors and constants stay codes, so a row costs its non-zeros."""
 
-from typing import Any
-
 import numpy as np
 
 from polytome.arrays import Floats, Ints
@@ -13,13 +11,18 @@ from polytome.families.multinomial import NEARLY_SURE
 from polytome.models.choice.likelihoods.base import (
     ChoiceLikelihood,
     PaddedSets,
-    Terms,
+    UnitTerms,
     flat,
     offsets,
     row_offsets,
     softmax,
 )
 from polytome.models.choice.sets import Sets
+
+# 128 MB for each thread.
+_MOST_BLOCK_NUMBERS = 16_000_000
+# A variance under this share of its second moment is what rounding leaves of zero.
+_ROUNDING = 1e-12
 
 
 def _subtract_choice(shares: Floats) -> None:
@@ -37,7 +40,8 @@ class ConditionalLikelihood(ChoiceLikelihood):
         width = self.storage.size
         numbers = turns * (places * (len(self.storage.dense) + 5) + width * information)
         # A wide model's sums are large, so its blocks have to be too.
-        return max((max(CHOICE_NUMBERS, min(width**2, 16_000_000)) if information else CHOICE_NUMBERS) // numbers, 1)
+        sums = min(width**2, _MOST_BLOCK_NUMBERS) if information else 0
+        return max(max(CHOICE_NUMBERS, sums) // numbers, 1)
 
     def _shares(self, theta: Floats, block: Chunk) -> tuple[Floats, Floats]:
         """Probabilities (T, J, n), and each observation's log-likelihood."""
@@ -83,16 +87,16 @@ class ConditionalLikelihood(ChoiceLikelihood):
         products = flat(self._set_sums(sets, others)) @ flat(self._set_sums(sets, doubled)).T
         return sets.matrix.cross_sums(moments.reshape(1, moments.size)), (products + products.T) / 2
 
-    def _second_moments(self, sums: Any) -> Floats:
+    def _second_moments(self, sums: Sums) -> Floats:
         return self.storage.collect_cross(sums)[0][np.ix_(self.features, self.features)]
 
-    def terms(self, theta: Floats, block: Chunk, information: bool) -> Terms:
+    def terms(self, theta: Floats, block: Chunk, information: bool) -> UnitTerms:
         shares, values = self._shares(theta, block)
         _subtract_choice(shares)
-        return Terms(values, -self._set_sums(block.x, shares).sum(axis=1))
+        return UnitTerms(values, -self._set_sums(block.x, shares).sum(axis=1))
 
     def total(self, theta: Floats, chunks: Chunks[Chunk], information: bool) -> Total:
-        def block_sums(block: Chunk) -> Any:
+        def block_sums(block: Chunk) -> tuple[float, Sums, tuple[Sums, Floats] | None]:
             shares, values = self._shares(theta, block)
             second = self._variance_sums(block.x, shares, block.weights) if information else None
             _subtract_choice(shares)
@@ -103,7 +107,7 @@ class ConditionalLikelihood(ChoiceLikelihood):
         with np.errstate(all="ignore"):
             value, first, second = chunks.reduce(lambda chunk: self.summed(block_sums, chunk, information))
             total = Total(value, -self.storage.collect(first)[0, self.features])
-            return total._replace(information=self._second_moments(second[0]) - second[1]) if information else total
+            return total if second is None else total._replace(information=self._second_moments(second[0]) - second[1])
 
     def probabilities(self, theta: Floats, sets: PaddedSets, jacobian: bool) -> tuple[Floats, Floats | None]:
         shares = softmax(np.tensordot(theta, sets.x, 1) + sets.offset, 0)[0]
@@ -135,7 +139,7 @@ class ConditionalLikelihood(ChoiceLikelihood):
     def index_gram(self, theta: Floats, chunk: Chunk) -> Floats:
         """The sum over sets of the features' variance among the alternatives that can be chosen."""
 
-        def block_sums(block: Chunk) -> Any:
+        def block_sums(block: Chunk) -> tuple[Sums, Floats]:
             held = np.isfinite(row_offsets(block))
             return self._variance_sums(block.x, held / held.sum(axis=1, keepdims=True), None)
 
@@ -143,7 +147,7 @@ class ConditionalLikelihood(ChoiceLikelihood):
         moments = self._second_moments(sums)
         variances = moments - products
         # A coded feature that is constant within sets leaves rounding, where it has to leave zero.
-        varies = ~(variances.diagonal() <= 1e-12 * moments.diagonal())
+        varies = ~(variances.diagonal() <= _ROUNDING * moments.diagonal())
         return variances * varies * varies[:, None]
 
 

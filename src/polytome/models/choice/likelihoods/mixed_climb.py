@@ -9,12 +9,13 @@ import numpy as np
 from polytome.arrays import Bools, Floats
 from polytome.chunks.base import Chunks
 from polytome.engine.extremes import find_tails, within
+from polytome.engine.integration.mixing import Mixing
 from polytome.engine.likelihood import Chunk, Information
 from polytome.engine.maximise import Optimum, highest_peak
 from polytome.engine.separation.cone import Limit, project
 from polytome.errors import ConvergenceError, OptionError, listing, suggestion
 from polytome.models.choice.likelihoods.climb import FLAT, Climb, holding, marked, reach
-from polytome.models.choice.likelihoods.mixed import MixedLikelihood, Mixing
+from polytome.models.choice.likelihoods.mixed import MixedLikelihood
 from polytome.models.choice.model import ChoiceModel
 
 # Enough to tell peaks apart, at a small share of the cost.
@@ -100,7 +101,7 @@ def _limit(model: ChoiceModel, plain: Limit) -> Limit:
 def _start(model: ChoiceModel, plain: Optimum) -> tuple[Floats, Bools]:
     """The conditional logit's estimates with moderate spreads, and which log-normals have the wrong sign."""
     likelihood = _likelihood(model)
-    mixing, random = likelihood.mixing, slice(likelihood.fixed, likelihood.width)
+    mixing, random = likelihood.mixing, likelihood.random.means
     forms = model.to_user[list(mixing.features)]
     errors = np.sqrt((forms @ plain.inverse * forms).sum(axis=1)) / mixing.scales
     start = likelihood.with_spreads(np.linalg.solve(likelihood.basis, plain.theta))
@@ -165,9 +166,9 @@ def _random_names(model: ChoiceModel) -> list[str]:
 
 def _watch_tastes(model: ChoiceModel, theta: Floats) -> None:
     likelihood, names = _likelihood(model), _random_names(model)
-    for index in np.flatnonzero(likelihood.vanishing(theta)):
+    for index in np.flatnonzero(likelihood.random.vanishing(theta)):
         raise _wrong_sign(names[index], likelihood.mixing.signs[index])
-    if (wild := likelihood.exploding(theta)).any():
+    if (wild := likelihood.random.exploding(theta)).any():
         raise ConvergenceError(
             f"The spread of {listing(np.array(names)[wild])} grows without limit, so no estimate exists. Make fewer "
             "coefficients random, use more `draws`, or give `panel` if people made several choices."
@@ -185,8 +186,7 @@ def _unsupported_spreads(likelihood: MixedLikelihood, chunks: Chunks[Chunk], opt
     Simulation noise tilts the likelihood at a spread of zero, so its maximum is never exactly there. The curvature
     decides: it is the score for the variance.
     """
-    rows, columns = likelihood.mixing.entries
-    diagonal = likelihood.width + np.flatnonzero(rows == columns)
+    diagonal = likelihood.random.diagonal
     small = free & (optimum.theta[diagonal] ** 2 < optimum.inverse.diagonal()[diagonal])
     unsupported = np.zeros(len(free), bool)
     for index in np.flatnonzero(small):

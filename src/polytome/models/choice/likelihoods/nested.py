@@ -12,12 +12,14 @@ from polytome.arrays import Array, Bools, Floats, Ints
 from polytome.design.matrix import Storage
 from polytome.engine.likelihood import Chunk, Clues
 from polytome.families.base import NOT_COMPUTED
-from polytome.models.choice.likelihoods.base import PaddedSets, Terms, flat, row_offsets, softmax
+from polytome.models.choice.likelihoods.base import PaddedSets, UnitTerms, flat, row_offsets, softmax
 from polytome.models.choice.likelihoods.conditional import ExtendedLikelihood
 
 # Beyond these a nest's alternatives are perfect substitutes, or have nothing in common.
 _LEAST_LAMBDA = 1e-4
 _MOST_LAMBDA = 1e3
+# The best utility in an empty nest. Minus infinity would give NaN when it is subtracted from itself.
+_NO_UTILITY = -1e300
 
 
 def out_of_range(log_lambdas: Floats) -> Bools:
@@ -65,7 +67,7 @@ class NestedLikelihood(ExtendedLikelihood):
             return np.bincount(cells.ravel(), values.ravel(), size)
 
         utilities = np.tensordot(theta[:split], sets.x, 1) + sets.offset
-        top = np.full(size, -1e300)
+        top = np.full(size, _NO_UTILITY)
         np.maximum.at(top, cells.ravel(), utilities.ravel())
         scaled = (utilities - top[cells]) / lambdas
         inclusive = np.log(nest_sums(np.exp(scaled)))
@@ -84,13 +86,13 @@ class NestedLikelihood(ExtendedLikelihood):
         slopes -= np.einsum("sjn,jn->sn", slopes, within * np.exp(log_between))[:, None]
         return _Levels(nests, lambdas, log_within, log_between, deviations, slopes)
 
-    def terms(self, theta: Floats, block: Chunk, information: bool) -> Terms:
+    def terms(self, theta: Floats, block: Chunk, information: bool) -> UnitTerms:
         sets = PaddedSets(block.x.differences(self.features)[:, 0], row_offsets(block)[0], block.x.alternatives[0])
         nests, lambdas, log_within, log_between, deviations, contrasts = self._levels(theta, sets)
         inner = deviations[:, 0] / lambdas[0]
         values, scores = log_within[0] + log_between[0], inner + contrasts[:, 0]
         if not information:
-            return Terms(values, scores)
+            return UnitTerms(values, scores)
 
         weights = np.ones(len(block)) if block.weights is None else block.weights
         split, within = len(self.features), np.exp(log_within) * weights
@@ -103,7 +105,7 @@ class NestedLikelihood(ExtendedLikelihood):
         # Working in log lambda adds its own score to the Hessian.
         own = np.arange(split, self.size)
         matrix[own, own] -= scores[split:] @ weights
-        return Terms(values, scores, matrix)
+        return UnitTerms(values, scores, matrix)
 
     def probabilities(self, theta: Floats, sets: PaddedSets, jacobian: bool) -> tuple[Floats, Floats | None]:
         levels = self._levels(theta, sets, jacobian)

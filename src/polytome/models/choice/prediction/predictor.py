@@ -14,6 +14,7 @@ from polytome.chunks.base import Chunks
 from polytome.data.columns import Categorical, Column, Numeric, Table
 from polytome.data.names import match_name
 from polytome.design.sample import column_numbers
+from polytome.design.units import Grouping, raw_values
 from polytome.errors import OptionError
 from polytome.families.residuals import ResidualKind, normal_score
 from polytome.formula.evaluate import Evaluator
@@ -28,8 +29,8 @@ from polytome.models.choice.predict import (
     whole_sets,
 )
 from polytome.models.choice.prediction.simulate import simulated_choices
-from polytome.models.choice.sample import Identifiers, require_whole_units
-from polytome.models.choice.sets import Grouping, arrange, raw_values
+from polytome.models.choice.sample import Identifiers
+from polytome.models.choice.sets import arrange
 from polytome.models.choice.structure import ChoiceStructure
 from polytome.models.fitted import Fitted
 from polytome.models.prediction.base import EffectSums, Predictions, Predictor, Purpose, Quantity
@@ -133,7 +134,7 @@ class ChoicePredictor(Predictor):
 
     def require_whole_units(self, tables: Chunks[Table], available: Sequence[str]) -> None:
         # Part of a set would get probabilities that sum to one.
-        require_whole_units(tables, self._identifiers(available))
+        self._identifiers(available).require_whole(tables)
 
     def predictable(self, table: Table, needed: Sequence[str]) -> Bools:
         return whole_sets(self.model, table, needed)

@@ -3,9 +3,9 @@
 import numpy as np
 
 from polytome.arrays import Floats, Ints
+from polytome.design.units import grouping
 from polytome.models.choice.likelihoods.mixed import MixedLikelihood
 from polytome.models.choice.predict import ChoiceProbabilities, ChoiceSets, SetBlock
-from polytome.models.choice.sets import grouping
 
 # A triangular distribution with this half-width has a variance of one.
 _HALF_WIDTH = np.sqrt(6)
@@ -44,4 +44,4 @@ def _personal_coefficients(likelihood: MixedLikelihood, theta: Floats, people: i
     triangular = rng.triangular(-_HALF_WIDTH, 0, _HALF_WIDTH, shape)
     draws = np.where(likelihood.mixing.triangular[:, None], triangular, rng.normal(size=shape))
     fixed = np.repeat(theta[: likelihood.fixed, None], people, axis=1)
-    return likelihood.basis @ np.vstack([fixed, likelihood.tastes(theta, draws)])
+    return likelihood.basis @ np.vstack([fixed, likelihood.random.values(theta, draws)])

@@ -1,7 +1,7 @@
-"""Quasi-random draws that are keyed to the person, and cheap enough to make again for each block.
+"""Quasi-random draws that are keyed to the unit, and cheap enough to make again for each block.
 
-All people share one scrambled Sobol' sequence. Each has a digital shift of it (an exclusive or with bits from a hash
-of the person's identifier), which keeps the sequence's balance and makes people independent.
+All units share one scrambled Sobol' sequence. Each has a digital shift of it (an exclusive or with bits from a hash
+of the unit's identifier), which keeps the sequence's balance and makes units independent.
 """
 
 from functools import cache, lru_cache
@@ -9,9 +9,10 @@ from functools import cache, lru_cache
 import numpy as np
 from scipy.special import ndtri
 
-from polytome.arrays import Array, Floats
+from polytome.arrays import Array, Bools, Floats
 from polytome.errors import LimitError
 
+# A draw is looked up among 2^16 quantiles, a table that fits in the processor's cache.
 _BITS = 16
 MOST_DRAWS = 2**_BITS
 
@@ -42,13 +43,15 @@ def _sequence(dimensions: int, count: int, seed: int) -> tuple[Array, Array]:
 
 
 class Draws:
-    def __init__(self, triangular: Array, count: int, seed: int) -> None:
+    """`count` draws in each dimension: normal, or triangular where that is marked."""
+
+    def __init__(self, triangular: Bools, count: int, seed: int) -> None:
         self.count = count
         points, self.salts = _sequence(len(triangular), count, seed)
         self.points = points + MOST_DRAWS * triangular[:, None]
 
     def of(self, keys: Array) -> Floats:
-        """(people, dimensions, draws), with mean zero and variance one."""
+        """(units, dimensions, draws), with mean zero and variance one."""
         mixed: Array = keys[:, None] ^ self.salts
         # The finaliser of SplitMix64.
         for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):

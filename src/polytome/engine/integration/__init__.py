@@ -1,0 +1,1 @@
+"""Likelihoods that are integrated over coefficients which vary between units."""
