@@ -20,8 +20,8 @@ SEPARATORS = ("\t", ";", "|", ",")
 """In order of preference where two fit equally well: commas also stand in numbers and labels."""
 LONGEST_ROW = 16_000_000
 """In bytes. A longer one is nearly always the work of a quote that is never closed."""
-_LINES_IN_A_ROW = 10
-"""The sample allows for line breaks within cells."""
+LINES_IN_A_ROW = 10
+"""Where rows are counted by their lines, so many allow for line breaks within cells."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def csv_layout(path: Path, options: ReadOptions) -> CsvLayout:
     skipped = (options.header_row or 1) - 1
     sample_rows = SAMPLE_ROWS + (options.skip_rows or 0)
     text = DecodedText(path, options.encoding)
-    lines = _first_lines(text, skipped + _LINES_IN_A_ROW * sample_rows)[skipped:]
+    lines = _first_lines(text, skipped + LINES_IN_A_ROW * sample_rows)[skipped:]
     separator = options.separator or _separator_of(lines, path)
     rows, line_ends = _split(lines, separator, sample_rows)
     if not any(map(any, rows)):

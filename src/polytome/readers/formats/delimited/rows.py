@@ -5,7 +5,6 @@ for the start of one long cell.
 """
 
 import re
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
@@ -15,8 +14,8 @@ from pyarrow import csv
 
 from polytome.errors import DataError, LimitError
 from polytome.readers.cells.header import empty_rows
-from polytome.readers.formats.delimited.layout import LONGEST_ROW, CsvLayout
-from polytome.readers.formats.delimited.text import MARK_UNDECODED, UNDECODED
+from polytome.readers.formats.delimited.layout import LINES_IN_A_ROW, LONGEST_ROW, CsvLayout
+from polytome.readers.formats.delimited.text import MARK_UNDECODED, UNDECODED, DecodedText
 
 ColumnTypes = Mapping[int, pa.DataType]
 """By position, the columns to parse, and what to parse them into."""
@@ -29,30 +28,41 @@ _BLANK = " \t\r\n\x1a"
 
 class Block(NamedTuple):
     text: bytes
-    lines_before: int
-    lines: int
+    start: int
+    """Its place among the bytes under the header."""
+    source: DecodedText
 
-    def line_at(self, offset: int) -> int:
-        """The number in the file, from 1, of the line that holds this byte."""
-        return self.lines_before + _count_lines(self.text[:offset]) + 1
+    def line_at(self, offset: int, layout: CsvLayout) -> int:
+        """The number, from 1, of the line that holds this byte. Only messages need it, so the file is read again."""
+        lines, remaining = layout.skip_lines + 1, self.start
+        for part in _after_lines(self.source, layout.skip_lines):
+            lines += _count_lines(part[:remaining])
+            if (remaining := remaining - len(part)) <= 0:
+                break
+        return lines + _count_lines(self.text[:offset])
 
 
-def row_blocks(text: Iterable[bytes], layout: CsvLayout, skip_footer: int) -> Iterator[Block]:
+def row_blocks(text: DecodedText, layout: CsvLayout, skip_footer: int) -> Iterator[Block]:
     """The rows of data, in at least one block."""
-    content = re.compile(b"[^%b]" % re.escape((_BLANK + layout.separator).encode()))
+    blanks = (_BLANK + layout.separator).encode()
+    content = re.compile(b"[^%b]" % re.escape(blanks))
     # The footer may span blocks, so enough of them are held back.
-    held: deque[Block] = deque()
-    for block in _whole_rows(_after_lines(text, layout.skip_lines), layout):
+    held: list[Block] = []
+    for block in _whole_rows(text, layout):
         if content.search(block.text):
             held.append(block)
-            while len(held) > 1 and sum(later.lines for later in held) - held[0].lines >= 10 * skip_footer:
-                yield held.popleft()
+            while len(held) > 1 and (not skip_footer or _can_hold(held[1:], skip_footer)):
+                yield held.pop(0)
     rest = b"".join(block.text for block in held)
     for _ in range(skip_footer):
-        if not (rest := rest.rstrip((_BLANK + layout.separator).encode())):
+        if not (rest := rest.rstrip(blanks)):
             break
         rest = rest[: _end_of_rows(rest, layout.separator)]
-    yield Block(rest, held[0].lines_before if held else 0, _count_lines(rest))
+    yield Block(rest, held[0].start if held else 0, text)
+
+
+def _can_hold(blocks: Iterable[Block], rows: int) -> bool:
+    return sum(_count_lines(block.text) for block in blocks) >= LINES_IN_A_ROW * rows
 
 
 def _after_lines(text: Iterable[bytes], count: int) -> Iterator[bytes]:
@@ -68,23 +78,23 @@ def _after_lines(text: Iterable[bytes], count: int) -> Iterator[bytes]:
             yield block[start:]
 
 
-def _whole_rows(text: Iterable[bytes], layout: CsvLayout) -> Iterator[Block]:
-    lines_before, rest = layout.skip_lines, b""
-    for part in text:
+def _whole_rows(text: DecodedText, layout: CsvLayout) -> Iterator[Block]:
+    start, rest = 0, b""
+    for part in _after_lines(text, layout.skip_lines):
         rest += part
         if end := _end_of_rows(rest, layout.separator):
-            rows, rest = rest[:end], rest[end:]
-            block = Block(rows, lines_before, _count_lines(rows))
-            lines_before += block.lines
-            yield block
+            yield Block(rest[:end], start, text)
+            start += end
+            rest = rest[end:]
         if len(rest) > LONGEST_ROW:
             raise LimitError(
-                f"The row from line {lines_before + 1:,} of {str(layout.path)!r} is over {LONGEST_ROW // 10**6} MB "
-                "long. If it opens a quote that is never closed, close or remove the quote."
+                f"The row from line {Block(rest, start, text).line_at(0, layout):,} of {str(layout.path)!r} is over "
+                f"{LONGEST_ROW // 10**6} MB long. If it opens a quote that is never closed, close or remove the quote."
             )
+    last = Block(rest, start, text)
     if _ends_in_quotes(rest, len(rest), layout.separator):
-        raise _open_quote(lines_before + 1, layout)
-    yield Block(rest, lines_before, _count_lines(rest))
+        raise _open_quote(last.line_at(0, layout), layout)
+    yield last
 
 
 def _count_lines(text: bytes) -> int:
@@ -131,7 +141,7 @@ def parse_block(block: Block, layout: CsvLayout, types: ColumnTypes) -> Parsed:
     except pa.ArrowInvalid:
         block = _as_valid_text(block)
         table = _read_with_care(block, layout, types)
-    if table.num_rows < block.lines and b'"' in block.text:
+    if b'"' in block.text and _has_fewer_rows_than_lines(table, block.text):
         _refuse_stray_quotes(block, layout)
     empty = empty_rows(table.columns)
     if empty is not None and table.num_columns < layout.width:
@@ -140,6 +150,11 @@ def parse_block(block: Block, layout: CsvLayout, types: ColumnTypes) -> Parsed:
     # Looking for one byte is many times faster than for three.
     has_undecoded = _UNDECODED[:1] in block.text and _UNDECODED in block.text
     return Parsed(table if empty is None else table.filter(~empty), has_undecoded)
+
+
+def _has_fewer_rows_than_lines(table: pa.Table, text: bytes) -> bool:
+    unfinished = 0 if text.endswith((b"\n", b"\r")) else 1
+    return bool(table.num_rows < _count_lines(text) + unfinished)
 
 
 def _as_valid_text(block: Block) -> Block:
@@ -187,7 +202,7 @@ def _read_with_care(block: Block, layout: CsvLayout, types: ColumnTypes) -> pa.T
 
 def _uneven_row(row: csv.InvalidRow, block: Block, layout: CsvLayout) -> DataError:
     found = re.search(rb"(?<![^\r\n])%b(?![^\r\n])" % re.escape(row.text.encode()), block.text)
-    line = block.line_at(found.start() if found else 0)
+    line = block.line_at(found.start() if found else 0, layout)
     if found and found.end() == len(block.text) and row.actual_columns < row.expected_columns:
         advice = "The file ends there, so it may be cut short. If that line is a note, leave it out with skip_footer=1."
     else:
@@ -212,7 +227,7 @@ def _refuse_stray_quotes(block: Block, layout: CsvLayout) -> None:
     )*+""" % {b"separator": re.escape(layout.separator.encode())}
     found = re.match(harmless, block.text)
     if found and found.end() < len(block.text):
-        raise _open_quote(block.line_at(found.end()), layout)
+        raise _open_quote(block.line_at(found.end(), layout), layout)
 
 
 def _open_quote(line: int, layout: CsvLayout) -> DataError:
