@@ -53,7 +53,7 @@ def test_the_pieces_of_a_curve_are_not_read_alone(data, right):
 @pytest.mark.parametrize("family", ["cumulative", "adjacent", "continuation"])
 def test_ordered_ratios_point_upwards(data, family):
     text = sentences(pt.ordered("ordered ~ x", data, family=family))["x"]
-    assert float(text.split(" times")[0].split()[-1]) > 1 and ("above" in text or "higher" in text)
+    assert float(text.split(" times")[0].split()[-1]) > 1 and "'3'" in text
 
 
 def test_only_ratios_are_called_ratios(data):

@@ -92,6 +92,8 @@ def _curve(axes: Axes, part: pd.DataFrame, index: int, marked: bool) -> Line2D:
     along, (estimate, low, high) = part["value"].to_numpy(float), _finite(part)
     axes.fill_between(along, low, high, color=canvas.colour(index), alpha=0.15, linewidth=0)
     axes.grid(axis="y", color="#e8e8e8", linewidth=0.6)
+    # The axis spans every value, also where there is no prediction.
+    axes.update_datalim(np.column_stack([along, along]), updatey=False)
     axes.margins(x=0)
     step = max(len(along) // 5, 1)
     style = canvas.marks(index) | {"markevery": (2 * index % step, step)} if marked else {"color": canvas.colour(index)}
