@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Self, TypeAlias
 import pandas as pd
 
 from polytome.inference.coefficients import coefficient_table, contrast_table, covariance_table, rebased
-from polytome.inference.diagnostics import goodness_of_fit
+from polytome.inference.diagnostics import classification, goodness_of_fit
 from polytome.inference.diagnostics.measures import all_measures, criteria
 from polytome.inference.effects import results
 from polytome.inference.hypotheses import terms as term_tests
@@ -362,7 +362,7 @@ class Fit:
         >>> fit = pt.multinomial("party ~ age + income", pt.datasets.anes96())
         >>> counts = fit.confusion()
         """
-        return results.confusion(self._fitted)
+        return classification.confusion_table(self._fitted)
 
     @declared
     def test_fit(self, *, groups: asked.Groups = 10) -> pd.DataFrame:
@@ -370,7 +370,7 @@ class Fit:
 
         Categories get Hosmer and Lemeshow's test; counts get overdispersion, and observed against predicted
         frequencies; a linear model gets constant variance. Grouped rows and tables of counts also get Pearson's test
-        and the deviance.
+        and the deviance. A choice model gets observed against predicted choices.
 
         Examples
         --------

@@ -17,6 +17,7 @@ from polytome.engine.likelihood import Chunk, Likelihood
 from polytome.engine.variance.base import Procedure
 from polytome.errors import OptionError
 from polytome.linalg.forms import Forms
+from polytome.models.diagnostics.base import Diagnostics
 from polytome.models.fitted import Fitted, Sample
 from polytome.models.gather import Gathered, gather
 from polytome.models.parameters import Parameters
@@ -171,6 +172,12 @@ class Model(ABC):
     def worth_profiling(self, fitted: "Fitted[Model]", rows: Ints) -> Ints:
         """Those of these rows that a penalised fit's default table gives profile intervals."""
         return rows
+
+    # Its fit
+
+    def diagnostics(self, fitted: Fitted[Self]) -> Diagnostics["Model"]:
+        """What gives its null model, measures, tests of fit and checks. By default it has none of them."""
+        return Diagnostics(fitted, self.outcomes)
 
     # In words
 

@@ -53,7 +53,7 @@ class Summaries:
     """
 
     null_model: NullModel | None = None
-    agreement: Mapping[str, float] | None = None
+    prediction_measures: Mapping[str, float] | None = None
     """Accuracy, and the other measures that compare outcomes with predictions."""
     conditional_loglik: float | None = None
     """Of the conditional logit within a nested logit."""

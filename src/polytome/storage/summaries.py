@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from polytome.inference.diagnostics.measures import agreement
+from polytome.inference.diagnostics.measures import prediction_measures
 from polytome.inference.diagnostics.null_model import null_model
 from polytome.inference.effects.population import fitted_spreads
 from polytome.inference.effects.variables import binary_columns
@@ -22,7 +22,7 @@ def summarised(fitted: Fitted[Any]) -> Fitted[Model]:
     summaries = replace(
         fitted.summaries,
         null_model=null_model(fitted),
-        agreement=agreement(fitted),
+        prediction_measures=prediction_measures(fitted),
         conditional_loglik=conditional_loglik(fitted) if "test_nests" in fitted.model.offers else None,
         binary_columns=binary_columns(fitted),
         spreads=fitted_spreads(fitted),
@@ -34,7 +34,7 @@ def summarised(fitted: Fitted[Any]) -> Fitted[Model]:
 def summaries_facts(summaries: Summaries) -> Facts:
     return {
         "null_model": summaries.null_model,
-        "agreement": summaries.agreement,
+        "agreement": summaries.prediction_measures,
         "conditional_loglik": summaries.conditional_loglik,
         "binary_columns": summaries.binary_columns,
         "spreads": summaries.spreads,
@@ -46,7 +46,7 @@ def summaries_facts(summaries: Summaries) -> Facts:
 def read_summaries(facts: Entry, version: int) -> Summaries:
     return Summaries(
         null_model=NullModel(*facts["null_model"].numbers()),
-        agreement=facts["agreement"].by_key(Entry.number),
+        prediction_measures=facts["agreement"].by_key(Entry.number),
         conditional_loglik=facts["conditional_loglik"].optional(Entry.number),
         binary_columns=facts["binary_columns"].texts(),
         spreads=facts["spreads"].by_key(Entry.number),

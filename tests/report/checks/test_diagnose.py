@@ -8,8 +8,7 @@ from pytest import approx
 from statsmodels.stats.outliers_influence import variance_inflation_factor
 
 import polytome as pt
-from polytome.inference.diagnostics.collinearity import variance_inflation
-from polytome.inference.diagnostics.influence import cooks_distances
+from polytome.models.rowwise.diagnostics.influence import cooks_distances, variance_inflation
 
 
 def warned(fit):

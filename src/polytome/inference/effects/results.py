@@ -2,14 +2,12 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any
 
 import pandas as pd
 
 from polytome.arrays import Floats
 from polytome.errors import LimitError, OptionError
 from polytome.families.residuals import ResidualKind
-from polytome.inference.diagnostics import choice_measures, classification
 from polytome.inference.effects.limits import bounded_columns
 from polytome.inference.effects.marginal import ChangeOption, effect_table
 from polytome.inference.effects.per_row import input_rows
@@ -125,7 +123,3 @@ def curves(
         raise LimitError(f"There are {len(labels):,} alternatives, too many to plot. Name one in `alternative`.")
     own_shares = [frame[frame["outcome"] == label] for label, frame in zip(labels, map(moving, labels), strict=True)]
     return pd.concat(own_shares), " of the alternative itself"
-
-
-def confusion(fitted: Fitted[Any]) -> pd.DataFrame:
-    return (choice_measures if fitted.model.unit else classification).confusion_table(fitted)

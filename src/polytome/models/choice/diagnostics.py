@@ -17,7 +17,7 @@ from polytome.engine.variance.base import Procedure
 from polytome.families.assumptions import Assumption, Assumptions, Remedy
 from polytome.linalg.arrowhead import Covariance
 from polytome.models.choice.likelihoods.conditional import ConditionalLikelihood
-from polytome.models.choice.predict import Block, Chooser, offer_of
+from polytome.models.choice.predict import ChoiceProbabilities, SetBlock, choice_sets
 from polytome.models.choice.structure import ChoiceStructure
 from polytome.models.diagnostics.answers import NamedTest, NullFit
 from polytome.models.diagnostics.base import Diagnostics, R
@@ -91,7 +91,7 @@ class ChoiceDiagnostics(Diagnostics[ChoiceStructure]):
             found[Assumption.UTILITY_MAXIMISATION] = Remedy("Choose other `nests`.")
         if self.model.mixing is not None:
             found[Assumption.ENOUGH_DRAWS] = Remedy("Use more `draws`.")
-        if self.model.specification.model == "conditional_logit" and len(self.categories) > 2:
+        if "test_iia" in self.model.offers and len(self.categories) > 2:
             found[Assumption.INDEPENDENT_ALTERNATIVES] = _RICHER_MODEL
         return {**found, Assumption.CALIBRATED_SHARES: _RICHER_UTILITY}
 
@@ -144,20 +144,20 @@ def _by_block(
     fitted: Fitted[ChoiceStructure], function: Callable[[Observations, Floats], R], jacobian: bool = False
 ) -> Callable[[Table], list[R]]:
     """Applies a function to each block of sets and, if asked, their probabilities' derivatives (size, places, n)."""
-    model, unit, chooser = fitted.model, fitted.weight_unit, Chooser(fitted.model, fitted.estimate)
+    model, unit, probabilities = fitted.model, fitted.weight_unit, ChoiceProbabilities(fitted.model, fitted.estimate)
     weight_column = model.specification.weights
 
     def of_table(table: Table) -> list[R]:
-        offer, chosen = offer_of(model, table), model.chosen(table)
-        weights = column_numbers(table, weight_column) / unit if weight_column else offer.weights
+        sets, chosen = choice_sets(model, table), model.chosen(table)
+        weights = column_numbers(table, weight_column) / unit if weight_column else sets.weights
 
-        def of_block(block: Block) -> R:
-            stack = chooser.respond(block, jacobian)
-            offered = np.where(block.present, offer.codes[block.rows], -1)
+        def of_block(block: SetBlock) -> R:
+            stack = probabilities.respond(block, jacobian)
+            offered = np.where(block.present, sets.codes[block.rows], -1)
             choices: Ints = np.where(chosen[block.rows], offered, -1).max(axis=0)
             return function(Observations(choices, weights[block.rows[0]], stack[0], offered), stack[1:])
 
-        return list(chooser.blocks(offer, of_block, jacobian))
+        return list(probabilities.blocks(sets, of_block, jacobian))
 
     return of_table
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Self
 
 from polytome.models.base import Model
+from polytome.models.choice.diagnostics import ChoiceDiagnostics
 from polytome.models.choice.nesting import check_nesting
 from polytome.models.choice.prediction.predictor import ChoicePredictor, choice_predictor
 from polytome.models.choice.structure import ChoiceStructure
@@ -54,6 +55,9 @@ class ChoiceModel(ChoiceStructure):
 
     def check_nesting(self, fitted: Fitted[Model], smaller: Fitted[Model]) -> bool:
         return check_nesting(self, fitted, smaller)
+
+    def diagnostics(self, fitted: Fitted[Self]) -> ChoiceDiagnostics:
+        return ChoiceDiagnostics(fitted)
 
     def wording(self, labels: Mapping[str, str]) -> ChoiceWording:
         return ChoiceWording(self.outcome, self.outcomes, labels, self.options, self.base)

@@ -10,6 +10,7 @@ from polytome.arrays import Floats, Ints
 from polytome.engine.variance.base import Procedure
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
+from polytome.models.rowwise.diagnostics.model import RowDiagnostics
 from polytome.models.rowwise.hypotheses.nesting import check_nesting
 from polytome.models.rowwise.hypotheses.profiling import worth_profiling
 from polytome.models.rowwise.prediction.predictor import RowPredictor, row_predictor
@@ -44,6 +45,9 @@ class RowModel(RowStructure):
 
     def worth_profiling(self, fitted: Fitted[Model], rows: Ints) -> Ints:
         return worth_profiling(self, fitted, rows)
+
+    def diagnostics(self, fitted: Fitted[Self]) -> RowDiagnostics:
+        return RowDiagnostics(fitted)
 
     def wording(self, labels: Mapping[str, str]) -> RowWording:
         return RowWording(self.outcome, self.outcomes, labels, self)

@@ -17,4 +17,5 @@ def p_words(p_value: float) -> str:
 
 
 def first_few(phrases: Sequence[str], most: int = 4) -> str:
-    return "; ".join(phrases[:most]) + (f"; and {len(phrases) - most:,} more" if len(phrases) > most else "")
+    shown = "; ".join(phrases[:most])
+    return f"{shown}; and {len(phrases) - most:,} more" if len(phrases) > most else shown

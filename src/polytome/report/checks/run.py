@@ -2,26 +2,27 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
 
 import numpy as np
+import pandas as pd
 
 from polytome.errors import PolytomeError
 from polytome.inference.intervals import tidy
+from polytome.models.base import Model
 from polytome.models.fitted import Fitted
-from polytome.models.rowwise.model import RowModel
-from polytome.report.checks import data, model
+from polytome.report.checks import assumptions, data
 from polytome.report.checks.findings import NOT_RUN, WARNING, Finding
 from polytome.report.tables.table import Row, Table, labels
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Diagnosis:
-    frame: Any
+    frame: pd.DataFrame
     """A row per `check`, with its `verdict` (ok, warning or not run), `finding` and `advice`."""
 
     @property
-    def warnings(self) -> Any:
+    def warnings(self) -> pd.DataFrame:
         """The rows that call for action."""
         return self.frame[self.frame["verdict"] == WARNING]
 
@@ -41,38 +42,23 @@ class Diagnosis:
         return self.table().to_html()
 
 
-def diagnose(fitted: Fitted[Any]) -> Diagnosis:
-    """A check that returns None does not apply to the model."""
-    checks: dict[str, Callable[[Fitted[Any]], Finding | None]] = {
-        "Estimates": data.estimates,
-        "Clusters": data.clusters,
-    }
-    if isinstance(fitted.model, RowModel):
-        checks |= {
-            "Sparse cells": data.sparse_cells,
-            "Codes as numbers": data.codes_as_numbers,
-            "Events per parameter": data.events_per_parameter,
-            "Variance inflation": data.inflation,
-            "Influential rows": data.influential_rows,
-            "Irrelevant alternatives": model.independence,
-            "Parallel slopes": model.parallel_slopes,
-            "Overdispersion": model.dispersion,
-            "Constant variance": model.variance,
-            "Goodness of fit": model.goodness,
-            "Link": model.link,
-        }
-    else:
-        from polytome.report.checks.choice import CHECKS
-
-        checks |= CHECKS
-    found = {name: finding for name, check in checks.items() if (finding := _attempt(check, fitted)) is not None}
+def diagnose(fitted: Fitted[Model]) -> Diagnosis:
+    """The checks of the data, and then one for each assumption that the model declares."""
+    diagnostics = fitted.model.diagnostics(fitted)
+    declared = diagnostics.assumptions
+    checks = {name: partial(check, diagnostics) for name, check in data.CHECKS.items()}
+    for assumption, (name, check) in assumptions.CHECKS.items():
+        if assumption in declared:
+            checks[name] = partial(check, diagnostics, declared[assumption])
+    found = {name: finding for name, check in checks.items() if (finding := _attempt(check)) is not None}
     verdicts, findings, advice = map(list, zip(*found.values(), strict=True))
     return Diagnosis(tidy({"check": list(found), "verdict": verdicts, "finding": findings, "advice": advice}))
 
 
-def _attempt(check: Callable[[Fitted[Any]], Finding | None], fitted: Fitted[Any]) -> Finding | None:
+def _attempt(check: Callable[[], Finding | None]) -> Finding | None:
+    """None where the check does not apply."""
     try:
-        return check(fitted)
+        return check()
     except PolytomeError as error:
         return Finding(NOT_RUN, str(error))
     except np.linalg.LinAlgError:

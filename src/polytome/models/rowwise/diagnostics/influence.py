@@ -18,7 +18,7 @@ from polytome.models.fitted import Fitted
 from polytome.models.parameters import estimated
 from polytome.models.rowwise.diagnostics.observations import sum_over_blocks
 from polytome.models.rowwise.diagnostics.refits import inverse_information
-from polytome.models.rowwise.predict import Responder
+from polytome.models.rowwise.predict import FittedResponse
 from polytome.models.rowwise.structure import RowStructure
 
 # As many rows as a finding names.
@@ -37,14 +37,14 @@ class _Distances(NamedTuple):
 
 def cooks_distances(fitted: Fitted[RowStructure]) -> list[tuple[float, int]]:
     """By one Newton step. A frequency or a grouped row loses one person, not all."""
-    model, unit, responder = fitted.model, fitted.weight_unit, Responder(fitted, own_rows=True)
+    model, unit, response = fitted.model, fitted.weight_unit, FittedResponse(fitted, own_rows=True)
     family, by_frequency = model.family, fitted.weighting.by_frequency
     predictor_covariance = model.likelihood.spread_covariance(inverse_information(fitted))
     size = model.likelihood.block_rows(True)
 
     def of_block(table: Table) -> _Distances:
         block = model.encode(table, unit)
-        eta = responder.predictors(block.x, block.offset).eta
+        eta = response.predictors(block.x, block.offset).eta
         weights = np.ones(len(block)) if block.weights is None else block.weights
         lost = np.ones(len(block)) if by_frequency else weights
         covariance = predictor_covariance(block.x)

@@ -21,6 +21,14 @@ from polytome.models.rowwise.diagnostics.observations import kept_observations, 
 from polytome.models.rowwise.structure import RowStructure
 from polytome.models.summaries import NullModel
 
+# The order of the rows of `test_fit`.
+_AFTER_OVERDISPERSION = (
+    Assumption.COUNT_FREQUENCIES,
+    Assumption.CALIBRATED_SHARES,
+    Assumption.INDEPENDENT_PEOPLE,
+    Assumption.CONSTANT_VARIANCE,
+)
+
 
 class RowDiagnostics(Diagnostics[RowStructure]):
     def __init__(self, fitted: Fitted[RowStructure]) -> None:
@@ -114,8 +122,8 @@ class RowDiagnostics(Diagnostics[RowStructure]):
     def tests_of_fit(self, groups: int) -> list[NamedTest]:
         """Overdispersion is tested also by a family that allows for it, to show whether that was needed."""
         tests = counts.overdispersion(self.fitted)
-        for assumption in self.family.assumptions:
-            if assumption is not Assumption.POISSON_VARIANCE:
+        for assumption in _AFTER_OVERDISPERSION:
+            if assumption in self.family.assumptions:
                 tests += self.tests_of(assumption, groups)
         if isinstance(self.family, Poisson):
             tests += goodness_of_fit.against_saturated(self.fitted)

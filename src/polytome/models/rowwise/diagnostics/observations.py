@@ -16,7 +16,7 @@ from polytome.families.residuals import FittedRows
 from polytome.models.diagnostics.measures import Classified, ratio
 from polytome.models.diagnostics.observations import Observations
 from polytome.models.fitted import Fitted
-from polytome.models.rowwise.predict import Responder
+from polytome.models.rowwise.predict import FittedResponse
 from polytome.models.rowwise.structure import RowStructure
 
 R = TypeVar("R")
@@ -29,11 +29,11 @@ def predicts_one_event(model: RowStructure) -> bool:
 
 def observer(fitted: Fitted[RowStructure]) -> Callable[[Chunk], tuple[Observations, Floats]]:
     """A function from a block to its observations and linear predictors. It holds no rows, so it can travel to them."""
-    responder, one_event = Responder(fitted, own_rows=True), predicts_one_event(fitted.model)
+    response, one_event = FittedResponse(fitted, own_rows=True), predicts_one_event(fitted.model)
 
     def observe(block: Chunk) -> tuple[Observations, Floats]:
-        eta = responder.predictors(block.x, block.offset).eta
-        predicted = responder.family.response(eta).value
+        eta = response.predictors(block.x, block.offset).eta
+        predicted = response.family.response(eta).value
         if one_event:
             predicted = np.concatenate([1 - predicted, predicted])
         weights = np.ones(len(block)) if block.weights is None else block.weights
