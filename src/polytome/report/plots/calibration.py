@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from polytome.inference.diagnostics import choice_measures
 from polytome.inference.diagnostics.calibration import calibration_table, rootogram_table
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
@@ -16,8 +15,7 @@ from polytome.report.plots.forest import chosen
 def calibration_plot(
     fitted: Fitted[Model], groups: int, level: float, outcomes: str | Sequence[object] | None
 ) -> canvas.Plot:
-    tabulate = choice_measures.calibration_table if fitted.wording.observations else calibration_table
-    frame = tabulate(fitted, groups, level)
+    frame = calibration_table(fitted, groups, level)
     outcome = frame["outcome"].fillna("")
     titles = chosen(list(dict.fromkeys(outcome)), outcomes)
     side = canvas.for_panels(len(titles), one=3.8, few=2.4, many=2.0)
