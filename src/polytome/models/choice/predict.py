@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from polytome.models.choice.sample import Identifiers
 from polytome.models.choice.sets import Grid, Sets, arrange
 from polytome.models.choice.structure import ChoiceStructure
 from polytome.models.choice.utility import alternative_variable
-from polytome.models.fitted import Estimate, Fitted
+from polytome.models.fitted import Estimate
 from polytome.models.prediction.means import MeanDesign
 from polytome.models.prediction.rows import Rows
 
@@ -225,14 +225,3 @@ def binned(stack: Floats, block: SetBlock, weights: Floats, cells: Ints, count: 
     """The weighted sums (k, count) of values (k, J, n), by each row's cell."""
     rows = block.rows[block.present]
     return np.array([np.bincount(cells[rows], values, count) for values in stack[:, block.present] * weights[rows]])
-
-
-Chooser = ChoiceProbabilities
-Offer = ChoiceSets
-Block = SetBlock
-offer_of = choice_sets
-
-
-def choice_model(fitted: Fitted[Any], purpose: str) -> Any:
-    fitted.model.require(purpose, "conditional, nested and mixed logits")
-    return fitted.model

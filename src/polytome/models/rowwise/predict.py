@@ -20,6 +20,10 @@ from polytome.models.rowwise.structure import RowStructure
 
 # With more, proving each row's sign is slow.
 _MANY_CONSTRAINTS = 200
+# A row further than this from the span of the fitted rows is in a cell that had none.
+_OUTSIDE_CELLS = 1e-6
+# Links stop short of infinity, and leave less than this where the limit is zero.
+_VANISHED = 1e-90
 
 
 class LinearPredictors(NamedTuple):
@@ -51,7 +55,7 @@ class FittedResponse:
         eta = self.likelihood.predictors(self.prepared, Chunk(x, NOT_COMPUTED, offset=offset))
         unknown = None
         if (empty := self.model.design.basis.empty_cells) is not None:
-            unknown = np.asarray((np.abs(x.times(x.storage.spread(empty))) > 1e-6).any(axis=0))
+            unknown = np.asarray((np.abs(x.times(x.storage.spread(empty))) > _OUTSIDE_CELLS).any(axis=0))
         if self.limit is None:
             return LinearPredictors(eta, None, unknown)
         divergence, generic_moves = self._divergence(x)
@@ -122,13 +126,9 @@ def _in_the_limit(response: Response, eta: Floats) -> Response:
     infinite = np.isinf(eta)
     if not infinite.any():
         return response
-    vanished = (np.abs(response.value) < 1e-90) & infinite.any(axis=0)
+    vanished = (np.abs(response.value) < _VANISHED) & infinite.any(axis=0)
     flat = vanished[:, None]
     if response.jacobian is not None and response.jacobian.shape[1] == len(eta):
         flat = flat | infinite
     derivatives = (None if d is None else np.where(flat, 0.0, d) for d in response[1:])
     return Response(np.where(vanished, 0.0, response.value), *derivatives)
-
-
-Responder = FittedResponse
-Predictors = LinearPredictors
