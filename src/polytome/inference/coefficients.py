@@ -102,13 +102,18 @@ def contrast_table(fitted: Fitted[Model], level: float = 0.95, exponentiate: boo
     in_equations = sum(equation is not None for equation in model.parameters.equations)
     if (rows := len(outcomes) * in_equations // 2) > _MOST_CONTRASTS:
         raise LimitError(f"There would be {rows:,} contrasts, and the limit is {_MOST_CONTRASTS:,}. Use `rebase`.")
-    tables = []
+    names: dict[str, list[str | None]] = {"outcome": [], "versus": [], "term": []}
+    parts, status = [], []
     for place, versus in enumerate(outcomes[:-1]):
         parameters = model.contrasts(outcomes[place + 1 :], versus)
-        columns, status = _columns(fitted, parameters, level)
-        names = {"outcome": parameters.equations, "versus": [versus] * len(status), "term": parameters.names}
-        tables.append(tidy({**names, **(exponentiated(columns) if exponentiate else columns), "status": status}))
-    return pd.concat(tables, ignore_index=True)
+        columns, own_status = _columns(fitted, parameters, level)
+        parts.append(exponentiated(columns) if exponentiate else columns)
+        status += own_status
+        names["outcome"] += parameters.equations
+        names["versus"] += [versus] * len(parameters.names)
+        names["term"] += parameters.names
+    numbers = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return tidy({**names, **numbers, "status": status})
 
 
 def parameter_labels(parameters: Parameters) -> list[str]:
