@@ -43,8 +43,9 @@ def test_rebasing_is_refitting(trips, model, options, tmp_path):
     np.testing.assert_allclose(against_train[["estimate", "std_error"]], expected[["estimate", "std_error"]], rtol=1e-4)
 
 
-def test_a_base_may_be_a_number(trips):
-    coded = trips.assign(mode=pd.factorize(trips["mode"])[0])
+def test_a_base_may_be_named_by_its_code(trips, tmp_path):
+    coded = tmp_path / "labelled.dta"
+    trips.assign(mode=pd.Categorical(trips["mode"])).to_stata(coded, write_index=False)
     found = fit_of(pt.conditional_logit, coded, base=3).rebase(1)
     pd.testing.assert_frame_equal(found.coef(), fit_of(pt.conditional_logit, coded, base=1).coef(), rtol=1e-4)
 

@@ -115,7 +115,7 @@ class Fit:
 
     @declared
     def contrasts(self, *, level: asked.Level = 0.95, exponentiate: asked.Exponentiate = False) -> pd.DataFrame:
-        """A multinomial's coefficients for every pair of outcomes: the log odds of `outcome` against `versus`.
+        """A multinomial or choice model's coefficients for every pair of outcomes: `outcome` against `versus`.
 
         Examples
         --------
@@ -126,7 +126,7 @@ class Fit:
 
     @declared
     def rebase(self, base: asked.NewBase) -> Self:
-        """The same multinomial fit against another base outcome, without refitting.
+        """The same multinomial or choice fit against another base outcome, without refitting.
 
         Examples
         --------

@@ -9,7 +9,6 @@ import pandas as pd
 from polytome.arrays import Bools, Floats
 from polytome.engine.variance.base import Procedure
 from polytome.errors import LimitError
-from polytome.formula.levels import find_label
 from polytome.inference.intervals import exponentiated, interval_columns, tidy
 from polytome.inference.profiles import profiles
 from polytome.models.base import Model
@@ -88,10 +87,8 @@ def covariance_table(fitted: Fitted[Model]) -> pd.DataFrame:
 
 
 def rebased(fitted: Fitted[Model], base: Hashable) -> Fitted[Model]:
-    model = fitted.model
-    model.require("rebase", _WITH_A_BASE)
-    label = find_label(base, model.outcomes, "The base outcome", model.outcome.numbers)
-    return replace(fitted, model=model.rebased(label))
+    fitted.model.require("rebase", _WITH_A_BASE)
+    return replace(fitted, model=fitted.model.rebased(base))
 
 
 def contrast_table(fitted: Fitted[Model], level: float = 0.95, exponentiate: bool = False) -> pd.DataFrame:
@@ -114,7 +111,3 @@ def contrast_table(fitted: Fitted[Model], level: float = 0.95, exponentiate: boo
         names["term"] += parameters.names
     numbers = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     return tidy({**names, **numbers, "status": status})
-
-
-def parameter_labels(parameters: Parameters) -> list[str]:
-    return parameters.labels

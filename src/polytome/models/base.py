@@ -1,7 +1,7 @@
 """The model interface. Everything above `models` works through it, and never asks what kind of model it holds."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -149,7 +149,7 @@ class Model(ABC):
         rows = [row for row, equation in enumerate(equations) if equation == any_equation]
         return self.parameters.between(rows * len(outcomes), [each for each in outcomes for _ in rows], versus)
 
-    def rebased(self, base: str) -> Self:
+    def rebased(self, base: Hashable) -> Self:
         """The same model with the same theta, reported against another outcome."""
         raise self.refusal("rebase", "models with a base outcome")
 

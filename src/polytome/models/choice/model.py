@@ -1,10 +1,11 @@
 """A choice model's answers to the model interface. Each is worked out in a module beside this one."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
+from polytome.formula.levels import find_label
 from polytome.models.base import Model
 from polytome.models.choice.diagnostics import ChoiceDiagnostics
 from polytome.models.choice.nesting import check_nesting
@@ -50,8 +51,10 @@ class ChoiceModel(ChoiceStructure):
         renamed: dict[str | None, str] = dict(zip(with_columns, reported, strict=True))
         return coded.between(range(len(coded.names)), [renamed.get(name) for name in coded.equations], self.base)
 
-    def rebased(self, base: str) -> Self:
-        return replace(self, specification=replace(self.specification, base=base), base=base)
+    def rebased(self, base: Hashable) -> Self:
+        coding = self.schema.codings.columns.get(self.options.alternative)
+        label = find_label(base, self.outcomes, "The base alternative", coding.numbers if coding else None)
+        return replace(self, specification=replace(self.specification, base=label), base=label)
 
     def check_nesting(self, fitted: Fitted[Model], smaller: Fitted[Model]) -> bool:
         return check_nesting(self, fitted, smaller)

@@ -1,6 +1,6 @@
 """A row-wise model's answers to the model interface. Each is worked out in a module beside this one."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from polytome.arrays import Floats, Ints
 from polytome.engine.variance.base import Procedure
+from polytome.formula.levels import find_label
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.models.rowwise.diagnostics.model import RowDiagnostics
@@ -26,8 +27,9 @@ class RowModel(RowStructure):
     def offers(self) -> frozenset[str]:
         return self.family.offers
 
-    def rebased(self, base: str) -> Self:
-        return replace(self, specification=replace(self.specification, base=base), base=base)
+    def rebased(self, base: Hashable) -> Self:
+        label = find_label(base, self.outcomes, "The base outcome", self.outcome.numbers)
+        return replace(self, specification=replace(self.specification, base=label), base=label)
 
     def check_nesting(self, fitted: Fitted[Model], smaller: Fitted[Model]) -> bool:
         return check_nesting(self, fitted, smaller)

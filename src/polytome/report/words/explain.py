@@ -17,7 +17,6 @@ from polytome.design.schema import INTERCEPT, CodedTerm, Part
 from polytome.families.roles import Role
 from polytome.families.scales import Scale
 from polytome.formula.expressions import Expression, function_name
-from polytome.inference.coefficients import parameter_labels
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.models.wording import Equation, Wording
@@ -99,7 +98,7 @@ def explain(fitted: Fitted[Model], coefficients: pd.DataFrame, level: float) -> 
         if entry.status == "ok" and reading.dropped:
             sentence += f" It cannot be told apart from the dropped {', '.join(reading.dropped[:_MOST_DROPPED])}."
         sentences.append(sentence)
-    return Explanation(coefficients[["equation", "term"]].assign(sentence=sentences), parameter_labels(parameters))
+    return Explanation(coefficients[["equation", "term"]].assign(sentence=sentences), parameters.labels)
 
 
 def _in_equation(name: str, equation: Equation, readings: list[dict[str, _Reading]], wording: Wording) -> _Reading:
