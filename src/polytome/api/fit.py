@@ -15,8 +15,8 @@ from polytome.inference.effects import results
 from polytome.inference.hypotheses import terms as term_tests
 from polytome.inference.hypotheses import wald as wald_tests
 from polytome.inference.specific import nests, parallel_slopes, random_coefficients, willingness_to_pay
+from polytome.inference.specific import shares as choice_shares
 from polytome.inference.specific.iia import run as iia
-from polytome.inference.specific.shares import elasticity_table, share_table
 from polytome.models.fitted import Convergence, Fitted
 from polytome.options import output as shown
 from polytome.options import results as asked
@@ -436,7 +436,9 @@ class Fit:
         >>> fit = pt.conditional_logit("chosen ~ cost + wait", trips, group="traveller", alternative="mode")
         >>> dearer_flights = fit.shares(scale={"cost": {"air": 1.1}})
         """
-        return share_table(self._fitted, data, at=at, scale=scale, add=add, remove=remove, by=by, level=level)
+        return choice_shares.share_table(
+            self._fitted, data, at=at, scale=scale, add=add, remove=remove, by=by, level=level
+        )
 
     @declared
     def elasticities(
@@ -459,7 +461,7 @@ class Fit:
         >>> fit = pt.conditional_logit("chosen ~ cost + wait", trips, group="traveller", alternative="mode")
         >>> to_air_fares = fit.elasticities("cost", alternatives="air")
         """
-        return elasticity_table(
+        return choice_shares.elasticity_table(
             self._fitted, variables, alternatives=alternatives, at=at, by=by, data=data, level=level
         )
 

@@ -19,6 +19,7 @@ DEFERRED = (
     "polytome.inference.hypotheses.terms",
     "polytome.inference.hypotheses.wald",
     "polytome.inference.specific.random_coefficients",
+    "polytome.inference.specific.shares",
     "polytome.inference.specific.willingness_to_pay",
     "polytome.models.choice.plan",
     "polytome.report.checks.run",
