@@ -7,14 +7,15 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from polytome.families.binomial import Binomial
-from polytome.families.counts import Count, NegativeBinomial, Poisson
+from polytome.families.categories.binomial import Binomial
+from polytome.families.categories.multinomial import Multinomial
+from polytome.families.categories.ordered import Adjacent, Continuation, Cumulative
+from polytome.families.counts.base import Count
+from polytome.families.counts.poisson import NegativeBinomial, Poisson
+from polytome.families.counts.truncated import ZeroTruncated
+from polytome.families.counts.two_part import Hurdle, ZeroInflated
 from polytome.families.gaussian import Gaussian
 from polytome.families.links import LINKS
-from polytome.families.multinomial import Multinomial
-from polytome.families.ordered import Adjacent, Continuation, Cumulative
-from polytome.families.truncated import ZeroTruncated
-from polytome.families.two_part import Hurdle, ZeroInflated
 from polytome.storage.families import FAMILIES
 
 LABELS = ("a", "b", "c", "d")

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import polytome as pt
-from polytome.families.counts import NegativeBinomial, Poisson
-from polytome.families.truncated import ZeroTruncated
+from polytome.families.counts.poisson import NegativeBinomial, Poisson
+from polytome.families.counts.truncated import ZeroTruncated
 
 
 @pytest.mark.parametrize("log_mean", [150.0, 300.0, 5000.0])

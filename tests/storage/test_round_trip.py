@@ -16,7 +16,7 @@ import polytome as pt
 from polytome.api.models import MODELS
 from polytome.engine.separation.cone import Limit
 from polytome.engine.separation.facets import facets_only
-from polytome.families.counts import Poisson
+from polytome.families.counts.poisson import Poisson
 from polytome.models.rowwise.model import RowModel
 from polytome.storage.families import FAMILIES
 

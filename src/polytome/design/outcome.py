@@ -22,7 +22,7 @@ MOST_CATEGORIES = 1_000
 _FIRST_ROWS = 1_000
 """These nearly always show that an outcome varies, which saves a pass over the rest."""
 
-Reading = Literal["nominal", "ordinal", "binary", "successes", "count", "number"]
+OutcomeKind = Literal["nominal", "ordinal", "binary", "successes", "count", "number"]
 CATEGORICAL = ("nominal", "ordinal", "binary")
 
 
@@ -30,7 +30,7 @@ CATEGORICAL = ("nominal", "ordinal", "binary")
 class Outcome:
     """The left side of a formula, and how its values are read."""
 
-    reading: Reading
+    kind: OutcomeKind
     variables: tuple[Expression, ...]
     """One expression or, for grouped counts, one per category."""
     labels: tuple[str, ...] = ()
@@ -47,18 +47,18 @@ class Outcome:
 
     @property
     def grouped(self) -> bool:
-        return len(self.variables) > 1 or self.reading == "successes"
+        return len(self.variables) > 1 or self.kind == "successes"
 
     def encode(self, table: Table, states: Mapping[str, State]) -> Array:
         """Codes of categories (n,), numbers (n,) or, for grouped rows, counts by category (K, n)."""
         evaluator = Evaluator(table, states)
-        if self.reading in CATEGORICAL and not self.grouped:
+        if self.kind in CATEGORICAL and not self.grouped:
             column = evaluator.factor(self.variables[0], MOST_CATEGORIES)
             if self.one_vs_rest:
                 return np.array([label == self.labels[1] for label in column.labels], np.int8).take(column.codes)
             return level_codes(self.name, column, self.labels, table)
         values = [self._amounts(variable, evaluator) for variable in self.variables]
-        if self.reading == "successes":
+        if self.kind == "successes":
             trials = self._checked_trials(values[0], table)
             return np.stack([trials - values[0], values[0]])
         return np.stack(values) if self.grouped else values[0]
@@ -80,7 +80,7 @@ class Outcome:
         values: Floats = evaluator.numbers(variable).value
         if values.ndim != 1:
             raise FormulaError(f"The outcome {variable.name} must be a single column.")
-        if self.reading != "number" and len(values) and (values.min() < 0 or (values != np.rint(values)).any()):
+        if self.kind != "number" and len(values) and (values.min() < 0 or (values != np.rint(values)).any()):
             advice = (
                 "A count is a whole number, zero or more. Use `linear` for a measurement, `binomial` with successes "
                 "and `trials` for a proportion, or the count with `exposure` for a rate."
@@ -94,7 +94,7 @@ def learn_outcome(outcome: Outcome, tables: Chunks[Table], spec: Specification, 
     name = outcome.name
     if len(outcome.variables) > 1:
         return _with_counted_categories(outcome, tables, states)
-    if outcome.reading not in CATEGORICAL:
+    if outcome.kind not in CATEGORICAL:
         _require_variation(outcome, tables, states)
         return outcome
     variable = outcome.variables[0]
@@ -110,11 +110,11 @@ def learn_outcome(outcome: Outcome, tables: Chunks[Table], spec: Specification, 
         return replace(outcome, labels=(f"not {spec.event}", spec.event), one_vs_rest=True)
     listed = spec.levels.get(variable.factor_column or name)
     labels = found.in_order(name, listed)
-    if outcome.reading == "ordinal":
+    if outcome.kind == "ordinal":
         labels = _ranked(name, found, spec.order or listed)
         if not (spec.order or listed):
             _refuse_no_answers(variable, tables, spec)
-    if outcome.reading == "binary":
+    if outcome.kind == "binary":
         labels = event_last(name, found, spec.event)
     numbers = {label: found.numbers[label] for label in found.numbers if label in found.present}
     return replace(outcome, labels=labels, numbers={**found.value_labels, **numbers})
@@ -143,7 +143,7 @@ def _require_variation(outcome: Outcome, tables: Chunks[Table], states: Mapping[
         first, second = np.max(list(part.results(extremes)), axis=0)
         if outcome.grouped:
             varies = min(first, second) > 0
-        elif outcome.reading == "count":
+        elif outcome.kind == "count":
             # A constant count above zero still has a mean to estimate.
             varies = first > 0
         else:

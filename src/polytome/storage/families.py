@@ -5,13 +5,13 @@ from typing import TypeAlias
 
 from polytome.errors import DataError, OptionError
 from polytome.families.base import Family
-from polytome.families.binomial import Binomial
-from polytome.families.counts import NegativeBinomial, Poisson
+from polytome.families.categories.binomial import Binomial
+from polytome.families.categories.multinomial import Multinomial
+from polytome.families.categories.ordered import Adjacent, Continuation, Cumulative
+from polytome.families.counts.poisson import NegativeBinomial, Poisson
+from polytome.families.counts.truncated import ZeroTruncated
+from polytome.families.counts.two_part import Hurdle, ZeroInflated
 from polytome.families.gaussian import Gaussian
-from polytome.families.multinomial import Multinomial
-from polytome.families.ordered import Adjacent, Continuation, Cumulative
-from polytome.families.truncated import ZeroTruncated
-from polytome.families.two_part import Hurdle, ZeroInflated
 from polytome.storage.facts import Entry, Facts, Json
 
 _Setting: TypeAlias = "Json | Family | tuple[_Setting, ...]"

@@ -37,7 +37,7 @@ def read_model(facts: Entry, specification: Specification, outcome: Outcome, des
     family = read_family(facts["family"])
     if max(len(outcome.labels), len(family.outcomes)) > MOST_CATEGORIES:
         raise ValueError("it has too many outcomes")
-    if outcome.reading == "nominal":
+    if outcome.kind == "nominal":
         check_parameter_count(design.schema, design.schema.size * len(family.predictors))
     return RowModel(specification, outcome, design, family, base, facts["nonparallel"].texts())
 

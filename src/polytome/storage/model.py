@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import get_args
 
 from polytome.arrays import Floats
-from polytome.design.outcome import Outcome, Reading
+from polytome.design.outcome import Outcome, OutcomeKind
 from polytome.design.sample import RowCounts
 from polytome.design.specification import Specification
 from polytome.formula.transforms import State
@@ -171,7 +171,7 @@ def _read_row_counts(facts: Entry) -> RowCounts:
 def _outcome_facts(outcome: Outcome, states: Mapping[str, State]) -> Facts:
     return {
         "variables": [variable_facts(variable, states) for variable in outcome.variables],
-        "reading": outcome.reading,
+        "reading": outcome.kind,
         "labels": outcome.labels,
         "numbers": outcome.numbers,
         "trials": outcome.trials,
@@ -180,10 +180,10 @@ def _outcome_facts(outcome: Outcome, states: Mapping[str, State]) -> Facts:
 
 
 def _read_outcome(facts: Entry, states: dict[str, State]) -> Outcome:
-    readings: dict[str, Reading] = {reading: reading for reading in get_args(Reading)}
+    kinds: dict[str, OutcomeKind] = {kind: kind for kind in get_args(OutcomeKind)}
     trials = facts["trials"]
     return Outcome(
-        reading=readings[facts["reading"].text()],
+        kind=kinds[facts["reading"].text()],
         variables=tuple(read_variable(entry, states) for entry in facts["variables"]),
         labels=facts["labels"].texts(),
         numbers=facts["numbers"].by_key(Entry.number),

@@ -5,7 +5,8 @@ import statsmodels.formula.api as smf
 from scipy import optimize, stats
 
 import polytome as pt
-from polytome.families.counts import Count, NegativeBinomial
+from polytome.families.counts.base import Count
+from polytome.families.counts.poisson import NegativeBinomial
 
 
 @pytest.mark.parametrize(

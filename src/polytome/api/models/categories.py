@@ -7,9 +7,9 @@ from polytome.api.fit import Fit
 from polytome.api.models.fitting import binary_splits, fit_rows
 from polytome.errors import OptionError
 from polytome.families.base import Family
-from polytome.families.binomial import Binomial
-from polytome.families.multinomial import Multinomial
-from polytome.families.ordered import Adjacent, Continuation, Cumulative
+from polytome.families.categories.binomial import Binomial
+from polytome.families.categories.multinomial import Multinomial
+from polytome.families.categories.ordered import Adjacent, Continuation, Cumulative
 from polytome.options import models as model
 from polytome.options import reading
 from polytome.options.declare import declared

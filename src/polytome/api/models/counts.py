@@ -2,9 +2,10 @@
 
 from polytome.api.fit import Fit
 from polytome.api.models.fitting import fit_rows
-from polytome.families.counts import Count, NegativeBinomial, Poisson
-from polytome.families.truncated import ZeroTruncated
-from polytome.families.two_part import Hurdle, ZeroInflated
+from polytome.families.counts.base import Count
+from polytome.families.counts.poisson import NegativeBinomial, Poisson
+from polytome.families.counts.truncated import ZeroTruncated
+from polytome.families.counts.two_part import Hurdle, ZeroInflated
 from polytome.options import models as model
 from polytome.options import reading
 from polytome.options.declare import declared

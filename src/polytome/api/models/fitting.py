@@ -7,7 +7,7 @@ from typing import Any
 from polytome.api.fit import Fit
 from polytome.api.reading import reading_options
 from polytome.data.columns import label_of
-from polytome.design.outcome import Reading
+from polytome.design.outcome import OutcomeKind
 from polytome.design.specification import Specification, label_list, specify
 from polytome.engine.integration.draws import checked_draws
 from polytome.errors import OptionError
@@ -25,14 +25,14 @@ Arguments = Mapping[str, Any]
 
 
 def fit_rows(
-    model: str, outcome: Reading, family: Family | Callable[[tuple[str, ...]], Family], arguments: Arguments
+    model: str, outcome: OutcomeKind, family: Family | Callable[[tuple[str, ...]], Family], arguments: Arguments
 ) -> Fit:
     """Fit a model of independent rows. A family of categories is made from their labels, once those are known."""
     spec, source = _opened(model, arguments)
     plan = RowPlan(
         spec,
         source.names,
-        reading=outcome,
+        kind=outcome,
         family=family,
         trials=arguments.get("trials"),
         nonparallel=arguments.get("nonparallel"),

@@ -14,8 +14,8 @@ from polytome.engine.maximise import maximise
 from polytome.engine.variance.base import Procedure
 from polytome.errors import ConvergenceError, OptionError
 from polytome.families.base import Terms
+from polytome.families.categories.ordered import Cumulative
 from polytome.families.links import LINKS
-from polytome.families.ordered import Cumulative
 from polytome.inference.hypotheses.result import OtherModel, orthonormal, results_table, wald_test
 from polytome.inference.refit import Maximum, compare_maxima, maximum_of, restricted
 from polytome.linalg.triangles import upper_pairs

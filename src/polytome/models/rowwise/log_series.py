@@ -8,7 +8,7 @@ import numpy as np
 
 from polytome.arrays import Floats
 from polytome.families.base import Family
-from polytome.families.truncated import INFINITE_ALPHA
+from polytome.families.counts.truncated import INFINITE_ALPHA
 from polytome.models.parameters import Layout
 
 LOG_SERIES_NOTE = (

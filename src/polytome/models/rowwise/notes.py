@@ -137,10 +137,10 @@ def empty_cells(fitted: Fitted[RowStructure], terms: Sequence[CodedTerm]) -> lis
 def _fatal_gaps(model: RowStructure, term: CodedTerm, present: Array) -> Array:
     """Which absent kinds of outcome (cells..., kinds) send a coefficient of this term to infinity."""
     absent = ~present & present.any(axis=-1, keepdims=True)
-    if model.outcome.reading == "ordinal" and term.name not in model.nonparallel:
+    if model.outcome.kind == "ordinal" and term.name not in model.nonparallel:
         at_one_end = absent[..., 1:].all(axis=-1) | absent[..., :-1].all(axis=-1)
         return absent & np.expand_dims(at_one_end, -1)
-    if model.outcome.reading == "count":
+    if model.outcome.kind == "count":
         # The kinds are 0, 1 and more. A gap at 1 stands for "above 0", and one at more for "above 1".
         none_positive = absent[..., 1] & absent[..., 2]
         only_ones = absent[..., 2] & ~none_positive

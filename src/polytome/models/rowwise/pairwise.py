@@ -6,7 +6,7 @@ from itertools import combinations
 from polytome.design.outcome import Outcome, learn_outcome
 from polytome.design.specification import Specification
 from polytome.errors import FormulaError, LimitError
-from polytome.families.binomial import Binomial
+from polytome.families.categories.binomial import Binomial
 from polytome.formula.levels import find_label
 from polytome.formula.parse import parse_formula
 from polytome.models.fit import fit
@@ -53,4 +53,4 @@ class BinarySplits:
 
     def _fit(self, event: str, against: tuple[str, ...]) -> Fitted[RowModel]:
         spec = replace(self.spec, model="binary", base=None, event=event, against=against)
-        return fit(RowPlan(spec, self.data.names, reading="binary", family=self.family), self.data, self.memory)
+        return fit(RowPlan(spec, self.data.names, kind="binary", family=self.family), self.data, self.memory)

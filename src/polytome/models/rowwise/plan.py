@@ -7,7 +7,7 @@ from functools import partial
 from polytome.chunks.base import Chunks
 from polytome.data.columns import Table
 from polytome.design.encoding import Design, plan_design
-from polytome.design.outcome import Outcome, Reading, learn_outcome
+from polytome.design.outcome import Outcome, OutcomeKind, learn_outcome
 from polytome.design.schema import learn_schema
 from polytome.design.specification import Specification
 from polytome.engine.maximise import Optimum, maximise
@@ -37,27 +37,27 @@ class RowPlan(Plan[RowModel]):
         spec: Specification,
         names: Sequence[str],
         *,
-        reading: Reading,
+        kind: OutcomeKind,
         family: Family | Callable[[tuple[str, ...]], Family],
         trials: str | int | None = None,
         nonparallel: str | Sequence[str] | None = None,
     ) -> None:
         """`names` are the data's columns. A family of categories is made from their labels, once those are known."""
         formula = parse_formula(spec.formula, names, spec.role_columns)
-        if len(formula.outcomes) > 1 and reading != "nominal":
+        if len(formula.outcomes) > 1 and kind != "nominal":
             raise FormulaError(
                 f"{spec.model} takes one outcome. To add columns up write I(a + b); for counts of categories, "
                 "`multinomial`."
             )
         main = formula.right
         self.nonparallel: tuple[str, ...] = ()
-        if reading == "ordinal":
+        if kind == "ordinal":
             main, self.nonparallel = _ordinal_side(main, parse_right_side(nonparallel or (), names))
         self.sides = [main, *_further_sides(spec, formula, main, names)]
         if not all(side.terms or side.intercept for side in self.sides):
             raise FormulaError("The formula has no terms and no intercept. Write 'y ~ 1' for the intercept alone.")
         self.family = family
-        self.outcome = Outcome(reading, formula.outcomes, trials=trials)
+        self.outcome = Outcome(kind, formula.outcomes, trials=trials)
         variables = [variable for side in self.sides for variable in side.variables]
         self.selection = row_selection(spec, self.outcome, variables).keyed_by(names)
 
@@ -67,7 +67,7 @@ class RowPlan(Plan[RowModel]):
         schema = learn_schema(self.sides, gathered.tables, spec, self.outcome.variables)
         outcome = learn_outcome(self.outcome, gathered.tables, spec, schema.states)
         family = self.family if isinstance(self.family, Family) else self.family(outcome.labels)
-        nominal = outcome.reading == "nominal"
+        nominal = outcome.kind == "nominal"
         _check_options(spec, family, nominal)
         check_parameter_count(schema, schema.size * (len(family.predictors) if nominal else 1))
         base = None

@@ -18,7 +18,7 @@ from polytome.design.specification import Specification
 from polytome.engine.likelihood import Chunk, Likelihood
 from polytome.engine.warm_start import collapsed, pilot_sample
 from polytome.families.base import Family
-from polytome.families.count_math import log_multinomial
+from polytome.families.counts.stable_sums import log_multinomial
 from polytome.formula.expressions import Expression
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted, Sample
@@ -43,7 +43,7 @@ _CANCELLING_LOGLIK = 1e7
 def row_selection(spec: Specification, outcome: Outcome, variables: list[Expression]) -> Selection:
     columns = [name for variable in outcome.variables for name in variable.columns]
     sizes = columns if len(outcome.variables) > 1 else [spec.trials] if spec.trials else []
-    categories = columns if outcome.reading in CATEGORICAL and not outcome.grouped else []
+    categories = columns if outcome.kind in CATEGORICAL and not outcome.grouped else []
     return Selection(spec, [*outcome.variables, *variables], categories, sizes, [] if categories else columns)
 
 
@@ -76,7 +76,7 @@ class RowStructure(Model):
 
     @cached_property
     def _equations(self) -> tuple[Layout, list[ReportedRows]]:
-        if self.outcome.reading == "ordinal":
+        if self.outcome.kind == "ordinal":
             return cut_equations(self.family, self.design, self.nonparallel)
         layout, blocks = separate_equations(self.family, self.design)
         if self.base is not None:

@@ -13,7 +13,7 @@ class RowWording(Wording):
 
     @property
     def event(self) -> str | None:
-        return self.outcome.labels[1] if self.outcome.reading == "binary" else None
+        return self.outcome.labels[1] if self.outcome.kind == "binary" else None
 
     @property
     def people(self) -> str:
@@ -22,7 +22,7 @@ class RowWording(Wording):
     @property
     def facts(self) -> dict[str, str]:
         facts = super().facts
-        ranked = self.outcome.reading == "ordinal"
+        ranked = self.outcome.kind == "ordinal"
         if self.outcome.trials:
             facts["Outcome"] += f", successes out of {self.outcome.trials}"
         if self.outcomes:

@@ -12,7 +12,7 @@ from polytome.engine.variance.base import Procedure
 from polytome.engine.variance.scores import Scores
 from polytome.errors import LimitError, OptionError
 from polytome.families.base import Family, Terms
-from polytome.families.multinomial import Multinomial
+from polytome.families.categories.multinomial import Multinomial
 from polytome.inference.specific.iia.bootstrap import bootstrap
 from polytome.inference.specific.iia.comparison import NOTHING_TO_COMPARE, Comparison, Solution
 from polytome.models.base import Model

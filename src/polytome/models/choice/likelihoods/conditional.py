@@ -7,7 +7,7 @@ from polytome.chunks.base import Chunks
 from polytome.chunks.block_sizes import CHOICE_NUMBERS
 from polytome.design.matrix import Storage, Sums
 from polytome.engine.likelihood import Chunk, Total
-from polytome.families.multinomial import NEARLY_SURE
+from polytome.families.categories.multinomial import NEARLY_SURE
 from polytome.models.choice.likelihoods.base import (
     ChoiceLikelihood,
     PaddedSets,

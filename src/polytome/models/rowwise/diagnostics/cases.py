@@ -51,7 +51,7 @@ def _frequencies(model: RowStructure, table: Table) -> Floats | None:
 
 
 def _cases_of(model: RowStructure, category: str) -> Cases:
-    if model.outcome.reading == "successes":
+    if model.outcome.kind == "successes":
         return Cases(category, "successes" if category == "success" else "failures")
     unit = "case" if model.outcome.grouped else "row"
     return Cases(f"{unit} of {category!r}", f"{unit}s of {category!r}")
@@ -98,7 +98,7 @@ def _needed_cases(
     if not categories:
         return CellCounts(levels, counts[0], [model.family.cases], counts[1:])
     people = counts.sum(axis=0)
-    if model.outcome.reading != "ordinal":
+    if model.outcome.kind != "ordinal":
         return CellCounts(levels, people, [_cases_of(model, category) for category in categories], counts)
     # Parallel slopes pool the cuts, so only a level that sits at one end is short of information.
     sides = f"above {categories[0]!r}", f"below {categories[-1]!r}"
@@ -122,7 +122,7 @@ def _in_categories(fitted: Fitted[RowStructure], categories: tuple[str, ...], sl
         return count_categories(y, _frequencies(model, table), len(categories))
 
     counts = fitted.rows("this check").tables.reduce(count)
-    if model.outcome.reading == "ordinal":
+    if model.outcome.kind == "ordinal":
         # A cut has the parallel slopes, and those of its own equation if it has one.
         own = slopes[-1] if len(slopes) > 1 else 0
         return CasesPerSlope(counts.sum() - counts.max(), "rows outside the commonest level", slopes[0] + own)

@@ -5,7 +5,7 @@ import numpy as np
 from polytome.arrays import Floats
 from polytome.engine.likelihood import Chunk
 from polytome.errors import ConvergenceError, LimitError
-from polytome.families.counts import Count
+from polytome.families.counts.base import Count
 from polytome.models.diagnostics.answers import NamedTest
 from polytome.models.diagnostics.frequencies import FEWEST_EXPECTED, Frequencies, frequency_test
 from polytome.models.fitted import Fitted

@@ -9,7 +9,8 @@ from polytome.chunks.base import Chunks
 from polytome.data.columns import Table
 from polytome.engine.variance.base import Procedure
 from polytome.families.assumptions import Assumption, Assumptions
-from polytome.families.counts import Count, Poisson
+from polytome.families.counts.base import Count
+from polytome.families.counts.poisson import Poisson
 from polytome.models.diagnostics.answers import AddedTerms, CasesPerSlope, CellCounts, NamedTest, NullFit, OtherLink
 from polytome.models.diagnostics.base import Diagnostics, R
 from polytome.models.diagnostics.measures import PseudoRSquared, r_squared

@@ -62,7 +62,7 @@ def _constant_coefficients(fitted: Fitted[RowStructure]) -> list[Floats | None]:
     for features in model.layout.wide:
         if 0 in features:
             found.append((features == 0).astype(float))
-        elif not len(features) or model.outcome.reading == "ordinal":
+        elif not len(features) or model.outcome.kind == "ordinal":
             # An ordered model's constants are its thresholds.
             found.append(None)
         else:

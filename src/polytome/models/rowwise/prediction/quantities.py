@@ -9,7 +9,7 @@ import numpy as np
 from polytome.arrays import Floats
 from polytome.errors import LimitError, OptionError
 from polytome.families.base import Response
-from polytome.families.counts import Count
+from polytome.families.counts.base import Count
 from polytome.models.prediction.base import Quantity
 from polytome.models.rowwise.structure import RowStructure
 
@@ -31,18 +31,18 @@ class QuantityRule(NamedTuple):
 
 
 def quantity_of(model: RowStructure, kind: str, counts: int | Iterable[int] | None) -> QuantityRule:
-    family, reading, labels = model.family, model.outcome.reading, model.outcomes
+    family, outcome_kind, labels = model.family, model.outcome.kind, model.outcomes
     if isinstance(family, Count) and (kind == "probability" or (kind == "response" and counts is not None)):
         wanted = _counts(counts)
         return QuantityRule(Quantity("probability", tuple(map(str, wanted))), partial(family.probabilities, wanted))
     if counts is not None:
         raise OptionError("counts= chooses the k of P(Y = k), so it needs a count model and kind='probability'.")
-    if reading in ("count", "number"):
+    if outcome_kind in ("count", "number"):
         if kind in ("response", "expectation"):
-            return QuantityRule(Quantity("mean", (), 0.0 if reading == "count" else -np.inf, np.inf))
+            return QuantityRule(Quantity("mean", (), 0.0 if outcome_kind == "count" else -np.inf, np.inf))
     elif kind in ("response", "probability"):
         return QuantityRule(Quantity("probability", labels))
-    elif kind == "cumulative" and reading == "ordinal":
+    elif kind == "cumulative" and outcome_kind == "ordinal":
         at_or_below = np.tri(len(labels) - 1, len(labels))
         cumulative = Quantity("cumulative probability", labels[:-1])
         return QuantityRule(cumulative, partial(_mapped, family.response, at_or_below))

@@ -7,7 +7,8 @@ import numpy as np
 
 from polytome.arrays import Array, Floats
 from polytome.families.base import Predictor, Terms
-from polytome.families.counts import SURELY_ONE, Poisson, Wrapper, capped
+from polytome.families.counts.base import SURELY_ONE, Wrapper, capped
+from polytome.families.counts.poisson import Poisson
 
 INFINITE_ALPHA = 1e12
 """From here on a truncated negative binomial is its limit, the logarithmic series, to about twelve digits."""

@@ -18,8 +18,8 @@ from polytome.families.base import (
     count_categories,
     never_empty,
 )
+from polytome.families.categories.multinomial import Multinomial
 from polytome.families.links import LINKS, NEGLIGIBLE_LOG, USUAL_LINKS, Link, finite_variance
-from polytome.families.multinomial import Multinomial
 from polytome.families.scales import Scale, Subject
 
 # Beyond this cut, 1 - F is small enough for F(high) - F(low) to start losing digits.

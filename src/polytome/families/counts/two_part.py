@@ -10,10 +10,11 @@ from scipy.special import logit
 from polytome.arrays import Array, Bools, Floats, Ints
 from polytome.families.assumptions import Cases
 from polytome.families.base import NOT_COMPUTED, NeededCounts, Predictor, Terms
-from polytome.families.counts import Poisson, Wrapper, capped
+from polytome.families.counts.base import Wrapper, capped
+from polytome.families.counts.poisson import Poisson
+from polytome.families.counts.truncated import ZeroTruncated
 from polytome.families.links import LINKS
 from polytome.families.scales import Scale, Subject
-from polytome.families.truncated import ZeroTruncated
 
 # Past this a mean, or the chance of not being a structural zero, is under 0.001: the fit is heading for zero.
 _FAR_OUT = 7

@@ -1,0 +1,1 @@
+"""Families of two or more categories, with or without an order."""
