@@ -82,7 +82,8 @@ class Estimates:
 
 
 def coefficient_entries(coefficients: pd.DataFrame) -> list[Entry]:
-    return list(map(Entry._make, coefficients[list(Entry._fields)].itertuples(index=False)))
+    columns = [coefficients[name].tolist() for name in Entry._fields]
+    return list(map(Entry._make, zip(*columns, strict=True)))
 
 
 def at_limit_of_model(fitted: Fitted[Model]) -> Bools:
