@@ -2,23 +2,31 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from polytome.arrays import Array, Floats, Ints, last_axis
 from polytome.chunks.base import Chunks
+from polytome.design.matrix import Matrix
 from polytome.families.base import GENERAL_ADVICE, NOT_COMPUTED
 from polytome.linalg.arrowhead import Covariance
 from polytome.linalg.arrowhead import Information as Information
+
+
+class Features(Protocol):
+    """The encoded right side of some observations. Only their own likelihood knows how it is laid out."""
+
+    def __len__(self) -> int: ...
+
+    def take(self, rows: Array | slice) -> "Features": ...
 
 
 @dataclass(frozen=True)
 class Chunk:
     """Encoded observations: rows, or choice sets. They are the last axis of every array."""
 
-    x: Any
-    """A `Matrix`, or anything else with `len` and `take`."""
+    x: Features
     y: Array
     weights: Floats | None = None
     offset: Floats | None = None
@@ -29,6 +37,12 @@ class Chunk:
 
     def __len__(self) -> int:
         return len(self.x)
+
+    @property
+    def matrix(self) -> Matrix:
+        """The features, where an observation is one row."""
+        assert isinstance(self.x, Matrix)
+        return self.x
 
     def take(self, rows: Array | slice) -> "Chunk":
         if isinstance(rows, slice) and rows == slice(0, len(self)):

@@ -29,7 +29,7 @@ _FEWEST_TO_COLLAPSE = 256
 
 def collapsed(chunk: Chunk) -> Chunk:
     """Where all predictors are factors and the outcome takes few values, one weighted row per pattern."""
-    x, y = chunk.x, chunk.y
+    x, y = chunk.matrix, chunk.y
     only_factors = len(x.dense) == 1 and len(x.cells) <= 1 and all(by is None for by in x.multipliers)
     if not only_factors or chunk.offset is not None or y.ndim > 1 or len(y) < _FEWEST_TO_COLLAPSE:
         return chunk
@@ -107,7 +107,7 @@ def _rare_rows(chunk: Chunk, sample: Chunk) -> list[Bools]:
     """For each group of factors, and for the outcome, the rows of any values that the sample has few of."""
     rare = []
     if isinstance(chunk.x, Matrix):
-        for group, cells, sampled in zip(chunk.x.storage.groups, chunk.x.cells, sample.x.cells, strict=True):
+        for group, cells, sampled in zip(chunk.x.storage.groups, chunk.x.cells, sample.matrix.cells, strict=True):
             counts = np.bincount(sampled, minlength=group.shape[1])
             few = np.any([np.bincount(term, counts)[term] < _RARE_LEVEL / _STRIDE for term in group], axis=0)
             if few.any():

@@ -127,7 +127,7 @@ class Relaxed:
         def of_chunk(chunk: Chunk) -> list[Floats]:
             def of_block(rows: slice) -> Floats:
                 block = chunk.take(rows)
-                old, new = (response.predictors(block.x, block.offset) for response in (before, after))
+                old, new = (response.predictors(block.matrix, block.offset) for response in (before, after))
                 change = np.abs(after.response(new).value - before.response(old).value).max(axis=0)
                 weights = ~np.isnan(change) * (1.0 if block.weights is None else block.weights)
                 crossed = can_cross and (new.eta[1:] < new.eta[:-1]).any(axis=0).sum()

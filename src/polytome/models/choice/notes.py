@@ -9,6 +9,7 @@ from polytome.engine.likelihood import Chunk
 from polytome.errors import listing
 from polytome.models.aliasing import dropped_column_notes
 from polytome.models.choice.model import ChoiceModel
+from polytome.models.choice.sets import sets_of
 from polytome.models.fitted import Fitted
 
 
@@ -37,7 +38,8 @@ def separation_note(fitted: Fitted[ChoiceModel], marked: Chunks[Chunk]) -> str:
 
     def tally(chunk: Chunk) -> tuple[Ints, Ints]:
         """By alternative: the sets in which it keeps a chance against others, and those that rule it out."""
-        sets, divergence = chunk.x, np.asarray(chunk.divergence).reshape(chunk.x.shape) != 0
+        sets = sets_of(chunk)
+        divergence = np.asarray(chunk.divergence).reshape(sets.shape) != 0
         present = np.ones(sets.shape, bool) if sets.offset is None else np.isfinite(sets.offset)
         contested = present[:, 1:].any(axis=1)
         rejected = (present & ~divergence)[:, 1:]
@@ -48,8 +50,8 @@ def separation_note(fitted: Fitted[ChoiceModel], marked: Chunks[Chunk]) -> str:
     never = np.flatnonzero((possible == 0) & (ruled_out > 0))
 
     def other_sets(chunk: Chunk) -> int:
-        divergence = np.asarray(chunk.divergence).reshape(chunk.x.shape) != 0
-        return int((divergence & ~np.isin(chunk.x.alternatives, never)).any(axis=1).sum())
+        divergence = np.asarray(chunk.divergence).reshape(sets_of(chunk).shape) != 0
+        return int((divergence & ~np.isin(sets_of(chunk).alternatives, never)).any(axis=1).sum())
 
     causes, remedies = [], []
     if len(never):

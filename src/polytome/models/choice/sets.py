@@ -16,6 +16,7 @@ from polytome.data.columns import Table
 from polytome.design.encoding import Design
 from polytome.design.matrix import Matrix, Storage
 from polytome.design.units import Grouping
+from polytome.engine.likelihood import Chunk
 
 # Sizes in one class differ by at most a third of a doubling, 26%, which bounds the padding.
 _CLASSES_PER_DOUBLING = 3
@@ -143,3 +144,9 @@ class Sets:
             return self.dense[features]
         x = self.matrix.expanded()[features].reshape(len(features), *self.shape)
         return x - x[:, :, :1]
+
+
+def sets_of(chunk: Chunk) -> Sets:
+    """The features of a choice model's chunk."""
+    assert isinstance(chunk.x, Sets)
+    return chunk.x

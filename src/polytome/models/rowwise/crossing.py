@@ -35,7 +35,7 @@ def crossing_notes(fitted: Fitted[RowStructure]) -> list[str]:
     prepared = likelihood.prepare(fitted.estimate.theta)
 
     def crossings(block: Chunk) -> tuple[int, int]:
-        crossed = np.diff(likelihood.linear(prepared, block.x), axis=0) < 0
+        crossed = np.diff(likelihood.linear(prepared, block.matrix), axis=0) < 0
         if limit is None:
             return int(np.count_nonzero(crossed.any(axis=0))), 0
         generic_moves = np.diff(likelihood.linear_indices(limit.generic_direction[None], block)[0], axis=0)

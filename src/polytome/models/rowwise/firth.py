@@ -55,8 +55,8 @@ class Firth(Likelihood):
         prepared, covariance = plain.prepare(theta), plain.spread_covariance(inverse)
 
         def block_sums(block: Chunk) -> Any:
-            score = plain.family.bias_score(block.y, plain.predictors(prepared, block), covariance(block.x))
-            return plain.gradient_sums(block.x, score if block.weights is None else score * block.weights)
+            score = plain.family.bias_score(block.y, plain.predictors(prepared, block), covariance(block.matrix))
+            return plain.gradient_sums(block.matrix, score if block.weights is None else score * block.weights)
 
         rows = plain.block_rows(True)
         sums = chunks.reduce(lambda chunk: sum_blocks(lambda part: block_sums(chunk.take(part)), len(chunk), rows))

@@ -93,7 +93,7 @@ class RowLikelihood(Likelihood, Separable):
 
     def predictors(self, prepared: Prepared, block: Chunk) -> Floats:
         """The predictors as the family takes them: with the offset, and in the limit where indices have diverged."""
-        eta = self.linear(prepared, block.x)
+        eta = self.linear(prepared, block.matrix)
         if block.offset is not None:
             eta += self.layout.offset_loadings[:, None] * block.offset
         return eta if block.divergence is None else self.family.limit(eta, block.divergence)
@@ -177,8 +177,8 @@ class RowLikelihood(Likelihood, Separable):
                 value, first = value * block.weights, first * block.weights
                 if information:
                     curvature *= block.weights
-            second = self._information_sums(block.x, curvature) if information else None
-            return value.sum(), self.gradient_sums(block.x, first), second
+            second = self._information_sums(block.matrix, curvature) if information else None
+            return value.sum(), self.gradient_sums(block.matrix, first), second
 
         value, first, second = chunks.reduce(lambda chunk: self._sum(block_sums, chunk, information))
         with np.errstate(all="ignore"):
@@ -196,7 +196,7 @@ class RowLikelihood(Likelihood, Separable):
 
         def block_sums(block: Chunk) -> Sums:
             people = np.ones(len(block)) if block.y.ndim == 1 else block.y.sum(axis=0)
-            return block.x.cross_sums((people if block.weights is None else people * block.weights)[None])
+            return block.matrix.cross_sums((people if block.weights is None else people * block.weights)[None])
 
         gram = self.storage.collect_cross(chunks.reduce(lambda chunk: self._sum(block_sums, chunk)))[0]
         eta = np.bincount(self.layout.equations, theta).astype(float)[:, None]
@@ -209,8 +209,8 @@ class RowLikelihood(Likelihood, Separable):
 
     def covariates(self, chunk: Chunk) -> Floats:
         """The dense features but the constant, and then the numbers that factors interact with."""
-        multipliers = [values for values in chunk.x.multipliers if values is not None]
-        return np.vstack([chunk.x.dense[1:], *multipliers]) if multipliers else chunk.x.dense[1:]
+        multipliers = [values for values in chunk.matrix.multipliers if values is not None]
+        return np.vstack([chunk.matrix.dense[1:], *multipliers]) if multipliers else chunk.matrix.dense[1:]
 
     @cached_property
     def _log_series(self) -> LogSeriesLimit | None:
@@ -245,11 +245,11 @@ class RowLikelihood(Likelihood, Separable):
             if weights is not None:
                 first *= np.sqrt(weights[rows])
             wide = first if self._direct else self._wide.T @ first
-            own = block.x.cross_sums(wide[left] * wide[right])
+            own = block.matrix.cross_sums(wide[left] * wide[right])
             if not self._scalar.size:
                 return own, None, None
             scalar = self._scalar.T @ first
-            return own, block.x.sums(_stacked(scalar[:, None] * wide)), scalar @ scalar.T
+            return own, block.matrix.sums(_stacked(scalar[:, None] * wide)), scalar @ scalar.T
 
         return np.asarray(self._information(sum_blocks(block_sums, len(chunk), self.block_rows(True))))
 
@@ -262,7 +262,7 @@ class RowLikelihood(Likelihood, Separable):
             first = self._first(prepared, block)
             if block.weights is not None:
                 first *= block.weights
-            wide = block.x.unit_sums(first if self._direct else self._wide.T @ first, block.units, count)
+            wide = block.matrix.unit_sums(first if self._direct else self._wide.T @ first, block.units, count)
             scalars = [np.bincount(block.units, row, count) for row in self._scalar.T @ first]
             return np.vstack([wide[self._places], *scalars])
 
@@ -276,7 +276,7 @@ class RowLikelihood(Likelihood, Separable):
         def of_block(rows: slice) -> Floats:
             block = chunk.take(rows)
             information = self.family.terms(block.y, self.predictors(prepared, block)).information[0]
-            return variance(block.x)[0, 0] * information
+            return variance(block.matrix)[0, 0] * information
 
         return np.concatenate(list(map_blocks(of_block, len(chunk), self.block_rows(True))))
 
@@ -326,7 +326,7 @@ class RowLikelihood(Likelihood, Separable):
         prepared = [self.prepare(direction) for direction in directions]
 
         def of_block(block: Chunk) -> Floats:
-            return np.array([self.family.linear_indices(block.y, self.linear(each, block.x)) for each in prepared])
+            return np.array([self.family.linear_indices(block.y, self.linear(each, block.matrix)) for each in prepared])
 
         return self._joined(of_block, chunk)
 
@@ -348,7 +348,7 @@ class RowLikelihood(Likelihood, Separable):
             return self.family.linear_indices(chunk.y, eta)[which, rows]
 
         by_equation = np.array([moved_by(loadings) for loadings in self.layout.loadings.T])
-        return (by_equation[self.layout.equations] * chunk.x.expanded()[self.layout.features]).T
+        return (by_equation[self.layout.equations] * chunk.matrix.expanded()[self.layout.features]).T
 
     def index_gram(self, theta: Floats, chunk: Chunk) -> Information:
         prepared = self.prepare(theta)
@@ -357,7 +357,7 @@ class RowLikelihood(Likelihood, Separable):
             held = ~np.isnan(self._recession_signs(prepared, block))
             if block.divergence is not None:
                 held &= block.divergence == 0
-            return self._information_sums(block.x, self.family.index_gram(block.y, held))
+            return self._information_sums(block.matrix, self.family.index_gram(block.y, held))
 
         return self._information(self._sum(block_sums, chunk, True))
 

@@ -139,12 +139,12 @@ def _well_posed(model: RowModel, gathered: Gathered) -> tuple[RowModel, Sample]:
     """Encode the rows, and settle collinearity before any solving."""
     sample = model.encode_sample(gathered)
     first, tables = model.design, gathered.tables
-    if is_well_posed(first, gram_matrix((sample.pilot or sample.compact).view(lambda chunk: chunk.x), first)):
+    if is_well_posed(first, gram_matrix((sample.pilot or sample.compact).view(lambda chunk: chunk.matrix), first)):
         return model, sample
 
     def gram_of(design: Design) -> Information:
         return gram_matrix(
-            sample.chunks.view(lambda chunk: chunk.x) if design is first else tables.view(design.encode), design
+            sample.chunks.view(lambda chunk: chunk.matrix) if design is first else tables.view(design.encode), design
         )
 
     design = untangled(first, gram_of, partial(plan_design, model.schema, tables, gathered.row_counts.used))

@@ -137,7 +137,7 @@ class RowStructure(Model):
         start = starting_values(self.likelihood, pilot or compact)
         other_uses = [name for variable in self.outcome.variables for name in variable.columns]
         other_uses += self.specification.role_columns
-        tables = owned_beside(gathered.tables, chunks.view(lambda chunk: chunk.x), self.design, other_uses)
+        tables = owned_beside(gathered.tables, chunks.view(lambda chunk: chunk.matrix), self.design, other_uses)
         return Sample(gathered.source, tables, chunks, compact, pilot, survey, start)
 
     def count_people(self, gathered: Gathered) -> float:

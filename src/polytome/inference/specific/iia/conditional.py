@@ -16,6 +16,7 @@ from polytome.models.base import Model
 from polytome.models.choice.likelihoods.base import UnitTerms, row_offsets
 from polytome.models.choice.likelihoods.conditional import ConditionalLikelihood
 from polytome.models.choice.model import ChoiceModel
+from polytome.models.choice.sets import sets_of
 from polytome.models.fitted import Fitted
 from polytome.models.significance import HypothesisTest
 
@@ -45,9 +46,9 @@ class ConditionalComparison(Comparison):
 
 def _closed(dropped: int, chunk: Chunk) -> Chunk:
     """The sets without this alternative. One that chose it keeps no other, and so says nothing."""
-    closed = (chunk.x.alternatives == dropped) | (chunk.y == dropped)
+    closed = (sets_of(chunk).alternatives == dropped) | (chunk.y == dropped)
     closed[:, 0] = False
-    return replace(chunk, x=replace(chunk.x, offset=np.where(closed, -np.inf, row_offsets(chunk))))
+    return replace(chunk, x=replace(sets_of(chunk), offset=np.where(closed, -np.inf, row_offsets(chunk))))
 
 
 class _JointLikelihood(ConditionalLikelihood):

@@ -143,7 +143,7 @@ class MultinomialComparison(Comparison):
         if self._work_per_draw() > _MOST_WORK:
             raise LimitError("There are too many rows and coefficients for the bootstrap. Use method='wald'.")
         chunks = list(self.chunks.results(lambda chunk: chunk))
-        x = np.hstack([chunk.x.expanded()[self.features] for chunk in chunks])
+        x = np.hstack([chunk.matrix.expanded()[self.features] for chunk in chunks])
         counts = np.hstack([_counts(c.y, self.count) * (1.0 if c.weights is None else c.weights) for c in chunks])
         found = bootstrap(x, np.rint(counts), replications, seed)
         tests = [

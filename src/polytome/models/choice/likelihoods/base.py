@@ -12,7 +12,7 @@ from polytome.chunks.block_sizes import CHOICE_NUMBERS
 from polytome.chunks.threads import map_blocks, sum_blocks
 from polytome.design.matrix import Storage
 from polytome.engine.likelihood import Chunk, Likelihood, Separable, Total
-from polytome.models.choice.sets import Sets
+from polytome.models.choice.sets import Sets, sets_of
 
 T = TypeVar("T")
 
@@ -49,14 +49,14 @@ def softmax(utilities: Floats, axis: int) -> tuple[Floats, Floats]:
 
 def offsets(block: Chunk) -> Floats | None:
     """(T, J, n): minus infinity at empty places, and at those that separation has ruled out."""
-    offset = block.x.offset
+    offset = sets_of(block).offset
     if block.divergence is None:
         return offset
-    return np.where(block.divergence.reshape(block.x.shape) == 0, 0.0 if offset is None else offset, -np.inf)
+    return np.where(block.divergence.reshape(sets_of(block).shape) == 0, 0.0 if offset is None else offset, -np.inf)
 
 
 def row_offsets(block: Chunk) -> Floats:
-    return np.zeros(block.x.shape) if (offset := offsets(block)) is None else offset
+    return np.zeros(sets_of(block).shape) if (offset := offsets(block)) is None else offset
 
 
 def flat(values: Array) -> Array:
@@ -87,7 +87,7 @@ class ChoiceLikelihood(Likelihood, Separable):
 
     def covariates(self, chunk: Chunk) -> Floats:
         """For each dense feature but the constant, its range within an observation's sets."""
-        differences = chunk.x.dense[1:]
+        differences = sets_of(chunk).dense[1:]
         return np.ptp(differences, axis=(1, 2))
 
     def block_size(self, sets: Sets, information: bool = False) -> int:
@@ -98,10 +98,11 @@ class ChoiceLikelihood(Likelihood, Separable):
         return max(CHOICE_NUMBERS // (places * (2 * self.size + 8)), 1)
 
     def summed(self, function: Callable[[Chunk], T], chunk: Chunk, information: bool = False) -> T:
-        return sum_blocks(lambda rows: function(chunk.take(rows)), len(chunk), self.block_size(chunk.x, information))
+        size = self.block_size(sets_of(chunk), information)
+        return sum_blocks(lambda rows: function(chunk.take(rows)), len(chunk), size)
 
     def joined(self, function: Callable[[Chunk], Array], chunk: Chunk) -> Floats:
-        parts = map_blocks(lambda rows: function(chunk.take(rows)), len(chunk), self.block_size(chunk.x))
+        parts = map_blocks(lambda rows: function(chunk.take(rows)), len(chunk), self.block_size(sets_of(chunk)))
         return np.concatenate(list(parts), axis=-1)
 
     def total(self, theta: Floats, chunks: Chunks[Chunk], information: bool) -> Total:
@@ -119,7 +120,7 @@ class ChoiceLikelihood(Likelihood, Separable):
             scores = self.terms(theta, chunk.take(rows), False).scores
             return (scores if weights is None else scores * weights[rows]) @ scores.T
 
-        return sum_blocks(products, len(chunk), self.block_size(chunk.x, True))
+        return sum_blocks(products, len(chunk), self.block_size(sets_of(chunk), True))
 
     def score_totals(self, theta: Floats, chunk: Chunk, count: int) -> Floats:
         def block_scores(rows: slice) -> tuple[Ints, Floats]:
@@ -129,7 +130,7 @@ class ChoiceLikelihood(Likelihood, Separable):
             )
 
         totals = np.zeros((self.size, count))
-        for units, scores in map_blocks(block_scores, len(chunk), self.block_size(chunk.x, True)):
+        for units, scores in map_blocks(block_scores, len(chunk), self.block_size(sets_of(chunk), True)):
             for total, row in zip(totals, scores, strict=True):
                 np.add.at(total, units, row)
         return totals.T
@@ -142,11 +143,16 @@ class ChoiceLikelihood(Likelihood, Separable):
         return values - values[:, :, :1] if sets.cells else values
 
     def linear_indices(self, directions: Floats, chunk: Chunk) -> Floats:
-        coefficients, count = self.coefficients(directions), chunk.x.shape[0] * chunk.x.shape[1]
-        return self.joined(lambda b: self.utilities(coefficients, b.x).reshape(len(directions), count, len(b)), chunk)
+        coefficients = self.coefficients(directions)
+        turns, places, _ = sets_of(chunk).shape
+
+        def indices(block: Chunk) -> Floats:
+            return self.utilities(coefficients, sets_of(block)).reshape(len(directions), turns * places, len(block))
+
+        return self.joined(indices, chunk)
 
     def recession_signs(self, theta: Floats, chunk: Chunk) -> Floats:
-        sets = chunk.x
+        sets = sets_of(chunk)
         recession = np.full(sets.shape, -1.0) if sets.offset is None else np.where(np.isinf(sets.offset), np.nan, -1.0)
         recession[:, 0] = 0
         return recession.reshape(sets.shape[0] * sets.shape[1], len(sets))

@@ -17,7 +17,7 @@ from polytome.models.choice.likelihoods.base import (
     row_offsets,
     softmax,
 )
-from polytome.models.choice.sets import Sets
+from polytome.models.choice.sets import Sets, sets_of
 
 # 128 MB for each thread.
 _MOST_BLOCK_NUMBERS = 16_000_000
@@ -45,7 +45,7 @@ class ConditionalLikelihood(ChoiceLikelihood):
 
     def _shares(self, theta: Floats, block: Chunk) -> tuple[Floats, Floats]:
         """Probabilities (T, J, n), and each observation's log-likelihood."""
-        utilities = self.utilities(theta[None], block.x)[0]
+        utilities = self.utilities(theta[None], sets_of(block))[0]
         if (offset := offsets(block)) is not None:
             utilities += offset
         shares, logs = softmax(utilities, 1)
@@ -93,16 +93,16 @@ class ConditionalLikelihood(ChoiceLikelihood):
     def terms(self, theta: Floats, block: Chunk, information: bool) -> UnitTerms:
         shares, values = self._shares(theta, block)
         _subtract_choice(shares)
-        return UnitTerms(values, -self._set_sums(block.x, shares).sum(axis=1))
+        return UnitTerms(values, -self._set_sums(sets_of(block), shares).sum(axis=1))
 
     def total(self, theta: Floats, chunks: Chunks[Chunk], information: bool) -> Total:
         def block_sums(block: Chunk) -> tuple[float, Sums, tuple[Sums, Floats] | None]:
             shares, values = self._shares(theta, block)
-            second = self._variance_sums(block.x, shares, block.weights) if information else None
+            second = self._variance_sums(sets_of(block), shares, block.weights) if information else None
             _subtract_choice(shares)
             if block.weights is not None:
                 shares, values = shares * block.weights, values * block.weights
-            return float(values.sum()), block.x.matrix.sums(shares.reshape(1, shares.size)), second
+            return float(values.sum()), sets_of(block).matrix.sums(shares.reshape(1, shares.size)), second
 
         with np.errstate(all="ignore"):
             value, first, second = chunks.reduce(lambda chunk: self.summed(block_sums, chunk, information))
@@ -128,11 +128,11 @@ class ConditionalLikelihood(ChoiceLikelihood):
 
     def index_forms(self, chunk: Chunk, which: Ints) -> Floats:
         def forms(block: Chunk) -> Floats:
-            picked = np.zeros(block.x.shape)
-            turn, place = np.divmod(block.y, block.x.shape[1])
+            picked = np.zeros(sets_of(block).shape)
+            turn, place = np.divmod(block.y, sets_of(block).shape[1])
             picked[turn, place, np.arange(len(block))] = 1
             picked[turn, 0, np.arange(len(block))] -= 1
-            return self._set_sums(block.x, picked).sum(axis=1)
+            return self._set_sums(sets_of(block), picked).sum(axis=1)
 
         return self.joined(forms, Chunk(chunk.x, which)).T
 
@@ -141,7 +141,7 @@ class ConditionalLikelihood(ChoiceLikelihood):
 
         def block_sums(block: Chunk) -> tuple[Sums, Floats]:
             held = np.isfinite(row_offsets(block))
-            return self._variance_sums(block.x, held / held.sum(axis=1, keepdims=True), None)
+            return self._variance_sums(sets_of(block), held / held.sum(axis=1, keepdims=True), None)
 
         sums, products = self.summed(block_sums, chunk, True)
         moments = self._second_moments(sums)

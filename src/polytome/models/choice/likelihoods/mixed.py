@@ -16,7 +16,7 @@ from polytome.engine.integration.mixing import Mixing, RandomCoefficients
 from polytome.engine.likelihood import Chunk, Clues
 from polytome.models.choice.likelihoods.base import PaddedSets, UnitTerms, row_offsets, softmax
 from polytome.models.choice.likelihoods.conditional import ExtendedLikelihood
-from polytome.models.choice.sets import Sets
+from polytome.models.choice.sets import Sets, sets_of
 
 _IMPOSSIBLE = -1e200
 """A utility that stands for minus infinity in a matrix product."""
@@ -76,11 +76,13 @@ class MixedLikelihood(ExtendedLikelihood):
 
     def simulate(self, theta: Floats, block: Chunk) -> _Simulation:
         """Each person's logit probabilities at each of their draws."""
-        turns, places, people = block.x.shape
+        sets = sets_of(block)
+        assert sets.keys is not None
+        turns, places, people = sets.shape
         count, rejected = self.mixing.draws, turns * (places - 1)
-        x = block.x.differences(self.features)[:, :, 1:].transpose(3, 1, 2, 0).reshape(people * rejected, self.width)
-        x = (x @ self.basis).reshape(people, rejected, self.width)
-        draws = self.random.draws.of(block.x.keys)
+        differences = sets.differences(self.features)[:, :, 1:].transpose(3, 1, 2, 0)
+        x = (differences.reshape(people * rejected, self.width) @ self.basis).reshape(people, rejected, self.width)
+        draws = self.random.draws.of(sets.keys)
         tastes = self.random.values(theta, draws)
         offset = row_offsets(block)[:, 1:].transpose(2, 0, 1).reshape(people, rejected)
         steady = x[..., : self.fixed] @ theta[: self.fixed] + np.maximum(offset, _IMPOSSIBLE)
@@ -102,8 +104,8 @@ class MixedLikelihood(ExtendedLikelihood):
             totals = np.exp(shares - top[:, :, None], out=shares).sum(axis=2) + np.exp(-top)
             logs = (top + np.log(totals)).sum(axis=1)
         shares *= np.reciprocal(totals, out=totals)[:, :, None]
-        x = x.reshape(people, turns, places - 1, self.width)
-        return _Simulation(x, shares, DrawAverage(self.random, draws, tastes, -logs))
+        by_set = x.reshape(people, turns, places - 1, self.width)
+        return _Simulation(by_set, shares, DrawAverage(self.random, draws, tastes, -logs))
 
     def terms(self, theta: Floats, block: Chunk, information: bool) -> UnitTerms:
         x, shares, average = self.simulate(theta, block)

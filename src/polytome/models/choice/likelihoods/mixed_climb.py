@@ -17,6 +17,7 @@ from polytome.errors import ConvergenceError, OptionError, listing, suggestion
 from polytome.models.choice.likelihoods.climb import FLAT, Climb, holding, marked, reach
 from polytome.models.choice.likelihoods.mixed import MixedLikelihood
 from polytome.models.choice.model import ChoiceModel
+from polytome.models.choice.sets import sets_of
 
 # Enough to tell peaks apart, at a small share of the cost.
 _FEW_DRAWS = 64
@@ -72,7 +73,7 @@ def _typical_variances(model: ChoiceModel, chunks: Chunks[Chunk], variances: Flo
         return variances
     typical = chunks.view(partial(within, plain.covariates, tails.fences[-1].only(stray)))
     gram = np.asarray(typical.reduce(partial(plain.index_gram, np.zeros(plain.size))))
-    sets = typical.reduce(lambda chunk: chunk.x.shape[0] * len(chunk))
+    sets = typical.reduce(lambda chunk: sets_of(chunk).shape[0] * len(chunk))
     return gram / sets if (gram.diagonal() > 0).all() else variances
 
 

@@ -14,6 +14,7 @@ from polytome.engine.likelihood import Chunk, Clues
 from polytome.families.base import NOT_COMPUTED
 from polytome.models.choice.likelihoods.base import PaddedSets, UnitTerms, flat, row_offsets, softmax
 from polytome.models.choice.likelihoods.conditional import ExtendedLikelihood
+from polytome.models.choice.sets import sets_of
 
 # Beyond these a nest's alternatives are perfect substitutes, or have nothing in common.
 _LEAST_LAMBDA = 1e-4
@@ -87,7 +88,8 @@ class NestedLikelihood(ExtendedLikelihood):
         return _Levels(nests, lambdas, log_within, log_between, deviations, slopes)
 
     def terms(self, theta: Floats, block: Chunk, information: bool) -> UnitTerms:
-        sets = PaddedSets(block.x.differences(self.features)[:, 0], row_offsets(block)[0], block.x.alternatives[0])
+        encoded = sets_of(block)
+        sets = PaddedSets(encoded.differences(self.features)[:, 0], row_offsets(block)[0], encoded.alternatives[0])
         nests, lambdas, log_within, log_between, deviations, contrasts = self._levels(theta, sets)
         inner = deviations[:, 0] / lambdas[0]
         values, scores = log_within[0] + log_between[0], inner + contrasts[:, 0]

@@ -16,6 +16,7 @@ from polytome.models.choice.likelihoods.base import row_offsets
 from polytome.models.choice.likelihoods.climb import FLAT, Climb, holding, marked, reach
 from polytome.models.choice.likelihoods.nested import out_of_range
 from polytome.models.choice.model import ChoiceModel
+from polytome.models.choice.sets import sets_of
 
 # In a failed climb, a lambda has run away if it is this many times from 1, and moved outwards over these steps.
 _FAR_LAMBDA = 50
@@ -40,7 +41,7 @@ def _learn_nests(model: ChoiceModel, chunks: Chunks[Chunk]) -> tuple[dict[str, t
 
     def tally(chunk: Chunk) -> Floats:
         possible = np.isfinite(row_offsets(chunk))
-        counts = np.array([(inside[chunk.x.alternatives] & possible).sum(axis=1) for inside in insides])
+        counts = np.array([(inside[sets_of(chunk).alternatives] & possible).sum(axis=1) for inside in insides])
         return np.array([counts > 1, (counts > 0) & (counts < possible.sum(axis=1))]).sum(axis=(2, 3))
 
     paired, rivalled = chunks.reduce(tally)

@@ -72,7 +72,7 @@ def _frequency_test(fitted: Fitted[RowStructure], family: Count) -> HypothesisTe
         part, eta = observe(block)
         chances, slopes, _ = family.probabilities(counts, eta, True)
         weighted = chances * part.weights
-        return weighted.sum(axis=1), weighted @ chances.T, likelihood.gradient_sums(block.x, slopes * part.weights)
+        return weighted.sum(axis=1), weighted @ chances.T, likelihood.gradient_sums(block.matrix, slopes * part.weights)
 
     # A row holds a derivative for each count, so blocks are smaller than those of a fit.
     size = likelihood.block_rows() // 4

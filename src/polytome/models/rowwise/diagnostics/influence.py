@@ -44,10 +44,10 @@ def cooks_distances(fitted: Fitted[RowStructure]) -> list[tuple[float, int]]:
 
     def of_block(table: Table) -> _Distances:
         block = model.encode(table, unit)
-        eta = response.predictors(block.x, block.offset).eta
+        eta = response.predictors(block.matrix, block.offset).eta
         weights = np.ones(len(block)) if block.weights is None else block.weights
         lost = np.ones(len(block)) if by_frequency else weights
-        covariance = predictor_covariance(block.x)
+        covariance = predictor_covariance(block.matrix)
         covariance *= lost
         if block.y.ndim == 1:
             worst = summed = lost * _displacements(family, block.y, eta, covariance)
@@ -96,7 +96,7 @@ def variance_inflation(fitted: Fitted[RowStructure]) -> dict[str, float]:
     def block_sums(block: Chunk) -> Sums:
         people = np.ones(len(block)) if block.y.ndim == 1 else block.y.sum(axis=0)
         weights = people if block.weights is None else people * block.weights
-        return tuple(block.x.cross_sums(weights[None]))
+        return tuple(block.matrix.cross_sums(weights[None]))
 
     sums = sum_over_blocks(chunks, block_sums, max(BLOCK_ROWS // 4, design.storage.cell_count))
     gram = design.storage.collect_cross(sums)[0]

@@ -74,5 +74,5 @@ def _constant_coefficients(fitted: Fitted[RowStructure]) -> list[Floats | None]:
 
 
 def _gram(fitted: Fitted[RowStructure]) -> Floats:
-    sums = fitted.rows("the null model").compact.reduce(lambda chunk: chunk.x.cross_sums(np.ones((1, len(chunk)))))
+    sums = fitted.rows("the null model").compact.reduce(lambda chunk: chunk.matrix.cross_sums(np.ones((1, len(chunk)))))
     return np.asarray(fitted.model.design.storage.collect_cross(sums)[0])

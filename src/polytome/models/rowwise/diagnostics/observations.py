@@ -32,7 +32,7 @@ def observer(fitted: Fitted[RowStructure]) -> Callable[[Chunk], tuple[Observatio
     response, one_event = FittedResponse(fitted, own_rows=True), predicts_one_event(fitted.model)
 
     def observe(block: Chunk) -> tuple[Observations, Floats]:
-        eta = response.predictors(block.x, block.offset).eta
+        eta = response.predictors(block.matrix, block.offset).eta
         predicted = response.family.response(eta).value
         if one_event:
             predicted = np.concatenate([1 - predicted, predicted])

@@ -105,7 +105,7 @@ def with_dummies(
     def encode(table: Table) -> Chunk:
         chunk = model.encode(table, unit)
         dummies = column_numbers(table, column) == np.array(values)[:, None]
-        x = replace(chunk.x, storage=likelihood.storage, dense=np.concatenate([chunk.x.dense, dummies]))
+        x = replace(chunk.matrix, storage=likelihood.storage, dense=np.concatenate([chunk.matrix.dense, dummies]))
         return replace(chunk, x=x, units=None if survey is None else survey.codes(table))
 
     chunks = tables.map(encode)

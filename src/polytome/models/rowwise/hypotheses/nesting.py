@@ -85,5 +85,5 @@ def _sums(model: RowStructure, table: Table, hashes: Hashes) -> tuple[Floats, Fl
         y = keys[y]
     weights = 1.0 if chunk.weights is None else chunk.weights
     offset = 0.0 if chunk.offset is None else chunk.offset
-    x = chunk.x.unit_sums(hashes.multipliers[None], hashes.buckets, hashes.size)[0]
+    x = chunk.matrix.unit_sums(hashes.multipliers[None], hashes.buckets, hashes.size)[0]
     return hashes.sums(y), hashes.sums(weights), hashes.sums(offset), x

@@ -31,7 +31,7 @@ def worth_profiling(model: RowStructure, fitted: Fitted[Model], rows: Ints) -> I
 
     def widest(chunk: Chunk) -> Floats:
         def of_block(part: slice) -> list[float]:
-            x = chunk.x.take(part)
+            x = chunk.matrix.take(part)
             return [np.abs(likelihood.linear(direction, x)).max(initial=0.0) for direction in prepared]
 
         return np.max(list(map_blocks(of_block, len(chunk), likelihood.block_rows())), axis=0)
