@@ -11,13 +11,11 @@ from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from polytome.chunks.base import Chunks
 from polytome.data.columns import Column, Numeric, Table
-from polytome.data.convert import code_type
 from polytome.data.numerals import EXACT_DIGITS, is_identifier
-from polytome.readers.cells.column_types import Cells, CodedCells, cell_rule, is_marker, is_two_capitals
+from polytome.readers.cells.column_types import Cells, cell_rule, is_marker, is_two_capitals
 from polytome.readers.cells.notation import Notation, ascii_digits, lists_answers, plain_number, shown_marks
 from polytome.readers.cells.summary_rows import ColumnEnd, RowNames, refuse_summary_rows
 from polytome.readers.missing import missing_count, missing_sentence
@@ -35,14 +33,6 @@ class Piece:
     cells: dict[str, Cells]
     row_names: RowNames | None = None
     """Of the file's last rows so far, unless rows of totals are not looked for."""
-
-
-def compact(cells: Cells) -> Cells:
-    """The cells in as few bytes as will do, to wait on a disk or a worker."""
-    if isinstance(cells, CodedCells):
-        return replace(cells, codes=cells.codes.astype(code_type(len(cells.texts))))
-    # The pickle of a slice would hold all that it was cut from.
-    return replace(cells, written=pa.concat_arrays(cells.written.chunks))
 
 
 def representatives(texts: Collection[str], missing: Collection[str] | None = None) -> list[str]:

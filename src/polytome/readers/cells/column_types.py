@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from polytome.arrays import Floats, Ints
 from polytome.data.columns import Categorical, Column, Numeric
-from polytome.data.convert import BOOLEAN_LABELS, LARGEST_EXACT_FLOAT, numbers_at, relabel
+from polytome.data.convert import BOOLEAN_LABELS, LARGEST_EXACT_FLOAT, code_type, numbers_at, relabel
 from polytome.data.names import tidy
 from polytome.data.numerals import is_identifier
 from polytome.readers.cells.notation import Notation, ascii_digits, column_notation, plain_number
@@ -65,6 +65,10 @@ class CodedCells:
     codes: Ints
     texts: list[str]
 
+    def __reduce__(self) -> tuple[type["CodedCells"], tuple[Ints, list[str]]]:
+        # Narrow codes take less room on a disk.
+        return CodedCells, (self.codes.astype(code_type(len(self.texts))), self.texts)
+
 
 @dataclass(frozen=True)
 class NumberCells:
@@ -76,6 +80,11 @@ class NumberCells:
     texts: list[str]
     """Some examples, and every marker of a missing value."""
     written: Texts
+
+    def __reduce__(self) -> tuple[type["NumberCells"], tuple[Floats, str | None, list[str], pa.Array]]:
+        # The pickle of a slice would hold all that it was cut from.
+        chunks = self.written.chunks if isinstance(self.written, pa.ChunkedArray) else [self.written]
+        return NumberCells, (self.numbers, self.decimal, self.texts, pa.concat_arrays(chunks))
 
 
 Cells = CodedCells | NumberCells

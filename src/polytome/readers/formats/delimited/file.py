@@ -12,7 +12,7 @@ from polytome.chunks.threads import map_ahead
 from polytome.data.columns import Numeric, Table
 from polytome.data.convert import LARGEST_EXACT_FLOAT
 from polytome.errors import DataError
-from polytome.readers.cells.across_chunks import Piece, compact
+from polytome.readers.cells.across_chunks import Piece
 from polytome.readers.cells.column_types import Cells, cells_of, field_from_cells
 from polytome.readers.cells.notation import Notation
 from polytome.readers.cells.summary_rows import ColumnEnd, RowNames, may_end_in_summary, refuse_summary_rows
@@ -113,7 +113,7 @@ class CsvFile(StreamedFile):
 
     def piece(self, batch: Batch, positions: Mapping[str, int], notation: Notation) -> Piece:
         def cells(position: int) -> Cells:
-            return compact(cells_of(batch.rows[str(position)], notation, self.options.missing_texts))
+            return cells_of(batch.rows[str(position)], notation, self.options.missing_texts)
 
         labels = {name: label for name, position in positions.items() if (label := self.layout.labels[position])}
         table = Table({}, batch.rows.num_rows, labels, batch.notes)
