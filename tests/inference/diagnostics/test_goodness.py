@@ -111,3 +111,15 @@ def test_rows_that_are_surely_zero_leave_the_frequencies_test_as_it_is():
     with pytest.warns(pt.SeparationWarning):
         rest = pt.hurdle("y ~ x", rows, dist="poisson", zero="C(x)", subset="x < 2")
     assert fit.test_fit().iloc[-1].p_value == pytest.approx(rest.test_fit().iloc[-1].p_value)
+
+
+@pytest.mark.filterwarnings("ignore::polytome.PolytomeWarning")
+def test_calibration_leaves_out_a_level_where_its_curves_cross():
+    rng = np.random.default_rng(0)
+    x, noise = rng.normal(size=600), rng.logistic(size=600)
+    y = np.where(noise < -0.5 + 0.5 * x, 0, np.where(noise < 0.5 - 0.5 * x, 1, 2))
+    fit = pt.ordered("y ~ x", {"x": x, "y": y}, nonparallel=["x"])
+    table, known = calibration_table(fit._fitted), fit.predict().notna().sum()
+    assert known.min() < 600
+    assert table.groupby("outcome").people.sum().tolist() == known.tolist()
+    assert table.predicted.min() >= 0

@@ -45,10 +45,13 @@ class Observations(NamedTuple):
     def against_the_rest(self, category: int) -> "Observations":
         """Those that offer a category, with the binary outcome of whether it was the one."""
         if self.offered is None:
-            y, weights, chance = self.y, self.weights, self.predicted[category]
+            # Where the curves of an ordered model cross, the level between them has no probability.
+            kept = np.flatnonzero(self.predicted[category] >= 0)
+            chance = self.predicted[category, kept]
         else:
             places, kept = np.nonzero(self.offered == category)
-            y, weights, chance = self.y[kept], self.weights[kept], self.predicted[places, kept]
+            chance = self.predicted[places, kept]
+        y, weights = self.y[..., kept], self.weights[kept]
         chances = np.array([1 - chance, chance])
         if y.ndim == 1:
             return Observations((y == category).astype(np.int8), weights, chances)
