@@ -138,6 +138,23 @@ def test_a_zero_at_a_far_value_is_structural(dist, far):
     assert estimates(fit) == pytest.approx(best, abs=1e-4)
 
 
+@pytest.mark.filterwarnings("ignore::polytome.SeparationWarning")
+def test_a_positive_count_at_a_far_value_does_not_stop_a_zero_inflated_negbin():
+    rng = np.random.default_rng(7)
+    x = rng.normal(size=3000)
+    y = rng.poisson(np.exp(1.5 + 0.6 * x) * rng.gamma(0.4, 2.5, 3000)) * (rng.random(3000) > 0.2)
+    x[0], y[0] = 499, 5
+
+    def loglik(b):
+        size, log_odds = np.exp(-b[3]), b[0] + b[1] * x + b[3]
+        count = y * log_odds - (size + y) * np.logaddexp(0, log_odds) - special.betaln(size, y + 1) - np.log(size + y)
+        drawn = count + special.log_expit(-b[2])
+        return np.where(y > 0, drawn, np.logaddexp(drawn, special.log_expit(b[2]))).sum()
+
+    fit = pt.zero_inflated("y ~ x", {"x": x, "y": y}, dist="negbin", zero="1")
+    assert fit.loglik == pytest.approx(top(loglik, [1.5, 0.6, -1.4, 0.9])[1], abs=1e-4)
+
+
 def test_overdispersion_is_found_behind_a_peak_at_its_bound():
     rng = np.random.default_rng(13)
     x = np.append(7.0, rng.normal(size=34))

@@ -34,6 +34,9 @@ _JOINED = 0.5**2
 # Parameters are of order one.
 _WELL_INSIDE = 1.0
 _FAR_INSIDE = 1000.0
+# A standard error as large as a typical parameter.
+_VAGUE = 1.0
+_ERRORS_ASIDE = 2.5
 # This many standard errors inside, the likelihood on the bound is far too low to be a rival.
 _FAR_FROM_BOUND = 5
 # Each column with a heavy tail adds two starts, so only the worst do.
@@ -70,7 +73,11 @@ def find_candidates(likelihood: Likelihood, chunks: Chunks[Chunk], starts: Seque
     clues = Clues(starts[-1], starts[-1], np.full(likelihood.size, np.inf), tails.core, _heaviest(tails))
     if found:
         clues = clues._replace(best=found[0].theta, errors=_unweighted_errors(likelihood, chunks, found[0]))
-    for start in (*_around_bounds(likelihood, clues), *likelihood.other_starts(clues)):
+    further = [*_around_bounds(likelihood, clues), *likelihood.other_starts(clues)]
+    # A mixture proposes its own starts, and a penalty's peaks come from far rows.
+    if found and found[0].is_peak and likelihood.monotone and not likelihood.penalised:
+        further += _along_ridges(likelihood, found[0], clues.errors)
+    for start in further:
         _climb_roughly(likelihood, chunks, start, found)
     return found
 
@@ -133,6 +140,20 @@ def _around_bounds(likelihood: Likelihood, clues: Clues) -> list[Floats]:
     starts = [np.where(near, lower + _WELL_INSIDE, best)] if near.any() else []
     if (near & (room > 0)).any():
         starts.append(np.where(near, lower, best))
+    return starts
+
+
+def _along_ridges(likelihood: Likelihood, candidate: Candidate, errors: Floats) -> list[Floats]:
+    """A parameter that few rows decide may have a peak for each of them, so look to both sides of the vaguest."""
+    vague = np.flatnonzero(np.isfinite(errors) & (errors > _VAGUE))
+    if not len(vague):
+        return []
+    solver = Solver(candidate.information, candidate.theta > likelihood.lower)
+    starts = []
+    for index in vague[np.argsort(-errors[vague])[:_MOST_COLUMNS]]:
+        ridge = solver.solve(np.eye(1, likelihood.size, index)[0])
+        move = _ERRORS_ASIDE * errors[index] * ridge / ridge[index]
+        starts += [candidate.theta + move, candidate.theta - move]
     return starts
 
 

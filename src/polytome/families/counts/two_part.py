@@ -137,7 +137,9 @@ class ZeroInflated(TwoPart):
     def terms(self, y: Array, eta: Floats, information: bool = True) -> Terms:
         link = LINKS["logit"]
         # A structural zero may lie where the count's mean overflows, and 0 times infinity is no number.
-        count = self.count.terms(y, capped(eta[:-1]), information)
+        # The negative binomial guards itself, and its tail is too long to cut off.
+        count_eta = capped(eta[:-1]) if isinstance(self.count, Poisson) else eta[:-1]
+        count = self.count.terms(y, count_eta, information)
         structural = link.log_cdf(eta[-1], information)
         counted = link.log_survival(eta[-1], False)
         drawn = count.value + counted.value

@@ -1,12 +1,22 @@
 """Starts for a mixture, whose peaks differ in which rows its logit gives to which part."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from polytome.arrays import Bools, Floats, Ints
 from polytome.engine.likelihood import Clues
 
-# The logit at a column's mean, and its rise per standard deviation: the switch turns in the middle, or in the tail.
-_RAMPS = ((-1.0, 2.0), (-6.0, 4.0))
+
+class _Ramp(NamedTuple):
+    level: float
+    """The logit at a column's mean."""
+    rise: float
+    """Per standard deviation."""
+
+
+_GENTLE = _Ramp(-1.0, 2.0)
+_IN_THE_TAIL = _Ramp(-6.0, 4.0)
 # A logit for everyone: about a quarter of the rows in the first part.
 _LEVEL = -1.0
 # A switch that is already steep may do better still as a step.
@@ -29,11 +39,15 @@ def switch_starts(clues: Clues, own: Bools, features: Ints, numeric: Ints) -> li
         # The mixture is beyond doubt. But if both ends of a column favour one part, the opposite slope is a peak too.
         return [np.where(slopes, -best, best)] if slopes.any() else []
     rest = np.where(own, 0.0, best)
+    no_slopes = np.where(own, 0.0, clues.start)
     starts = [rest + _LEVEL * constant, np.where(own, _SHARPER * best, best)]
     # Two values have the greatest variance that their mean and range allow, and no ramp between them.
     graded = spread.deviation**2 < 0.99 * (spread.high - spread.mean) * (spread.mean - spread.low)
     for column in np.flatnonzero(np.isin(numeric, features[own]) & graded[: len(numeric)])[:_MOST_COLUMNS]:
         slope = own & (features == numeric[column])
         standardised = (slope - spread.mean[column] * constant) / spread.deviation[column]
-        starts += [rest + level * constant + sign * rise * standardised for level, rise in _RAMPS for sign in (1, -1)]
+        for sign in (1, -1):
+            # The other part's slopes may have explained the same rows, and would draw the climb back.
+            starts.append(no_slopes + _GENTLE.level * constant + sign * _GENTLE.rise * standardised)
+            starts.append(rest + _IN_THE_TAIL.level * constant + sign * _IN_THE_TAIL.rise * standardised)
     return starts
