@@ -188,3 +188,14 @@ def test_firth_adds_a_half_to_each_cell_of_a_saturated_table():
         assert slope == pytest.approx(np.log(6.5 / 0.5) - np.log(3.5 / 7.5), rel=1e-8)
     rates = pt.poisson("n ~ C(x) * C(y)", cells, penalty="firth")
     assert by_term(rates)["C(x)[1]"] == pytest.approx(np.log(0.5 / 7.5), rel=1e-8)
+
+
+@pytest.mark.parametrize("term", ["letter", "C(number)"])
+@pytest.mark.parametrize("empty", [0, 1])
+def test_another_reference_is_advised_only_where_the_reference_level_separates(term, empty):
+    number = np.repeat([0, 1, 2], 6)
+    y = np.tile([0, 1], 9) * (number != empty)
+    data = pd.DataFrame({"y": y, "number": number, "letter": np.array(list("abc"))[number]})
+    with pytest.warns(pt.SeparationWarning) as caught:
+        pt.binary(f"y ~ {term}", data)
+    assert ("That level is the reference" in str(caught[0].message)) == (empty == 0)

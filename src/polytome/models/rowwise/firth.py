@@ -1,12 +1,11 @@
 """Firth's bias reduction: the log-likelihood plus half the log-determinant of the information."""
 
-from typing import Any
-
 import numpy as np
 
 from polytome.arrays import Floats
 from polytome.chunks.base import Chunks
 from polytome.chunks.threads import sum_blocks
+from polytome.design.matrix import Sums
 from polytome.engine.likelihood import Chunk, Clues, Likelihood, Total
 from polytome.models.rowwise.likelihood import RowLikelihood
 
@@ -54,7 +53,7 @@ class Firth(Likelihood):
             return total._replace(value=-np.inf)
         prepared, covariance = plain.prepare(theta), plain.spread_covariance(inverse)
 
-        def block_sums(block: Chunk) -> Any:
+        def block_sums(block: Chunk) -> tuple[Sums, Floats | None]:
             score = plain.family.bias_score(block.y, plain.predictors(prepared, block), covariance(block.matrix))
             return plain.gradient_sums(block.matrix, score if block.weights is None else score * block.weights)
 
