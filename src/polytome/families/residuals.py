@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from polytome.arrays import Array, Floats
-from polytome.families.counts.stable_sums import half_deviances
+from polytome.families.stable_sums import half_deviances
 
 ResidualKind = Literal["response", "pearson", "deviance", "quantile"]
 Tails = tuple[Floats, Floats]

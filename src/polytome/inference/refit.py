@@ -15,9 +15,8 @@ from polytome.engine.maximise import Optimum, maximise
 from polytome.engine.newton import ascend, converge
 from polytome.engine.separation.cone import Limit
 from polytome.errors import ConvergenceError
-from polytome.inference.hypotheses.result import orthonormal, zeroed_parameters
 from polytome.linalg.cholesky import Solver
-from polytome.linalg.forms import Forms, stacked
+from polytome.linalg.forms import Forms, orthonormal, stacked, zeroed_parameters
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted, Sample
 from polytome.models.significance import HypothesisTest, chi_squared, untestable

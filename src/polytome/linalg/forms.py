@@ -4,11 +4,15 @@ from collections.abc import Sequence
 from typing import TypeAlias
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 
 from polytome.arrays import Floats, Ints
+from polytome.errors import LimitError
 
 Forms: TypeAlias = Floats | sparse.csr_array
+
+# A test works on a few dense copies of its restrictions, each of 8 bytes a number.
+_MOST_NUMBERS = 50_000_000
 
 
 def dense(forms: Forms) -> Floats:
@@ -44,3 +48,37 @@ def count_nonzero(forms: Forms, axis: int) -> Ints:
 
 def touched_columns(forms: Forms) -> Ints:
     return np.flatnonzero(count_nonzero(forms, axis=0))
+
+
+def zeroed_parameters(forms: Forms, values: Floats | None) -> Ints | None:
+    """The parameters that independent restrictions set to zero, if that is all they do. No dense matrix is needed."""
+    touched = touched_columns(forms)
+    return touched if len(touched) == forms.shape[0] and (values is None or not values.any()) else None
+
+
+def orthonormal(forms: Forms, values: Floats | None = None) -> tuple[Floats, Floats]:
+    """Independent restrictions `forms @ theta = values`, rewritten with orthonormal rows.
+
+    No rank is decided here: the rows of a raw cubic or a timestamp are nearly parallel, and independent all the same.
+    Rows that fix every parameter that they touch come out as exact coordinates.
+    """
+    count, size = forms.shape
+    if count * size > _MOST_NUMBERS:
+        raise LimitError(
+            f"That would test {count:,} restrictions on {size:,} parameters, and the limit on their product is "
+            f"{_MOST_NUMBERS:,}. Merge levels with `recode`, or test chosen coefficients with `wald`."
+        )
+    forms = dense(forms)
+    values = np.zeros(len(forms)) if values is None else values
+    touched = np.flatnonzero(forms.any(axis=0))
+    rows = np.zeros(forms.shape)
+    if len(touched) == len(forms):
+        rows[np.arange(len(forms)), touched] = 1.0
+        return rows, np.linalg.solve(forms[:, touched], values) if values.any() else values
+    if len(touched) == np.count_nonzero(forms):
+        # Rows that share no parameter are orthogonal already.
+        lengths = np.hypot.reduce(forms[:, touched], axis=1)
+        return forms / lengths[:, None], values / lengths
+    rotation, triangle = linalg.qr(forms[:, touched].T, mode="economic")
+    rows[:, touched] = rotation.T
+    return rows, linalg.solve_triangular(triangle, values, trans="T")

@@ -6,7 +6,7 @@ from dataclasses import replace
 from polytome.design.schema import INTERCEPT
 from polytome.errors import OptionError, suggestion
 from polytome.report.estimates import Entry, Estimates, Line, Place, as_list
-from polytome.report.words.labels import Namer, Piece
+from polytome.report.labels import Namer, Piece
 
 
 def with_shared_lines(models: Sequence[Estimates]) -> list[Estimates]:

@@ -16,7 +16,7 @@ from polytome.inference.intervals import interval_columns
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.models.wording import Wording
-from polytome.report.words.labels import Piece, Pieces, coefficient_pieces, reference_levels, used_labels
+from polytome.report.labels import Piece, Pieces, coefficient_pieces, reference_levels, used_labels
 
 _NUMBERS = ("estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high")
 _DESCRIPTORS = ("level", "kind", "outcome", "versus", "equation", "status", "interval")

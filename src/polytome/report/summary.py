@@ -12,9 +12,9 @@ from polytome.inference.diagnostics.measures import MEASURE_LABELS, criteria, he
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.report.estimates import Entry, coefficient_entries, interval_notes
+from polytome.report.labels import reference_levels
 from polytome.report.tables.numbers import Precision, count_cell, p_cell, percent, statistic_cell
 from polytome.report.tables.table import Cell, Row, Table, heading, labels
-from polytome.report.words.labels import reference_levels
 
 _FIGURES = 6
 """The estimate, its error, statistic and p-value, and the ends of its interval."""

@@ -9,11 +9,11 @@ import numpy as np
 from polytome.arrays import Array, Floats
 from polytome.families.assumptions import EVENTS, Assumption, Assumptions, Cases, Remedy
 from polytome.families.base import Family, Nesting, Response, Terms
-from polytome.families.counts.stable_sums import (
-    count_constant,
-)
 from polytome.families.residuals import score_between
 from polytome.families.scales import Scale, Subject
+from polytome.families.stable_sums import (
+    count_constant,
+)
 
 SURELY_ONE = -60.0
 """Below this log mean a positive count is 1, to the last digit."""

@@ -10,13 +10,13 @@ from polytome.arrays import Array, Floats
 from polytome.families.assumptions import Assumption, Assumptions, Remedy
 from polytome.families.base import Family, Nesting, Predictor, ResponseForm, Terms
 from polytome.families.counts.base import FOR_THE_ZEROS, HIGHEST_LOG_MEAN, Count, capped
-from polytome.families.counts.stable_sums import (
+from polytome.families.roles import Role
+from polytome.families.stable_sums import (
     large_counts,
     large_negative_binomial,
     log1p_ratio,
     log_rising,
 )
-from polytome.families.roles import Role
 
 # Stands for minus infinity where a zero count multiplies it.
 _LOWEST = -1e300

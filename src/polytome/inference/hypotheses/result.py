@@ -5,23 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import linalg
 
-from polytome.arrays import Array, Floats, Ints
+from polytome.arrays import Array, Floats
 from polytome.engine.separation.cone import Limit
 from polytome.engine.variance.base import Procedure, Variance
 from polytome.engine.variance.residual import ResidualVariance
-from polytome.errors import LimitError
 from polytome.inference.intervals import tidy
 from polytome.linalg.arrowhead import Covariance
 from polytome.linalg.covariances import covariance_among, inverse_quadratic, largest_variance
-from polytome.linalg.forms import Forms, dense, stacked, touched_columns
+from polytome.linalg.forms import Forms, orthonormal, stacked, touched_columns, zeroed_parameters
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.models.significance import HypothesisTest, chi_squared, f_ratio, untestable
-
-# A test works on a few dense copies of its restrictions, each of 8 bytes a number.
-_MOST_NUMBERS = 50_000_000
 
 
 class OtherModel(NamedTuple):
@@ -59,40 +54,6 @@ def lr_or_wald(fitted: Fitted[Model], method: str | None) -> str:
     if method == "lr":
         fitted.variance.require(Procedure.LIKELIHOOD_RATIO, "A likelihood-ratio test", "method='wald'")
     return method
-
-
-def zeroed_parameters(forms: Forms, values: Floats | None) -> Ints | None:
-    """The parameters that independent restrictions set to zero, if that is all they do. No dense matrix is needed."""
-    touched = touched_columns(forms)
-    return touched if len(touched) == forms.shape[0] and (values is None or not values.any()) else None
-
-
-def orthonormal(forms: Forms, values: Floats | None = None) -> tuple[Floats, Floats]:
-    """Independent restrictions `forms @ theta = values`, rewritten with orthonormal rows.
-
-    No rank is decided here: the rows of a raw cubic or a timestamp are nearly parallel, and independent all the same.
-    Rows that fix every parameter that they touch come out as exact coordinates.
-    """
-    count, size = forms.shape
-    if count * size > _MOST_NUMBERS:
-        raise LimitError(
-            f"That would test {count:,} restrictions on {size:,} parameters, and the limit on their product is "
-            f"{_MOST_NUMBERS:,}. Merge levels with `recode`, or test chosen coefficients with `wald`."
-        )
-    forms = dense(forms)
-    values = np.zeros(len(forms)) if values is None else values
-    touched = np.flatnonzero(forms.any(axis=0))
-    rows = np.zeros(forms.shape)
-    if len(touched) == len(forms):
-        rows[np.arange(len(forms)), touched] = 1.0
-        return rows, np.linalg.solve(forms[:, touched], values) if values.any() else values
-    if len(touched) == np.count_nonzero(forms):
-        # Rows that share no parameter are orthogonal already.
-        lengths = np.hypot.reduce(forms[:, touched], axis=1)
-        return forms / lengths[:, None], values / lengths
-    rotation, triangle = linalg.qr(forms[:, touched].T, mode="economic")
-    rows[:, touched] = rotation.T
-    return rows, linalg.solve_triangular(triangle, values, trans="T")
 
 
 def refer_wald(fitted: Fitted[Model], statistic: float, df: int, note: str | None = None) -> HypothesisTest:

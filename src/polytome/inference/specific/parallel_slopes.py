@@ -16,8 +16,9 @@ from polytome.errors import ConvergenceError, OptionError
 from polytome.families.base import Terms
 from polytome.families.categories.ordered import Cumulative
 from polytome.families.links import LINKS
-from polytome.inference.hypotheses.result import OtherModel, orthonormal, results_table, wald_test
+from polytome.inference.hypotheses.result import OtherModel, results_table, wald_test
 from polytome.inference.refit import Maximum, compare_maxima, maximum_of, restricted
+from polytome.linalg.forms import orthonormal
 from polytome.linalg.triangles import upper_pairs
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted

@@ -16,8 +16,8 @@ from polytome.errors import OptionError
 from polytome.inference.coefficients import estimates
 from polytome.inference.intervals import tidy
 from polytome.models.base import Model
+from polytome.models.choice.climbs.mixed import settle_mixed
 from polytome.models.choice.likelihoods.mixed import MixedLikelihood
-from polytome.models.choice.likelihoods.mixed_climb import settle_mixed
 from polytome.models.choice.model import ChoiceModel
 from polytome.models.fitted import Fitted
 

@@ -32,10 +32,10 @@ from polytome.formula.evaluate import Evaluator
 from polytome.formula.expressions import Expression
 from polytome.formula.levels import FoundLevels, find_label, find_levels
 from polytome.formula.parse import parse_formula, parse_right_side, term_name
-from polytome.models.choice.likelihoods.climb import Climb
+from polytome.models.choice.climbs.base import Climb
+from polytome.models.choice.climbs.mixed import climb_mixed
+from polytome.models.choice.climbs.nested import climb_nested
 from polytome.models.choice.likelihoods.conditional import ConditionalLikelihood
-from polytome.models.choice.likelihoods.mixed_climb import climb_mixed
-from polytome.models.choice.likelihoods.nested_climb import climb_nested
 from polytome.models.choice.model import ChoiceModel
 from polytome.models.choice.notes import aliasing_notes, separation_note
 from polytome.models.choice.options import ChoiceOptions

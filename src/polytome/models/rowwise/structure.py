@@ -18,7 +18,7 @@ from polytome.design.specification import Specification
 from polytome.engine.likelihood import Chunk, Likelihood
 from polytome.engine.warm_start import collapsed, pilot_sample
 from polytome.families.base import Family
-from polytome.families.counts.stable_sums import log_multinomial
+from polytome.families.stable_sums import log_multinomial
 from polytome.formula.expressions import Expression
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted, Sample

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from polytome.report.arrange import arrange, namer_for, with_shared_lines
 from polytome.report.comparison.footer import footer, model_names
 from polytome.report.estimates import Entry, Estimates, Line
+from polytome.report.labels import Namer
 from polytome.report.tables.numbers import Precision, p_cell, percent, statistic_cell
 from polytome.report.tables.table import Cell, Row, Table, heading, labels
-from polytome.report.words.labels import Namer
 
 _USUAL_STARS = (0.05, 0.01, 0.001)
 _WORDS = {"reference": "ref.", "aliased": "aliased", "undetermined": "undetermined"}

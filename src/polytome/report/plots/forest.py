@@ -9,8 +9,8 @@ from matplotlib.lines import Line2D
 
 from polytome.errors import LimitError, OptionError, suggestion
 from polytome.report.estimates import Entry, Estimates, Line, as_list
+from polytome.report.labels import Namer
 from polytome.report.plots import canvas
-from polytome.report.words.labels import Namer
 
 MOST_LINES = 150
 _NAME_WIDTH = 38

@@ -13,9 +13,9 @@ from polytome.inference.coefficients import contrast_table
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.report.estimates import Estimates, Line
+from polytome.report.labels import Namer
 from polytome.report.plots import canvas
 from polytome.report.plots.forest import line_names, name_lines
-from polytome.report.words.labels import Namer
 
 MOST_OUTCOMES = 26
 """One for each letter."""

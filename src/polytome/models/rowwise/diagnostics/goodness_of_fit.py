@@ -3,7 +3,7 @@
 import numpy as np
 
 from polytome.arrays import Floats
-from polytome.families.counts.stable_sums import half_deviances
+from polytome.families.stable_sums import half_deviances
 from polytome.models.diagnostics.answers import NamedTest
 from polytome.models.diagnostics.observations import Observations, observed_and_expected
 from polytome.models.fitted import Fitted

@@ -12,8 +12,8 @@ from polytome.engine.likelihood import Chunk, Information
 from polytome.engine.maximise import Optimum, highest_peak
 from polytome.errors import ConvergenceError, OptionError, listing
 from polytome.formula.levels import find_label
+from polytome.models.choice.climbs.base import FLAT, Climb, holding, marked, reach
 from polytome.models.choice.likelihoods.base import row_offsets
-from polytome.models.choice.likelihoods.climb import FLAT, Climb, holding, marked, reach
 from polytome.models.choice.likelihoods.nested import out_of_range
 from polytome.models.choice.model import ChoiceModel
 from polytome.models.choice.sets import sets_of

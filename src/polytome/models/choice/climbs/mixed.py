@@ -14,7 +14,7 @@ from polytome.engine.likelihood import Chunk, Information
 from polytome.engine.maximise import Optimum, highest_peak
 from polytome.engine.separation.cone import Limit, project
 from polytome.errors import ConvergenceError, OptionError, listing, suggestion
-from polytome.models.choice.likelihoods.climb import FLAT, Climb, holding, marked, reach
+from polytome.models.choice.climbs.base import FLAT, Climb, holding, marked, reach
 from polytome.models.choice.likelihoods.mixed import MixedLikelihood
 from polytome.models.choice.model import ChoiceModel
 from polytome.models.choice.sets import sets_of

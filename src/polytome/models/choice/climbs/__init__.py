@@ -1,0 +1,1 @@
+"""From the conditional logit's maximum to that of the nested or the mixed logit."""
