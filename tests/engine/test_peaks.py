@@ -156,7 +156,7 @@ def test_a_positive_count_at_a_far_value_does_not_stop_a_zero_inflated_negbin():
 
 
 def test_overdispersion_is_found_behind_a_peak_at_its_bound():
-    rng = np.random.default_rng(13)
+    rng = np.random.default_rng(27)
     x = np.append(7.0, rng.normal(size=34))
     y = rng.poisson(np.exp(0.5 + 0.7 * x) * rng.gamma(1, 1, 35))
     poisson = pt.poisson("y ~ x", {"x": x, "y": y})

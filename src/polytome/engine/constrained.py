@@ -103,6 +103,8 @@ class Constrained(Likelihood):
         if self.coupling is not None:
             errors[self.tied] = np.where(self.coupling != 0, clues.errors, 0.0).max(axis=1, initial=0.0)
         whole = clues._replace(start=self.expand(clues.start), best=self.expand(clues.best), errors=errors)
+        if clues.trimmed is not None:
+            whole = whole._replace(trimmed=self.expand(clues.trimmed))
         return [other[self.free] for other in self.inner.other_starts(whole)]
 
     def short_of_limit(self, theta: Floats) -> Floats | None:

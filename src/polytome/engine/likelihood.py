@@ -87,6 +87,8 @@ class Clues(NamedTuple):
     """Of the covariates, without their heavy tails."""
     heavy: Ints
     """The covariates with the heaviest tails."""
+    trimmed: Floats | None
+    """The estimates without the rows in those tails, if there are any."""
 
 
 class Separable(ABC):

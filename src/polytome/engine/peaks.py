@@ -68,9 +68,11 @@ def find_candidates(likelihood: Likelihood, chunks: Chunks[Chunk], starts: Seque
     """Every place that may be the maximum, highest first. The last of `starts` has to be safe on any rows."""
     found: list[Candidate] = []
     tails = find_tails(likelihood.covariates, chunks)
-    for start in (*starts, *_simpler_fits(likelihood, chunks, starts[-1], tails)):
+    simpler = _simpler_fits(likelihood, chunks, starts[-1], tails)
+    for start in (*starts, *simpler):
         _climb_roughly(likelihood, chunks, start, found)
-    clues = Clues(starts[-1], starts[-1], np.full(likelihood.size, np.inf), tails.core, _heaviest(tails))
+    trimmed = simpler[0] if simpler else None
+    clues = Clues(starts[-1], starts[-1], np.full(likelihood.size, np.inf), tails.core, _heaviest(tails), trimmed)
     if found:
         clues = clues._replace(best=found[0].theta, errors=_unweighted_errors(likelihood, chunks, found[0]))
     further = [*_around_bounds(likelihood, clues), *likelihood.other_starts(clues)]

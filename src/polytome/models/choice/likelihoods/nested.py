@@ -52,8 +52,15 @@ class NestedLikelihood(ExtendedLikelihood):
 
     def other_starts(self, clues: Clues) -> list[Floats]:
         """Small and large dissimilarities, with the same choices within nests as at the start."""
-        coefficients, logs = np.split(clues.start, [self.fixed])
-        return [np.append(coefficients * factor, logs + np.log(factor)) for factor in (0.1, 10.0)]
+        starts = [self._rescaled(clues.start, 0.1), self._rescaled(clues.start, 10.0)]
+        if clues.trimmed is not None:
+            # With tiny coefficients, far values cannot upset the choice between nests.
+            starts.append(self._rescaled(clues.trimmed, 1e-3))
+        return starts
+
+    def _rescaled(self, theta: Floats, factor: float) -> Floats:
+        coefficients, logs = np.split(theta, [self.fixed])
+        return np.append(coefficients * factor, logs + np.log(factor))
 
     def runs_away(self, theta: Floats) -> bool:
         return bool(out_of_range(theta[self.fixed :]).any())
