@@ -49,3 +49,10 @@ def test_links_lead_somewhere(page):
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text("utf-8")
     assert [page.name for page in PAGES[1:] if page.relative_to(ROOT).as_posix() not in readme] == []
+
+
+def test_the_architecture_names_files_that_exist():
+    page = (ROOT / "docs" / "architecture.md").read_text("utf-8")
+    paths = re.findall(r"`([\w/]+(?:/|\.py))`", page)
+    assert len(paths) > 40
+    assert [path for path in paths if not (ROOT / "src" / "polytome" / path).exists()] == []
