@@ -14,6 +14,9 @@ from polytome.engine.variance.scores import Scores, cross_product
 
 # With fewer clusters than this, the sandwich is known to be too small.
 _FEWEST_CLUSTERS = 30
+# With fewer, the customary z test is untenable: at 5% it rejects a truth 12% of the time with five clusters, and 30%
+# with two. Every model then has the t tests of least squares.
+_FEWEST_FOR_Z = 10
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,9 @@ class Clustered(Variance):
 
     @classmethod
     def _degrees_of_freedom(cls, survey: Survey | None, residual: ResidualVariance | None) -> float | None:
-        return None if survey is None or residual is None else survey.df
+        if survey is None or (residual is None and survey.psus.sum() >= _FEWEST_FOR_Z):
+            return None
+        return survey.df
 
     def too_many(self, restrictions: int) -> str | None:
         clusters = self.psus or 0
