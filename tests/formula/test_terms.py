@@ -47,7 +47,19 @@ def test_a_b_spline_says_when_it_extrapolates(data, recwarn):
     fit.predict({"x": [0, 9]})
     assert not recwarn
     with pytest.warns(pt.PolytomeWarning, match="x from 0 to 9"):
-        fit.predict({"x": [5, 900]})
+        fit.predict({"x": [5, 10]})
+    for far in (900, -5):
+        with pytest.raises(pt.DataError, match=f"x from 0 to 9, and says nothing about {far}"):
+            fit.predictions(at={"x": [5, far]})
+
+
+@pytest.mark.parametrize("condition", ["x == 2 or 1", "x == 2 or 0", "x != 2 and 1", "x == 2 | 1"])
+def test_a_bare_value_is_no_condition(data, condition):
+    """As a truth value, the 1 of `x == 2 or 1` would keep every row."""
+    with pytest.raises(pt.FormulaError, match="compared with nothing"):
+        pt.linear("y ~ z", data, subset=condition)
+    with pytest.raises(pt.FormulaError, match="compared with nothing"):
+        pt.linear(f"y ~ I({condition})", data)
 
 
 def test_a_name_means_one_thing(data):

@@ -13,11 +13,11 @@ from polytome.arrays import Floats
 from polytome.data.coding import Coding
 from polytome.data.columns import Categorical, Column, Numeric, Table, label_of
 from polytome.data.convert import BOOLEAN_LABELS, distinct_values
-from polytome.errors import DataError, FormulaError, listing, warn
+from polytome.errors import DataError, FormulaError, listing
 from polytome.formula.conditions import RELATIONS, Comparison, members, refuse_conflicting_codes
 from polytome.formula.expressions import FACTOR_FUNCTIONS, LEARNT_FUNCTIONS, Expression, function_name, is_condition
 from polytome.formula.levels import MOST_LEVELS, FoundLevels, find_levels, too_many_levels
-from polytome.formula.transforms import State, apply_transform, extrapolation_range
+from polytome.formula.transforms import State, apply_transform, check_extrapolation
 
 Slope = Floats | float
 _LARGEST = float(np.finfo(float).max)
@@ -228,12 +228,8 @@ class Evaluator:
             raise FormulaError(f"{key} is learnt from the rows used, so it cannot choose them. Use the column.")
         state = self.states[key]
         value, slope = self._evaluate(node.args[0])
-        if name == "bs" and (fitted_range := extrapolation_range(state, value)):
-            warn(
-                f"{key} was fitted for {ast.unparse(node.args[0])} from {fitted_range[0]:g} to {fitted_range[1]:g}, "
-                "and is extrapolated beyond that, where it soon gives absurd values. Stay inside the range, or use "
-                "ns(), which continues as a straight line."
-            )
+        if name == "bs":
+            check_extrapolation(node, state, value)
         derivative = None if slope is None else apply_transform(name, state, value, derivative=True) * slope
         return Dual(apply_transform(name, state, value), derivative)
 
@@ -245,6 +241,12 @@ class Evaluator:
 
     def _logic(self, node: ast.BoolOp) -> Floats:
         """Three-valued: false and unknown is false, true or unknown is true."""
+        for part in node.values:
+            if isinstance(part, ast.Constant) and not isinstance(part.value, bool):
+                raise FormulaError(
+                    f"In {ast.unparse(node)}, {part.value!r} is compared with nothing. To match any of several values, "
+                    "write a list, as in x in [1, 2]."
+                )
         parts = np.array(np.broadcast_arrays(*map(self._truth, node.values)))
         decisive = float(isinstance(node.op, ast.Or))
         return np.where((parts == decisive).any(axis=0), decisive, parts.min(axis=0))

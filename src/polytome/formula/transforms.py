@@ -10,7 +10,7 @@ import numpy as np
 from polytome.arrays import Floats
 from polytome.chunks.base import Chunks
 from polytome.chunks.quantiles import Weighted, quantiles, value_range
-from polytome.errors import DataError, FormulaError, LimitError
+from polytome.errors import DataError, FormulaError, LimitError, warn
 from polytome.formula.expressions import function_name
 
 
@@ -34,6 +34,8 @@ _CUBIC = 3
 _ROUNDING = 1e-9
 """As a share of a column's range: anything smaller is rounding."""
 _MOST_COLUMNS = 200
+_FURTHEST_EXTRAPOLATION = 0.5
+"""As a share of a B-spline's range. It admits a fresh sample's extremes, and a change of one standard deviation."""
 
 
 def learn_transform(call: ast.Call, values: Chunks[Weighted]) -> State:
@@ -64,11 +66,17 @@ def apply_transform(name: str, state: State, x: Floats, derivative: bool = False
     return _spline(state, x, derivative)
 
 
-def extrapolation_range(state: State, x: Floats) -> tuple[float, float] | None:
-    """The range that a spline was learnt on, if any x lies outside it."""
+def check_extrapolation(call: ast.Call, state: State, x: Floats) -> None:
+    """Warn of a B-spline a little outside the range that it was learnt on, and refuse one far outside it."""
     low, high = state["knots"][0], state["knots"][-1]
-    margin = _ROUNDING * (high - low)
-    return (low, high) if np.any((x < low - margin) | (x > high + margin)) else None
+    excess = np.maximum(low - x, x - high) / (high - low)
+    if not np.any(excess > _ROUNDING):
+        return
+    fitted = f"{ast.unparse(call)} was fitted for {ast.unparse(call.args[0])} from {low:g} to {high:g}"
+    advice = "Stay inside the range, or use ns(), which continues as a straight line."
+    if np.any(excess > _FURTHEST_EXTRAPOLATION):
+        raise DataError(f"{fitted}, and says nothing about {x.flat[np.nanargmax(excess)]:g}. {advice}")
+    warn(f"{fitted}, and is extrapolated beyond that, where it soon gives absurd values. {advice}")
 
 
 def _whole(option: str, value: object, least: int) -> int:
