@@ -127,6 +127,15 @@ def test_the_command_line_on_a_cluster(cluster, tmp_path, capsys):
     pd.testing.assert_frame_equal(found[columns], in_memory("multinomial").coef()[columns], rtol=1e-6)
 
 
+def test_a_model_fitted_on_a_cluster_reads_new_data_as_it_read_its_own(cluster, tmp_path):
+    frame, data, model = survey(), str(tmp_path / "coded.csv"), str(tmp_path / "model.json")
+    frame.loc[0, "x"] = -99
+    frame.to_csv(data, index=False)
+    options = ["--scheduler", cluster.scheduler_address, "--missing=-99", "--save", model]
+    assert run(["fit", "binary", "event ~ x", data, *options]) == 0
+    assert pt.load(model, data=data).nobs == pt.binary("event ~ x", frame[1:]).nobs
+
+
 def test_python_integers_that_dask_made_text_are_no_factor_by_accident():
     frame = dd.from_pandas(survey().astype({"code": object}), npartitions=2)
     with pytest.raises(pt.DataError, match=r"Dask turns.*astype"):

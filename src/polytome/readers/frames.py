@@ -42,6 +42,8 @@ def open_source(data: object, options: ReadOptions = AS_FOUND) -> Source:
     """
     if paths := listed_paths(data):
         return FileSet(paths, options)
+    if isinstance(data, FileSet) and data.options == options:
+        return data
     source = _open_frame(data)
     options.require_among((), "data that are read already")
     return WithoutCodes(source, options.missing_texts) if options.missing_texts else source

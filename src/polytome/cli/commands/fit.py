@@ -114,10 +114,8 @@ def model_command(name: str) -> Command:
         check_outputs([save, report], inputs)
         require_ending(report, [".html", ".htm"])
         results = _Results(format, save, report, options.take(Fit.summary))
-        given = options.take_all(function, name)
-        if not reading.scheduler:
-            # The model keeps these, and reads new data in the same way.
-            given |= reading.options
+        # The model keeps the options for reading, and reads new data in the same way.
+        given = {**options.take_all(function, name), **reading.options}
         with reading.opened(files) if reading.scheduler else nullcontext(files) as data:
             fits = function(formula, data, memory=reading.memory, **given)
             # Files come first, so that a closed pipe cannot lose them.
