@@ -120,14 +120,26 @@ def _check_errors(spec: Specification) -> None:
     """The options that decide the standard errors have to agree with each other."""
     _check_weights(spec)
     if spec.vcov is not None and (spec.cluster or spec.strata or spec.fpc):
-        raise OptionError("`cluster`, `strata` and `fpc` decide the standard errors themselves. Leave out `vcov`.")
+        raise OptionError(f"The standard errors are already decided by {_design_columns(spec)}. Leave out `vcov`.")
     if spec.vcov == "model" and spec.weighting.by_sampling:
-        raise OptionError("Model-based errors are not valid under sampling weights. Leave out `vcov`.")
-    if spec.penalty and (spec.has_units or spec.weighting.by_sampling or spec.vcov not in (None, "model")):
         raise OptionError(
-            "Firth's penalty assumes independent, equally weighted rows. It cannot be combined with sampling "
-            "weights, clusters or robust errors: leave one of them out."
+            f"Model-based errors are not valid under sampling weights, such as {spec.weights!r}. Leave out `vcov`."
         )
+    if spec.penalty and (spec.has_units or spec.weighting.by_sampling or spec.vcov not in (None, "model")):
+        obstacle = f"robust errors (vcov={spec.vcov!r})"
+        if spec.weighting.by_sampling:
+            obstacle = f"the sampling weights {spec.weights!r}"
+        elif spec.has_units:
+            obstacle = _design_columns(spec)
+        raise OptionError(
+            f"Firth's penalty assumes independent, equally weighted rows. It cannot be combined with {obstacle}: "
+            "leave one of them out."
+        )
+
+
+def _design_columns(spec: Specification) -> str:
+    columns = {"cluster": spec.cluster, "strata": spec.strata, "fpc": spec.fpc}
+    return " and ".join(f"{option}={name!r}" for option, name in columns.items() if name)
 
 
 def _check_weights(spec: Specification) -> None:
@@ -141,8 +153,12 @@ def _check_weights(spec: Specification) -> None:
         raise OptionError("`weight_type` needs the option `weights`, which names the column.", "weights")
     if spec.weight_type == "analytic" and spec.model != "linear":
         raise OptionError(
-            "weight_type='analytic' is for linear models. The choices are 'frequency', 'sampling'.",
+            f"weight_type='analytic' is for linear models. For {spec.weights!r}, the choices are 'frequency', "
+            "'sampling'.",
             "weight_type",
         )
     if (spec.strata or spec.fpc) and spec.weights and not spec.weighting.by_sampling:
-        raise OptionError("`strata` and `fpc` describe a survey design, so its weights need weight_type='sampling'.")
+        raise OptionError(
+            f"With {_design_columns(spec)} the sample is a survey design, so its weights {spec.weights!r} need "
+            "weight_type='sampling'."
+        )

@@ -105,9 +105,10 @@ def _sampling_fractions(
     sampled = np.nan_to_num(np.divide(psus, fpc, out=fpc.copy(), where=fpc > 1))
     impossible = (sampled > 1) | (sampled < 0)
     if impossible.any():
+        units_name = f"PSUs in {spec.cluster!r}" if spec.cluster else "PSUs"
         raise DataError(
-            f"{_subject(names, impossible, spec)} has more PSUs than {spec.fpc!r} allows. Give the population's "
-            "number of PSUs, or the sampling fraction."
+            f"{_subject(names, impossible, spec)} has more {units_name} than {spec.fpc!r} allows. Give the "
+            "population's number of PSUs, or the sampling fraction."
         )
     return sampled
 
