@@ -14,7 +14,7 @@ class Role:
     caveat: str | None = None
     """Why a coefficient cannot be read as an association, if it cannot."""
     lower: float = -inf
-    """A bound that is itself the natural hypothesis. A z test of it would be wrong, and an interval stops there."""
+    """A bound, where an interval stops. A z test of it would be wrong or pointless, so the parameter has none."""
     meaning_at_bound: str | None = None
     """Replaces `meaning` where the estimate is at `lower`."""
     note_at_bound: str = "the fit is that with it fixed there."

@@ -47,7 +47,7 @@ def coefficient_table(
     columns, status = _columns(fitted, parameters, level)
     lower = np.array([role.lower for role in parameters.roles])
     if (bounded := np.isfinite(lower)).any():
-        # A z test of a parameter's own bound would be wrong. `test_fit` and `lr_test` have the right one.
+        # A z test of a parameter's own bound would be wrong. `test_fit`, `test_nests` and `lr_test` are right.
         columns["statistic"][bounded] = columns["p_value"][bounded] = np.nan
         columns["conf_low"] = np.maximum(columns["conf_low"], lower)
     kinds = {}

@@ -40,7 +40,8 @@ def fit(plan: Plan[M], data: Source, memory: str | int | None = None) -> Fitted[
     for note in notes:
         if note.warning is not None:
             warn(note.text, note.warning)
-    return replace(fitted, notes=(*gathered.notes, *(note.text for note in notes)))
+    caveats = tuple(note.text for note in notes if note.is_caveat)
+    return replace(fitted, notes=(*gathered.notes, *(note.text for note in notes)), caveats=caveats)
 
 
 def _refuse_clashing_names(parameters: Parameters) -> None:

@@ -108,6 +108,8 @@ class Fitted(Generic[M]):
     """What the weights were divided by, so that sampling and analytic weights average one in the chunks."""
     notes: tuple[str, ...] = ()
     """What the reader of the table has to know: aliased columns, separation, bounds."""
+    caveats: tuple[str, ...] = ()
+    """Those of the notes that go with the estimates into a table of several models."""
     sample: Sample | None = None
     loglik_constant: float = 0.0
     """The part of the log-likelihood that no parameter changes, with weights as in the chunks."""

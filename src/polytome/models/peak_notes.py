@@ -23,11 +23,12 @@ def peak_notes(fitted: Fitted[Model], optimum: Optimum) -> list[Note]:
             f"This is only a local maximum. The {likelihood} is higher at {place}, "
             f"where it rises towards a boundary and no estimate exists. {fitted.model.likelihood.advice}"
         )
-        notes.append(Note(text, PolytomeWarning))
+        notes.append(Note(text, PolytomeWarning, is_caveat=True))
     for peak in optimum.other_peaks[:_MOST_PEAKS]:
         fall = (optimum.value - peak.value) * fitted.weight_unit
         where = f"at {_place(fitted, peak.theta)}" if peak.limit is None else "where some estimates are infinite"
-        notes.append(Note(f"The {likelihood} has another, lower maximum {where}. Its logarithm is {fall:.3g} less."))
+        text = f"The {likelihood} has another, lower maximum {where}. Its logarithm is {fall:.3g} less."
+        notes.append(Note(text, is_caveat=True))
     return notes
 
 

@@ -24,6 +24,8 @@ class Note(NamedTuple):
     text: str
     warning: type[PolytomeWarning] | None = None
     """The class of the warning that is given too, if any."""
+    is_caveat: bool = False
+    """Whether it casts a doubt on the estimates that their own cells cannot show."""
 
 
 @dataclass(frozen=True)

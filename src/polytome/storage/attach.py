@@ -81,4 +81,4 @@ def _refitted(loaded: Fitted[Model], gathered: Gathered) -> Fitted[Model]:
     fitted = fitted_again(loaded.model, gathered)
     if fitted.estimate.limit is None or not np.isclose(fitted.loglik, loaded.loglik, _SAME_MAXIMUM, _SAME_MAXIMUM):
         raise OtherRowsError("they give another log-likelihood, so some values differ")
-    return replace(fitted, row_counts=loaded.row_counts, notes=loaded.notes)
+    return replace(fitted, row_counts=loaded.row_counts, notes=loaded.notes, caveats=loaded.caveats)

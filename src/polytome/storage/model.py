@@ -37,6 +37,7 @@ def facts_of(fitted: Fitted[Model], name: str | None) -> Facts:
         "specification": _specification_facts(model.specification),
         "coefficients": _coefficient_facts(fitted),
         "notes": fitted.notes,
+        "caveats": fitted.caveats,
         "totals": {
             "loglik": fitted.loglik,
             "loglik_constant": fitted.loglik_constant,
@@ -75,6 +76,7 @@ def read_fitted(facts: Entry) -> Fitted[Model]:
         rank=len(theta),
         weight_unit=totals["weight_unit"].number(),
         notes=facts["notes"].texts(),
+        caveats=facts.get("caveats", []).texts(),
         summaries=read_summaries(facts["summaries"], facts["version"].whole()),
     )
 

@@ -40,9 +40,15 @@ from polytome.models.parameters import Parameters, estimated
 DISSIMILARITY = Role(
     "dissimilarity",
     meaning="The dissimilarity of this nest is {figures}: the further below 1, the more alike its alternatives.",
+    lower=0.0,
     linear=False,
 )
-SPREAD = Role("standard deviation", meaning="The spread of this coefficient between people is {figures}.", linear=False)
+SPREAD = Role(
+    "standard deviation",
+    meaning="The spread of this coefficient between people is {figures}.",
+    lower=0.0,
+    linear=False,
+)
 CORRELATION = Role(
     "correlation", meaning="The correlation of these two coefficients between people is {figures}.", linear=False
 )

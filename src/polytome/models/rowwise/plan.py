@@ -85,7 +85,7 @@ class RowPlan(Plan[RowModel]):
         return Solution(model, sample, optimum, notes)
 
     def notes(self, fitted: Fitted[RowModel], optimum: Optimum) -> list[Note]:
-        notes = [Note(text, PolytomeWarning) for text in crossing_notes(fitted)]
+        notes = [Note(text, PolytomeWarning, is_caveat=True) for text in crossing_notes(fitted)]
         if fitted.model.likelihood.infinite_directions(fitted.estimate.theta):
             notes.append(Note(LOG_SERIES_NOTE, PolytomeWarning))
         if optimum.limit is not None:

@@ -142,4 +142,4 @@ def _remarks(models: Sequence[Estimates], names: Sequence[str], exponentiate: bo
         if model.fitted and model.fitted.estimate.at_bound.any():
             yield f"{name}: a parameter with no standard error is at its bound."
         if model.fitted:
-            yield from (f"{name}: {note}" for note in variance_notes(model.fitted))
+            yield from (f"{name}: {note}" for note in (*model.fitted.caveats, *variance_notes(model.fitted)))
