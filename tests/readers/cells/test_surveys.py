@@ -95,3 +95,28 @@ def test_skip_rows_overrules_what_is_recognised(write):
     path = write([*HEADINGS["Qualtrics"], *zip(DATES, VOTES, AGES, strict=True)])
     assert [len(pt.read(path, skip_rows=count)) for count in (0, 2, 5)] == [42, 40, 37]
     assert pt.read(write([["dose", "age"], ["mg", "years"], [1, 30]]), skip_rows=1).values.tolist() == [[1, 30]]
+
+
+@pytest.mark.parametrize(
+    ("headings", "first_column"),
+    [
+        ([["ResponseId", "vote"], ["Antwort-ID", "Wahlabsicht"]], [f"R_{row}x" for row in range(40)]),
+        ([["StartDate", "vote"], ["Startdatum", "Wahlabsicht"]], DATES),
+        ([["sex", "vote"], ["What is your sex?", VOTE]], ["F", "M"] * 20),
+        ([["Collector ID", VOTE], [None, "Response"]], [4021] * 40),
+    ],
+)
+def test_an_export_with_columns_renamed_or_deleted_gains_no_respondent(write, headings, first_column):
+    frame = pt.read(write([*headings, *zip(first_column, VOTES, strict=True)]))
+    assert frame.iloc[:, 1].tolist() == VOTES
+    assert frame.attrs["variable_labels"][frame.columns[1]] in ("Wahlabsicht", VOTE)
+
+
+def test_survey_monkey_is_known_by_its_parts_without_its_ids(write):
+    rows = [["Pets", None, VOTE], ["Cat", "Dog", "Response"], *(["Cat", "Dog", vote] for vote in VOTES)]
+    assert pt.read(write(rows)).to_dict("list") == {"Pets - Cat": ["Cat"] * 40, "Pets - Dog": ["Dog"] * 40, VOTE: VOTES}
+
+
+def test_a_first_respondent_who_asks_something_is_kept(write):
+    answers = [[f"name {row}", f"remark {row}", vote] for row, vote in enumerate(VOTES)]
+    assert len(pt.read(write([["name", "remark", "vote"], ["Ann", "Why ask?", "Green?"], *answers]))) == 41

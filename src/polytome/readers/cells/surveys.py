@@ -14,7 +14,8 @@ _QUALTRICS_COUNTS = frozenset({"startdate", "enddate", "recordeddate", "progress
 _QUALTRICS_NAME = re.compile(r"Q(ID)?\d+([._#]\w+)*")
 _FEWEST_ANSWERS = 10
 """With fewer rows, an answer that no one else gave is too likely to be mistaken for a question."""
-_RESPONDENT_ID = re.compile(r"respondent[ _]?id", re.IGNORECASE)
+_RESPONSE_ID = re.compile(r"R_\w+")
+_RESPONDENT_ID = re.compile(r"(respondent|collector)[ _]?id", re.IGNORECASE)
 _WHOLE_ANSWER = ("", "Response", "Open-Ended Response")
 """What SurveyMonkey writes under a question that has a single column."""
 
@@ -49,7 +50,7 @@ def _qualtrics(rows: Rows) -> Headings | None:
     if len(rows) > 2 and _holds_import_ids(rows[2]):
         return Headings("Qualtrics", names, labels, 2)
     is_legacy = (names[0], second[0]) == ("V1", "ResponseID")
-    if is_legacy or _has_words_for_counts(names, second) or _has_unique_questions(rows):
+    if is_legacy or _has_words_for_counts(names, second) or _has_unique_questions(rows) or _is_unlike_answers(rows):
         return Headings("Qualtrics", names, labels, 1)
     return None
 
@@ -80,6 +81,35 @@ def _has_unique_questions(rows: Rows) -> bool:
     return all(_is_words(second[place]) and all(row[place] != second[place] for row in answers) for place in places)
 
 
+def _is_unlike_answers(rows: Rows) -> bool:
+    """Whether the second row is all words that no one else gave, in an export whose columns were renamed or deleted."""
+    names, second, *answers = rows
+    answers = [row for row in answers if len(row) == len(names) and any(row)]
+    if len(answers) < _FEWEST_ANSWERS or not all(map(_is_words, second)):
+        return False
+    columns = [list(filter(None, cells)) for cells in zip(*answers, strict=True)]
+    if any(heading in cells for heading, cells in zip(second, columns, strict=True)):
+        return False
+    if any(map(_heads_own_column, names, second, columns)):
+        return True
+    return sum(map(_heads_closed_question, second, columns)) > 1
+
+
+def _heads_own_column(name: str, heading: str, cells: Sequence[str]) -> bool:
+    """Whether this is one of Qualtrics' own columns, whose cells have a form that the heading lacks."""
+    if not cells:
+        return False
+    if name.lower() == "responseid":
+        return not _RESPONSE_ID.fullmatch(heading) and all(map(_RESPONSE_ID.fullmatch, cells))
+    has_digits = all(any(map(str.isdigit, cell)) for cell in cells)
+    return name.lower() in _QUALTRICS_COUNTS and has_digits and not any(map(str.isdigit, heading))
+
+
+def _heads_closed_question(heading: str, cells: Sequence[str]) -> bool:
+    """Whether a question stands above a few answers that recur."""
+    return "?" in heading and 0 < 2 * len(set(cells)) <= len(cells) and not any("?" in cell for cell in cells)
+
+
 def _survey_monkey(rows: Rows) -> Headings | None:
     """Each question stands above the first of its columns, and the second row tells those columns apart."""
     questions, parts, *answers = rows
@@ -91,7 +121,8 @@ def _survey_monkey(rows: Rows) -> Headings | None:
         for place, part in enumerate(parts)
     )
     # A lone "Response" may be a patient's.
-    is_sure = "Open-Ended Response" in parts or parts.count("Response") > 1
+    has_parts = any(part and not question for question, part in zip(questions[1:], parts[1:], strict=True))
+    is_sure = "Open-Ended Response" in parts or parts.count("Response") > 1 or has_parts
     if not ((has_ids and not any(parts[:2])) or (has_ids and says_response) or (says_response and is_sure)):
         return None
     names, question = [], ""

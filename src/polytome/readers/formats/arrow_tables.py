@@ -1,11 +1,13 @@
 """Feather and JSON Lines files, which pyarrow reads into typed columns."""
 
+import codecs
 import json
 
 import pyarrow as pa
 
 from polytome.errors import DataError
-from polytome.readers.fields import Contents, Field
+from polytome.readers.fields import Contents
+from polytome.readers.formats.archives import first_bytes
 from polytome.readers.formats.base import FileSource
 from polytome.readers.formats.parquet import parquet_field
 
@@ -48,13 +50,17 @@ class JsonLinesFile(FileSource):
         try:
             self.table.validate(full=True)
         except pa.ArrowInvalid as error:
-            raise DataError(f"Cannot read {str(self.path)!r}: JSON has to be in UTF-8. Save it so.") from error
+            raise self._not_utf8() from error
         return tuple(self.table.column_names)
 
     def _fetch(self, positions: list[int]) -> Contents:
-        return Contents({position: Field(self.table.column(position)) for position in positions}, self.table.num_rows)
+        fields = {place: parquet_field(self.table.field(place), self.table.column(place), {}) for place in positions}
+        return Contents(fields, self.table.num_rows)
 
     def _refusal(self, reason: str) -> DataError:
+        # Windows PowerShell writes UTF-16.
+        if first_bytes(self.path).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            return self._not_utf8()
         # The whole document is an array, or its first object holds the rows in arrays.
         if "Column() changed from object" in reason or ("/[]" in reason and reason.endswith("in row 0")):
             return self._not_lines()
@@ -62,6 +68,9 @@ class JsonLinesFile(FileSource):
             f"Cannot read {str(self.path)!r} as JSON Lines: {reason.removeprefix('JSON parse error: ').rstrip('.')}. "
             "Each line has to be one whole object, and each field of one type, with null for a missing value."
         )
+
+    def _not_utf8(self) -> DataError:
+        return DataError(f"Cannot read {str(self.path)!r}: JSON has to be in UTF-8. Save it so.")
 
     def _not_lines(self) -> DataError:
         return DataError(

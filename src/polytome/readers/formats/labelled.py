@@ -37,6 +37,7 @@ _ICONV_NAMES = {"mac-roman": "macintosh", "utf-8-sig": "utf-8"}
 """The library takes iconv's names of encodings. The others differ from Python's own in punctuation at most."""
 _UNICODE_STATA = (b"<stata_dta><header><release>118", b"<stata_dta><header><release>119")
 _TRANSPORT_RECORD_BYTES = 80
+_TRANSPORT_ROWS_FOLLOW = b"HEADER RECORD*******OBS"
 _SECONDS_IN_DAY = 86_400
 
 
@@ -45,12 +46,11 @@ class LabelledFile(FileSource):
 
     def _open(self) -> tuple[str, ...]:
         self.ending = self.path.suffix.lower()
-        # The format does not count its rows, so the library would read a cut file without complaint.
-        if self.ending == ".xpt" and self.path.stat().st_size % _TRANSPORT_RECORD_BYTES:
-            raise damaged(self.path)
         # Only with user_missing does SPSS's metadata say which codes are declared missing.
         options = {"user_missing": True} if self.ending in (".sav", ".zsav") else {}
         _, self.metadata = self._read(metadataonly=True, **options)
+        if self.ending == ".xpt" and _ends_within_a_row(self.path, sum(self.metadata.variable_storage_width.values())):
+            raise damaged(self.path)
         self.value_labels = self.metadata.variable_value_labels
         if self.options.catalog is not None:
             self.value_labels = self._catalog_labels(Path(self.options.catalog).expanduser())
@@ -153,6 +153,22 @@ def _reading(path: Path) -> Iterator[None]:
             if "encoding" in str(error) or "character set" in str(error):
                 raise UnicodeError(error) from error
             raise
+
+
+def _ends_within_a_row(path: Path, row_bytes: int) -> bool:
+    """A SAS transport file does not count its rows, so the library reads a cut one without complaint.
+
+    A whole one has only blanks after its last row, up to the end of a record.
+    """
+    size = path.stat().st_size
+    if size % _TRANSPORT_RECORD_BYTES or not row_bytes:
+        return True
+    with path.open("rb") as file:
+        while record := file.read(_TRANSPORT_RECORD_BYTES):
+            if record.startswith(_TRANSPORT_ROWS_FOLLOW):
+                break
+        file.seek(size - (size - file.tell()) % row_bytes)
+        return bool(file.read().strip(b" \0"))
 
 
 def _iconv_name(encoding: str) -> str:

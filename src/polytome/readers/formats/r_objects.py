@@ -15,6 +15,7 @@ from io import BufferedIOBase
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 from rdata.parser import DEFAULT_ALTREP_MAP, CharFlags, RData, RObject, RObjectInfo, RObjectType, parse_data
 
 from polytome.arrays import Array, Floats
@@ -22,10 +23,11 @@ from polytome.errors import DataError, PolytomeError
 from polytome.readers.formats.expansion import most_bytes, require_expansion_within_limit
 from polytome.readers.formats.signatures import damaged
 
-_DECOMPRESSORS: dict[bytes, Callable[..., BufferedIOBase]] = {
+_DECOMPRESSORS: dict[bytes, Callable[[Path], BufferedIOBase | pa.NativeFile]] = {
     b"\x1f\x8b": gzip.open,
     b"BZ": bz2.open,
     b"\xfd7": lzma.open,
+    b"\x28\xb5": lambda path: pa.input_stream(path, "zstd"),
 }
 """By a file's first two bytes."""
 _STARTS = (b"RDX", b"RDA", b"RDB", b"X\n", b"A\n", b"A\r\n", b"B\n")
@@ -131,7 +133,7 @@ def _expanded(path: Path) -> bytes:
     if decompressor is None:
         return path.read_bytes()
     try:
-        with decompressor(path, "rb") as stream:
+        with decompressor(path) as stream:
             content = stream.read(most_bytes(path) + 1)
     except (zlib.error, lzma.LZMAError, EOFError) as error:
         raise damaged(path) from error
