@@ -126,4 +126,9 @@ def map_blocks(function: Callable[[slice], R], rows: int, block_rows: int) -> It
 
 
 def sum_blocks(function: Callable[[slice], R], rows: int, block_rows: int) -> R:
+    """The sum of `map_blocks`."""
+    if rows <= block_rows:
+        # Every pass of a small fit comes this way.
+        with np.errstate(all="ignore"):
+            return function(slice(0, rows))
     return reduce(add, map_blocks(function, rows, block_rows))

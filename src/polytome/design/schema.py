@@ -40,7 +40,7 @@ class CodedTerm:
     def name(self) -> str:
         return term_name(self.variables)
 
-    @property
+    @cached_property
     def width(self) -> int:
         return prod(map(len, self.choices))
 
@@ -96,7 +96,7 @@ class Schema:
     def terms(self) -> list[CodedTerm]:
         return [term for part in self.parts for term in part.terms]
 
-    @property
+    @cached_property
     def size(self) -> int:
         return 1 + sum(term.width for term in self.terms)
 

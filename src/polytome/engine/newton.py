@@ -4,6 +4,7 @@ Two lengths measure a step. Its `decrement` is in standard errors. Its `length` 
 which is about the largest change of a row's predictor, because internal features are of order one.
 """
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -41,6 +42,7 @@ _MOST_BACKTRACKS = 60
 # A sum of log-probabilities is right to about this share of itself.
 _ROUNDING = 1e-13
 _LEAST_SQUARES_PASSES = 4
+_TINY = np.finfo(float).tiny
 
 
 class Point(NamedTuple):
@@ -119,11 +121,12 @@ def ascend(
 
         # 3. Take as much of the step as raises the likelihood.
         moved, after = _line_search(likelihood, chunks, theta, total, step, refresh)
-        secant = _Secant(moved - theta, (total.gradient - after.gradient) * free)
-        if (quasi_newton or likelihood.penalised) and secant.step @ secant.fall > 0:
-            secants = [*secants, secant][-_BFGS_MEMORY:]
+        if quasi_newton or likelihood.penalised:
+            secant = _Secant(moved - theta, (total.gradient - after.gradient) * free)
+            if secant.step @ secant.fall > 0:
+                secants = [*secants, secant][-_BFGS_MEMORY:]
         theta, total = moved, after
-        last_decrement = max(decrement, np.finfo(float).tiny)
+        last_decrement = max(decrement, _TINY)
     raise ConvergenceError(f"The fit did not converge in {most_iterations} iterations. {likelihood.advice}")
 
 
@@ -231,7 +234,7 @@ def _bfgs_solve(solver: Solver, gradient: Floats, secants: list[_Secant]) -> Flo
 
 
 def _is_finite(total: Total) -> bool:
-    finite = np.isfinite(total.value) and np.isfinite(total.gradient).all()
+    finite = math.isfinite(total.value) and np.isfinite(total.gradient).all()
     return bool(finite and (total.information is None or np.isfinite(total.information.diagonal()).all()))
 
 

@@ -1,6 +1,7 @@
 """Formulas: formulaic parses the text, and its syntax tree is expanded to terms here, within a size limit."""
 
 import ast
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     Node: TypeAlias = ASTNode | Token
 
 MOST_TERMS = 5_000
+_PLAIN_NAME = r" *[A-Za-z]\w* *"
+_PLAIN_SUM = re.compile(rf"{_PLAIN_NAME}~{_PLAIN_NAME}(\+{_PLAIN_NAME})*", re.ASCII)
 
 Term = tuple[Expression, ...]
 _Terms = dict[frozenset[Expression], None]
@@ -57,6 +60,8 @@ def parse_formula(text: str, names: Sequence[str] = (), assigned: Sequence[str] 
 
 @lru_cache(maxsize=256)
 def _parse_formula(text: str, names: tuple[str, ...], assigned: tuple[str, ...]) -> Formula:
+    if formula := _plain_sum(text):
+        return formula
     tree = _syntax_tree(text)
     if _symbol(tree) != "~" or len(_operands(tree)) != 2:
         raise FormulaError(f"The formula {text!r} needs an outcome, a ~ and predictors, as in 'y ~ x + z'.")
@@ -71,9 +76,22 @@ def _parse_formula(text: str, names: tuple[str, ...], assigned: tuple[str, ...])
     return Formula(left.variables, right)
 
 
+def _plain_sum(text: str) -> Formula | None:
+    """Most formulas only add up columns. Importing formulaic for them would make a short script a tenth slower."""
+    if not _PLAIN_SUM.fullmatch(text):
+        return None
+    names = re.findall(r"\w+", text)
+    if len(set(names)) < len(names) or len(names) > MOST_TERMS:
+        return None
+    outcome, *predictors = map(column_expression, names)
+    return Formula((outcome,), RightSide(tuple((predictor,) for predictor in predictors)))
+
+
 def parse_right_side(text: str | Sequence[str], names: Sequence[str] = (), assigned: Sequence[str] = ()) -> RightSide:
     """Parse predictors alone: `x + z`, `~ x + z`, or a list of terms or plain column names."""
     if not isinstance(text, str):
+        if len(text) == 0:
+            return RightSide(())
         text = " + ".join(f"`{term}`" if term in names else str(term) for term in text) or "1"
     return _Expansion(text, names, assigned).right_side(_syntax_tree(text.strip().removeprefix("~")))
 

@@ -30,8 +30,11 @@ def estimates(fitted: Fitted[Model], parameters: Parameters | None = None) -> Co
 
 
 def statuses(values: Floats, aliased: Bools | bool = False) -> list[str]:
-    kinds = np.select([aliased, np.isinf(values), np.isnan(values)], [1, 2, 3]).tolist()
-    return [("ok", "aliased", "infinite", "undetermined")[kind] for kind in kinds]
+    status = np.array(["ok"] * len(values), object)
+    status[np.isnan(values)] = "undetermined"
+    status[np.isinf(values)] = "infinite"
+    status[aliased] = "aliased"
+    return list(status)
 
 
 def _columns(fitted: Fitted[Model], parameters: Parameters, level: float) -> tuple[dict[str, Floats], list[str]]:

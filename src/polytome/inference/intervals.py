@@ -1,6 +1,7 @@
 """Tests and intervals from estimates and their errors, as the columns that every result table shares."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -41,7 +42,13 @@ def exponentiated(columns: Mapping[str, Floats], rows: Bools | bool = True) -> d
 
 def tidy(columns: Mapping[str, Array | Sequence[str | None]]) -> pd.DataFrame:
     """A pandas frame. An array is a column of numbers, and a list one of labels, in which None is missing."""
-    arrays = {
-        name: values if isinstance(values, np.ndarray) else text_column(values) for name, values in columns.items()
-    }
-    return pd.DataFrame(arrays, copy=False)
+    arrays = [values if isinstance(values, np.ndarray) else text_column(values) for values in columns.values()]
+    frame = pd.DataFrame(dict(enumerate(arrays)), copy=False)
+    frame.columns = _headings(tuple(columns)).copy()
+    return frame
+
+
+@lru_cache(maxsize=64)
+def _headings(names: tuple[str, ...]) -> pd.Index:
+    """Making these anew would be a fair share of a small fit. Each frame takes a copy, since it may be given a name."""
+    return pd.Index(names)

@@ -28,7 +28,7 @@ class Solver:
     """
 
     def __init__(self, matrix: Information, free: Bools) -> None:
-        self.free, self.places = free, np.flatnonzero(free)
+        self.free, self.places = free, free.nonzero()[0]
         matrix = submatrix(matrix, self.places)
         diagonal = np.abs(matrix.diagonal())
         sizes = np.where(diagonal > _NO_INFORMATION, diagonal, 1.0)
@@ -46,7 +46,7 @@ class Solver:
                 corner = matrix
             unit = corner * self.scale * self.scale[:, None]
             if shift:
-                unit[np.diag_indices_from(unit)] += shift
+                unit.flat[:: len(unit) + 1] += shift
             self.factor, failed = lapack.dpotrf(unit.T, lower=True, overwrite_a=True)
             if not failed:
                 break
@@ -61,6 +61,8 @@ class Solver:
         return self.scale * lapack.dpotrs(self.factor, self.scale * vector, lower=True)[0] if len(vector) else vector
 
     def solve(self, vector: Floats) -> Floats:
+        if len(self.places) == len(vector) > 0 and not self.eliminated:
+            return self._solve_head(vector)
         solution, own = np.zeros(len(vector)), vector[self.places]
         if self.eliminated:
             inverse, residuals, _ = self.eliminated
@@ -76,7 +78,7 @@ class Solver:
             return embedded(LowRank(self.eliminated.inverse, shared), self.places, len(self.free))
         lower = lapack.dpotri(self.factor, lower=True)[0] if len(self.scale) else self.factor
         own = lower + lower.T
-        own[np.diag_indices_from(own)] /= 2
+        np.fill_diagonal(own, lower.diagonal())
         own *= self.scale
         own *= self.scale[:, None]
         return embedded(own, self.places, len(self.free))

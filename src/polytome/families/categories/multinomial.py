@@ -1,6 +1,7 @@
 """The multinomial logit."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -56,7 +57,7 @@ class Multinomial(Family):
     def title(self) -> str:
         return "Multinomial logit"
 
-    @property
+    @cached_property
     def predictors(self) -> tuple[Predictor, ...]:
         return tuple(Predictor(label) for label in self.labels[1:])
 

@@ -143,6 +143,14 @@ class RowLikelihood(Likelihood, Separable):
         totals[self.family.pairs] = totals[self.family.pairs[::-1]] = information.sum(axis=1)
         return x.cross_sums(own @ information), x.sums(mixed @ information), self._scalar.T @ totals @ self._scalar
 
+    @cached_property
+    def _pair_numbers(self) -> Ints:
+        """Where each pair of wide equations stands in the packed triangle."""
+        left, right = upper_pairs(self._count)
+        numbers = np.zeros((self._count, self._count), np.int32)
+        numbers[left, right] = numbers[right, left] = np.arange(len(left))
+        return numbers
+
     def _information(self, sums: InformationSums) -> Information:
         wide_sums, mixed_sums, corner = sums
         equations, features = self._places
@@ -150,23 +158,19 @@ class RowLikelihood(Likelihood, Separable):
             wide = submatrix(self.storage.collect_compactly(wide_sums), features)
         else:
             cross = self.storage.collect_cross(wide_sums)
-            pair = np.zeros((self._count, self._count), np.int32)
-            left, right = upper_pairs(self._count)
-            pair[left, right] = pair[right, left] = np.arange(len(left))
-            wide = cross[pair[equations[:, None], equations], features[:, None], features]
+            wide = cross[self._pair_numbers[equations[:, None], equations], features[:, None], features]
         if mixed_sums is None or corner is None:
             return wide
         mixed = self._by_parameter(mixed_sums)
         if isinstance(wide, Arrowhead):
             return wide.bordered(mixed, corner)
-        return np.block([[wide, mixed.T], [mixed, corner]])
+        return np.concatenate([np.concatenate([wide, mixed]), np.concatenate([mixed.T, corner])], axis=1)
 
     def _sum(self, function: Callable[[Chunk], T], chunk: Chunk, information: bool = False) -> T:
         # Larger blocks wait less for the interpreter lock, but should stay small beside the table.
-        growth = min(max(len(chunk) * len(self.storage.dense) / (_LARGE_TABLE_BLOCKS * LIKELIHOOD_NUMBERS), 1), 2)
-        return sum_blocks(
-            lambda rows: function(chunk.take(rows)), len(chunk), int(growth * self.block_rows(information))
-        )
+        size = len(chunk)
+        growth = min(max(size * len(self.storage.dense) / (_LARGE_TABLE_BLOCKS * LIKELIHOOD_NUMBERS), 1), 2)
+        return sum_blocks(lambda rows: function(chunk.take(rows)), size, int(growth * self.block_rows(information)))
 
     def total(self, theta: Floats, chunks: Chunks[Chunk], information: bool) -> Total:
         prepared = self.prepare(theta)
