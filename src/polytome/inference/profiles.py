@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 
 from polytome.arrays import Floats
 from polytome.engine.likelihood import Likelihood
+from polytome.engine.maximise import Optimum, maximise
 from polytome.engine.peaks import SAME_HEIGHT
 from polytome.engine.separation.detect import pinned, with_divergence
 from polytome.errors import ConvergenceError, warn
@@ -69,8 +70,25 @@ class Profiler:
             found = self._walk(self.restrict(form), side, root) if self.can_walk and np.isfinite(estimate) else None
             if found is None or not self._is_on_profile(form, found, root):
                 found = self._search(form, bool(np.isfinite(estimate)), side, root)
-            ends.append(found)
+            ends.append(self._past_other_peaks(form, found, side, root))
         return ends[0], ends[1]
+
+    @cached_property
+    def _other_peaks(self) -> tuple[Optimum, ...]:
+        refitter, sample = self.refitter, self.refitter.sample
+        if not refitter.has_one_ridge:
+            with suppress(ConvergenceError):
+                return maximise(refitter.likelihood, sample.compact, sample.start, sample.pilot).other_peaks
+        return ()
+
+    def _past_other_peaks(self, form: Floats, limit: float, side: float, root: float) -> float:
+        """The values that the test accepts form an island around each peak that is high enough. All are covered."""
+        for peak in self._other_peaks:
+            place = float(form @ peak.theta)
+            is_high = 2 * (self.top - peak.value) < root**2
+            if is_high and side * (place - limit) > 0 and self.deviance(form, place) < root**2:
+                limit = self._search(form, True, side, root, place)
+        return limit
 
     def _is_on_profile(self, form: Floats, limit: float, root: float) -> bool:
         """A walk follows one ridge. Where the likelihood has others, one of them may be higher at its end."""
@@ -110,8 +128,11 @@ class Profiler:
             room, previous = 2 * (value - self.top) + root**2, length
         return None
 
-    def _search(self, form: Floats, finite: bool, side: float, root: float) -> float:
-        """Bracket the limit with restricted fits, each of which may be separated, and close in on it."""
+    def _search(self, form: Floats, finite: bool, side: float, root: float, origin: float | None = None) -> float:
+        """Bracket the limit with restricted fits, each of which may be separated, and close in on it.
+
+        `origin` is a value inside the interval to set out from, in place of the estimate.
+        """
         from scipy.optimize import brentq
 
         overshoot = cache(lambda value: np.sqrt(self.deviance(form, value)) - root)
@@ -119,7 +140,9 @@ class Profiler:
         stride = scale = root * error or float(np.abs(form).max())
         lower = self.refitter.likelihood.lower[form != 0]
         bound = float(lower[0] * form.sum()) if len(lower) == 1 and form.sum() > 0 else -np.inf
-        here = float(form @ self.theta) if finite else float(form @ self.refitter.sample.start)
+        if origin is None:
+            origin = float(form @ (self.theta if finite else self.refitter.sample.start))
+        here = origin
         inside = finite or overshoot(here) < 0
         for _ in range(_MOST_STRIDES):
             there = max(here + (side if inside else -side) * stride, bound)

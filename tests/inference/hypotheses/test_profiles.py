@@ -89,3 +89,22 @@ def test_a_costly_firth_table_profiles_only_sparse_coefficients(monkeypatch):
     default, exact = fit.coef(), fit.coef(intervals="profile")
     assert default.interval.tolist() == ["wald", "wald", "profile"]
     assert ((default[LIMITS] - exact[LIMITS]).abs().max(axis=1) < 0.02 * exact.std_error).all()
+
+
+def test_an_interval_covers_a_second_peak_that_the_test_accepts():
+    """One far value makes a peak beside zero. An interval around the higher peak alone would contradict p > 0.05."""
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=60)
+    y = np.append(1.5 * x + rng.standard_cauchy(60) > 0, False)
+    x = np.append(x, 999)
+
+    def profile(slope):
+        intercepts = np.linspace(-3, 3, 6001)[:, None]
+        return stats.cauchy.logcdf(np.where(y, 1, -1) * (intercepts + slope * x)).sum(axis=1).max()
+
+    fit = pt.binary("y ~ x", {"y": y, "x": x}, link="cauchit")
+    row = fit.coef(intervals="profile").iloc[1]
+    assert 2 * (fit.loglik - profile(0.1)) > CRITICAL, "the accepted values are two islands"
+    assert row.conf_low < 0 < 0.1 < row.estimate < row.conf_high
+    for limit in row[LIMITS]:
+        assert 2 * (fit.loglik - profile(limit)) == pytest.approx(CRITICAL, abs=1e-4)
