@@ -11,6 +11,7 @@ from polytome.arrays import Bools, Floats
 from polytome.chunks.base import Chunks
 from polytome.chunks.threads import blas_for
 from polytome.engine.constrained import Constrained
+from polytome.engine.extremes import find_tails
 from polytome.engine.likelihood import Chunk, Information, Likelihood
 from polytome.engine.newton import Point, ascend, converge
 from polytome.engine.peaks import SAME_HEIGHT, Candidate, confirmed, find_candidates
@@ -28,6 +29,8 @@ _LIMIT_SHORTFALL = 1e-6
 _RUNAWAY_STEP = 1e-4
 # What a rough climb may have left to gain when it stops on a slope.
 _SLOPE_MARGIN = 0.5
+# Values are stray if they make a column's standard deviation this many times that of the rest.
+_STRAY = 10
 # A sample's estimates are no closer than this to those of all the rows.
 _PILOT_STEP = 0.02
 # A climb from a sample takes about five steps. One that takes this many was misled, and starts again without it.
@@ -125,7 +128,10 @@ def _highest_by_samples(
     """A small sample decides only if every start leads to one peak. Otherwise a larger one has to, or all the rows."""
     pilot, screen = screening_samples(likelihood, chunks, pilot)
     candidates = find_candidates(likelihood, screen, starts)
-    if len(candidates) == 1 and candidates[0].is_peak:
+    # A stray value makes a peak on each side of a slope of zero, and a sample may mistake a weak slope's sign.
+    tails = find_tails(likelihood.covariates, screen)
+    stray = (tails.whole.deviation > _STRAY * tails.core.deviation).any()
+    if len(candidates) == 1 and candidates[0].is_peak and not stray:
         theta, information = candidates[0].theta, candidates[0].information
         if screen is not pilot:
             ridge = Ridge.of_one_row(likelihood.unpenalised, screen, theta, information)
