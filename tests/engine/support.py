@@ -1,60 +1,7 @@
-"""Simulated data, and one example of each row-wise model."""
+"""Ways to compare fits."""
 
 import numpy as np
 import pandas as pd
-
-import polytome as pt
-
-
-def simulate(rows=400, seed=0):
-    rng = np.random.default_rng(seed)
-    x, z = rng.normal(size=rows), rng.uniform(1, 4, rows)
-    f, g = rng.choice(list("abc"), rows), rng.choice(["u", "v"], rows)
-    index = 0.6 * x - 0.2 * z + 0.4 * (f == "b") - 0.3 * (g == "v") + 0.4
-    trials = rng.integers(1, 9, rows)
-    spread = rng.poisson(np.exp(0.5 * index + 1) * rng.gamma(2, 0.5, rows))
-    return pd.DataFrame(
-        {
-            "x": x,
-            "z": z,
-            "f": f,
-            "g": g,
-            "kind": np.array(list("pqr"))[(np.outer(index, [0, 1, -0.5]) + rng.gumbel(size=(rows, 3))).argmax(1)],
-            "rank": np.searchsorted([-1, 0, 1.2], index + rng.logistic(size=rows)) + 1,
-            "event": (index + rng.logistic(size=rows) > 0).astype(int),
-            "trials": trials,
-            "wins": rng.binomial(trials, 1 / (1 + np.exp(-index))),
-            "count": spread,
-            "padded": spread * (rng.uniform(size=rows) > 0.35),
-            "score": index + rng.normal(size=rows),
-            "copies": rng.integers(1, 4, rows),
-            "weight": rng.uniform(0.5, 3, rows),
-            "school": rng.integers(0, 30, rows),
-        }
-    )
-
-
-MODELS = {
-    "multinomial": ("multinomial", "kind", {}),
-    "multinomial-firth": ("multinomial", "kind", {"penalty": "firth"}),
-    "logit": ("binary", "event", {}),
-    "cloglog": ("binary", "event", {"link": "cloglog"}),
-    "binomial": ("binomial", "wins", {"trials": "trials", "link": "probit"}),
-    "ordered": ("ordered", "rank", {}),
-    "partial": ("ordered", "rank", {"nonparallel": ["g"], "link": "probit"}),
-    "adjacent": ("ordered", "rank", {"family": "adjacent"}),
-    "continuation": ("ordered", "rank", {"family": "continuation", "link": "loglog"}),
-    "poisson": ("poisson", "count", {"exposure": "trials"}),
-    "negbin": ("negbin", "count", {}),
-    "zero-inflated": ("zero_inflated", "padded", {"dist": "poisson", "zero": "g"}),
-    "hurdle": ("hurdle", "padded", {"dist": "negbin", "zero": "g"}),
-    "linear": ("linear", "score", {}),
-}
-
-
-def fit(name, data, right="x + z + f + g", **options):
-    model, outcome, own = MODELS[name]
-    return getattr(pt, model)(f"{outcome} ~ {right}", data, **own, **options)
 
 
 def numbers(fitted, columns=("estimate", "std_error")):

@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from engine.support import assert_same, numbers, simulate
+from catalogue import simulate
+from engine.support import assert_same, numbers
 from scipy import stats
 
 import polytome as pt

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
-from engine.support import assert_same, fit, numbers, simulate
+from catalogue import fit, simulate
+from engine.support import assert_same, numbers
 
 import polytome as pt
 

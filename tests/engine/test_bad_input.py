@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from engine.support import simulate
+from catalogue import simulate
 
 import polytome as pt
 

@@ -1,7 +1,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from engine.support import assert_same, by_term, numbers, simulate
+from catalogue import simulate
+from engine.support import assert_same, by_term, numbers
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

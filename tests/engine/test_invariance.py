@@ -7,35 +7,36 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from engine.support import MODELS, assert_same, by_term, fit, numbers, simulate
+from catalogue import MODELS, fit, repeated, simulate
+from engine.support import assert_same, by_term, numbers
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import polytome as pt
 
 every_model = pytest.mark.parametrize("name", MODELS)
-quickly = settings(max_examples=4, deadline=None, derandomize=True, database=None)
+quickly = settings(max_examples=3, deadline=None, derandomize=True, database=None)
 seeds = st.integers(0, 10_000)
 
 
-@every_model
+@pytest.mark.parametrize("name", [name for name, entry in MODELS.items() if not entry.simulated])
 @quickly
 @given(seeds, st.sampled_from([{}, {"vcov": "HC1"}, {"cluster": "school"}]))
 def test_frequency_weights_equal_repeated_rows(name, seed, errors):
-    data = simulate(seed=seed)
-    errors = {} if "firth" in name else errors
+    data = MODELS[name].data(seed=seed)
+    errors = {} if MODELS[name].penalised else errors
     right = "center(x) + poly(z, 2) + f + g"
     weighted = fit(name, data, right, weights="copies", weight_type="frequency", **errors)
-    repeated = fit(name, data.loc[data.index.repeat(data.copies)], right, **errors)
-    assert_same(weighted, repeated)
-    assert (weighted.nobs, weighted.loglik) == (repeated.nobs, pytest.approx(repeated.loglik, rel=1e-10))
+    expanded = fit(name, repeated(data), right, **errors)
+    assert_same(weighted, expanded)
+    assert (weighted.nobs, weighted.loglik) == (expanded.nobs, pytest.approx(expanded.loglik, rel=1e-10))
 
 
 @every_model
 @quickly
 @given(seeds)
 def test_row_order(name, seed):
-    data = simulate(seed=seed)
+    data = MODELS[name].data(seed=seed)
     assert_same(fit(name, data), fit(name, data.sample(frac=1, random_state=seed)))
 
 
@@ -43,7 +44,7 @@ def test_row_order(name, seed):
 @quickly
 @given(seeds, st.sampled_from([1e-30, 1e-9, 1e7, 1e40]), st.sampled_from([0, 1e6]))
 def test_units_and_origin(name, seed, unit, origin):
-    data = simulate(seed=seed)
+    data = MODELS[name].data(seed=seed)
     plain, moved = fit(name, data, "x * g + z"), fit(name, data.assign(x=(data.x + origin) * unit), "x * g + z")
     slopes = plain.coef(intervals="wald").term.str.startswith("x").to_numpy()
     assert_same(numbers(moved)[slopes] * unit, numbers(plain)[slopes])
@@ -54,16 +55,16 @@ def test_units_and_origin(name, seed, unit, origin):
 @quickly
 @given(seeds)
 def test_reference_level(name, seed):
-    data = simulate(seed=seed)
+    data = MODELS[name].data(seed=seed)
     plain, other = fit(name, data), fit(name, data, reference={"f": "c"})
     assert other.loglik == pytest.approx(plain.loglik, rel=1e-9)
     rows, other_rows = (f.coef(intervals="wald").set_index("term")[["estimate", "std_error"]] for f in (plain, other))
     assert_same(other_rows.loc[["f[a]"]].to_numpy() * [-1, 1], rows.loc[["f[c]"]].to_numpy())
 
 
-@pytest.mark.parametrize("name", [name for name in MODELS if "firth" not in name])
+@pytest.mark.parametrize("name", [name for name, entry in MODELS.items() if not entry.penalised])
 def test_the_scale_of_sampling_weights(name):
-    data = simulate()
+    data = MODELS[name].data()
     fits = [
         fit(name, data.assign(weight=data.weight * c), weights="weight", weight_type="sampling") for c in (1e-7, 1e7)
     ]

@@ -3,7 +3,8 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
-from engine.support import assert_same, by_term, fit, numbers, simulate
+from catalogue import fit, simulate
+from engine.support import assert_same, by_term, numbers
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import linprog
