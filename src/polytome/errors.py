@@ -65,6 +65,10 @@ def listing(names: Iterable[object], most: int = 12) -> str:
     return ", ".join(quoted[:most]) + rest
 
 
+def with_article(name: str) -> str:
+    return f"an {name}" if name[0] in "aeiouAEIOU" else f"a {name}"
+
+
 def nearest(name: object, choices: Iterable[str]) -> str | None:
     """The choice that was probably meant, if one is close."""
     folded = {choice.casefold(): choice for choice in choices}

@@ -9,6 +9,7 @@ import numpy as np
 from polytome.arrays import Array, Floats, Ints, last_axis
 from polytome.chunks.base import Chunks
 from polytome.design.matrix import Matrix
+from polytome.errors import OptionError
 from polytome.families.base import GENERAL_ADVICE, NOT_COMPUTED
 from polytome.linalg.arrowhead import Covariance
 from polytome.linalg.arrowhead import Information as Information
@@ -171,13 +172,23 @@ class Likelihood(ABC):
 
     # For sandwich covariances. A score is an observation's own gradient, without its weight.
 
+    def scores(self, theta: Floats, chunk: Chunk) -> Floats:
+        """(size, n). A likelihood gives either this or, to save room, the two sums that follow from it."""
+        raise OptionError(
+            "This model has only model-based errors. Leave out `vcov`, `cluster`, `strata`, `fpc` and sampling weights."
+        )
+
     def score_products(self, theta: Floats, chunk: Chunk, weights: Floats | None) -> Floats:
         """The sum of weight * score * score'."""
-        raise NotImplementedError
+        scores = self.scores(theta, chunk)
+        return (scores if weights is None else scores * weights) @ scores.T
 
     def score_totals(self, theta: Floats, chunk: Chunk, count: int) -> Floats:
         """The sum of chunk.weights * score within each of `count` chunk.units: (count, size)."""
-        raise NotImplementedError
+        scores = self.scores(theta, chunk)
+        totals = np.zeros((count, self.size))
+        np.add.at(totals, np.asarray(chunk.units), (scores if chunk.weights is None else scores * chunk.weights).T)
+        return totals
 
     def leverage(self, theta: Floats, inverse: Covariance, chunk: Chunk) -> Floats | None:
         """The diagonal of the hat matrix at a weight of one, or None where the model has no such matrix."""

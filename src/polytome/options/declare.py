@@ -7,7 +7,7 @@ from functools import cache, wraps
 from numbers import Number
 from typing import ParamSpec, TypeVar, get_args
 
-from polytome.errors import LimitError, OptionError, listing, nearest, suggestion
+from polytome.errors import LimitError, OptionError, listing, nearest, suggestion, with_article
 from polytome.options.kinds import Choice, Kind, UnsuitableError, alternatives, kind_of
 
 Arguments = ParamSpec("Arguments")
@@ -178,5 +178,4 @@ def _shown(value: object) -> str:
         return repr(value[:_LONGEST_SHOWN])
     if value is None or isinstance(value, Number):
         return str(value)
-    name = type(value).__name__
-    return f"an {name}" if name[0] in "aeiouAEIOU" else f"a {name}"
+    return with_article(type(value).__name__)

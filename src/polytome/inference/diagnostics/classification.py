@@ -17,7 +17,7 @@ def confusion_table(fitted: Fitted[Model]) -> pd.DataFrame:
     diagnostics = fitted.model.diagnostics(fitted)
     labels = diagnostics.categories
     if not (count := len(labels)):
-        raise OptionError("confusion is for outcomes that are categories. For counts, see `test_fit`.")
+        raise OptionError("confusion is for outcomes that are categories. For others, see `test_fit` and `plot_fit`.")
     if count > _MOST_CATEGORIES:
         raise LimitError(f"There are {count:,} outcomes, and the limit is {_MOST_CATEGORIES:,}. See `stats`.")
     people = diagnostics.sum_observations(

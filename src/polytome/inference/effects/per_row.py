@@ -46,7 +46,7 @@ class InputRows:
     def classes(self) -> pd.Series:
         if not self.predictor.classes:
             raise OptionError(
-                f"A {self.model.specification.model} model has no categories to choose from. Use `predict`."
+                f"This {self.model.specification.model} model has no categories to choose from. Use `predict`."
             )
         codes = self._from_predictions(lambda predictions, _: predictions.likeliest()[None], 1)
         name = self.predictor.alternative_column or self.model.outcome.name
@@ -74,7 +74,12 @@ class InputRows:
         values = np.full((max(len(outcome.variables), 1 + outcome.grouped), len(self.index)), np.nan)
         # Not in blocks, so that the draws do not depend on the threads.
         for table, places in self.parts:
-            values[:, places] = self.predictor.predict(table).simulate(rng)
+            predictions = self.predictor.predict(table)
+            # Under separation, linear predictors are infinite.
+            with np.errstate(all="ignore"):
+                drawn = predictions.simulate(rng)
+            # Theta would give a row with no prediction an arbitrary distribution, or an impossible one.
+            values[:, places] = np.where(np.isnan(predictions.values).any(axis=0), np.nan, drawn)
         if len(outcome.variables) > 1:
             return self._shaped(values, outcome.labels, outcome.name)
         if outcome.labels:
@@ -214,9 +219,11 @@ def _predictable(
 def _own_rows(fitted: Fitted[Model], predictor: Predictor, purpose: str) -> InputRows:
     sample = fitted.rows(purpose)
     if not sample.source.in_memory:
+        advice = "Pass some rows as data=, or run `polytome predict` from file to file."
+        if purpose == "simulate":
+            advice = "Fit the model with more `memory`, or on a frame of some of the rows."
         raise OptionError(
-            f"The data of this fit are not in memory, and {purpose} gives a result for each row. Pass some rows as "
-            "data=, or run `polytome predict` from file to file."
+            f"The data of this fit are not in memory, and {purpose} gives a result for each row. {advice}"
         )
     read = list(sample.source.results(lambda raw: raw))
     parts, start = [], 0

@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 from polytome.arrays import Floats
 from polytome.chunks.base import Chunks
 from polytome.engine.variance.base import Procedure
-from polytome.errors import OptionError
+from polytome.errors import OptionError, with_article
 from polytome.families.assumptions import Assumption, Assumptions
 from polytome.models.diagnostics.answers import AddedTerms, CasesPerSlope, CellCounts, NamedTest, NullFit, OtherLink
 from polytome.models.diagnostics.observations import Observations
@@ -70,7 +70,7 @@ class Diagnostics(Generic[M]):
     def count_frequencies(self, purpose: str, top: int | None) -> tuple[Floats, Floats]:
         """The observed and the expected weight of each count from 0 to `top`, which by default follows the data."""
         name = self.fitted.variance.specification.model
-        raise OptionError(f"{purpose} is for models of counts, and this is a {name} model.")
+        raise OptionError(f"{purpose} is for models of counts, and this is {with_article(name)} model.")
 
     # Tests of fit
 

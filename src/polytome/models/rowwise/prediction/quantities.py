@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from polytome.arrays import Floats
-from polytome.errors import LimitError, OptionError
+from polytome.errors import LimitError, OptionError, with_article
 from polytome.families.base import Response
 from polytome.families.counts.base import Count
 from polytome.models.prediction.base import Quantity
@@ -50,7 +50,7 @@ def quantity_of(model: RowStructure, kind: str, counts: int | Iterable[int] | No
         scores = _scores(model)
         expectation = Quantity("expectation", (), scores.min(), scores.max())
         return QuantityRule(expectation, partial(_mapped, family.response, scores[None]))
-    raise OptionError(f"kind={kind!r} does not apply to a {model.specification.model} model. Leave it out.")
+    raise OptionError(f"kind={kind!r} does not apply to {with_article(model.specification.model)} model. Leave it out.")
 
 
 def _scores(model: RowStructure) -> Floats:

@@ -1,0 +1,506 @@
+"""Calls of every `Fit` method, each with the check of its result. A call's name starts with that of its method."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from api.contract.cases import LARGEST_COUNT, MOVED, RIGHT, STEP, Case, assert_delta, close, differences
+from matplotlib.collections import PathCollection
+from scipy import stats
+
+import polytome as pt
+
+
+class Call(NamedTuple):
+    run: Callable
+    """Of the fit and its case."""
+    check: Callable
+    """Of the case and the result."""
+
+
+CALLS = {}
+
+
+def call(name, *arguments, run=None, **options):
+    def plainly(fit, case):
+        member = getattr(fit, name.split()[0])
+        return member(*arguments, **options) if callable(member) else member
+
+    def register(check):
+        CALLS[name] = Call(run or plainly, check)
+        return check
+
+    return register
+
+
+# The estimates
+
+
+@call("loglik")
+def loglik(case, result):
+    variance = None
+    if case.name == "linear":
+        variance = np.average((case.observed - case.predicted)[:, 0] ** 2, weights=case.weights)
+    # A mixed logit predicts with other draws than it fits with.
+    close(result, case.weights @ case.log_chances(case.fit, variance), 5e-3 if case.entry.simulated else 1e-9)
+
+
+@call("nobs")
+def nobs(case, result):
+    assert result == case.weights.sum()
+
+
+@call("formula")
+def formula(case, result):
+    assert result == f"{case.entry.outcome} ~ {RIGHT}"
+
+
+@call("name")
+def name(case, result):
+    assert result == {"pairwise": "r vs q", "one-vs-rest": "r vs rest"}.get(case.name)
+
+
+@call("outcomes")
+def outcomes(case, result):
+    known = {"kind": "p q r", "rank": "1 2 3 4", "n0 + n1 + n2": "n0 n1 n2", "chosen": "p q r s"}
+    assert " ".join(result) == ("" if case.observes == "event" else known.get(case.entry.outcome, ""))
+
+
+@call("notes")
+def notes(case, result):
+    infinite = case.variant == "separated" and not case.entry.penalised
+    assert any("eparation" in note for note in result) == infinite == np.isinf(case.coef.estimate).any()
+
+
+@call("convergence")
+def convergence(case, result):
+    assert result.iterations > 0 and result.last_step < 1e-2
+
+
+def counted(case):
+    return len(case.coef) + (case.name == "linear")
+
+
+@call("aic")
+def aic(case, result):
+    close(result, 2 * counted(case) - 2 * case.fit.loglik)
+
+
+@call("bic")
+def bic(case, result):
+    close(result, np.log(case.people.sum()) * counted(case) - 2 * case.fit.loglik)
+
+
+@call("coef", intervals="wald", level=0.9)
+def coef(case, result):
+    rows = result[result.term.isin(["x", "f[b]"])]
+    close(rows.std_error**2, np.diag(case.fit.vcov())[rows.index])
+    close(rows.statistic, rows.estimate / rows.std_error)
+    df = case.fit.wald(case.slope).get("df_denominator", [np.inf])[0]
+    close(rows.p_value, 2 * stats.t.sf(abs(rows.statistic), df))
+    close(rows.conf_high, rows.estimate + stats.t.isf(0.05, df) * rows.std_error)
+
+
+@call("vcov")
+def vcov(case, result):
+    """The estimates are at the maximum, and their covariance is the inverse curvature, or the sandwich around it."""
+    plain = Case(case.name, "plain") if case.variant == "clustered" else case
+    finite = np.isfinite(case.coef.std_error).to_numpy()
+    jacobian = differences(plain.moved_coefficients.loc[:, finite])
+    meat = np.eye(len(jacobian))
+    if case.entry.simulated:
+        # Its own likelihood cannot be had from `predict`. The tests of the mixed logit check it by quadrature.
+        jacobian = differences(case.moved_coefficients.loc[:, finite])
+    else:
+        logs = np.array([plain.log_chances(fit) for fit in plain.moved])
+        up, down = np.split(logs[1:] @ case.weights, 2)
+        close((up + down - 2 * logs[0] @ case.weights) / STEP**2, -1, 1e-3)
+        if not case.entry.penalised:
+            close(differences(logs) @ case.weights, 0, atol=1e-5)
+        if case.variant == "clustered":
+            totals = pd.DataFrame(differences(logs).T).groupby(case.observations.school.to_numpy()).sum().to_numpy()
+            meat = totals.T @ totals * len(totals) / (len(totals) - 1)
+            if case.name == "linear":
+                meat *= (len(case.data) - 1) / (len(case.data) - len(case.coef))
+    close(result.loc[finite, finite], jacobian.T @ meat @ jacobian, 1e-4, 1e-7)
+
+
+def contrast(case, outcome, versus, term):
+    values = case.moved_coefficients
+    return values.get(f"[{outcome}]{term}", 0) - values.get(f"[{versus}]{term}", 0)
+
+
+@call("contrasts")
+def contrasts(case, result):
+    rows = result[result.term == "Intercept"]
+    assert len(rows) == len(case.fit.outcomes) * (len(case.fit.outcomes) - 1) / 2
+    assert_delta(rows, np.transpose([contrast(case, *row) for row in rows[["outcome", "versus", "term"]].to_numpy()]))
+
+
+@call("rebase", run=lambda fit, case: fit.rebase((fit.outcomes or ["r"])[-1]).coef(intervals="wald"))
+def rebase(case, result):
+    rows = result[result.term == "Intercept"]
+    assert_delta(
+        rows, np.transpose([contrast(case, each, case.fit.outcomes[-1], "Intercept") for each in rows.equation])
+    )
+
+
+# Predictions and effects
+
+
+@call("predict")
+@call("predict new", run=lambda fit, case: fit.predict(case.data.iloc[::-1]).sort_index())
+def predict(case, result):
+    assert result.index.equals(case.data.index)
+    close(case.by_observation(result), case.scenarios["nothing"][0])
+    if case.fit.outcomes:
+        close(case.predicted.sum(axis=1), 1)
+
+
+@call("predict counts", counts=range(LARGEST_COUNT))
+def predict_counts(case, result):
+    close(result.sum(axis=1), 1, 1e-5)
+    close(result.to_numpy() @ np.arange(LARGEST_COUNT), case.predicted[:, 0], 1e-4)
+
+
+@call("predict cumulative", kind="cumulative")
+def predict_cumulative(case, result):
+    close(result, case.predicted.cumsum(axis=1)[:, : result.shape[1]])
+
+
+def likeliest(case):
+    return case.predicted.argmax(axis=1) if case.fit.outcomes else (case.predicted[:, 0] > 0.5).astype(int)
+
+
+@call("classify")
+@call("classify new", run=lambda fit, case: fit.classify(case.data))
+def classify(case, result):
+    labels = np.array(case.fit.outcomes or case.fit.confusion().columns)
+    assert list(result[case.observations.index]) == list(labels[likeliest(case)])
+
+
+@call("confusion")
+def confusion(case, result):
+    observed = case.observed if case.fit.outcomes else np.hstack([1 - case.observed, case.observed])
+    close(result, (observed.T * case.people) @ np.eye(len(result))[likeliest(case)])
+
+
+@call("predictions rows")
+@call("predictions new", run=lambda fit, case: fit.predictions(case.data))
+def predictions_of_rows(case, result):
+    values = case.scenarios["nothing"]
+    if case.chooses:
+        values = values[:, case.by_observation(np.ones(len(case.data))) > 0]
+    assert_delta(result, values)
+
+
+@call("predictions average", at={})
+@call("shares")
+def average(case, result):
+    assert_delta(result, case.average(case.scenarios["nothing"]))
+
+
+@call("predictions at", run=lambda fit, case: fit.predictions(case.data, at={"x": 1}))
+def predictions_at(case, result):
+    assert_delta(result, case.average(case.scenarios["x at 1"]))
+
+
+@call("predictions by", run=lambda fit, case: fit.predictions(case.data, by="region"))
+def predictions_by(case, result):
+    for region, rows in result.groupby("region"):
+        assert_delta(rows, case.average(case.scenarios["nothing"], case.observations.region == region))
+
+
+def of_moved(table):
+    return table[table.alternative == MOVED] if "alternative" in table else table
+
+
+def change(case, after, before):
+    return case.average(case.scenarios[after] - case.scenarios[before])
+
+
+@call("marginal_effects slope", "x")
+def slope(case, result):
+    assert_delta(of_moved(result), change(case, "x +1", "x -1") / (2 * STEP))
+
+
+@call("marginal_effects step", run=lambda fit, case: fit.marginal_effects("x", change=1, data=case.data))
+def step(case, result):
+    assert_delta(of_moved(result), change(case, "x + 1", "nothing"))
+
+
+@call("marginal_effects factor", "f")
+def factor(case, result):
+    assert_delta(of_moved(result[result.level.str.startswith("b")]), change(case, "b", "a"))
+
+
+@call("elasticities", "x")
+def elasticities(case, result):
+    slopes = change(case, "x scaled +1", "x scaled -1") / (2 * STEP)
+    assert_delta(of_moved(result), slopes / case.average(case.scenarios["nothing"]))
+
+
+@call("shares scaled", scale={"x": {MOVED: 1 + STEP}})
+def scaled_shares(case, result):
+    assert_delta(result, case.average(case.scenarios["x scaled +1"]))
+
+
+@call("residuals response")
+@call("residuals new", run=lambda fit, case: fit.residuals(data=case.data))
+def residuals(case, result):
+    close(case.by_observation(result), case.observed - case.predicted)
+
+
+def variances(case):
+    if case.observes == "count":
+        return case.count_chances @ np.arange(LARGEST_COUNT)[:, None] ** 2 - case.predicted**2
+    if case.observes == "amount":
+        return np.full_like(case.predicted, case.residual_variance)
+    return case.predicted * (1 - case.predicted) / np.reshape(case.trials, (-1, 1))
+
+
+@call("residuals pearson", "pearson")
+def pearson(case, result):
+    variance = np.ones_like(case.predicted) if case.name == "linear" else variances(case)
+    if case.fit.outcomes and not case.chooses:
+        variance = case.predicted / np.reshape(case.trials, (-1, 1))
+    close(case.by_observation(result) * np.sqrt(variance.clip(0)), case.observed - case.predicted, 1e-3, 1e-6)
+
+
+@call("residuals deviance", "deviance")
+def deviance(case, result):
+    squares = (case.by_observation(result) ** 2).sum(axis=1)
+    if case.observes in ("category", "event", "choice"):
+        close(squares, -2 * case.log_chances(case.fit))
+    elif case.name == "poisson":
+        y = case.observed[:, 0]
+        close(squares, 2 * (stats.poisson.logpmf(y, y) - case.log_chances(case.fit)))
+    assert np.isfinite(squares).all()
+
+
+@call("residuals quantile", "quantile")
+def quantile(case, result):
+    """Each lies within its outcome's step of the distribution function."""
+    if case.observes == "amount":
+        close(result, ((case.observed - case.predicted) / np.sqrt(variances(case)))[:, 0])
+        return
+    chances, y = case.predicted, case.observed.argmax(axis=1)
+    if case.chooses:
+        result = result[case.data.chosen == 1]
+    if not case.fit.outcomes:
+        y = np.rint(case.observed[:, 0] * case.trials).astype(int)
+        successes = stats.binom.pmf(np.arange(9), np.reshape(case.trials, (-1, 1)), case.predicted)
+        chances = case.count_chances if case.observes == "count" else successes
+    rows, place = np.arange(len(y)), stats.norm.cdf(result)
+    top = chances.cumsum(axis=1)[rows, y]
+    assert ((top - chances[rows, y] - 1e-9 <= place) & (place <= top + 1e-9)).all()
+
+
+@call("simulate", seed=1)
+def simulate(case, result):
+    drawn = case.as_numbers(result)
+    assert not np.array_equal(drawn, case.observed)
+    if case.observes != "amount":
+        whole = drawn * np.reshape(case.trials, (-1, 1))
+        close(whole, np.rint(whole).clip(case.data.positive.min() if "truncated" in case.name else 0))
+    if case.fit.outcomes:
+        close(drawn.sum(axis=1), 1)
+    # Draws that ignored the predictors would have the right total, but not the right total among these rows.
+    for rows in (case.predicted > np.median(case.predicted, axis=0), np.ones(drawn.shape, bool)):
+        gap = ((drawn - case.predicted) * rows).sum(axis=0)
+        assert (abs(gap) <= 4 * np.sqrt((variances(case) * rows).sum(axis=0))).all()
+
+
+# Tests
+
+
+def assert_p_values(table):
+    rows = table.dropna(subset=["statistic", "df", "p_value"])
+    assert len(rows) or table.note.notna().all()
+    for row in rows.to_dict("records"):
+        denominator = row.get("df_denominator", np.nan)
+        law = stats.chi2(row["df"]) if np.isnan(denominator) else stats.f(row["df"], denominator)
+        close(row["p_value"], law.sf(row["statistic"]))
+
+
+@call("wald", run=lambda fit, case: fit.wald(f"{case.slope} = 0"))
+def wald(case, result):
+    close(result.statistic, case.coef.statistic[case.slope] ** 2)
+    close(result.p_value, case.coef.p_value[case.slope])
+
+
+@call("linear_combination", run=lambda fit, case: fit.linear_combination(f"2 * {case.slope} + 1"))
+def linear_combination(case, result):
+    assert_delta(result, 2 * case.moved_coefficients[case.slope].to_numpy() + 1)
+
+
+def ratio(larger, smaller):
+    return 2 * (larger.loglik - smaller.loglik)
+
+
+@call("test_terms")
+def terms(case, result):
+    assert_p_values(result)
+    row = result.set_index("term").loc["f"]
+    assert row.df == case.coef.term.str.startswith("f[").sum()
+    if case.variant == "clustered" or case.name == "linear":
+        close(row.statistic, case.fit.wald("f").statistic[0])
+    elif not case.entry.penalised:
+        close(row.statistic, ratio(case.fit, case.refit("x + g")), 1e-5)
+
+
+@call("test_combine", "wald")
+def combine(case, result):
+    outcome, versus = result.outcome[0], result.versus[0]
+    rebased = case.fit.rebase(versus)
+    wanted = rebased.wald([f"[{outcome}]{term}" for term in ("x", "f", "g")])
+    close(result.loc[[0], ["statistic", "df", "p_value"]], wanted[["statistic", "df", "p_value"]].to_numpy(float))
+
+
+@call("test_parallel", run=lambda fit, case: fit.test_parallel("wald" if case.variant == "clustered" else "lr"))
+def parallel(case, result):
+    assert_p_values(result)
+    if case.variant != "clustered":
+        freed = case.refit(nonparallel=["x", *case.entry.options.get("nonparallel", [])])
+        close(result.set_index("term").statistic["x"], ratio(freed, case.fit), 1e-5)
+
+
+@call("test_nests")
+def nests(case, result):
+    if case.variant == "clustered":
+        close(result.statistic, case.fit.wald("lambda[alike] = 1").statistic)
+    else:
+        close(result.statistic, ratio(case.fit, Case("conditional", case.variant).fit), 1e-5)
+
+
+@call("test_iia", "wald")
+def iia(case, result):
+    assert list(result.dropped) == list(case.fit.outcomes)
+    assert_p_values(result)
+
+
+@call("test_fit")
+def goodness(case, result):
+    assert_p_values(result[~result.test.str.contains("verdispersion")])
+
+
+@call("stats")
+def measures(case, result):
+    close(
+        result[["loglik", "aic", "nobs", "people"]], [case.fit.loglik, case.fit.aic, case.fit.nobs, case.people.sum()]
+    )
+    if case.name == "made-up-model":
+        assert np.isnan(result.null_loglik)
+    elif case.name not in ("nested", "mixed") and not case.entry.penalised:
+        constants = {"zero": "1", "nonparallel": None}
+        null = case.refit("1", **{name: value for name, value in constants.items() if name in case.entry.options})
+        close(result.null_loglik, null.loglik)
+    if "accuracy" in result:
+        close(result.accuracy, np.trace(case.fit.confusion()) / case.people.sum())
+    assert case.observes != "amount" or "mcfadden" not in result
+
+
+# Choice models
+
+
+@call("willingness_to_pay", run=lambda fit, case: fit.willingness_to_pay("g[v]", "x"))
+def willingness_to_pay(case, result):
+    assert_delta(result, (-case.moved_coefficients["x"] / case.moved_coefficients["g[v]"]).to_numpy())
+
+
+@call("individual_coefficients")
+def individual_coefficients(case, result):
+    """By the laws of total mean and variance, up to the error of the draws."""
+    mean = np.average(result.estimate, weights=case.weights)
+    variance = np.average((result.estimate - mean) ** 2 + result.sd**2, weights=case.weights)
+    close([mean, np.sqrt(variance)], case.coef.estimate[["x", "sd[x]"]], 0.05)
+
+
+@call("check_draws", 48)
+def check_draws(case, result):
+    close(result.refitted, case.refit(draws=48).coef().estimate, 1e-4, 1e-6)
+
+
+# Words, tables, plots and files
+
+
+@call("explain", run=lambda fit, case: fit.explain().frame)
+def explain(case, result):
+    assert list(result.term) == list(case.coef.term)
+    assert not result.sentence.str.contains(r"\bnan\b|\bNone\b").any()
+    if case.name.startswith("made-up"):
+        assert not result.sentence.str.contains("odds|probability|count|in the mean").any()
+
+
+@call("describe", run=lambda fit, case: fit.describe().numbers)
+def describe(case, result):
+    weights = case.data.copies if case.variant == "weighted" else None
+    close(result.set_index("variable")["mean"]["x"], np.average(case.data.x, weights=weights))
+
+
+@call("diagnose", run=lambda fit, case: fit.diagnose().frame)
+def diagnose(case, result):
+    assert (result.verdict[0] == "ok") == (case.coef.status == "ok").all()
+    assert not result.finding.str.contains(r"\bnan\b|\bNone\b").any()
+
+
+@call("summary", run=lambda fit, case: str(fit.summary(digits=3, intervals="wald")))
+def summary(case, result):
+    row = case.coef.loc[case.slope]
+    assert f"{abs(row.estimate):.3f}" in result and f"{row.std_error:.3f}" in result and "nan" not in result
+
+
+def assert_drawn(figure, value):
+    points = [line.get_xydata() for axes in figure.axes for line in axes.lines]
+    points += [each.get_offsets() for axes in figure.axes for each in axes.collections if type(each) is PathCollection]
+    points += [each.get_position() for axes in figure.axes for each in axes.texts]
+    assert any(np.isclose(np.asarray(each, float), value).any() for each in points)
+
+
+@call("plot_coef", "x")
+def plot_coef(case, result):
+    assert_drawn(result, case.coef.estimate[case.slope])
+
+
+@call("plot_odds", "x", per={"x": 2})
+def plot_odds(case, result):
+    assert_drawn(result, np.exp(2 * case.coef.estimate[case.slope]))
+
+
+@call("plot_effects", "x", change=1)
+def plot_effects(case, result):
+    assert_drawn(result, change(case, "x + 1", "nothing")[0, -1])
+
+
+def curves(fit, case):
+    return fit.plot_predictions("x", values=[0, 1], alternative=MOVED if case.chooses else None)
+
+
+@call("plot_predictions", run=curves)
+def plot_predictions(case, result):
+    assert_drawn(result, case.fit.predictions(at={"x": {MOVED: 1} if case.chooses else 1}).estimate.iloc[-1])
+
+
+@call("plot_fit")
+def plot_fit(case, result):
+    assert all(axes.has_data() for axes in result.axes if axes.get_visible() and axes.axison)
+
+
+def written(method, name):
+    def run(fit, case):
+        getattr(fit, method)(case.folder / name)
+        return case.folder / name
+
+    return run
+
+
+@call("report", run=written("report", "report.html"))
+def report(case, result):
+    page = result.read_text("utf-8")
+    assert case.fit.formula in page and ("<svg" in page or "<img" in page)
+
+
+@call("save", run=lambda fit, case: pt.load(written("save", "again.json")(fit, case)).coef(intervals="wald"))
+def save(case, result):
+    pd.testing.assert_frame_equal(result, case.coef.reset_index(drop=True))

@@ -1,0 +1,62 @@
+"""The calls that are to be refused. Any other refusal fails, and so does an answer to one of these."""
+
+WAY_FORWARD = r" is for |\b(Use|See|see|Give|Pass|Load|Leave|Fit|Add|add|Pickle)\b|so it needs"
+"""A refusal says what to do, or which models the method is for."""
+
+_MULTINOMIAL = ("multinomial", "multinomial-firth", "multinomial-counts")
+_ORDERED = ("ordered", "partial", "adjacent", "continuation")
+_BINARY = ("logit", "logit-firth", "cloglog", "pairwise", "one-vs-rest")
+_COUNTS = ("poisson", "negbin", "zero-inflated", "zero-inflated-negbin", "hurdle", "truncated", "truncated-negbin")
+_CHOICES = ("conditional", "nested", "mixed")
+_CATEGORIES = (*_MULTINOMIAL, *_ORDERED, *_BINARY, *_CHOICES)
+
+ONLY_FOR = {
+    "classify": _CATEGORIES,
+    "classify new": _CATEGORIES,
+    "confusion": (*_CATEGORIES, "binomial"),
+    "contrasts": (*_MULTINOMIAL, *_CHOICES),
+    "rebase": (*_MULTINOMIAL, *_CHOICES),
+    "test_combine": _MULTINOMIAL,
+    "plot_odds": _MULTINOMIAL,
+    "test_iia": (*_MULTINOMIAL, "conditional"),
+    "test_parallel": _ORDERED,
+    "predict cumulative": _ORDERED,
+    "predict counts": _COUNTS,
+    "shares": _CHOICES,
+    "shares scaled": _CHOICES,
+    "elasticities": _CHOICES,
+    "willingness_to_pay": _CHOICES,
+    "test_nests": ("nested",),
+    "individual_coefficients": ("mixed",),
+    "check_draws": ("mixed",),
+}
+
+_NEED_A_DISTRIBUTION = {"residuals pearson", "residuals deviance", "residuals quantile", "simulate", "test_fit"}
+BY_MODEL = {
+    "multinomial-counts": {"residuals quantile"},
+    "made-up-family": {*_NEED_A_DISTRIBUTION, "save"},
+    "made-up-model": {
+        *_NEED_A_DISTRIBUTION,
+        *("save", "residuals response", "residuals new", "marginal_effects slope", "plot_fit"),
+    },
+}
+
+_FOR_EACH_OWN_ROW = {
+    *("predict", "predict counts", "predict cumulative", "classify", "predictions rows", "simulate"),
+    *("residuals response", "residuals pearson", "residuals deviance", "residuals quantile"),
+}
+BY_VARIANT = {
+    "clustered": {"test_fit"},
+    "streamed": _FOR_EACH_OWN_ROW,
+    "rowless": {
+        *_FOR_EACH_OWN_ROW,
+        *("predictions average", "marginal_effects slope", "marginal_effects factor", "confusion", "describe"),
+        *("shares", "shares scaled", "elasticities", "individual_coefficients", "check_draws"),
+        *("test_fit", "test_iia", "test_parallel"),
+    },
+}
+
+
+def expected_refusals(case, variant):
+    foreign = {call for call, models in ONLY_FOR.items() if case.name not in models}
+    return foreign | BY_MODEL.get(case.name, set()) | BY_VARIANT.get(variant, set())
