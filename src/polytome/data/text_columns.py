@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.api.extensions import ExtensionArray
 
 from polytome.arrays import Ints
@@ -17,6 +18,9 @@ _TEXT = pd.Index(["text"]).dtype
 
 def text_column(labels: Iterable[str | None]) -> ExtensionArray:
     """The labels, in which None becomes NaN."""
+    if isinstance(_TEXT, pd.StringDtype):
+        # In less than half the time of `pd.array`, which shows in a small fit.
+        return _TEXT.__from_arrow__(pa.array(list(labels), pa.large_string(), from_pandas=True))
     return pd.array([np.nan if label is None else label for label in labels], _TEXT)
 
 

@@ -152,6 +152,11 @@ class Matrix:
         wide = [cells.astype(np.intp) for cells in self.cells]
         return list(zip(wide, self.multipliers, self.storage.groups, strict=True))
 
+    @cached_property
+    def _dense_products(self) -> Floats:
+        """Each row's products of dense features, (n, width * width). A small table keeps them from pass to pass."""
+        return (self.dense[:, None] * self.dense).reshape(len(self.dense) ** 2, len(self)).T
+
     def times(self, coefficients: Coefficients) -> Floats:
         """X b for each row of coefficients: (E, n)."""
         product = coefficients.dense @ self.dense
@@ -166,7 +171,11 @@ class Matrix:
 
     def cross_sums(self, weights: Floats) -> Sums:
         """The sums behind X' diag(w) X for each row of weights (k, n)."""
-        sums = [_dense_cross(self.dense, weights)]
+        width, count = len(self.dense), len(weights)
+        if width <= count and width * self.dense.size < _SMALL_BLOCK:
+            sums = [(weights @ self._dense_products).reshape(count, width, width)]
+        else:
+            sums = [_dense_cross(self.dense, weights)]
         for cells, multiplier, group in self._groups:
             scaled, size = _scaled(weights, multiplier), group.shape[1]
             with_dense = _bin_products(cells, scaled, self.dense, size)

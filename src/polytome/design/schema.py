@@ -178,12 +178,11 @@ def _shapes(variables: Sequence[Expression], table: Table, states: Mapping[str, 
     if not table.rows:
         return {}
     shapes: _Shapes = {}
-    first_row = table.take(slice(1))
     for variable in variables:
-        if is_factor(variable, first_row):
+        if is_factor(variable, table):
             shapes[variable.name] = Evaluator(table, states).levels(variable)
         elif variable.column is None:
-            values = Evaluator(first_row, states).numbers(variable).value
+            values = Evaluator(table.take(slice(1)), states).numbers(variable).value
             shapes[variable.name] = len(values) if values.ndim == 2 else 0
         else:
             shapes[variable.name] = 0

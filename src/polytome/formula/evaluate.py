@@ -84,7 +84,7 @@ def call_key(call: ast.Call) -> str:
 
 def is_factor(variable: Expression, table: Table) -> bool:
     if variable.column is not None:
-        return isinstance(table[variable.column], Categorical)
+        return isinstance(table.example(variable.column), Categorical)
     return bool(_factor_argument(variable.tree)) or variable.is_condition
 
 

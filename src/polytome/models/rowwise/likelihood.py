@@ -156,6 +156,10 @@ class RowLikelihood(Likelihood, Separable):
         equations, features = self._places
         if self._count == 1:
             wide = submatrix(self.storage.collect_compactly(wide_sums), features)
+        elif self._split == self._count * self.storage.size:
+            # Every equation has every feature, so whole blocks can be moved.
+            blocks = self.storage.collect_cross(wide_sums)[self._pair_numbers]
+            wide = blocks.swapaxes(1, 2).reshape(self._split, self._split)
         else:
             cross = self.storage.collect_cross(wide_sums)
             wide = cross[self._pair_numbers[equations[:, None], equations], features[:, None], features]
