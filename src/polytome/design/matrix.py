@@ -172,6 +172,7 @@ class Matrix:
     def cross_sums(self, weights: Floats) -> Sums:
         """The sums behind X' diag(w) X for each row of weights (k, n)."""
         width, count = len(self.dense), len(weights)
+        sums: list[Floats]
         if width <= count and width * self.dense.size < _SMALL_BLOCK:
             sums = [(weights @ self._dense_products).reshape(count, width, width)]
         else:
