@@ -11,6 +11,8 @@ from reference import Floats
 
 LARGE_SHARE = 0.012
 LARGEST_COUNT = 400
+# What is lost by estimates that simulation has moved by a third of a standard error.
+SIMULATION_TOLERANCE = 0.05
 
 
 @dataclass(frozen=True)
@@ -92,6 +94,8 @@ class Design(NamedTuple):
     """From polytome's estimates to the objective's parameters."""
     concave: bool
     tolerance: float = 1e-3
+    accurate: ref.MixedLogit | None = None
+    """Where the objective only approximates an integral, the likelihood that judges both sides' estimates."""
 
 
 def _numbers(rng: np.random.Generator, shape: tuple[int, ...], skewed: bool = False) -> Floats:
@@ -214,8 +218,8 @@ def _choice_design(name: str, rows: int, rng: np.random.Generator) -> Design:
     design[3:, :, -1] = 1
     common = name, name.replace(" ", "_"), "y ~ x0 + x1", data, options
     if name == "mixed logit":
-        # polytome simulates the integral that the reference takes on a grid, so allow one standard error.
-        return Design(*common, ref.MixedLogit(y, design, turns), truth, from_table, False, tolerance=0.5)
+        rough, accurate = ref.MixedLogit(y, design, turns), ref.MixedLogit(y, design, turns, nodes=4001)
+        return Design(*common, rough, truth, from_table, False, SIMULATION_TOLERANCE, accurate)
     objective = ref.Objective(log_probability, y, design, np.zeros(eta.shape), np.ones(sets))
     return Design(*common, objective, truth, from_table, name == "conditional logit")
 

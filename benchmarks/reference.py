@@ -196,9 +196,11 @@ class MixedLogit:
     design: Floats
     """(alternatives, choices, parameters), with a last column of zeros."""
     turns: int
+    nodes: int = 61
+    """Enough to find a peak. A far value makes the integrand a step, and then its height takes many more."""
 
     def __call__(self, theta: Floats) -> tuple[float, Floats]:
-        nodes = np.linspace(-4.5, 4.5, 61)
+        nodes = np.linspace(-5, 5, self.nodes)
         x = self.design - self.design[self.y, np.arange(len(self.y))]
         utilities = (x @ theta)[..., None] + theta[-1] * x[..., :1] * nodes
         top = utilities.max(axis=0)

@@ -40,6 +40,10 @@ def reference_answer(seed: int, design: Design, cache: Path | None = None) -> An
 
 def judge(design: Design, answer: Answer) -> tuple[str, str]:
     """The verdict, and its evidence."""
+    objective = design.accurate or design.objective
+    if design.accurate:
+        top = objective(np.array(answer.theta))[0]
+        answer = answer._replace(peak=top if np.isfinite(answer.peak) else answer.peak, highest=top)
     tolerance = design.tolerance + 1e-9 * abs(answer.highest)
     try:
         with warnings.catch_warnings(action="ignore", category=pt.PolytomeWarning):
@@ -51,8 +55,8 @@ def judge(design: Design, answer: Answer) -> tuple[str, str]:
     # An infinite estimate cannot be put into the reference, and a linear model's table has no variance.
     if np.isfinite(estimates).all() and len(estimates) == len(design.truth):
         with np.errstate(all="ignore"):
-            height = design.objective(design.from_table(estimates))[0]
-        exact = "penalty" not in design.options and "draws" not in design.options
+            height = objective(design.from_table(estimates))[0]
+        exact = "penalty" not in design.options and not design.accurate
         if exact and not abs(height - fit.loglik) < tolerance:
             return MISREPORTED, f"{fit.loglik:.4f} for {height:.4f}"
     evidence = f"{height:.4f}, against a peak of {answer.peak:.4f} and at most {answer.highest:.4f}"
