@@ -15,7 +15,7 @@ from polytome.design.schema import Schema
 from polytome.design.specification import Specification
 from polytome.engine.likelihood import Chunk, Likelihood
 from polytome.engine.variance.base import Procedure
-from polytome.errors import OptionError
+from polytome.errors import OptionError, with_article
 from polytome.linalg.forms import Forms
 from polytome.models.diagnostics.base import Diagnostics
 from polytome.models.fitted import Fitted, Sample
@@ -82,7 +82,7 @@ class Model(ABC):
             raise self.refusal(method, whose)
 
     def refusal(self, method: str, whose: str) -> OptionError:
-        return OptionError(f"{method} is for {whose}, and this is a {self.specification.model} model.")
+        return OptionError(f"{method} is for {whose}, and this is {with_article(self.specification.model)} model.")
 
     # Its rows
 
@@ -114,7 +114,7 @@ class Model(ABC):
         self, fitted: Fitted[Self], kind: str = "response", counts: int | Iterable[int] | None = None
     ) -> Predictor:
         """What gives a `kind` of prediction, or the probabilities of `counts`, on any rows."""
-        raise OptionError(f"A {self.specification.model} model gives no predictions.")
+        raise OptionError(f"This {self.specification.model} model gives no predictions.")
 
     # Its likelihood
 

@@ -74,9 +74,9 @@ class InputRows:
         values = np.full((max(len(outcome.variables), 1 + outcome.grouped), len(self.index)), np.nan)
         # Not in blocks, so that the draws do not depend on the threads.
         for table, places in self.parts:
-            predictions = self.predictor.predict(table)
             # Under separation, linear predictors are infinite.
             with np.errstate(all="ignore"):
+                predictions = self.predictor.predict(table)
                 drawn = predictions.simulate(rng)
             # Theta would give a row with no prediction an arbitrary distribution, or an impossible one.
             values[:, places] = np.where(np.isnan(predictions.values).any(axis=0), np.nan, drawn)
