@@ -21,7 +21,7 @@ def squeezed(text):
 @every_page
 @pytest.mark.filterwarnings("ignore::polytome.PolytomeWarning")
 def test_examples_run_and_print_what_is_shown(page, tmp_path, monkeypatch, capsys):
-    """An `output` block holds lines that the example before it prints. `...` stands for lines left out."""
+    """An `output` block holds lines that the example before it prints, in order. `...` stands for others."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     namespace, printed = {"__name__": "__main__"}, ""
@@ -36,8 +36,11 @@ def test_examples_run_and_print_what_is_shown(page, tmp_path, monkeypatch, capsy
             assert done.returncode == 0, f"{block['code']}\n{done.stderr}"
             printed = done.stdout
         elif block["language"] == "output":
-            for line in block["code"].splitlines():
-                assert line.strip() == "..." or squeezed(line) in squeezed(printed)
+            rest = squeezed(printed)
+            for line in map(squeezed, block["code"].splitlines()):
+                if line not in ("", "..."):
+                    assert line in rest
+                    rest = rest.partition(line)[2]
 
 
 @every_page

@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
+from catalogue import MODELS
 from chunks.cases import CASES, ROWS, as_dask, assert_same, cut, fit_case, in_memory, is_streamed, survey, write_parts
 from hypothesis import HealthCheck, Phase, example, given, settings
 from hypothesis import strategies as st
@@ -39,8 +40,16 @@ def test_small_files_are_loaded(files, name, cuts, kind):
     assert_same(fit, in_memory(name))
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", MODELS)
 def test_every_model_on_a_cluster(name, client):
+    entry = MODELS[name]
+    data = entry.data()
+    first_of_a_set = (data.set == 100).argmax() if "set" in data else 100
+    assert_same(entry.fit(as_dask(cut(data, [0, first_of_a_set]))), entry.fit(data))
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_awkward_data_and_options_on_a_cluster(name, client):
     assert_same(fit_case(name, as_dask(cut(survey(), [0, 250]))), in_memory(name))
 
 

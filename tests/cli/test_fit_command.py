@@ -6,6 +6,7 @@ import shlex
 from pathlib import Path
 from typing import Annotated
 
+import catalogue
 import numpy as np
 import pandas as pd
 import pytest
@@ -32,14 +33,24 @@ def flags(options):
             yield f"{flag}={','.join(value) if isinstance(value, list) else value}"
 
 
-@pytest.mark.parametrize("case", CASES)
-def test_every_model(cli, case):
-    model, formula, options = CASES[case]
-    data_of(case).to_parquet("data.parquet")
-    found = cli(shlex.join(["fit", model, formula, "data.parquet", *flags(options), "--format", "csv"])).frame
-    expected = fit_of(case).coef()
+def assert_command_gives(cli, fit, model, data, options):
+    data.to_parquet("data.parquet")
+    found = cli(shlex.join(["fit", model, fit.formula, "data.parquet", *flags(options), "--format", "csv"])).frame
+    expected = fit.coef()
     numbers = ["estimate", "std_error", "p_value", "conf_low"]
     np.testing.assert_allclose(found[numbers].tail(len(expected)), expected[numbers], rtol=1e-12)
+
+
+@pytest.mark.parametrize("name", catalogue.MODELS)
+def test_every_model(cli, name):
+    entry = catalogue.MODELS[name]
+    assert_command_gives(cli, entry.fit(entry.data()), entry.function.__name__, entry.data(), entry.options)
+
+
+@pytest.mark.parametrize("case", [case for case, (_, _, options) in CASES.items() if options])
+def test_the_options_of_the_kept_models(cli, case):
+    model, _, options = CASES[case]
+    assert_command_gives(cli, fit_of(case), model, data_of(case), options)
 
 
 def test_a_new_model_function_appears(cli, monkeypatch):

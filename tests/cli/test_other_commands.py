@@ -1,6 +1,8 @@
 """The commands that use a saved model, and `describe` and `demo`."""
 
 import json
+import re
+import shlex
 from pathlib import Path
 
 import numpy as np
@@ -154,5 +156,12 @@ def test_the_steps_that_the_demo_suggests_work(cli, dataset):
 @pytest.mark.parametrize(
     "command", ["", "demo", "describe", "fit", "fit hurdle", "effects", "test", "predict", "table"]
 )
-def test_help_has_examples(cli, command):
-    assert "For example" in cli(f"{command} --help").out
+def test_help_has_examples_whose_flags_exist(cli, command, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "200")
+    examples = re.findall(r"^ *polytome (.*)", cli(f"{command} --help").out.partition("For example")[2], re.M)
+    assert any(example.startswith(command) for example in examples)
+    for example in examples:
+        words = shlex.split(example)
+        own_help = cli(" ".join([*words[: 2 if words[0] == "fit" else 1], "--help"]))
+        flags = set(re.findall(r"--[\w-]+", re.sub(r"(?m)^ *polytome .*", "", own_help.out)))
+        assert own_help.status == 0 and {word for word in words if word.startswith("--")} <= flags

@@ -6,26 +6,28 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
+from catalogue import MODELS, ROW_MODELS
 
-import polytome as pt
 from polytome.storage.summaries import summarised
 
-MODELS = {
-    "multinomial": ("multinomial", "kind", {"base": "b"}),
-    "grouped": ("multinomial", "n0 + n1 + n2", {}),
-    "cumulative": ("ordered", "grade", {"link": "probit"}),
-    "partial": ("ordered", "grade", {"nonparallel": ["z"]}),
-    "adjacent": ("ordered", "grade", {"family": "adjacent"}),
-    "continuation": ("ordered", "grade", {"family": "continuation", "link": "cloglog"}),
-    "binary": ("binary", "event", {"link": "cauchit", "cluster": "site"}),
-    "firth": ("binary", "event", {"penalty": "firth"}),
-    "binomial": ("binomial", "n0", {"trials": "trials", "weights": "w", "weight_type": "frequency"}),
-    "poisson": ("poisson", "count", {"exposure": "time"}),
-    "negbin": ("negbin", "count", {"weights": "w", "weight_type": "sampling"}),
-    "hurdle": ("hurdle", "count", {"dist": "negbin", "zero": "z + g"}),
-    "zero_inflated": ("zero_inflated", "count", {"dist": "poisson", "zero": "z", "offset": "shift"}),
-    "linear": ("linear", "score", {"weights": "w", "weight_type": "analytic"}),
+NAMES = [name for name in ROW_MODELS if name != "pairwise"]
+"""Those that predict every row."""
+OPTIONS = {
+    "multinomial": {"base": "b"},
+    "ordered": {"link": "probit"},
+    "partial": {"nonparallel": ["z"], "link": "logit"},
+    "continuation": {"link": "cloglog"},
+    "cloglog": {"cluster": "site"},
+    "logit": {"link": "cauchit", "cluster": "site"},
+    "multinomial-firth": {"base": "c"},
+    "binomial": {"link": "logit", "weights": "w", "weight_type": "frequency"},
+    "poisson": {"exposure": "time"},
+    "negbin": {"weights": "w", "weight_type": "sampling"},
+    "hurdle": {"zero": "z + g"},
+    "zero-inflated": {"zero": "z", "offset": "shift"},
+    "linear": {"weights": "w", "weight_type": "analytic"},
 }
+"""Beyond the catalogue's, so that effects meet every kind of weight, offset and error."""
 
 
 @cache
@@ -50,19 +52,20 @@ def simulated(rows=900):
     odds = np.exp(np.outer(eta, [0, 1, -0.5]))
     shares = odds / odds.sum(axis=1, keepdims=True)
     frame[["n0", "n1", "n2"]] = rng.multinomial(frame.trials, shares)
-    return frame.assign(
+    frame = frame.assign(
         kind=np.array(["a", "b", "c"])[rng.multinomial(1, shares).argmax(axis=1)],
         grade=np.digitize(eta + rng.logistic(size=rows), [-1, 0.3, 1.5]) + 1,
         event=(eta + rng.logistic(size=rows) > 0).astype(int),
         count=rng.poisson(np.exp(eta + 0.7) * rng.gamma(3, 1 / 3, rows)) * (rng.random(rows) > 0.25),
         score=eta + rng.normal(size=rows),
     )
+    positive = frame["count"].where(frame["count"] > 0, rng.choice(frame["count"][frame["count"] > 0], rows))
+    return frame.assign(rank=frame.grade, wins=frame.n0, padded=frame["count"], positive=positive)
 
 
 @cache
 def fitted(name, right="x + z + d + g + h"):
-    model, left, options = MODELS[name]
-    return getattr(pt, model)(f"{left} ~ {right}", simulated(), **options)
+    return MODELS[name].fit(simulated(), right, **OPTIONS.get(name, {}))
 
 
 @pytest.fixture
@@ -70,7 +73,7 @@ def frame():
     return simulated().copy()
 
 
-@pytest.fixture(params=MODELS)
+@pytest.fixture(params=NAMES)
 def name(request):
     return request.param
 
@@ -83,9 +86,9 @@ def fit_of():
 @pytest.fixture
 def people(name):
     """What each row counts for in an average."""
-    frame, options = simulated(), MODELS[name][2]
+    frame, options = simulated(), OPTIONS.get(name, {})
     weights = frame.w if "weights" in options else np.ones(len(frame))
-    return np.asarray(weights * (frame.trials if name in ("grouped", "binomial") else 1), float)
+    return np.asarray(weights * (frame.trials if name in ("multinomial-counts", "binomial") else 1), float)
 
 
 @pytest.fixture

@@ -61,7 +61,7 @@ def test_against_statsmodels(frame):
 
 
 def test_discrete_changes(frame, fit_of, assert_delta):
-    fit = fit_of("cumulative")
+    fit = fit_of("ordered")
     table = fit.marginal_effects(change={"x": "sd", "z": (-1, 2.5), "d": "unit", "g": ("r", "q")})
     assert table.level.unique().tolist() == ["+sd", "-1 to 2.5", "1", "r to q", "v"]
 

@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
+from catalogue import MODELS
 from scipy import stats
 from scipy.special import expit
 
@@ -30,7 +31,7 @@ def test_errors_of_rows_and_intervals_in_range(frame, name, fit_of, assert_delta
     assert (far.conf_low <= far.estimate).all() and (far.estimate <= far.conf_high).all()
     if name != "linear":
         assert (far.conf_low >= 0).all()
-    if fit.outcomes or name in ("binary", "binomial"):
+    if fit.outcomes or MODELS[name].observes in ("event", "successes"):
         assert (far.conf_high <= 1).all()
 
 
@@ -119,7 +120,7 @@ def test_cumulative_probabilities_and_expectation(frame, fit_of, assert_delta):
     assert_delta(fit.predictions(at={}, kind="expectation"), fit, lambda fit: fit.predict().mean() @ np.arange(1, 5))
 
 
-@pytest.mark.parametrize("name", ["poisson", "negbin", "hurdle", "zero_inflated"])
+@pytest.mark.parametrize("name", ["poisson", "negbin", "hurdle", "zero-inflated"])
 def test_count_probabilities(frame, name, fit_of, assert_delta):
     fit, rows = fit_of(name), frame.head(3)
     chances = fit.predict(rows, counts=range(900))
@@ -162,11 +163,9 @@ def test_bad_requests(fit_of, options, message):
 
 
 def test_values_in_at_keep_their_type(fit_of):
-    found = fit_of("binary").predictions(at={"x": [2, 3], "z": [1, 1.5]})
+    found = fit_of("logit").predictions(at={"x": [2, 3], "z": [1, 1.5]})
     assert (found.x.dtype.kind, found.z.dtype.kind) == ("i", "f")
-    assert (
-        found.estimate.tolist() == fit_of("binary").predictions(at={"x": [2.0, 3.0], "z": [1, 1.5]}).estimate.tolist()
-    )
+    assert found.estimate.tolist() == fit_of("logit").predictions(at={"x": [2.0, 3.0], "z": [1, 1.5]}).estimate.tolist()
 
 
 def test_the_scores_that_a_refusal_suggests_give_the_expectation(frame):

@@ -27,14 +27,14 @@ def test_against_statsmodels(frame, model, left, options, peer_left, family):
     np.testing.assert_allclose(fit.residuals("deviance"), peer.resid_deviance, atol=1e-6)
 
 
-@pytest.mark.parametrize("name", ["multinomial", "cumulative", "continuation"])
+@pytest.mark.parametrize("name", ["multinomial", "ordered", "continuation"])
 def test_squared_deviance_residuals_add_up(name, fit_of):
     fit = fit_of(name)
     assert (fit.residuals("deviance") ** 2).sum() == pytest.approx(-2 * fit.loglik)
     np.testing.assert_allclose(fit.residuals().sum(axis=1), 0, atol=1e-12)
 
 
-@pytest.mark.parametrize("name", ["hurdle", "zero_inflated", "negbin"])
+@pytest.mark.parametrize("name", ["hurdle", "zero-inflated", "negbin"])
 def test_counts_against_their_own_probabilities(frame, name, fit_of):
     fit, counts, y = fit_of(name), np.arange(900), frame["count"].to_numpy()
     chances, rows = fit.predict(counts=counts).to_numpy(), np.arange(len(frame))
@@ -56,7 +56,7 @@ def test_simulated_outcomes_follow_the_model(frame, name, fit_of):
     fit = fit_of(name)
     drawn = fit.simulate(seed=2)
     assert drawn.equals(fit.simulate(seed=2)) and not drawn.equals(fit.simulate(seed=3))
-    if name == "grouped":
+    if name == "multinomial-counts":
         assert (drawn.sum(axis=1) == frame.trials).all()
         assert (fit.residuals("pearson", data=frame.assign(**drawn)) ** 2).sum(axis=1).mean() == pytest.approx(
             2, abs=0.2
@@ -73,7 +73,7 @@ def test_a_count_family_needs_no_tails_of_its_own():
 
 def test_refusals(fit_of):
     with pytest.raises(pt.PolytomeError, match="no quantile residual"):
-        fit_of("grouped").residuals("quantile")
+        fit_of("multinomial-counts").residuals("quantile")
     with pytest.raises(pt.PolytomeError, match="'studentised' is not available"):
         fit_of("linear").residuals("studentised")
     with pytest.raises(pt.PolytomeError, match="no categories"):

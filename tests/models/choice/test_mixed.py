@@ -4,6 +4,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+import xlogit
 from models.choice.markets import LONG, fit_model, jacobian, market, same_fit, values
 from scipy.special import logsumexp
 
@@ -59,7 +60,6 @@ def test_allowing_correlations_never_fits_worse():
 
 
 def test_agrees_with_xlogit_within_simulation_error():
-    xlogit = pytest.importorskip("xlogit")
     data = panel(np.random.default_rng(3).normal([1, -0.5], [0.8, 1.0], (150, 2)))
     peer, names = xlogit.MixedLogit(), ["x0", "x1"]
     arrays = data[names], data.chosen, names, data.alt, data.index // 3, dict.fromkeys(names, "n")

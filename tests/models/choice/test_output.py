@@ -44,4 +44,4 @@ def test_the_report_has_every_section(fits, tmp_path):
     fits[2].report(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "Simulation error" in page
-    assert "not available" not in page
+    assert 'class="absent"' not in page
