@@ -1,10 +1,11 @@
-"""The multinomial logit."""
+"""The multinomial logit and probit."""
 
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
+from scipy import special
 
 from polytome.arrays import Array, Floats
 from polytome.families.assumptions import BEND_THE_CURVE, ROBUST_ERRORS, Assumption, Assumptions, Remedy
@@ -20,6 +21,8 @@ from polytome.families.base import (
     log_arrangements,
     never_empty,
 )
+from polytome.families.links import LINKS
+from polytome.families.normal_race import log_chance
 from polytome.families.scales import Scale, Subject
 
 # Above this probability, one minus it has lost more than six digits.
@@ -41,21 +44,29 @@ def _complements(shares: Floats) -> Floats:
     return complements
 
 
+def _softmax_information(shares: Floats) -> Floats:
+    """diag(p) - p p' without outcome 0, packed row by row."""
+    packed = np.empty((len(shares) * (len(shares) - 1) // 2, shares.shape[1]))
+    complements = _complements(shares)
+    row = 0
+    for a in range(1, len(shares)):
+        np.multiply(shares[a], complements[a], out=packed[row])
+        np.multiply(shares[a + 1 :], -shares[a], out=packed[row + 1 : row + len(shares) - a])
+        row += len(shares) - a
+    return packed
+
+
 @dataclass(frozen=True)
-class Multinomial(Family):
-    """Unordered outcomes 0, ..., K - 1 with log(P(Y = k) / P(Y = 0)) = eta[k - 1].
+class Nominal(Family):
+    """Unordered outcomes 0, ..., K - 1, of which the one with the highest utility plus error happens.
 
-    So the probabilities are the softmax of 0 and the predictors. `y` holds codes (n,) or counts (K, n).
-
+    Outcome 0 has a utility of zero, and the predictors are those of the others. `y` holds codes (n,) or counts (K, n).
     After `limit`, `eta` has a row for outcome 0 too, since that outcome can become impossible like any other.
     """
 
-    response_form: ClassVar[ResponseForm | None] = "softmax"
+    link: ClassVar[str]
+    """It names the distribution of the errors, which is log-concave."""
     labels: tuple[str, ...]
-
-    @property
-    def title(self) -> str:
-        return "Multinomial logit"
 
     @cached_property
     def predictors(self) -> tuple[Predictor, ...]:
@@ -67,10 +78,62 @@ class Multinomial(Family):
 
     @property
     def offers(self) -> frozenset[str]:
-        return frozenset({"contrasts", "rebase", "plot_odds", "test_combine", "test_iia"})
+        return frozenset({"contrasts", "rebase", "test_combine"})
+
+    @property
+    def concave(self) -> bool:
+        return True
 
     def _utilities(self, eta: Floats) -> Floats:
         return eta if len(eta) == len(self.labels) else np.concatenate([np.zeros((1, eta.shape[1])), eta])
+
+    def constant(self, y: Array) -> Floats | None:
+        return log_arrangements(y)
+
+    def tally(self, y: Array, weights: Floats | None) -> Floats:
+        return count_categories(y, weights, len(self.labels))
+
+    def nesting(self, smaller: Family) -> Nesting | None:
+        """The order of the outcomes, and so the first, may differ."""
+        if not isinstance(smaller, Nominal) or smaller.link != self.link or set(smaller.labels) != set(self.labels):
+            return None
+        places = [smaller.labels.index(label) for label in self.labels]
+        utilities = np.eye(len(places))[places, 1:]
+        return Nesting(utilities[1:] - utilities[0])
+
+    def recession_signs(self, y: Array, eta: Floats) -> Floats:
+        absent = np.arange(len(self.labels))[:, None] != y if y.ndim == 1 else y == 0
+        return -absent.astype(float)
+
+    def linear_indices(self, y: Array, eta: Floats) -> Floats:
+        """Each outcome's utility, less that of an outcome that the row has."""
+        utilities = self._utilities(eta)
+        return utilities - utilities[y if y.ndim == 1 else y.argmax(axis=0), np.arange(eta.shape[1])]
+
+    def stand_in_outcome(self, direction: Floats) -> Array:
+        return self._utilities(direction).argmax(axis=0)
+
+    def limit(self, eta: Floats, divergence: Array) -> Floats:
+        return np.where(divergence == 0, self._utilities(eta), -np.inf)
+
+    def index_gram(self, y: Array, held: Array) -> Floats:
+        return _softmax_information(held / held.sum(axis=0))
+
+
+@dataclass(frozen=True)
+class Multinomial(Nominal):
+    """The logit: log(P(Y = k) / P(Y = 0)) = eta[k - 1], so the probabilities are the softmax of the utilities."""
+
+    link: ClassVar[str] = "logit"
+    response_form: ClassVar[ResponseForm | None] = "softmax"
+
+    @property
+    def title(self) -> str:
+        return "Multinomial logit"
+
+    @property
+    def offers(self) -> frozenset[str]:
+        return super().offers | {"plot_odds", "test_iia"}
 
     def _softmax(self, eta: Floats) -> tuple[Floats, Floats, Floats | None]:
         """Probabilities, the sum that normalised them and, if exp needed it, the utilities less their maximum."""
@@ -87,10 +150,6 @@ class Multinomial(Family):
         shares *= 1 / total
         return shares, total, shifted
 
-    @property
-    def concave(self) -> bool:
-        return True
-
     def terms(self, y: Array, eta: Floats, information: bool = True) -> Terms:
         shares, total, shifted = self._softmax(eta)
         if y.ndim == 1:
@@ -101,30 +160,13 @@ class Multinomial(Family):
             first.reshape(-1)[chosen] = 1 - chosen_share
             if chosen_share.max(initial=0.0) > NEARLY_SURE:
                 first.reshape(-1)[chosen] = _complements(shares).take(chosen)
-            return Terms(value, first[1:], self._information(shares) if information else NOT_COMPUTED)
+            return Terms(value, first[1:], _softmax_information(shares) if information else NOT_COMPUTED)
         logs = np.log(shares) if shifted is None else np.where(y > 0, shifted - np.log(total), 0.0)
         people = y.sum(axis=0)
         # y - people * p, in a form that keeps its digits where p is nearly one.
         first = y * _complements(shares) - (people - y) * shares
-        curvature = self._information(shares) * people if information else NOT_COMPUTED
+        curvature = _softmax_information(shares) * people if information else NOT_COMPUTED
         return Terms((y * logs).sum(axis=0), first[1:], curvature)
-
-    def _information(self, shares: Floats) -> Floats:
-        """diag(p) - p p' without outcome 0, packed row by row."""
-        packed = np.empty((len(self.pairs[0]), shares.shape[1]))
-        complements = _complements(shares)
-        row = 0
-        for a in range(1, len(shares)):
-            np.multiply(shares[a], complements[a], out=packed[row])
-            np.multiply(shares[a + 1 :], -shares[a], out=packed[row + 1 : row + len(shares) - a])
-            row += len(shares) - a
-        return packed
-
-    def constant(self, y: Array) -> Floats | None:
-        return log_arrangements(y)
-
-    def tally(self, y: Array, weights: Floats | None) -> Floats:
-        return count_categories(y, weights, len(self.labels))
 
     def start(self, tally: Floats) -> Floats:
         logs = np.log(never_empty(tally))
@@ -155,14 +197,6 @@ class Multinomial(Family):
         score = 0.5 * shares * (spread - (shares * spread).sum(axis=0))
         return score if y.ndim == 1 else score * y.sum(axis=0)
 
-    def nesting(self, smaller: Family) -> Nesting | None:
-        """The order of the outcomes, and so the first, may differ."""
-        if not isinstance(smaller, Multinomial) or set(smaller.labels) != set(self.labels):
-            return None
-        places = [smaller.labels.index(label) for label in self.labels]
-        utilities = np.eye(len(places))[places, 1:]
-        return Nesting(utilities[1:] - utilities[0])
-
     @property
     def assumptions(self) -> Assumptions:
         merge = Remedy("Look for missing terms first. Then merge outcomes that are alike, or use `nested_logit`.")
@@ -179,20 +213,56 @@ class Multinomial(Family):
     def ratio_name(self) -> str | None:
         return "Relative-risk ratio"
 
-    def recession_signs(self, y: Array, eta: Floats) -> Floats:
-        absent = np.arange(len(self.labels))[:, None] != y if y.ndim == 1 else y == 0
-        return -absent.astype(float)
 
-    def linear_indices(self, y: Array, eta: Floats) -> Floats:
-        """Each outcome's utility, less that of an outcome that the row has."""
+@dataclass(frozen=True)
+class MultinomialProbit(Nominal):
+    """The errors are independent and standard normal, so that the difference of two has a variance of 2."""
+
+    link: ClassVar[str] = "probit"
+
+    @property
+    def title(self) -> str:
+        return "Multinomial probit"
+
+    @property
+    def facts(self) -> dict[str, str]:
+        return {"Utilities": "independent standard normal errors"}
+
+    def _log_probability(self, outcome: int, utilities: Floats, information: bool) -> Terms:
+        value, first, second = log_chance(outcome, utilities, information)
+        return Terms(value, first[1:], second[1:, 1:][self.pairs] if information else NOT_COMPUTED)
+
+    def terms(self, y: Array, eta: Floats, information: bool = True) -> Terms:
+        utilities, size = self._utilities(eta), eta.shape[1]
+        second = np.zeros((len(self.pairs[0]), size)) if information else NOT_COMPUTED
+        total = Terms(np.zeros(size), np.zeros((len(self.predictors), size)), second)
+        for outcome in range(len(self.labels)):
+            rows = np.flatnonzero(y == outcome if y.ndim == 1 else y[outcome])
+            terms = self._log_probability(outcome, utilities.take(rows, axis=1), information)
+            for sums, part in zip(total, terms if information else terms[:2], strict=False):
+                if y.ndim == 1:
+                    sums[..., rows] = part
+                else:
+                    sums[..., rows] += part * y[outcome, rows]
+        return total
+
+    def log_responses(self, eta: Floats, information: bool) -> list[Terms]:
         utilities = self._utilities(eta)
-        return utilities - utilities[y if y.ndim == 1 else y.argmax(axis=0), np.arange(eta.shape[1])]
+        return [self._log_probability(outcome, utilities, information) for outcome in range(len(self.labels))]
 
-    def stand_in_outcome(self, direction: Floats) -> Array:
-        return self._utilities(direction).argmax(axis=0)
+    def start(self, tally: Floats) -> Floats:
+        """Each outcome as if it had only the commonest to beat."""
+        counts = never_empty(tally)
+        utilities: Floats = np.sqrt(2) * special.ndtri(counts / (counts + counts.max()))
+        return utilities[1:] - utilities[0]
 
-    def limit(self, eta: Floats, divergence: Array) -> Floats:
-        return np.where(divergence == 0, self._utilities(eta), -np.inf)
+    @property
+    def assumptions(self) -> Assumptions:
+        return {Assumption.INDEPENDENT_PEOPLE: ROBUST_ERRORS, Assumption.CALIBRATED_SHARES: BEND_THE_CURVE}
 
-    def index_gram(self, y: Array, held: Array) -> Floats:
-        return self._information(held / held.sum(axis=0))
+    def scale(self, equation: str | None, subject: Subject) -> Scale:
+        return Scale(f"the latent propensity for {subject.name} to be {equation!r} rather than {subject.base!r}")
+
+    @property
+    def safe_step(self) -> float:
+        return LINKS[self.link].safe_step
