@@ -38,6 +38,10 @@ _BFGS_MEMORY = 20
 _STAGNANT = 0.9
 # What the first quasi-Newton step is expected to leave of the distance, when its information comes from a sample.
 _FIRST_CONTRACTION = 0.1
+# Information that costs fewer gradient passes than this follows every guessed step, and any that may be the last.
+_CHEAP_INFORMATION = 1.2
+# A Newton step typically leaves this share of its length squared.
+_NEWTON_CONSTANT = 0.1
 _MOST_BACKTRACKS = 60
 # A sum of log-probabilities is right to about this share of itself.
 _ROUNDING = 1e-13
@@ -197,6 +201,8 @@ class _Progress(NamedTuple):
         share_left = min(margin * self.contraction, 1.0)
         if share_left * self.length < step_tolerance or share_left * self.decrement < _DECREMENT_TOLERANCE:
             return True
+        if cost < _CHEAP_INFORMATION:
+            return not self.exact or _NEWTON_CONSTANT * self.length**2 < step_tolerance
         if self.exact or np.isinf(self.last_decrement):
             return False
         # A fresh information about halves the passes that are left, so it pays if they exceed twice its cost.

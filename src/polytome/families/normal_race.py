@@ -47,11 +47,11 @@ class Chance(NamedTuple):
 
 
 def node_count(runners: int) -> int:
-    """Enough for an error below 1e-10 in the logarithm and its slopes, as measured for 2 to 100 runners.
+    """Enough for an error below 2e-10 in the logarithm and its slopes, as measured for 2 to 100 runners.
 
     Each rival adds up to one to the curvature, so the integrand's steepest side narrows as one over the square root.
     """
-    return max(24, math.ceil(10.5 * math.sqrt(runners)))
+    return max(22, math.ceil(11 * math.sqrt(runners) - 3))
 
 
 def log_chance(winner: int, means: Floats, information: bool) -> Chance:
@@ -106,11 +106,14 @@ def _from_leads(leads: Floats, information: bool) -> Chance:
         part = slice(start, start + batch)
         errors = centre[part] + spread[part] * nodes
         logs, hazards = _log_cdf(errors + leads[:, None, part])
-        heights = logs.sum(axis=0) + log_weights - 0.5 * errors * errors
+        heights = logs.sum(axis=0)
+        heights += log_weights
+        heights -= 0.5 * errors * errors
         highest = heights.max(axis=0)
-        shares = np.exp(heights - highest)
+        heights -= highest
+        shares = np.exp(heights, out=heights)
         total = shares.sum(axis=0)
-        shares /= total
+        shares *= 1 / total
         value[part] += highest + np.log(total)
         # Derivatives of the logarithm are moments of the hazards phi / Phi, with the integrand as their distribution.
         means = np.einsum("jqn,qn->jn", hazards, shares)
@@ -149,7 +152,7 @@ def _peak(leads: Floats) -> tuple[Floats, Floats]:
     The slope of its logarithm is convex, so Newton's method rises to the mode from any start below it.
     """
     mode = np.maximum(-leads.min(axis=0) / 2, 0.0)
-    for _ in range(len(leads).bit_length()):
+    for _ in range((len(leads) + 2).bit_length() - 1):
         places = mode + leads
         hazards = _log_cdf(places)[1]
         curvature = 1 + (hazards * (hazards + places)).sum(axis=0)
@@ -159,33 +162,30 @@ def _peak(leads: Floats) -> tuple[Floats, Floats]:
 
 @cache
 def _cubics() -> Floats:
-    """(points, 4): the Taylor coefficients of log Phi at each point of the grid."""
+    """(points, 4): the Taylor polynomial of log Phi about each point of the grid, in rising powers of z itself."""
     z = np.arange(-_GRID_END * _GRID_POINTS, _GRID_END * _GRID_POINTS + 1) / _GRID_POINTS
     value, hazard, bend = LINKS["probit"].log_cdf(z, True)
-    third = bend * (z + 2 * hazard) - hazard
-    cubics = np.column_stack([value, hazard, -bend / 2, third / 6])
+    second, third = -bend / 2, (bend * (z + 2 * hazard) - hazard) / 6
+    constant = value - z * (hazard - z * (second - z * third))
+    cubics = np.column_stack([constant, hazard - z * (2 * second - 3 * z * third), second - 3 * z * third, third])
     cubics[-1] = 0.0
     return cubics
 
 
 def _log_cdf(z: Floats) -> tuple[Floats, Floats]:
     """log Phi(z), and its slope phi(z) / Phi(z)."""
-    offset = z * _GRID_POINTS
-    nearest = np.rint(offset)
-    offset -= nearest
-    offset *= 1 / _GRID_POINTS
-    points = nearest.astype(np.intp)
-    points += _GRID_END * _GRID_POINTS
-    cubic = _cubics().take(points, axis=0, mode="clip")
+    places = z * _GRID_POINTS
+    places += _GRID_END * _GRID_POINTS + 0.5
+    cubic = _cubics().take(places.astype(np.intp), axis=0, mode="clip")
     # Horner's rule, for the cubic and its derivative together.
-    slope = cubic[..., 3] * offset
-    value = np.add(slope, cubic[..., 2], out=nearest)
+    slope = np.multiply(cubic[..., 3], z, out=places)
+    value = slope + cubic[..., 2]
     slope += value
-    slope *= offset
-    value *= offset
+    slope *= z
+    value *= z
     value += cubic[..., 1]
     slope += value
-    value *= offset
+    value *= z
     value += cubic[..., 0]
     if z.min(initial=0.0) < -_GRID_END:
         below = z < -_GRID_END

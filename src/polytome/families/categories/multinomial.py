@@ -8,6 +8,7 @@ import numpy as np
 from scipy import special
 
 from polytome.arrays import Array, Floats
+from polytome.errors import LimitError
 from polytome.families.assumptions import BEND_THE_CURVE, ROBUST_ERRORS, Assumption, Assumptions, Remedy
 from polytome.families.base import (
     NOT_COMPUTED,
@@ -29,6 +30,8 @@ from polytome.families.scales import Scale, Subject
 NEARLY_SURE = 1 - 1e-6
 # Within this of zero, no exponential and no ratio of two leaves the range of a float.
 _SAFE_UTILITY = 300
+# The quadrature's error was measured up to here. The work for each row grows faster than the square of the outcomes.
+MOST_PROBIT_OUTCOMES = 100
 
 
 def _complements(shares: Floats) -> Floats:
@@ -219,6 +222,13 @@ class MultinomialProbit(Nominal):
     """The errors are independent and standard normal, so that the difference of two has a variance of 2."""
 
     link: ClassVar[str] = "probit"
+
+    def __post_init__(self) -> None:
+        if len(self.labels) > MOST_PROBIT_OUTCOMES:
+            raise LimitError(
+                f"The outcome has {len(self.labels):,} categories, and the limit for link='probit' is "
+                f"{MOST_PROBIT_OUTCOMES}. Merge some with `recode`, or use link='logit'."
+            )
 
     @property
     def title(self) -> str:
