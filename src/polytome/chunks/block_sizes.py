@@ -16,3 +16,5 @@ JACOBIAN_NUMBERS = 300_000
 """Predictions with their Jacobians."""
 BATCH_NUMBERS = 400_000
 """Small problems that are worked on side by side, such as bootstrap replications or dense linear forms."""
+ROWS_WORTH_THREADS = 50_000
+"""From this length on, the columns of a file are converted side by side."""

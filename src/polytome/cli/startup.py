@@ -1,7 +1,8 @@
 """A quick start: modules that most commands never use are loaded on first use.
 
 Only the command line does this, since it has the process to itself. It holds for a module that is imported whole, as
-in `from polytome.storage import saving`, and ends when a name is taken from it.
+in `from polytome.storage import saving`, and ends when a name is taken from it. A module's first use has to be
+on the main thread, since before Python 3.12.3 two threads could load it at once.
 """
 
 import importlib.util
@@ -34,7 +35,7 @@ DEFERRED = (
     "polytome.storage.pickling",
     "polytome.storage.saving",
 )
-"""Together they would add a tenth to the time of a small fit."""
+"""Together they would add a sixth to the time of a small fit, half of it for NumPy's two."""
 
 
 def defer_imports() -> None:

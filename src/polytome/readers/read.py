@@ -8,6 +8,8 @@ import pyarrow as pa
 from pandas.api.extensions import ExtensionArray
 
 from polytome.arrays import Array
+from polytome.chunks.block_sizes import ROWS_WORTH_THREADS
+from polytome.chunks.threads import map_ahead
 from polytome.data.columns import Categorical, Column, Numeric
 from polytome.data.convert import LARGEST_EXACT_FLOAT
 from polytome.data.labels import NOTES, VALUE_LABELS, VARIABLE_LABELS, value_labels_of
@@ -32,7 +34,9 @@ def read_frame(source: FileSource, columns: Sequence[str] | None = None) -> pd.D
 
 def frame_of(names: Sequence[str], fields: Sequence[Field], rows: int, notes: Sequence[str] = ()) -> pd.DataFrame:
     """The frame that gives these fields back when it is fitted. `notes` are about all of them."""
-    arrays = {place: _to_pandas(field.content) for place, field in enumerate(fields)}
+    contents = [field.content for field in fields]
+    converted = map(_to_pandas, contents) if rows < ROWS_WORTH_THREADS else map_ahead(_to_pandas, contents)
+    arrays = dict(enumerate(converted))
     frame = pd.DataFrame(arrays, index=pd.RangeIndex(rows), copy=len(arrays) > _SEPARATE_COLUMNS)
     frame.columns = list(names)
     for name, field in zip(names, fields, strict=True):

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from polytome.chunks.block_sizes import ROWS_WORTH_THREADS
 from polytome.chunks.threads import map_ahead
 from polytome.data.columns import Numeric, Table
 from polytome.data.convert import LARGEST_EXACT_FLOAT
@@ -25,7 +26,6 @@ from polytome.readers.formats.delimited.text import UNDECODED, DecodedText
 
 _LAST_LABELS = 10_000
 """A label such as Total is taken for a category if it recurs among so many last rows."""
-_ROWS_WORTH_THREADS = 50_000
 _CODED_TEXT = pa.dictionary(pa.int32(), pa.string())
 
 
@@ -105,7 +105,7 @@ class CsvFile(StreamedFile):
                 found = field_from_cells(name, cells, self.notation, self.options.missing_texts)
             return replace(found, label=self.layout.labels[position] or None)
 
-        fields = list(map(field, positions) if table.num_rows < _ROWS_WORTH_THREADS else map_ahead(field, positions))
+        fields = list(map(field, positions) if table.num_rows < ROWS_WORTH_THREADS else map_ahead(field, positions))
         numbers = [field.content.values for field in fields if isinstance(field.content, Numeric)]
         if (row_names := self._row_names(batch)) and may_end_in_summary(row_names, numbers):
             refuse_summary_rows(row_names, list(map(ColumnEnd.of, numbers)), table.num_rows)
