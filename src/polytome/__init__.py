@@ -35,11 +35,13 @@ __all__ = [
     "PolytomeError",
     "PolytomeWarning",
     "SeparationWarning",
+    "beta_binomial",
     "binary",
     "binomial",
     "conditional_logit",
     "datasets",
     "describe",
+    "fractional",
     "hurdle",
     "linear",
     "load",
@@ -76,10 +78,18 @@ if TYPE_CHECKING:
     from polytome.api.describe import describe
     from polytome.api.fit import Fit
     from polytome.api.load import load
-    from polytome.api.models.categories import binary, binomial, multinomial, one_vs_rest, ordered, pairwise_logits
+    from polytome.api.models.categories import (
+        beta_binomial,
+        binary,
+        binomial,
+        multinomial,
+        one_vs_rest,
+        ordered,
+        pairwise_logits,
+    )
     from polytome.api.models.choice import conditional_logit, mixed_logit, nested_logit
     from polytome.api.models.counts import hurdle, negbin, poisson, zero_inflated, zero_truncated
-    from polytome.api.models.quantities import linear
+    from polytome.api.models.quantities import fractional, linear
     from polytome.api.reading import read
     from polytome.api.reshape import wide_to_long
     from polytome.api.table import lr_test, table

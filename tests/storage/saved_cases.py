@@ -45,7 +45,14 @@ def trips():
 
 
 _CHOICE = {"group": "traveller", "alternative": "mode"}
+SINCE_VERSION_2 = {
+    "negbin-linear": ("negbin", "count ~ x", {"variance": "linear"}),
+    "hurdle-linear": ("hurdle", "count ~ x", {"dist": "negbin", "variance": "linear", "zero": "g"}),
+    "beta_binomial": ("beta_binomial", "count ~ x + g", {"trials": 40}),
+    "fractional": ("fractional", "I(wins / n) ~ x + g", {"link": "probit"}),
+}
 CASES = {
+    **SINCE_VERSION_2,
     "multinomial": ("multinomial", "job ~ x * g + flag", {"base": "nurse", "reference": {"g": "a"}}),
     "multinomial-counts": ("multinomial", "wins + even + n ~ x", {}),
     "multinomial-separated": ("multinomial", "gap ~ x + g", {}),

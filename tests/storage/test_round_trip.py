@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal, assert_series_equal
-from storage.saved_cases import CASES, CURRENT, VERSION_1, answers, data_of, fit_of, people
+from storage.saved_cases import CASES, CURRENT, SINCE_VERSION_2, VERSION_1, answers, data_of, fit_of, people
 
 import polytome as pt
 from polytome.api.models import MODELS
@@ -55,8 +55,11 @@ def test_rows_come_back_in_any_order(case, tmp_path):
         assert_frame_equal(loaded.test_terms(), fit.test_terms(), rtol=1e-5)
 
 
-@pytest.mark.parametrize("case", CASES)
-@pytest.mark.parametrize("folder", [VERSION_1, CURRENT], ids=lambda folder: folder.name)
+@pytest.mark.parametrize(
+    ("case", "folder"),
+    [(case, CURRENT) for case in CASES] + [(case, VERSION_1) for case in CASES if case not in SINCE_VERSION_2],
+    ids=lambda value: getattr(value, "name", value),
+)
 @pytest.mark.parametrize("with_rows", [False, True])
 def test_kept_files_still_open(case, folder, with_rows):
     needs_rows = with_rows or (case == "binary-separated" and folder != VERSION_1)

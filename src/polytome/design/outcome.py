@@ -22,7 +22,7 @@ MOST_CATEGORIES = 1_000
 _FIRST_ROWS = 1_000
 """These nearly always show that an outcome varies, which saves a pass over the rest."""
 
-OutcomeKind = Literal["nominal", "ordinal", "binary", "successes", "count", "number"]
+OutcomeKind = Literal["nominal", "ordinal", "binary", "successes", "count", "proportion", "number"]
 CATEGORICAL = ("nominal", "ordinal", "binary")
 
 
@@ -80,13 +80,25 @@ class Outcome:
         values: Floats = evaluator.numbers(variable).value
         if values.ndim != 1:
             raise FormulaError(f"The outcome {variable.name} must be a single column.")
-        if self.kind != "number" and len(values) and (values.min() < 0 or (values != np.rint(values)).any()):
+        if self.kind == "proportion":
+            _require_proportions(evaluator.table, variable, values)
+        elif self.kind != "number" and len(values) and (values.min() < 0 or (values != np.rint(values)).any()):
             advice = (
-                "A count is a whole number, zero or more. Use `linear` for a measurement, `binomial` with successes "
-                "and `trials` for a proportion, or the count with `exposure` for a rate."
+                "A count is a whole number, zero or more. For a proportion use `fractional`, or `binomial` with "
+                "successes and `trials`; for a rate, the count with `exposure`; and for a measurement, `linear`."
             )
             refuse_rows(evaluator.table, variable.name, (values < 0) | (values != np.rint(values)), advice, values)
         return values
+
+
+def _require_proportions(table: Table, variable: Expression, values: Floats) -> None:
+    low, high = values.min(initial=0.0), values.max(initial=0.0)
+    if low >= 0 and high <= 1:
+        return
+    advice = "Use `binomial` for successes out of `trials`, or `linear` for a measurement."
+    if low >= 0 and high <= 100:
+        advice = f"If these are percentages, divide the outcome by 100, as in 'I(y / 100) ~ x'. {advice}"
+    refuse_rows(table, variable.name, (values < 0) | (values > 1), f"A proportion is from 0 to 1. {advice}", values)
 
 
 def learn_outcome(outcome: Outcome, tables: Chunks[Table], spec: Specification, states: Mapping[str, State]) -> Outcome:
@@ -193,7 +205,8 @@ def event_last(name: str, found: FoundLevels, event: object) -> tuple[str, ...]:
     if len(labels) > 2:
         raise DataError(
             f"A binary outcome has two values, but {name!r} has {len(labels):,}: {listing(labels)}. Use `multinomial`, "
-            "`ordered` if they are ranked, or `binomial` for successes out of trials; or merge them with `recode`."
+            "`ordered` if they are ranked, `binomial` for successes out of trials, or `fractional` for proportions; "
+            "or merge them with `recode`."
         )
     words = {label.strip().casefold(): label for label in labels}
     if event is not None:

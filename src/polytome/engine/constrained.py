@@ -46,6 +46,10 @@ class Constrained(Likelihood):
     def lower(self) -> Floats:
         return self.inner.lower[self.free]
 
+    @property
+    def upper(self) -> Floats:
+        return self.inner.upper[self.free]
+
     def direction(self, change: Floats) -> Floats:
         """A change of the free parameters (..., size) as a change of all."""
         full = np.zeros((*change.shape[:-1], self.inner.size))

@@ -121,11 +121,12 @@ class Likelihood(ABC):
 
     size: int
     quadratic = False
+    quasi_likelihood = False
     concave = False
     monotone = True
     safe_step = 0.1
     advice = GENERAL_ADVICE
-    """These five are as in `Family`."""
+    """These six are as in `Family`."""
     information_cost = 6.0
     """Roughly how many gradient passes a pass with the information costs."""
     penalised = False
@@ -135,6 +136,11 @@ class Likelihood(ABC):
     def lower(self) -> Floats:
         """A lower bound for each parameter."""
         return np.full(self.size, -np.inf)
+
+    @property
+    def upper(self) -> Floats:
+        """An upper bound for each parameter. It is never reached: from there on `total` is not finite."""
+        return np.full(self.size, np.inf)
 
     @abstractmethod
     def total(self, theta: Floats, chunks: Chunks[Chunk], information: bool) -> Total:

@@ -139,10 +139,16 @@ def _around_bounds(likelihood: Likelihood, clues: Clues) -> list[Floats]:
     lower, best = likelihood.lower, clues.best
     room = best - lower
     near = np.isfinite(lower) & ((room <= _FAR_FROM_BOUND * clues.errors) | (room < _WELL_INSIDE / 10))
-    starts = [np.where(near, lower + _WELL_INSIDE, best)] if near.any() else []
+    starts = [np.where(near, _inside(likelihood, _WELL_INSIDE), best)] if near.any() else []
     if (near & (room > 0)).any():
         starts.append(np.where(near, lower, best))
     return starts
+
+
+def _inside(likelihood: Likelihood, distance: float) -> Floats:
+    """Each parameter this far above its lower bound, on a scale that puts any upper bound infinitely far away."""
+    lower = likelihood.lower
+    return lower + distance / (1 + distance / (likelihood.upper - lower))
 
 
 def _along_ridges(likelihood: Likelihood, candidate: Candidate, errors: Floats) -> list[Floats]:
@@ -181,7 +187,7 @@ def _simpler_fits(likelihood: Likelihood, chunks: Chunks[Chunk], start: Floats, 
         add_fit(chunks, fits[0], _ROUGH_DECREMENT)
     if fits and (bounded := np.isfinite(likelihood.lower)).any():
         # A great dispersion makes it cheap to give up on the far rows.
-        fits.append(np.where(bounded, likelihood.lower + _FAR_INSIDE, fits[0]))
+        fits.append(np.where(bounded, _inside(likelihood, _FAR_INSIDE), fits[0]))
     return fits
 
 

@@ -5,7 +5,7 @@ Rows are the last axis everywhere: `eta` is (M, n), and `y` is (n,) or, for grou
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, ClassVar, Literal, NamedTuple
 
@@ -85,16 +85,18 @@ class Family(ABC):
 
     quadratic: ClassVar[bool] = False
     """The log-likelihood is minus half a sum of squares, whose scale is estimated afterwards."""
+    quasi_likelihood: ClassVar[bool] = False
+    """Only the mean is modelled. What is maximised is no likelihood, so errors are robust and tests are Wald's."""
+    independent_people: ClassVar[bool] = True
+    """The people of a grouped row act independently, so its likelihood is the product of theirs."""
+    poisson_cells: ClassVar[bool] = False
+    """Rows are Poisson counts, which can be tested against the saturated model like the cells of a table."""
     response_form: ClassVar[ResponseForm | None] = None
     """How the response follows from the predictors, if in a way that lets the effects of factors be found quickly."""
-    monotone: ClassVar[bool] = True
-    """Recession signs depend on the outcome alone, so that a subset of rows can prove a maximum finite."""
     log_mean: ClassVar[bool] = False
     """The first predictor is the logarithm of a mean, so that an offset is the logarithm of an exposure."""
     least: ClassVar[int] = 0
     """For counts, the smallest that can occur."""
-    truncates: ClassVar[bool] = False
-    """Positive counts follow a distribution whose zero is cut off. With a free dispersion, that has a further limit."""
     needed_counts: ClassVar[NeededCounts] = NeededCounts()
     cuts_can_cross: ClassVar[bool] = False
     """The predictors are cuts that have to stay in order, which slopes of their own can upset."""
@@ -107,6 +109,16 @@ class Family(ABC):
     @property
     def concave(self) -> bool:
         """Whether `terms` is known to be concave in the predictors. If not, fits search for the highest peak."""
+        return False
+
+    @property
+    def monotone(self) -> bool:
+        """Whether recession signs depend on the outcome alone, so that a subset of rows can prove a maximum finite."""
+        return True
+
+    @property
+    def has_infinite_alpha(self) -> bool:
+        """Whether a free dispersion has a limit at infinity, which it nears as the mean shrinks."""
         return False
 
     @property
@@ -156,6 +168,10 @@ class Family(ABC):
     def tally(self, y: Array, weights: Floats | None) -> Floats:
         """Sums over rows, from which `start` is found."""
         return np.array([len(y), y.sum()] if weights is None else [weights.sum(), y @ weights])
+
+    def check_outcome(self, tally_rows: Callable[[], Floats]) -> None:
+        """Raise a DataError if the rows leave the family nothing to estimate. Their tally costs a pass."""
+        return
 
     @abstractmethod
     def start(self, tally: Floats) -> Floats:
@@ -233,6 +249,16 @@ class Family(ABC):
     def variance(self, eta: Floats) -> Floats:
         """Of each row's outcome."""
         raise self.lacks("Pearson residuals")
+
+    def design_effect(self, y: Array, eta: Floats) -> Floats | float:
+        """A grouped row's variance, as a multiple of what independent people would give."""
+        return 1.0
+
+    def probabilities(
+        self, counts: Sequence[int], eta: Floats, jacobian: bool = False, tangent: Floats | None = None
+    ) -> Response:
+        """P(Y = k) for each of the counts, where the outcome is a count."""
+        raise self.lacks("probabilities of counts")
 
     def saturated(self, y: Array, eta: Floats) -> Floats:
         """The most that `terms` can be when each row has a mean of its own."""
@@ -329,8 +355,13 @@ class Family(ABC):
     def linear_indices(self, y: Array, eta: Floats) -> Floats:
         return eta
 
+    @property
+    def vanishing(self) -> int | None:
+        """The index, if any, that leaves a simpler distribution at minus infinity, and no certain outcome."""
+        return self.switch
+
     def switched_off(self, off: int, rows: int) -> str | None:
-        """What it means that the `switch` has gone to minus infinity in `off` of the rows, if that has a meaning."""
+        """What it means that the `vanishing` index is at minus infinity in `off` of the rows, if that has a meaning."""
         return None
 
     def stand_in_outcome(self, direction: Floats) -> Array:

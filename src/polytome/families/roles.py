@@ -15,6 +15,8 @@ class Role:
     """Why a coefficient cannot be read as an association, if it cannot."""
     lower: float = -inf
     """A bound, where an interval stops. A z test of it would be wrong or pointless, so the parameter has none."""
+    upper: float = inf
+    """A bound that no estimate reaches. Intervals stop there too."""
     meaning_at_bound: str | None = None
     """Replaces `meaning` where the estimate is at `lower`."""
     note_at_bound: str = "the fit is that with it fixed there."

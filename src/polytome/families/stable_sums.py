@@ -5,15 +5,32 @@ relative to y log(y) - y, and its constant is what Stirling's formula leaves of 
 """
 
 import numpy as np
-from numpy.polynomial import Polynomial
-from scipy.special import digamma, gammaln, polygamma, xlogy
+from numpy.polynomial.polynomial import polyder
+from scipy.special import digamma, gammaln, xlogy, zeta
 
 from polytome.arrays import Array, Floats, Ints
 
 # Up to this count, sums over 0, 1, ... are looked up in a table, and fewer than five digits cancel.
 _LARGE = 4096
-_RATIO_SERIES = [Polynomial([(-1.0) ** k / (k + 1) for k in range(8)]).deriv(order) for order in range(3)]
-_STIRLING_SERIES = Polynomial([0, 1 / 12, 0, -1 / 360, 0, 1 / 1260, 0, -1 / 1680, 0, 1 / 1188])
+STIRLING_FROM = 20
+"""From here on, five terms of Stirling's series give log Gamma to the last digit."""
+
+
+def _with_derivatives(coefficients: list[float]) -> Floats:
+    """Those of a power series and of its first two derivatives: (3, powers)."""
+    return np.array([np.pad(polyder(coefficients, order), (0, order)) for order in range(3)])
+
+
+_RATIO_SERIES = _with_derivatives([(-1.0) ** k / (k + 1) for k in range(8)])
+_STIRLING_SERIES = _with_derivatives([0, 1 / 12, 0, -1 / 360, 0, 1 / 1260, 0, -1 / 1680, 0, 1 / 1188])
+
+
+def _series(coefficients: Floats, x: Floats) -> Floats:
+    """Several power series at once: (series, n)."""
+    powers = np.ones((coefficients.shape[1], len(x)))
+    for power in range(1, len(powers)):
+        np.multiply(powers[power - 1], x, out=powers[power])
+    return coefficients @ powers
 
 
 def large_counts(y: Array) -> Ints:
@@ -28,7 +45,7 @@ def count_constant(y: Array) -> Floats:
     """-log(y!), less the part that large counts keep in their likelihood."""
     constant = _tabulated(-gammaln(np.arange(min(y.max(initial=0), _LARGE) + 1) + 1.0), y)
     if len(large := large_counts(y)):
-        constant[large] = -0.5 * np.log(2 * np.pi * y[large]) - _STIRLING_SERIES(1 / y[large])
+        constant[large] = -0.5 * np.log(2 * np.pi * y[large]) - stirling_remainder(1 / y[large])[0]
     return constant
 
 
@@ -39,8 +56,13 @@ def half_deviances(y: Array, expected: Floats) -> Floats:
         return np.where(y > 0, y * (np.expm1(gap) - gap), expected)
 
 
+def log_own_mean(y: Array) -> Floats:
+    """The Poisson log-probability of each count where the mean is that count, less `count_constant`."""
+    return np.where(y > _LARGE, 0.0, xlogy(y, y) - y)
+
+
 def _log_poisson_at_own_mean(y: Array) -> Floats:
-    return count_constant(y) + np.where(y > _LARGE, 0.0, xlogy(y, y) - y)
+    return count_constant(y) + log_own_mean(y)
 
 
 def log_multinomial(y: Array, chances: Floats) -> Floats:
@@ -63,8 +85,8 @@ def log1p_ratio(x: Floats, shrink: Floats, second_order: bool) -> tuple[Floats, 
     # The closed forms cancel near zero, where eight terms of the series are exact.
     if len(small := np.flatnonzero(np.abs(x) < 0.005)):
         wanted = (ratio, slope, second) if second_order else (ratio, slope)
-        for series, values in zip(_RATIO_SERIES, wanted, strict=False):
-            values[small] = series(x[small])
+        for series, values in zip(_series(_RATIO_SERIES, x[small]), wanted, strict=False):
+            values[small] = series
     return ratio, slope, second
 
 
@@ -92,14 +114,17 @@ def large_negative_binomial(y: Floats, log_mean: Floats, alpha: float) -> Floats
         -miss * miss * slope - damped / 2 + shrink**2 / 12,
         miss * miss * (2 * damped * slope - miss * shrink * curvature) + damped**2 / 2 - damped * shrink**2 / 6,
     ]
-    return np.array(by_alpha) - _stirling_remainder(alpha)[:, None]
+    return np.array(by_alpha) - stirling_remainder(np.array([alpha]))
 
 
-def _stirling_remainder(alpha: float) -> Floats:
-    """What Stirling's formula leaves of log Gamma(1 / alpha), and two derivatives in alpha."""
-    if alpha < 0.05:
-        return np.array([_STIRLING_SERIES.deriv(order)(alpha) for order in range(3)])
-    size = 1 / alpha
-    value = gammaln(size) - (size - 0.5) * np.log(size) + size - np.log(2 * np.pi) / 2
-    slope, curvature = digamma(size) - np.log(size) + alpha / 2, polygamma(1, size) - alpha - alpha**2 / 2
-    return np.array([value, -slope * size**2, curvature * size**4 + 2 * slope * size**3])
+def stirling_remainder(t: Floats) -> Floats:
+    """What Stirling's formula leaves of log Gamma(1 / t), and two derivatives in t: (3, n)."""
+    found = _series(_STIRLING_SERIES, np.minimum(t, 1 / STIRLING_FROM))
+    if len(rough := np.flatnonzero(t > 1 / STIRLING_FROM)):
+        t = t[rough]
+        size, log_size = 1 / t, -np.log(t)
+        value = gammaln(size) - (size - 0.5) * log_size + size - np.log(2 * np.pi) / 2
+        slope = (digamma(size) - log_size + t / 2) * size**2
+        curvature = (zeta(2, size) - t - t**2 / 2) * size**2
+        found[:, rough] = value, -slope, curvature * size**2 + 2 * slope * size
+    return found

@@ -53,6 +53,7 @@ def coefficient_table(
         # A z test of a parameter's own bound would be wrong. `test_fit`, `test_nests` and `lr_test` are right.
         columns["statistic"][bounded] = columns["p_value"][bounded] = np.nan
         columns["conf_low"] = np.maximum(columns["conf_low"], lower)
+        columns["conf_high"] = np.minimum(columns["conf_high"], [role.upper for role in parameters.roles])
     kinds = {}
     if intervals == "profile" or (intervals is None and fitted.model.specification.penalty):
         kinds["interval"] = _profile_columns(fitted, columns, level, every_row=intervals is not None)

@@ -95,6 +95,10 @@ Dist: TypeAlias = Annotated[
     Literal["poisson", "negbin"],
     Option("The distribution of the counts. The negative binomial allows overdispersion.", example="negbin"),
 ]
+CountVariance: TypeAlias = Annotated[
+    Literal["quadratic", "linear"],
+    Option("The negative binomial's variance: mean + alpha x mean² (NB2), or mean + alpha x mean (NB1)."),
+]
 Zero: TypeAlias = Annotated[
     str | Sequence[str] | None,
     Option("The predictors of the zero equation. By default those of the formula.", example="age + sex"),

@@ -79,6 +79,10 @@ def _agree(found: tuple[float, ...], saved: tuple[float, ...], rounding: float =
 def _refitted(loaded: Fitted[Model], gathered: Gathered) -> Fitted[Model]:
     """The whole of a separated fit, of which the file held only what its tables show."""
     fitted = fitted_again(loaded.model, gathered)
-    if fitted.estimate.limit is None or not np.isclose(fitted.loglik, loaded.loglik, _SAME_MAXIMUM, _SAME_MAXIMUM):
+    found, saved = fitted.loglik, loaded.loglik
+    if np.isnan(saved):
+        # A quasi-likelihood reports none, but it has a maximum all the same.
+        found, saved = fitted.estimate.value, loaded.estimate.value
+    if fitted.estimate.limit is None or not np.isclose(found, saved, _SAME_MAXIMUM, _SAME_MAXIMUM):
         raise OtherRowsError("they give another log-likelihood, so some values differ")
     return replace(fitted, row_counts=loaded.row_counts, notes=loaded.notes, caveats=loaded.caveats)

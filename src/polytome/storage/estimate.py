@@ -3,6 +3,7 @@
 import numpy as np
 
 from polytome.design.specification import Specification
+from polytome.engine.likelihood import Likelihood
 from polytome.engine.separation.cone import Limit
 from polytome.engine.variance.base import Covariance, Variance
 from polytome.engine.variance.kinds import variance_kind
@@ -65,14 +66,16 @@ def variance_facts(variance: Variance) -> Facts:
     }
 
 
-def read_variance(facts: Entry, specification: Specification, size: int) -> Variance:
-    return variance_kind(specification)(
+def read_variance(facts: Entry, specification: Specification, likelihood: Likelihood) -> Variance:
+    size = likelihood.size
+    return variance_kind(specification, likelihood.quasi_likelihood)(
         specification,
         _read_covariance(facts["covariance"], size),
         df=facts["df"].optional(Entry.number),
         psus=facts["psus"].optional(Entry.whole),
         strata=facts["strata"].optional(Entry.whole),
         unestimable=facts["unestimable"].optional(lambda part: _read_covariance(part, size)),
+        quasi_likelihood=likelihood.quasi_likelihood,
     )
 
 

@@ -5,12 +5,15 @@ from typing import TypeAlias
 
 from polytome.errors import DataError, OptionError
 from polytome.families.base import Family
+from polytome.families.categories.beta_binomial import BetaBinomial
 from polytome.families.categories.binomial import Binomial
 from polytome.families.categories.multinomial import Multinomial
 from polytome.families.categories.ordered import Adjacent, Continuation, Cumulative
+from polytome.families.counts.linear_variance import LinearNegativeBinomial
 from polytome.families.counts.poisson import NegativeBinomial, Poisson
 from polytome.families.counts.truncated import ZeroTruncated
 from polytome.families.counts.two_part import Hurdle, ZeroInflated
+from polytome.families.fractional import Fractional
 from polytome.families.gaussian import Gaussian
 from polytome.storage.facts import Entry, Facts, Json
 
@@ -18,11 +21,14 @@ _Setting: TypeAlias = "Json | Family | tuple[_Setting, ...]"
 
 FAMILIES: dict[str, type[Family]] = {
     "Adjacent": Adjacent,
+    "BetaBinomial": BetaBinomial,
     "Binomial": Binomial,
     "Continuation": Continuation,
     "Cumulative": Cumulative,
+    "Fractional": Fractional,
     "Gaussian": Gaussian,
     "Hurdle": Hurdle,
+    "LinearNegativeBinomial": LinearNegativeBinomial,
     "Multinomial": Multinomial,
     "NegativeBinomial": NegativeBinomial,
     "Poisson": Poisson,

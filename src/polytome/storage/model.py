@@ -67,7 +67,7 @@ def read_fitted(facts: Entry) -> Fitted[Model]:
     return Fitted(
         model=model,
         estimate=read_estimate(facts["estimate"], model.parameters),
-        variance=read_variance(facts["variance"], model.specification, len(theta)),
+        variance=read_variance(facts["variance"], model.specification, model.likelihood),
         row_counts=row_counts,
         loglik=totals["loglik"].number(),
         loglik_constant=totals["loglik_constant"].number(),

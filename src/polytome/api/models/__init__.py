@@ -6,16 +6,26 @@ Every one spells out the options that all models share, so that editors and type
 from collections.abc import Callable
 
 from polytome.api.fit import Fit
-from polytome.api.models.categories import binary, binomial, multinomial, one_vs_rest, ordered, pairwise_logits
+from polytome.api.models.categories import (
+    beta_binomial,
+    binary,
+    binomial,
+    multinomial,
+    one_vs_rest,
+    ordered,
+    pairwise_logits,
+)
 from polytome.api.models.choice import conditional_logit, mixed_logit, nested_logit
 from polytome.api.models.counts import hurdle, negbin, poisson, zero_inflated, zero_truncated
-from polytome.api.models.quantities import linear
+from polytome.api.models.quantities import fractional, linear
 
 _FUNCTIONS: tuple[Callable[..., Fit | dict[str, Fit]], ...] = (
     multinomial,
     ordered,
     binary,
     binomial,
+    beta_binomial,
+    fractional,
     poisson,
     negbin,
     zero_inflated,

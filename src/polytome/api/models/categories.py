@@ -7,6 +7,7 @@ from polytome.api.fit import Fit
 from polytome.api.models.fitting import binary_splits, fit_rows
 from polytome.errors import OptionError
 from polytome.families.base import Family
+from polytome.families.categories.beta_binomial import BetaBinomial
 from polytome.families.categories.binomial import Binomial
 from polytome.families.categories.multinomial import Multinomial
 from polytome.families.categories.ordered import Adjacent, Continuation, Cumulative
@@ -175,6 +176,48 @@ def binomial(
     >>> fit = pt.binomial("dead ~ log(dose)", beetles, trials="exposed")
     """
     return fit_rows("binomial", "successes", Binomial(link, True), locals())
+
+
+@declared
+def beta_binomial(
+    formula: model.Formula,
+    data: reading.Data,
+    *,
+    trials: model.Trials,
+    link: model.Link = "logit",
+    subset: model.Subset = None,
+    reference: model.Reference = None,
+    levels: model.Levels = None,
+    recode: model.Recode = None,
+    weights: model.Weights = None,
+    weight_type: model.WeightType = None,
+    vcov: model.Vcov = None,
+    cluster: model.Cluster = None,
+    strata: model.Strata = None,
+    fpc: model.Fpc = None,
+    offset: model.Offset = None,
+    penalty: model.Penalty = None,
+    memory: reading.Memory = None,
+    sheet: reading.Sheet = None,
+    encoding: reading.Encoding = None,
+    separator: reading.Separator = None,
+    decimal: reading.Decimal = None,
+    missing: reading.Missing = None,
+    header_row: reading.HeaderRow = None,
+    skip_rows: reading.SkipRows = None,
+    skip_footer: reading.SkipFooter = None,
+    catalog: reading.Catalog = None,
+) -> Fit:
+    """Regression for successes that vary more than binomial ones, as in litters or classrooms.
+
+    `rho` is the correlation between two trials of one row, and 0 is the binomial.
+
+    Examples
+    --------
+    >>> litters = {"dose": [0, 0, 0, 1, 1, 1], "dead": [0, 5, 1, 9, 2, 7], "pups": [10, 11, 9, 10, 12, 8]}
+    >>> fit = pt.beta_binomial("dead ~ dose", litters, trials="pups")
+    """
+    return fit_rows("beta_binomial", "successes", BetaBinomial(link), locals())
 
 
 @declared

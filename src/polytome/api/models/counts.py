@@ -2,7 +2,9 @@
 
 from polytome.api.fit import Fit
 from polytome.api.models.fitting import fit_rows
+from polytome.errors import OptionError
 from polytome.families.counts.base import Count
+from polytome.families.counts.linear_variance import LinearNegativeBinomial
 from polytome.families.counts.poisson import NegativeBinomial, Poisson
 from polytome.families.counts.truncated import ZeroTruncated
 from polytome.families.counts.two_part import Hurdle, ZeroInflated
@@ -55,6 +57,7 @@ def negbin(
     data: reading.Data,
     *,
     exposure: model.Exposure = None,
+    variance: model.CountVariance = "quadratic",
     size: model.Size = None,
     subset: model.Subset = None,
     reference: model.Reference = None,
@@ -81,11 +84,13 @@ def negbin(
 ) -> Fit:
     """Negative binomial regression, for counts with variance mean + alpha * mean**2.
 
+    With variance="linear" it is mean + alpha * mean, a constant multiple of the Poisson's.
+
     Examples
     --------
     >>> fit = pt.negbin("visits ~ health + diseases", pt.datasets.randhie())
     """
-    return fit_rows("negbin", "count", NegativeBinomial(None if size is None else float(size)), locals())
+    return fit_rows("negbin", "count", _negative_binomial(variance, size), locals())
 
 
 @declared
@@ -94,6 +99,7 @@ def zero_inflated(
     data: reading.Data,
     *,
     dist: model.Dist,
+    variance: model.CountVariance = "quadratic",
     zero: model.Zero = None,
     exposure: model.Exposure = None,
     subset: model.Subset = None,
@@ -127,7 +133,7 @@ def zero_inflated(
     --------
     >>> fit = pt.zero_inflated("visits ~ health + diseases", pt.datasets.randhie(), dist="poisson", zero="diseases")
     """
-    return fit_rows("zero_inflated", "count", ZeroInflated(_count_family(dist)), locals())
+    return fit_rows("zero_inflated", "count", ZeroInflated(_count_family(dist, variance)), locals())
 
 
 @declared
@@ -136,6 +142,7 @@ def hurdle(
     data: reading.Data,
     *,
     dist: model.Dist,
+    variance: model.CountVariance = "quadratic",
     zero: model.Zero = None,
     exposure: model.Exposure = None,
     subset: model.Subset = None,
@@ -167,7 +174,7 @@ def hurdle(
     --------
     >>> fit = pt.hurdle("visits ~ health + diseases", pt.datasets.randhie(), dist="negbin")
     """
-    return fit_rows("hurdle", "count", Hurdle(_count_family(dist)), locals())
+    return fit_rows("hurdle", "count", Hurdle(_count_family(dist, variance)), locals())
 
 
 @declared
@@ -176,6 +183,7 @@ def zero_truncated(
     data: reading.Data,
     *,
     dist: model.Dist,
+    variance: model.CountVariance = "quadratic",
     exposure: model.Exposure = None,
     subset: model.Subset = None,
     reference: model.Reference = None,
@@ -206,8 +214,20 @@ def zero_truncated(
     --------
     >>> fit = pt.zero_truncated("visits ~ diseases", pt.datasets.randhie(), dist="negbin", subset="visits > 0")
     """
-    return fit_rows("zero_truncated", "count", ZeroTruncated(_count_family(dist)), locals())
+    return fit_rows("zero_truncated", "count", ZeroTruncated(_count_family(dist, variance)), locals())
 
 
-def _count_family(dist: model.Dist) -> Count:
-    return Poisson() if dist == "poisson" else NegativeBinomial()
+def _count_family(dist: model.Dist, variance: model.CountVariance) -> Count:
+    if dist == "negbin":
+        return _negative_binomial(variance, None)
+    if variance == "linear":
+        raise OptionError("variance='linear' is for dist='negbin'. A Poisson count's variance is its mean.", "variance")
+    return Poisson()
+
+
+def _negative_binomial(variance: model.CountVariance, size: model.Size) -> Count:
+    if variance == "quadratic":
+        return NegativeBinomial(None if size is None else float(size))
+    if size is not None:
+        raise OptionError("With variance='linear' the size is mean / alpha, which varies. Leave out `size`.", "size")
+    return LinearNegativeBinomial()

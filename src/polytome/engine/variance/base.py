@@ -70,6 +70,8 @@ class Variance(ABC):
     strata: int | None = None
     unestimable: Covariance | None = None
     """The part of the covariance that the sample's units cannot reveal, if there is one."""
+    quasi_likelihood: bool = False
+    """Whether the model gives only a mean, so that nothing may trust its likelihood."""
 
     holds_under_misfit: ClassVar[bool] = True
     """Whether the errors stay valid where the model's own variance is wrong, as under overdispersion."""
@@ -87,7 +89,8 @@ class Variance(ABC):
         survey, psus, strata = scores.survey, None, None
         if survey is not None:
             psus, strata = int(survey.psus.sum()), len(survey.psus)
-        return cls(specification, covariance, cls._degrees_of_freedom(survey, residual), psus, strata, unestimable)
+        df = cls._degrees_of_freedom(survey, residual)
+        return cls(specification, covariance, df, psus, strata, unestimable, scores.likelihood.quasi_likelihood)
 
     def with_covariance(self, covariance: Floats) -> Self:
         """The same kind of variance and the same degrees of freedom, for the parameters of another model."""
@@ -157,14 +160,19 @@ class Variance(ABC):
 
     @abstractmethod
     def obstacle(self, procedure: Procedure) -> str | None:
-        """What makes the procedure invalid, such as "clusters", or None where it is valid."""
+        """What in this kind of variance makes the procedure invalid, such as "clusters", or None."""
+
+    def _any_obstacle(self, procedure: Procedure) -> str | None:
+        if self.quasi_likelihood and procedure is not Procedure.GOODNESS_OF_FIT:
+            return "a quasi-likelihood"
+        return self.obstacle(procedure)
 
     def allows(self, procedure: Procedure) -> bool:
-        return self.obstacle(procedure) is None
+        return self._any_obstacle(procedure) is None
 
     def require(self, procedure: Procedure, test: str, instead: str) -> None:
         """Refuse an invalid test, naming the valid one."""
-        if obstacle := self.obstacle(procedure):
+        if obstacle := self._any_obstacle(procedure):
             raise OptionError(f"{test} is not valid with {obstacle}. Use {instead}.")
 
     # In words

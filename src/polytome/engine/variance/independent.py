@@ -41,11 +41,13 @@ class ModelBased(Variance):
 
 @dataclass(frozen=True)
 class Robust(Variance):
-    """The heteroskedasticity-consistent sandwiches HC0 to HC3."""
+    """The sandwiches HC0 to HC3. The default of a quasi-likelihood is HC0 times n / (n - 1), as in Stata."""
 
     @classmethod
     def _score_variance(cls, specification: Specification, scores: Scores) -> Floats:
-        kind = str(specification.vcov)
+        kind = specification.vcov
+        if kind is None:
+            return scores.products() * (scores.observations / (scores.observations - 1))
         if kind in _LEVERAGE_POWERS:
             factors = partial(_inflation, kind, scores.likelihood, scores.theta, scores.inverse, scores.frequencies)
             return scores.products(factors)
@@ -64,7 +66,7 @@ class Robust(Variance):
 
     @property
     def name(self) -> str:
-        return f"robust ({self.specification.vcov})"
+        return f"robust ({self.specification.vcov or 'sandwich'})"
 
 
 def refuse_errors_that_need_leverage(specification: Specification) -> None:

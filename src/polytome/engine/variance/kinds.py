@@ -9,12 +9,14 @@ from polytome.engine.variance.scores import Scores
 from polytome.errors import DataError
 
 
-def variance_kind(specification: Specification) -> type[Variance]:
+def variance_kind(specification: Specification, quasi_likelihood: bool) -> type[Variance]:
     if specification.survey:
         return DesignBased
     if specification.cluster:
         return Clustered
-    return ModelBased if specification.vcov in (None, "model") else Robust
+    if specification.vcov is None:
+        return Robust if quasi_likelihood else ModelBased
+    return ModelBased if specification.vcov == "model" else Robust
 
 
 def estimate_variance(specification: Specification, scores: Scores, maximum: float) -> Variance:
@@ -27,4 +29,4 @@ def estimate_variance(specification: Specification, scores: Scores, maximum: flo
                 f"{scores.parameters:,} coefficients fit {scores.observations:,.0f} rows exactly, so errors are "
                 "unknown. Use fewer terms."
             )
-    return variance_kind(specification).estimate(specification, scores, residual)
+    return variance_kind(specification, scores.likelihood.quasi_likelihood).estimate(specification, scores, residual)

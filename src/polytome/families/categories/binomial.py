@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import betainc, expit
 
 from polytome.arrays import Array, Floats
-from polytome.families.assumptions import BEND_THE_CURVE, CHANGE_THE_LINK, ROBUST_ERRORS, Assumption, Assumptions
+from polytome.families.assumptions import BEND_THE_CURVE, CHANGE_THE_LINK, Assumption, Assumptions, Remedy
 from polytome.families.base import NOT_COMPUTED, Family, Terms, count_categories, log_arrangements, never_empty
 from polytome.families.links import LINKS, USUAL_LINKS, finite_variance
 from polytome.families.residuals import (
@@ -20,6 +20,8 @@ from polytome.families.residuals import (
     standardised,
 )
 from polytome.families.scales import Scale, Subject
+
+_OVERDISPERSED = Remedy("Errors are too small. Use `beta_binomial`, or vcov='HC1'.", robust_errors_suffice=True)
 
 
 @dataclass(frozen=True)
@@ -107,7 +109,7 @@ class Binomial(Family):
     @property
     def assumptions(self) -> Assumptions:
         return {
-            Assumption.INDEPENDENT_PEOPLE: ROBUST_ERRORS,
+            Assumption.INDEPENDENT_PEOPLE: _OVERDISPERSED,
             Assumption.CALIBRATED_SHARES: BEND_THE_CURVE,
             Assumption.LINK: CHANGE_THE_LINK,
         }

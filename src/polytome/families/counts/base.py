@@ -23,6 +23,12 @@ HIGHEST_LOG_MEAN = 200.0
 _STARTING_ALPHA = 0.25
 # Neighbouring floats differ by a little less than this share, so that halving a narrower interval would never end.
 _FLOAT_SPACING = 1e-15
+# They narrow a log mean to 1e-10, and at a maximum the value is then exact.
+_BISECTIONS = 40
+# A smaller score is rounding, as where the likelihood levels off towards a mean of zero.
+_NO_SCORE = 1e-12
+FAR_OUT = 7
+"""Past this a mean, or the chance of not being a structural zero, is under 0.001: the fit is heading for zero."""
 FOR_THE_ZEROS = "`hurdle` or `zero_inflated` for the zeros"
 
 
@@ -37,6 +43,8 @@ class Count(Family):
     log_mean: ClassVar[bool] = True
     qualifier: ClassVar[str] = ""
     """Ends "the expected count", where the first predictor is not the log of the outcome's own mean."""
+    tail_outlives_mean: ClassVar[bool] = False
+    """As the mean goes to zero, positive counts become rare but keep a spread: that of the logarithmic series."""
 
     @property
     def offers(self) -> frozenset[str]:
@@ -78,7 +86,6 @@ class Count(Family):
     def probabilities(
         self, counts: Sequence[int], eta: Floats, jacobian: bool = False, tangent: Floats | None = None
     ) -> Response:
-        """P(Y = k) for each of the counts."""
         # Separation can send a mean to infinity, where every count has probability 0.
         eta = np.where(eta[0] == np.inf, capped(eta), eta)
         logs = [self.terms(np.full(eta.shape[1], float(count)), eta, tangent is not None) for count in counts]
@@ -95,6 +102,18 @@ class Count(Family):
 
     def saturated(self, y: Array, eta: Floats) -> Floats:
         return self.terms(y, np.concatenate([np.log(y)[None], eta[1:]]), False).value
+
+    def at_best_mean(self, y: Array, eta: Floats) -> Floats:
+        """`saturated` for positive counts whose best mean has no closed form. Its score is bisected once for each."""
+        counts, first, inverse = np.unique(y, return_index=True, return_inverse=True)
+        inner = eta[:, first]
+        # No best mean exceeds the count by a factor of more than 1 + alpha.
+        low, high = np.full(len(counts), SURELY_ONE), np.log(counts) + np.log1p(inner[1:].sum(axis=0))
+        for _ in range(_BISECTIONS):
+            inner[0] = (low + high) / 2
+            terms = self.terms(counts, inner, False)
+            low, high = np.where(terms.first[0] > -_NO_SCORE, [inner[0], high], [low, inner[0]])
+        return terms.value[inverse]
 
     def normal_scores(self, y: Array, eta: Floats, uniform: Floats) -> Floats:
         below, above = self.tails(np.maximum(y - 1, 0), eta)
@@ -161,7 +180,7 @@ class Wrapper(Count):
 
     @property
     def assumptions(self) -> Assumptions:
-        found = {Assumption.COUNT_FREQUENCIES: Remedy("See `plot_fit`. Try another `dist`.")}
+        found = {Assumption.COUNT_FREQUENCIES: Remedy("See `plot_fit`. Try another `dist` or `variance`.")}
         if Assumption.POISSON_VARIANCE in self.core.assumptions:
             # Once zeros are cut off or added, the wrong variance biases the slopes too.
             found[Assumption.POISSON_VARIANCE] = Remedy("Use dist='negbin'.")

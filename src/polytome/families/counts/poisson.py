@@ -20,8 +20,8 @@ from polytome.families.stable_sums import (
 
 # Stands for minus infinity where a zero count multiplies it.
 _LOWEST = -1e300
-# Below this the incomplete beta function loses more digits than the Poisson's tails differ by.
-_POISSON_ALPHA = 1e-10
+POISSON_ALPHA = 1e-10
+"""Below this the incomplete beta function loses more digits than the Poisson's tails differ by."""
 
 DISPERSION = Role(
     "dispersion",
@@ -41,6 +41,7 @@ class Poisson(Count):
     """
 
     response_form: ClassVar[ResponseForm | None] = "exponential"
+    poisson_cells: ClassVar[bool] = True
 
     @property
     def title(self) -> str:
@@ -124,6 +125,11 @@ class NegativeBinomial(Count):
     def dispersion_pair(self) -> tuple[Count, Count] | None:
         return None if self.size else (Poisson(), self)
 
+    @property
+    def assumptions(self) -> Assumptions:
+        other = "`negbin` without `size`" if self.size else "variance='linear'"
+        return {Assumption.COUNT_FREQUENCIES: Remedy(f"See `plot_fit`. Try {other}, or {FOR_THE_ZEROS}.")}
+
     def _alpha(self, eta: Floats) -> float:
         if self.size:
             return 1 / self.size
@@ -134,7 +140,7 @@ class NegativeBinomial(Count):
         return mean * (1 + self._alpha(eta) * mean)
 
     def tails(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
-        if (alpha := self._alpha(eta)) < _POISSON_ALPHA:
+        if (alpha := self._alpha(eta)) < POISSON_ALPHA:
             return Poisson().tails(y, eta)
         alpha_mean = alpha * np.exp(eta[0])
         return betainc(1 / alpha, y + 1, 1 / (1 + alpha_mean)), betainc(y + 1, 1 / alpha, alpha_mean / (1 + alpha_mean))

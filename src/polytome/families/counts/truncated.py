@@ -7,43 +7,67 @@ import numpy as np
 
 from polytome.arrays import Array, Floats
 from polytome.families.base import Predictor, Terms
-from polytome.families.counts.base import SURELY_ONE, Wrapper, capped
+from polytome.families.counts.base import FAR_OUT, SURELY_ONE, Wrapper, capped
 from polytome.families.counts.poisson import Poisson
 
 INFINITE_ALPHA = 1e12
 """From here on a truncated negative binomial is its limit, the logarithmic series, to about twelve digits."""
-# They narrow a log mean to 1e-10, and at a maximum the value is then exact.
-_BISECTIONS = 40
 
 
-@dataclass(frozen=True)
-class ZeroTruncated(Wrapper):
-    """Counts 1, 2, 3, ... with P(Y = y) = f(y) / (1 - f(0)), where f is the count family's.
+class Truncating(Wrapper):
+    """Positive counts follow the count family with its zero cut off. Their limit is then a logarithmic series.
 
-    The link is f's own: exp(eta) is the mean before the zeros are cut off.
+    With a quadratic variance it lies at an infinite alpha. With a linear one, any row reaches it as its mean goes
+    to zero, whatever its count.
     """
 
-    least: ClassVar[int] = 1
-    truncates: ClassVar[bool] = True
-    prefix: ClassVar[str] = "Zero-truncated"
     qualifier: ClassVar[str] = " before its zeros are cut off"
-
-    @property
-    def predictors(self) -> tuple[Predictor, ...]:
-        return self.count.predictors
 
     @property
     def concave(self) -> bool:
         """A truncated Poisson is still an exponential family in its log mean."""
         return isinstance(self.count, Poisson)
 
+    @property
+    def has_infinite_alpha(self) -> bool:
+        return not self.count.tail_outlives_mean
+
+    @property
+    def monotone(self) -> bool:
+        return not self.count.tail_outlives_mean
+
+    @property
+    def vanishing(self) -> int | None:
+        return 0 if self.count.tail_outlives_mean else None
+
+    def switched_off(self, off: int, rows: int) -> str:
+        return (
+            f"In {off:,} of the {rows:,} rows the mean before truncation goes to 0, so their positive counts follow "
+            "the negative binomial's limit, the logarithmic series. Merge levels, or try variance='quadratic'."
+        )
+
+
+@dataclass(frozen=True)
+class ZeroTruncated(Truncating):
+    """Counts 1, 2, 3, ... with P(Y = y) = f(y) / (1 - f(0)), where f is the count family's.
+
+    The link is f's own: exp(eta) is the mean before the zeros are cut off.
+    """
+
+    least: ClassVar[int] = 1
+    prefix: ClassVar[str] = "Zero-truncated"
+
+    @property
+    def predictors(self) -> tuple[Predictor, ...]:
+        return self.count.predictors
+
     def terms(self, y: Array, eta: Floats, information: bool = True) -> Terms:
         floored = _floored(eta)
         terms = self._given_positive(self.count.terms(y, floored, information), floored, information)
-        if len(low := np.flatnonzero((eta[0] < SURELY_ONE) & (y > 1))):
+        if not self.count.tail_outlives_mean and len(low := np.flatnonzero((eta[0] < SURELY_ONE) & (y > 1))):
             # Below the floor, each count above the first still costs the log mean.
             terms.value[low] += (y[low] - 1) * (eta[0, low] - SURELY_ONE)
-        if information and _at_limit(eta):
+        if information and self._at_limit(eta):
             # Any positive information will do. With no score and no cross terms, no climb moves alpha.
             terms.information[-1] = 1.0
         return terms
@@ -58,7 +82,7 @@ class ZeroTruncated(Wrapper):
         positive = -np.expm1(zero.value)
         odds = np.exp(zero.value) / positive
         value, first = whole.value - np.log(positive), whole.first + odds * zero.first
-        if at_limit := _at_limit(eta):
+        if at_limit := self._at_limit(eta):
             first[1] = 0.0
         if not information:
             return Terms(value, first)
@@ -70,19 +94,19 @@ class ZeroTruncated(Wrapper):
         return Terms(value, first, pairs)
 
     def saturated(self, y: Array, eta: Floats) -> Floats:
-        """The best mean has no closed form, so bisect its score once for each distinct count."""
-        counts, first, inverse = np.unique(y, return_index=True, return_inverse=True)
-        inner, low, high = eta[:, first], np.full(len(counts), SURELY_ONE), np.log(counts)
-        for _ in range(_BISECTIONS):
-            inner[0] = (low + high) / 2
-            terms = self.terms(counts, inner, False)
-            low, high = np.where(terms.first[0] > 0, [inner[0], high], [low, inner[0]])
-        return np.where(y > 1, terms.value[inverse], 0.0)
+        can_be_certain = (y == 1) & (not self.count.tail_outlives_mean)
+        return np.where(can_be_certain, 0.0, self.at_best_mean(y, eta))
 
+    def recession_signs(self, y: Array, eta: Floats) -> Floats:
+        recession = super().recession_signs(y, eta)
+        if self.count.tail_outlives_mean:
+            # Any count has a chance in the limit, so the direction comes from where the size, mean / alpha, is heading.
+            recession[0, np.exp(np.minimum(eta[0], -SURELY_ONE) + FAR_OUT) < eta[1]] = -1
+        return recession
 
-def _at_limit(eta: Floats) -> bool:
-    """Whether there is an alpha, which is the same in every row, and it stands for infinity."""
-    return bool((eta[1:, :1] >= INFINITE_ALPHA).any())
+    def _at_limit(self, eta: Floats) -> bool:
+        """Whether there is an alpha, which is the same in every row, and it stands for infinity."""
+        return self.has_infinite_alpha and bool((eta[1:, :1] >= INFINITE_ALPHA).any())
 
 
 def _floored(eta: Floats) -> Floats:

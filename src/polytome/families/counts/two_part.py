@@ -10,14 +10,12 @@ from scipy.special import logit
 from polytome.arrays import Array, Bools, Floats, Ints
 from polytome.families.assumptions import Cases
 from polytome.families.base import NOT_COMPUTED, NeededCounts, Predictor, Terms
-from polytome.families.counts.base import Wrapper, capped
+from polytome.families.counts.base import FAR_OUT, Wrapper, capped
 from polytome.families.counts.poisson import Poisson
-from polytome.families.counts.truncated import ZeroTruncated
+from polytome.families.counts.truncated import Truncating, ZeroTruncated
 from polytome.families.links import LINKS
 from polytome.families.scales import Scale, Subject
 
-# Past this a mean, or the chance of not being a structural zero, is under 0.001: the fit is heading for zero.
-_FAR_OUT = 7
 # It keeps the starting logit finite where the data have no zeros.
 _LEAST_INFLATION = 0.01
 
@@ -74,22 +72,16 @@ class TwoPart(Wrapper):
 
 
 @dataclass(frozen=True)
-class Hurdle(TwoPart):
+class Hurdle(TwoPart, Truncating):
     """Counts 0, 1, 2, ... where a logit gives p = P(Y > 0), and positive counts follow f without its zero.
 
     P(Y = 0) = 1 - p, and P(Y = y) = p f(y) / (1 - f(0)) for y > 0. f is the count family, with its log link.
     """
 
-    truncates: ClassVar[bool] = True
     needed_counts: ClassVar[NeededCounts] = NeededCounts(least=True, above_next=True)
     prefix: ClassVar[str] = "Hurdle"
-    qualifier: ClassVar[str] = ZeroTruncated.qualifier
     zero_event: ClassVar[str] = "above zero"
     equation_names: ClassVar[dict[str, str]] = {"count": "Positive counts", "zero": "Above zero (logit)"}
-
-    @property
-    def concave(self) -> bool:
-        return ZeroTruncated(self.count).concave
 
     def terms(self, y: Array, eta: Floats, information: bool = True) -> Terms:
         positive = y > 0
@@ -105,7 +97,7 @@ class Hurdle(TwoPart):
         return [self._product(count, LINKS["logit"].log_cdf(eta[-1:], information), information)]
 
     def saturated(self, y: Array, eta: Floats) -> Floats:
-        return ZeroTruncated(self.count).saturated(np.maximum(y, 1), eta[:-1])
+        return np.where(y > 0, ZeroTruncated(self.count).saturated(np.maximum(y, 1), eta[:-1]), 0.0)
 
     def recession_signs(self, y: Array, eta: Floats) -> Floats:
         count = np.where(y > 0, ZeroTruncated(self.count).recession_signs(y, eta[:-1]), np.nan)
@@ -120,11 +112,14 @@ class ZeroInflated(TwoPart):
     """
 
     needed_counts: ClassVar[NeededCounts] = NeededCounts(least=True)
-    monotone: ClassVar[bool] = False
     prefix: ClassVar[str] = "Zero-inflated"
     qualifier: ClassVar[str] = " outside structural zeros"
     zero_event: ClassVar[str] = "a structural zero"
     equation_names: ClassVar[dict[str, str]] = {"count": "Count", "zero": "Structural zero (logit)"}
+
+    @property
+    def monotone(self) -> bool:
+        return False
 
     @property
     def switch(self) -> int:
@@ -177,8 +172,8 @@ class ZeroInflated(TwoPart):
 
     def recession_signs(self, y: Array, eta: Floats) -> Floats:
         """A zero can be explained by either part, so the direction comes from where the fit is heading."""
-        no_counts = (y == 0) & (eta[0] < -_FAR_OUT)
-        all_structural = (y == 0) & (eta[-1] > _FAR_OUT) & ~no_counts
+        no_counts = (y == 0) & (eta[0] < -FAR_OUT)
+        all_structural = (y == 0) & (eta[-1] > FAR_OUT) & ~no_counts
         count = np.where(all_structural, np.nan, self.count.recession_signs(y, eta[:-1]))
         zero = np.where(no_counts, np.nan, np.where((y == 0) & (eta[-1] > 0), 1.0, -1.0))
         return np.concatenate([count, zero[None]])

@@ -48,6 +48,7 @@ class RowLikelihood(Likelihood, Separable):
         self.family, self.layout, self.storage = family, layout, storage
         self.size = len(layout.features)
         self.quadratic = family.quadratic
+        self.quasi_likelihood = family.quasi_likelihood
         self.concave = family.concave
         self.monotone = family.monotone
         self.safe_step = family.safe_step
@@ -64,6 +65,12 @@ class RowLikelihood(Likelihood, Separable):
     @cached_property
     def lower(self) -> Floats:
         return np.concatenate([np.full(self._split, -np.inf), self.layout.scalar_bounds])
+
+    @cached_property
+    def upper(self) -> Floats:
+        """Only a predictor that is a single parameter can have one, and those parameters come last."""
+        bounds = [predictor.role.upper for predictor in self.family.predictors if predictor.part is None]
+        return np.concatenate([np.full(self.size - len(bounds), np.inf), bounds])
 
     def block_rows(self, information: bool = False) -> int:
         """Enough rows to outweigh the overhead and the size of the sums, and few enough to stay in cache."""

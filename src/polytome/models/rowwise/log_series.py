@@ -1,4 +1,4 @@
-"""The logarithmic-series limit of a zero-truncated negative binomial.
+"""The logarithmic-series limit of a zero-truncated negative binomial with a quadratic variance.
 
 With very skewed counts the likelihood rises for ever as alpha grows and the mean shrinks, their product staying
 finite. The family holds alpha still at `INFINITE_ALPHA`, so the limit is one more peak for the search to climb.
@@ -32,7 +32,7 @@ class LogSeriesLimit:
     @classmethod
     def of(cls, family: Family, layout: Layout) -> "LogSeriesLimit | None":
         """None where there is no such limit. It needs a free alpha, truncation, and a constant to shrink the mean."""
-        if not (family.truncates and layout.scalar_bounds):
+        if not (family.has_infinite_alpha and layout.scalar_bounds):
             return None
         limit = cls(layout)
         return limit if limit.level.any() else None

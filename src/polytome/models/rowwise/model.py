@@ -31,6 +31,9 @@ class RowModel(RowStructure):
         label = find_label(base, self.outcomes, "The base outcome", self.outcome.numbers)
         return replace(self, specification=replace(self.specification, base=label), base=label)
 
+    def full_loglik(self, fitted: Fitted[Self], value: float) -> float:
+        return np.nan if self.family.quasi_likelihood else super().full_loglik(fitted, value)
+
     def check_nesting(self, fitted: Fitted[Model], smaller: Fitted[Model]) -> bool:
         return check_nesting(self, fitted, smaller)
 

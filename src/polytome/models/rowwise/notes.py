@@ -52,10 +52,10 @@ def separation_note(fitted: Fitted[RowStructure], mark: Callable[[Chunk], Chunk]
     effect = f"No finite estimate exists for {listing(names, 4)}; all that is still identified is reported as usual."
 
     def count(chunk: Chunk) -> tuple[int, int, int]:
-        """The rows, those that are separated, and those in which a mixture's switch is off."""
+        """The rows, those that are separated, and those in which a part of the model has vanished."""
         divergence = np.asarray(mark(chunk).divergence)
-        switch = model.family.switch
-        off = 0 if switch is None else np.count_nonzero(divergence[switch] < 0)
+        vanishing = model.family.vanishing
+        off = 0 if vanishing is None else np.count_nonzero(divergence[vanishing] < 0)
         return len(chunk), int(np.count_nonzero(divergence.any(axis=0))), int(off)
 
     rows, separated, off = fitted.rows("naming the cause").chunks.reduce(count)
@@ -103,6 +103,8 @@ def empty_cells(fitted: Fitted[RowStructure], terms: Sequence[CodedTerm]) -> lis
 
     def tabulate(table: Table) -> tuple[Array, ...]:
         y = model.outcome.encode(table, model.schema.states)
+        if model.outcome.kind == "proportion":
+            y = np.array([1 - y, y])
         has = y > 0 if y.ndim == 2 else None
         kinds = y if model.outcome.labels else np.minimum(y - model.family.least, len(words) - 1).astype(np.intp)
         found = []
@@ -150,6 +152,8 @@ def _fatal_gaps(model: RowStructure, term: CodedTerm, present: Array) -> Array:
 
 def _outcomes_in_words(model: RowStructure) -> list[str]:
     outcome = model.outcome
+    if outcome.kind == "proportion":
+        return [f"{outcome.name} < 1", f"{outcome.name} > 0"]
     if outcome.grouped:
         return [f"any {label}" for label in outcome.labels] or ["any failure", f"{outcome.name} > 0"]
     plain = [label if label_of(outcome.numbers.get(label)) == label else repr(label) for label in outcome.labels]

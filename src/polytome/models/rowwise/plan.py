@@ -80,6 +80,8 @@ class RowPlan(Plan[RowModel]):
     def solve(model: RowModel, gathered: Gathered) -> Solution[RowModel]:
         _check_size(model, model.count_people(gathered))
         model, sample = _well_posed(model, gathered)
+        family = model.family
+        family.check_outcome(lambda: sample.compact.reduce(lambda chunk: family.tally(chunk.y, chunk.weights)))
         optimum = maximise(model.objective, sample.compact, sample.start, sample.pilot)
         notes = [Note(text, PolytomeWarning) for text in aliasing_notes(model.design)]
         return Solution(model, sample, optimum, notes)
@@ -119,6 +121,8 @@ def _further_sides(spec: Specification, formula: Formula, main: RightSide, names
 def _check_options(spec: Specification, family: Family, nominal: bool) -> None:
     if spec.penalty and not family.has_bias_score:
         raise OptionError("penalty='firth' is for binary, binomial and multinomial logits and Poisson models only.")
+    if spec.vcov == "model" and family.quasi_likelihood:
+        raise OptionError("A quasi-likelihood says nothing of the variance, so errors are robust. Leave out `vcov`.")
     if spec.offset and nominal:
         raise OptionError("A multinomial model has several linear predictors, so it takes no offset.")
     if len(family.predictors) > 1:

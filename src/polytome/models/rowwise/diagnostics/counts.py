@@ -1,11 +1,13 @@
 """Whether a model of counts has the right spread, and the right frequency of each count."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from polytome.arrays import Floats
 from polytome.engine.likelihood import Chunk
 from polytome.errors import ConvergenceError, LimitError
-from polytome.families.counts.base import Count
+from polytome.families.base import Family
 from polytome.models.diagnostics.answers import NamedTest
 from polytome.models.diagnostics.frequencies import FEWEST_EXPECTED, Frequencies, frequency_test
 from polytome.models.fitted import Fitted
@@ -25,17 +27,22 @@ _NO_RELATIVE_GAIN = 1e-13
 
 
 def overdispersion(fitted: Fitted[RowStructure]) -> list[NamedTest]:
-    """The likelihood ratio for alpha = 0. That is a bound, so half of the null distribution is a point at zero."""
+    """The likelihood ratio for no dispersion. That is a bound, so half of the null distribution is a point at zero."""
     if (pair := fitted.model.family.dispersion_pair) is None:
         return []
     try:
         plain, dispersed = (unpenalised_maximum(fitted, family) for family in pair)
     except ConvergenceError:
         return [NamedTest("Overdispersion", untestable(np.nan, "The model to compare with has no maximum."))]
-    statistic = 2 * (dispersed - plain)
-    if statistic < max(_NO_GAIN, _NO_RELATIVE_GAIN * abs(fitted.estimate.value)):
-        return [NamedTest("Overdispersion", chi_squared(0.0, 1, "alpha is at its bound of 0."))]
-    test = chi_squared(statistic, 1, "Likelihood ratio of alpha = 0; the chi-squared p-value is halved for the bound.")
+    # With very many trials, the two families leave different parts to their constants.
+    constants = [replace(fitted.model, family=family).loglik_constant(fitted.rows("test_fit")) for family in pair]
+    statistic = 2 * (dispersed - plain + (constants[1] - constants[0]))
+    name = next(predictor.label for predictor in pair[1].predictors if predictor.part is None)
+    if statistic < max(_NO_GAIN, _NO_RELATIVE_GAIN * max(abs(plain), abs(fitted.estimate.value))):
+        return [NamedTest("Overdispersion", chi_squared(0.0, 1, f"{name} is at its bound of 0."))]
+    test = chi_squared(
+        statistic, 1, f"Likelihood ratio of {name} = 0; the chi-squared p-value is halved for the bound."
+    )
     return [NamedTest("Overdispersion", test._replace(p_value=test.p_value / 2))]
 
 
@@ -53,17 +60,17 @@ def _observed(fitted: Fitted[RowStructure], purpose: str, top: int | None = None
     return np.append(counts[:rest], counts[rest:].sum())
 
 
-def frequencies(fitted: Fitted[RowStructure], family: Count, purpose: str, top: int | None) -> tuple[Floats, Floats]:
+def frequencies(fitted: Fitted[RowStructure], family: Family, purpose: str, top: int | None) -> tuple[Floats, Floats]:
     observed = _observed(fitted, purpose, top)[:-1]
     shown = range(len(observed))
     return observed, sum_rows(fitted, purpose, lambda part, eta: family.probabilities(shown, eta).value @ part.weights)
 
 
-def frequency_tests(fitted: Fitted[RowStructure], family: Count) -> list[NamedTest]:
+def frequency_tests(fitted: Fitted[RowStructure], family: Family) -> list[NamedTest]:
     return [NamedTest("Observed against predicted counts", _frequency_test(fitted, family))]
 
 
-def _frequency_test(fitted: Fitted[RowStructure], family: Count) -> HypothesisTest:
+def _frequency_test(fitted: Fitted[RowStructure], family: Family) -> HypothesisTest:
     likelihood, observe = fitted.model.likelihood, observer(fitted)
     observed = _observed(fitted, "test_fit")
     counts = range(len(observed) - 1)

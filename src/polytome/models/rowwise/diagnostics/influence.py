@@ -36,7 +36,7 @@ class _Distances(NamedTuple):
 
 
 def cooks_distances(fitted: Fitted[RowStructure]) -> list[tuple[float, int]]:
-    """By one Newton step. A frequency or a grouped row loses one person, not all."""
+    """By one Newton step. A frequency or a row of independent people loses one person, not all."""
     model, unit, response = fitted.model, fitted.weight_unit, FittedResponse(fitted, own_rows=True)
     family, by_frequency = model.family, fitted.weighting.by_frequency
     predictor_covariance = model.likelihood.spread_covariance(inverse_information(fitted))
@@ -49,7 +49,7 @@ def cooks_distances(fitted: Fitted[RowStructure]) -> list[tuple[float, int]]:
         lost = np.ones(len(block)) if by_frequency else weights
         covariance = predictor_covariance(block.matrix)
         covariance *= lost
-        if block.y.ndim == 1:
+        if block.y.ndim == 1 or not family.independent_people:
             worst = summed = lost * _displacements(family, block.y, eta, covariance)
         else:
             outcomes = (np.full(len(block), category) for category in range(len(block.y)))
@@ -66,6 +66,9 @@ def cooks_distances(fitted: Fitted[RowStructure]) -> list[tuple[float, int]]:
     scale = float(fitted.rank)
     if family.quadratic:
         scale *= fitted.residual_variance.dispersion
+    elif family.quasi_likelihood:
+        # The scale of the scores is unknown, and the other rows show it.
+        scale = total - largest[0][0]
     elif not family.categories or fitted.weighting.by_sampling:
         # The distances add up to about the number of parameters, unless overdispersion or weights inflate them all.
         scale = max(scale, total - largest[0][0])

@@ -9,8 +9,6 @@ from polytome.chunks.base import Chunks
 from polytome.data.columns import Table
 from polytome.engine.variance.base import Procedure
 from polytome.families.assumptions import Assumption, Assumptions
-from polytome.families.counts.base import Count
-from polytome.families.counts.poisson import Poisson
 from polytome.models.diagnostics.answers import AddedTerms, CasesPerSlope, CellCounts, NamedTest, NullFit, OtherLink
 from polytome.models.diagnostics.base import Diagnostics, R
 from polytome.models.diagnostics.measures import PseudoRSquared, r_squared
@@ -53,15 +51,20 @@ class RowDiagnostics(Diagnostics[RowStructure]):
     def headline_measures(self, null: NullModel) -> dict[str, float]:
         if self.family.quadratic:
             return r_squared(self.fitted, null)
-        return self._pseudo_r_squared(null).headline() if self.family.discrete else {}
+        return self._pseudo_r_squared(null).headline() if self._has_pseudo_r_squared else {}
 
     def likelihood_measures(self, null: NullModel, weight: float) -> dict[str, float]:
         if self.family.quadratic:
             return {"deviance": self.fitted.residual_variance.sum_of_squares}
-        found = self._pseudo_r_squared(null).others(weight) if self.family.discrete else {}
+        found = self._pseudo_r_squared(null).others(weight) if self._has_pseudo_r_squared else {}
         if self.categories and not self.model.outcome.grouped:
             found["deviance"] = -2 * self.fitted.loglik
         return found
+
+    @property
+    def _has_pseudo_r_squared(self) -> bool:
+        """They compare the probabilities of each person's own outcome."""
+        return self.family.discrete and self.family.independent_people
 
     def _pseudo_r_squared(self, null: NullModel) -> PseudoRSquared:
         fitted = self.fitted
@@ -81,7 +84,7 @@ class RowDiagnostics(Diagnostics[RowStructure]):
         return sum_rows(self.fitted, purpose, lambda part, eta: function(part))
 
     def count_frequencies(self, purpose: str, top: int | None) -> tuple[Floats, Floats]:
-        if not isinstance(self.family, Count):
+        if "rootogram" not in self.family.offers:
             return super().count_frequencies(purpose, top)
         return counts.frequencies(self.fitted, self.family, purpose, top)
 
@@ -105,7 +108,7 @@ class RowDiagnostics(Diagnostics[RowStructure]):
         match assumption:
             case Assumption.POISSON_VARIANCE:
                 return counts.overdispersion(self.fitted)
-            case Assumption.COUNT_FREQUENCIES if isinstance(self.family, Count):
+            case Assumption.COUNT_FREQUENCIES:
                 return counts.frequency_tests(self.fitted, self.family)
             case Assumption.CALIBRATED_SHARES:
                 return goodness_of_fit.hosmer_lemeshow(self.fitted, groups)
@@ -126,7 +129,7 @@ class RowDiagnostics(Diagnostics[RowStructure]):
         for assumption in _AFTER_OVERDISPERSION:
             if assumption in self.family.assumptions:
                 tests += self.tests_of(assumption, groups)
-        if isinstance(self.family, Poisson):
+        if self.family.poisson_cells:
             tests += goodness_of_fit.against_saturated(self.fitted)
         return tests
 

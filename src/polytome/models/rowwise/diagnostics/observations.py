@@ -53,10 +53,16 @@ def sum_rows(fitted: Fitted[RowStructure], purpose: str, function: Callable[[Obs
 
 
 def kept_observations(fitted: Fitted[RowStructure], purpose: str) -> Chunks[Observations]:
+    """Correlated people count as so many independent ones as would give their row's variance."""
+    family = fitted.model.family
     observe, size = observer(fitted), fitted.model.likelihood.block_rows()
 
+    def of_block(block: Chunk) -> Observations:
+        part, eta = observe(block)
+        return part._replace(weights=part.weights / family.design_effect(part.y, eta))
+
     def of_chunk(chunk: Chunk) -> Observations:
-        blocks = list(map_blocks(lambda rows: observe(chunk.take(rows))[0], len(chunk), size))
+        blocks = list(map_blocks(lambda rows: of_block(chunk.take(rows)), len(chunk), size))
         weights = np.concatenate([block.weights for block in blocks])
         return Observations(chunk.y, weights, np.concatenate([block.predicted for block in blocks], axis=1))
 

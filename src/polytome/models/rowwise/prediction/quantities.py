@@ -9,13 +9,14 @@ import numpy as np
 from polytome.arrays import Floats
 from polytome.errors import LimitError, OptionError, with_article
 from polytome.families.base import Response
-from polytome.families.counts.base import Count
 from polytome.models.prediction.base import Quantity
 from polytome.models.rowwise.structure import RowStructure
 
 _MOST_COUNTS = 1_000
 _DEFAULT_COUNTS = range(10)
 _SHOWN_SCORES = 7
+# Of the mean, for each kind of outcome that has one.
+_RANGES = {"count": (0.0, np.inf), "proportion": (0.0, 1.0), "number": (-np.inf, np.inf)}
 
 
 class Function(Protocol):
@@ -32,14 +33,14 @@ class QuantityRule(NamedTuple):
 
 def quantity_of(model: RowStructure, kind: str, counts: int | Iterable[int] | None) -> QuantityRule:
     family, outcome_kind, labels = model.family, model.outcome.kind, model.outcomes
-    if isinstance(family, Count) and (kind == "probability" or (kind == "response" and counts is not None)):
+    if outcome_kind == "count" and (kind == "probability" or (kind == "response" and counts is not None)):
         wanted = _counts(counts)
         return QuantityRule(Quantity("probability", tuple(map(str, wanted))), partial(family.probabilities, wanted))
     if counts is not None:
         raise OptionError("counts= chooses the k of P(Y = k), so it needs a count model and kind='probability'.")
-    if outcome_kind in ("count", "number"):
+    if outcome_kind in _RANGES:
         if kind in ("response", "expectation"):
-            return QuantityRule(Quantity("mean", (), 0.0 if outcome_kind == "count" else -np.inf, np.inf))
+            return QuantityRule(Quantity("mean", (), *_RANGES[outcome_kind]))
     elif kind in ("response", "probability"):
         return QuantityRule(Quantity("probability", labels))
     elif kind == "cumulative" and outcome_kind == "ordinal":
