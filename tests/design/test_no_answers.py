@@ -95,3 +95,73 @@ def test_recode_keeps_a_true_value(poll):
 def test_lost_codes_are_an_error(poll):
     with pytest.raises(pt.OptionError, match="no codes behind them"):
         pt.linear("y ~ 1", poll.rename(columns={"trust": "faith"}), subset="faith != 2")
+
+
+@pytest.fixture
+def numeric_export():
+    """Codes with no labels, all in the last rows."""
+    rng = np.random.default_rng(1)
+    return pd.DataFrame(
+        {
+            "y": rng.normal(size=200),
+            "trust": [*rng.integers(1, 6, 194), 98, 98, 98, 99, 99, 99],
+            "age": [*rng.integers(18, 90, 196), 99, -99, -99, -99],
+            "score": [*range(99), *range(99), 99, 99],
+        }
+    )
+
+
+@pytest.mark.parametrize(
+    ("model", "formula", "options", "codes"),
+    [
+        (pt.linear, "y ~ age", {}, "-99"),
+        (pt.linear, "y ~ sqrt(trust)", {}, "98, 99"),
+        (pt.linear, "y ~ I(age < 30)", {}, "-99"),
+        (pt.linear, "y ~ score", {"subset": "trust >= 4"}, "98, 99"),
+        (pt.ordered, "trust ~ y", {}, "98, 99"),
+        (pt.poisson, "trust ~ y", {"recode": {"trust": {98: 98}}}, "99"),
+    ],
+)
+def test_a_code_without_a_label_is_noticed_whole_or_streamed(numeric_export, tmp_path, model, formula, options, codes):
+    paths = [tmp_path / "first.csv", tmp_path / "second.csv"]
+    numeric_export[:197].to_csv(paths[0], index=False)
+    numeric_export[197:].to_csv(paths[1], index=False)
+    for data, memory in ((numeric_export, None), (paths, "1kB")):
+        with pytest.warns(pt.PolytomeWarning) as caught:
+            model(formula, data, memory=memory, **options)
+        assert sum(f"missing=[{codes}]" in str(warning.message) for warning in caught) == 1
+
+
+def test_numbers_that_are_no_codes_or_do_not_enter_pass_in_silence(numeric_export):
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        pt.linear("y ~ score + C(trust)", numeric_export)
+        pt.linear("y ~ trust", numeric_export, subset="trust < 6")
+        pt.linear("y ~ age", numeric_export, missing=[-99])
+        pt.linear("y ~ age", numeric_export, recode={"age": {-99: -99}})
+        pt.multinomial("trust ~ 1", numeric_export)
+
+
+@pytest.mark.parametrize("label", ["Not sure", "No opinion", "Does not apply", "Declined to answer", "Keine Angabe"])
+def test_other_words_for_no_answer_are_not_ranked_above_a_scale(poll, label):
+    labels = ["Never", "Seldom", "Often", "Always", label]
+    data = poll.assign(how_often=pd.Categorical(labels * 10, labels, ordered=True))
+    with pytest.raises(pt.DataError, match=f"would rank {label!r}"):
+        pt.ordered("how_often ~ y", data)
+
+
+def test_no_opinion_is_known_under_the_next_code(poll):
+    data = poll.assign(mood=[1, 2, 3, 4, 5] * 10)
+    data.attrs["value_labels"] = {"mood": [[1, "Bad"], [4, "Good"], [5, "No opinion"]]}
+    for model in (pt.linear, pt.ordered):
+        with pytest.raises(pt.DataError, match="No opinion"):
+            model("mood ~ y", data)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [["No", "Hardly", "Not sure", "Likely", "Yes"], ["Very sure", "Sure", "Fairly sure", "Hardly sure", "Not sure"]],
+)
+def test_not_sure_may_be_a_point_of_a_scale(poll, labels):
+    data = poll.assign(will=pd.Categorical(labels * 10, labels, ordered=True))
+    assert list(pt.ordered("will ~ y", data).outcomes) == labels

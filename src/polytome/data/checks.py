@@ -10,7 +10,7 @@ import numpy as np
 from polytome.arrays import Bools, Ints
 from polytome.data.coding import Coding
 from polytome.data.columns import Categorical, Column, Numeric, Table, label_of
-from polytome.data.missing_codes import looks_reserved, means_no_answer, missing_codes
+from polytome.data.missing_codes import looks_reserved, missing_codes, no_answer_labels
 from polytome.data.names import fold
 from polytome.data.numerals import EXACT_DIGITS, SPREADSHEET_ERRORS, is_identifier, number_in, reads_either_way
 from polytome.data.recode import Recode, changes_by_column, recoded
@@ -121,7 +121,7 @@ def no_answers(
         values = np.array(column.numbers)
         pairs = zip(column.numbers, column.labels, strict=True)
         labels = {code: label for code, label in pairs if number_in(label) != code}
-    elif column.kind == "ordered" and (worded := tuple(filter(means_no_answer, column.labels))):
+    elif column.kind == "ordered" and (worded := no_answer_labels(column.labels)):
         return NoAnswers(name, worded, {}).without((changes or {}).values(), column)
     else:
         return None

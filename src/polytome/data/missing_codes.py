@@ -1,7 +1,7 @@
 """Telling a labelled point of a scale from a code for "no answer"."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -9,11 +9,20 @@ from polytome.arrays import Array, Floats
 
 _NO_ANSWER = re.compile(
     r"\b(do(n.?t| not) know|refus\w+|no (answer|response)|missing|(not |in)applicable|not (asked|ascertained|stated)"
-    r"|unknown|can.?t choose|prefer not|skipped)\b|^(dk|na|n/a|iap|dk/na)$",
+    r"|unknown|can(.?t| ?not) (choose|say)|prefer not|skipped|no reply|(not |un)answered|not reported"
+    r"|(rather not|(declined?|wish|want) to) (answer|say|state)"
+    r"|wei(ß|ss) nicht|keine angabe|ne sai[st] pas|no (sabe|contesta))\b"
+    r"|^(dk|na|n/a|iap|dk/na)$",
     re.IGNORECASE,
 )
+_NO_POSITION = re.compile(r"(not |un)(sure|certain|decided)|no opinion|does(n.?t| not) apply", re.IGNORECASE)
+"""These are often the middle of a scale, and then belong to it."""
+_SURENESS = re.compile(r"\b(sure|certain|decided|applies)\b", re.IGNORECASE)
+"""A scale with other such points may well end in "Not sure"."""
 _CUSTOMARY = re.compile(r"9*[789]|9+[0-6]|7{2,}|8{2,}|6{2,}")
 """The numbers that codebooks reserve: 7, 8 and 9, 97 to 99, 990 to 999, 77, 888 and the like."""
+_TOP_POINTS = 10
+"""So many of the highest values show whether a labelled one ends the scale."""
 _FEWEST_POINTS = 3
 """With fewer values there is no usual step, so none can lie apart."""
 
@@ -22,9 +31,22 @@ def means_no_answer(label: str) -> bool:
     return _NO_ANSWER.search(label) is not None
 
 
+def no_answer_labels(ranked: Sequence[str]) -> tuple[str, ...]:
+    """Those of a scale's labels, from lowest to highest, that are no points of it."""
+    scale = [label for label in ranked if not means_no_answer(label)]
+    while len(scale) > _FEWEST_POINTS and _NO_POSITION.fullmatch(scale[-1]):
+        if any(_SURENESS.search(label) and not _NO_POSITION.fullmatch(label) for label in scale):
+            break
+        scale.pop()
+    points = set(scale)
+    return tuple(label for label in ranked if label not in points)
+
+
 def looks_reserved(code: float, label: str) -> bool:
     """Whether a code that lies apart is more than a wide step of the scale, such as a dose of 50 after 0 and 10."""
-    return code < 0 or means_no_answer(label) or _CUSTOMARY.fullmatch(f"{code:.0f}") is not None
+    return bool(
+        code < 0 or means_no_answer(label) or _NO_POSITION.fullmatch(label) or _CUSTOMARY.fullmatch(f"{code:.0f}")
+    )
 
 
 def missing_codes(values: Array, labels: Mapping[float, str]) -> list[float]:
@@ -33,7 +55,8 @@ def missing_codes(values: Array, labels: Mapping[float, str]) -> list[float]:
         return []
     present = np.unique(values).astype(np.float64)
     present = present[np.isfinite(present)]
-    by_label = [code for code, label in labels.items() if means_no_answer(label) and code in present]
+    worded = no_answer_labels([labels.get(point, "") for point in np.union1d(present[-_TOP_POINTS:], list(labels))])
+    by_label = [code for code, label in labels.items() if label in worded and code in present]
     scale = present[~np.isin(present, by_label)]
     if len(scale) < _FEWEST_POINTS:
         return sorted(by_label)

@@ -12,6 +12,7 @@ from polytome.data.checks import recode_and_check, refuse_missing_codes
 from polytome.data.coding import Codings
 from polytome.data.columns import Categorical, Column, Numeric, Table, label_of
 from polytome.data.recode import changes_by_column, unmatched_recodes
+from polytome.data.unlabelled_codes import Span
 from polytome.design.conditions import check_no_answers, refuse_unranked_labels
 from polytome.design.specification import Specification
 from polytome.errors import DataError, FormulaError, OptionError
@@ -41,7 +42,9 @@ class RowCounts:
     notes: tuple[str, ...]
     unmatched: Mapping[tuple[str, str, str], str] = field(default_factory=dict)
     """By (option, column, value), the complaint about each value that the formula or an option names in vain."""
-    warnings: tuple[str, ...] = ()
+    condition_warnings: tuple[str, ...] = ()
+    spans: Mapping[str, Span] = field(default_factory=dict)
+    """Of the columns that are used as numbers."""
 
     def __add__(self, other: "RowCounts") -> "RowCounts":
         return RowCounts(
@@ -54,8 +57,14 @@ class RowCounts:
             {**other.variable_labels, **self.variable_labels},
             tuple(dict.fromkeys(self.notes + other.notes)),
             {key: complaint for key, complaint in self.unmatched.items() if key in other.unmatched},
-            tuple(dict.fromkeys(self.warnings + other.warnings)),
+            tuple(dict.fromkeys(self.condition_warnings + other.condition_warnings)),
+            {name: span + other.spans[name] for name, span in self.spans.items() if name in other.spans},
         )
+
+    @property
+    def warnings(self) -> list[str]:
+        """About codes for no answer in the rows used."""
+        return [*self.condition_warnings, *filter(None, (span.warning(name) for name, span in self.spans.items()))]
 
     def dropped(self) -> list[str]:
         """The rows that were left out, in words."""
@@ -95,6 +104,8 @@ class Selection:
     """Columns of counts, of which a row needs one above zero."""
     quantities: Collection[str] = ()
     """Columns that are used as numbers even if they have labels."""
+    ranked: Collection[str] = ()
+    """Those of the categories that take their order from their values."""
     codings: Codings = field(default_factory=Codings)
     """Those of the fit, once there is one."""
 
@@ -146,6 +157,7 @@ class Selection:
                 keep = _both(keep, positive)
         used = _count(keep, table)
         weight = used if weights is None else weights.sum(where=True if keep is None else keep)
+        is_judged = not (unmatched or self.codings.verbatim)
         row_counts = RowCounts(
             read=table.rows,
             used=used,
@@ -156,7 +168,8 @@ class Selection:
             variable_labels=table.variable_labels,
             notes=table.notes,
             unmatched=unmatched,
-            warnings=() if unmatched or self.codings.verbatim else self._check_no_answers(table, keep, self.subset),
+            condition_warnings=self._check_no_answers(table, keep, self.subset) if is_judged else (),
+            spans=self._spans(table, keep),
         )
         return table, keep, row_counts
 
@@ -172,6 +185,17 @@ class Selection:
             if name in table.columns:
                 refuse_missing_codes(table, name, spec.recode.get(name))
         return codings.applied_after_recode(table)
+
+    def _spans(self, table: Table, used: Bools | None) -> dict[str, Span]:
+        spec = self.specification
+        expressions = [*self.variables, self.subset] if self.subset else self.variables
+        names = [name for expression in expressions if not expression.factor_column for name in expression.columns]
+        not_quantities = {*self.categories, *self.sizes}.difference(self.ranked).union(spec.levels)
+        return {
+            name: Span.of(column, used, spec.recode.get(name, {}).values())
+            for name in dict.fromkeys(names)
+            if name not in not_quantities and isinstance(column := table[name], Numeric)
+        }
 
     def _unmatched_values(self, raw: Table, table: Table) -> dict[tuple[str, str, str], str]:
         unmatched = {

@@ -44,7 +44,8 @@ def row_selection(spec: Specification, outcome: Outcome, variables: list[Express
     columns = [name for variable in outcome.variables for name in variable.columns]
     sizes = columns if len(outcome.variables) > 1 else [spec.trials] if spec.trials else []
     categories = columns if outcome.kind in CATEGORICAL and not outcome.grouped else []
-    return Selection(spec, [*outcome.variables, *variables], categories, sizes, [] if categories else columns)
+    ranked = columns if outcome.kind == "ordinal" and not spec.order else []
+    return Selection(spec, [*outcome.variables, *variables], categories, sizes, [] if categories else columns, ranked)
 
 
 @dataclass(frozen=True)
