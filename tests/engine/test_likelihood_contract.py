@@ -64,3 +64,9 @@ def test_a_likelihood_with_no_scores_refuses_robust_errors(monkeypatch, errors):
     monkeypatch.setattr(SpreadLikelihood, "scores", Likelihood.scores)
     with pytest.raises(pt.OptionError, match="vcov"):
         entry.fit(entry.data(), **errors)
+
+
+def test_a_model_with_no_penalty_refuses_one():
+    entry = MADE_UP["made-up-model"]
+    with pytest.raises(pt.OptionError, match="takes no penalty"):
+        entry.fit(entry.data(), penalty="firth")

@@ -10,7 +10,7 @@ from polytome.chunks.progress import showing_progress
 from polytome.chunks.threads import blas_for
 from polytome.engine.variance.kinds import estimate_variance
 from polytome.engine.variance.scores import Scores
-from polytome.errors import FormulaError, PolytomeWarning, warn
+from polytome.errors import FormulaError, OptionError, PolytomeWarning, warn
 from polytome.models.base import Model
 from polytome.models.fitted import Convergence, Estimate, Fitted
 from polytome.models.gather import Gathered
@@ -31,6 +31,7 @@ def fit(plan: Plan[M], data: Source, memory: str | int | None = None) -> Fitted[
         model, gathered = plan.learn(source)
         with blas_for(model.most_parameters, gathered.row_counts.used):
             solution = plan.solve(model, gathered)
+            _refuse_unused_penalty(solution.model)
             fitted = with_variance(solution, gathered)
             _refuse_clashing_names(fitted.model.parameters)
             notes = [*solution.notes, *plan.notes(fitted, solution.optimum), *_bound_notes(fitted)]
@@ -42,6 +43,12 @@ def fit(plan: Plan[M], data: Source, memory: str | int | None = None) -> Fitted[
             warn(note.text, note.warning)
     caveats = tuple(note.text for note in notes if note.is_caveat)
     return replace(fitted, notes=(*gathered.notes, *(note.text for note in notes)), caveats=caveats)
+
+
+def _refuse_unused_penalty(model: Model) -> None:
+    """Tables and intervals go by the option, so they would call plain estimates penalised."""
+    if model.specification.penalty and not model.objective.penalised:
+        raise OptionError(f"The model ({model.title}) takes no penalty. Leave out `penalty`.", "penalty")
 
 
 def _refuse_clashing_names(parameters: Parameters) -> None:
