@@ -1,7 +1,9 @@
 """Files from writers and settings that are less common."""
 
+import gzip
 import json
 import lzma
+import zipfile
 from pathlib import Path
 
 import pandas as pd
@@ -10,6 +12,7 @@ import pyreadstat
 import pytest
 
 import polytome as pt
+from polytome.readers.formats.archives import BLOCK_BYTES
 
 SAMPLES = Path(__file__).parent / "samples"
 
@@ -44,3 +47,33 @@ def test_a_transport_file_cut_between_records_but_within_a_row_is_refused(tmp_pa
     path.write_bytes(path.read_bytes()[:-160])
     with pytest.raises(pt.DataError, match="cut short"):
         pt.read(path)
+
+
+@pytest.mark.parametrize("bytes_before_cut", [1, 2])
+def test_utf8_is_known_when_a_block_ends_within_its_first_character(tmp_path, bytes_before_cut):
+    path = tmp_path / "prices.csv.gz"
+    head = "unit,n\n" + "x" * 999 + ",1\n"
+    head = head + ("x" * 999 + ",1\n") * (BLOCK_BYTES // 1002 - 2)
+    text = head.ljust(BLOCK_BYTES - bytes_before_cut, "x") + "€,1\n€,2\n"
+    path.write_bytes(gzip.compress(text.encode(), 1))
+    assert pt.read(path)["unit"].iloc[-1] == "€"
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le"])
+def test_a_byte_order_mark_shows_the_encoding(tmp_path, encoding):
+    path = tmp_path / "towns.csv"
+    path.write_bytes("\ufefftown,n\nŁódź,1\n".encode(encoding))
+    assert pt.read(path).to_dict("list") == {"town": ["Łódź"], "n": [1]}
+
+
+def test_a_zip_may_hold_its_table_as_txt_beside_a_codebook(tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "study.zip", "w") as archive:
+        archive.writestr("codebook.pdf", "%PDF-")
+        archive.writestr("data.txt", "a\tb\n1\t2\n")
+    assert pt.read(path).to_dict("list") == {"a": [1], "b": [2]}
+
+
+def test_it_is_said_that_parquet_lost_a_ranking_of_numbers(tmp_path):
+    path = tmp_path / "grades.parquet"
+    pd.DataFrame({"grade": pd.Categorical([1, 2, 3], [3, 2, 1], ordered=True)}).to_parquet(path)
+    assert "'grade' ascends" in pt.read(path).attrs["notes"]["grade"][0]

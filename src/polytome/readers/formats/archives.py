@@ -21,8 +21,9 @@ _HEAD_BYTES = 1024
 _USUAL_LINE_BYTES = 1 << 14
 _TELLING_BYTES = 1 << 18
 """Once so much of a packed file is read, it shows how far it expands."""
-_NOTES = (".txt", ".md", ".pdf", ".doc", ".docx", ".rtf", ".htm", ".html", ".do", ".sps", ".sas", ".r", "")
+_NOTES = (".md", ".pdf", ".doc", ".docx", ".rtf", ".htm", ".html", ".do", ".sps", ".sas", ".r")
 """Endings of the files that often lie beside a table in an archive."""
+_NOTES_OR_TABLES = (".txt", "")
 _DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 
@@ -109,7 +110,9 @@ def _only_table(archive: zipfile.ZipFile, path: Path) -> zipfile.ZipInfo:
     # macOS adds hidden files of its own.
     files = [entry for entry in archive.infolist() if not entry.is_dir()]
     files = [entry for entry in files if not PurePosixPath(entry.filename).name.startswith(".")]
-    tables = [entry for entry in files if PurePosixPath(entry.filename).suffix.lower() not in _NOTES] or files
+    tables = files
+    for endings in (_NOTES, _NOTES_OR_TABLES):
+        tables = [entry for entry in tables if PurePosixPath(entry.filename).suffix.lower() not in endings] or tables
     if not tables:
         raise DataError(f"{str(path)!r} holds no file. Check how it was saved.")
     if len(tables) > 1:

@@ -83,7 +83,12 @@ class ParquetFile(StreamedFile):
         stored = self.schema.field(position)
         field = parquet_field(stored, values, self._attrs)
         if stored.name in self._is_ordered and isinstance(field.content, Numeric):
-            return replace(field, content=self._as_categories(position, field.content))
+            notes = field.notes
+            if self._is_ordered[stored.name]:
+                notes += (
+                    f"Parquet does not keep the order of categories that are numbers, so {stored.name!r} ascends.",
+                )
+            return replace(field, content=self._as_categories(position, field.content), notes=notes)
         return field
 
     def _as_categories(self, position: int, column: Numeric) -> Categorical:

@@ -1,6 +1,7 @@
 """Bytes to text. All that follows sees UTF-8."""
 
 import codecs
+import logging
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,6 +13,8 @@ UNDECODED = "\uffff"
 """Stands for bytes that are not in the file's encoding, so that they stop only a fit that uses their column."""
 MARK_UNDECODED = "polytome.mark"
 codecs.register_error(MARK_UNDECODED, lambda error: (UNDECODED, getattr(error, "end", 0)))
+# Our own error says what the library would otherwise print.
+logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())
 
 _USUAL_ENCODINGS = ("utf-8", "windows-1252")
 """Besides UTF-16 and UTF-32, which a byte-order mark shows."""
@@ -31,8 +34,12 @@ class DecodedText:
 
     def __iter__(self) -> Iterator[bytes]:
         decoder = None
-        for number, (block, _) in enumerate(byte_blocks(self.path)):
+        blocks = (block.content for block in byte_blocks(self.path))
+        for number, block in enumerate(blocks):
             if self.encoding is None and not block.isascii():
+                # The block may end within the line, and even within the character, that shows the encoding.
+                if next(_PAST_ASCII.finditer(block)).end() == len(block):
+                    block += next(blocks, b"")
                 self.encoding = self._encoding_of(block)
             # UTF-8 passes unseen, as Arrow checks the columns that it reads much faster.
             if not self._is_utf8:
@@ -58,8 +65,8 @@ class DecodedText:
         from bs4.dammit import UnicodeDammit
 
         line = next(_PAST_ASCII.finditer(block))[0]
-        # UTF-16 comes in pairs of bytes, and the end of the line may have split one.
-        text = UnicodeDammit(line + bytes(len(line) % 2 + 2), user_encodings=list(_USUAL_ENCODINGS))
+        # UTF-16 and UTF-32 come in twos and fours of bytes, and the end of the line may have split one.
+        text = UnicodeDammit(line + bytes(-len(line) % 4 + 4), user_encodings=list(_USUAL_ENCODINGS))
         encoding = text.original_encoding or ""
         if not encoding.startswith((*_USUAL_ENCODINGS, "utf-16", "utf-32")) or text.contains_replacement_characters:
             self._refuse_binary(block)
