@@ -99,6 +99,10 @@ def with_divergence(likelihood: Likelihood, theta: Floats, limit: Limit, chunk: 
         block = chunk.take(rows)
         moves = indices_of(likelihood).linear_indices(limit.direction[None], block)[0]
         matters = ~np.isnan(indices_of(likelihood).recession_signs(theta, block))
-        return ((moves > ZERO).astype(np.int8) - (moves < -ZERO)) * matters
+        signs = (moves > ZERO).astype(np.int8) - (moves < -ZERO)
+        if not likelihood.monotone:
+            # One part of a mixture makes the other irrelevant only at infinity, however far out it lies.
+            matters |= ~(signs * matters).any(axis=0)
+        return signs * matters
 
     return replace(chunk, divergence=np.concatenate(list(map_blocks(divergence, len(chunk), BLOCK_ROWS)), axis=-1))
