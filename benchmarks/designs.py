@@ -199,11 +199,12 @@ def _choice_design(name: str, rows: int, rng: np.random.Generator) -> Design:
     log_probability, eta, truth, from_table = ref.softmax, x @ slopes, slopes, np.asarray
     if name == "nested logit":
         options["nests"] = {"pair": ["b", "c"]}
-        log_probability, truth = ref.nested, np.append(slopes, np.log(rng.uniform(0.3, 1)))
-        eta = np.vstack([eta, np.full(sets, truth[-1])])
+        dissimilarity = rng.uniform(0.3, 1)
+        log_probability, truth = ref.nested, np.append(slopes / dissimilarity, np.log(dissimilarity))
+        eta = np.vstack([eta / dissimilarity, np.full(sets, truth[-1])])
 
         def from_table(estimates: Floats) -> Floats:
-            return np.append(estimates[:2], np.log(estimates[2]))
+            return np.append(estimates[:2] / estimates[2], np.log(estimates[2]))
 
     if name == "mixed logit":
         options |= {"random": {"x0": "normal"}, "panel": "person", "draws": 500}

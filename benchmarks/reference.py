@@ -130,12 +130,14 @@ def zero_inflated(count: LogProbability) -> LogProbability:
 
 
 def nested(y: Floats, eta: Floats) -> Floats:
-    """Three utilities, of which the last two share a nest, and the log of its dissimilarity."""
-    dissimilarity = np.exp(eta[3])
-    within = eta[1:3] / dissimilarity
+    """Three utilities, of which the last two share a nest, and the log of its dissimilarity.
+
+    The utilities are already divided by it. Otherwise a slope towards a dissimilarity of zero would look like a peak.
+    """
+    within = eta[1:3]
     inclusive = np.logaddexp.reduce(within)
-    nest = special.log_expit(dissimilarity * inclusive - eta[0])
-    return _of_outcome(y, [special.log_expit(eta[0] - dissimilarity * inclusive), *(nest + (within - inclusive))])
+    log_odds = np.exp(eta[3]) * (inclusive - eta[0])
+    return _of_outcome(y, [special.log_expit(-log_odds), *(special.log_expit(log_odds) + (within - inclusive))])
 
 
 # The information (M, M, ..., n) of a row, for Firth's penalty.
