@@ -90,7 +90,7 @@ def test_firth_multinomial_where_two_outcomes_share_the_far_row():
 def test_cauchit_gives_up_on_an_outlier_and_lists_the_peak_that_does_not(rows):
     data = binary_rows(rows, 99_999, 0)
     best, height = top(lambda b: cauchit_loglik(b[0] + b[1] * data.x.values, data.y.values), [0.3, 1])
-    fit = pt.binary("y ~ x", data, link="cauchit")
+    fit = pt.binary("y ~ x", data, link="cauchit", recode={"x": {99_999: 99_999}})
     assert estimates(fit) == pytest.approx(best, abs=1e-4)
     assert fit.loglik == pytest.approx(height)
     (note,) = fit.notes

@@ -8,7 +8,7 @@ import numpy as np
 from polytome.arrays import Bools
 from polytome.data.columns import Numeric, label_of
 
-_LONG_CODES = (77, 88, 97, 98, 99, 777, 888, 997, 998, 999, 8888, 9997, 9998, 9999)
+_LONG_CODES = (77, 88, 97, 98, 99, 777, 888, 997, 998, 999, 8888, 9997, 9998, 9999, 99_998, 99_999, 999_998, 999_999)
 _CODES = frozenset({-7, -8, -9, *_LONG_CODES, *(-code for code in _LONG_CODES)})
 """The customary ones. A 7, 8 or 9 is too often a true value."""
 
