@@ -18,6 +18,7 @@ _RARE_LEVEL = 200
 _RARE_OUTCOME = 4 * _RARE_LEVEL
 # On fewer rows a sample saves less than it costs.
 _FEWEST_ROWS = 24_000
+_FEWEST_DEAR_ROWS = 5_000
 _ROWS_PER_PARAMETER = 20
 # Sampling alone represents the values within this many standard deviations well enough.
 _FAR = 8
@@ -49,13 +50,15 @@ def collapsed(chunk: Chunk) -> Chunk:
     return Chunk(matrix, outcomes.astype(y.dtype), weights[present].astype(float))
 
 
-def pilot_sample(chunks: Chunks[Chunk], parameters: int, extreme_in: Columns | None = None) -> Chunks[Chunk] | None:
+def pilot_sample(
+    chunks: Chunks[Chunk], parameters: int, extreme_in: Columns | None = None, dear: bool = False
+) -> Chunks[Chunk] | None:
     """About a twelfth of the rows, weighted up, with all rows of rare levels and outcomes. None if no saving.
 
-    With `extreme_in`, it also holds the rows that are most extreme in those columns.
+    With `extreme_in`, it also holds the rows that are most extreme in those columns. `dear` rows each need an integral.
     """
     rows = chunks.reduce(len)
-    if rows < max(_FEWEST_ROWS, _ROWS_PER_PARAMETER * _STRIDE * parameters):
+    if rows < max(_FEWEST_DEAR_ROWS if dear else _FEWEST_ROWS, _ROWS_PER_PARAMETER * _STRIDE * parameters):
         return None
     pilot = chunks.map(partial(_thinned, extreme_in))
     return pilot if pilot.reduce(len) < rows / 3 else None

@@ -122,6 +122,11 @@ class Family(ABC):
         return False
 
     @property
+    def integration_cost(self) -> float:
+        """Roughly the nanoseconds that `terms` spends on a row's integral, if it has one. It only steers the effort."""
+        return 0.0
+
+    @property
     def switch(self) -> int | None:
         """The predictor, if any, that is a logit between two explanations of a row. Such a mixture has many peaks."""
         return None

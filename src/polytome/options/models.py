@@ -69,6 +69,9 @@ Order: TypeAlias = Annotated[
     ),
 ]
 Link: TypeAlias = Annotated[Literal["logit", "probit", "cloglog", "loglog", "cauchit"], Option("The link function.")]
+NominalLink: TypeAlias = Annotated[
+    Literal["logit", "probit"], Option("The probit gives each outcome's utility an independent standard normal error.")
+]
 OrderedFamily: TypeAlias = Annotated[
     Literal["cumulative", "adjacent", "continuation"],
     Option("Which categories each threshold compares. Adjacent categories take the logit link only."),

@@ -9,7 +9,7 @@ from polytome.errors import OptionError
 from polytome.families.base import Family
 from polytome.families.categories.beta_binomial import BetaBinomial
 from polytome.families.categories.binomial import Binomial
-from polytome.families.categories.multinomial import Multinomial
+from polytome.families.categories.multinomial import NOMINAL_FAMILIES
 from polytome.families.categories.ordered import Adjacent, Continuation, Cumulative
 from polytome.options import models as model
 from polytome.options import reading
@@ -22,6 +22,7 @@ def multinomial(
     data: reading.Data,
     *,
     base: model.Base = None,
+    link: model.NominalLink = "logit",
     subset: model.Subset = None,
     reference: model.Reference = None,
     levels: model.Levels = None,
@@ -45,16 +46,16 @@ def multinomial(
     skip_footer: reading.SkipFooter = None,
     catalog: reading.Catalog = None,
 ) -> Fit:
-    """Multinomial logit, for an outcome whose categories have no order.
+    """Multinomial logit or probit, for an outcome whose categories have no order.
 
     The outcome is one column, or a column of counts or dummies for each category, as in "a + b + c ~ x".
-    Coefficients are log odds against `base`.
+    The logit's coefficients are log odds against `base`, and the probit's are differences from its utility.
 
     Examples
     --------
     >>> fit = pt.multinomial("party ~ age + income", pt.datasets.anes96(), base="Independent")
     """
-    return fit_rows("multinomial", "nominal", Multinomial, locals())
+    return fit_rows("multinomial", "nominal", NOMINAL_FAMILIES[link], locals())
 
 
 @declared

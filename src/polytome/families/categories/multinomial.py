@@ -9,7 +9,7 @@ from scipy import special
 
 from polytome.arrays import Array, Floats
 from polytome.errors import LimitError
-from polytome.families.assumptions import BEND_THE_CURVE, ROBUST_ERRORS, Assumption, Assumptions, Remedy
+from polytome.families.assumptions import BEND_THE_CURVE, CHANGE_THE_LINK, ROBUST_ERRORS, Assumption, Assumptions, Remedy
 from polytome.families.base import (
     NOT_COMPUTED,
     Family,
@@ -23,7 +23,7 @@ from polytome.families.base import (
     never_empty,
 )
 from polytome.families.links import LINKS
-from polytome.families.normal_race import log_chance
+from polytome.families.normal_race import log_chance, node_count
 from polytome.families.scales import Scale, Subject
 
 # Above this probability, one minus it has lost more than six digits.
@@ -32,6 +32,8 @@ NEARLY_SURE = 1 - 1e-6
 _SAFE_UTILITY = 300
 # The quadrature's error was measured up to here. The work for each row grows faster than the square of the outcomes.
 MOST_PROBIT_OUTCOMES = 100
+# For each rival of the outcome, as measured on one machine.
+_NANOSECONDS_PER_NODE = 9
 
 
 def _complements(shares: Floats) -> Floats:
@@ -103,6 +105,19 @@ class Nominal(Family):
         places = [smaller.labels.index(label) for label in self.labels]
         utilities = np.eye(len(places))[places, 1:]
         return Nesting(utilities[1:] - utilities[0])
+
+    @property
+    def assumptions(self) -> Assumptions:
+        return {
+            Assumption.INDEPENDENT_PEOPLE: ROBUST_ERRORS,
+            Assumption.CALIBRATED_SHARES: BEND_THE_CURVE,
+            Assumption.LINK: CHANGE_THE_LINK,
+        }
+
+    def by_link(self) -> dict[str, Family]:
+        """A family that restricts one of the two has no counterpart."""
+        families: dict[str, Family] = {link: family(self.labels) for link, family in NOMINAL_FAMILIES.items()}
+        return families if self in families.values() else {}
 
     def recession_signs(self, y: Array, eta: Floats) -> Floats:
         absent = np.arange(len(self.labels))[:, None] != y if y.ndim == 1 else y == 0
@@ -203,11 +218,7 @@ class Multinomial(Nominal):
     @property
     def assumptions(self) -> Assumptions:
         merge = Remedy("Look for missing terms first. Then merge outcomes that are alike, or use `nested_logit`.")
-        return {
-            Assumption.INDEPENDENT_ODDS: merge,
-            Assumption.INDEPENDENT_PEOPLE: ROBUST_ERRORS,
-            Assumption.CALIBRATED_SHARES: BEND_THE_CURVE,
-        }
+        return {Assumption.INDEPENDENT_ODDS: merge, **super().assumptions}
 
     def scale(self, equation: str | None, subject: Subject) -> Scale:
         return Scale(f"the odds that {subject.name} is {equation!r} rather than {subject.base!r}", ratio=True)
@@ -238,6 +249,10 @@ class MultinomialProbit(Nominal):
     def facts(self) -> dict[str, str]:
         return {"Utilities": "independent standard normal errors"}
 
+    @property
+    def integration_cost(self) -> float:
+        return _NANOSECONDS_PER_NODE * node_count(len(self.labels)) * len(self.predictors)
+
     def _log_probability(self, outcome: int, utilities: Floats, information: bool) -> Terms:
         value, first, second = log_chance(outcome, utilities, information)
         return Terms(value, first[1:], second[1:, 1:][self.pairs] if information else NOT_COMPUTED)
@@ -266,13 +281,12 @@ class MultinomialProbit(Nominal):
         utilities: Floats = np.sqrt(2) * special.ndtri(counts / (counts + counts.max()))
         return utilities[1:] - utilities[0]
 
-    @property
-    def assumptions(self) -> Assumptions:
-        return {Assumption.INDEPENDENT_PEOPLE: ROBUST_ERRORS, Assumption.CALIBRATED_SHARES: BEND_THE_CURVE}
-
     def scale(self, equation: str | None, subject: Subject) -> Scale:
         return Scale(f"the latent propensity for {subject.name} to be {equation!r} rather than {subject.base!r}")
 
     @property
     def safe_step(self) -> float:
         return LINKS[self.link].safe_step
+
+
+NOMINAL_FAMILIES: dict[str, type[Nominal]] = {"logit": Multinomial, "probit": MultinomialProbit}

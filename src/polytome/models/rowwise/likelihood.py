@@ -385,6 +385,7 @@ def _information_cost(family: Family, equations: int, storage: Storage) -> float
     columns, groups = len(storage.dense), len(storage.groups)
     per_predictor = 2.5 + groups + columns / 12  # Its exponential, a look-up per group, and two matrix products.
     gradient = 4 + columns / 3 + len(family.predictors) * per_predictor  # The columns are read once.
+    gradient += family.integration_cost  # Most of that work serves the information too.
     dense_products = columns**2 / 30
     coded_products = groups * (columns + groups) / 2
     equation_pairs = equations * (equations + 1) / 2

@@ -10,7 +10,7 @@ from polytome.design.matrix import Storage
 from polytome.design.sample import column_numbers
 from polytome.engine.likelihood import Chunk
 from polytome.engine.maximise import Optimum, maximise
-from polytome.errors import ConvergenceError
+from polytome.errors import ConvergenceError, LimitError
 from polytome.families.base import Family
 from polytome.linalg.arrowhead import Covariance
 from polytome.models.diagnostics.answers import AddedTerms, OtherLink
@@ -26,6 +26,8 @@ _SCREENED_ROWS = 20_000
 _MOST_PARAMETERS = 2_000
 # An eigenvalue of the information below this share of the largest is rounding.
 _SINGULAR = 1e-12
+# Nanoseconds for each pass. A dearer refit with another link would be most of the time that `diagnose` takes.
+_MOST_INTEGRATION = 4e7
 
 
 def _refit(fitted: Fitted[RowStructure], family: Family) -> Optimum:
@@ -58,6 +60,8 @@ def other_links(fitted: Fitted[RowStructure]) -> list[OtherLink]:
     for link, other in family.by_link().items():
         if other == family:
             continue
+        if other.integration_cost * sample.compact.reduce(len) > _MOST_INTEGRATION:
+            raise LimitError(f"On these data the {link} is slow to fit. Refit with link={link!r}, and compare AIC.")
         try:
             optimum = _refit(fitted, other)
         except ConvergenceError:
