@@ -40,7 +40,7 @@ def in_long_arithmetic(leads, copies):
     """The same, where each lead is over several like rivals."""
     step = mpmath.mpf(0.3 / np.sqrt(sum(copies) + 1))
     total, slopes = 0, np.zeros(len(leads), object)
-    for place in range(int(-22 / step), int((12 - min(*leads, 0)) / step)):
+    for place in range(int(-22 / step), int((18 - min(*leads, 0)) / step)):
         error = place * step
         below = [mpmath.ncdf(error + lead) for lead in leads]
         height = mpmath.npdf(error) * mpmath.fprod(each**count for each, count in zip(below, copies, strict=True))
@@ -176,9 +176,9 @@ def test_it_is_not_taken_for_a_logit():
         (pt.multinomial(FORMULA, data), probit("y ~ x", data)),
     ):
         with pytest.raises(pt.PolytomeError, match="nested"):
-            larger.lr_test(smaller)
+            pt.lr_test(smaller, larger)
     smaller = probit("y ~ x", data, base="b")
-    assert fit.lr_test(smaller).statistic == pytest.approx(2 * (fit.loglik - smaller.loglik))
+    assert pt.lr_test(smaller, fit).statistic == pytest.approx(2 * (fit.loglik - smaller.loglik))
 
 
 def test_diagnose_compares_the_links_where_that_is_quick():

@@ -9,7 +9,14 @@ from scipy import special
 
 from polytome.arrays import Array, Floats
 from polytome.errors import LimitError
-from polytome.families.assumptions import BEND_THE_CURVE, CHANGE_THE_LINK, ROBUST_ERRORS, Assumption, Assumptions, Remedy
+from polytome.families.assumptions import (
+    BEND_THE_CURVE,
+    CHANGE_THE_LINK,
+    ROBUST_ERRORS,
+    Assumption,
+    Assumptions,
+    Remedy,
+)
 from polytome.families.base import (
     NOT_COMPUTED,
     Family,
