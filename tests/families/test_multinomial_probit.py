@@ -178,7 +178,7 @@ def test_it_is_not_taken_for_a_logit():
         with pytest.raises(pt.PolytomeError, match="nested"):
             pt.lr_test(smaller, larger)
     smaller = probit("y ~ x", data, base="b")
-    assert pt.lr_test(smaller, fit).statistic == pytest.approx(2 * (fit.loglik - smaller.loglik))
+    assert pt.lr_test(smaller, fit).statistic.iloc[-1] == pytest.approx(2 * (fit.loglik - smaller.loglik))
 
 
 def test_diagnose_compares_the_links_where_that_is_quick():

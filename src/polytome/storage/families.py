@@ -7,7 +7,7 @@ from polytome.errors import DataError, OptionError
 from polytome.families.base import Family
 from polytome.families.categories.beta_binomial import BetaBinomial
 from polytome.families.categories.binomial import Binomial
-from polytome.families.categories.multinomial import Multinomial, MultinomialProbit
+from polytome.families.categories.multinomial import Multinomial
 from polytome.families.categories.ordered import Adjacent, Continuation, Cumulative
 from polytome.families.counts.linear_variance import LinearNegativeBinomial
 from polytome.families.counts.poisson import NegativeBinomial, Poisson
@@ -30,7 +30,6 @@ FAMILIES: dict[str, type[Family]] = {
     "Hurdle": Hurdle,
     "LinearNegativeBinomial": LinearNegativeBinomial,
     "Multinomial": Multinomial,
-    "MultinomialProbit": MultinomialProbit,
     "NegativeBinomial": NegativeBinomial,
     "Poisson": Poisson,
     "ZeroInflated": ZeroInflated,
