@@ -21,6 +21,8 @@ _HEAVY_SHARE = 0.25
 _MOST_ROUNDS = 6
 # Where a few rows hold nearly all the weight, the light ones still decide what those leave open, so all count alike.
 _FEWEST_EFFECTIVE = 30
+# Values are stray if they make a column's standard deviation this many times that of the rest.
+_STRAY = 10
 
 
 class Fences(NamedTuple):
@@ -60,6 +62,11 @@ class Tails(NamedTuple):
     whole: Spread
     core: Spread
     """Within the last fences."""
+
+    @property
+    def stray(self) -> Bools:
+        """The columns whose spread comes almost wholly from a few values, such as codes of 999."""
+        return self.whole.deviation > _STRAY * self.core.deviation
 
 
 def find_tails(columns: Columns, chunks: Chunks[Chunk]) -> Tails:

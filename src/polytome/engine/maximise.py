@@ -29,8 +29,6 @@ _LIMIT_SHORTFALL = 1e-6
 _RUNAWAY_STEP = 1e-4
 # What a rough climb may have left to gain when it stops on a slope.
 _SLOPE_MARGIN = 0.5
-# Values are stray if they make a column's standard deviation this many times that of the rest.
-_STRAY = 10
 # A sample's estimates are no closer than this to those of all the rows.
 _PILOT_STEP = 0.02
 # A climb from a sample takes about five steps. One that takes this many was misled, and starts again without it.
@@ -49,6 +47,8 @@ class Optimum:
     """The lower maxima that the search found, highest first."""
     higher_slope: Candidate | None = None
     """A place where the likelihood is higher than here, but rises towards a boundary at which no estimate exists."""
+    is_customary: bool = False
+    """Whether the model's own theory accepts this peak as the estimate, even below such a slope."""
 
     @cached_property
     def theta(self) -> Floats:
@@ -129,8 +129,7 @@ def _highest_by_samples(
     pilot, screen = screening_samples(likelihood, chunks, pilot)
     candidates = find_candidates(likelihood, screen, starts)
     # A stray value makes a peak on each side of a slope of zero, and a sample may mistake a weak slope's sign.
-    tails = find_tails(likelihood.covariates, screen)
-    stray = (tails.whole.deviation > _STRAY * tails.core.deviation).any()
+    stray = find_tails(likelihood.covariates, screen).stray.any()
     if len(candidates) == 1 and candidates[0].is_peak and not stray:
         theta, information = candidates[0].theta, candidates[0].information
         if screen is not pilot:

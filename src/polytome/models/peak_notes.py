@@ -4,7 +4,7 @@ import numpy as np
 
 from polytome.arrays import Floats
 from polytome.engine.maximise import Optimum
-from polytome.errors import PolytomeWarning
+from polytome.errors import ConvergenceError, PolytomeWarning
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.models.plan import Note
@@ -14,16 +14,18 @@ _MOST_NAMED = 2
 
 
 def peak_notes(fitted: Fitted[Model], optimum: Optimum) -> list[Note]:
-    """The lower maxima that the search found, and any slope that rises above the estimates."""
+    """The lower maxima that the search found, after refusing a peak that is not the maximum."""
     likelihood = "penalised likelihood" if fitted.model.specification.penalty else "likelihood"
     notes = []
     if optimum.higher_slope is not None:
         place = _place(fitted, optimum.higher_slope.theta)
-        text = (
-            f"This is only a local maximum. The {likelihood} is higher at {place}, "
-            f"where it rises towards a boundary and no estimate exists. {fitted.model.likelihood.advice}"
+        reason = (
+            f"The {likelihood} is higher at {place}, where it rises towards a boundary and no estimate exists. "
+            f"{fitted.model.likelihood.advice}"
         )
-        notes.append(Note(text, PolytomeWarning, is_caveat=True))
+        if not optimum.is_customary:
+            raise ConvergenceError(f"The fit found only a local maximum. {reason}")
+        notes.append(Note(f"This is only a local maximum. {reason}", PolytomeWarning, is_caveat=True))
     for peak in optimum.other_peaks[:_MOST_PEAKS]:
         fall = (optimum.value - peak.value) * fitted.weight_unit
         where = f"at {_place(fitted, peak.theta)}" if peak.limit is None else "where some estimates are infinite"

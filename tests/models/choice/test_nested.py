@@ -2,6 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from models.choice.markets import NESTS, TRAVEL, fit_model, jacobian, market, nested_shares, values
+from scipy import special
+from scipy.optimize import minimize_scalar
 
 import polytome as pt
 
@@ -147,3 +149,39 @@ def test_a_term_is_tested_against_the_highest_maximum_without_it():
     nests = {"a": ["air", "car"], "b": ["bus", "train"]}
     full, fewer = (travel(f"generalized_cost + travel_time{more}", nests, constants=False) for more in (" + wait", ""))
     assert full.test_terms().statistic[2] == pytest.approx(2 * (full.loglik - fewer.loglik))
+
+
+def trips_with_a_stray_value(seed, far):
+    """Sixty choices between a car and two buses. The first chooser passed over a car whose x is a code."""
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(60, 3))
+    choice = (x * [1, 3, 3] + rng.gumbel(size=x.shape)).argmax(axis=1)
+    x[0, 0], choice[0] = far, 1
+    chosen = choice[:, None] == np.arange(3)
+    data = pd.DataFrame({"set": np.arange(60).repeat(3), "mode": ["car", "red", "blue"] * 60, "x": x.ravel()})
+
+    def height_at(dissimilarity):
+        def loss(slope):
+            inclusive = np.logaddexp(slope * x[:, 1], slope * x[:, 2])
+            odds = dissimilarity * (inclusive - slope * x[:, 0])
+            buses = special.log_expit(odds)[:, None] + slope * x[:, 1:] - inclusive[:, None]
+            return -np.column_stack([special.log_expit(-odds), buses])[chosen].sum()
+
+        return -minimize_scalar(loss).fun
+
+    return data.assign(chosen=chosen.ravel()), height_at
+
+
+BUSES = {"group": "set", "alternative": "mode", "nests": {"bus": ["red", "blue"]}, "constants": False}
+
+
+def test_a_peak_that_a_stray_value_makes_below_a_boundary_is_refused():
+    data, height_at = trips_with_a_stray_value(0, 999)
+    assert height_at(1e-12) > max(map(height_at, np.logspace(-7, 1, 9)))
+    with pytest.raises(pt.ConvergenceError, match=r"only a local maximum.*lambda\[bus\].*extreme values"):
+        pt.nested_logit("chosen ~ x", data, **BUSES)
+
+
+def test_a_peak_against_utility_maximisation_below_a_boundary_is_refused():
+    with pytest.raises(pt.ConvergenceError, match="only a local maximum"):
+        travel("generalized_cost", {"a": ["air", "car"], "b": ["bus", "train"]}, constants=False)

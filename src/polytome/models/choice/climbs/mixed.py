@@ -21,8 +21,6 @@ from polytome.models.choice.sets import sets_of
 
 # Enough to tell peaks apart, at a small share of the cost.
 _FEW_DRAWS = 64
-# Values are stray if they make a column's standard deviation this many times that of the rest.
-_STRAY = 10
 # Simulation noise ripples the likelihood, so maxima within two standard errors of each other are one peak.
 _RIPPLE = 2.0**2
 # At a far value the ripples are too sharp for that, but they are still shallow.
@@ -68,7 +66,7 @@ def _typical_variances(model: ChoiceModel, chunks: Chunks[Chunk], variances: Flo
     """The features' covariance within sets, without stray values: by those, any real spread would look boundless."""
     plain = model.conditional
     tails = find_tails(plain.covariates, chunks)
-    stray = (tails.whole.deviation > _STRAY * tails.core.deviation) & (tails.core.mean > 0)
+    stray = tails.stray & (tails.core.mean > 0)
     if not stray.any():
         return variances
     typical = chunks.view(partial(within, plain.covariates, tails.fences[-1].only(stray)))

@@ -8,6 +8,7 @@ import numpy as np
 from polytome.arrays import Bools, Floats
 from polytome.chunks.base import Chunks
 from polytome.engine.constrained import Constrained
+from polytome.engine.extremes import find_tails
 from polytome.engine.likelihood import Chunk, Information
 from polytome.engine.maximise import Optimum, highest_peak
 from polytome.errors import ConvergenceError, OptionError, listing
@@ -119,6 +120,11 @@ def climb_nested(model: ChoiceModel, plain: Optimum, chunks: Chunks[Chunk], pilo
     best = highest_peak(inner, chunks, [theta[inner.free]], sample, partial(_peak, model, inner, chunks))
     slope = best.higher_slope and best.higher_slope._replace(theta=inner.expand(best.higher_slope.theta))
     best = replace(best, limit=limit, stalled=start, higher_slope=slope)
+    if slope is not None:
+        # The literature reports a peak that agrees with utility maximisation, but not one that a stray value makes.
+        consistent = (best.theta[split:] <= 0).all()
+        stray = find_tails(model.conditional.covariates, chunks).stray.any()
+        best = replace(best, is_customary=bool(consistent and not stray))
 
     warnings += [
         f"{name} = {value:.3g} is above 1: the alternatives in the nest are poorer substitutes for each other than "

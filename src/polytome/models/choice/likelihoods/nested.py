@@ -16,8 +16,9 @@ from polytome.models.choice.likelihoods.base import PaddedSets, UnitTerms, flat,
 from polytome.models.choice.likelihoods.conditional import ExtendedLikelihood
 from polytome.models.choice.sets import sets_of
 
-# Beyond these a nest's alternatives are perfect substitutes, or have nothing in common.
-_LEAST_LAMBDA = 1e-4
+# Beyond these a nest's alternatives are perfect substitutes, or have nothing in common. The first is so small because
+# a stray value of a million can make a true peak at a lambda of a millionth.
+_LEAST_LAMBDA = 1e-9
 _MOST_LAMBDA = 1e3
 # The best utility in an empty nest. Minus infinity would give NaN when it is subtracted from itself.
 _NO_UTILITY = -1e300
@@ -41,7 +42,7 @@ class _Levels(NamedTuple):
 
 
 class NestedLikelihood(ExtendedLikelihood):
-    advice = "Add constants or attributes, or choose other `nests`."
+    advice = "Look for extreme values, add constants or attributes, or choose other `nests`."
 
     def __init__(self, storage: Storage, features: Ints, nest_of: Ints, parameter_of: Ints) -> None:
         """`nest_of` is by alternative. `parameter_of` is by nest, with -1 where lambda is 1."""
