@@ -33,3 +33,19 @@ def test_the_likelihood_and_the_deviance_keep_their_digits(trials, outcomes):
     assert fit.loglik == pytest.approx(loglik, abs=1e-7)
     np.testing.assert_allclose(fit.residuals("deviance").to_numpy().ravel() ** 2, deviances, atol=1e-7)
     assert fit.test_fit().set_index("test")["statistic"]["Deviance"] == pytest.approx(deviances.sum(), abs=1e-7)
+
+
+@pytest.mark.parametrize("trials", [10**8, 10**12])
+@pytest.mark.parametrize("outcomes", [2, 3])
+def test_likelihood_ratios_keep_their_digits(trials, outcomes, tmp_path):
+    counts = np.random.default_rng(0).multinomial(trials, softmax(range(outcomes)), len(X)).T
+    data = {"x": X, **dict(zip("abc", counts, strict=False))}
+    fit = pt.binomial("b ~ x", data, trials=trials) if outcomes == 2 else pt.multinomial("a + b + c ~ x", data)
+    loglik = exact(counts, fit.coef()["estimate"].to_numpy().reshape(-1, 2))[0]
+    totals = counts.sum(axis=1)
+    null_loglik = exact(counts, [(np.log(total / totals[0]), 0.0) for total in totals[1:]])[0]
+    fit.save(tmp_path / "fit.json")
+    for stats in (fit.stats(), pt.load(tmp_path / "fit.json").stats()):
+        assert stats["null_loglik"] == pytest.approx(null_loglik, abs=1e-7)
+        assert stats["model_statistic"] == pytest.approx(2 * (loglik - null_loglik), abs=1e-7)
+    assert fit.test_terms(method="lr").statistic[0] == pytest.approx(2 * (loglik - null_loglik), abs=1e-7)

@@ -14,6 +14,7 @@ from polytome.engine.likelihood import Information, Likelihood
 from polytome.engine.maximise import Optimum, maximise
 from polytome.engine.newton import ascend, converge
 from polytome.engine.separation.cone import Limit
+from polytome.engine.variance.base import Procedure
 from polytome.errors import ConvergenceError
 from polytome.linalg.cholesky import Solver
 from polytome.linalg.forms import Forms, orthonormal, stacked, zeroed_parameters
@@ -68,6 +69,7 @@ class Refitter:
         self.likelihood: Likelihood = fitted.model.objective
         self.full = Maximum(fitted.estimate.theta, fitted.estimate.value, fitted.estimate.limit)
         self.people = fitted.people
+        self.fitted = fitted
 
     @cached_property
     def information(self) -> Information:
@@ -126,7 +128,20 @@ class Refitter:
             larger = self.full if given is None else self.maximum(given)
         except ConvergenceError:
             return untestable(forms.shape[0], "No maximum of the restricted model was found. Use method='wald'.")
+        if needs_whole_logliks(self.fitted):
+            larger, smaller = self._with_loglik(larger), self._with_loglik(smaller)
         return compare_maxima(larger, smaller, forms.shape[0])
+
+    def _with_loglik(self, maximum: Maximum) -> Maximum:
+        there = replace(self.fitted, estimate=replace(self.fitted.estimate, theta=maximum.theta))
+        return maximum._replace(value=there.model.loglik_at_estimate(there, maximum.value, self.sample.compact))
+
+
+def needs_whole_logliks(fitted: Fitted[Model]) -> bool:
+    """Whether likelihood ratios are taken from whole log-likelihoods, because the maxima are too large to subtract."""
+    is_plain = fitted.estimate.limit is None and not fitted.model.specification.penalty
+    is_valid = fitted.variance.allows(Procedure.LIKELIHOOD_RATIO)
+    return is_plain and is_valid and fitted.model.loses_digits(fitted.estimate.value)
 
 
 def compare_maxima(larger: Maximum, smaller: Maximum, df: int) -> HypothesisTest:

@@ -132,6 +132,10 @@ class Model(ABC):
         """The part of the log-likelihood that `likelihood` leaves out because no parameter changes it."""
         return 0.0
 
+    def loses_digits(self, value: float) -> bool:
+        """Whether such values of `likelihood` are too large to subtract. `loglik_at_estimate` keeps the digits."""
+        return False
+
     def loglik_at_estimate(self, fitted: Fitted[Self], value: float, chunks: Chunks[Chunk]) -> float:
         """The fit's own log-likelihood, given the value of `likelihood` there and the rows as the fit saw them."""
         return self.full_loglik(fitted, value)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from polytome.engine.variance.base import Procedure
-from polytome.inference.diagnostics.null_model import null_model, overall_test, overall_test_name
+from polytome.inference.diagnostics.null_model import null_loglik, null_model, overall_test, overall_test_name
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted, once_per_fit
 
@@ -90,7 +90,7 @@ def headline_measures(fitted: Fitted[Model]) -> dict[str, float]:
         "nobs": fitted.nobs,
         "parameters": fitted.rank,
         "loglik": fitted.loglik,
-        "null_loglik": fitted.model.full_loglik(fitted, null.value),
+        "null_loglik": null_loglik(fitted),
         "aic": information["aic"],
         "bic": information["bic"],
         **overall_test(fitted),

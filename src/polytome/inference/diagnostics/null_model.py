@@ -4,7 +4,7 @@ import numpy as np
 
 from polytome.engine.variance.base import Procedure
 from polytome.inference.hypotheses.result import anova_f, wald_test
-from polytome.inference.refit import Refitter
+from polytome.inference.refit import Refitter, needs_whole_logliks
 from polytome.models.base import Model
 from polytome.models.diagnostics.answers import NullFit
 from polytome.models.fitted import Fitted, once_per_fit
@@ -30,13 +30,20 @@ def _test_against(fitted: Fitted[Model], null: NullFit) -> HypothesisTest:
         return HypothesisTest()
     if not fitted.variance.allows(Procedure.LIKELIHOOD_RATIO):
         return wald_test(fitted, null.restrictions())
-    if fitted.model.specification.penalty:
-        # Both maxima carry the full model's penalty (Heinze and Schemper 2002).
+    if fitted.model.specification.penalty or needs_whole_logliks(fitted):
+        # Under a penalty, both maxima carry the full model's penalty (Heinze and Schemper 2002).
         return Refitter(fitted, "the test against the null model").ratio_test(null.restrictions())
     df = fitted.rank - int(null.parameters)
     if fitted.model.ratio_procedure is Procedure.ANOVA_F:
         return anova_f(fitted.residual_variance, null.value, df)
     return chi_squared(float(np.maximum(2 * (fitted.estimate.value - null.value), 0.0)), df)
+
+
+def null_loglik(fitted: Fitted[Model]) -> float:
+    null = null_model(fitted)
+    if not needs_whole_logliks(fitted):
+        return fitted.model.full_loglik(fitted, null.value)
+    return fitted.loglik if null.parameters == fitted.rank else fitted.loglik - null.statistic / 2
 
 
 def overall_test_name(fitted: Fitted[Model]) -> str:
