@@ -41,6 +41,7 @@ def _families() -> dict[str, Family]:
         "poisson": Family("poisson", ref.poisson, counts, concave=True),
         "negbin": Family("negbin", ref.negbin, counts, **alpha),
         "multinomial": Family("multinomial", ref.multinomial, three, equations=2, concave=True),
+        "multinomial probit": Family("multinomial", ref.multinomial_probit, three, {"link": "probit"}, 2, concave=True),
         "adjacent": Family("ordered", ref.adjacent, three, {"family": "adjacent"}, scalars=(-0.3, 0.3), concave=True),
         "firth logit": Family("binary", logit, range(2), firth, information=ref.logit_information),
         "firth poisson": Family("poisson", ref.poisson, counts, firth, information=ref.poisson_information),

@@ -61,6 +61,18 @@ def multinomial(y: Floats, eta: Floats) -> Floats:
     return softmax(y, np.concatenate([np.zeros_like(eta[:1]), eta]))
 
 
+def multinomial_probit(y: Floats, eta: Floats) -> Floats:
+    """Three outcomes. The trapezoidal rule over the winner's error, about the place that best closes its gaps."""
+    utilities = np.concatenate([np.zeros_like(eta[:1]), eta])
+    own = _of_outcome(y, utilities)
+    first, second = own - _of_outcome((y + 1) % 3, utilities), own - _of_outcome((y + 2) % 3, utilities)
+    centre = np.maximum.reduce([np.zeros_like(own), -first / 2, -second / 2, -(first + second) / 3])
+    step = 0.5
+    errors = np.add.outer(np.arange(-7, 8, step), centre)
+    heights = special.log_ndtr(errors + first) + special.log_ndtr(errors + second) - errors**2 / 2
+    return special.logsumexp(heights, axis=0) + np.log(step / np.sqrt(2 * np.pi))
+
+
 def cumulative(link: str) -> LogProbability:
     """Three levels. The predictors are x'b, the first threshold, and the log of the distance to the second."""
     below, above = LINKS[link]

@@ -99,7 +99,7 @@ def plot_odds(
     per: Mapping[str, float] | None = None,
     level: float = 0.95,
 ) -> Figure:
-    fitted.model.require("plot_odds", "multinomial models")
+    fitted.model.require("plot_odds", "multinomial models with the logit link")
     model = from_fit(fitted, level, False)
     lines = _plotted(model, terms, omit, rename)
     return odds_plot(fitted, model, lines, namer_for([model], rename), level, per or {})
