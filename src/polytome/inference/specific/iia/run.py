@@ -52,4 +52,4 @@ def _comparison(fitted: Fitted[Model]) -> Comparison:
         return ConditionalComparison(fitted, model)
     if isinstance(model, RowModel) and "test_iia" in model.offers:
         return MultinomialComparison(fitted, model)
-    raise model.refusal("test_iia", "conditional logits and multinomial models with the logit link")
+    raise model.refusal("test_iia", "multinomial models with the logit link, and for conditional logits")
