@@ -91,6 +91,7 @@ def test_a_costly_firth_table_profiles_only_sparse_coefficients(monkeypatch):
     assert ((default[LIMITS] - exact[LIMITS]).abs().max(axis=1) < 0.02 * exact.std_error).all()
 
 
+@pytest.mark.filterwarnings("ignore:.*apart from 999")
 def test_an_interval_covers_a_second_peak_that_the_test_accepts():
     """One far value makes a peak beside zero. An interval around the higher peak alone would contradict p > 0.05."""
     rng = np.random.default_rng(0)
