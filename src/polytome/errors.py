@@ -81,9 +81,3 @@ def suggestion(name: object, choices: Iterable[str], most: int = 12) -> str:
     choices = list(choices)
     guess = nearest(name, choices)
     return f"The choices are {listing(choices, most)}." if guess is None else f"Did you mean {guess!r}?"
-
-
-def require_choice(option: str, value: object, choices: Iterable[str]) -> None:
-    choices = list(choices)
-    if value not in choices:
-        raise OptionError(f"{option}={value!r} is not available. The choices are {listing(choices)}.")

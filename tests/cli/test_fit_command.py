@@ -16,7 +16,7 @@ from storage.saved_cases import CASES, data_of, fit_of
 
 import polytome as pt
 from polytome.api.models import MODELS
-from polytome.cli.values import by_name, label_list
+from polytome.cli.values import by_name, parse_labels
 from polytome.options.declare import Option, declared
 from polytome.options.models import Formula
 from polytome.options.reading import Data, Memory
@@ -90,7 +90,7 @@ def test_awkward_labels_stay_text(cli):
 @given(st.lists(st.text("a,=:\\", min_size=1), min_size=2))
 def test_any_label_can_be_escaped(labels):
     name, *rest = ("".join(f"\\{c}" if c != "a" else c for c in label) for label in labels)
-    assert by_name([f"{name}={','.join(rest)}"], "", label_list) == {labels[0]: labels[1:]}
+    assert by_name([f"{name}={','.join(rest)}"], "", parse_labels) == {labels[0]: labels[1:]}
 
 
 def test_reader_options(cli):

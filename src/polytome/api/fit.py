@@ -23,11 +23,11 @@ from polytome.options import results as asked
 from polytome.options.declare import Option, changed, declared
 from polytome.options.models import Seed
 from polytome.report import describe as description
+from polytome.report import explain as explanation
 from polytome.report.checks import run as checks
 from polytome.report.estimates import as_list
 from polytome.report.summary import summary_table
 from polytome.report.tables.table import Table
-from polytome.report.words import explain as explanation
 from polytome.storage import pickling, saving
 
 if TYPE_CHECKING:

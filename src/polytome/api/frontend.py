@@ -15,8 +15,8 @@ from polytome.data.numerals import is_identifier, number_in
 from polytome.readers.frames import open_source
 from polytome.readers.load import files_on_cluster
 from polytome.readers.paths import find_files
+from polytome.report.tables.csv import inert
 from polytome.report.tables.from_frame import frame_table
-from polytome.report.tables.spreadsheet import inert
 from polytome.report.tables.table import ENDINGS as TABLE_ENDINGS
 from polytome.report.tables.table import Table
 from polytome.storage import attach

@@ -9,7 +9,7 @@ import pandas as pd
 from polytome.api.fit import Fit
 from polytome.api.reading import reading_options
 from polytome.api.row_files import ENDINGS as STREAMED_ENDINGS
-from polytome.api.row_files import Rows, write_rows
+from polytome.api.row_files import OutputRows, write_rows
 from polytome.api.stata_file import write_stata
 from polytome.chunks.progress import showing_progress
 from polytome.data.atomic_write import atomic_write
@@ -110,10 +110,10 @@ class _Scorer:
         self.residuals = _RESIDUALS[residuals or "none"]
         self.needed = list(dict.fromkeys(needed + (observed if self.residuals else [])))
 
-    def scored(self, rows: WholeRows) -> Iterator[Rows]:
+    def scored(self, rows: WholeRows) -> Iterator[OutputRows]:
         tables = rows.typed.results(lambda table: table)
         for number, (given, table) in enumerate(zip(rows.written(), tables, strict=True)):
-            yield Rows(given, self._columns(table, seed=number))
+            yield OutputRows(given, self._columns(table, seed=number))
 
     def beside(self, given: pd.DataFrame, rows: WholeRows) -> pd.DataFrame:
         """The frame of all rows with the new columns, in which the class has the outcome's order and codes."""

@@ -17,7 +17,7 @@ from polytome.chunks.progress import show
 from polytome.chunks.threads import map_ahead
 from polytome.data.convert import is_text
 from polytome.errors import DataError, warn
-from polytome.report.tables.spreadsheet import FORMULA_STARTS, inert
+from polytome.report.tables.csv import FORMULA_STARTS, inert
 
 ENDINGS = (".csv", ".tsv", ".parquet", ".pq")
 _ROWS_AT_ONCE = 20_000
@@ -29,12 +29,12 @@ _IS_PLAIN_START = np.array([chr(byte).isalnum() and byte < 128 for byte in range
 """By a cell's first byte, whether it is certainly no formula."""
 
 
-class Rows(NamedTuple):
+class OutputRows(NamedTuple):
     given: pa.Table
     added: Mapping[str, pd.Series]
 
 
-def write_rows(batches: Iterable[Rows], stream: IO[bytes], name: str, decimal: str | None) -> None:
+def write_rows(batches: Iterable[OutputRows], stream: IO[bytes], name: str, decimal: str | None) -> None:
     """The ending of `name` gives the format. `decimal` is the mark of a CSV input, which the new columns take too."""
     try:
         if name.lower().endswith((".parquet", ".pq")):
@@ -47,7 +47,7 @@ def write_rows(batches: Iterable[Rows], stream: IO[bytes], name: str, decimal: s
         raise DataError(f"Cannot write these rows: {error}. A .parquet file holds lists and bytes too.") from error
 
 
-def _joined(batches: Iterable[Rows]) -> Iterator[pa.Table]:
+def _joined(batches: Iterable[OutputRows]) -> Iterator[pa.Table]:
     written = 0
     for given, added in batches:
         # Labels are typed here, as a batch with none but missing ones would give no type.

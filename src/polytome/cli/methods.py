@@ -46,7 +46,7 @@ COMMANDS = {
 """The command that stands for each method, for messages that advise one."""
 
 
-def chosen(offered: Mapping[str, Method], name: str, what: str) -> Method:
+def find_method(offered: Mapping[str, Method], name: str, what: str) -> Method:
     if name not in offered:
         raise OptionError(f"There is no {what} {name!r}. {suggestion(name, offered, most=len(offered))}")
     return offered[name]

@@ -43,7 +43,7 @@ def emit_frame(frame: pd.DataFrame, format: str, title: str = "", digits: int | 
     if format == "json":
         emit(as_json(frame), False)
     elif format == "csv":
-        emit(as_csv(frame), False)
+        emit(frame_as_csv(frame), False)
     else:
         notes: list[str] = []
         if "note" in frame:
@@ -68,6 +68,6 @@ def as_json(frame: pd.DataFrame) -> str:
     return "[\n" + ",\n".join(json.dumps(row, ensure_ascii=False) for row in records(frame)) + "\n]"
 
 
-def as_csv(frame: pd.DataFrame) -> str:
+def frame_as_csv(frame: pd.DataFrame) -> str:
     cells = frame.map(lambda value: inert(value) if isinstance(value, str) else value)
     return cells.to_csv(index=False, header=[inert(str(name)) for name in frame.columns], lineterminator="\n")

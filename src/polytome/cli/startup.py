@@ -30,7 +30,7 @@ DEFERRED = (
     "polytome.models.rowwise.diagnostics.refits",
     "polytome.report.checks.run",
     "polytome.report.describe",
-    "polytome.report.words.explain",
+    "polytome.report.explain",
     "polytome.storage.attach",
     "polytome.storage.pickling",
     "polytome.storage.saving",

@@ -62,7 +62,7 @@ def _dict(parameter: Parameter, texts: list[str]) -> object:
         case [kinds.DictOf()]:
             return nested(texts, example, value_of)
         case [kinds.ListOf(), *_]:
-            return by_name(texts, example, label_list)
+            return by_name(texts, example, parse_labels)
         case [kinds.Label() | kinds.Text() | kinds.Choice()]:
             return by_name(texts, example, unescaped)
     return settings(texts, example)
@@ -95,7 +95,7 @@ def _halves(text: str, mark: str, example: str) -> tuple[str, str]:
     return unescaped(first), mark.join(rest)
 
 
-def label_list(*texts: str) -> list[str]:
+def parse_labels(*texts: str) -> list[str]:
     """From `a,b`, given once or several times."""
     return [unescaped(label) for text in texts for label in _split(text, ",")]
 

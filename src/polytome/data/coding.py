@@ -19,7 +19,7 @@ import numpy as np
 
 from polytome.data.columns import Categorical, Column, Kind, Numeric, Table, label_of
 from polytome.data.convert import BOOLEAN_LABELS, code_type, distinct_values, in_labels_of, numbers_at
-from polytome.data.names import fold, tidy
+from polytome.data.names import fold, tidy_text
 from polytome.data.numerals import is_identifier, number_in
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
@@ -80,7 +80,7 @@ class Coding:
     def meanings(self, value: object) -> list[str]:
         """The labels that a value names by the rule: usually one, none if it is unknown, several if it is ambiguous."""
         text = label_of(value)
-        for spelling in (text, tidy(text)):
+        for spelling in (text, tidy_text(text)):
             if spelling in self._label_set:
                 return [spelling]
         found = self.coded_as(text) or self._by_plain_spelling.get(_plain_spelling(text))

@@ -6,14 +6,14 @@ from collections.abc import Iterable, Sequence
 from polytome.errors import DataError, listing, suggestion
 
 
-def tidy(text: str) -> str:
+def tidy_text(text: str) -> str:
     """The text without outer spaces, and with its accents composed."""
     return unicodedata.normalize("NFC", text.strip())
 
 
 def fold(text: str) -> str:
     """What is left of a text when letter case, outer spaces and accent composition are ignored."""
-    return tidy(text).casefold()
+    return tidy_text(text).casefold()
 
 
 def _candidates(name: str, names: Iterable[str]) -> list[str]:

@@ -28,7 +28,7 @@ RELATIONS: dict[type[ast.cmpop], Callable[[Array | float, Array | float], Bools]
 _MIRRORED: dict[type[ast.cmpop], type[ast.cmpop]] = {ast.Lt: ast.Gt, ast.LtE: ast.GtE, ast.Gt: ast.Lt, ast.GtE: ast.LtE}
 
 
-class Comparison(NamedTuple):
+class ColumnComparison(NamedTuple):
     """A column on the left, and a value on the right."""
 
     column: str
@@ -36,7 +36,7 @@ class Comparison(NamedTuple):
     value: Value
 
     @classmethod
-    def of(cls, left: ast.expr, relation: type[ast.cmpop], right: ast.expr) -> "Comparison | None":
+    def of(cls, left: ast.expr, relation: type[ast.cmpop], right: ast.expr) -> "ColumnComparison | None":
         """None unless one side is a column and the other a value."""
         if isinstance(left, ast.Name) and (value := _value_in(right)) is not None:
             return cls(left.id, relation, value)
@@ -161,7 +161,7 @@ def members(node: ast.expr) -> list[ast.expr]:
     return listed
 
 
-def comparisons(expression: Expression) -> Iterator[Comparison]:
+def comparisons(expression: Expression) -> Iterator[ColumnComparison]:
     """Each comparison of a column with a value in the expression. `in` counts as an equality with each member."""
     if not expression.has_condition:
         return
@@ -170,9 +170,9 @@ def comparisons(expression: Expression) -> Iterator[Comparison]:
             continue
         for (left, right), relation in zip(pairwise([node.left, *node.comparators]), node.ops, strict=True):
             if isinstance(relation, ast.In | ast.NotIn):
-                found = [Comparison.of(left, ast.Eq, member) for member in members(right)]
+                found = [ColumnComparison.of(left, ast.Eq, member) for member in members(right)]
             else:
-                found = [Comparison.of(left, type(relation), right)]
+                found = [ColumnComparison.of(left, type(relation), right)]
             yield from filter(None, found)
 
 

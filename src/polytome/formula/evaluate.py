@@ -14,7 +14,7 @@ from polytome.data.coding import Coding
 from polytome.data.columns import Categorical, Column, Numeric, Table, label_of
 from polytome.data.convert import BOOLEAN_LABELS, distinct_values
 from polytome.errors import DataError, FormulaError, listing
-from polytome.formula.conditions import RELATIONS, Comparison, members, refuse_conflicting_codes
+from polytome.formula.conditions import RELATIONS, ColumnComparison, members, refuse_conflicting_codes
 from polytome.formula.expressions import FACTOR_FUNCTIONS, LEARNT_FUNCTIONS, Expression, function_name, is_condition
 from polytome.formula.levels import MOST_LEVELS, FoundLevels, find_levels, too_many_levels
 from polytome.formula.transforms import State, apply_transform, check_extrapolation
@@ -256,7 +256,7 @@ class Evaluator:
             equalities = [self._compare(left, ast.Eq, member) for member in members(right)]
             found: Floats = np.max(np.broadcast_arrays(*equalities), axis=0)
             return found if relation is ast.In else 1 - found
-        if comparison := Comparison.of(left, relation, right):
+        if comparison := ColumnComparison.of(left, relation, right):
             return comparison.truth(self.table[comparison.column])
         if isinstance(left, ast.Name) and isinstance(right, ast.Name):
             refuse_conflicting_codes((left.id, right.id), self.table[left.id], self.table[right.id])

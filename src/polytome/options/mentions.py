@@ -30,10 +30,10 @@ class CallMention(NamedTuple):
     options: tuple[OptionMention, ...]
 
 
-Part = str | OptionMention | CallMention
+MessagePart = str | OptionMention | CallMention
 
 
-def message_parts(message: str) -> Iterator[Part]:
+def message_parts(message: str) -> Iterator[MessagePart]:
     """The message as plain text and mentions, in order. Whether a name is known is for the caller to say."""
     done = 0
     while found := _START.search(message, done):
@@ -44,7 +44,7 @@ def message_parts(message: str) -> Iterator[Part]:
     yield message[done:]
 
 
-def _part_at(message: str, found: re.Match[str]) -> Part:
+def _part_at(message: str, found: re.Match[str]) -> MessagePart:
     if found["named"]:
         return OptionMention(found[0], found["named"])
     if found["sign"] == "(":

@@ -45,7 +45,7 @@ Stats: TypeAlias = Annotated[
     str | Sequence[str] | Mapping[str, str] | None,
     Option("The measures of fit, by their keys in Fit.stats. A dict gives their headings.", example=["nobs", "aic"]),
 ]
-Rows: TypeAlias = Annotated[
+ExtraRows: TypeAlias = Annotated[
     Mapping[str, Sequence[Hashable]] | None,
     Option("Further lines, with a value for each model.", example={"Controls": ["No", "Yes"]}),
 ]

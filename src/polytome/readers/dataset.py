@@ -27,7 +27,7 @@ from polytome.readers.formats.registry import open_file
 from polytome.readers.memory import budget_for, in_words
 from polytome.readers.missing import without_codes
 from polytome.readers.options import AS_FOUND, ReadOptions
-from polytome.readers.parts import Part, stamp_of
+from polytome.readers.parts import FilePart, stamp_of
 from polytome.readers.paths import find_files
 from polytome.readers.source import Memory, Source
 
@@ -51,7 +51,7 @@ class FileSet(Source):
         self.client: Client | None = None
         """The Dask client whose workers read the files, if any."""
         self.files: list[FileSource] = []
-        self.parts: list[Part] = []
+        self.parts: list[FilePart] = []
         """For each file that can be streamed."""
         found = find_files(paths)
         for number, (path, folder_values) in enumerate(found.items(), 1):
@@ -64,7 +64,7 @@ class FileSet(Source):
                 continue
             self.files.append(file)
             if isinstance(file, StreamedFile):
-                self.parts.append(Part(file, stamp, folder_values))
+                self.parts.append(FilePart(file, stamp, folder_values))
         stored, from_folders = self.files[0].names, next(iter(found.values()))
         self.names = (*stored, *(name for name in from_folders if name not in stored))
         self.is_one_file = len(self.files) == 1 and not from_folders
@@ -221,7 +221,7 @@ class FileSet(Source):
     def _on_cluster(self, client: Client, names: Sequence[str], together: str | None) -> Chunks[Table]:
         own, notation = self._own_names(names), self.notation
 
-        def read(held: Held[Part]) -> Held[Piece]:
+        def read(held: Held[FilePart]) -> Held[Piece]:
             part = held.value
             [piece] = part.pieces(part.batches(part.positions_of(own.values()), _ALL_ROWS, None), own, notation)
             return Held(piece)
@@ -231,7 +231,7 @@ class FileSet(Source):
         futures = client.map(read, list(map(Held, parts)), pure=False)
         return self._settled(OnCluster(client, futures, self._require_current), names)
 
-    def _runs_of_row_groups(self, threads: int) -> Iterator[Part]:
+    def _runs_of_row_groups(self, threads: int) -> Iterator[FilePart]:
         most = min(max(self.rows // (2 * threads), _FEWEST_CHUNK_ROWS), _MOST_TASK_ROWS)
         for part, groups in zip(self.parts, self._row_groups, strict=True):
             start = before = rows = 0

@@ -31,7 +31,7 @@ def stamp_of(path: Path) -> Stamp:
 
 
 @dataclass(frozen=True)
-class Part:
+class FilePart:
     """A file, or a run of a Parquet file's row groups. It is all that a worker needs to read them."""
 
     file: StreamedFile

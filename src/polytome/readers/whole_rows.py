@@ -11,7 +11,7 @@ from polytome.data.names import resolve_name
 from polytome.readers.dataset import FileSet
 from polytome.readers.formats.base import Batch, reading
 from polytome.readers.memory import budget_for
-from polytome.readers.parts import Part
+from polytome.readers.parts import FilePart
 from polytome.readers.read import read_frame
 from polytome.readers.source import Memory
 
@@ -72,7 +72,7 @@ def _common_schema(files: FileSet) -> pa.Schema:
     return pa.schema([*schema, *from_folders])
 
 
-def _in_schema(part: Part, table: pa.Table, schema: pa.Schema) -> pa.Table:
+def _in_schema(part: FilePart, table: pa.Table, schema: pa.Schema) -> pa.Table:
     # Parquet's text is read as dictionaries.
     columns = [
         column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) and column.type != kind else column

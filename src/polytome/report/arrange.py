@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from polytome.design.schema import INTERCEPT
 from polytome.errors import OptionError, suggestion
-from polytome.report.estimates import Entry, Estimates, Line, Place, as_list
-from polytome.report.labels import Namer, Piece
+from polytome.report.estimates import EstimateRow, Estimates, Line, Place, as_list
+from polytome.report.labels import Namer, TermPart
 
 
 def with_shared_lines(models: Sequence[Estimates]) -> list[Estimates]:
@@ -36,13 +36,13 @@ def _spellings(models: Sequence[Estimates]) -> dict[str, Line]:
     # A frame of effects calls the 1 of a 0/1 factor by the factor's name alone.
     for term, own in levels.items():
         if own in ({"1"}, {"0", "1"}):
-            found.setdefault(term, Line((Piece(term, "1"),)))
+            found.setdefault(term, Line((TermPart(term, "1"),)))
     return found
 
 
 def _laid_out_like_fits(frame: Estimates, spellings: Mapping[str, Line], places: Mapping[str, Place]) -> Estimates:
     """A frame has only the names of coefficients and equations. The fits beside it know what they stand for."""
-    columns: dict[str, dict[Line, Entry]] = {}
+    columns: dict[str, dict[Line, EstimateRow]] = {}
     for heading, entries in frame.columns.items():
         # The columns of a frame of effects are outcomes, which may have the names of equations.
         place = places.get(heading, Place(heading)) if frame.by_equation else Place(heading)

@@ -16,7 +16,7 @@ from polytome.inference.intervals import interval_columns
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.models.wording import Wording
-from polytome.report.labels import Piece, Pieces, coefficient_pieces, reference_levels, used_labels
+from polytome.report.labels import Pieces, TermPart, coefficient_pieces, reference_levels, used_labels
 
 _NUMBERS = ("estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high")
 _DESCRIPTORS = ("level", "kind", "outcome", "versus", "equation", "status", "interval")
@@ -43,7 +43,7 @@ class Line(NamedTuple):
         return len(self.pieces) == 1 and self.pieces[0].level is not None
 
 
-class Entry(NamedTuple):
+class EstimateRow(NamedTuple):
     estimate: float
     std_error: float
     statistic: float
@@ -53,7 +53,7 @@ class Entry(NamedTuple):
     status: str = "ok"
 
 
-REFERENCE = Entry(nan, nan, nan, nan, nan, nan, "reference")
+REFERENCE = EstimateRow(nan, nan, nan, nan, nan, nan, "reference")
 
 
 class Place(NamedTuple):
@@ -65,7 +65,7 @@ class Place(NamedTuple):
 
 @dataclass(frozen=True)
 class Estimates:
-    columns: dict[str, dict[Line, Entry]]
+    columns: dict[str, dict[Line, EstimateRow]]
     """By outcome or equation. The only column of a model with one equation has no name."""
     title: str
     labels: Mapping[str, str] = field(default_factory=dict)
@@ -81,9 +81,9 @@ class Estimates:
     """Whether it is a frame whose columns are equations, as those of `coef()` are."""
 
 
-def coefficient_entries(coefficients: pd.DataFrame) -> list[Entry]:
-    columns = [coefficients[name].tolist() for name in Entry._fields]
-    return list(map(Entry._make, zip(*columns, strict=True)))
+def coefficient_entries(coefficients: pd.DataFrame) -> list[EstimateRow]:
+    columns = [coefficients[name].tolist() for name in EstimateRow._fields]
+    return list(map(EstimateRow._make, zip(*columns, strict=True)))
 
 
 def at_limit_of_model(fitted: Fitted[Model]) -> Bools:
@@ -110,7 +110,7 @@ def from_fit(fitted: Fitted[Model], level: float, exponentiate: bool, reference:
     # What belongs to no equation stands in the first column.
     shared = Place(next((place.column for place in places.values()), ""))
     references = reference_levels(fitted) if reference else {}
-    columns: dict[str, dict[Line, Entry]] = {}
+    columns: dict[str, dict[Line, EstimateRow]] = {}
     aliases: dict[Line, tuple[str, ...]] = {}
     for row, (pieces, entry) in enumerate(zip(coefficient_pieces(fitted), coefficient_entries(frame), strict=True)):
         equation, term, name = parameters.equations[row], parameters.terms[row], parameters.names[row]
@@ -121,7 +121,7 @@ def from_fit(fitted: Fitted[Model], level: float, exponentiate: bool, reference:
             line = Line(pieces, parameters.roles[row].heading, ancillary=True)
         first = references.get(pieces[0].variable)
         if line.is_level and first is not None:
-            column.setdefault(line._replace(pieces=(Piece(pieces[0].variable, first),)), REFERENCE)
+            column.setdefault(line._replace(pieces=(TermPart(pieces[0].variable, first),)), REFERENCE)
         column[line] = entry
         aliases[line] = (name, term or name)
     notes = interval_notes(frame)
@@ -167,12 +167,12 @@ def _default_title(frame: pd.DataFrame) -> str:
 
 def _frame_columns(
     frame: pd.DataFrame, subject: str, about: Mapping[str, Any], reference: bool
-) -> dict[str, dict[Line, Entry]]:
+) -> dict[str, dict[Line, EstimateRow]]:
     """`subject` is the column that names the lines."""
     labels, references = about.get("variable_labels", {}), about.get("references", {})
     groups = {name: labels.get(name, name) for name in frame if name not in (subject, *_NUMBERS, *_DESCRIPTORS)}
     beyond_0_and_1 = set(frame.loc[frame["level"] != "1", subject]) if "level" in frame else set()
-    columns: dict[str, dict[Line, Entry]] = {}
+    columns: dict[str, dict[Line, EstimateRow]] = {}
     for row in frame.to_dict("records"):
         text = {name: _text(value) for name, value in row.items() if name not in _NUMBERS}
         place = _frame_place(text, groups)
@@ -183,12 +183,12 @@ def _frame_columns(
         if (first, own) == ("0", "1") and name not in beyond_0_and_1:
             own = None
         elif reference and first is not None and not (own or "").startswith(f"{first} to "):
-            column.setdefault(Line((Piece(name, first),), place.section), REFERENCE)
-        line = Line((Piece(name, own),), place.section)
+            column.setdefault(Line((TermPart(name, first),), place.section), REFERENCE)
+        line = Line((TermPart(name, own),), place.section)
         if line in column:
             raise OptionError(f"The frame has {line.name!r} twice. Pass each set of effects as a frame of its own.")
         status = text.get("status") or ("undetermined" if pd.isna(row["estimate"]) else "ok")
-        column[line] = Entry._make([*(float(row[name]) for name in _NUMBERS), status])
+        column[line] = EstimateRow._make([*(float(row[name]) for name in _NUMBERS), status])
     return columns
 
 

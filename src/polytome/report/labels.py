@@ -12,7 +12,7 @@ from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 
 
-class Piece(NamedTuple):
+class TermPart(NamedTuple):
     variable: str
     level: str | None = None
 
@@ -21,21 +21,21 @@ class Piece(NamedTuple):
         return self.variable if self.level is None else f"{self.variable}[{self.level}]"
 
 
-Pieces = tuple[Piece, ...]
+Pieces = tuple[TermPart, ...]
 """A coefficient: one piece, or several for an interaction."""
 
 
 def feature_pieces(schema: Schema) -> dict[tuple[str, str], Pieces]:
     """The pieces of each coefficient, by its term and name. The factor `C(x)` is called `x`."""
-    found: dict[tuple[str, str], Pieces] = {(INTERCEPT, INTERCEPT): (Piece(INTERCEPT),)}
+    found: dict[tuple[str, str], Pieces] = {(INTERCEPT, INTERCEPT): (TermPart(INTERCEPT),)}
     for term in schema.terms:
         options = []
         for variable, choices in zip(term.variables, term.choices, strict=True):
             name = variable.name
             if name in schema.levels:
-                options.append([Piece(variable.factor_column or name, schema.levels[name][k]) for k in choices])
+                options.append([TermPart(variable.factor_column or name, schema.levels[name][k]) for k in choices])
             else:
-                options.append([Piece(name, str(k + 1) if name in schema.widths else None) for k in choices])
+                options.append([TermPart(name, str(k + 1) if name in schema.widths else None) for k in choices])
         for feature, pieces in zip(term.features, product(*reversed(options)), strict=True):
             found[term.name, schema.names[feature]] = pieces[::-1]
     return found
@@ -56,7 +56,7 @@ def coefficient_pieces(fitted: Fitted[Model]) -> list[Pieces]:
     """For each row of the coefficient table."""
     known, parameters = feature_pieces(fitted.model.schema), fitted.model.parameters
     rows = zip(parameters.terms, parameters.names, strict=True)
-    return [known.get((term or "", name), (Piece(name),)) for term, name in rows]
+    return [known.get((term or "", name), (TermPart(name),)) for term, name in rows]
 
 
 def used_labels(fitted: Fitted[Model]) -> dict[str, str]:
@@ -92,7 +92,7 @@ class Namer:
     def variable(self, name: str) -> str:
         return self.labels.get(name, name)
 
-    def level(self, piece: Piece) -> str:
+    def level(self, piece: TermPart) -> str:
         return self.labels.get(piece.name, piece.level or "")
 
     def whole(self, pieces: Pieces) -> str:

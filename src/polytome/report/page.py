@@ -42,11 +42,11 @@ class Absent:
     reason: str
 
 
-Part = Table | Picture | Absent | str | list[tuple[str, str]]
+PagePart = Table | Picture | Absent | str | list[tuple[str, str]]
 """A string is a paragraph, and a list holds sentences under their names."""
 
 
-def attempt(what: str, make: Callable[[], Iterable[Part]]) -> list[Part]:
+def attempt(what: str, make: Callable[[], Iterable[PagePart]]) -> list[PagePart]:
     """The parts or, where the model cannot give them, the reason."""
     try:
         return list(make())
@@ -54,7 +54,7 @@ def attempt(what: str, make: Callable[[], Iterable[Part]]) -> list[Part]:
         return [Absent(what, str(error))]
 
 
-def render(title: str, formula: str, sections: Mapping[str, Sequence[Part]]) -> str:
+def render(title: str, formula: str, sections: Mapping[str, Sequence[PagePart]]) -> str:
     def shown(value: object) -> object:
         return visible(value) if type(value) is str else value
 

@@ -21,11 +21,11 @@ from polytome.report.checks.run import diagnose
 from polytome.report.comparison.body import Figures, comparison_table
 from polytome.report.describe import describe_rows
 from polytome.report.estimates import from_frame
-from polytome.report.page import Part, Picture, attempt, render
+from polytome.report.explain import CAUTION, explain
+from polytome.report.page import PagePart, Picture, attempt, render
 from polytome.report.plots.of_fit import plot_coef, plot_effects, plot_fit, plot_odds, plot_predictions
 from polytome.report.summary import measure_cell, summary_table
 from polytome.report.tables.table import Cell, Row, Table, labels
-from polytome.report.words.explain import CAUTION, explain
 
 _MOST_PREDICTORS = 8
 _MOST_SENTENCES = 200
@@ -60,11 +60,11 @@ def _has_slopes(model: Model) -> bool:
     return any(term not in (None, INTERCEPT) for term in model.parameters.terms)
 
 
-def _picture(what: str, caption: str, draw: Callable[[], Figure]) -> list[Part]:
+def _picture(what: str, caption: str, draw: Callable[[], Figure]) -> list[PagePart]:
     return attempt(what, lambda: [Picture.of(draw(), caption)])
 
 
-def _model(fitted: Fitted[Model], level: float, exponentiate: bool) -> Iterator[Part]:
+def _model(fitted: Fitted[Model], level: float, exponentiate: bool) -> Iterator[PagePart]:
     yield replace(summary_table(fitted, level, exponentiate), title="")
     if not _has_slopes(fitted.model):
         return
@@ -77,7 +77,7 @@ def _model(fitted: Fitted[Model], level: float, exponentiate: bool) -> Iterator[
         yield from _picture("The odds-ratio plot", caption, partial(plot_odds, fitted, level=level))
 
 
-def _predictions(fitted: Fitted[Model], level: float) -> Iterator[Part]:
+def _predictions(fitted: Fitted[Model], level: float) -> Iterator[PagePart]:
     wording = fitted.wording
     units = wording.observations or "rows"
     columns = [name for name in term_columns(fitted.model) if name != wording.equation_column]
@@ -89,7 +89,7 @@ def _predictions(fitted: Fitted[Model], level: float) -> Iterator[Part]:
         yield f"These are the first {_MOST_PREDICTORS} predictors. plot_predictions draws any other."
 
 
-def _fit(fitted: Fitted[Model], level: float) -> Iterator[Part]:
+def _fit(fitted: Fitted[Model], level: float) -> Iterator[PagePart]:
     yield from attempt("Measures of fit", partial(_measures, fitted))
     draw = partial(plot_fit, fitted, level=level)
     if "rootogram" in fitted.model.offers:
@@ -100,7 +100,7 @@ def _fit(fitted: Fitted[Model], level: float) -> Iterator[Part]:
         yield from _picture("The calibration plot", caption, draw)
 
 
-def _effects(fitted: Fitted[Model], level: float) -> Iterator[Part]:
+def _effects(fitted: Fitted[Model], level: float) -> Iterator[PagePart]:
     if not _has_slopes(fitted.model):
         return
     columns = term_columns(fitted.model)
@@ -118,20 +118,20 @@ def _effects(fitted: Fitted[Model], level: float) -> Iterator[Part]:
     yield from _picture("Their plot", caption, partial(plot_effects, fitted, frame, level=level))
 
 
-def _measures(fitted: Fitted[Model]) -> Iterator[Part]:
+def _measures(fitted: Fitted[Model]) -> Iterator[PagePart]:
     measures = all_measures(fitted).dropna().items()
     rows = (Row((Cell(MEASURE_LABELS.get(key, key)), measure_cell(key, value))) for key, value in measures)
     yield Table((Row(labels("Measure", "Value")),), tuple(rows), (False, True))
 
 
-def _checks(fitted: Fitted[Model]) -> Iterator[Part]:
+def _checks(fitted: Fitted[Model]) -> Iterator[PagePart]:
     """As paragraphs, which a narrow screen shows better than a table of sentences."""
     found = diagnose(fitted).table()
     yield f"{found.title}."
     yield [(f"{check.text}: {verdict.text}", text.text) for check, verdict, text in (row.cells for row in found.rows)]
 
 
-def _sentences(fitted: Fitted[Model], level: float) -> Iterator[Part]:
+def _sentences(fitted: Fitted[Model], level: float) -> Iterator[PagePart]:
     explanation = explain(fitted, coefficient_table(fitted, level), level)
     yield CAUTION
     yield list(zip(explanation.labels, explanation, strict=True))[:_MOST_SENTENCES]

@@ -11,7 +11,7 @@ from polytome.inference.coefficients import coefficient_table
 from polytome.inference.diagnostics.measures import MEASURE_LABELS, criteria, headline_measures, overall_test_name
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
-from polytome.report.estimates import Entry, coefficient_entries, interval_notes
+from polytome.report.estimates import EstimateRow, coefficient_entries, interval_notes
 from polytome.report.labels import reference_levels
 from polytome.report.tables.numbers import Precision, count_cell, p_cell, percent, statistic_cell
 from polytome.report.tables.table import Cell, Row, Table, heading, labels
@@ -78,7 +78,7 @@ def _rows(fitted: Fitted[Model], coefficients: pd.DataFrame, precision: Precisio
         yield from sections[section]
 
 
-def _figures(entry: Entry, unestimable: bool, precision: Precision) -> tuple[Cell, ...]:
+def _figures(entry: EstimateRow, unestimable: bool, precision: Precision) -> tuple[Cell, ...]:
     blanks = [Cell()] * (_FIGURES - 2)
     if entry.status in ("aliased", "undetermined"):
         return Cell(f"({entry.status})", span=2), *blanks

@@ -78,7 +78,7 @@ def write_document(path: str | os.PathLike[str], facts: Facts) -> None:
         temporary.write_bytes(f"{_laid_out(document)}\n".encode(errors="backslashreplace"))
 
 
-def damaged(path: str | os.PathLike[str], reason: str) -> DataError:
+def damaged_model_file(path: str | os.PathLike[str], reason: str) -> DataError:
     return DataError(f"The model file {os.fspath(path)!r} is damaged: {reason}. Restore a copy, or save the fit again.")
 
 
@@ -101,11 +101,11 @@ def read_document(path: str | os.PathLike[str]) -> Facts:
                 "Upgrade polytome."
             )
         if version not in range(1, VERSION + 1) or document.get("checksum") != checksum(document):
-            raise damaged(path, "its content does not match its checksum")
+            raise damaged_model_file(path, "its content does not match its checksum")
         return {key: _revived(value) for key, value in document.items()}
     except DataError:
         raise
     except OSError as error:
         raise DataError(f"Cannot read {name!r}: {error.strerror}. Check its permissions.") from error
     except (ValueError, TypeError, RecursionError) as error:
-        raise damaged(path, "it is not complete, valid JSON") from error
+        raise damaged_model_file(path, "it is not complete, valid JSON") from error

@@ -9,7 +9,7 @@ from polytome.storage import version_1
 from polytome.storage.attach import attached
 from polytome.storage.facts import Entry
 from polytome.storage.families import UnknownFamilyError
-from polytome.storage.file import damaged, read_document, write_document
+from polytome.storage.file import damaged_model_file, read_document, write_document
 from polytome.storage.kinds import kind_facts
 from polytome.storage.model import facts_of, read_fitted
 from polytome.storage.row_checks import row_checks
@@ -48,7 +48,7 @@ def load_model(
         raise
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError) as error:
         reason = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
-        raise damaged(path, reason) from error
+        raise damaged_model_file(path, reason) from error
     if data is not None:
         fitted = attached(fitted, data, memory)
     return fitted, name

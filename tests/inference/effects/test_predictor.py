@@ -12,7 +12,7 @@ from polytome.design.encoding import Design
 from polytome.inference.effects import results
 from polytome.models.prediction.base import Predictor, Quantity
 from polytome.models.rowwise.model import RowModel
-from polytome.models.rowwise.predict import FittedResponse
+from polytome.models.rowwise.prediction.responses import FittedResponse
 
 
 @dataclass(frozen=True)

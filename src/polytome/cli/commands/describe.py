@@ -10,7 +10,7 @@ from polytome.cli.inputs import Files, MoreFiles, Reading
 from polytome.cli.options import OUTPUT, Options, with_options
 from polytome.cli.output import Format, emit, emit_frame, emit_tables, records
 
-Part = Literal["columns", "numbers", "frequencies", "correlations", "by_outcome"]
+DescriptionPart = Literal["columns", "numbers", "frequencies", "correlations", "by_outcome"]
 
 
 @with_options({"describe": polytome.describe})
@@ -19,7 +19,7 @@ def describe(
     /,
     *more: MoreFiles,
     part: Annotated[
-        Part | None, Parameter(group=OUTPUT, help="One table, in full. In CSV the default is `columns`.")
+        DescriptionPart | None, Parameter(group=OUTPUT, help="One table, in full. In CSV the default is `columns`.")
     ] = None,
     format: Format = "text",
     options: Options,
@@ -38,7 +38,7 @@ def describe(
     if part is not None or format == "csv":
         emit_frame(getattr(found, part or "columns"), format)
     elif format == "json":
-        parts = {name: records(getattr(found, name)) for name in get_args(Part)}
+        parts = {name: records(getattr(found, name)) for name in get_args(DescriptionPart)}
         emit(json.dumps(parts, ensure_ascii=False, indent=1), False)
     else:
         emit_tables(found.tables(), format)

@@ -7,7 +7,7 @@ from cyclopts import Parameter
 from polytome.api.declarations import parameters_of
 from polytome.api.fit import Fit
 from polytome.cli.inputs import Files, ModelFile, Reading
-from polytome.cli.methods import EFFECTS, chosen
+from polytome.cli.methods import EFFECTS, find_method
 from polytome.cli.options import Options, with_options
 from polytome.cli.output import DIGITS, Format, emit_frame
 
@@ -34,7 +34,7 @@ def effects(
     polytome effects choice.json travel_mode.csv --show shares --scale cost:air=1.1
     ```
     """
-    method = getattr(Fit, chosen(EFFECTS, show, "result").name)
+    method = getattr(Fit, find_method(EFFECTS, show, "result").name)
     digits = options.take(Fit.summary, ["digits"])
     if "terms" in parameters_of(method):
         options.read_as("variables", "terms")

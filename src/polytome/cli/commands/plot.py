@@ -9,7 +9,7 @@ from cyclopts import Parameter
 from polytome.api.fit import Fit
 from polytome.api.frontend import uses_column, write_file
 from polytome.cli.inputs import Files, ModelFile, Reading, check_outputs, require_ending
-from polytome.cli.methods import PLOTS, chosen
+from polytome.cli.methods import PLOTS, find_method
 from polytome.cli.options import OUTPUT, Options, with_options
 
 _DOTS_PER_INCH = 200
@@ -38,7 +38,7 @@ def plot(
     """
     check_outputs([output], [model, *reading.paths(files)])
     require_ending(output, [".png", ".pdf", ".svg"])
-    method = getattr(Fit, chosen(PLOTS, name, "plot").name)
+    method = getattr(Fit, find_method(PLOTS, name, "plot").name)
     if name == "effects":
         options.read_as("terms", "variables")
     given = options.take_all(method, f"the plot {name}")

@@ -7,7 +7,7 @@ from cyclopts import Parameter
 import polytome
 from polytome.api.fit import Fit
 from polytome.cli.inputs import Files, ModelFile, Reading
-from polytome.cli.methods import TESTS, chosen
+from polytome.cli.methods import TESTS, find_method
 from polytome.cli.options import Options, with_options
 from polytome.cli.output import BARE, DIGITS, Format, emit, emit_frame, emit_tables
 from polytome.errors import OptionError
@@ -47,7 +47,7 @@ def test(
     polytome test lr model.json anes96.csv --against smaller.json
     ```
     """
-    title = chosen(TESTS, name, "test").title
+    title = find_method(TESTS, name, "test").title
     _check_arguments(name, expression, against)
     digits = options.take(Fit.summary, ["digits"])
     given = options.take_all(_FUNCTIONS[name], f"the test {name}")

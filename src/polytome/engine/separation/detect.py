@@ -36,14 +36,14 @@ _NEAR_IN_MIXTURE = 1e-3
 _STALLED_SHARE = 0.6
 
 
-class Climb(NamedTuple):
+class Ascent(NamedTuple):
     point: Point
     finite: bool
 
 
 def explore(
     likelihood: Likelihood, chunks: Chunks[Chunk], theta: Floats, rough: bool, guess: Information | None = None
-) -> Climb:
+) -> Ascent:
     """Climb until the maximum is proved finite (and, unless rough, reached), or the steps stop shrinking."""
     near = _NEAR if likelihood.monotone else _NEAR_IN_MIXTURE
     previous = np.inf
@@ -56,14 +56,14 @@ def explore(
         sound = point.solver.least_pivot > _SOUND_PIVOT
         enough = point.converged or (rough and point.decrement < _ROUGH_DECREMENT and length < likelihood.safe_step)
         if sound and enough and widest_move(likelihood, chunks, point.step) < likelihood.safe_step:
-            return Climb(point, True)
+            return Ascent(point, True)
         stalled = not sound or length > max(_STALLED_SHARE * previous, likelihood.safe_step / 10)
         # At a far value even a converged step may reach far. If steps still shrink, the next one will not.
         shrinking = sound and 0 < length <= _STALLED_SHARE * previous
         if (point.converged and not shrinking) or (point.decrement < near and stalled):
             break
         previous = length
-    return Climb(point, False)
+    return Ascent(point, False)
 
 
 def pinned(likelihood: Likelihood, space: Forms, theta: Floats) -> tuple[Constrained, Floats]:

@@ -9,7 +9,7 @@ from polytome.arrays import Floats
 from polytome.chunks.base import Chunks
 from polytome.inference.intervals import critical_value, tidy
 from polytome.models.base import Model
-from polytome.models.diagnostics.observations import Observations, grouping, observed_and_expected
+from polytome.models.diagnostics.observations import Observations, observed_and_expected, score_groups
 from polytome.models.fitted import Fitted
 
 
@@ -57,7 +57,7 @@ def _shares(observations: Chunks[Observations], category: int, groups: int, z: f
 
 
 def _means(observations: Chunks[Observations], groups: int, z: float) -> _Groups:
-    group_of = grouping(observations, np.ones(1), groups)
+    group_of = score_groups(observations, np.ones(1), groups)
 
     def sums(part: Observations) -> Floats:
         codes, residual = group_of(part), part.y - part.predicted[0]

@@ -23,7 +23,7 @@ from polytome.linalg.triangles import upper_pairs
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.models.rowwise.model import RowModel
-from polytome.models.rowwise.predict import FittedResponse
+from polytome.models.rowwise.prediction.responses import FittedResponse
 from polytome.models.significance import HypothesisTest, untestable
 
 _NO_MAXIMUM = "The model with free slopes did not converge. Merge sparse levels with `recode`."

@@ -17,8 +17,8 @@ from polytome.inference.effects.results import average_table
 from polytome.inference.effects.scenarios import At, Names, Scenarios, delta_method, name_list, scenarios
 from polytome.inference.effects.variables import binary_columns, term_columns
 from polytome.models.base import Model
-from polytome.models.choice.predict import ChoiceSets
 from polytome.models.choice.prediction.predictor import ChoicePredictor
+from polytome.models.choice.prediction.probabilities import ChoiceSets
 from polytome.models.choice.utility import one_or_several
 from polytome.models.fitted import Fitted
 from polytome.models.prediction.rows import Rows

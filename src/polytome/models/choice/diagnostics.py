@@ -17,7 +17,7 @@ from polytome.engine.variance.base import Procedure
 from polytome.families.assumptions import Assumption, Assumptions, Remedy
 from polytome.linalg.arrowhead import Covariance
 from polytome.models.choice.likelihoods.conditional import ConditionalLikelihood
-from polytome.models.choice.predict import ChoiceProbabilities, SetBlock, choice_sets
+from polytome.models.choice.prediction.probabilities import ChoiceProbabilities, SetBlock, choice_sets
 from polytome.models.choice.structure import ChoiceStructure
 from polytome.models.diagnostics.answers import NamedTest, NullFit
 from polytome.models.diagnostics.base import Diagnostics, R

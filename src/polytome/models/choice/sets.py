@@ -24,7 +24,7 @@ _CLASSES_PER_DOUBLING = 3
 _MOST_CLASSES = 256
 
 
-class Grid(NamedTuple):
+class SetGrid(NamedTuple):
     """Rows by (set of a person, place in the set, observation). An empty place repeats its set's first row."""
 
     rows: Ints
@@ -35,7 +35,7 @@ def _size_class(sizes: Ints) -> Ints:
     return np.ceil(_CLASSES_PER_DOUBLING * np.log2(sizes)).astype(np.intp)
 
 
-def arrange(sets: Grouping, ranks: Ints, people: Grouping | None = None) -> list[Grid]:
+def set_grids(sets: Grouping, ranks: Ints, people: Grouping | None = None) -> list[SetGrid]:
     """Lay the rows out, each set in the order of `ranks`."""
     if not len(ranks):
         return []
@@ -58,7 +58,7 @@ def arrange(sets: Grouping, ranks: Ints, people: Grouping | None = None) -> list
         real = turns < lengths[members]
         own = by_person[openings[members] + turns * real][:, None]
         present = (places < sizes[own]) & real[:, None]
-        grids.append(Grid(order[starts[own] + places * present], present))
+        grids.append(SetGrid(order[starts[own] + places * present], present))
     return grids
 
 
@@ -84,7 +84,7 @@ class Sets:
         cls,
         design: Design,
         table: Table,
-        grid: Grid,
+        grid: SetGrid,
         alternatives: Ints,
         offset: Floats | None,
         keys: Array | None = None,

@@ -31,7 +31,7 @@ from polytome.models.choice.likelihoods.mixed import MixedLikelihood
 from polytome.models.choice.likelihoods.nested import NestedLikelihood
 from polytome.models.choice.options import ChoiceOptions
 from polytome.models.choice.sample import Identifiers, gather_sets
-from polytome.models.choice.sets import Grid, Sets, arrange
+from polytome.models.choice.sets import SetGrid, Sets, set_grids
 from polytome.models.choice.utility import FeatureName, alternative_variable, feature_labels
 from polytome.models.fitted import Sample
 from polytome.models.gather import Gathered
@@ -211,11 +211,11 @@ class ChoiceStructure(Model):
     def chosen(self, table: Table) -> Bools:
         return np.equal(self.outcome.encode(table, {}), 1)
 
-    def grids(self, table: Table) -> list[Grid]:
+    def grids(self, table: Table) -> list[SetGrid]:
         """The layout of whole, checked sets, each with its chosen row first."""
         names = self.identifiers
         ranks = np.where(self.chosen(table), 0, self.alternatives(table).astype(np.int32) + 1)
-        return arrange(names.sets(table), ranks, grouping(table, names.panel) if names.panel else None)
+        return set_grids(names.sets(table), ranks, grouping(table, names.panel) if names.panel else None)
 
     def encode(self, table: Table, weight_unit: float = 1.0, survey: Survey | None = None) -> list[Chunk]:
         """A chunk for each of `grids`. Its `y` is the alternative that an observation chose first."""

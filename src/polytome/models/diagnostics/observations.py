@@ -75,7 +75,7 @@ def group_limits(scores: Chunks[Weighted], groups: int) -> Floats:
     return cuts + _TIED * np.abs(cuts)
 
 
-def grouping(observations: Chunks[Observations], values: Floats, groups: int) -> Callable[[Observations], Ints]:
+def score_groups(observations: Chunks[Observations], values: Floats, groups: int) -> Callable[[Observations], Ints]:
     """Codes for groups of about equal numbers of people, by their rising score `values @ predicted`."""
     limits = group_limits(observations.map(lambda part: Weighted(values @ part.predicted, part.people)), groups)
     return lambda part: np.searchsorted(limits, values @ part.predicted)
@@ -83,7 +83,7 @@ def grouping(observations: Chunks[Observations], values: Floats, groups: int) ->
 
 def observed_and_expected(observations: Chunks[Observations], values: Floats, groups: int) -> tuple[Floats, Floats]:
     """People (categories, groups) in those groups that are not empty. Every category must be on offer to all."""
-    group_of = grouping(observations, values, groups)
+    group_of = score_groups(observations, values, groups)
 
     def sums(part: Observations) -> tuple[Floats, Floats]:
         codes, people = group_of(part), part.people

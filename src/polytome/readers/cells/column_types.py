@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from polytome.arrays import Floats, Ints
 from polytome.data.columns import Categorical, Column, Numeric
 from polytome.data.convert import BOOLEAN_LABELS, LARGEST_EXACT_FLOAT, code_type, numbers_at, relabel
-from polytome.data.names import tidy
+from polytome.data.names import tidy_text
 from polytome.data.numerals import is_identifier
 from polytome.readers.cells.notation import Notation, ascii_digits, column_notation, plain_number
 from polytome.readers.fields import Field
@@ -36,7 +36,7 @@ def is_marker(text: str, missing: Collection[str] | None) -> bool:
 
 def clean(cell: str) -> str:
     """A cell without outer spaces, with composed accents and with ordinary spaces in place of no-break ones."""
-    text = tidy(cell).replace("\xa0", " ")
+    text = tidy_text(cell).replace("\xa0", " ")
     # After `, ` a parser takes quotes for part of the value.
     quoted = cell.startswith(" ") and len(text) > 1 and text[0] == text[-1] == '"'
     return text[1:-1].replace('""', '"').strip() if quoted else text

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from polytome.readers.cells.column_types import is_marker
 
-Rows = Sequence[Sequence[str]]
+TextRows = Sequence[Sequence[str]]
 
 _IMPORT_ID = re.compile(r"""\{\s*["']+ImportId["']+\s*:""")
 _QUALTRICS_COUNTS = frozenset({"startdate", "enddate", "recordeddate", "progress", "duration (in seconds)"})
@@ -28,7 +28,7 @@ class Headings(NamedTuple):
     """The heading rows under the first."""
 
 
-def survey_headings(rows: Rows) -> Headings | None:
+def survey_headings(rows: TextRows) -> Headings | None:
     """The headings, if these rows begin as a survey tool's export does."""
     if len(rows) < 2 or not any(rows[0]):
         return None
@@ -39,7 +39,7 @@ def _one_line(text: str) -> str:
     return " ".join(filter(None, map(str.strip, text.splitlines())))
 
 
-def _qualtrics(rows: Rows) -> Headings | None:
+def _qualtrics(rows: TextRows) -> Headings | None:
     """Names, then questions and, in a CSV file, a row of import ids. Legacy exports have V1, V2 and so on for names."""
     names, second = rows[:2]
     if len(second) != len(names):
@@ -71,7 +71,7 @@ def _has_words_for_counts(names: Sequence[str], second: Sequence[str]) -> bool:
     return len(cells) > 2 and all(_is_words(cell) and not any(map(str.isdigit, cell)) for cell in cells)
 
 
-def _has_unique_questions(rows: Rows) -> bool:
+def _has_unique_questions(rows: TextRows) -> bool:
     """Whether columns such as Q1 and Q2_1 all begin with a sentence that is no one's answer, and some with "?"."""
     names, second, *answers = rows
     places = [place for place, name in enumerate(names) if _QUALTRICS_NAME.fullmatch(name)]
@@ -81,7 +81,7 @@ def _has_unique_questions(rows: Rows) -> bool:
     return all(_is_words(second[place]) and all(row[place] != second[place] for row in answers) for place in places)
 
 
-def _is_unlike_answers(rows: Rows) -> bool:
+def _is_unlike_answers(rows: TextRows) -> bool:
     """Whether the second row is all words that no one else gave, in an export whose columns were renamed or deleted."""
     names, second, *answers = rows
     answers = [row for row in answers if len(row) == len(names) and any(row)]
@@ -110,7 +110,7 @@ def _heads_closed_question(heading: str, cells: Sequence[str]) -> bool:
     return "?" in heading and 0 < 2 * len(set(cells)) <= len(cells) and not any("?" in cell for cell in cells)
 
 
-def _survey_monkey(rows: Rows) -> Headings | None:
+def _survey_monkey(rows: TextRows) -> Headings | None:
     """Each question stands above the first of its columns, and the second row tells those columns apart."""
     questions, parts, *answers = rows
     if len(parts) != len(questions) or not any(parts):

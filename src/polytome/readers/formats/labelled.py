@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from polytome.data.columns import Categorical, Column, Numeric, label_of
 from polytome.data.convert import distinct_values, from_arrow, is_text, relabel
-from polytome.data.names import tidy
+from polytome.data.names import tidy_text
 from polytome.errors import DataError, OptionError
 from polytome.readers.fields import Contents, Field
 from polytome.readers.formats.base import FileSource, reading
@@ -199,7 +199,7 @@ def far_dates_note(name: str) -> tuple[str, ...]:
 
 
 def labelled_numbers(name: str, numbers: Numeric, labels: Mapping[float, str], *, ranked: bool) -> Field:
-    column = with_labels(numbers, {code: tidy(text) for code, text in labels.items()}, ranked=ranked)
+    column = with_labels(numbers, {code: tidy_text(text) for code, text in labels.items()}, ranked=ranked)
     if isinstance(column, Numeric) and column.value_labels:
         return Field(column, (f"{name!r} has labels on only some of its values, and was read as numbers.",))
     return Field(column)
@@ -220,13 +220,13 @@ def with_labels(column: Numeric, labels: Mapping[float, str], *, ranked: bool) -
 
 def labelled_text(column: Categorical, labels: Mapping[str, str]) -> Categorical:
     """These programs write an empty string for missing text."""
-    texts = [tidy(text) or None for text in column.labels]
+    texts = [tidy_text(text) or None for text in column.labels]
     if not labels:
         return relabel(column.codes, texts)
     order = sorted({text for text in texts if text})
     ranks = {text: rank for rank, text in enumerate(order)}
     codes = np.array([ranks.get(text or "", -1) for text in texts] + [-1])[column.codes]
-    names = [tidy(labels.get(text, "")) or text for text in order]
+    names = [tidy_text(labels.get(text, "")) or text for text in order]
     uses = Counter(names)
     distinct = [name if uses[name] == 1 else f"{name} ({code})" for name, code in zip(names, order, strict=True)]
     return relabel(codes, distinct, "declared")

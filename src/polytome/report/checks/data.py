@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from polytome.data.columns import label_of
-from polytome.inference.coefficients import estimates as parameter_estimates
+from polytome.inference.coefficients import estimates
 from polytome.inference.diagnostics.goodness_of_fit import score_test
 from polytome.models.base import Model
 from polytome.models.diagnostics.answers import CellCounts
@@ -26,10 +26,10 @@ _NOMINAL = re.compile(
 )
 
 
-def estimates(diagnostics: Diagnostics[Model]) -> Finding:
+def finite_estimates(diagnostics: Diagnostics[Model]) -> Finding:
     fitted = diagnostics.fitted
     aliased = fitted.model.parameters.aliased
-    unbounded = ~np.isfinite(parameter_estimates(fitted).values) & ~aliased
+    unbounded = ~np.isfinite(estimates(fitted).values) & ~aliased
     if unbounded.any() or aliased.any():
         advice = "Do not report a ratio or a Wald test for these." if unbounded.any() else "Remove the repeated column."
         return Finding(WARNING, " ".join(fitted.notes) or "Some parameters have no finite estimate.", advice)
@@ -127,7 +127,7 @@ def influential_rows(diagnostics: Diagnostics[Model]) -> Finding | None:
 
 
 CHECKS: dict[str, Callable[[Diagnostics[Model]], Finding | None]] = {
-    "Estimates": estimates,
+    "Estimates": finite_estimates,
     "Clusters": clusters,
     "Sparse cells": sparse_cells,
     "Codes as numbers": codes_as_numbers,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from polytome.report.arrange import arrange, namer_for, with_shared_lines
 from polytome.report.comparison.footer import footer, model_names
-from polytome.report.estimates import Entry, Estimates, Line
+from polytome.report.estimates import EstimateRow, Estimates, Line
 from polytome.report.labels import Namer
 from polytome.report.tables.numbers import Precision, p_cell, percent, statistic_cell
 from polytome.report.tables.table import Cell, Row, Table, heading, labels
@@ -34,7 +34,7 @@ class Figures:
         cutoffs = [stars] if isinstance(stars, float) else stars or []
         return cls(Precision.given(digits, 3), tuple(sorted(set(cutoffs), reverse=True)), show, level)
 
-    def above(self, entry: Entry | None) -> Cell:
+    def above(self, entry: EstimateRow | None) -> Cell:
         if entry is None:
             return Cell()
         if entry.status in _WORDS:
@@ -42,7 +42,7 @@ class Figures:
         stars = "*" * sum(entry.p_value < cutoff for cutoff in self.cutoffs)
         return self.precision.cell(entry.estimate, entry.std_error, stars)
 
-    def below(self, entry: Entry | None) -> Cell:
+    def below(self, entry: EstimateRow | None) -> Cell:
         if entry is None or entry.status != "ok" or math.isnan(entry.std_error):
             return Cell("infinite" if entry and entry.status == "infinite" else "")
         if self.show == "ci":
@@ -113,7 +113,7 @@ def _header(models: Sequence[Estimates], headings: Sequence[str], namer: Namer) 
     return (Row(tuple(bottom)),)
 
 
-def _body(lines: list[Line], columns: list[dict[Line, Entry]], namer: Namer, figures: Figures) -> Iterator[Row]:
+def _body(lines: list[Line], columns: list[dict[Line, EstimateRow]], namer: Namer, figures: Figures) -> Iterator[Row]:
     section, factor = "", None
     blank = [Cell()] * len(columns)
     for line in lines:

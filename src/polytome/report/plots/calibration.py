@@ -9,7 +9,7 @@ from polytome.inference.diagnostics.calibration import calibration_table, rootog
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.report.plots import canvas
-from polytome.report.plots.forest import chosen
+from polytome.report.plots.forest import chosen_outcomes
 
 
 def calibration_plot(
@@ -17,7 +17,7 @@ def calibration_plot(
 ) -> canvas.Plot:
     frame = calibration_table(fitted, groups, level)
     outcome = frame["outcome"].fillna("")
-    titles = chosen(list(dict.fromkeys(outcome)), outcomes)
+    titles = chosen_outcomes(list(dict.fromkeys(outcome)), outcomes)
     side = canvas.for_panels(len(titles), one=3.8, few=2.4, many=2.0)
     figure, panels = canvas.panel_grid(titles, (side, side - 0.1), share=(False, False))
     for axes, title in zip(panels, titles, strict=True):

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from polytome.errors import LimitError, OptionError, suggestion
-from polytome.report.estimates import Entry, Estimates, Line, as_list
+from polytome.report.estimates import EstimateRow, Estimates, Line, as_list
 from polytome.report.labels import Namer
 from polytome.report.plots import canvas
 
@@ -23,12 +23,12 @@ _MOST_TOGETHER = 3
 
 class _Series(NamedTuple):
     axes: Axes
-    entries: Mapping[float, Entry]
+    entries: Mapping[float, EstimateRow]
     """By their places on the vertical axis."""
     style: int
 
 
-def chosen(available: Sequence[str], outcomes: str | Sequence[object] | None) -> list[str]:
+def chosen_outcomes(available: Sequence[str], outcomes: str | Sequence[object] | None) -> list[str]:
     for name in (wanted := as_list(outcomes)):
         if name not in available:
             advice = suggestion(name, available) if any(available) else "This model has only one."
@@ -66,7 +66,7 @@ def forest_plot(
     ratio: bool = False,
     outcomes: str | Sequence[object] | None = None,
 ) -> canvas.Plot:
-    columns = chosen(list(model.columns), outcomes)
+    columns = chosen_outcomes(list(model.columns), outcomes)
     names, together = line_names(lines, namer), len(columns) <= _MOST_TOGETHER
     titles = list(map(namer.variable, columns))
     pitch = max(canvas.LINE * canvas.height_of(names) + 0.09, 0.12 * len(columns) + 0.12 if together else 0)
@@ -120,7 +120,7 @@ def _say_what_is_missing(series: _Series, ratio: bool) -> None:
             canvas.write_beside(series.axes, (entry.estimate, place), "no interval", _REMARK_SIZE, ink)
 
 
-def _why_not_drawn(entry: Entry, left: bool, ratio: bool) -> str:
+def _why_not_drawn(entry: EstimateRow, left: bool, ratio: bool) -> str:
     if entry.status == "ok":
         return "off the scale"
     if entry.status != "infinite":

@@ -13,7 +13,7 @@ from polytome.errors import LimitError
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.report.plots import canvas
-from polytome.report.plots.forest import chosen, name_lines
+from polytome.report.plots.forest import chosen_outcomes, name_lines
 
 _MOST_POINTS = 3
 _MOST_CURVES = 6
@@ -33,7 +33,7 @@ def prediction_plot(
     """`frame` has a row for each `value` of the column `x`, `group` of the column `by`, and `outcome`."""
     outcome = frame["outcome"].fillna("").to_numpy(object)
     group = np.array([label_of(value) for value in frame["group"]] if by else [""] * len(frame), object)
-    shown, groups = chosen(list(dict.fromkeys(outcome)), outcomes), list(dict.fromkeys(group))
+    shown, groups = chosen_outcomes(list(dict.fromkeys(outcome)), outcomes), list(dict.fromkeys(group))
     if len(groups) > canvas.MOST_SERIES:
         raise LimitError(
             f"{by!r} has {len(groups):,} values, and a plot tells at most {canvas.MOST_SERIES} apart. "

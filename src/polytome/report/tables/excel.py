@@ -7,9 +7,9 @@ from functools import cache
 import xlsxwriter
 
 from polytome.errors import LimitError
+from polytome.report.tables.csv import FIGURE, single_numbers
 from polytome.report.tables.grid import Cell, Grid
 from polytome.report.tables.layout import INDENT, panels
-from polytome.report.tables.spreadsheet import FIGURE, single_numbers
 
 _EXCEL_ROWS = 1_048_576
 _EXCEL_COLUMNS = 16_384

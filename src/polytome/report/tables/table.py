@@ -8,11 +8,11 @@ from polytome.data.console import console_is_unicode, printable
 from polytome.errors import OptionError, listing
 from polytome.options.declare import declared
 from polytome.options.output import LatexLabel, Standalone, TableFile, Width
+from polytome.report.tables.csv import as_csv
 from polytome.report.tables.grid import Cell, Grid, Row, heading, labels
 from polytome.report.tables.html import as_html, as_page
 from polytome.report.tables.latex import as_latex
 from polytome.report.tables.markdown import as_markdown
-from polytome.report.tables.spreadsheet import as_csv
 from polytome.report.tables.text import as_text
 
 __all__ = ["ENDINGS", "Cell", "Row", "Table", "heading", "labels"]

@@ -123,8 +123,8 @@ class ConditionalLikelihood(ChoiceLikelihood):
 
         slopes = shares * centred(np.tensordot(theta, tangent.x, 1) + tangent.offset)
         # The Jacobian is P (x - mean of x), and the mean moves with both x and P.
-        drift = (sets.x * slopes).sum(axis=1, keepdims=True)
-        return slopes, slopes * centred(sets.x) + shares * (centred(tangent.x) - drift)
+        mean_change = (sets.x * slopes).sum(axis=1, keepdims=True)
+        return slopes, slopes * centred(sets.x) + shares * (centred(tangent.x) - mean_change)
 
     def index_forms(self, chunk: Chunk, which: Ints) -> Floats:
         def forms(block: Chunk) -> Floats:

@@ -18,7 +18,7 @@ from polytome.design.units import Grouping, raw_values
 from polytome.errors import OptionError
 from polytome.families.residuals import ResidualKind, normal_score
 from polytome.formula.evaluate import Evaluator
-from polytome.models.choice.predict import (
+from polytome.models.choice.prediction.probabilities import (
     ChoiceProbabilities,
     ChoiceSets,
     SetBlock,
@@ -30,7 +30,7 @@ from polytome.models.choice.predict import (
 )
 from polytome.models.choice.prediction.simulate import simulated_choices
 from polytome.models.choice.sample import Identifiers
-from polytome.models.choice.sets import arrange
+from polytome.models.choice.sets import set_grids
 from polytome.models.choice.structure import ChoiceStructure
 from polytome.models.fitted import Fitted
 from polytome.models.prediction.base import EffectSums, Predictions, Predictor, Purpose, Quantity
@@ -90,7 +90,7 @@ class ChoicePredictions(Predictions):
 
     def _by_place(self) -> Iterable[tuple[Ints, Bools, Floats]]:
         """For sets of like size, arrays (J, n): the rows, which places hold one, and their probabilities."""
-        for grid in arrange(self.sets.sets, self.sets.codes):
+        for grid in set_grids(self.sets.sets, self.sets.codes):
             rows, present = grid.rows[0], grid.present[0]
             yield rows, present, np.where(present, self.values[0, rows], 0.0)
 

@@ -5,7 +5,7 @@ import numpy as np
 from polytome.arrays import Floats, Ints
 from polytome.design.units import grouping
 from polytome.models.choice.likelihoods.mixed import MixedLikelihood
-from polytome.models.choice.predict import ChoiceProbabilities, ChoiceSets, SetBlock
+from polytome.models.choice.prediction.probabilities import ChoiceProbabilities, ChoiceSets, SetBlock
 
 # A triangular distribution with this half-width has a variance of one.
 _HALF_WIDTH = np.sqrt(6)

@@ -18,7 +18,7 @@ from polytome.models.fitted import Fitted
 from polytome.models.parameters import estimated
 from polytome.models.rowwise.diagnostics.observations import sum_over_blocks
 from polytome.models.rowwise.diagnostics.refits import inverse_information
-from polytome.models.rowwise.predict import FittedResponse
+from polytome.models.rowwise.prediction.responses import FittedResponse
 from polytome.models.rowwise.structure import RowStructure
 
 # As many rows as a finding names.

@@ -16,7 +16,7 @@ from polytome.models.diagnostics.observations import Observations
 from polytome.models.fitted import Fitted
 from polytome.models.rowwise.diagnostics import cases, counts, goodness_of_fit, influence, refits
 from polytome.models.rowwise.diagnostics.null_model import null_fit
-from polytome.models.rowwise.diagnostics.observations import kept_observations, prediction_measures, sum_rows
+from polytome.models.rowwise.diagnostics.observations import kept_observations, measure_rows, sum_rows
 from polytome.models.rowwise.structure import RowStructure
 from polytome.models.summaries import NullModel
 
@@ -72,8 +72,8 @@ class RowDiagnostics(Diagnostics[RowStructure]):
         null_loglik = self.model.full_loglik(fitted, null.value)
         return PseudoRSquared.of(fitted, fitted.loglik - arrangements, null_loglik - arrangements)
 
-    def prediction_measures(self) -> dict[str, float]:
-        return prediction_measures(self.fitted)
+    def measure_rows(self) -> dict[str, float]:
+        return measure_rows(self.fitted)
 
     # Outcomes beside predictions
 

@@ -16,7 +16,7 @@ from polytome.families.residuals import FittedRows
 from polytome.models.diagnostics.measures import Classified, ratio
 from polytome.models.diagnostics.observations import Observations
 from polytome.models.fitted import Fitted
-from polytome.models.rowwise.predict import FittedResponse
+from polytome.models.rowwise.prediction.responses import FittedResponse
 from polytome.models.rowwise.structure import RowStructure
 
 R = TypeVar("R")
@@ -69,7 +69,7 @@ def kept_observations(fitted: Fitted[RowStructure], purpose: str) -> Chunks[Obse
     return fitted.rows(purpose).compact.map(of_chunk)
 
 
-def prediction_measures(fitted: Fitted[RowStructure]) -> dict[str, float]:
+def measure_rows(fitted: Fitted[RowStructure]) -> dict[str, float]:
     family = fitted.model.family
     found = _category_measures(fitted) if family.categories else {}
     # The deviance of least squares, and that of single people in categories, follow from the maximum.

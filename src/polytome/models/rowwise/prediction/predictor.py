@@ -19,8 +19,8 @@ from polytome.models.prediction.base import EffectSums, Predictions, Predictor, 
 from polytome.models.prediction.changes import Change, Contrast, Slope, Step
 from polytome.models.prediction.means import MeanColumn, rows_of_means
 from polytome.models.prediction.rows import Rows
-from polytome.models.rowwise.predict import FittedResponse, LinearPredictors
 from polytome.models.rowwise.prediction.quantities import Function, quantity_of
+from polytome.models.rowwise.prediction.responses import FittedResponse, LinearPredictors
 from polytome.models.rowwise.prediction.shortcuts import Levels, Slopes, can_shift, has_constant_tangent
 from polytome.models.rowwise.prediction.sums import EncodedRows, Gradients
 from polytome.models.rowwise.structure import RowStructure

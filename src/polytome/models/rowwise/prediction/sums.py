@@ -15,8 +15,8 @@ from polytome.families.base import Response
 from polytome.models.fitted import Fitted
 from polytome.models.prediction.means import MeanDesign
 from polytome.models.prediction.rows import Rows
-from polytome.models.rowwise.predict import FittedResponse, LinearPredictors
 from polytome.models.rowwise.prediction.quantities import Function
+from polytome.models.rowwise.prediction.responses import FittedResponse, LinearPredictors
 from polytome.models.rowwise.structure import RowStructure
 
 # Adding up runs first pays where they are at least this long on average.

@@ -20,7 +20,7 @@ from polytome.formula.evaluate import Evaluator, times
 from polytome.formula.levels import find_levels, level_codes
 from polytome.models.choice.likelihoods.base import PaddedSets
 from polytome.models.choice.sample import Identifiers
-from polytome.models.choice.sets import Grid, Sets, arrange
+from polytome.models.choice.sets import SetGrid, Sets, set_grids
 from polytome.models.choice.structure import ChoiceStructure
 from polytome.models.choice.utility import alternative_variable
 from polytome.models.fitted import Estimate
@@ -139,13 +139,13 @@ class ChoiceProbabilities:
         if along is not None:
             tangent = model.design.encode(table, along) if means is None else self._mean_features(sets, along)
         offset_rate = float(along is not None and along == model.specification.offset)
-        for grid in arrange(sets.sets, sets.codes):
+        for grid in set_grids(sets.sets, sets.codes):
             encoded = Sets.laid_out(model.design, table, grid, sets.like, model.offset(table))
             if means is not None:
                 dense = means.dense[:, grid.rows]
                 encoded = Sets(means.storage, dense - dense[:, :, :1], (), (), encoded.alternatives, encoded.offset)
 
-            def of_block(part: slice, grid: Grid = grid, encoded: Sets = encoded) -> R:
+            def of_block(part: slice, grid: SetGrid = grid, encoded: Sets = encoded) -> R:
                 block = self._block(encoded.take(part), grid.rows[0][:, part], grid.present[0][:, part])
                 if tangent is None:
                     return function(block)

@@ -20,7 +20,7 @@ from polytome.formula.expressions import Expression, function_name
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.models.wording import Equation, Wording
-from polytome.report.estimates import Entry, at_limit_of_model, coefficient_entries
+from polytome.report.estimates import EstimateRow, at_limit_of_model, coefficient_entries
 from polytome.report.tables.lettering import visible
 
 CAUTION = "Each sentence holds the other terms fixed. These are associations, and do not by themselves show cause."
@@ -209,7 +209,7 @@ def _origins(fitted: Fitted[Model], variables: list[Expression]) -> list[str]:
     return phrases
 
 
-def _figures(row: Entry, level: float, size: float = 1.0, ratio: bool = False) -> tuple[str, str]:
+def _figures(row: EstimateRow, level: float, size: float = 1.0, ratio: bool = False) -> tuple[str, str]:
     """The estimate and its interval, with enough digits to tell them from each other and from no association."""
     values = size * np.array([row.estimate, row.conf_low, row.conf_high, 0.0])
     with np.errstate(over="ignore"):
@@ -222,7 +222,7 @@ def _figures(row: Entry, level: float, size: float = 1.0, ratio: bool = False) -
     return texts[0], f"({interval})"
 
 
-def _sentence(row: Entry, reading: _Reading, scale: Scale, level: float) -> str:
+def _sentence(row: EstimateRow, reading: _Reading, scale: Scale, level: float) -> str:
     if row.status == "aliased":
         return "It has no estimate, because its column is empty or repeats other columns."
     if row.status == "undetermined":
@@ -256,7 +256,7 @@ def _sentence(row: Entry, reading: _Reading, scale: Scale, level: float) -> str:
     return f"{text}."
 
 
-def _ancillary(row: Entry, level: float, role: Role) -> str:
+def _ancillary(row: EstimateRow, level: float, role: Role) -> str:
     """A parameter that belongs to no term."""
     if row.status != "ok":
         return "It has no finite estimate, because some outcomes are predicted perfectly (separation)."
