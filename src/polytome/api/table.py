@@ -35,7 +35,7 @@ def table(
     reference: shown.ShowReference = True,
     labels: shown.ShowLabels = True,
     stats: shown.Stats = None,
-    rows: shown.Rows = None,
+    rows: shown.ExtraRows = None,
     notes: shown.Notes = None,
 ) -> Table:
     """Models side by side, to print or to `save` as .txt, .md, .html, .tex, .docx, .xlsx or .csv.
