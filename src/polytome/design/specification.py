@@ -15,8 +15,10 @@ from polytome.readers.options import AS_FOUND, ReadOptions
 
 ROLES = ("weights", "cluster", "strata", "fpc", "offset", "exposure", "trials")
 """The options that name a column."""
-EQUATIONS = ("zero",)
+EQUATIONS = ("zero", "scale")
 """The options that hold the right side of a further equation."""
+_LIKE_THE_FORMULA = ("zero",)
+"""Those whose equation is always there, by default with the formula's terms."""
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,7 @@ def specify(model: str, arguments: Mapping[str, Any], reading: ReadOptions = AS_
     # A number of trials is no column.
     plain: dict[str, Any] = {name: given[name] for name in _AS_GIVEN if isinstance(given.get(name), str)}
     plain |= {name: label_of(given[name]) for name in ("base", "event") if name in given}
+    equations = [name for name in EQUATIONS if name in given or (name in arguments and name in _LIKE_THE_FORMULA)]
     specification = Specification(
         model,
         given["formula"],
@@ -96,7 +99,7 @@ def specify(model: str, arguments: Mapping[str, Any], reading: ReadOptions = AS_
         levels={str(column): label_list("levels", order) for column, order in given.get("levels", {}).items()},
         recode={str(column): _changes(changes) for column, changes in given.get("recode", {}).items()},
         reading=reading,
-        equations={name: arguments[name] for name in EQUATIONS if name in arguments},
+        equations={name: arguments[name] for name in equations},
         order=label_list("order", given["order"]) if "order" in given else None,
         **plain,
     )

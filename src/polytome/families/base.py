@@ -15,6 +15,7 @@ from scipy.special import gammaln
 from polytome.arrays import Array, Floats, Ints
 from polytome.errors import OptionError
 from polytome.families.assumptions import ROWS, Assumptions, Cases
+from polytome.families.origin import AtOrigin
 from polytome.families.residuals import FittedRows, ResidualKind, category_residuals, draw_categories, standardised
 from polytome.families.roles import OTHER, Role
 from polytome.families.scales import Scale, Subject
@@ -100,6 +101,10 @@ class Family(ABC):
     needed_counts: ClassVar[NeededCounts] = NeededCounts()
     cuts_can_cross: ClassVar[bool] = False
     """The predictors are cuts that have to stay in order, which slopes of their own can upset."""
+    curved: ClassVar[bool] = False
+    """It multiplies predictors by each other, so that what is reported is not linear in theta. See `at_origin`."""
+    spread: ClassVar[int | None] = None
+    """The predictor, if any, that is the logarithm of a latent variable's spread. It has the second right side."""
 
     @property
     @abstractmethod
@@ -148,9 +153,12 @@ class Family(ABC):
         return ()
 
     @property
-    def cut_loadings(self) -> Floats:
-        """For an ordered outcome, the matrix that takes threshold - x'b at each cut to the predictors."""
-        return np.eye(len(self.predictors))
+    def cut_loadings(self) -> Floats | None:
+        """The matrix that takes threshold - x'b at each cut to the first predictors, if the family has cuts.
+
+        The cuts then share their slopes. Every other predictor has an equation of its own.
+        """
+        return None
 
     @property
     def offers(self) -> frozenset[str]:
@@ -217,9 +225,37 @@ class Family(ABC):
         """How this family holds another as a special case, if it does."""
         return Nesting(np.eye(len(self.predictors))) if smaller == self else None
 
+    def nested_in(self, larger: "Family") -> Nesting | None:
+        """The same from the other side, for a larger family that does not know of this one."""
+        return None
+
     def same_labels(self, smaller: "Family") -> Floats:
         """A `Nesting.predictors` that pairs predictors by their labels."""
         return np.array([[own.label == other.label for other in smaller.predictors] for own in self.predictors], float)
+
+    # For a family that multiplies its predictors by each other
+
+    def at_origin(self, eta: Floats) -> AtOrigin:
+        """What a `curved` family reports, given the predictors (M,) of a row in which every column is zero."""
+        raise NotImplementedError
+
+    @property
+    def scores(self) -> range:
+        """The single parameters that multiply the first predictor, level by level. They need it to have slopes."""
+        return range(0)
+
+    @property
+    def without_slopes(self) -> "Family":
+        """The family of a model with no predictors, which has no `scores`."""
+        return self
+
+    def anchored(self, scores: Floats) -> "Family":
+        """The same model, in parameters that suit scores (K,) like these. The first level's is zero."""
+        return self
+
+    def with_scores(self, tally: Floats, scores: Floats) -> tuple[Floats, float]:
+        """`start` at a multiple of these scores, and what they were divided by."""
+        return self.start(tally), 1.0
 
     # The fitted distribution. A family of categories needs none of the methods that refuse by default.
 

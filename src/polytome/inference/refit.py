@@ -144,6 +144,13 @@ def needs_whole_logliks(fitted: Fitted[Model]) -> bool:
     return is_plain and is_valid and fitted.model.loses_digits(fitted.estimate.value)
 
 
+def against_no_slopes(larger: Maximum, null_value: float, df: int) -> HypothesisTest:
+    """The likelihood-ratio test on `Model.null_test_df`."""
+    test = compare_maxima(larger, larger._replace(value=null_value), df)
+    reason = "Some parameters have no meaning without slopes, so df is that of free slopes, and p is an upper bound."
+    return test._replace(note=test.note or reason)
+
+
 def compare_maxima(larger: Maximum, smaller: Maximum, df: int) -> HypothesisTest:
     statistic = 2 * (larger.value - smaller.value)
     if statistic < -_CONVERGENCE_ERROR - _ROUNDING * abs(larger.value):

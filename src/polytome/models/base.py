@@ -11,7 +11,7 @@ from polytome.data.columns import Table
 from polytome.design.encoding import Design
 from polytome.design.outcome import Outcome
 from polytome.design.sample import Selection
-from polytome.design.schema import Schema
+from polytome.design.schema import INTERCEPT, Schema
 from polytome.design.specification import Specification
 from polytome.engine.likelihood import Chunk, Likelihood
 from polytome.engine.variance.base import Procedure
@@ -167,6 +167,19 @@ class Model(ABC):
             f"It cannot be checked that the model ({self.title}) holds the smaller one, as `lr_test` requires. Use "
             "`test_terms` or `wald` on the larger model."
         )
+
+    def null_test_df(self, by_ratio: bool) -> int | None:
+        """Those of the likelihood-ratio or Wald test of all slopes, if other parameters mean nothing without them.
+
+        Counting parameters would then reject too often (Davies 1977). With None, that count is right.
+        """
+        return None
+
+    @property
+    def has_slopes(self) -> bool:
+        parameters = self.parameters
+        terms = zip(parameters.terms, parameters.aliased, strict=True)
+        return any(term not in (None, INTERCEPT) and not aliased for term, aliased in terms)
 
     @property
     def ratio_procedure(self) -> Procedure:

@@ -1,7 +1,7 @@
 """How parameters make up a family's predictors, and how they are reported."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from polytome.arrays import Bools, Floats, Ints
 from polytome.design.encoding import SPARSE_FROM, Design
-from polytome.families.base import Family
+from polytome.families.base import Family, Predictor
 from polytome.families.categories.ordered import cut_labels
 from polytome.families.roles import COEFFICIENT, THRESHOLD, Role
 from polytome.linalg.forms import Forms, dense, stacked
@@ -33,6 +33,8 @@ class Layout:
     scalar_bounds: tuple[float, ...] = ()
     constant_features: tuple[int, ...] = (0,)
     """Those that the first equation has of these add up to one: its intercept, or else a full set of dummies."""
+    absorbed: tuple[int, ...] = ()
+    """The wide equations whose columns are centred but which have no constant, since other parameters do its work."""
 
     @cached_property
     def equations(self) -> Ints:
@@ -69,6 +71,13 @@ class Parameters:
     """A dense or sparse array (rows, size)."""
     aliased: Bools
     shift: Floats | float = 0.0
+    exact_zeros: Forms | None = None
+    """Where slopes are curved functions of theta, linear forms that are zero just where they are."""
+
+    @property
+    def zero_forms(self) -> Forms:
+        """For each slope, the restriction on theta that removes it."""
+        return self.loadings if self.exact_zeros is None else self.exact_zeros
 
     @cached_property
     def labels(self) -> list[str]:
@@ -172,19 +181,51 @@ def against_base(labels: Sequence[str], base: str, features: Ints) -> list[Repor
     return [ReportedRows(label, row, features) for label, row in zip(labels, contrasts, strict=True) if label != base]
 
 
-def cut_equations(family: Family, design: Design, nonparallel: Collection[str]) -> tuple[Layout, list[ReportedRows]]:
+def equations_of(family: Family, design: Design, nonparallel: Collection[str]) -> tuple[Layout, list[ReportedRows]]:
+    """The layout that the family asks for, and its rows of the coefficient table."""
+    if (loadings := family.cut_loadings) is None:
+        return separate_equations(family, design)
+    layout, blocks = _cut_equations(loadings, cut_labels(family.outcomes), design, nonparallel)
+    for predictor in family.predictors[len(loadings) :]:
+        layout, blocks = _with_equation(layout, blocks, predictor, design)
+    return layout, blocks
+
+
+def _with_equation(
+    layout: Layout, blocks: list[ReportedRows], predictor: Predictor, design: Design
+) -> tuple[Layout, list[ReportedRows]]:
+    """A further predictor beside the cuts. The thresholds leave it no constant."""
+    assert predictor.part is not None
+    features, place = design.schema.parts[predictor.part].features[1:], len(layout.wide)
+    loadings = np.pad(np.insert(layout.loadings, place, 0.0, axis=1), [(0, 1), (0, 0)])
+    loadings[-1, place] = 1.0
+    wider = replace(
+        layout,
+        wide=(*layout.wide, features[estimated(design)[features]]),
+        loadings=loadings,
+        offset_loadings=np.append(layout.offset_loadings, 0.0),
+        absorbed=(*layout.absorbed, place),
+    )
+    blocks = [block._replace(weights=np.insert(block.weights, place, 0.0)) for block in blocks]
+    return wider, [*blocks, ReportedRows(predictor.label, loadings[-1], features)]
+
+
+def _cut_equations(
+    cut_loadings: Floats, cuts: list[str], design: Design, nonparallel: Collection[str]
+) -> tuple[Layout, list[ReportedRows]]:
     """Cut j is threshold_j - x'b, where the non-parallel terms have a b for each cut.
 
     Those terms must come first in the formula, so that refining the basis never mixes a later feature into them.
     """
-    cuts, kept = cut_labels(family.outcomes), estimated(design)
+    kept = estimated(design)
     features = design.schema.parts[0].features[1:]
     own = np.array([design.schema.term_names[feature] in nonparallel for feature in features], bool)
     slopes, free = features[~own], features[own]
     combinations = np.column_stack([-np.ones(len(cuts)), np.eye(len(cuts))])
-    loadings = family.cut_loadings @ combinations
+    loadings = cut_loadings @ combinations
     wide = [slopes[kept[slopes]]] + [np.append(0, free[kept[free]])] * (len(cuts) if len(free) else 0)
-    layout = Layout(tuple(wide), loadings, loadings[:, 0], () if len(free) else (-np.inf,) * len(cuts))
+    bounds = () if len(free) else (-np.inf,) * len(cuts)
+    layout = Layout(tuple(wide), loadings, loadings[:, 0], bounds, absorbed=(0,))
     blocks = [ReportedRows(None, -combinations[0], slopes)]
     blocks += [ReportedRows(cut, -row, free) for cut, row in zip(cuts, combinations, strict=True) if len(free)]
     blocks += [ReportedRows(None, row, CONSTANT, cut, THRESHOLD) for cut, row in zip(cuts, combinations, strict=True)]

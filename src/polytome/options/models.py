@@ -73,11 +73,15 @@ NominalLink: TypeAlias = Annotated[
     Literal["logit", "probit"], Option("The probit gives each outcome's utility an independent standard normal error.")
 ]
 OrderedFamily: TypeAlias = Annotated[
-    Literal["cumulative", "adjacent", "continuation"],
-    Option("Which categories each threshold compares. Adjacent categories take the logit link only."),
+    Literal["cumulative", "adjacent", "continuation", "stereotype"],
+    Option("Which categories are compared. The adjacent-category and stereotype models take the logit link only."),
 ]
 Nonparallel: TypeAlias = Annotated[
     str | Sequence[str] | None, Option("The terms that get a slope for each threshold.", example="age + sex")
+]
+Scale: TypeAlias = Annotated[
+    str | Sequence[str] | None,
+    Option("The predictors of the logarithm of the latent variable's spread, with no intercept.", example="age + sex"),
 ]
 Event: TypeAlias = Annotated[
     Hashable,

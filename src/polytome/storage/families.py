@@ -7,8 +7,10 @@ from polytome.errors import DataError, OptionError
 from polytome.families.base import Family
 from polytome.families.categories.beta_binomial import BetaBinomial
 from polytome.families.categories.binomial import Binomial
+from polytome.families.categories.location_scale import LocationScale
 from polytome.families.categories.multinomial import Multinomial
 from polytome.families.categories.ordered import Adjacent, Continuation, Cumulative
+from polytome.families.categories.stereotype import Stereotype
 from polytome.families.counts.linear_variance import LinearNegativeBinomial
 from polytome.families.counts.poisson import NegativeBinomial, Poisson
 from polytome.families.counts.truncated import ZeroTruncated
@@ -29,9 +31,11 @@ FAMILIES: dict[str, type[Family]] = {
     "Gaussian": Gaussian,
     "Hurdle": Hurdle,
     "LinearNegativeBinomial": LinearNegativeBinomial,
+    "LocationScale": LocationScale,
     "Multinomial": Multinomial,
     "NegativeBinomial": NegativeBinomial,
     "Poisson": Poisson,
+    "Stereotype": Stereotype,
     "ZeroInflated": ZeroInflated,
     "ZeroTruncated": ZeroTruncated,
 }

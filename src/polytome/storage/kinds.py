@@ -39,7 +39,7 @@ def read_model(facts: Entry, specification: Specification, outcome: Outcome, des
         raise ValueError("it has too many outcomes")
     if outcome.kind == "nominal":
         check_parameter_count(design.schema, design.schema.size * len(family.predictors))
-    return RowModel(specification, outcome, design, family, base, facts["nonparallel"].texts())
+    return RowModel(specification, outcome, design, family, base, facts["nonparallel"].texts()).at(theta)
 
 
 def fitted_again(model: Model, gathered: Gathered) -> Fitted[Model]:
@@ -50,7 +50,7 @@ def fitted_again(model: Model, gathered: Gathered) -> Fitted[Model]:
         return with_variance(ChoicePlan.solve(conditional, gathered), gathered)
     assert isinstance(model, RowModel)
     design = plan_design(model.schema, gathered.tables, gathered.row_counts.used)
-    return with_variance(RowPlan.solve(replace(model, design=design), gathered), gathered)
+    return with_variance(RowPlan.solve(replace(model, design=design, estimates=None), gathered), gathered)
 
 
 def _choice_facts(model: ChoiceModel) -> Facts:

@@ -9,8 +9,10 @@ from polytome.errors import OptionError
 from polytome.families.base import Family
 from polytome.families.categories.beta_binomial import BetaBinomial
 from polytome.families.categories.binomial import Binomial
+from polytome.families.categories.location_scale import LocationScale
 from polytome.families.categories.multinomial import NOMINAL_FAMILIES
 from polytome.families.categories.ordered import Adjacent, Continuation, Cumulative
+from polytome.families.categories.stereotype import Stereotype
 from polytome.options import models as model
 from polytome.options import reading
 from polytome.options.declare import declared
@@ -67,6 +69,7 @@ def ordered(
     link: model.Link = "logit",
     family: model.OrderedFamily = "cumulative",
     nonparallel: model.Nonparallel = None,
+    scale: model.Scale = None,
     subset: model.Subset = None,
     reference: model.Reference = None,
     levels: model.Levels = None,
@@ -92,12 +95,15 @@ def ordered(
 ) -> Fit:
     """Regression for ranked categories. A positive coefficient moves people to higher ones.
 
+    With `scale` it is the location-scale model, P(Y <= j) = F((threshold_j - x'b) / exp(z'g)). With
+    family="stereotype", the log odds of level j against the first are a_j + phi_j x'b, and phi is 1 for the last.
+
     Examples
     --------
     >>> order = ["Democrat", "Independent", "Republican"]
     >>> fit = pt.ordered("party ~ age + income", pt.datasets.anes96(), order=order, link="probit")
     """
-    return fit_rows("ordered", "ordinal", _ordered_family(family, link), locals())
+    return fit_rows("ordered", "ordinal", _ordered_family(family, link, scale is not None), locals())
 
 
 @declared
@@ -305,9 +311,15 @@ def one_vs_rest(
     return {name: Fit(fitted, name) for name, fitted in fits.items()}
 
 
-def _ordered_family(family: model.OrderedFamily, link: model.Link) -> Callable[[tuple[str, ...]], Family]:
-    if family != "adjacent":
+def _ordered_family(family: model.OrderedFamily, link: model.Link, scaled: bool) -> Callable[[tuple[str, ...]], Family]:
+    if scaled:
+        if family != "cumulative":
+            raise OptionError(
+                f"family={family!r} has no latent variable for `scale` to spread. Leave one out.", "scale"
+            )
+        return partial(LocationScale, link=link)
+    if family in ("cumulative", "continuation"):
         return partial(Cumulative if family == "cumulative" else Continuation, link=link)
     if link != "logit":
-        raise OptionError(f"link={link!r} is not available with family='adjacent'. Use link='logit'.", "link")
-    return Adjacent
+        raise OptionError(f"link={link!r} is not available with family={family!r}. Use link='logit'.", "link")
+    return Adjacent if family == "adjacent" else Stereotype

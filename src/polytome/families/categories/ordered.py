@@ -8,7 +8,14 @@ from typing import ClassVar
 import numpy as np
 
 from polytome.arrays import Array, Floats, Ints
-from polytome.families.assumptions import BEND_THE_CURVE, CHANGE_THE_LINK, FREE_THE_SLOPES, Assumption, Assumptions
+from polytome.families.assumptions import (
+    BEND_THE_CURVE,
+    CHANGE_THE_LINK,
+    FREE_THE_SLOPES,
+    Assumption,
+    Assumptions,
+    Remedy,
+)
 from polytome.families.base import (
     NOT_COMPUTED,
     Family,
@@ -24,6 +31,13 @@ from polytome.families.scales import Scale, Subject
 
 # Beyond this cut, 1 - F is small enough for F(high) - F(low) to start losing digits.
 _UPPER_TAIL = 4
+_FREE_THE_SPREAD = Remedy(
+    "See `test_parallel`. Let the spread differ with scale={terms!r}, free the slopes with nonparallel={terms!r}, "
+    "or use `multinomial`."
+)
+_FREE_THE_SCORES = Remedy(
+    "See `test_parallel`. Try family='stereotype', free the slopes with nonparallel={terms!r}, or use `multinomial`."
+)
 
 
 def cut_labels(labels: tuple[str, ...]) -> list[str]:
@@ -44,6 +58,10 @@ class Cuts(Family):
     @property
     def outcomes(self) -> tuple[str, ...]:
         return self.labels
+
+    @property
+    def cut_loadings(self) -> Floats:
+        return np.eye(len(self.labels) - 1)
 
     @property
     def offers(self) -> frozenset[str]:
@@ -155,6 +173,10 @@ class Cumulative(Cuts):
         return Response(value, slopes, _differenced(below * (terms.first**2 - terms.information) * tangent))
 
     @property
+    def assumptions(self) -> Assumptions:
+        return {**super().assumptions, Assumption.PARALLEL_SLOPES: _FREE_THE_SPREAD}
+
+    @property
     def latent_variance(self) -> float | None:
         return finite_variance(self.link)
 
@@ -260,7 +282,7 @@ class Adjacent(Multinomial):
 
     @property
     def assumptions(self) -> Assumptions:
-        return {Assumption.PARALLEL_SLOPES: FREE_THE_SLOPES, Assumption.CALIBRATED_SHARES: BEND_THE_CURVE}
+        return {Assumption.PARALLEL_SLOPES: _FREE_THE_SCORES, Assumption.CALIBRATED_SHARES: BEND_THE_CURVE}
 
     def scale(self, equation: str | None, subject: Subject) -> Scale:
         pair = f"one level nearer to {self.labels[-1]!r} rather than at any given level"

@@ -33,7 +33,7 @@ def _test_against(fitted: Fitted[Model], null: NullFit) -> HypothesisTest:
     if fitted.model.specification.penalty or needs_whole_logliks(fitted):
         # Under a penalty, both maxima carry the full model's penalty (Heinze and Schemper 2002).
         return Refitter(fitted, "the test against the null model").ratio_test(null.restrictions())
-    df = fitted.rank - int(null.parameters)
+    df = int(_test_df(fitted, null.parameters))
     if fitted.model.ratio_procedure is Procedure.ANOVA_F:
         return anova_f(fitted.residual_variance, null.value, df)
     return chi_squared(float(np.maximum(2 * (fitted.estimate.value - null.value), 0.0)), df)
@@ -44,6 +44,11 @@ def null_loglik(fitted: Fitted[Model]) -> float:
     if not needs_whole_logliks(fitted):
         return fitted.model.full_loglik(fitted, null.value)
     return fitted.loglik if null.parameters == fitted.rank else fitted.loglik - null.statistic / 2
+
+
+def _test_df(fitted: Fitted[Model], null_parameters: float) -> float:
+    own = fitted.model.null_test_df(by_ratio=fitted.variance.allows(Procedure.LIKELIHOOD_RATIO))
+    return fitted.rank - null_parameters if own is None else float(own)
 
 
 def overall_test_name(fitted: Fitted[Model]) -> str:
@@ -57,5 +62,9 @@ def overall_test_name(fitted: Fitted[Model]) -> str:
 def overall_test(fitted: Fitted[Model]) -> dict[str, float]:
     """The test that every slope is zero. It is missing where there are no slopes, or too few clusters."""
     null = null_model(fitted)
-    test = {"model_statistic": null.statistic, "model_df": fitted.rank - null.parameters, "model_p_value": null.p_value}
+    test = {
+        "model_statistic": null.statistic,
+        "model_df": _test_df(fitted, null.parameters),
+        "model_p_value": null.p_value,
+    }
     return test if fitted.variance.df is None else {**test, "model_df_residual": null.df_denominator}

@@ -7,7 +7,7 @@ from scipy import special
 from polytome.engine.variance.base import Procedure
 from polytome.errors import DataError, OptionError
 from polytome.inference.hypotheses.result import anova_f, results_table
-from polytome.inference.refit import Maximum, compare_maxima
+from polytome.inference.refit import Maximum, against_no_slopes, compare_maxima
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.models.significance import HypothesisTest
@@ -24,6 +24,8 @@ def ratio_table(first: Fitted[Model], second: Fitted[Model]) -> pd.DataFrame:
         raise OptionError("The two fits are the same model, so there is nothing to test. Add a term to one.")
     if larger.model.ratio_procedure is Procedure.ANOVA_F:
         test = anova_f(larger.residual_variance, smaller.estimate.value, df)
+    elif (null_df := larger.model.null_test_df(by_ratio=True)) and not smaller.model.has_slopes:
+        test = against_no_slopes(_maximum(larger), smaller.loglik, null_df)
     else:
         test = compare_maxima(_maximum(larger), _maximum(smaller), df)
     if on_bound and np.isfinite(test.statistic):

@@ -7,9 +7,10 @@ import pandas as pd
 
 from polytome.design.schema import INTERCEPT
 from polytome.engine.variance.base import Procedure
-from polytome.errors import OptionError
+from polytome.errors import ConvergenceError, OptionError
+from polytome.inference.diagnostics.null_model import null_model
 from polytome.inference.hypotheses.result import lr_or_wald, results_table, wald_test
-from polytome.inference.refit import Refitter
+from polytome.inference.refit import Refitter, against_no_slopes
 from polytome.linalg.forms import Forms
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
@@ -56,9 +57,24 @@ def term_table(fitted: Fitted[Model], method: str | None = None) -> pd.DataFrame
     parameters, terms = fitted.model.parameters, _term_rows(fitted.model)
     results = []
     for own, above in terms.values():
-        given = parameters.loadings[above] if above else None
-        results.append(test(parameters.loadings[own], given) if own else _ALIASED)
+        if not own:
+            results.append(_ALIASED)
+        elif method == "lr" and len(own) + len(above) == fitted.model.null_test_df(by_ratio=False):
+            results.append(_against_no_slopes(fitted, parameters.zero_forms[above], len(own)))
+        else:
+            results.append(test(parameters.zero_forms[own], parameters.zero_forms[above] if above else None))
     return results_table({"term": list(terms)}, results, method)
+
+
+def _against_no_slopes(fitted: Fitted[Model], given: Forms, slopes: int) -> HypothesisTest:
+    """The likelihood-ratio test of the last slopes of a model that loses other parameters with them."""
+    model = fitted.model
+    df = slopes * (model.null_test_df(by_ratio=True) or 0) // (model.null_test_df(by_ratio=False) or 1)
+    try:
+        larger = Refitter(fitted, "a likelihood-ratio test").maximum(given)
+    except ConvergenceError:
+        return untestable(df, "No maximum of the restricted model was found. Use method='wald'.")
+    return against_no_slopes(larger, null_model(fitted).value, df)
 
 
 def combine_table(fitted: Fitted[Model], method: str | None = None) -> pd.DataFrame:

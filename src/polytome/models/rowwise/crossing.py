@@ -33,12 +33,13 @@ def crossing_notes(fitted: Fitted[RowStructure]) -> list[str]:
     if not (free and model.family.cuts_can_cross):
         return []
     prepared = likelihood.prepare(fitted.estimate.theta)
+    cut_count = len(model.outcomes) - 1
 
     def crossings(block: Chunk) -> tuple[int, int]:
-        crossed = np.diff(likelihood.linear(prepared, block.matrix), axis=0) < 0
+        crossed = np.diff(likelihood.linear(prepared, block.matrix)[:cut_count], axis=0) < 0
         if limit is None:
             return int(np.count_nonzero(crossed.any(axis=0))), 0
-        generic_moves = np.diff(likelihood.linear_indices(limit.generic_direction[None], block)[0], axis=0)
+        generic_moves = np.diff(likelihood.linear_indices(limit.generic_direction[None], block)[0, :cut_count], axis=0)
         cuts, rows = np.nonzero(np.abs(generic_moves) > ZERO)
         crossed[cuts, rows] = False
         first = distinct(generic_moves[cuts, rows])[0]
@@ -49,7 +50,8 @@ def crossing_notes(fitted: Fitted[RowStructure]) -> list[str]:
     chunks = fitted.rows("checking the cuts").chunks
     count, endless = chunks.reduce(lambda c: sum_blocks(lambda rows: crossings(c.take(rows)), len(c), BLOCK_ROWS))
     if endless:
-        cells = empty_cells(fitted, [term for term in model.schema.terms if term.name in free])
+        tables = fitted.rows("naming the cause").tables
+        cells = empty_cells(model, tables, [term for term in model.schema.terms if term.name in free])
         cause = (
             "; ".join(cell.cause for cell in cells[:MOST_NAMED])
             or f"{listing(free)} can tell a middle level from a neighbour perfectly"

@@ -65,7 +65,8 @@ def separation_note(fitted: Fitted[RowStructure], mark: Callable[[Chunk], Chunk]
         return f"Some parameters have no rows to inform them. {effect} Merge levels with `recode`, or remove the term."
 
     terms = {parameters.terms[i] for i in affected}
-    cells = empty_cells(fitted, [term for term in model.schema.terms if term.name in terms])
+    tables = fitted.rows("naming the cause").tables
+    cells = empty_cells(model, tables, [term for term in model.schema.terms if term.name in terms])
     causes = [cell.cause for cell in cells]
     infinite = {parameters.terms[i] for i in affected if np.isinf(values[i])} - {None, INTERCEPT}
     if not (infinite or cells):
@@ -93,11 +94,9 @@ def _unexplained_terms(model: RowStructure, infinite: set[str | None], cells: Se
     return list(dict.fromkeys(t.name for t in terms if t.name in infinite and named.isdisjoint(t.variables)))
 
 
-def empty_cells(fitted: Fitted[RowStructure], terms: Sequence[CodedTerm]) -> list[EmptyCell]:
+def empty_cells(model: RowStructure, tables: Chunks[Table], terms: Sequence[CodedTerm]) -> list[EmptyCell]:
     """Those of these terms. An interaction's cell is left out where one of its margins says the same."""
-    model = fitted.model
-    tables = fitted.rows("naming the cause").tables
-    splits = _splits(model, tables, {variable.name for term in terms for variable in term.variables})
+    splits = splits_of(model, tables, {variable.name for term in terms for variable in term.variables})
     terms = [term for term in terms if all(variable.name in splits for variable in term.variables)]
     words = _outcomes_in_words(model)
 
@@ -139,7 +138,7 @@ def empty_cells(fitted: Fitted[RowStructure], terms: Sequence[CodedTerm]) -> lis
 def _fatal_gaps(model: RowStructure, term: CodedTerm, present: Array) -> Array:
     """Which absent kinds of outcome (cells..., kinds) send a coefficient of this term to infinity."""
     absent = ~present & present.any(axis=-1, keepdims=True)
-    if model.outcome.kind == "ordinal" and term.name not in model.nonparallel:
+    if model.family.cut_loadings is not None and term.name not in model.nonparallel:
         at_one_end = absent[..., 1:].all(axis=-1) | absent[..., :-1].all(axis=-1)
         return absent & np.expand_dims(at_one_end, -1)
     if model.outcome.kind == "count":
@@ -167,7 +166,7 @@ class _Split(NamedTuple):
     words: list[str]
 
 
-def _splits(model: RowStructure, tables: Chunks[Table], names: set[str]) -> dict[str, _Split]:
+def splits_of(model: RowStructure, tables: Chunks[Table], names: set[str]) -> dict[str, _Split]:
     """The variables that divide the rows into cells: factors, and numbers with two values."""
     schema, splits = model.schema, {}
     for name in names:

@@ -13,7 +13,14 @@ from polytome.design.specification import Specification
 from polytome.engine.maximise import Optimum, maximise
 from polytome.engine.rank import gram_matrix, is_well_posed, untangled
 from polytome.engine.variance.independent import refuse_errors_that_need_leverage
-from polytome.errors import DataError, FormulaError, OptionError, PolytomeWarning, SeparationWarning, suggestion
+from polytome.errors import (
+    DataError,
+    FormulaError,
+    OptionError,
+    PolytomeWarning,
+    SeparationWarning,
+    suggestion,
+)
 from polytome.families.base import Family
 from polytome.formula.levels import find_label
 from polytome.formula.parse import Formula, RightSide, parse_formula, parse_right_side, term_name
@@ -25,6 +32,8 @@ from polytome.models.rowwise.crossing import crossing_notes
 from polytome.models.rowwise.log_series import LOG_SERIES_NOTE
 from polytome.models.rowwise.model import RowModel
 from polytome.models.rowwise.notes import aliasing_notes, separation_note
+from polytome.models.rowwise.products.scores import maximise_with_scores
+from polytome.models.rowwise.products.spread import centred_at_means, maximise_with_spread
 from polytome.models.rowwise.start import starting_values
 from polytome.models.rowwise.structure import row_selection
 
@@ -54,6 +63,9 @@ class RowPlan(Plan[RowModel]):
         if kind == "ordinal":
             main, self.nonparallel = _ordinal_side(main, parse_right_side(nonparallel or (), names))
         self.sides = [main, *_further_sides(spec, formula, main, names)]
+        if kind == "ordinal":
+            # The thresholds stand in for every constant, so factors always lose their reference level.
+            self.sides = [RightSide(side.terms) for side in self.sides]
         if not all(side.terms or side.intercept for side in self.sides):
             raise FormulaError("The formula has no terms and no intercept. Write 'y ~ 1' for the intercept alone.")
         self.family = family
@@ -70,6 +82,10 @@ class RowPlan(Plan[RowModel]):
         nominal = outcome.kind == "nominal"
         _check_options(spec, family, nominal)
         check_parameter_count(schema, schema.size * (len(family.predictors) if nominal else 1))
+        if self.nonparallel and family.cut_loadings is None:
+            raise OptionError(
+                f"The model ({family.title}) has no cuts, so it takes no `nonparallel`. Use `multinomial`."
+            )
         base = None
         if nominal:
             base = find_label(spec.base or outcome.labels[0], outcome.labels, "The base outcome", outcome.numbers)
@@ -79,17 +95,26 @@ class RowPlan(Plan[RowModel]):
     @staticmethod
     def solve(model: RowModel, gathered: Gathered) -> Solution[RowModel]:
         _check_size(model, model.count_people(gathered))
+        if model.family.spread is not None:
+            model = replace(model, design=centred_at_means(model, gathered.tables))
         model, sample = _well_posed(model, gathered)
         family = model.family
         family.check_outcome(lambda: sample.compact.reduce(lambda chunk: family.tally(chunk.y, chunk.weights)))
-        optimum = maximise(model.objective, sample.compact, sample.start, sample.pilot)
+        if model.family.scores:
+            model, sample, optimum = maximise_with_scores(model, sample)
+        elif model.family.spread is not None:
+            optimum = maximise_with_spread(model, sample)
+        else:
+            optimum = maximise(model.objective, sample.compact, sample.start, sample.pilot)
         notes = [Note(text, PolytomeWarning) for text in aliasing_notes(model.design)]
-        return Solution(model, sample, optimum, notes)
+        return Solution(model.at(optimum.theta), sample, optimum, notes)
 
     def notes(self, fitted: Fitted[RowModel], optimum: Optimum) -> list[Note]:
         notes = [Note(text, PolytomeWarning, is_caveat=True) for text in crossing_notes(fitted)]
         if fitted.model.likelihood.infinite_directions(fitted.estimate.theta):
             notes.append(Note(LOG_SERIES_NOTE, PolytomeWarning))
+        if (origin := fitted.model.at_origin) and origin.warning:
+            notes.append(Note(origin.warning, PolytomeWarning, is_caveat=True))
         if optimum.limit is not None:
             cause = separation_note(fitted, partial(optimum.marked, fitted.model.likelihood))
             notes.append(Note(cause, SeparationWarning))
@@ -125,6 +150,12 @@ def _check_options(spec: Specification, family: Family, nominal: bool) -> None:
         raise OptionError("A quasi-likelihood says nothing of the variance, so errors are robust. Leave out `vcov`.")
     if spec.offset and nominal:
         raise OptionError("A multinomial model has several linear predictors, so it takes no offset.")
+    if spec.offset and family.curved:
+        raise OptionError(
+            f"The model ({family.title}) multiplies the linear predictor, so an offset has no fixed effect in it. "
+            f"Put {spec.offset!r} in the formula instead.",
+            "offset",
+        )
     if len(family.predictors) > 1:
         refuse_errors_that_need_leverage(spec)
 

@@ -1,6 +1,6 @@
 """The parts of a row-wise model: an outcome, a design and a family, and how rows are encoded for them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -18,6 +18,7 @@ from polytome.design.specification import Specification
 from polytome.engine.likelihood import Chunk, Likelihood
 from polytome.engine.warm_start import collapsed, pilot_sample
 from polytome.families.base import Family
+from polytome.families.origin import AtOrigin
 from polytome.families.stable_sums import log_multinomial
 from polytome.formula.expressions import Expression
 from polytome.models.base import Model
@@ -28,12 +29,12 @@ from polytome.models.parameters import (
     Parameters,
     ReportedRows,
     against_base,
-    cut_equations,
+    equations_of,
     report,
-    separate_equations,
 )
 from polytome.models.rowwise.firth import Firth
 from polytome.models.rowwise.likelihood import RowLikelihood
+from polytome.models.rowwise.products.reported import curved_parameters, origin_forms
 from polytome.models.rowwise.start import starting_values
 
 # Beyond this size, the rounding of a likelihood and of its constant reaches the seventh decimal of their sum.
@@ -57,6 +58,8 @@ class RowStructure(Model):
     """The outcome that a multinomial's coefficients are reported against."""
     nonparallel: tuple[str, ...] = ()
     """The terms of an ordered model that have a slope for each cut."""
+    estimates: Floats | None = field(default=None, compare=False)
+    """Theta, once it is known. Reported parameters that are curved functions of it are exact there."""
 
     @property
     def title(self) -> str:
@@ -77,9 +80,7 @@ class RowStructure(Model):
 
     @cached_property
     def _equations(self) -> tuple[Layout, list[ReportedRows]]:
-        if self.outcome.kind == "ordinal":
-            return cut_equations(self.family, self.design, self.nonparallel)
-        layout, blocks = separate_equations(self.family, self.design)
+        layout, blocks = equations_of(self.family, self.design, self.nonparallel)
         if self.base is not None:
             blocks = against_base(self.outcomes, self.base, self.schema.parts[0].features)
         return layout, blocks
@@ -90,7 +91,33 @@ class RowStructure(Model):
 
     @cached_property
     def parameters(self) -> Parameters:
-        return report(self._equations[1], self.layout, self.design)
+        blocks = self._equations[1]
+        linear = report(blocks, self.layout, self.design)
+        if self.estimates is None or self.at_origin is None:
+            return linear
+        return curved_parameters(linear, blocks, self.design, self._origin_forms, self.at_origin, self.estimates)
+
+    def parameters_at(self, theta: Floats) -> Parameters:
+        return self.at(theta).parameters
+
+    def at(self, theta: Floats) -> Self:
+        """The model as it is reported at these estimates."""
+        return replace(self, estimates=theta) if self.family.curved else self
+
+    @cached_property
+    def _origin_forms(self) -> Floats:
+        return origin_forms(self.layout, self.design)
+
+    @cached_property
+    def at_origin(self) -> AtOrigin | None:
+        return None if self.estimates is None else self.family.at_origin(self._origin_forms @ self.estimates)
+
+    def null_test_df(self, by_ratio: bool) -> int | None:
+        """The likelihood ratio is at most that of a model with every level's slopes free, so it gets those df."""
+        if not self.family.scores:
+            return None
+        slopes = int(np.count_nonzero(self.layout.features))
+        return slopes * (len(self.family.scores) + 1) if by_ratio else slopes
 
     @cached_property
     def likelihood(self) -> RowLikelihood:

@@ -59,7 +59,9 @@ class RowWording(Wording):
 
     @property
     def side_by_side(self) -> bool:
-        return self.model.base is not None or bool(self.model.specification.equations)
+        """Slopes that cuts share belong to no equation, so they cannot head a column."""
+        named_equations = bool(self.model.specification.equations) and self.model.family.cut_loadings is None
+        return self.model.base is not None or named_equations
 
     @property
     def ratio_name(self) -> str | None:

@@ -124,7 +124,7 @@ def _in_categories(fitted: Fitted[RowStructure], categories: tuple[str, ...], sl
     counts = fitted.rows("this check").tables.reduce(count)
     if model.outcome.kind == "ordinal":
         # A cut has the parallel slopes, and those of its own equation if it has one.
-        own = slopes[-1] if len(slopes) > 1 else 0
+        own = slopes[1] if model.nonparallel and len(slopes) > 1 else 0
         return CasesPerSlope(counts.sum() - counts.max(), "rows outside the commonest level", slopes[0] + own)
     rarest = _cases_of(model, categories[counts.argmin()])
     return CasesPerSlope(counts.min(), f"{rarest.several}, the rarest outcome,", slopes[0])

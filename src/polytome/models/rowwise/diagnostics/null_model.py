@@ -29,7 +29,8 @@ def null_fit(fitted: Fitted[RowStructure]) -> NullFit:
     model, sample = fitted.model, fitted.rows("the null model")
     constants = _constant_coefficients(fitted)
     wide = tuple(CONSTANT[:0] if constant is None else CONSTANT for constant in constants)
-    likelihood = RowLikelihood(model.family, replace(model.layout, wide=wide), _ONES)
+    null = replace(model, family=model.family.without_slopes) if model.family.scores else model
+    likelihood = RowLikelihood(null.family, replace(null.layout, wide=wide), _ONES)
 
     def without_predictors(chunk: Chunk) -> Chunk:
         chunk = replace(chunk, x=Matrix(_ONES, np.broadcast_to(1.0, (1, len(chunk)))), units=None)
@@ -59,11 +60,10 @@ def _constant_coefficients(fitted: Fitted[RowStructure]) -> list[Floats | None]:
     model = fitted.model
     gram = None
     found: list[Floats | None] = []
-    for features in model.layout.wide:
+    for equation, features in enumerate(model.layout.wide):
         if 0 in features:
             found.append((features == 0).astype(float))
-        elif not len(features) or model.outcome.kind == "ordinal":
-            # An ordered model's constants are its thresholds.
+        elif not len(features) or equation in model.layout.absorbed:
             found.append(None)
         else:
             gram = _gram(fitted) if gram is None else gram

@@ -40,7 +40,7 @@ def check_nesting(model: RowStructure, larger: Fitted[Model], smaller: Fitted[Mo
         raise not_nested(titles)
     if set(other.outcomes) != set(model.outcomes):
         raise DataError("The two fits have different outcome categories. Give both the same outcome and `recode`.")
-    if (nesting := model.family.nesting(other.family)) is None:
+    if (nesting := model.family.nesting(other.family) or other.family.nested_in(model.family)) is None:
         raise not_nested(titles if other.title != model.title else "their distributions differ")
     buckets = 2 * model.schema.size + _SPARE_BUCKETS
     small, large = _sketch_of(other, smaller, buckets), _sketch_of(model, larger, buckets)
@@ -48,10 +48,10 @@ def check_nesting(model: RowStructure, larger: Fitted[Model], smaller: Fitted[Mo
     require_same("their weights", small.weights, large.weights)
 
     # If the larger model reproduces the smaller one at a point in general position, it does so everywhere.
-    anywhere = nesting.predictors @ (small.effects @ general_position(smaller.rank))
+    anywhere = nesting.predictors @ (small.effects @ general_position(small.effects.shape[-1]))
     offsets = nesting.predictors @ small.offsets - large.offsets
     targets = np.column_stack([anywhere.ravel(), offsets.ravel()])
-    span = large.effects.reshape(-1, larger.rank)
+    span = large.effects.reshape(-1, large.effects.shape[-1])
     solution = linalg.lstsq(span, targets, _RANK_TOLERANCE, lapack_driver="gelsy")[0]
     terms_left, offsets_left = np.linalg.norm(targets - span @ solution, axis=0)
     if terms_left > _REPRODUCED * np.linalg.norm(anywhere):
@@ -66,7 +66,10 @@ def check_nesting(model: RowStructure, larger: Fitted[Model], smaller: Fitted[Mo
 def _sketch_of(model: RowStructure, fitted: Fitted[Model], buckets: int) -> _Sketch:
     outcome, weights, offset, x = sketch(fitted.rows("lr_test").tables, buckets, partial(_sums, model))
     layout = model.layout
-    effects = layout.loadings[:, None, layout.equations] * x[layout.features].T
+    # Two fits may centre a column differently, which only a constant makes up for.
+    equations = np.append(layout.equations, layout.absorbed).astype(np.intp)
+    features = np.pad(layout.features, (0, len(layout.absorbed)))
+    effects = layout.loadings[:, None, equations] * x[features].T
     lengths = np.maximum(np.linalg.norm(effects, axis=(0, 1)), np.finfo(float).tiny)
     return _Sketch(outcome, weights, np.outer(layout.offset_loadings, offset), effects / lengths)
 
