@@ -44,11 +44,11 @@ def tidy(columns: Mapping[str, Array | Sequence[str | None]]) -> pd.DataFrame:
     """A pandas frame. An array is a column of numbers, and a list one of labels, in which None is missing."""
     arrays = [values if isinstance(values, np.ndarray) else text_column(values) for values in columns.values()]
     frame = pd.DataFrame(dict(enumerate(arrays)), copy=False)
-    frame.columns = _headings(tuple(columns)).copy()
+    frame.columns = _headings(tuple(columns)).view()
     return frame
 
 
 @lru_cache(maxsize=64)
 def _headings(names: tuple[str, ...]) -> pd.Index:
-    """Making these anew would be a fair share of a small fit. Each frame takes a copy, since it may be given a name."""
+    """Making these anew would be a fair share of a small fit. Each frame takes a view, since it may be given a name."""
     return pd.Index(names)
