@@ -95,12 +95,23 @@ def test_it_nests_the_plain_model_and_is_nested_in_free_slopes():
         pt.lr_test(pt.ordered("rank ~ x + g", DATA, scale="z"), fit)
 
 
+def test_free_slopes_predict_as_defined():
+    fit = pt.ordered("rank ~ g + x", DATA, scale="z", nonparallel="g")
+    slope, *rest, spread = fit.coef().estimate
+    own, cuts = np.reshape(rest, (2, 3, 1))
+    below = expit(
+        (cuts - own * (DATA.g == "v").to_numpy() - slope * DATA.x.to_numpy()) / np.exp(spread * DATA.z.to_numpy())
+    )
+    np.testing.assert_allclose(fit.predict(), np.diff(below, axis=0, prepend=0, append=1).T, 1e-9)
+
+
 def test_diagnose_and_test_parallel_point_to_it():
     rng = np.random.default_rng(0)
     wide = rng.integers(0, 2, 3000)
     data = {"wide": wide, "y": np.searchsorted([-1, 0, 1], (1 + 2 * wide) * rng.logistic(size=3000))}
     fit = pt.ordered("y ~ wide", data)
     assert "scale=['wide']" in " ".join(str(fit.diagnose()).split())
+    assert "`scale`" in fit.test_parallel().note[0]
 
 
 @pytest.mark.parametrize("group", ["a", "c"])

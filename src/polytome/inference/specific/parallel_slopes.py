@@ -27,6 +27,8 @@ from polytome.models.rowwise.prediction.responses import FittedResponse
 from polytome.models.significance import HypothesisTest, untestable
 
 _NO_MAXIMUM = "The model with free slopes did not converge. Merge sparse levels with `recode`."
+_UNEQUAL_SPREAD = "Try `scale` for unequal spread, or `nonparallel`."
+_LEVEL = 0.05
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,12 @@ def _is_ordered(fitted: Fitted[Model]) -> TypeGuard[Fitted[RowModel]]:
 
 def _ordered(fitted: Fitted[Model]) -> Fitted[RowModel]:
     if not _is_ordered(fitted):
+        if fitted.model.outcome.kind == "ordinal":
+            raise OptionError(
+                f"test_parallel is for models with parallel slopes, and this one ({fitted.model.title}) has none. "
+                "Use `lr_test`: a fit with `scale` against one with `nonparallel` too, a stereotype model against "
+                "`multinomial`."
+            )
         raise fitted.model.refusal("test_parallel", "ordered models")
     return fitted
 
@@ -206,6 +214,8 @@ def parallel_table(fitted: Fitted[Model], method: str | None = None) -> pd.DataF
         tests = relaxed.wald_tests(groups, chosen == "brant")
         if fitted.variance.allows(Procedure.LIKELIHOOD_RATIO):
             tests = [test._replace(note=f"{test.note} Try method='lr'.") if test.note else test for test in tests]
+    if isinstance(relaxed.model.family, Cumulative) and tests[0].p_value < _LEVEL and not tests[0].note:
+        tests[0] = tests[0]._replace(note=_UNEQUAL_SPREAD)
     return results_table(
         {"term": ["All", *relaxed.columns]},
         tests,

@@ -90,10 +90,11 @@ class FittedResponse:
         response = self._determined(at, function)
         if not (self.model.nonparallel and self.family.cuts_can_cross):
             return response
-        crossed = crossed_levels(at.eta)
+        cuts = slice(len(self.model.outcomes) - 1)
+        crossed = crossed_levels(at.eta[cuts])
         if at.alternative is not None:
             # Stand-ins for undetermined cuts may cross by chance.
-            settled = at.eta == at.alternative
+            settled = at.eta[cuts] == at.alternative[cuts]
             crossed[1:-1] &= settled[:-1] & settled[1:]
         if not crossed.any():
             return response
