@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
 import polytome as pt
 
@@ -46,6 +46,8 @@ def simulate(rows=400, seed=0):
         positive=np.where(spread > 0, spread, rng.choice(spread[spread > 0], rows)),
         duration=rng.exponential(np.exp(index)),
         region=np.where(frame.school % 2, "north", "south"),
+        clumped=rng.binomial(trials, rng.beta(3 * expit(index), 3 * expit(-index))),
+        share=frame.wins / trials,
     )
 
 
@@ -88,7 +90,7 @@ def repeated(data):
 class Entry:
     function: Callable
     outcome: str
-    observes: Literal["category", "category counts", "event", "successes", "count", "amount", "choice"]
+    observes: Literal["category", "category counts", "event", "successes", "count", "share", "amount", "choice"]
     options: Mapping = field(default_factory=dict)
 
     @property
@@ -110,6 +112,7 @@ class Entry:
 
 
 _LONG = {"group": "set", "alternative": "option"}
+_NB1 = {"dist": "negbin", "variance": "linear"}
 MODELS = {
     "multinomial": Entry(pt.multinomial, "kind", "category"),
     "multinomial-firth": Entry(pt.multinomial, "kind", "category", {"penalty": "firth", "base": "q"}),
@@ -120,12 +123,18 @@ MODELS = {
     "pairwise": Entry(pt.pairwise_logits, "kind", "event"),
     "one-vs-rest": Entry(pt.one_vs_rest, "kind", "event", {"link": "probit"}),
     "binomial": Entry(pt.binomial, "wins", "successes", {"trials": "trials", "link": "probit"}),
+    "beta-binomial": Entry(pt.beta_binomial, "clumped", "successes", {"trials": "trials"}),
+    "fractional": Entry(pt.fractional, "share", "share"),
     "ordered": Entry(pt.ordered, "rank", "category"),
     "partial": Entry(pt.ordered, "rank", "category", {"nonparallel": ["g"], "link": "probit"}),
     "adjacent": Entry(pt.ordered, "rank", "category", {"family": "adjacent"}),
     "continuation": Entry(pt.ordered, "rank", "category", {"family": "continuation", "link": "loglog"}),
     "poisson": Entry(pt.poisson, "count", "count", {"exposure": "trials"}),
     "negbin": Entry(pt.negbin, "count", "count"),
+    "nb1": Entry(pt.negbin, "count", "count", {"variance": "linear"}),
+    "zero-inflated-nb1": Entry(pt.zero_inflated, "padded", "count", {**_NB1, "zero": "1"}),
+    "hurdle-nb1": Entry(pt.hurdle, "padded", "count", {**_NB1, "zero": "g"}),
+    "truncated-nb1": Entry(pt.zero_truncated, "positive", "count", _NB1),
     "zero-inflated": Entry(pt.zero_inflated, "padded", "count", {"dist": "poisson", "zero": "g"}),
     "zero-inflated-negbin": Entry(pt.zero_inflated, "padded", "count", {"dist": "negbin", "zero": "1"}),
     "hurdle": Entry(pt.hurdle, "padded", "count", {"dist": "negbin", "zero": "g"}),

@@ -7,20 +7,23 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from polytome.families.categories.beta_binomial import BetaBinomial
 from polytome.families.categories.binomial import Binomial
 from polytome.families.categories.multinomial import Multinomial
 from polytome.families.categories.ordered import Adjacent, Continuation, Cumulative
 from polytome.families.counts.base import Count
+from polytome.families.counts.linear_variance import LinearNegativeBinomial
 from polytome.families.counts.poisson import NegativeBinomial, Poisson
 from polytome.families.counts.truncated import ZeroTruncated
 from polytome.families.counts.two_part import Hurdle, ZeroInflated
+from polytome.families.fractional import Fractional
 from polytome.families.gaussian import Gaussian
 from polytome.families.links import LINKS
 from polytome.storage.families import FAMILIES
 
 LABELS = ("a", "b", "c", "d")
 CODES, COUNTS = np.arange(4), np.array([0.0, 1, 2, 7])
-COUNT_FAMILIES = [Poisson(), NegativeBinomial(), NegativeBinomial(2.0)]
+COUNT_FAMILIES = [Poisson(), NegativeBinomial(), NegativeBinomial(2.0), LinearNegativeBinomial()]
 EXAMPLES = [
     (Multinomial(LABELS), CODES),
     (Multinomial(LABELS), np.array([[0, 2, 1, 0], [3, 0, 1, 0], [1, 1, 1, 0], [0, 0, 4, 2.0]])),
@@ -29,6 +32,9 @@ EXAMPLES = [
     *((Binomial(link), CODES % 2) for link in LINKS),
     *((Binomial(link, True), np.array([[0, 2, 5, 1], [3, 2, 0, 1.0]])) for link in LINKS),
     *((kind(LABELS, link), CODES) for kind in (Cumulative, Continuation) for link in LINKS),
+    *((BetaBinomial(link), np.array([[0, 2, 5, 30], [3, 2, 0, 21.0]])) for link in LINKS),
+    *((Fractional(link), np.array([0, 0.2, 0.7, 1])) for link in LINKS),
+    (LinearNegativeBinomial(), COUNTS + 18),
     (Cumulative(LABELS[:2]), CODES % 2),
     *((count, COUNTS) for count in COUNT_FAMILIES),
     *((ZeroTruncated(count), COUNTS + 1) for count in COUNT_FAMILIES),
@@ -119,6 +125,13 @@ def test_probabilities_sum_to_one_and_give_the_response(family, y, shift):
     response = family.response(eta).value
     if isinstance(family, Gaussian):
         np.testing.assert_array_equal(response, eta)
+        return
+    if isinstance(family, BetaBinomial):
+        successes = np.repeat(np.arange(31.0), 4)
+        counts = np.array([30 - successes, successes])
+        mass = np.exp(family.terms(counts, np.tile(eta, 31), False).value + family.constant(counts)).reshape(-1, 4)
+        np.testing.assert_allclose(mass.sum(axis=0), 1, 1e-11)
+        np.testing.assert_allclose(response, [np.arange(31) @ mass / 30], 1e-9, 1e-80)
         return
     support = np.arange(1500.0) if isinstance(family, Count) else np.arange(len(family.outcomes) or 2)
     support = support[support >= getattr(family, "least", 0)]

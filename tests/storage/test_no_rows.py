@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
-from storage.saved_cases import CASES, VERSION_1, data_of
+from storage.saved_cases import CASES, SINCE_VERSION_2, VERSION_1, data_of
 
 import polytome as pt
 
@@ -118,7 +118,7 @@ def test_no_number_in_a_file_is_a_value_of_the_data(n, tmp_path):
     assert not np.isclose(np.array(found)[:, None], data.to_numpy().ravel(), rtol=1e-12).any()
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", [case for case in CASES if case not in SINCE_VERSION_2])
 @pytest.mark.parametrize("with_rows", [False, True])
 def test_a_version_1_file_is_saved_again_without_its_rows(case, with_rows, tmp_path):
     data, source, path = data_of(case), VERSION_1 / f"{case}.json", tmp_path / "model.json"

@@ -33,6 +33,8 @@ _ZERO_PIVOT = 1e-14
 # A short step can then move a row far, so it is measured on the rows, where features may reach this size.
 _FAR_VALUE_RATIO = 100
 _FEATURE_ROOM = 10
+# With huge counts a dispersion is tiny, and so is its standard error. Its last step is then measured in those.
+_DISPERSION_STEP = 1e-5
 _BFGS_MEMORY = 20
 # Quasi-Newton steps that keep this share of the distance are getting nowhere.
 _STAGNANT = 0.9
@@ -116,6 +118,8 @@ def ascend(
             if converged and total.information.diagonal().max(initial=0.0) > _FAR_VALUE_RATIO * (1 + abs(total.value)):
                 widest = widest_move(likelihood.unpenalised, chunks, step)
                 converged = _has_converged(decrement, widest / _FEATURE_ROOM, likelihood.penalised, quasi_newton)
+                in_errors = np.abs(step) * np.sqrt(np.abs(total.information.diagonal()))
+                converged = converged and not (in_errors[np.isfinite(likelihood.lower)] > _DISPERSION_STEP).any()
             yield Point(theta, total, solver, step, decrement, iteration, converged)
 
         # 2. Decide whether the next pass computes the information.

@@ -39,6 +39,9 @@ def call(name, *arguments, run=None, **options):
 
 @call("loglik")
 def loglik(case, result):
+    if case.observes == "share":
+        assert np.isnan(result)
+        return
     variance = None
     if case.name == "linear":
         variance = np.average((case.observed - case.predicted)[:, 0] ** 2, weights=case.weights)
@@ -257,7 +260,8 @@ def variances(case):
         return case.count_chances @ np.arange(LARGEST_COUNT)[:, None] ** 2 - case.predicted**2
     if case.observes == "amount":
         return np.full_like(case.predicted, case.residual_variance)
-    return case.predicted * (1 - case.predicted) / np.reshape(case.trials, (-1, 1))
+    trials = np.reshape(case.trials, (-1, 1))
+    return case.predicted * (1 - case.predicted) * (1 + (trials - 1) * case.correlation(case.fit)) / trials
 
 
 @call("residuals pearson", "pearson")
@@ -290,8 +294,7 @@ def quantile(case, result):
         result = result[case.data.chosen == 1]
     if not case.fit.outcomes:
         y = np.rint(case.observed[:, 0] * case.trials).astype(int)
-        successes = stats.binom.pmf(np.arange(9), np.reshape(case.trials, (-1, 1)), case.predicted)
-        chances = case.count_chances if case.observes == "count" else successes
+        chances = case.count_chances if case.observes == "count" else case.success_chances(case.fit)
     rows, place = np.arange(len(y)), stats.norm.cdf(result)
     top = chances.cumsum(axis=1)[rows, y]
     assert ((top - chances[rows, y] - 1e-9 <= place) & (place <= top + 1e-9)).all()
@@ -344,7 +347,7 @@ def terms(case, result):
     assert_p_values(result)
     row = result.set_index("term").loc["f"]
     assert row.df == case.coef.term.str.startswith("f[").sum()
-    if case.variant == "clustered" or case.name == "linear":
+    if case.variant == "clustered" or case.name in ("linear", "fractional"):
         close(row.statistic, case.fit.wald("f").statistic[0])
     elif not case.entry.penalised:
         close(row.statistic, ratio(case.fit, case.refit("x + g")), 1e-5)

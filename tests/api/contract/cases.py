@@ -9,6 +9,7 @@ import pandas as pd
 from catalogue import MODELS
 from made_up import MADE_UP
 from scipy import stats
+from scipy.special import xlogy
 
 import polytome as pt
 
@@ -27,8 +28,18 @@ def separated(data, name):
     """Where f is 'c', every outcome is at its least, one category never occurs, and no alternative is chosen."""
     if "chosen" in data:
         return data.assign(f=data.f.mask((data.f == "c") & (data.chosen == 1), "a"))
-    least = {"event": 0, "wins": 0, "rank": 1, "count": 0, "padded": 0, "positive": 1, "n2": 0}
-    if name == "hurdle":
+    least = {
+        "event": 0,
+        "wins": 0,
+        "clumped": 0,
+        "share": 0,
+        "rank": 1,
+        "count": 0,
+        "padded": 0,
+        "positive": 1,
+        "n2": 0,
+    }
+    if name.startswith("hurdle"):
         least["padded"] = data.padded.clip(upper=1)
     data = data.assign(n0=data.n0 + data.n2 * (data.f == "c"), kind=data.kind.mask(data.f + data.kind == "cr", "q"))
     return data.assign(**{column: data[column].mask(data.f == "c", value) for column, value in least.items()})
@@ -98,6 +109,17 @@ class Case:
     def count_chances(self):
         return self.fit.predict(counts=range(LARGEST_COUNT)).to_numpy()
 
+    def correlation(self, fit):
+        """That between the trials of a row."""
+        return fit.coef().estimate.iloc[-1] if self.name == "beta-binomial" else 0
+
+    def success_chances(self, fit):
+        """Of each number of successes."""
+        successes, trials, mean = np.arange(9), np.reshape(self.trials, (-1, 1)), self.by_observation(fit.predict())
+        if not (rho := self.correlation(fit)):
+            return stats.binom.pmf(successes, trials, mean)
+        return stats.betabinom.pmf(successes, trials, mean.clip(1e-200) * (1 / rho - 1), (1 - mean) * (1 / rho - 1))
+
     def log_chances(self, fit, variance=None):
         """Each observation's log-likelihood. `variance` is that of a linear model's errors."""
         y, mean = self.observed, self.by_observation(fit.predict())
@@ -105,7 +127,9 @@ class Case:
             chances = fit.predict(counts=range(int(y.max()) + 1)).to_numpy()
             return np.log(np.take_along_axis(chances, y.astype(int), axis=1))[:, 0]
         if self.observes in ("event", "successes"):
-            return stats.binom.logpmf(np.rint(y[:, 0] * self.trials), self.trials, mean[:, 0])
+            return np.log(self.success_chances(fit)[np.arange(len(y)), np.rint(y[:, 0] * self.trials).astype(int)])
+        if self.observes == "share":
+            return (xlogy(y, mean) + xlogy(1 - y, 1 - mean))[:, 0]
         if self.observes == "category counts":
             return stats.multinomial.logpmf(np.rint(y * self.trials[:, None]), self.trials, mean)
         if self.observes != "amount":

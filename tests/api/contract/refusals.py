@@ -7,13 +7,14 @@ _MULTINOMIAL = ("multinomial", "multinomial-firth", "multinomial-counts")
 _ORDERED = ("ordered", "partial", "adjacent", "continuation")
 _BINARY = ("logit", "logit-firth", "cloglog", "pairwise", "one-vs-rest")
 _COUNTS = ("poisson", "negbin", "zero-inflated", "zero-inflated-negbin", "hurdle", "truncated", "truncated-negbin")
+_COUNTS += ("nb1", "zero-inflated-nb1", "hurdle-nb1", "truncated-nb1")
 _CHOICES = ("conditional", "nested", "mixed")
 _CATEGORIES = (*_MULTINOMIAL, *_ORDERED, *_BINARY, *_CHOICES)
 
 ONLY_FOR = {
     "classify": _CATEGORIES,
     "classify new": _CATEGORIES,
-    "confusion": (*_CATEGORIES, "binomial"),
+    "confusion": (*_CATEGORIES, "binomial", "beta-binomial"),
     "contrasts": (*_MULTINOMIAL, *_CHOICES),
     "rebase": (*_MULTINOMIAL, *_CHOICES),
     "test_combine": _MULTINOMIAL,
@@ -34,6 +35,7 @@ ONLY_FOR = {
 _NEED_A_DISTRIBUTION = {"residuals pearson", "residuals deviance", "residuals quantile", "simulate", "test_fit"}
 BY_MODEL = {
     "multinomial-counts": {"residuals quantile"},
+    "fractional": {"residuals quantile", "simulate", "test_fit"},
     "made-up-family": {*_NEED_A_DISTRIBUTION, "save"},
     "made-up-model": {
         *_NEED_A_DISTRIBUTION,

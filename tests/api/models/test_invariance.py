@@ -29,7 +29,7 @@ def test_frequency_weights_equal_repeated_rows(name, seed, errors):
     weighted = fit(name, data, right, weights="copies", weight_type="frequency", **errors)
     expanded = fit(name, repeated(data), right, **errors)
     assert_same(weighted, expanded)
-    assert (weighted.nobs, weighted.loglik) == (expanded.nobs, pytest.approx(expanded.loglik, rel=1e-10))
+    assert (weighted.nobs, weighted.loglik) == (expanded.nobs, pytest.approx(expanded.loglik, rel=1e-10, nan_ok=True))
 
 
 @every_model
@@ -48,7 +48,7 @@ def test_units_and_origin(name, seed, unit, origin):
     plain, moved = fit(name, data, "x * g + z"), fit(name, data.assign(x=(data.x + origin) * unit), "x * g + z")
     slopes = plain.coef(intervals="wald").term.str.startswith("x").to_numpy()
     assert_same(numbers(moved)[slopes] * unit, numbers(plain)[slopes])
-    assert moved.loglik == pytest.approx(plain.loglik, rel=1e-9)
+    assert moved.loglik == pytest.approx(plain.loglik, rel=1e-9, nan_ok=True)
 
 
 @every_model
@@ -57,7 +57,7 @@ def test_units_and_origin(name, seed, unit, origin):
 def test_reference_level(name, seed):
     data = MODELS[name].data(seed=seed)
     plain, other = fit(name, data), fit(name, data, reference={"f": "c"})
-    assert other.loglik == pytest.approx(plain.loglik, rel=1e-9)
+    assert other.loglik == pytest.approx(plain.loglik, rel=1e-9, nan_ok=True)
     rows, other_rows = (f.coef(intervals="wald").set_index("term")[["estimate", "std_error"]] for f in (plain, other))
     assert_same(other_rows.loc[["f[a]"]].to_numpy() * [-1, 1], rows.loc[["f[c]"]].to_numpy())
 

@@ -58,8 +58,10 @@ def simulated(rows=900):
         event=(eta + rng.logistic(size=rows) > 0).astype(int),
         count=rng.poisson(np.exp(eta + 0.7) * rng.gamma(3, 1 / 3, rows)) * (rng.random(rows) > 0.25),
         score=eta + rng.normal(size=rows),
+        share=frame.n1 / frame.trials,
     )
     positive = frame["count"].where(frame["count"] > 0, rng.choice(frame["count"][frame["count"] > 0], rows))
+    frame["clumped"] = rng.binomial(frame.trials, rng.beta(3 * shares[:, 1], 3 * (1 - shares[:, 1])))
     return frame.assign(rank=frame.grade, wins=frame.n0, padded=frame["count"], positive=positive)
 
 
@@ -88,7 +90,9 @@ def people(name):
     """What each row counts for in an average."""
     frame, options = simulated(), OPTIONS.get(name, {})
     weights = frame.w if "weights" in options else np.ones(len(frame))
-    return np.asarray(weights * (frame.trials if name in ("multinomial-counts", "binomial") else 1), float)
+    return np.asarray(
+        weights * (frame.trials if MODELS[name].observes in ("category counts", "successes") else 1), float
+    )
 
 
 @pytest.fixture

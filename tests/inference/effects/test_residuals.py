@@ -54,6 +54,10 @@ def test_deviance_of_a_hurdle(frame):
 
 def test_simulated_outcomes_follow_the_model(frame, name, fit_of):
     fit = fit_of(name)
+    if name == "fractional":
+        with pytest.raises(pt.OptionError, match="no distribution"):
+            fit.simulate()
+        return
     drawn = fit.simulate(seed=2)
     assert drawn.equals(fit.simulate(seed=2)) and not drawn.equals(fit.simulate(seed=3))
     if name == "multinomial-counts":

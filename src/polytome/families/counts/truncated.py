@@ -42,8 +42,8 @@ class Truncating(Wrapper):
 
     def switched_off(self, off: int, rows: int) -> str:
         return (
-            f"In {off:,} of the {rows:,} rows the mean before truncation goes to 0, so their positive counts follow "
-            "the negative binomial's limit, the logarithmic series. Merge levels, or try variance='quadratic'."
+            f"Separation: in {off:,} of the {rows:,} rows the mean before truncation goes to 0, so their positive "
+            "counts follow the limit, the logarithmic series. Use fewer terms, or try variance='quadratic'."
         )
 
 
