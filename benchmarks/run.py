@@ -11,9 +11,10 @@ import sys
 import warnings
 
 import afterwards
+import families
 import fits
 
-CASES = fits.CASES | afterwards.CASES
+CASES = fits.CASES | families.CASES | afterwards.CASES
 
 
 def compare(name, alone):
