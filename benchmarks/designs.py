@@ -43,6 +43,9 @@ def _families() -> dict[str, Family]:
         "multinomial": Family("multinomial", ref.multinomial, three, equations=2, concave=True),
         "multinomial probit": Family("multinomial", ref.multinomial_probit, three, {"link": "probit"}, 2, concave=True),
         "adjacent": Family("ordered", ref.adjacent, three, {"family": "adjacent"}, scalars=(-0.3, 0.3), concave=True),
+        "stereotype": Family(
+            "ordered", ref.stereotype, range(4), {"family": "stereotype"}, scalars=(0.2, 0.1, -0.2, 0.3, 0.7)
+        ),
         "firth logit": Family("binary", logit, range(2), firth, information=ref.logit_information),
         "firth poisson": Family("poisson", ref.poisson, counts, firth, information=ref.poisson_information),
         "firth multinomial": Family("multinomial", ref.multinomial, three, firth, 2, information=ref.logit_information),
@@ -65,6 +68,9 @@ def _families() -> dict[str, Family]:
                 concave=concave,
             ),
         }
+    for link in ("logit", "probit", "cloglog"):
+        own = {"link": link}
+        families[f"location-scale {link}"] = Family("ordered", ref.location_scale(link), three, own, 2, **thresholds)
     for dist, count, extra in (("poisson", ref.poisson, {}), ("negbin", ref.negbin, alpha)):
         own, concave = {"dist": dist}, dist == "poisson"
         families |= {
@@ -152,11 +158,17 @@ def _row_design(name: str, rows: int, rng: np.random.Generator) -> Design:
     if family.model in ("hurdle", "zero_inflated"):
         zero_terms = int(rng.choice([0, 1, len(terms)]))
         options["zero"] = " + ".join(terms[:zero_terms]) or "1"
+    scaled = family.model == "ordered" and family.equations == 2
+    if scaled:
+        zero_terms = int(rng.choice([1, len(terms)]))
+        options["scale"] = " + ".join(terms[:zero_terms])
 
     def design() -> Floats:
         columns = np.array([np.ones(rows), *x, *(levels == level for level in range(1, levels.max() + 1))]).T
-        blocks = [columns[:, 1:] if family.model == "ordered" else columns]
+        blocks = [columns]
         blocks += [columns if zero_terms == len(terms) else columns[:, : zero_terms + 1]] * (family.equations - 1)
+        if family.model == "ordered":
+            blocks = [block[:, 1:] for block in blocks]
         blocks += [np.ones((rows, 1))] * len(family.scalars)
         return np.concatenate([np.eye(len(blocks))[:, [i], None] * block for i, block in enumerate(blocks)], axis=2)
 
@@ -165,13 +177,16 @@ def _row_design(name: str, rows: int, rng: np.random.Generator) -> Design:
     truth[split:] = np.array(family.scalars) * rng.uniform(0.2, 1.6)
     if family.model != "ordered" and family.outcomes and len(family.outcomes) > 10:
         truth[0] += 1
+    if scaled:
+        truth[len(x) + levels.max() : split] /= 2
     if family.model == "zero_inflated":
         truth[1 + len(x) + levels.max()] -= rng.uniform(0, 2.5)
     offset = np.zeros((len(design()), rows))
-    if family.model != "multinomial" and rng.random() < 0.2:
+    takes_offset = family.model != "multinomial" and name != "stereotype" and not scaled
+    if takes_offset and rng.random() < 0.2:
         offset[0], options["offset"] = rng.normal(0, 0.7, rows), "o"
     y = _draw(rng, family.log_probability, family.outcomes, (design() @ truth + offset).clip(-8, 4.5))
-    if family.outcomes and len(family.outcomes) <= 3:
+    if family.outcomes and len(family.outcomes) <= 4:
         y[-len(family.outcomes) :] = family.outcomes
     _add_strays(rng, x)
     data = pd.DataFrame(
@@ -184,6 +199,10 @@ def _row_design(name: str, rows: int, rng: np.random.Generator) -> Design:
     objective = ref.Objective(family.log_probability, y, design(), offset, weights, family.information)
 
     def from_table(estimates: Floats) -> Floats:
+        if scaled:
+            # The table has the thresholds between the slopes and the scale.
+            slopes, cuts, scale = np.split(estimates, len(x) + levels.max() + np.array([0, 2]))
+            estimates = np.concatenate([slopes, scale, cuts])
         return np.append(estimates[:split], family.from_table(estimates[split:]))
 
     formula = "y ~ " + " + ".join(terms)

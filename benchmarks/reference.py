@@ -87,6 +87,23 @@ def cumulative(link: str) -> LogProbability:
     return log_probability
 
 
+def location_scale(link: str) -> LogProbability:
+    """As `cumulative`, with the log of the spread as a second predictor."""
+    plain = cumulative(link)
+
+    def log_probability(y: Floats, eta: Floats) -> Floats:
+        location, log_spread, threshold, log_distance = eta
+        precision = np.exp(-log_spread)
+        return plain(y, np.array([location * precision, threshold * precision, log_distance - log_spread]))
+
+    return log_probability
+
+
+def stereotype(y: Floats, eta: Floats) -> Floats:
+    """Four levels. The predictors are x'b, three intercepts, and the two inner scores."""
+    return multinomial(y, eta[1:4] + np.array([eta[4] * eta[0], eta[5] * eta[0], eta[0]]))
+
+
 def continuation(link: str) -> LogProbability:
     stop, go_on = LINKS[link]
 
