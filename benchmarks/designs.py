@@ -40,6 +40,16 @@ def _families() -> dict[str, Family]:
         "linear": Family("linear", ref.normal, None, scalars=(0.1,), concave=True),
         "poisson": Family("poisson", ref.poisson, counts, concave=True),
         "negbin": Family("negbin", ref.negbin, counts, **alpha),
+        "nb1": Family("negbin", ref.nb1, counts, {"variance": "linear"}, scalars=(1.2,), from_table=np.sqrt),
+        "beta-binomial": Family(
+            "beta_binomial",
+            ref.beta_binomial(30),
+            range(31),
+            {"trials": 30},
+            scalars=(0.4,),
+            from_table=lambda rho: np.sqrt(rho / (1 - rho)),
+        ),
+        "fractional": Family("fractional", ref.fractional, range(2), concave=True),
         "multinomial": Family("multinomial", ref.multinomial, three, equations=2, concave=True),
         "multinomial probit": Family("multinomial", ref.multinomial_probit, three, {"link": "probit"}, 2, concave=True),
         "adjacent": Family("ordered", ref.adjacent, three, {"family": "adjacent"}, scalars=(-0.3, 0.3), concave=True),
@@ -71,8 +81,9 @@ def _families() -> dict[str, Family]:
     for link in ("logit", "probit", "cloglog"):
         own = {"link": link}
         families[f"location-scale {link}"] = Family("ordered", ref.location_scale(link), three, own, 2, **thresholds)
-    for dist, count, extra in (("poisson", ref.poisson, {}), ("negbin", ref.negbin, alpha)):
-        own, concave = {"dist": dist}, dist == "poisson"
+    for dist, count, extra in (("poisson", ref.poisson, {}), ("negbin", ref.negbin, alpha), ("nb1", ref.nb1, alpha)):
+        own = {"dist": "negbin", "variance": "linear"} if dist == "nb1" else {"dist": dist}
+        concave = dist == "poisson"
         families |= {
             f"truncated {dist}": Family(
                 "zero_truncated", ref.truncated(count), positive, own, concave=concave, **extra
@@ -188,6 +199,8 @@ def _row_design(name: str, rows: int, rng: np.random.Generator) -> Design:
     y = _draw(rng, family.log_probability, family.outcomes, (design() @ truth + offset).clip(-8, 4.5))
     if family.outcomes and len(family.outcomes) <= 4:
         y[-len(family.outcomes) :] = family.outcomes
+    if family.model == "fractional":
+        y = np.abs(y - rng.uniform(0, 0.5, rows) * (rng.random(rows) < rng.choice([0.05, 0.9])))
     _add_strays(rng, x)
     data = pd.DataFrame(
         {**dict(zip(numbers, x, strict=True)), "g": np.array(list("abc"))[levels], "o": offset[0], "y": y}

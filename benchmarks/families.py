@@ -4,10 +4,12 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
 from fits import ours
 from scipy import optimize, special
 from simulation import right_side, table
-from timing import python
+from timing import python, r
 
 
 def scipy_probit(frame, nodes=32):
@@ -43,7 +45,40 @@ def logit_of_five(rows):
     return ours("multinomial", table("multinomial", rows, outcomes=5)), {}
 
 
+def glmm_tmb(frame, left, family):
+    return r("glmmTMB", f"glmmTMB({left} ~ {right_side(frame)}, d, {family})", frame)
+
+
+def nb1(rows):
+    frame = table("nb1", rows)
+    formula = f"y ~ {right_side(frame)}"
+    peer = python(
+        lambda: float(smf.negativebinomial(formula, frame, loglike_method="nb1").fit(disp=0, maxiter=500).llf)
+    )
+    return ours("negbin", frame, variance="linear"), {"statsmodels": peer, "R glmmTMB": glmm_tmb(frame, "y", "nbinom1")}
+
+
+def beta_binomial(rows):
+    frame, left = table("beta-binomial", rows), "cbind(y, 25 - y)"
+    return ours("beta_binomial", frame, trials=25), {
+        "R glmmTMB": glmm_tmb(frame, left, "betabinomial"),
+        "R VGAM": r("VGAM", f"vglm({left} ~ {right_side(frame)}, betabinomial, d)", frame),
+    }
+
+
+def fractional(rows):
+    frame = table("beta-binomial", rows).assign(y=lambda frame: frame.y / 25)
+    formula = f"y ~ {right_side(frame)}"
+    return ours("fractional", frame), {
+        "statsmodels": python(lambda: smf.glm(formula, frame, family=sm.families.Binomial()).fit(cov_type="HC0").bse),
+        "R glm": r("stats", f"summary(glm({formula}, quasibinomial, d))", frame, check=None),
+    }
+
+
 CASES = {
+    **{f"negbin, linear variance, {rows:,} rows": partial(nb1, rows) for rows in (1_000, 50_000)},
+    **{f"beta-binomial, {rows:,} rows": partial(beta_binomial, rows) for rows in (1_000, 50_000)},
+    **{f"fractional, {rows:,} rows": partial(fractional, rows) for rows in (1_000, 50_000)},
     **{f"multinomial probit, {rows:,} rows": partial(multinomial_probit, rows) for rows in (1_000, 50_000)},
     **{f"multinomial logit, 5 outcomes, {rows:,} rows": partial(logit_of_five, rows) for rows in (1_000, 50_000)},
 }

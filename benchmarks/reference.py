@@ -136,11 +136,45 @@ def negbin(y: Floats, eta: Floats) -> Floats:
     return rising + y * eta[0] - (size + y) * np.logaddexp(0, eta[0] - np.log(size)) - special.gammaln(y + 1)
 
 
+def _log_rising(y: Floats, start: Floats, step: Floats) -> Floats:
+    """The sum over j < y of log(start + j step)."""
+    size = start / step
+    exact = special.gammaln(y + size) - special.gammaln(size) + y * np.log(step)
+    stirling = (size + y - 0.5) * np.log1p(y / size) - y - y / (12 * size * (size + y)) + y * np.log(start)
+    return np.where(y > 0, np.where(size > 1000, stirling, exact), 0)
+
+
+def nb1(y: Floats, eta: Floats) -> Floats:
+    """The last predictor is the root of alpha."""
+    held, alpha = np.maximum(eta[0], -200), eta[-1][..., :1] ** 2 + 1e-14
+    mean, below_floor = np.exp(held), np.where(y > 0, eta[0] - held, 0)
+    return _log_rising(y, mean, alpha) - (y + mean / alpha) * np.log1p(alpha) - special.gammaln(y + 1) + below_floor
+
+
+def beta_binomial(trials: int) -> LogProbability:
+    """The last predictor is the root of rho / (1 - rho)."""
+
+    def log_probability(y: Floats, eta: Floats) -> Floats:
+        held, theta = eta[0].clip(-200, 200), eta[-1][..., :1] ** 2 + 1e-14
+        both = _log_rising(y, special.expit(held), theta) + _log_rising(trials - y, special.expit(-held), theta)
+        beyond = np.where(np.where(held < 0, y > 0, y < trials), np.abs(eta[0] - held), 0)
+        return np.log(special.comb(trials, y)) + both - _log_rising(np.array(trials), np.ones(1), theta) - beyond
+
+    return log_probability
+
+
+def fractional(y: Floats, eta: Floats) -> Floats:
+    """A quasi-likelihood."""
+    return y * special.log_expit(eta[0]) + (1 - y) * special.log_expit(-eta[0])
+
+
 def truncated(count: LogProbability) -> LogProbability:
     def log_probability(y: Floats, eta: Floats) -> Floats:
         # Below this a positive count is surely 1, and the difference of logs has no digits left.
         floored = np.concatenate([np.maximum(eta[:1], -200), eta[1:]])
-        return count(y, floored) - log1mexp(count(0 * y, floored)) + (y - 1) * (eta[0] - floored[0])
+        # With a linear variance it has a logarithmic series instead, which a smaller mean leaves as it is.
+        below_floor = 0 if count is nb1 else (y - 1) * (eta[0] - floored[0])
+        return count(y, floored) - log1mexp(count(0 * y, floored)) + below_floor
 
     return log_probability
 

@@ -170,7 +170,7 @@ def test_diagnostics_use_the_beta_binomials_own_variance(most_trials):
     assert fit.residuals("pearson").std() == pytest.approx(1, abs=0.1)
     assert stats.kstest(fit.residuals("quantile", seed=1), "norm").pvalue > 0.01
     assert fit.test_fit().p_value[1] > 0.01
-    assert "warning" not in str(fit.diagnose()).split("\n", 1)[1]
+    assert "warning" not in set(fit.diagnose().frame.verdict)
     again = pt.beta_binomial("y ~ x", {**data, "y": fit.simulate(seed=1)}, trials="n")
     assert again.coef().estimate[2] == pytest.approx(0.25, abs=0.06)
 

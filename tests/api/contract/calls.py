@@ -105,9 +105,24 @@ def coef(case, result):
     close(rows.conf_high, rows.estimate + stats.t.isf(0.05, df) * rows.std_error)
 
 
+def sandwich_of_shares(case):
+    """That of a fractional logit, which has a closed form."""
+    x = pd.get_dummies(case.data[["x", "f", "g"]], drop_first=True).to_numpy(float)
+    x = np.column_stack([np.ones(len(x)), x])[:, np.isfinite(case.coef.std_error)]
+    bread = np.linalg.inv(x.T * case.weights @ (x * case.predicted * (1 - case.predicted)))
+    scores, copies = x * (case.observed - case.predicted), case.weights
+    if case.variant == "clustered":
+        scores = pd.DataFrame(scores).groupby(case.data.school).sum().to_numpy()
+        copies = np.ones(len(scores))
+    return bread @ (scores.T * copies @ scores) @ bread * copies.sum() / (copies.sum() - 1)
+
+
 @call("vcov")
 def vcov(case, result):
     """The estimates are at the maximum, and their covariance is the inverse curvature, or the sandwich around it."""
+    if case.observes == "share":
+        close(result.to_numpy()[np.ix_(*[np.isfinite(case.coef.std_error)] * 2)], sandwich_of_shares(case), 1e-5)
+        return
     plain = Case(case.name, "plain") if case.variant == "clustered" else case
     finite = np.isfinite(case.coef.std_error).to_numpy()
     jacobian = differences(plain.moved_coefficients.loc[:, finite])
@@ -347,7 +362,9 @@ def terms(case, result):
     assert_p_values(result)
     row = result.set_index("term").loc["f"]
     assert row.df == case.coef.term.str.startswith("f[").sum()
-    if case.variant == "clustered" or case.name in ("linear", "fractional"):
+    if case.name == "fractional" and case.variant == "separated":
+        assert np.isnan(row.statistic)
+    elif case.variant == "clustered" or case.name in ("linear", "fractional"):
         close(row.statistic, case.fit.wald("f").statistic[0])
     elif not case.entry.penalised:
         close(row.statistic, ratio(case.fit, case.refit("x + g")), 1e-5)
