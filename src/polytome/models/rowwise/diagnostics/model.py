@@ -72,7 +72,7 @@ class RowDiagnostics(Diagnostics[RowStructure]):
         null_loglik = self.model.full_loglik(fitted, null.value)
         return PseudoRSquared.of(fitted, fitted.loglik - arrangements, null_loglik - arrangements)
 
-    def measure_rows(self) -> dict[str, float]:
+    def prediction_measures(self) -> dict[str, float]:
         return measure_rows(self.fitted)
 
     # Outcomes beside predictions
