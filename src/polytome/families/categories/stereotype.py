@@ -22,6 +22,8 @@ PHI = Role(
 )
 # The last level stays the anchor if its score is at least this share of the largest.
 _FAR_ENOUGH = 0.3
+# With less than this share of the range of all scores between them, the first and last levels are a poor yardstick.
+_MOST_OF_THE_RANGE = 0.5
 # Scores are found to about this accuracy, so a smaller one cannot be told from zero.
 _NO_SCORE = 1e-7
 
@@ -202,7 +204,7 @@ class Stereotype(Family):
             score = scores[row] / last
             constants.append(Constant(None, f"phi[{label}]", role, score, (own[row] - score * own[-1]) / last))
         warning = None
-        if np.abs(scores).max() * _FAR_ENOUGH > abs(last):
+        if abs(last) < _MOST_OF_THE_RANGE * np.ptp(np.append(scores, 0.0)):
             warning = (
                 f"The last level, {self.labels[-1]!r}, differs little from the first, {self.labels[0]!r}, beside "
                 f"{self.labels[np.abs(scores).argmax() + 1]!r}. The slopes and scores are measured by that difference, "
