@@ -75,7 +75,21 @@ def fractional(rows):
     }
 
 
+def location_scale(rows):
+    frame = table("ordered", rows)
+    call = f"clm(ordered(y) ~ {right_side(frame)}, scale = ~ x0 + f0, data = d)"
+    return ours("ordered", frame, scale="x0 + f0"), {"R ordinal": r("ordinal", call, frame)}
+
+
+def stereotype(rows):
+    frame = table("ordered", rows)
+    call = f"rrvglm(factor(y) ~ {right_side(frame)}, multinomial, d, Rank = 1)"
+    return ours("ordered", frame, family="stereotype"), {"R VGAM": r("VGAM", call, frame)}
+
+
 CASES = {
+    **{f"location-scale, {rows:,} rows": partial(location_scale, rows) for rows in (1_000, 50_000)},
+    **{f"stereotype, {rows:,} rows": partial(stereotype, rows) for rows in (1_000, 50_000)},
     **{f"negbin, linear variance, {rows:,} rows": partial(nb1, rows) for rows in (1_000, 50_000)},
     **{f"beta-binomial, {rows:,} rows": partial(beta_binomial, rows) for rows in (1_000, 50_000)},
     **{f"fractional, {rows:,} rows": partial(fractional, rows) for rows in (1_000, 50_000)},
