@@ -117,6 +117,7 @@ MODELS = {
     "multinomial": Entry(pt.multinomial, "kind", "category"),
     "multinomial-firth": Entry(pt.multinomial, "kind", "category", {"penalty": "firth", "base": "q"}),
     "multinomial-counts": Entry(pt.multinomial, "n0 + n1 + n2", "category counts"),
+    "multinomial-probit": Entry(pt.multinomial, "kind", "category", {"link": "probit"}),
     "logit": Entry(pt.binary, "event", "event"),
     "logit-firth": Entry(pt.binary, "event", "event", {"penalty": "firth"}),
     "cloglog": Entry(pt.binary, "event", "event", {"link": "cloglog"}),

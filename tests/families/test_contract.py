@@ -9,7 +9,7 @@ from scipy import stats
 
 from polytome.families.categories.beta_binomial import BetaBinomial
 from polytome.families.categories.binomial import Binomial
-from polytome.families.categories.multinomial import Multinomial
+from polytome.families.categories.multinomial import Multinomial, MultinomialProbit
 from polytome.families.categories.ordered import Adjacent, Continuation, Cumulative
 from polytome.families.counts.base import Count
 from polytome.families.counts.linear_variance import LinearNegativeBinomial
@@ -23,10 +23,10 @@ from polytome.storage.families import FAMILIES
 
 LABELS = ("a", "b", "c", "d")
 CODES, COUNTS = np.arange(4), np.array([0.0, 1, 2, 7])
+CATEGORY_COUNTS = np.array([[0, 2, 1, 0], [3, 0, 1, 0], [1, 1, 1, 0], [0, 0, 4, 2.0]])
 COUNT_FAMILIES = [Poisson(), NegativeBinomial(), NegativeBinomial(2.0), LinearNegativeBinomial()]
 EXAMPLES = [
-    (Multinomial(LABELS), CODES),
-    (Multinomial(LABELS), np.array([[0, 2, 1, 0], [3, 0, 1, 0], [1, 1, 1, 0], [0, 0, 4, 2.0]])),
+    *((kind(LABELS), y) for kind in (Multinomial, MultinomialProbit) for y in (CODES, CATEGORY_COUNTS)),
     (Adjacent(LABELS), CODES),
     (Gaussian(), np.array([-1.5, 0, 0.3, 8])),
     *((Binomial(link), CODES % 2) for link in LINKS),

@@ -46,6 +46,7 @@ def trips():
 
 _CHOICE = {"group": "traveller", "alternative": "mode"}
 SINCE_VERSION_2 = {
+    "multinomial-probit": ("multinomial", "gap ~ x + g", {"link": "probit"}),
     "negbin-linear": ("negbin", "count ~ x", {"variance": "linear"}),
     "hurdle-linear": ("hurdle", "count ~ x", {"dist": "negbin", "variance": "linear", "zero": "g"}),
     "beta_binomial": ("beta_binomial", "count ~ x + g", {"trials": 40}),

@@ -51,7 +51,7 @@ def node_count(runners: int) -> int:
 
     Each rival adds up to one to the curvature, so the integrand's steepest side narrows as one over the square root.
     """
-    return max(22, math.ceil(11 * math.sqrt(runners) - 3))
+    return max(23, math.ceil(11 * math.sqrt(runners) - 3))
 
 
 def log_chance(winner: int, means: Floats, information: bool) -> Chance:

@@ -8,7 +8,7 @@ from polytome.families.base import Family
 from polytome.families.categories.beta_binomial import BetaBinomial
 from polytome.families.categories.binomial import Binomial
 from polytome.families.categories.location_scale import LocationScale
-from polytome.families.categories.multinomial import Multinomial
+from polytome.families.categories.multinomial import Multinomial, MultinomialProbit
 from polytome.families.categories.ordered import Adjacent, Continuation, Cumulative
 from polytome.families.categories.stereotype import Stereotype
 from polytome.families.counts.linear_variance import LinearNegativeBinomial
@@ -33,6 +33,7 @@ FAMILIES: dict[str, type[Family]] = {
     "LinearNegativeBinomial": LinearNegativeBinomial,
     "LocationScale": LocationScale,
     "Multinomial": Multinomial,
+    "MultinomialProbit": MultinomialProbit,
     "NegativeBinomial": NegativeBinomial,
     "Poisson": Poisson,
     "Stereotype": Stereotype,

@@ -3,7 +3,8 @@
 WAY_FORWARD = r" is for |\b(Use|See|see|Give|Pass|Load|Leave|Fit|Add|add|Pickle)\b|so it needs"
 """A refusal says what to do, or which models the method is for."""
 
-_MULTINOMIAL = ("multinomial", "multinomial-firth", "multinomial-counts")
+_MULTINOMIAL_LOGITS = ("multinomial", "multinomial-firth", "multinomial-counts")
+_MULTINOMIAL = (*_MULTINOMIAL_LOGITS, "multinomial-probit")
 _ORDERED = ("ordered", "partial", "adjacent", "continuation")
 _BINARY = ("logit", "logit-firth", "cloglog", "pairwise", "one-vs-rest")
 _COUNTS = ("poisson", "negbin", "zero-inflated", "zero-inflated-negbin", "hurdle", "truncated", "truncated-negbin")
@@ -18,8 +19,8 @@ ONLY_FOR = {
     "contrasts": (*_MULTINOMIAL, *_CHOICES),
     "rebase": (*_MULTINOMIAL, *_CHOICES),
     "test_combine": _MULTINOMIAL,
-    "plot_odds": _MULTINOMIAL,
-    "test_iia": (*_MULTINOMIAL, "conditional"),
+    "plot_odds": _MULTINOMIAL_LOGITS,
+    "test_iia": (*_MULTINOMIAL_LOGITS, "conditional"),
     "test_parallel": _ORDERED,
     "predict cumulative": _ORDERED,
     "predict counts": _COUNTS,

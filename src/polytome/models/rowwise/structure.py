@@ -161,7 +161,7 @@ class RowStructure(Model):
         chunks = gathered.tables.map(encode)
         few_patterns = len(self.design.storage.dense) == 1 and not self.family.quadratic
         compact = chunks.map(collapsed) if few_patterns else chunks
-        pilot = pilot_sample(compact, self.schema.size)
+        pilot = pilot_sample(compact, self.schema.size, dear=self.family.integration_cost > 0)
         start = starting_values(self.likelihood, pilot or compact)
         other_uses = [name for variable in self.outcome.variables for name in variable.columns]
         other_uses += self.specification.role_columns
