@@ -248,3 +248,27 @@ def test_a_slice_of_the_stress_test():
     script = Path(__file__).parents[2] / "benchmarks" / "stress.py"
     done = subprocess.run([sys.executable, script, "62", "124"], capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def highest_firth_logit(x, y, last=None):
+    """From no slopes and from a dozen random starts. `last` holds the last slope at a value."""
+    held = [] if last is None else [last]
+    starts = np.random.default_rng(0).normal(0, 3, (13, x.shape[1] + 1 - len(held)))
+    starts[0] = 0
+    with np.errstate(all="ignore"):
+        return np.nanmax([-minimize(lambda b: -firth_logit(np.append(b, held), x, y), start).fun for start in starts])
+
+
+def test_firth_near_separation_has_several_peaks_without_any_far_value():
+    columns = {
+        "a": [1.5, -0.8, 0.8, -1.6, 1.2, 0.2, 0.9, 0.5, 1.0, -0.7, 1.0, -0.3],
+        "b": [-1.8, -0.8, 0.6, 1.6, -1.0, -0.8, 0.1, 0.5, 0.5, 0.2, -0.3, -1.4],
+        "c": [1.7, -1.1, 0.6, 1.0, 1.3, 0.0, 1.6, -0.9, -0.2, -0.6, 0.8, -0.1],
+        "d": [0.0, -0.2, -1.7, 2.2, 0.6, -0.1, -0.8, -1.2, 0.4, 0.2, -1.0, 0.1],
+    }
+    x, y = pd.DataFrame(columns).to_numpy(), np.array([1, 0, 0, 1, 1, 0, 1, 0, 0, 1, 0, 0])
+    fit = pt.binary("y ~ a + b + c + d", columns | {"y": y}, penalty="firth")
+    height = firth_logit(estimates(fit), x, y)
+    assert height == pytest.approx(highest_firth_logit(x, y), abs=1e-5)
+    for limit in fit.coef()[["conf_low", "conf_high"]].iloc[-1]:
+        assert 2 * (height - highest_firth_logit(x, y, limit)) == pytest.approx(stats.chi2.ppf(0.95, 1), abs=1e-3)

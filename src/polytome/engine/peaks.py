@@ -37,6 +37,10 @@ _FAR_INSIDE = 1000.0
 # A standard error as large as a typical parameter.
 _VAGUE = 1.0
 _ERRORS_ASIDE = 2.5
+# In simulations, a penalty made a second peak within a profile's reach only where some leverage was above 0.2.
+_HIGH_LEVERAGE = 0.15
+# Steeper slopes leave other rows in doubt.
+_SHARPER = 2.5
 # This many standard errors inside, the likelihood on the bound is far too low to be a rival.
 _FAR_FROM_BOUND = 5
 # Each column with a heavy tail adds two starts, so only the worst do.
@@ -76,12 +80,29 @@ def find_candidates(likelihood: Likelihood, chunks: Chunks[Chunk], starts: Seque
     if found:
         clues = clues._replace(best=found[0].theta, errors=_unweighted_errors(likelihood, chunks, found[0]))
     further = [*_around_bounds(likelihood, clues), *likelihood.other_starts(clues)]
-    # A mixture proposes its own starts, and a penalty's peaks come from far rows.
-    if found and found[0].is_peak and likelihood.monotone and not likelihood.penalised:
-        further += _along_ridges(likelihood, found[0], clues.errors)
+    # A mixture proposes its own starts.
+    if found and found[0].is_peak and likelihood.monotone:
+        best = found[0]
+        if not likelihood.penalised:
+            further += _along_ridges(likelihood, best, clues.errors)
+        elif few_rows_decide(likelihood, chunks, best.theta, best.information):
+            further += [_SHARPER * best.theta, *_along_ridges(likelihood, best, clues.errors)]
     for start in further:
         _climb_roughly(likelihood, chunks, start, found)
     return found
+
+
+def few_rows_decide(likelihood: Likelihood, chunks: Chunks[Chunk], theta: Floats, information: Information) -> bool:
+    """Whether a handful of rows hold the information, as near separation. Under a penalty, other handfuls may too."""
+    inverse = Solver(information, np.ones(len(theta), bool)).inverse()
+    if not (inverse.diagonal() > _VAGUE**2).any():
+        return False
+
+    def is_decisive(chunk: Chunk) -> bool:
+        leverage = likelihood.unpenalised.leverage(theta, inverse, chunk)
+        return leverage is None or bool((leverage > _HIGH_LEVERAGE).any())
+
+    return any(list(chunks.results(is_decisive)))
 
 
 def _unweighted_errors(likelihood: Likelihood, chunks: Chunks[Chunk], candidate: Candidate) -> Floats:

@@ -32,6 +32,8 @@ _UNBOUNDED = 1000
 # The precision of a limit, as a share of the first stride, which is Wald's margin.
 _PRECISION = 1e-8
 _PRINTED_LEVEL = 0.95
+# A penalised profile seldom passes over more than two ridges on its way to a limit.
+_MOST_RIDGES = 5
 
 
 class Profiler:
@@ -68,7 +70,11 @@ class Profiler:
                 ends.append(side * np.inf)
                 continue
             found = self._walk(self.restrict(form), side, root) if self.can_walk and np.isfinite(estimate) else None
-            if found is None or not self._is_on_profile(form, found, root):
+            if self.likelihood.penalised and not self.refitter.has_one_ridge:
+                found = self._over_ridges(form, side, root, found)
+            elif found is not None and not self._is_on_profile(form, found, root):
+                found = None
+            if found is None:
                 found = self._search(form, bool(np.isfinite(estimate)), side, root)
             ends.append(self._past_other_peaks(form, found, side, root))
         return ends[0], ends[1]
@@ -99,6 +105,31 @@ class Profiler:
         except ConvergenceError:
             return True
 
+    def _over_ridges(self, form: Floats, side: float, root: float, limit: float | None) -> float | None:
+        """Follow a ridge to its limit, search there for a higher ridge, and follow that. None if this does not end.
+
+        It saves a search at every value tried, and needs every restricted maximum to be finite, as under a penalty.
+        """
+        inside = self.theta
+
+        def deviance_on_ridge(value: float) -> float:
+            nonlocal inside
+            peak = self.refitter.followed(form[None], np.array([value]), inside)
+            deviance = max(2 * (self.top - peak.value), 0.0)
+            if deviance < root**2:
+                inside = peak.theta
+            return deviance
+
+        with suppress(ConvergenceError):
+            for _ in range(_MOST_RIDGES):
+                if limit is None:
+                    limit = self._search(form, True, side, root, float(form @ inside), deviance_on_ridge)
+                highest = self.refitter.maximum(form[None], np.array([limit]), inside)
+                if 2 * (self.top - highest.value) > root**2 - 2 * SAME_HEIGHT:
+                    return limit
+                inside, limit = highest.theta, None
+        return None
+
     def _walk(self, form: Floats, side: float, root: float) -> float | None:
         """Venzon and Moolgavkar's method, which solves for the limit and the other parameters at once.
 
@@ -128,14 +159,24 @@ class Profiler:
             room, previous = 2 * (value - self.top) + root**2, length
         return None
 
-    def _search(self, form: Floats, finite: bool, side: float, root: float, origin: float | None = None) -> float:
+    def _search(
+        self,
+        form: Floats,
+        finite: bool,
+        side: float,
+        root: float,
+        origin: float | None = None,
+        deviance: Callable[[float], float] | None = None,
+    ) -> float:
         """Bracket the limit with restricted fits, each of which may be separated, and close in on it.
 
-        `origin` is a value inside the interval to set out from, in place of the estimate.
+        `origin` is a value inside the interval to set out from, in place of the estimate. `deviance` replaces the
+        profile's own.
         """
         from scipy.optimize import brentq
 
-        overshoot = cache(lambda value: np.sqrt(self.deviance(form, value)) - root)
+        deviance = deviance or partial(self.deviance, form)
+        overshoot = cache(lambda value: np.sqrt(deviance(value)) - root)
         error = max(float(form @ (self.covariance @ form)), 0.0) ** 0.5 if finite else 0.0
         stride = scale = root * error or float(np.abs(form).max())
         lower = self.refitter.likelihood.lower[form != 0]

@@ -13,6 +13,7 @@ from polytome.engine.extremes import find_tails
 from polytome.engine.likelihood import Information, Likelihood
 from polytome.engine.maximise import Optimum, maximise
 from polytome.engine.newton import ascend, converge
+from polytome.engine.peaks import few_rows_decide
 from polytome.engine.separation.cone import Limit
 from polytome.engine.variance.base import Procedure
 from polytome.errors import ConvergenceError
@@ -81,11 +82,14 @@ class Refitter:
     def has_one_ridge(self) -> bool:
         """Whether a restricted maximum can simply be followed from the full one, with no search for other peaks.
 
-        A penalty makes peaks of its own through far rows only, and every penalised fit's table needs many refits.
+        A penalty makes peaks of its own only through far or decisive rows, and its tables need many refits.
         """
-        if self.likelihood.penalised:
-            return not find_tails(self.likelihood.covariates, self.sample.compact).fences
-        return self.likelihood.concave
+        likelihood, chunks = self.likelihood, self.sample.compact
+        if not likelihood.penalised:
+            return likelihood.concave
+        if few_rows_decide(likelihood, chunks, self.full.theta, self.information):
+            return False
+        return not find_tails(likelihood.covariates, chunks).fences
 
     def maximum(self, forms: Forms, values: Floats | None = None, near: Floats | None = None) -> Maximum:
         """Under independent restrictions `forms @ theta = values`. `near` is a maximum under similar ones."""
@@ -107,6 +111,11 @@ class Refitter:
             with suppress(ConvergenceError):
                 return maximum_of(likelihood, maximise(likelihood, sample.compact, start, sample.pilot, nearby))
         raise ConvergenceError("The restricted model did not converge. Use a Wald test, or a simpler model.")
+
+    def followed(self, forms: Forms, values: Floats, near: Floats) -> Maximum:
+        """The restricted peak on the same ridge as `near`, which need not be the highest."""
+        likelihood = restricted(self.likelihood, forms, values)
+        return maximum_of(likelihood, self._from_nearby(likelihood, near, nearest(likelihood, near, self.information)))
 
     def _from_nearby(self, likelihood: Constrained, theta: Floats, start: Floats) -> Optimum:
         """The maximum that `start` leads to, which is the restricted point nearest to theta."""
