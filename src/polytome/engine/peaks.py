@@ -2,7 +2,8 @@
 
 Rough climbs set out from three kinds of start: the caller's; fits of a simpler likelihood, with and without the most
 extreme rows; and those that the likelihood itself proposes, such as the inside of a bound. A climb is abandoned as
-soon as it heads for a known peak. Where each of the others ends is a candidate, which `maximise` then finishes.
+soon as it heads for a known peak, or treads an earlier climb's trail. Where each of the others ends is a candidate,
+which `maximise` then finishes.
 """
 
 from collections.abc import Sequence
@@ -31,6 +32,8 @@ _MOST_STEPS = 60
 _CLOSING_IN = 1 / 3
 # A climb has joined a peak once it steps to within half a standard error of it.
 _JOINED = 0.5**2
+# On a plateau that is a long way, so to join an earlier climb's trail, every parameter has to be this close as well.
+_SAME_TRAIL = 0.3
 # Parameters are of order one.
 _WELL_INSIDE = 1.0
 _FAR_INSIDE = 1000.0
@@ -71,10 +74,11 @@ class Candidate(NamedTuple):
 def find_candidates(likelihood: Likelihood, chunks: Chunks[Chunk], starts: Sequence[Floats]) -> list[Candidate]:
     """Every place that may be the maximum, highest first. The last of `starts` has to be safe on any rows."""
     found: list[Candidate] = []
+    trail: list[Floats] = []
     tails = find_tails(likelihood.covariates, chunks)
     simpler = _simpler_fits(likelihood, chunks, starts[-1], tails)
     for start in (*starts, *simpler):
-        _climb_roughly(likelihood, chunks, start, found)
+        _climb_roughly(likelihood, chunks, start, found, trail)
     trimmed = simpler[0] if simpler else None
     clues = Clues(starts[-1], starts[-1], np.full(likelihood.size, np.inf), tails.core, _heaviest(tails), trimmed)
     if found:
@@ -88,7 +92,7 @@ def find_candidates(likelihood: Likelihood, chunks: Chunks[Chunk], starts: Seque
         elif few_rows_decide(likelihood, chunks, best.theta, best.information):
             further += [_SHARPER * best.theta, *_along_ridges(likelihood, best, clues.errors)]
     for start in further:
-        _climb_roughly(likelihood, chunks, start, found)
+        _climb_roughly(likelihood, chunks, start, found, trail)
     return found
 
 
@@ -121,17 +125,31 @@ def confirmed(likelihood: Likelihood, chunks: Chunks[Chunk], candidates: Sequenc
     found: list[Candidate] = []
     for candidate in candidates:
         if candidate.is_peak or candidate.value > candidates[0].value - _SAMPLING_MARGIN:
-            _climb_roughly(likelihood, chunks, candidate.theta, found)
+            _climb_roughly(likelihood, chunks, candidate.theta, found, [])
     return found
 
 
-def _climb_roughly(likelihood: Likelihood, chunks: Chunks[Chunk], start: Floats, found: list[Candidate]) -> None:
-    """Add the end of this climb to `found`, which stays in order of height, unless it is there already."""
+def _is_on_trail(point: Point, trail: Floats) -> bool:
+    """Whether an earlier climb passed this way, so that this one would only repeat it."""
+    gaps = trail - point.theta
+    near = gaps[np.abs(gaps).max(axis=1, initial=0.0) < _SAME_TRAIL]
+    return any(abs(gap @ (point.total.information @ gap)) < _JOINED for gap in near)
+
+
+def _climb_roughly(
+    likelihood: Likelihood, chunks: Chunks[Chunk], start: Floats, found: list[Candidate], trail: list[Floats]
+) -> None:
+    """Add the end of this climb to `found`, which stays in order of height, unless it is there already.
+
+    `trail` holds every point that earlier climbs passed, and gains those of this one.
+    """
     end, last_decrement = None, np.inf
+    earlier = np.reshape(trail, (len(trail), likelihood.size))
     with suppress(ConvergenceError):
         for point in islice(ascend(likelihood, chunks, np.maximum(start, likelihood.lower)), _MOST_STEPS):
-            if any(known.attracts(point) for known in found):
+            if any(known.attracts(point) for known in found) or _is_on_trail(point, earlier):
                 return
+            trail.append(point.theta)
             end = Candidate(point.theta, point.total.value, point.total.information, False)
             if point.converged or likelihood.runs_away(point.theta):
                 end = end._replace(is_peak=point.converged and point.solver.least_pivot > 0)
