@@ -16,8 +16,8 @@ from polytome.arrays import Floats
 from polytome.families.base import NOT_COMPUTED
 from polytome.families.links import LINKS
 
-# SciPy's log Phi would take four fifths of a fit. A cubic about the nearest point of a grid is four times as quick.
-# With this many points per unit it is right to rounding, and its slope to 5e-12.
+# SciPy's log Phi would take most of a fit. A cubic about the nearest point of a grid is four times as quick.
+# With this many points per unit it is right to rounding, and its slope to 2e-12.
 _GRID_POINTS = 1024
 # Above the grid, log Phi is zero to 126 decimals. Values below it are rare, and are computed directly.
 _GRID_END = 24
@@ -162,10 +162,16 @@ def _peak(leads: Floats) -> tuple[Floats, Floats]:
 
 @cache
 def _cubics() -> Floats:
-    """(points, 4): the Taylor polynomial of log Phi about each point of the grid, in rising powers of z itself."""
+    """(points, 4): the cubic for log Phi about each point of the grid, in rising powers of z itself.
+
+    Its slope is exact there and half way to each neighbour, so the slope does not jump from one cubic to the next.
+    """
     z = np.arange(-_GRID_END * _GRID_POINTS, _GRID_END * _GRID_POINTS + 1) / _GRID_POINTS
-    value, hazard, bend = LINKS["probit"].log_cdf(z, True)
-    second, third = -bend / 2, (bend * (z + 2 * hazard) - hazard) / 6
+    half = 0.5 / _GRID_POINTS
+    value, hazard, _ = LINKS["probit"].log_cdf(z, False)
+    edges = LINKS["probit"].log_cdf(np.append(z - half, z[-1] + half), False).first
+    second = np.diff(edges) / (4 * half)
+    third = (edges[1:] - 2 * hazard + edges[:-1]) / (6 * half**2)
     constant = value - z * (hazard - z * (second - z * third))
     cubics = np.column_stack([constant, hazard - z * (2 * second - 3 * z * third), second - 3 * z * third, third])
     cubics[-1] = 0.0
