@@ -130,6 +130,8 @@ MODELS = {
     "partial": Entry(pt.ordered, "rank", "category", {"nonparallel": ["g"], "link": "probit"}),
     "adjacent": Entry(pt.ordered, "rank", "category", {"family": "adjacent"}),
     "continuation": Entry(pt.ordered, "rank", "category", {"family": "continuation", "link": "loglog"}),
+    "location-scale": Entry(pt.ordered, "rank", "category", {"scale": "center(z) + g"}),
+    "stereotype": Entry(pt.ordered, "rank", "category", {"family": "stereotype"}),
     "poisson": Entry(pt.poisson, "count", "count", {"exposure": "trials"}),
     "negbin": Entry(pt.negbin, "count", "count"),
     "nb1": Entry(pt.negbin, "count", "count", {"variance": "linear"}),

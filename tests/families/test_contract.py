@@ -9,8 +9,10 @@ from scipy import stats
 
 from polytome.families.categories.beta_binomial import BetaBinomial
 from polytome.families.categories.binomial import Binomial
+from polytome.families.categories.location_scale import LocationScale
 from polytome.families.categories.multinomial import Multinomial, MultinomialProbit
 from polytome.families.categories.ordered import Adjacent, Continuation, Cumulative
+from polytome.families.categories.stereotype import Stereotype
 from polytome.families.counts.base import Count
 from polytome.families.counts.linear_variance import LinearNegativeBinomial
 from polytome.families.counts.poisson import NegativeBinomial, Poisson
@@ -28,6 +30,11 @@ COUNT_FAMILIES = [Poisson(), NegativeBinomial(), NegativeBinomial(2.0), LinearNe
 EXAMPLES = [
     *((kind(LABELS), y) for kind in (Multinomial, MultinomialProbit) for y in (CODES, CATEGORY_COUNTS)),
     (Adjacent(LABELS), CODES),
+    (Stereotype(LABELS), CODES),
+    (Stereotype(LABELS, anchor=1), CODES),
+    (Stereotype(LABELS, has_slopes=False), CODES),
+    *((LocationScale(LABELS, link), CODES) for link in LINKS),
+    (LocationScale(LABELS[:2]), CODES % 2),
     (Gaussian(), np.array([-1.5, 0, 0.3, 8])),
     *((Binomial(link), CODES % 2) for link in LINKS),
     *((Binomial(link, True), np.array([[0, 2, 5, 1], [3, 2, 0, 1.0]])) for link in LINKS),
@@ -52,6 +59,9 @@ def _as_on_the_engines_threads():
 def predictors(family, shift=0.0):
     eta = np.sort(np.random.default_rng(1).normal(size=(len(family.predictors), 4)), axis=0) + shift
     eta[[predictor.part is None for predictor in family.predictors]] = 0.6
+    if family.spread is not None:
+        # It is an exponent of the others, so shifting it too would leave the range of a float.
+        eta[family.spread] = [-0.3, 0.0, 0.4, 1.0]
     return eta
 
 

@@ -46,6 +46,8 @@ def trips():
 
 _CHOICE = {"group": "traveller", "alternative": "mode"}
 SINCE_VERSION_2 = {
+    "ordered-scale": ("ordered", "grade ~ x + g", {"scale": "w + flag", "link": "probit"}),
+    "ordered-stereotype": ("ordered", "grade ~ x + g", {"family": "stereotype"}),
     "multinomial-probit": ("multinomial", "gap ~ x + g", {"link": "probit"}),
     "negbin-linear": ("negbin", "count ~ x", {"variance": "linear"}),
     "hurdle-linear": ("hurdle", "count ~ x", {"dist": "negbin", "variance": "linear", "zero": "g"}),

@@ -413,7 +413,7 @@ def measures(case, result):
     if case.name == "made-up-model":
         assert np.isnan(result.null_loglik)
     elif case.name not in ("nested", "mixed") and not case.entry.penalised:
-        constants = {"zero": "1", "nonparallel": None}
+        constants = {"zero": "1", "scale": None, "nonparallel": None}
         null = case.refit("1", **{name: value for name, value in constants.items() if name in case.entry.options})
         close(result.null_loglik, null.loglik)
     if "accuracy" in result:

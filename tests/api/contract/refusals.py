@@ -5,7 +5,8 @@ WAY_FORWARD = r" is for |\b(Use|See|see|Give|Pass|Load|Leave|Fit|Add|add|Pickle)
 
 _MULTINOMIAL_LOGITS = ("multinomial", "multinomial-firth", "multinomial-counts")
 _MULTINOMIAL = (*_MULTINOMIAL_LOGITS, "multinomial-probit")
-_ORDERED = ("ordered", "partial", "adjacent", "continuation")
+_PARALLEL = ("ordered", "partial", "adjacent", "continuation")
+_ORDERED = (*_PARALLEL, "location-scale", "stereotype")
 _BINARY = ("logit", "logit-firth", "cloglog", "pairwise", "one-vs-rest")
 _COUNTS = ("poisson", "negbin", "zero-inflated", "zero-inflated-negbin", "hurdle", "truncated", "truncated-negbin")
 _COUNTS += ("nb1", "zero-inflated-nb1", "hurdle-nb1", "truncated-nb1")
@@ -21,7 +22,7 @@ ONLY_FOR = {
     "test_combine": _MULTINOMIAL,
     "plot_odds": _MULTINOMIAL_LOGITS,
     "test_iia": (*_MULTINOMIAL_LOGITS, "conditional"),
-    "test_parallel": _ORDERED,
+    "test_parallel": _PARALLEL,
     "predict cumulative": _ORDERED,
     "predict counts": _COUNTS,
     "shares": _CHOICES,

@@ -70,8 +70,10 @@ def maximise_with_spread(model: RowStructure, sample: Sample) -> Optimum:
     try:
         optimum = maximise(model.objective, sample.compact, sample.start, sample.pilot)
     except ConvergenceError:
-        _refuse_runaway(model, sample)
+        _refuse_runaway(model, sample, sample.start)
         raise
+    if optimum.higher_slope is not None:
+        _refuse_runaway(model, sample, optimum.higher_slope.theta)
     if optimum.limit is not None or optimum.point.solver.least_pivot < _NEARLY_FLAT:
         # Rows that are predicted perfectly say nothing of their spread.
         marked = sample.compact.view(partial(optimum.marked, model.likelihood))
@@ -112,11 +114,11 @@ def _no_estimate(cause: str, term: CodedTerm) -> ConvergenceError:
 
 
 @np.errstate(all="ignore")
-def _refuse_runaway(model: RowStructure, sample: Sample) -> None:
-    """Where no maximum was found, name the rows whose spread a climb sends to zero or infinity."""
+def _refuse_runaway(model: RowStructure, sample: Sample, start: Floats) -> None:
+    """Where no maximum was found, name the rows whose spread a climb from `start` sends to zero or infinity."""
     ends: deque[Point] = deque(maxlen=1)
     with suppress(ConvergenceError):
-        ends.extend(islice(ascend(model.likelihood, sample.compact, sample.start), _MOST_STEPS))
+        ends.extend(islice(ascend(model.likelihood, sample.compact, start), _MOST_STEPS))
     terms = [term for term in model.schema.parts[1].terms if np.isin(term.features, model.layout.features).any()]
     if not (ends and terms):
         return
