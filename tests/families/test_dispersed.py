@@ -100,6 +100,15 @@ def test_without_overdispersion_the_fit_is_the_simpler_model(model, options, sim
     assert pt.lr_test(plain, fit).p_value[0] == fit.test_fit().p_value[0] == 1
 
 
+def test_the_log_likelihood_under_huge_frequencies():
+    y = np.random.default_rng(7).integers(0, 11, ROWS)
+    data = {"y": y, "copies": np.full(ROWS, 10**6)}
+    fit = pt.beta_binomial("y ~ 1", data, trials=10, weights="copies", weight_type="frequency")
+    logit, rho = fit.coef().estimate
+    shapes = expit([logit, -logit]) * (1 / rho - 1)
+    assert fit.loglik == pytest.approx(1e6 * stats.betabinom.logpmf(y, 10, *shapes).sum(), rel=1e-12)
+
+
 def test_what_they_nest():
     rng = np.random.default_rng(2)
     data = {"x": X, "y": rng.binomial(8, rng.beta(12 * expit(X - 1), 12 * expit(1 - X)))}

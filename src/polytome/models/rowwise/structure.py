@@ -213,6 +213,8 @@ class RowStructure(Model):
         return total * fitted.weight_unit if np.isfinite(total) else self.full_loglik(fitted, value)
 
     def full_loglik(self, fitted: Fitted[Self], value: float) -> float:
+        if self.family.quasi_likelihood:
+            return np.nan
         if not self.family.quadratic:
             return super().full_loglik(fitted, value)
         # The value is minus half the sum of squares, and the variance is at its own maximum.
