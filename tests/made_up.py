@@ -25,6 +25,8 @@ from polytome.models.plan import Plan
 from polytome.models.prediction.base import Predictor, Quantity
 from polytome.models.rowwise.plan import RowPlan
 from polytome.readers.frames import open_source
+from polytome.storage.families import FAMILIES
+from polytome.storage.kinds import KINDS, ModelKind
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,7 @@ class SpreadPredictor(Predictor):
 class SpreadModel(Model):
     selection: Selection = None
     title = "Regression of mean and spread"
+    applies = frozenset({"weights"})
 
     @cached_property
     def likelihood(self):
@@ -144,6 +147,18 @@ class SpreadPlan(Plan):
 def spread(formula, data, memory=None, **options):
     spec, source = specify("spread", {"formula": formula, **options}), open_source(data)
     return Fit(fit(SpreadPlan(spec, source.names), source, memory))
+
+
+def register_for_saving(monkeypatch):
+    def read(facts, spec, outcome, design, theta):
+        selection = Selection(spec, [*outcome.variables, *design.schema.variables.values()])
+        return SpreadModel(spec, outcome, design, selection)
+
+    def solve_again(model, gathered):
+        return SpreadPlan(model.specification, model.selection.columns).solve(model, gathered)
+
+    monkeypatch.setitem(FAMILIES, "Exponential", Exponential)
+    monkeypatch.setitem(KINDS, "spread", ModelKind(SpreadModel, lambda model: {"spread": True}, read, solve_again))
 
 
 MADE_UP = {

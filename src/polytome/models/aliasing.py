@@ -2,10 +2,26 @@
 
 from collections.abc import Mapping
 
+from polytome.design.encoding import Design
 from polytome.design.schema import Schema
+from polytome.errors import listing
 
 MOST_NAMED = 5
 """A note that names more columns or causes than this is no longer read."""
+
+
+def aliasing_reasons(design: Design) -> dict[str, str]:
+    """For each aliased column of independent rows, a clause that says why."""
+    names = design.schema.names
+
+    def reason(others: tuple[int, ...]) -> str:
+        if not others:
+            return "it is zero in every row used"
+        if others == (0,):
+            return "it is constant in the rows used"
+        return f"it is a combination of {listing((names[other] for other in others), 6)}"
+
+    return {names[feature]: reason(others) for feature, others in design.basis.aliased.items()}
 
 
 def dropped_column_notes(schema: Schema, reasons: Mapping[str, str]) -> list[str]:

@@ -24,6 +24,9 @@ from polytome.models.parameters import Parameters
 from polytome.models.prediction.base import Predictor
 from polytome.models.wording import Wording
 
+APPLIED_OPTIONS = ("weights", "offset", "exposure", "trials", "penalty")
+"""The options that do nothing unless the model itself applies them, though tables would show them all the same."""
+
 
 @dataclass(frozen=True)
 class Model(ABC):
@@ -90,6 +93,11 @@ class Model(ABC):
     @abstractmethod
     def selection(self) -> Selection:
         """The columns that it reads, and the rule for the rows that it uses."""
+
+    @property
+    def applies(self) -> frozenset[str]:
+        """Those of `APPLIED_OPTIONS` that its likelihood and predictions use. A fit refuses the others."""
+        return frozenset()
 
     @property
     def unit(self) -> str | None:

@@ -11,7 +11,7 @@ from polytome.chunks.threads import blas_for
 from polytome.engine.variance.kinds import estimate_variance
 from polytome.engine.variance.scores import Scores
 from polytome.errors import FormulaError, OptionError, PolytomeWarning, warn
-from polytome.models.base import Model
+from polytome.models.base import APPLIED_OPTIONS, Model
 from polytome.models.fitted import Convergence, Estimate, Fitted
 from polytome.models.gather import Gathered
 from polytome.models.parameters import Parameters
@@ -29,9 +29,9 @@ def fit(plan: Plan[M], data: Source, memory: str | int | None = None) -> Fitted[
     with showing_progress():
         source = load_chunks(data, plan.selection.columns, memory, plan.unit)
         model, gathered = plan.learn(source)
+        _refuse_ignored_options(model)
         with blas_for(model.most_parameters, gathered.row_counts.used):
             solution = plan.solve(model, gathered)
-            _refuse_unused_penalty(solution.model)
             fitted = with_variance(solution, gathered)
             _refuse_clashing_names(fitted.model.parameters)
             notes = [*solution.notes, *plan.notes(fitted, solution.optimum), *_bound_notes(fitted)]
@@ -45,10 +45,10 @@ def fit(plan: Plan[M], data: Source, memory: str | int | None = None) -> Fitted[
     return replace(fitted, notes=(*gathered.notes, *(note.text for note in notes)), caveats=caveats)
 
 
-def _refuse_unused_penalty(model: Model) -> None:
-    """Tables and intervals go by the option, so they would call plain estimates penalised."""
-    if model.specification.penalty and not model.objective.penalised:
-        raise OptionError(f"The model ({model.title}) takes no penalty. Leave out `penalty`.", "penalty")
+def _refuse_ignored_options(model: Model) -> None:
+    for option in APPLIED_OPTIONS:
+        if getattr(model.specification, option) and option not in model.applies:
+            raise OptionError(f"The model ({model.title}) takes no {option}. Leave out `{option}`.", option)
 
 
 def _refuse_clashing_names(parameters: Parameters) -> None:

@@ -3,14 +3,18 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Generic, NamedTuple, TypeVar
 
 from polytome.arrays import Bools
 from polytome.chunks.base import Chunks
 from polytome.data.columns import Table
+from polytome.design.encoding import Design, plan_design
 from polytome.design.sample import Selection
 from polytome.engine.maximise import Optimum, maximise
-from polytome.errors import PolytomeWarning, SeparationWarning
+from polytome.engine.rank import gram_matrix, untangled
+from polytome.errors import DataError, PolytomeWarning, SeparationWarning
+from polytome.models.aliasing import aliasing_reasons
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted, Sample
 from polytome.models.gather import Gathered
@@ -53,7 +57,8 @@ class Plan(ABC, Generic[M]):
         """Choose the rows, and learn from them the outcome's categories, the levels and the transforms."""
 
     def solve(self, model: M, gathered: Gathered) -> Solution[M]:
-        """Encode the rows and find the maximum."""
+        """Encode the rows and find the maximum. Only a plan that knows its likelihood can drop collinear columns."""
+        _refuse_collinear(model.design, gathered)
         sample = model.encode_sample(gathered)
         return Solution(model, sample, maximise(model.objective, sample.compact, sample.start, sample.pilot))
 
@@ -63,3 +68,11 @@ class Plan(ABC, Generic[M]):
             return []
         text = "Separation: some estimates are infinite; all that is still identified is reported as usual."
         return [Note(text, SeparationWarning)]
+
+
+def _refuse_collinear(design: Design, gathered: Gathered) -> None:
+    tables = gathered.tables
+    expand = partial(plan_design, design.schema, tables, gathered.row_counts.used)
+    independent = untangled(design, lambda each: gram_matrix(tables.view(each.encode), each), expand)
+    for name, reason in aliasing_reasons(independent).items():
+        raise DataError(f"{name!r} can have no coefficient: {reason}. Leave it out of the formula.")

@@ -1,6 +1,8 @@
-"""The part of a model file that depends on the kind of model. A new kind gets a branch in each public function."""
+"""The part of a model file that depends on the kind of model. A new kind is an entry in `KINDS`."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Generic, TypeVar
 
 from polytome.arrays import Floats
 from polytome.design.encoding import Design, plan_design
@@ -16,25 +18,58 @@ from polytome.models.choice.plan import ChoicePlan, planned_design
 from polytome.models.fit import with_variance
 from polytome.models.fitted import Fitted
 from polytome.models.gather import Gathered, check_parameter_count
+from polytome.models.plan import Solution
 from polytome.models.rowwise.model import RowModel
 from polytome.models.rowwise.plan import RowPlan
 from polytome.storage.facts import Entry, Facts
 from polytome.storage.families import family_facts, read_family
 
+M = TypeVar("M", bound=Model)
+
+
+@dataclass(frozen=True)
+class ModelKind(Generic[M]):
+    """How a file holds one class of model."""
+
+    model: type[M]
+    write: Callable[[M], Facts]
+    """What its specification, outcome and design do not say. One key is the kind's own in `KINDS`."""
+    read: Callable[[Entry, Specification, Outcome, Design, Floats], M]
+    """From the whole file, with what every model has, and theta."""
+    solve_again: Callable[[M, Gathered], Solution[M]]
+    """For a separated model that is given its rows. Collinearity is judged afresh, on the plain columns."""
+
 
 def kind_facts(model: Model) -> Facts:
-    if type(model) is RowModel:
-        return {"family": family_facts(model.family), "nonparallel": model.nonparallel}
-    if type(model) is ChoiceModel:
-        return {"choice": _choice_facts(model)}
-    raise OptionError(f"A model file cannot hold a model of the class {type(model).__name__}. Pickle the fit instead.")
+    return _kind_of(model).write(model)
 
 
 def read_model(facts: Entry, specification: Specification, outcome: Outcome, design: Design, theta: Floats) -> Model:
-    base = facts["base"].optional(Entry.text)
-    if "choice" in facts:
-        return _read_choice(facts["choice"], specification, outcome, design, base, theta)
-    family = read_family(facts["family"])
+    for key, kind in KINDS.items():
+        if key in facts:
+            model: Model = kind.read(facts, specification, outcome, design, theta)
+            return model
+    raise ValueError("it does not say what kind of model it holds")
+
+
+def fitted_again(model: Model, gathered: Gathered) -> Fitted[Model]:
+    """The fit of a loaded model to its own rows, with no notes."""
+    return with_variance(_kind_of(model).solve_again(model, gathered), gathered)
+
+
+def _kind_of(model: M) -> ModelKind[M]:
+    for kind in KINDS.values():
+        if type(model) is kind.model:
+            return kind
+    raise OptionError(f"A model file cannot hold a model of the class {type(model).__name__}. Pickle the fit instead.")
+
+
+def _row_facts(model: RowModel) -> Facts:
+    return {"family": family_facts(model.family), "nonparallel": model.nonparallel}
+
+
+def _read_rows(facts: Entry, specification: Specification, outcome: Outcome, design: Design, theta: Floats) -> RowModel:
+    family, base = read_family(facts["family"]), facts["base"].optional(Entry.text)
     if max(len(outcome.labels), len(family.outcomes)) > MOST_CATEGORIES:
         raise ValueError("it has too many outcomes")
     if outcome.kind == "nominal":
@@ -42,30 +77,31 @@ def read_model(facts: Entry, specification: Specification, outcome: Outcome, des
     return RowModel(specification, outcome, design, family, base, facts["nonparallel"].texts()).at(theta)
 
 
-def fitted_again(model: Model, gathered: Gathered) -> Fitted[Model]:
-    """The fit of a loaded model to its own rows, with no notes. Collinearity is judged afresh, on the plain columns."""
-    if isinstance(model, ChoiceModel):
-        design = planned_design(model.schema, model.options.alternative, gathered)
-        conditional = replace(model, design=design, nests={}, mixing=None, estimates=None)
-        return with_variance(ChoicePlan.solve(conditional, gathered), gathered)
-    assert isinstance(model, RowModel)
+def _solve_rows(model: RowModel, gathered: Gathered) -> Solution[RowModel]:
     design = plan_design(model.schema, gathered.tables, gathered.row_counts.used)
-    return with_variance(RowPlan.solve(replace(model, design=design, estimates=None), gathered), gathered)
+    return RowPlan.solve(replace(model, design=design, estimates=None), gathered)
+
+
+def _solve_choices(model: ChoiceModel, gathered: Gathered) -> Solution[ChoiceModel]:
+    design = planned_design(model.schema, model.options.alternative, gathered)
+    return ChoicePlan.solve(replace(model, design=design, nests={}, mixing=None, estimates=None), gathered)
 
 
 def _choice_facts(model: ChoiceModel) -> Facts:
-    return {
+    own: Facts = {
         "options": _options_facts(model.options),
         "alternatives": model.outcomes,
         "attributes": model.attributes,
         "nests": model.nests,
         "mixing": None if model.mixing is None else _mixing_facts(model.mixing),
     }
+    return {"choice": own}
 
 
 def _read_choice(
-    facts: Entry, specification: Specification, outcome: Outcome, design: Design, base: str | None, theta: Floats
+    whole: Entry, specification: Specification, outcome: Outcome, design: Design, theta: Floats
 ) -> ChoiceModel:
+    facts = whole["choice"]
     nests, mixing = facts["nests"].by_key(Entry.texts), facts["mixing"].optional(_read_mixing)
     if mixing is not None and len(mixing.features) > len(theta):
         raise ValueError("it has more random terms than parameters")
@@ -75,7 +111,7 @@ def _read_choice(
         design,
         options=_read_options(facts["options"]),
         outcomes=facts["alternatives"].texts(),
-        base=base,
+        base=whole["base"].optional(Entry.text),
         attributes=facts["attributes"].texts(),
         nests=nests,
         mixing=mixing,
@@ -136,3 +172,10 @@ def _read_mixing(facts: Entry) -> Mixing:
         draws=checked_draws(facts["draws"].whole()),
         seed=facts["seed"].whole(),
     )
+
+
+KINDS: dict[str, ModelKind[Any]] = {
+    "choice": ModelKind(ChoiceModel, _choice_facts, _read_choice, _solve_choices),
+    "family": ModelKind(RowModel, _row_facts, _read_rows, _solve_rows),
+}
+"""By the key that marks each in a file, which never changes."""

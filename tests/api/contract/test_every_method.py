@@ -13,6 +13,7 @@ from api.contract.calls import CALLS
 from api.contract.cases import ENTRIES, Case, close
 from api.contract.refusals import WAY_FORWARD, expected_refusals
 from catalogue import MODELS, repeated
+from made_up import MADE_UP, register_for_saving
 
 import polytome as pt
 
@@ -120,11 +121,12 @@ def test_streamed(name, folder):
 
 
 @pytest.mark.parametrize("variant", ["loaded", "rowless"])
-def test_loaded(name, variant, folder):
+def test_loaded(name, variant, folder, monkeypatch):
     case, wanted = fitted(name, "plain", folder)
-    if name not in MODELS:
+    if name in MADE_UP:
         assert isinstance(wanted["save"], pt.OptionError)
-        return
+        wanted = {call: answer for call, answer in wanted.items() if call != "save"}
+        register_for_saving(monkeypatch)
     case.fit.save(folder / "model.json")
     if variant == "loaded":
         assert_like(pt.load(folder / "model.json", case.data), variant, case, wanted)
@@ -162,3 +164,17 @@ def test_a_row_whose_distribution_is_undetermined_is_not_simulated():
     with pytest.warns(pt.PolytomeWarning, match="no rows to inform"):
         fit = MODELS["hurdle"].fit(data.assign(padded=data.padded.mask(data.f == "c", 0)))
     assert list(fit.simulate(seed=1).isna()) == list(data.f == "c")
+
+
+@pytest.mark.parametrize(("option", "value"), [("offset", "z"), ("exposure", "z"), ("penalty", "firth")])
+def test_a_model_refuses_an_option_that_it_does_not_apply(option, value):
+    entry = MADE_UP["made-up-model"]
+    with pytest.raises(pt.OptionError, match=f"takes no {option}") as refusal:
+        entry.fit(entry.data(), **{option: value})
+    assert refusal.value.option == option
+
+
+def test_a_model_that_cannot_drop_a_collinear_column_names_it():
+    entry = MADE_UP["made-up-model"]
+    with pytest.raises(pt.DataError, match=r"'I\(x \+ z\)' can have no coefficient: it is a combination of .*'z'"):
+        entry.fit(entry.data(), "x + z + I(x + z)")

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 import polytome as pt
 
 every_model = pytest.mark.parametrize("name", MODELS)
-quickly = settings(max_examples=3, deadline=None, derandomize=True, database=None)
+quickly = settings(max_examples=4, deadline=None, derandomize=True, database=None)
 seeds = st.integers(0, 10_000)
 
 

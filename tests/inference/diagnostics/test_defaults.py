@@ -1,31 +1,16 @@
 """A family or a model that declares nothing gets no measure or test that belongs to another."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pytest
+from made_up import Exponential
 from pytest import approx
 
 import polytome as pt
 from polytome.families.assumptions import Assumption, Remedy
-from polytome.families.base import Family, Terms
 from polytome.models.base import Model
 from polytome.models.rowwise.model import RowModel
-
-
-@dataclass(frozen=True)
-class Exponential(Family):
-    title = "Exponential regression"
-
-    def terms(self, y, eta, information=True):
-        ratio = y * np.exp(-eta)
-        return Terms((-eta - ratio)[0], ratio - 1, ratio)
-
-    def start(self, tally):
-        return np.log(tally[1:] / tally[0])
-
-    def log_responses(self, eta, information):
-        return [Terms(eta[0], np.ones(eta.shape), np.zeros(eta.shape))]
 
 
 def as_family(fit, family):

@@ -34,6 +34,10 @@ class ChoiceModel(ChoiceStructure):
         return frozenset(offered)
 
     @property
+    def applies(self) -> frozenset[str]:
+        return frozenset({"weights", "offset"})
+
+    @property
     def _any_base_will_do(self) -> bool:
         """If an alternative's own coefficient is random or aliased, another base would make another model."""
         specific = {feature for feature, label in self.labels.items() if label.equation is not None}

@@ -27,6 +27,10 @@ class RowModel(RowStructure):
     def offers(self) -> frozenset[str]:
         return self.family.offers
 
+    @property
+    def applies(self) -> frozenset[str]:
+        return frozenset({"weights", "offset", "exposure", "trials", "penalty"})
+
     def rebased(self, base: Hashable) -> Self:
         label = find_label(base, self.outcomes, "The base outcome", self.outcome.numbers)
         return replace(self, specification=replace(self.specification, base=label), base=label)

@@ -10,12 +10,11 @@ import numpy as np
 from polytome.arrays import Array
 from polytome.chunks.base import Chunks
 from polytome.data.columns import Table, label_of
-from polytome.design.encoding import Design
 from polytome.design.sample import column_numbers
 from polytome.design.schema import INTERCEPT, CodedTerm
 from polytome.engine.likelihood import Chunk
 from polytome.errors import listing
-from polytome.models.aliasing import MOST_NAMED, dropped_column_notes
+from polytome.models.aliasing import MOST_NAMED
 from polytome.models.fitted import Fitted
 from polytome.models.rowwise.structure import RowStructure
 
@@ -27,20 +26,6 @@ class EmptyCell(NamedTuple):
     cause: str
     is_reference: bool
     """Whether the rows are those at a factor's reference level."""
-
-
-def aliasing_notes(design: Design) -> list[str]:
-    names = design.schema.names
-
-    def reason(others: tuple[int, ...]) -> str:
-        if not others:
-            return "it is zero in every row used"
-        if others == (0,):
-            return "it is constant in the rows used"
-        return f"it is a combination of {listing((names[other] for other in others), 6)}"
-
-    reasons = {names[feature]: reason(others) for feature, others in design.basis.aliased.items()}
-    return dropped_column_notes(design.schema, reasons)
 
 
 def separation_note(fitted: Fitted[RowStructure], mark: Callable[[Chunk], Chunk]) -> str:

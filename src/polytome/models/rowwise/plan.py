@@ -25,13 +25,14 @@ from polytome.families.base import Family
 from polytome.formula.levels import find_label
 from polytome.formula.parse import Formula, RightSide, parse_formula, parse_right_side, term_name
 from polytome.linalg.arrowhead import Information
+from polytome.models.aliasing import aliasing_reasons, dropped_column_notes
 from polytome.models.fitted import Fitted, Sample
 from polytome.models.gather import Gathered, check_parameter_count, gather
 from polytome.models.plan import Note, Plan, Solution
 from polytome.models.rowwise.crossing import crossing_notes
 from polytome.models.rowwise.log_series import LOG_SERIES_NOTE
 from polytome.models.rowwise.model import RowModel
-from polytome.models.rowwise.notes import aliasing_notes, separation_note
+from polytome.models.rowwise.notes import separation_note
 from polytome.models.rowwise.products.scores import maximise_with_scores
 from polytome.models.rowwise.products.spread import centred_at_means, maximise_with_spread
 from polytome.models.rowwise.start import starting_values
@@ -106,7 +107,8 @@ class RowPlan(Plan[RowModel]):
             optimum = maximise_with_spread(model, sample)
         else:
             optimum = maximise(model.objective, sample.compact, sample.start, sample.pilot)
-        notes = [Note(text, PolytomeWarning) for text in aliasing_notes(model.design)]
+        dropped = dropped_column_notes(model.schema, aliasing_reasons(model.design))
+        notes = [Note(text, PolytomeWarning) for text in dropped]
         return Solution(model.at(optimum.theta), sample, optimum, notes)
 
     def notes(self, fitted: Fitted[RowModel], optimum: Optimum) -> list[Note]:
