@@ -54,7 +54,8 @@ class _Classifier(ClassifierMixin, BaseEstimator, ABC):
         ranking = self._ranking(y)
         self._outcomes = ranking[present[ranking]]
         enough_rows = np.count_nonzero(weights) > x.shape[1] + 1
-        fit = self._finite_fit(x, codes, None if sample_weight is None else weights) if enough_rows else None
+        given_weights = None if sample_weight is None else weights
+        fit = self._finite_fit(x, codes, given_weights) if enough_rows else None
         self.regularised_ = fit is None
         if fit is None:
             warn(

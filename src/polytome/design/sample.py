@@ -156,7 +156,8 @@ class Selection:
             if amounts is not None and not (positive := amounts > 0).all():
                 keep = _both(keep, positive)
         used = _count(keep, table)
-        weight = used if weights is None else weights.sum(where=True if keep is None else keep)
+        counted = True if keep is None else keep
+        weight = used if weights is None else weights.sum(where=counted)
         is_judged = not (unmatched or self.codings.verbatim)
         row_counts = RowCounts(
             read=table.rows,

@@ -57,7 +57,7 @@ TableFile: TypeAlias = Annotated[Path, Option("A .txt, .md, .html, .tex, .docx, 
 
 # Plots
 
-Outcomes: TypeAlias = Annotated[str | Sequence[Hashable] | None, Option("The outcomes to show. By default all.")]
+Outcomes: TypeAlias = Annotated[Sequence[Hashable] | Hashable, Option("The outcomes to show. By default all.")]
 Axis: TypeAlias = Annotated[Column, Option("The predictor along the axis.")]
 AxisValues: TypeAlias = Annotated[
     Iterable[Hashable] | None, Option("The values along the axis. By default the predictor's levels or range.")

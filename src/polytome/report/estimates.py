@@ -1,6 +1,6 @@
 """Coefficients or marginal effects, as lines and columns for a table or a plot."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from math import nan
 from typing import Any, NamedTuple
@@ -210,7 +210,7 @@ def _text(value: object) -> str | None:
     return f"{value:.10g}" if isinstance(value, float) else label_of(value)
 
 
-def as_list(names: str | Iterable[object] | None) -> list[str]:
+def as_list(names: Iterable[Hashable] | Hashable) -> list[str]:
     if names is None:
         return []
-    return list(map(label_of, names if pd.api.types.is_list_like(names) else [names]))
+    return list(map(label_of, names if isinstance(names, Iterable) and not isinstance(names, str) else [names]))

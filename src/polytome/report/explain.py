@@ -155,8 +155,13 @@ def _readings(fitted: Fitted[Model], part: Part) -> dict[str, _Reading]:
 
 def _entangled(fitted: Fitted[Model], term: CodedTerm, variables: list[Expression]) -> str | None:
     """A column that enters through several columns of the design cannot move one of them alone."""
+    levels = fitted.model.schema.levels
     for variable in term.variables:
         partners = [v for v in variables if v != variable and set(v.columns) & set(variable.columns)]
+        if variable.name in levels:
+            # The same factor under another name is no partner, as with a choice model's constants and `cost:mode`.
+            factor = _subject(fitted, variable)
+            partners = [v for v in partners if v.name not in levels or _subject(fitted, v) != factor]
         if partners or fitted.model.schema.widths.get(variable.name, 1) > 1:
             column = next(c for c in variable.columns if not partners or c in partners[0].columns)
             pieces = " and ".join(v.name for v in variables if v == variable or v in partners)

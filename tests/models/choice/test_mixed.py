@@ -164,3 +164,16 @@ def test_memory_does_not_grow_with_people_times_draws():
 def test_bad_options_are_named(options, message):
     with pytest.raises(pt.PolytomeError, match=message):
         fit_model("mixed", market(100, turns=3), **options)
+
+
+def test_a_correlation_at_its_bound_has_no_error_and_no_test():
+    trips = pt.datasets.travel_mode().assign(person=lambda rows: rows.traveller // 3)
+    options = {"group": "traveller", "alternative": "mode", "panel": "person", "correlated": True, "draws": 40}
+    random = {"wait": "normal", "[car]Intercept": "normal"}
+    with pytest.warns(pt.PolytomeWarning, match="singular"):
+        fit = pt.mixed_logit(
+            "chosen ~ cost + wait", trips.assign(person=trips.traveller // 3), random=random, **options
+        )
+    correlation = fit.coef().iloc[-1]
+    assert abs(correlation.estimate) == 1
+    assert correlation[["std_error", "statistic", "p_value"]].isna().all()

@@ -45,3 +45,11 @@ def test_the_report_has_every_section(fits, tmp_path):
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "Simulation error" in page
     assert 'class="absent"' not in page
+
+
+def test_a_slope_for_one_alternative_is_explained_beside_the_constants():
+    trips = pt.datasets.travel_mode()
+    fit = pt.conditional_logit("chosen ~ cost:mode", trips, group="traveller", alternative="mode")
+    sentence = fit.explain().frame.set_index("term").sentence["cost:mode[bus]"]
+    assert "one-unit increase in cost" in sentence
+    assert "mode is 'bus'" in sentence

@@ -123,3 +123,10 @@ assert sys.modules["matplotlib.pyplot"].gcf() is figure
 def test_refusals(plot, message):
     with pytest.raises(pt.PolytomeError, match=message):
         plot()
+
+
+def test_one_outcome_can_be_named_by_its_number():
+    data = pt.datasets.anes96()
+    fit = pt.multinomial("code ~ age", data.assign(code=data.party.cat.codes))
+    by_number, by_text = (fit.plot_predictions("age", outcomes=given).axes[0].lines for given in (1, ["1"]))
+    assert [list(line.get_ydata()) for line in by_number] == [list(line.get_ydata()) for line in by_text]

@@ -259,8 +259,11 @@ def _spread_rows(mixing: Mixing, names: list[str], theta: Floats) -> list[Derive
         for a, name in enumerate(names)
     ]
     for a, b in zip(columns[rows != columns], rows[rows != columns], strict=True):
-        if lengths[a] and lengths[b]:
-            value = directions[a] @ directions[b]
+        value = directions[a] @ directions[b]
+        if lengths[a] and lengths[b] and abs(value) == 1 and factor[b, b] == 0:
+            # At its bound the gradient vanishes. This one ties the row to the entry of L that is held at zero.
+            slope = gradient(b, np.eye(len(names))[b])
+        elif lengths[a] and lengths[b]:
             slope = gradient(a, (directions[b] - value * directions[a]) / lengths[a])
             slope += gradient(b, (directions[a] - value * directions[b]) / lengths[b])
         else:

@@ -1,6 +1,6 @@
 """Observed against predicted outcomes: calibration, or a hanging rootogram for counts."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 from matplotlib.ticker import MaxNLocator
@@ -13,7 +13,7 @@ from polytome.report.plots.forest import chosen_outcomes
 
 
 def calibration_plot(
-    fitted: Fitted[Model], groups: int, level: float, outcomes: str | Sequence[object] | None
+    fitted: Fitted[Model], groups: int, level: float, outcomes: Sequence[Hashable] | Hashable
 ) -> canvas.Plot:
     frame = calibration_table(fitted, groups, level)
     outcome = frame["outcome"].fillna("")

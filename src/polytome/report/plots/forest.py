@@ -1,7 +1,7 @@
 """Estimates with their intervals, a line each: coefficients or marginal effects."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple
 
 from matplotlib.axes import Axes
@@ -28,7 +28,7 @@ class _Series(NamedTuple):
     style: int
 
 
-def chosen_outcomes(available: Sequence[str], outcomes: str | Sequence[object] | None) -> list[str]:
+def chosen_outcomes(available: Sequence[str], outcomes: Sequence[Hashable] | Hashable) -> list[str]:
     for name in (wanted := as_list(outcomes)):
         if name not in available:
             advice = suggestion(name, available) if any(available) else "This model has only one."
@@ -64,7 +64,7 @@ def forest_plot(
     scale: str,
     level: float,
     ratio: bool = False,
-    outcomes: str | Sequence[object] | None = None,
+    outcomes: Sequence[Hashable] | Hashable = None,
 ) -> canvas.Plot:
     columns = chosen_outcomes(list(model.columns), outcomes)
     names, together = line_names(lines, namer), len(columns) <= _MOST_TOGETHER

@@ -1,6 +1,6 @@
 """Each plot of a fit, from the fitted model to the figure."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -20,7 +20,7 @@ from polytome.report.plots.odds import odds_plot
 from polytome.report.plots.predictions import prediction_plot
 
 Names = str | Sequence[str] | None
-Outcomes = str | Sequence[object] | None
+Outcomes = Sequence[Hashable] | Hashable
 
 
 def plot_coef(

@@ -1,6 +1,6 @@
 """Predicted probabilities or means along one predictor."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -27,7 +27,7 @@ def prediction_plot(
     by: str | None,
     discrete: bool,
     level: float,
-    outcomes: str | Sequence[object] | None,
+    outcomes: Sequence[Hashable] | Hashable,
     whose: str = "",
 ) -> canvas.Plot:
     """`frame` has a row for each `value` of the column `x`, `group` of the column `by`, and `outcome`."""
