@@ -192,15 +192,42 @@ def test_a_far_value_that_the_scaling_misses_does_not_end_the_climb(row):
     assert estimates(pt.binary("y ~ x", data)) == pytest.approx(expected, abs=1e-6)
 
 
+def test_a_far_value_that_the_scaling_misses_is_not_taken_for_separation():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=3000)
+    y = rng.poisson(np.exp(0.5 - 0.5 * x))
+    x[1], y[1] = 1e15, 0
+    near, counts = np.delete(x, 1), np.delete(y, 1)
+    best, _ = top(lambda b: stats.poisson.logpmf(counts, np.exp(b[0] + b[1] * near)).sum(), [0.5, -0.5])
+    assert estimates(pt.poisson("y ~ x", {"x": x, "y": y})) == pytest.approx(best, abs=1e-3)
+
+
 def test_frequencies_of_one_and_a_million():
-    rng = np.random.default_rng(8)
-    x = rng.normal(size=60)
-    y, w = rng.negative_binomial(2, 2 / (2 + np.exp(1 + 0.5 * x))), np.where(rng.random(60) < 0.3, 10**6, 1)
-    best, _ = top(
-        lambda b: w @ stats.nbinom.logpmf(y, 1 / b[2], 1 / (1 + b[2] * np.exp(b[0] + b[1] * x))) / 1e6, [1, 0.5, 0.5]
-    )
-    fit = pt.negbin("y ~ x", {"x": x, "y": y, "w": w}, weights="w", weight_type="frequency")
-    assert estimates(fit) == pytest.approx(best, abs=1e-4)
+    x = np.array([-0.4, -0.6, -0.2, 4.0, 0.7, 1.4, 0.8, -0.8])
+    z = np.array([-0.4, -1.0, 3.8, 43.5, 1.1, 12.9, -0.8, 0.4])
+    y, w = np.array([0, 0, 52, 54, 34, 135, 3, 2]), np.array([1, 10**6, 1, 1, 1, 1, 1, 1])
+
+    def loglik(b):
+        size, log_odds = np.exp(-b[3]), b[0] + b[1] * x + b[2] * z + b[3]
+        ways = special.gammaln(y + size) - special.gammaln(size) - special.gammaln(y + 1)
+        return w @ (ways + y * special.log_expit(log_odds) + size * special.log_expit(-log_odds))
+
+    fit = pt.negbin("y ~ x + z", {"x": x, "z": z, "y": y, "w": w}, weights="w", weight_type="frequency")
+    best, height = top(loglik, [-1, 5, 5, 4])
+    assert fit.loglik == pytest.approx(height)
+    assert estimates(fit) == pytest.approx([*best[:3], np.exp(best[3])], rel=1e-4)
+
+
+def test_a_step_in_the_zero_equation_takes_in_a_zero_whose_mean_is_tiny():
+    rng = np.random.default_rng(0)
+    x, z = rng.normal(size=60), np.linspace(-1, 1, 60)
+    y = rng.poisson(np.exp(1.5 - x)) * (z < 0.5)
+    x[-1] = 9.5
+    below = z <= z[y > 0].max()
+    _, height = top(lambda b: stats.poisson.logpmf(y, np.exp(b[0] + b[1] * x))[below].sum(), [1.5, -1])
+    with pytest.warns(pt.SeparationWarning):
+        fit = pt.zero_inflated("y ~ x", {"x": x, "z": z, "y": y}, dist="poisson", zero="z")
+    assert fit.loglik == pytest.approx(height, abs=1e-6)
 
 
 def test_a_mixed_logit_leaves_the_peak_that_one_stray_value_makes():
