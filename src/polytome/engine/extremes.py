@@ -56,7 +56,7 @@ def spread_of(columns: Columns, chunks: Chunks[Chunk], fences: Fences | None = N
         return Spread(sums[0], mean, np.sqrt(np.maximum(square - mean**2, 0.0)), -ends[0], ends[1])
 
 
-class Tails(NamedTuple):
+class HeavyTails(NamedTuple):
     fences: list[Fences]
     """Ever narrower: each cuts off the heavy tails that the one before it leaves. Empty if no tail is heavy."""
     whole: Spread
@@ -69,7 +69,7 @@ class Tails(NamedTuple):
         return self.whole.deviation > _STRAY * self.core.deviation
 
 
-def find_tails(columns: Columns, chunks: Chunks[Chunk]) -> Tails:
+def find_tails(columns: Columns, chunks: Chunks[Chunk]) -> HeavyTails:
     """Peel off heavy tails. Only sums and ranges decide, so the order of the rows and chunks does not."""
     if weight_sums(chunks).effective_size < _FEWEST_EFFECTIVE:
         chunks = chunks.view(lambda chunk: replace(chunk, weights=None))
@@ -87,7 +87,7 @@ def find_tails(columns: Columns, chunks: Chunks[Chunk]) -> Tails:
             break
         fences.append(Fences(np.where(heavy, low, fences[-1].low), np.where(heavy, high, fences[-1].high)))
         core = Spread(*np.where(heavy, rest, core))
-    return Tails(fences[1:], whole, core)
+    return HeavyTails(fences[1:], whole, core)
 
 
 class WeightSums(NamedTuple):

@@ -16,7 +16,7 @@ import numpy as np
 
 from polytome.arrays import Floats, Ints
 from polytome.chunks.base import Chunks
-from polytome.engine.extremes import Fences, Tails, find_tails, weight_sums, within
+from polytome.engine.extremes import Fences, HeavyTails, find_tails, weight_sums, within
 from polytome.engine.likelihood import Chunk, Clues, Information, Likelihood
 from polytome.engine.newton import Point, ascend
 from polytome.engine.ridge import Ridge
@@ -204,7 +204,7 @@ def _along_ridges(likelihood: Likelihood, candidate: Candidate, errors: Floats) 
     return starts
 
 
-def _simpler_fits(likelihood: Likelihood, chunks: Chunks[Chunk], start: Floats, tails: Tails) -> list[Floats]:
+def _simpler_fits(likelihood: Likelihood, chunks: Chunks[Chunk], start: Floats, tails: HeavyTails) -> list[Floats]:
     """Estimates without the rows in heavy tails, and without a penalty."""
     plain = likelihood.unpenalised
     samples = [chunks.view(partial(within, likelihood.covariates, fences)) for fences in _trimmings(tails)]
@@ -230,7 +230,7 @@ def _simpler_fits(likelihood: Likelihood, chunks: Chunks[Chunk], start: Floats, 
     return fits
 
 
-def _heaviest(tails: Tails) -> Ints:
+def _heaviest(tails: HeavyTails) -> Ints:
     """The few columns whose spread owes most to a heavy tail."""
     if not tails.fences:
         return np.zeros(0, np.intp)
@@ -238,7 +238,7 @@ def _heaviest(tails: Tails) -> Ints:
     return heavy[np.argsort(tails.core.deviation[heavy] / tails.whole.deviation[heavy])[:_MOST_COLUMNS]]
 
 
-def _trimmings(tails: Tails) -> list[Fences]:
+def _trimmings(tails: HeavyTails) -> list[Fences]:
     """A peak may fit the far rows of one column and give up on those of another, so columns take turns too."""
     if not tails.fences:
         return []

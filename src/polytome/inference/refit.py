@@ -56,7 +56,7 @@ def maximum_of(likelihood: Constrained, optimum: Optimum) -> Maximum:
     return Maximum(likelihood.expand(np.maximum(optimum.theta, likelihood.lower)), optimum.value, limit)
 
 
-def nearest(likelihood: Constrained, theta: Floats, information: Information) -> Floats:
+def nearest_restricted(likelihood: Constrained, theta: Floats, information: Information) -> Floats:
     """The free parameters of the restricted point that is closest to theta, as the information measures distance."""
     free = theta[likelihood.free]
     gradient = likelihood.restrict(information @ (theta - likelihood.expand(free)))
@@ -100,13 +100,13 @@ class Refitter:
         if self.full.limit is None:
             theta = self.full.theta if near is None else near
             with suppress(ConvergenceError):
-                nearby.append(nearest(likelihood, theta, self.information))
+                nearby.append(nearest_restricted(likelihood, theta, self.information))
                 if self.has_one_ridge:
                     return maximum_of(likelihood, self._from_nearby(likelihood, theta, nearby[0]))
         # The safe start may be far from meeting the restrictions, and its projection on them may be impossible.
         starts = [sample.start[likelihood.free]]
         if values is not None and values.any():
-            starts.insert(0, nearest(likelihood, sample.start, self.information))
+            starts.insert(0, nearest_restricted(likelihood, sample.start, self.information))
         for start in starts:
             with suppress(ConvergenceError):
                 return maximum_of(likelihood, maximise(likelihood, sample.compact, start, sample.pilot, nearby))
@@ -115,7 +115,9 @@ class Refitter:
     def followed(self, forms: Forms, values: Floats, near: Floats) -> Maximum:
         """The restricted peak on the same ridge as `near`, which need not be the highest."""
         likelihood = restricted(self.likelihood, forms, values)
-        return maximum_of(likelihood, self._from_nearby(likelihood, near, nearest(likelihood, near, self.information)))
+        return maximum_of(
+            likelihood, self._from_nearby(likelihood, near, nearest_restricted(likelihood, near, self.information))
+        )
 
     def _from_nearby(self, likelihood: Constrained, theta: Floats, start: Floats) -> Optimum:
         """The maximum that `start` leads to, which is the restricted point nearest to theta."""
