@@ -339,6 +339,9 @@ def maximum(objective: Objective | MixedLogit, truth: Floats, starts: int, rng: 
                     break
                 start = np.where(slopes, start / 4, start)
             ends.append(_climb(objective, start, units))
+        if isinstance(objective, Objective) and objective.log_probability is nested:
+            # No random start comes near a dissimilarity of zero, where stray values do no harm.
+            ends.append(_climb(objective, np.append(truth[:-1], -16.0), typical))
         ends.sort(key=lambda end: -end[0])
         tried = np.inf
         for value, theta in ends:

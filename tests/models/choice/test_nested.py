@@ -151,12 +151,12 @@ def test_a_term_is_tested_against_the_highest_maximum_without_it():
     assert full.test_terms().statistic[2] == pytest.approx(2 * (full.loglik - fewer.loglik))
 
 
-def trips_with_a_stray_value(seed, far):
-    """Sixty choices between a car and two buses. The first chooser passed over a car whose x is a code."""
-    rng = np.random.default_rng(seed)
+def trips_with_stray_values(passed_over, taken):
+    """Sixty choices between a car and two buses. One chooser passed over a car with this x, and one took one."""
+    rng = np.random.default_rng(0)
     x = rng.normal(size=(60, 3))
     choice = (x * [1, 3, 3] + rng.gumbel(size=x.shape)).argmax(axis=1)
-    x[0, 0], choice[0] = far, 1
+    x[:2, 0], choice[:2] = (passed_over, taken), (1, 0)
     chosen = choice[:, None] == np.arange(3)
     data = pd.DataFrame({"set": np.arange(60).repeat(3), "mode": ["car", "red", "blue"] * 60, "x": x.ravel()})
 
@@ -176,10 +176,19 @@ BUSES = {"group": "set", "alternative": "mode", "nests": {"bus": ["red", "blue"]
 
 
 def test_a_peak_that_a_stray_value_makes_below_a_boundary_is_refused():
-    data, height_at = trips_with_a_stray_value(0, 999)
+    data, height_at = trips_with_stray_values(999, 0)
     assert height_at(1e-12) > max(map(height_at, np.logspace(-7, 1, 9)))
     with pytest.raises(pt.ConvergenceError, match=r"only a local maximum.*lambda\[bus\].*extreme values"):
         pt.nested_logit("chosen ~ x", data, **BUSES)
+
+
+@pytest.mark.filterwarnings("ignore::polytome.PolytomeWarning")
+def test_a_true_peak_at_a_tiny_dissimilarity_is_reached():
+    data, height_at = trips_with_stray_values(99_999, 999_999)
+    best = minimize_scalar(lambda log: -height_at(np.exp(log)), bounds=(-20, -10))
+    fit = pt.nested_logit("chosen ~ x", data, **BUSES)
+    assert fit.loglik == pytest.approx(-best.fun)
+    assert fit.coef().estimate.iloc[-1] == pytest.approx(np.exp(best.x), rel=1e-3)
 
 
 def test_a_peak_against_utility_maximisation_below_a_boundary_is_refused():
