@@ -1,6 +1,9 @@
 """The location-scale model, against R's ordinal::clm and against its own definition."""
 
+import warnings
+
 import numpy as np
+import pandas as pd
 import pytest
 from catalogue import repeated, simulate
 from scipy.special import expit
@@ -71,10 +74,17 @@ def test_a_far_origin_rescales_only_slopes_and_cuts():
 
 
 def test_an_origin_beyond_any_number_gives_the_units_of_the_mean():
-    with pytest.warns(pt.PolytomeWarning, match="units of the spread at the means"):
+    with pytest.warns(pt.PolytomeWarning, match="units of the spread of a typical row"):
         far = pt.ordered("rank ~ x", DATA.assign(z=DATA.z + 1e6), scale="z").coef()
     centred = pt.ordered("rank ~ x", DATA, scale="center(z)").coef()
     np.testing.assert_allclose(far[["estimate", "std_error"]], centred[["estimate", "std_error"]], 1e-6)
+
+
+def test_a_far_value_that_makes_its_row_certain_changes_nothing():
+    stray = DATA.head(1).assign(rank=4, x=30.0, z=-1e5)
+    with warnings.catch_warnings(action="ignore", category=pt.PolytomeWarning):
+        fit = pt.ordered("rank ~ x + g", pd.concat([DATA, stray]), scale="z + g")
+    np.testing.assert_allclose(fit.coef().estimate, CLM["rank", "logit"][1], 2e-6)
 
 
 def test_tests_of_terms_match_refits_and_expanded_rows():

@@ -21,6 +21,8 @@ _MOST_LOG_UNIT = 300.0
 _FAR_LOG_UNIT = 2.0
 # As a spread vanishes, the likelihood closes on its limit doubly exponentially, so that even runaway steps are short.
 _SAFE_STEP = 0.001
+# A row with a smaller spread is certain to the last digit, and the square of its precision could overflow.
+_LEAST_LOG_SPREAD = -100.0
 _CENTRE = "Subtract a typical value from each, as in scale='center(year)'."
 _CURVED_THRESHOLD = replace(THRESHOLD, linear=False)
 
@@ -35,7 +37,7 @@ class _Standardised(NamedTuple):
 
 
 def _standardised(eta: Floats) -> _Standardised:
-    precision = np.exp(-eta[-1])
+    precision = np.exp(-np.maximum(eta[-1], _LEAST_LOG_SPREAD))
     cuts = eta[:-1] * precision
     infinite = np.isinf(eta[:-1])
     return _Standardised(cuts, np.where(infinite, 0.0, cuts) if infinite.any() else cuts, precision)
@@ -121,11 +123,11 @@ class LocationScale(Cumulative):
         return Response(value, in_predictors(slopes), curvature)
 
     def at_origin(self, eta: Floats) -> AtOrigin:
-        """The user's unit is the spread where every scale variable is zero. Inside, it is that at their means."""
+        """The user's unit is the spread where every scale variable is zero. Inside, it is that of a typical row."""
         log_unit, warning = -eta[-1], None
         direction = -np.eye(len(eta))[-1]
         if abs(log_unit) > _FAR_LOG_UNIT:
-            origin = f"Where every scale variable is zero, the spread is exp({-log_unit:.3g}) times that at their means"
+            origin = f"Where every scale variable is zero, the spread is exp({-log_unit:.3g}) times that of a typical row"
             warning = (
                 f"{origin}. The slopes and cut points are in units of the former, so their sizes and z tests say "
                 f"little. Predictions, effects and `test_terms` are not affected. {_CENTRE}"
@@ -133,7 +135,7 @@ class LocationScale(Cumulative):
             if abs(log_unit) > _MOST_LOG_UNIT:
                 warning = (
                     f"{origin}, which no number can hold. So the slopes and cut points are given in units of the "
-                    f"spread at the means. {_CENTRE}"
+                    f"spread of a typical row. {_CENTRE}"
                 )
                 log_unit, direction = 0.0, np.zeros(len(eta))
         unit = np.exp(log_unit)

@@ -34,6 +34,8 @@ _TAKES_PART = 1e-4
 # Small enough to leave the cuts in order, and no row's outcome certain.
 _GENERAL_STEP = 0.02
 _MOST_STEPS = 60
+# Where a smaller share of the rows makes a column's variance, its mean may lie far from all the others.
+_FEW_ROWS = 0.05
 # A climb that fails with spreads exp(1.5), or over four, times apart is taken to have failed because of them.
 _FAR_APART = 1.5
 
@@ -41,7 +43,8 @@ _FAR_APART = 1.5
 def centred_at_means(model: RowStructure, tables: Chunks[Table]) -> Design:
     """Wald tests of slopes depend on the centre of the spread's columns, so it must not depend on the rows' order.
 
-    Numbers are centred at their weighted means, and factors stay at their reference levels.
+    Numbers are centred at their weighted means, and factors stay at their reference levels. A column with a few
+    far values keeps the design's own centre, near its median.
     """
     design, schema, name = model.design, model.schema, model.specification.weights
     part = schema.parts[1]
@@ -50,14 +53,16 @@ def centred_at_means(model: RowStructure, tables: Chunks[Table]) -> Design:
     ]
     centres = design.basis.centres.copy()
 
-    def sums(table: Table) -> Floats:
+    def moments(table: Table) -> Floats:
         weights = column_numbers(table, name) if name else np.ones(table.rows)
-        return design.encode(table).dense @ weights
+        columns = design.encode(table).dense[np.searchsorted(design.storage.dense, [0, *numeric])]
+        return np.array([columns @ weights, np.abs(columns) @ weights, columns**2 @ weights])
 
     centres[part.features] = 0.0
     if numeric:
-        totals = tables.reduce(sums)
-        means = totals[np.searchsorted(design.storage.dense, numeric)] / totals[0]
+        totals = tables.reduce(moments)
+        means, sizes, squares = totals[:, 1:] / totals[0, 0]
+        means[sizes**2 < _FEW_ROWS * squares] = 0.0
         centres[numeric] = design.basis.centres[numeric] + means / design.basis.scales[numeric]
     return replace(design, basis=replace(design.basis, centres=centres))
 
