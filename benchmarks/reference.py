@@ -93,6 +93,8 @@ def location_scale(link: str) -> LogProbability:
 
     def log_probability(y: Floats, eta: Floats) -> Floats:
         location, log_spread, threshold, log_distance = eta
+        # Below this a row is certain, and its precision would overflow.
+        log_spread = np.maximum(log_spread, -100)
         precision = np.exp(-log_spread)
         return plain(y, np.array([location * precision, threshold * precision, log_distance - log_spread]))
 

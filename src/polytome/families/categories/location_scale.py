@@ -127,7 +127,7 @@ class LocationScale(Cumulative):
         log_unit, warning = -eta[-1], None
         direction = -np.eye(len(eta))[-1]
         if abs(log_unit) > _FAR_LOG_UNIT:
-            origin = f"Where every scale variable is zero, the spread is exp({-log_unit:.3g}) times that of a typical row"
+            origin = f"Where every scale variable is zero, the spread is exp({-log_unit:.3g}) times a typical row's"
             warning = (
                 f"{origin}. The slopes and cut points are in units of the former, so their sizes and z tests say "
                 f"little. Predictions, effects and `test_terms` are not affected. {_CENTRE}"

@@ -240,6 +240,10 @@ class RowLikelihood(Likelihood, Separable):
     def other_starts(self, clues: Clues) -> list[Floats]:
         if self._log_series is not None:
             return self._log_series.starts(clues.best)
+        if self.family.spread is not None and len(clues.heavy):
+            # A far row is either explained by its location or excused by a great spread, and each makes a peak.
+            in_spread = self.layout.loadings[self.family.spread, self.layout.equations] != 0
+            return [np.where(in_spread, 0.0, clues.best)]
         if self.family.switch is None:
             return []
         own = self._wide[self.family.switch].argmax() == self.layout.equations

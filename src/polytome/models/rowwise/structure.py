@@ -102,7 +102,12 @@ class RowStructure(Model):
 
     def at(self, theta: Floats) -> Self:
         """The model as it is reported at these estimates."""
-        return replace(self, estimates=theta) if self.family.curved else self
+        if not self.family.curved:
+            return self
+        model = replace(self, estimates=theta)
+        # These do not depend on the estimates, and are a good part of a small fit's time.
+        model.__dict__.update(_equations=self._equations, likelihood=self.likelihood)
+        return model
 
     @cached_property
     def _origin_forms(self) -> Floats:

@@ -133,7 +133,7 @@ def _refuse_runaway(model: RowStructure, sample: Sample, start: Floats) -> None:
     term = terms[np.argmax(sizes)]
     cause = _runaway_cell(model, sample, term, theta, max(sizes))
     if cause is None and max(sizes) > _FAR_APART:
-        cause = f"The spread runs to zero or infinity at one end of {term.name}"
+        cause = f"The climb does not settle, as the spread grows or shrinks at the most extreme values of {term.name}"
     if cause is not None:
         raise _no_estimate(cause, term)
 
