@@ -167,7 +167,10 @@ def _highest(candidates: Sequence[Candidate], finish: Finish) -> Optimum:
 def _climb(likelihood: Likelihood, chunks: Chunks[Chunk], theta: Floats, guess: Information | None = None) -> Optimum:
     """To the maximum that theta leads to, on all rows."""
     if likelihood.penalised or likelihood.separable is None:
-        return Optimum(converge(likelihood, chunks, theta))
+        point = converge(likelihood, chunks, theta)
+        if not likelihood.penalised and _runs_away(point):
+            raise _no_maximum(likelihood)
+        return Optimum(point)
     point, finite = explore(likelihood, chunks, theta, rough=False, guess=guess)
     return Optimum(point) if finite else _limiting(likelihood, chunks, point, point.theta)
 
@@ -200,11 +203,19 @@ def _limiting(
     point = converge(limiting or likelihood, chunks, theta, guess)
     if not likelihood.monotone:
         fell = point.total.value < stalled.total.value - _LIMIT_SHORTFALL * (1 + abs(point.total.value))
-        if fell or (np.abs(point.step) > _RUNAWAY_STEP * (10 + np.abs(point.theta))).any():
-            raise ConvergenceError(
-                f"The likelihood has no finite maximum, and no simpler model is its limit. {likelihood.advice}"
-            )
+        if fell or _runs_away(point):
+            raise _no_maximum(likelihood)
     return Optimum(point, limit, limiting, stalled.theta)
+
+
+def _runs_away(point: Point) -> bool:
+    return bool((np.abs(point.step) > _RUNAWAY_STEP * (10 + np.abs(point.theta))).any())
+
+
+def _no_maximum(likelihood: Likelihood) -> ConvergenceError:
+    return ConvergenceError(
+        f"The likelihood has no finite maximum, and no simpler model is its limit. {likelihood.advice}"
+    )
 
 
 def _rough_fit(

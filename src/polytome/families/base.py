@@ -118,8 +118,11 @@ class Family(ABC):
 
     @property
     def monotone(self) -> bool:
-        """Whether recession signs depend on the outcome alone, so that a subset of rows can prove a maximum finite."""
-        return True
+        """Whether recession signs depend on the outcome alone, so that a subset of rows can prove a maximum finite.
+
+        Nothing is proved of a family that gives no `recession_signs`. Its fit stops if the estimates run away.
+        """
+        return self.quadratic or type(self).recession_signs is not Family.recession_signs
 
     @property
     def has_infinite_alpha(self) -> bool:

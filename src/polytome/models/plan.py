@@ -11,9 +11,10 @@ from polytome.chunks.base import Chunks
 from polytome.data.columns import Table
 from polytome.design.encoding import Design, plan_design
 from polytome.design.sample import Selection
+from polytome.design.schema import INTERCEPT
 from polytome.engine.maximise import Optimum, maximise
 from polytome.engine.rank import gram_matrix, untangled
-from polytome.errors import DataError, PolytomeWarning, SeparationWarning
+from polytome.errors import DataError, FormulaError, PolytomeWarning, SeparationWarning
 from polytome.models.aliasing import aliasing_reasons
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted, Sample
@@ -59,6 +60,9 @@ class Plan(ABC, Generic[M]):
     def solve(self, model: M, gathered: Gathered) -> Solution[M]:
         """Encode the rows and find the maximum. Only a plan that knows its likelihood can drop collinear columns."""
         _refuse_collinear(model.design, gathered)
+        # The design's first column is constant even where the formula has removed it.
+        if INTERCEPT in model.parameters.names and not any(part.intercept for part in model.schema.parts):
+            raise FormulaError(f"The model ({model.title}) needs an intercept. Do not remove it from the formula.")
         sample = model.encode_sample(gathered)
         return Solution(model, sample, maximise(model.objective, sample.compact, sample.start, sample.pilot))
 

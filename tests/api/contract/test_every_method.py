@@ -16,6 +16,9 @@ from catalogue import MODELS, repeated
 from made_up import MADE_UP, register_for_saving
 
 import polytome as pt
+from polytome.families.base import Family
+from polytome.families.categories.binomial import Binomial
+from polytome.models.rowwise.likelihood import RowLikelihood
 
 DRAWN = [name for name in CALLS if name.startswith(("plot", "report"))]
 COMPUTED = [name for name in CALLS if name not in DRAWN]
@@ -178,3 +181,22 @@ def test_a_model_that_cannot_drop_a_collinear_column_names_it():
     entry = MADE_UP["made-up-model"]
     with pytest.raises(pt.DataError, match=r"'I\(x \+ z\)' can have no coefficient: it is a combination of .*'z'"):
         entry.fit(entry.data(), "x + z + I(x + z)")
+
+
+def test_a_model_that_always_has_an_intercept_refuses_a_formula_without_one():
+    entry = MADE_UP["made-up-model"]
+    with pytest.raises(pt.FormulaError, match="needs an intercept"):
+        entry.fit(entry.data(), "0 + x")
+
+
+@pytest.mark.parametrize("rows", [400, 60_000])
+@pytest.mark.parametrize("separable", [True, False])
+def test_estimates_that_run_away_are_refused_where_separation_is_not_understood(rows, separable, monkeypatch):
+    monkeypatch.setattr(Binomial, "recession_signs", Family.recession_signs)
+    if not separable:
+        monkeypatch.setattr(RowLikelihood, "separable", None)
+    data = MODELS["logit"].data(rows)
+    assert (MODELS["logit"].fit(data).coef().status == "ok").all()
+    for events in (data.event.mask(data.f == "c", 0), data.x > 0):
+        with pytest.raises(pt.ConvergenceError):
+            MODELS["logit"].fit(data.assign(event=events))
