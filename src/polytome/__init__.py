@@ -2,6 +2,15 @@
 
 Each model is a function of a formula and data, and returns a `Fit`. `help(pt.multinomial)` lists a model's options.
 
+    Unranked categories   multinomial, pairwise_logits, one_vs_rest
+    Ranked categories     ordered
+    Events and shares     binary, binomial, beta_binomial, fractional
+    Counts                poisson, negbin, zero_inflated, hurdle, zero_truncated
+    Measurements          linear
+    Choices from a set    conditional_logit, nested_logit, mixed_logit
+
+For data there are `read`, `describe`, `wide_to_long` and `datasets`, and for fits `table`, `lr_test` and `load`.
+
 Examples
 --------
 >>> import polytome as pt

@@ -67,6 +67,7 @@ def test_the_package_lists_every_model():
     text = pydoc.plain(pydoc.render_doc(pt))
     assert set(MODELS) <= set(pt.__all__) <= set(dir(pt))
     assert [name for name in MODELS if f"\n    {name}(formula, data" not in text] == []
+    assert set(MODELS) <= set(pt.__doc__.replace(",", " ").split())
 
 
 def test_every_model_has_the_same_shared_options():

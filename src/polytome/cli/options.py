@@ -160,7 +160,9 @@ def help_line(parameter: Parameter) -> str:
     sentences = ["Required."] if parameter.required else []
     sentences.append(respelt(parameter.option.help))
     if parameter.choices:
-        sentences.append(f"One of {', '.join(f'`{choice}`' for choice in parameter.choices)}.")
+        # A choice such as the decimal comma would be lost among the sentence's own marks.
+        choices = [f"`{choice}`" if choice[0].isalnum() else repr(choice) for choice in parameter.choices]
+        sentences.append(f"One of {', '.join(choices)}." if len(choices) > 1 else f"It takes {choices[0]}.")
     elif parameter.option.example is not None:
         sentences.append(f"As in `{shlex.join(arguments_for(parameter.name, parameter.option.example))}`.")
     if parameter.default is True:
