@@ -159,6 +159,9 @@ def _climb_roughly(
                 end = end._replace(value=point.predicted_value, is_peak=is_peak)
                 break
             last_decrement = point.decrement
+        else:
+            # It ran out of steps, so a later climb along this trail may get further.
+            del trail[len(earlier) :]
     if end is None:
         return
     top = point.theta + point.step
@@ -199,8 +202,12 @@ def _along_ridges(likelihood: Likelihood, candidate: Candidate, errors: Floats) 
     starts = []
     for index in vague[np.argsort(-errors[vague])[:_MOST_COLUMNS]]:
         ridge = solver.solve(np.eye(1, likelihood.size, index)[0])
-        move = _ERRORS_ASIDE * errors[index] * ridge / ridge[index]
-        starts += [candidate.theta + move, candidate.theta - move]
+        weighted_error = abs(ridge[index]) ** 0.5
+        # Where heavy rows are separated, the light ones make peaks on the scale of the true, smaller error.
+        distances = [errors[index], weighted_error] if weighted_error < errors[index] / 2 else [errors[index]]
+        for distance in distances:
+            move = _ERRORS_ASIDE * distance * ridge / ridge[index]
+            starts += [candidate.theta + move, candidate.theta - move]
     return starts
 
 
