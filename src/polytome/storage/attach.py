@@ -7,7 +7,7 @@ import numpy as np
 from polytome.chunks.progress import showing_progress
 from polytome.design.sample import RowCounts
 from polytome.errors import DataError, OptionError
-from polytome.inference.diagnostics.null_model import null_model
+from polytome.inference.hypotheses.null_model import null_model
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted, Sample
 from polytome.models.gather import Gathered

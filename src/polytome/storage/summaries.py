@@ -4,9 +4,9 @@ from dataclasses import replace
 from typing import Any
 
 from polytome.inference.diagnostics.measures import prediction_measures
-from polytome.inference.diagnostics.null_model import null_model
 from polytome.inference.effects.population import fitted_spreads
 from polytome.inference.effects.variables import binary_columns
+from polytome.inference.hypotheses.null_model import null_model
 from polytome.inference.profiles import printed_profiles
 from polytome.inference.specific.nests import conditional_loglik
 from polytome.models.base import Model

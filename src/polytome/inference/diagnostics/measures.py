@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from polytome.engine.variance.base import Procedure
-from polytome.inference.diagnostics.null_model import null_loglik, null_model, overall_test, overall_test_name
+from polytome.inference.hypotheses.null_model import null_loglik, null_model, overall_test, overall_test_name
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted, once_per_fit
 

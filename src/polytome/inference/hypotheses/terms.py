@@ -8,7 +8,7 @@ import pandas as pd
 from polytome.design.schema import INTERCEPT
 from polytome.engine.variance.base import Procedure
 from polytome.errors import ConvergenceError, OptionError
-from polytome.inference.diagnostics.null_model import null_model
+from polytome.inference.hypotheses.null_model import null_model
 from polytome.inference.hypotheses.result import lr_or_wald, results_table, wald_test
 from polytome.inference.refit import Refitter, against_no_slopes
 from polytome.linalg.forms import Forms

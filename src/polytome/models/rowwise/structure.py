@@ -32,9 +32,9 @@ from polytome.models.parameters import (
     equations_of,
     report,
 )
+from polytome.models.rowwise.curved_parameters import curved_parameters, origin_forms
 from polytome.models.rowwise.firth import Firth
 from polytome.models.rowwise.likelihood import RowLikelihood
-from polytome.models.rowwise.products.reported import curved_parameters, origin_forms
 from polytome.models.rowwise.start import starting_values
 
 # Beyond this size, the rounding of a likelihood and of its constant reaches the seventh decimal of their sum.
