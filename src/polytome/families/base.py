@@ -51,7 +51,7 @@ class Response(NamedTuple):
     """(K, M, n): the derivative of the Jacobian along a tangent, when one is given."""
 
 
-class Predictor(NamedTuple):
+class LinearPredictor(NamedTuple):
     label: str | None
     part: int | None = 0
     """The right side that it depends on. With None it is a single parameter, named by `label`."""
@@ -147,8 +147,8 @@ class Family(ABC):
         return GENERAL_ADVICE
 
     @property
-    def predictors(self) -> tuple[Predictor, ...]:
-        return (Predictor(None),)
+    def predictors(self) -> tuple[LinearPredictor, ...]:
+        return (LinearPredictor(None),)
 
     @property
     def outcomes(self) -> tuple[str, ...]:

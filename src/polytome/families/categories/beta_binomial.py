@@ -10,7 +10,7 @@ from scipy.special import betainc, expit
 from polytome.arrays import Array, Floats
 from polytome.errors import DataError
 from polytome.families.assumptions import BEND_THE_CURVE, CHANGE_THE_LINK, Assumption, Assumptions
-from polytome.families.base import Family, Nesting, Predictor, Terms
+from polytome.families.base import Family, LinearPredictor, Nesting, Terms
 from polytome.families.categories.binomial import Binomial
 from polytome.families.counts.linear_variance import log_linear_negative_binomial
 from polytome.families.links import LINKS
@@ -64,8 +64,8 @@ class BetaBinomial(Binomial):
         return False
 
     @property
-    def predictors(self) -> tuple[Predictor, ...]:
-        return Predictor(None), Predictor("rho", None, CORRELATION)
+    def predictors(self) -> tuple[LinearPredictor, ...]:
+        return LinearPredictor(None), LinearPredictor("rho", None, CORRELATION)
 
     @np.errstate(all="ignore")
     def terms(self, y: Array, eta: Floats, information: bool = True) -> Terms:

@@ -8,7 +8,7 @@ import numpy as np
 
 from polytome.arrays import Array, Floats, Ints
 from polytome.families.assumptions import BEND_THE_CURVE, CHANGE_THE_LINK, Assumption, Assumptions
-from polytome.families.base import NOT_COMPUTED, Family, Nesting, Predictor, Response, Terms
+from polytome.families.base import NOT_COMPUTED, Family, LinearPredictor, Nesting, Response, Terms
 from polytome.families.categories.ordered import Cumulative, cut_labels
 from polytome.families.origin import AtOrigin, Constant
 from polytome.families.roles import THRESHOLD
@@ -70,8 +70,8 @@ class LocationScale(Cumulative):
         return "Use fewer terms in `scale`, or merge rare levels with `recode`."
 
     @property
-    def predictors(self) -> tuple[Predictor, ...]:
-        return (*super().predictors, Predictor(SCALE, part=1))
+    def predictors(self) -> tuple[LinearPredictor, ...]:
+        return (*super().predictors, LinearPredictor(SCALE, part=1))
 
     @property
     def offers(self) -> frozenset[str]:

@@ -20,8 +20,8 @@ from polytome.families.assumptions import (
 from polytome.families.base import (
     NOT_COMPUTED,
     Family,
+    LinearPredictor,
     Nesting,
-    Predictor,
     Response,
     ResponseForm,
     Terms,
@@ -81,8 +81,8 @@ class Nominal(Family):
     labels: tuple[str, ...]
 
     @cached_property
-    def predictors(self) -> tuple[Predictor, ...]:
-        return tuple(Predictor(label) for label in self.labels[1:])
+    def predictors(self) -> tuple[LinearPredictor, ...]:
+        return tuple(LinearPredictor(label) for label in self.labels[1:])
 
     @property
     def outcomes(self) -> tuple[str, ...]:

@@ -19,7 +19,7 @@ from polytome.families.assumptions import (
 from polytome.families.base import (
     NOT_COMPUTED,
     Family,
-    Predictor,
+    LinearPredictor,
     Response,
     Terms,
     count_categories,
@@ -52,8 +52,8 @@ class Cuts(Family):
     link: str = "logit"
 
     @property
-    def predictors(self) -> tuple[Predictor, ...]:
-        return tuple(Predictor(label) for label in cut_labels(self.labels))
+    def predictors(self) -> tuple[LinearPredictor, ...]:
+        return tuple(LinearPredictor(label) for label in cut_labels(self.labels))
 
     @property
     def outcomes(self) -> tuple[str, ...]:

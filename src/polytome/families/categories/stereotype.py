@@ -9,7 +9,7 @@ import numpy as np
 from polytome.arrays import Array, Floats
 from polytome.errors import DataError
 from polytome.families.assumptions import Assumption, Assumptions, Remedy
-from polytome.families.base import NOT_COMPUTED, Family, Nesting, Predictor, Response, Terms, count_categories
+from polytome.families.base import NOT_COMPUTED, Family, LinearPredictor, Nesting, Response, Terms, count_categories
 from polytome.families.categories.multinomial import Multinomial
 from polytome.families.origin import AtOrigin, Constant
 from polytome.families.roles import COEFFICIENT, Role
@@ -78,11 +78,11 @@ class Stereotype(Family):
         return "A level may be separated: `multinomial` names the cause. Merge sparse levels with `recode`."
 
     @property
-    def predictors(self) -> tuple[Predictor, ...]:
+    def predictors(self) -> tuple[LinearPredictor, ...]:
         others = [self.labels[level] for level in self._others]
-        intercepts = [Predictor(f"a[{label}]", None) for label in others]
-        scores = [Predictor(f"phi[{label}]", None, PHI) for label in others if self.has_slopes]
-        return (Predictor(None), *intercepts, *scores)
+        intercepts = [LinearPredictor(f"a[{label}]", None) for label in others]
+        scores = [LinearPredictor(f"phi[{label}]", None, PHI) for label in others if self.has_slopes]
+        return (LinearPredictor(None), *intercepts, *scores)
 
     @property
     def scores(self) -> range:

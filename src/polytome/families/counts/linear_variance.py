@@ -8,7 +8,7 @@ from scipy.special import betainc
 
 from polytome.arrays import Array, Floats
 from polytome.families.assumptions import Assumption, Assumptions, Remedy
-from polytome.families.base import Family, Nesting, Predictor, ResponseForm, Terms
+from polytome.families.base import Family, LinearPredictor, Nesting, ResponseForm, Terms
 from polytome.families.counts.base import FOR_THE_ZEROS, HIGHEST_LOG_MEAN, Count
 from polytome.families.counts.poisson import DISPERSION, POISSON_ALPHA, Poisson
 from polytome.families.stable_sums import (
@@ -40,8 +40,8 @@ class LinearNegativeBinomial(Count):
         return "Negative binomial regression (linear variance)"
 
     @property
-    def predictors(self) -> tuple[Predictor, ...]:
-        return Predictor(None), Predictor("alpha", None, LINEAR_DISPERSION)
+    def predictors(self) -> tuple[LinearPredictor, ...]:
+        return LinearPredictor(None), LinearPredictor("alpha", None, LINEAR_DISPERSION)
 
     def terms(self, y: Array, eta: Floats, information: bool = True) -> Terms:
         # Alpha is the same in every row.

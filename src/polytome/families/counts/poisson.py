@@ -8,7 +8,7 @@ from scipy.special import betainc, pdtr, pdtrc
 
 from polytome.arrays import Array, Floats
 from polytome.families.assumptions import Assumption, Assumptions, Remedy
-from polytome.families.base import Family, Nesting, Predictor, ResponseForm, Terms
+from polytome.families.base import Family, LinearPredictor, Nesting, ResponseForm, Terms
 from polytome.families.counts.base import FOR_THE_ZEROS, HIGHEST_LOG_MEAN, Count, capped
 from polytome.families.roles import Role
 from polytome.families.stable_sums import (
@@ -109,8 +109,12 @@ class NegativeBinomial(Count):
         return self.size is not None
 
     @property
-    def predictors(self) -> tuple[Predictor, ...]:
-        return (Predictor(None),) if self.size else (Predictor(None), Predictor("alpha", None, DISPERSION))
+    def predictors(self) -> tuple[LinearPredictor, ...]:
+        return (
+            (LinearPredictor(None),)
+            if self.size
+            else (LinearPredictor(None), LinearPredictor("alpha", None, DISPERSION))
+        )
 
     def nesting(self, smaller: Family) -> Nesting | None:
         if self.size is None and isinstance(smaller, Poisson | NegativeBinomial):

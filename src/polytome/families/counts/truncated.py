@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from polytome.arrays import Array, Floats
-from polytome.families.base import Predictor, Terms
+from polytome.families.base import LinearPredictor, Terms
 from polytome.families.counts.base import FAR_OUT, SURELY_ONE, Wrapper, capped
 from polytome.families.counts.poisson import Poisson
 
@@ -58,7 +58,7 @@ class ZeroTruncated(Truncating):
     prefix: ClassVar[str] = "Zero-truncated"
 
     @property
-    def predictors(self) -> tuple[Predictor, ...]:
+    def predictors(self) -> tuple[LinearPredictor, ...]:
         return self.count.predictors
 
     def terms(self, y: Array, eta: Floats, information: bool = True) -> Terms:

@@ -9,7 +9,7 @@ from scipy.special import logit
 
 from polytome.arrays import Array, Bools, Floats, Ints
 from polytome.families.assumptions import Cases
-from polytome.families.base import NOT_COMPUTED, NeededCounts, Predictor, Terms
+from polytome.families.base import NOT_COMPUTED, LinearPredictor, NeededCounts, Terms
 from polytome.families.counts.base import FAR_OUT, Wrapper, capped
 from polytome.families.counts.poisson import Poisson
 from polytome.families.counts.truncated import Truncating, ZeroTruncated
@@ -34,8 +34,8 @@ class TwoPart(Wrapper):
     equation_names: ClassVar[dict[str, str]]
 
     @property
-    def predictors(self) -> tuple[Predictor, ...]:
-        return (Predictor("count"), *self.count.predictors[1:], Predictor("zero", part=1))
+    def predictors(self) -> tuple[LinearPredictor, ...]:
+        return (LinearPredictor("count"), *self.count.predictors[1:], LinearPredictor("zero", part=1))
 
     @cached_property
     def pairs(self) -> tuple[Ints, Ints]:
