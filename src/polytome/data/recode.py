@@ -21,7 +21,9 @@ def changes_by_column(table: Table, recode: Recode | None) -> Iterator[tuple[str
     if recode is None:
         return
     if not isinstance(recode, Mapping) or not all(isinstance(entry, Mapping) for entry in recode.values()):
-        raise OptionError("recode takes old and new values for each column, as in recode={'grade': {5: 4, 9: None}}.")
+        raise OptionError(
+            "recode takes old and new values for each column, as in recode={'grade': {5: 4, 9: None}}.", "recode"
+        )
     for wanted, entry in recode.items():
         changes = {label_of(old): _new_label(new) for old, new in entry.items()}
         for name in table.columns:

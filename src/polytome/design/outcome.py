@@ -195,7 +195,8 @@ def _ranked(name: str, found: FoundLevels, order: Sequence[str] | None) -> tuple
         return found.in_order(name)
     raise OptionError(
         f"The values of {name!r} ({listing(found.in_order(name))}) have no known order. List them from lowest to "
-        "highest in `order`, or use `multinomial` if they have none."
+        "highest in `order`, or use `multinomial` if they have none.",
+        "order",
     )
 
 
@@ -216,5 +217,7 @@ def event_last(name: str, found: FoundLevels, event: object) -> tuple[str, ...]:
     elif found.numbers and all(label == f"{found.numbers[label]:.15g}" or found.kind == "number" for label in labels):
         event = max(labels, key=found.numbers.__getitem__)
     else:
-        raise OptionError(f"Say which value of {name!r} is the event: event={labels[0]!r} or event={labels[1]!r}.")
+        raise OptionError(
+            f"Say which value of {name!r} is the event: event={labels[0]!r} or event={labels[1]!r}.", "event"
+        )
     return tuple(sorted(labels, key=lambda label: label == event))

@@ -81,7 +81,7 @@ class RowCounts:
         for (option, _, _), complaint in sorted(self.unmatched.items()):
             if option == _FORMULA:
                 raise FormulaError(f"The formula {complaint}")
-            raise OptionError(f"`{option}` {complaint}")
+            raise OptionError(f"`{option}` {complaint}", option)
         if not self.read:
             raise DataError("No rows are left to fit. The data are empty.")
         if not self.used:

@@ -233,7 +233,7 @@ def _refuse_unused_options(
         advice = f"Write C({key}) to make it one."
     else:
         advice = "Add it to the formula, or leave the entry out."
-    raise OptionError(f"`{option}` names {key!r}, which is not a factor among the predictors. {advice}")
+    raise OptionError(f"`{option}` names {key!r}, which is not a factor among the predictors. {advice}", option)
 
 
 def learn_states(variables: Sequence[Expression], tables: Chunks[Table], spec: Specification) -> dict[str, State]:

@@ -123,10 +123,13 @@ def _check_errors(spec: Specification) -> None:
     """The options that decide the standard errors have to agree with each other."""
     _check_weights(spec)
     if spec.vcov is not None and (spec.cluster or spec.strata or spec.fpc):
-        raise OptionError(f"The standard errors are already decided by {_design_columns(spec)}. Leave out `vcov`.")
+        raise OptionError(
+            f"The standard errors are already decided by {_design_columns(spec)}. Leave out `vcov`.", "vcov"
+        )
     if spec.vcov == "model" and spec.weighting.by_sampling:
         raise OptionError(
-            f"Model-based errors are not valid under sampling weights, such as {spec.weights!r}. Leave out `vcov`."
+            f"Model-based errors are not valid under sampling weights, such as {spec.weights!r}. Leave out `vcov`.",
+            "vcov",
         )
     if spec.penalty and (spec.has_units or spec.weighting.by_sampling or spec.vcov not in (None, "model")):
         obstacle = f"robust errors (vcov={spec.vcov!r})"

@@ -61,13 +61,15 @@ class FoundLevels:
             if len(labels) > 1 or any(label in entries for label in labels):
                 raise OptionError(
                     f"`{option}` is ambiguous for {name!r}: {entry!r} does not name one value of its own. "
-                    f"List each of {listing(sorted(self.present))} once, as it is written."
+                    f"List each of {listing(sorted(self.present))} once, as it is written.",
+                    option,
                 )
             entries.update(dict.fromkeys(labels))
         if left_out := sorted(self.present.difference(entries)):
             raise OptionError(
                 f"{name!r} has the values {listing(left_out)}, which `{option}` does not list. "
-                "List every value, or merge or remove some with `recode`."
+                "List every value, or merge or remove some with `recode`.",
+                option,
             )
         return tuple(entries)
 

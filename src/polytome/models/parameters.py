@@ -9,7 +9,7 @@ import numpy as np
 
 from polytome.arrays import Bools, Floats, Ints
 from polytome.design.encoding import SPARSE_FROM, Design
-from polytome.families.base import Family, Predictor
+from polytome.families.base import Family, LinearPredictor
 from polytome.families.categories.ordered import cut_labels
 from polytome.families.roles import COEFFICIENT, THRESHOLD, Role
 from polytome.linalg.forms import Forms, dense, stacked
@@ -192,7 +192,7 @@ def equations_of(family: Family, design: Design, nonparallel: Collection[str]) -
 
 
 def _with_equation(
-    layout: Layout, blocks: list[ReportedRows], predictor: Predictor, design: Design
+    layout: Layout, blocks: list[ReportedRows], predictor: LinearPredictor, design: Design
 ) -> tuple[Layout, list[ReportedRows]]:
     """A further predictor beside the cuts. The thresholds leave it no constant."""
     assert predictor.part is not None

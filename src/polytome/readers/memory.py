@@ -30,7 +30,9 @@ def stated_bytes(memory: str | int) -> int:
     elif isinstance(memory, Real) and not isinstance(memory, bool):
         size = float(memory)
     if not size >= 1:
-        raise OptionError(f"memory={memory!r} is not a size. Give a number of bytes, or text such as '256MB' or '4GB'.")
+        raise OptionError(
+            f"memory={memory!r} is not a size. Give a number of bytes, or text such as '256MB' or '4GB'.", "memory"
+        )
     return int(min(size, 2.0**62))
 
 

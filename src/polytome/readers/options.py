@@ -45,11 +45,15 @@ class ReadOptions:
     def _check_text(self) -> None:
         mark = self.separator
         if mark is not None and (len(mark.encode()) != 1 or mark in '"\r\n'):
-            raise OptionError(f"separator={mark!r} is not available. Give one character, such as ';' or '\\t'.")
+            raise OptionError(
+                f"separator={mark!r} is not available. Give one character, such as ';' or '\\t'.", "separator"
+            )
         try:
             "".encode(self.encoding or "utf-8")
         except (LookupError, ValueError):
-            raise OptionError(f"encoding={self.encoding!r} is not known. Give a name such as 'cp1250'.") from None
+            raise OptionError(
+                f"encoding={self.encoding!r} is not known. Give a name such as 'cp1250'.", "encoding"
+            ) from None
 
     @property
     def missing_texts(self) -> tuple[str, ...] | None:

@@ -137,7 +137,7 @@ def _renamable(models: Sequence[Estimates]) -> set[str]:
 def _check_shown(option: str, given: Iterable[str], shown: Collection[str]) -> None:
     for name in given:
         if name not in shown:
-            raise OptionError(f"{option} names {name!r}, which is not shown. {suggestion(name, sorted(shown))}")
+            raise OptionError(f"{option} names {name!r}, which is not shown. {suggestion(name, sorted(shown))}", option)
 
 
 def namer_for(models: Sequence[Estimates], rename: Mapping[str, str] | None, labels: bool = True) -> Namer:

@@ -199,7 +199,7 @@ def describe_tables(
         if tally.levels and (not tally.numeric or name == outcome or len(tally.levels.present) <= FEW_VALUES)
     }
     if outcome is not None and outcome not in levels:
-        raise OptionError(f"The outcome {outcome!r} has too many values to tabulate. Leave `outcome` out.")
+        raise OptionError(f"The outcome {outcome!r} has too many values to tabulate. Leave `outcome` out.", "outcome")
     return Description(
         round(rows),
         _column_table(rows, tallies, labels, levels, unreadable or {}),

@@ -155,7 +155,9 @@ def _for_variable(
         return
     step = float(change) if isinstance(change, Real) and not isinstance(change, bool) else np.nan
     if not (change is None or np.isfinite(step) or (isinstance(change, str) and change in CHANGES)):
-        raise OptionError(f"change={change!r} is not available. Give {listing(CHANGES)}, a step, or (from, to).")
+        raise OptionError(
+            f"change={change!r} is not available. Give {listing(CHANGES)}, a step, or (from, to).", "change"
+        )
     if variable.levels:
         if named and change is not None:
             raise OptionError(f"{name!r} is a factor, so its change is from one level to another: give (from, to).")

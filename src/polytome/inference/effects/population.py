@@ -128,7 +128,9 @@ def population(
         raise OptionError(f"A loaded model holds no rows to average over. Give data={advice}.")
     else:
         for name in set(by).difference(model.selection.columns):
-            raise OptionError(f"by names {name!r}, a column that the fit did not load. Pass the data too, as data=.")
+            raise OptionError(
+                f"by names {name!r}, a column that the fit did not load. Pass the data too, as data=.", "by"
+            )
         tables = fitted.sample.tables
         if by:
             tables = tables.view(lambda table: kept(table, predictor.predictable(table, by)))

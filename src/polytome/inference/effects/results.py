@@ -101,7 +101,9 @@ def curves(
     predictor = fitted.model.predictor(fitted)
     if predictor.alternative_column is None:
         if alternative is not None:
-            raise OptionError("alternative is for choice models. To show some outcomes only, give `outcomes`.")
+            raise OptionError(
+                "alternative is for choice models. To show some outcomes only, give `outcomes`.", "alternative"
+            )
         return predictions(fitted, data, at=at, by=by, level=level), ""
     (x, grid), *others = at.items()
     plan = scenarios(fitted, predictor, data, None, None)

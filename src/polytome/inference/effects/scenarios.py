@@ -186,7 +186,7 @@ def _under(predictor: Predictor, rows: Rows, scenario: Sequence[Setting]) -> Row
 def _differences(means: Floats, cells: Sequence[Cell]) -> tuple[Floats, list[Cell], list[str]]:
     """Each cell's means less those of each earlier one; the later cells; and words for the earlier ones."""
     if len(cells) < 2:
-        raise OptionError("pairwise=True compares groups or values, so it needs `by`, or a list in `at`.")
+        raise OptionError("pairwise=True compares groups or values, so it needs `by`, or a list in `at`.", "pairwise")
     _check_size(len(cells) * (len(cells) - 1) // 2 * means.shape[1], means.shape[2])
     earlier, later = np.triu_indices(len(cells), 1)
     varying = [index for index, values in enumerate(zip(*cells, strict=True)) if len(set(values)) > 1]
@@ -302,12 +302,12 @@ def _read_at(model: Model, predictor: Predictor, at: At) -> _Asked:
         name = predictor_named(model, key, "at", predictor_columns(model))
         if name == predictor.alternative_column:
             raise OptionError(
-                "`at` cannot set the alternative. For one alternative's cost, write at={'cost': {'bus': 5}}."
+                "`at` cannot set the alternative. For one alternative's cost, write at={'cost': {'bus': 5}}.", "at"
             )
         if isinstance(given, Mapping) and predictor.alternative_column is not None:
             asked.by_alternative.extend((name, label, _values(name, values)) for label, values in given.items())
         elif name in asked.for_all:
-            raise OptionError(f"at names {name!r} twice. Give its values in one list.")
+            raise OptionError(f"at names {name!r} twice. Give its values in one list.", "at")
         else:
             asked.for_all[name] = _values(name, given)
     lists = [*asked.for_all.values(), *(values for _, _, values in asked.by_alternative)]
@@ -324,4 +324,4 @@ def _values(name: str, given: object) -> list[object]:
         return [given]
     if values := list(islice(given, MOST_SCENARIOS + 1)):
         return values
-    raise OptionError(f"at gives no values for {name!r}. Give one or more, or leave it out.")
+    raise OptionError(f"at gives no values for {name!r}. Give one or more, or leave it out.", "at")

@@ -85,7 +85,7 @@ def predictor_named(model: Model, wanted: object, option: str, names: Sequence[s
     variable = model.schema.variables.get(str(wanted))
     if (name := match_name((variable and variable.factor_column) or wanted, names)) is None:
         advice = suggestion(wanted, names) if names else "The model has none."
-        raise OptionError(f"{option} names {wanted!r}, which is not a column among the predictors. {advice}")
+        raise OptionError(f"{option} names {wanted!r}, which is not a column among the predictors. {advice}", option)
     return name
 
 

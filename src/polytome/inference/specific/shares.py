@@ -111,7 +111,7 @@ def _changed_market(plan: Scenarios, scale: Scale, add: Add, remove: object) -> 
     gone = [] if remove is None else one_or_several(remove)
     removed = [labels.index(plan.alternative(label, "remove")) for label in gone]
     if len(set(removed)) == len(labels) and not added:
-        raise OptionError("remove names every alternative. Leave at least one.")
+        raise OptionError("remove names every alternative. Leave at least one.", "remove")
     return _ChangedMarket(
         predictor.quantity, predictor.estimate, predictor.variance, predictor.model, scaled, added, removed
     )
@@ -125,7 +125,7 @@ def _read_scale(plan: Scenarios, name: str, given: float | Mapping[Hashable, flo
         else {None: given}
     )
     if variable.levels or not np.isfinite(list(factors.values())).all():
-        raise OptionError(f"scale multiplies a numeric column by a number. Check {name!r}, or use `at`.")
+        raise OptionError(f"scale multiplies a numeric column by a number. Check {name!r}, or use `at`.", "scale")
     return [_Scaled(variable.name, alternative, float(factor)) for alternative, factor in factors.items()]
 
 
@@ -134,7 +134,8 @@ def _read_added(plan: Scenarios, label: str, given: Mapping[str, Hashable]) -> _
     if "like" not in given:
         raise OptionError(
             "add needs an alternative whose constant, slopes and nest the new one takes, and any attributes that "
-            "differ: add={'tram': {'like': 'bus', 'time': 20}}."
+            "differ: add={'tram': {'like': 'bus', 'time': 20}}.",
+            "add",
         )
     if label in labels:
         raise OptionError(f"{label!r} is already an alternative. Give the new one another name.")

@@ -147,7 +147,9 @@ def _check_options(spec: Specification, options: ChoiceOptions) -> None:
     if options.alternative in (options.group, options.panel):
         raise OptionError(f"{options.alternative!r} cannot name both the alternative and the chooser or choice set.")
     if spec.penalty:
-        raise OptionError("penalty='firth' is for binary, binomial and multinomial logits and Poisson models only.")
+        raise OptionError(
+            "penalty='firth' is for binary, binomial and multinomial logits and Poisson models only.", "penalty"
+        )
     refuse_errors_that_need_leverage(spec)
 
 

@@ -43,7 +43,9 @@ def utility_side(attributes: RightSide, individual: RightSide, alternative: str,
     """
     factor = alternative_variable(alternative)
     if any(alternative in variable.columns for variable in individual.variables):
-        raise OptionError(f"`individual` is for the chooser's own variables, and {alternative!r} is the alternative.")
+        raise OptionError(
+            f"`individual` is for the chooser's own variables, and {alternative!r} is the alternative.", "individual"
+        )
     known = set(map(frozenset, attributes.terms))
     terms = [
         *([(factor,)] if constants else []),

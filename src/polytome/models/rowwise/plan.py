@@ -85,7 +85,8 @@ class RowPlan(Plan[RowModel]):
         check_parameter_count(schema, schema.size * (len(family.predictors) if nominal else 1))
         if self.nonparallel and family.cut_loadings is None:
             raise OptionError(
-                f"The model ({family.title}) has no cuts, so it takes no `nonparallel`. Use `multinomial`."
+                f"The model ({family.title}) has no cuts, so it takes no `nonparallel`. Use `multinomial`.",
+                "nonparallel",
             )
         base = None
         if nominal:
@@ -129,7 +130,9 @@ def _ordinal_side(side: RightSide, nonparallel: RightSide) -> tuple[RightSide, t
     for term in nonparallel.terms:
         if frozenset(term) not in known:
             advice = suggestion(term_name(term), map(term_name, side.terms))
-            raise OptionError(f"nonparallel names {term_name(term)!r}, which is not a term of the formula. {advice}")
+            raise OptionError(
+                f"nonparallel names {term_name(term)!r}, which is not a term of the formula. {advice}", "nonparallel"
+            )
     chosen = set(map(frozenset, nonparallel.terms))
     free = [term for term in side.terms if frozenset(term) in chosen]
     parallel = [term for term in side.terms if frozenset(term) not in chosen]
@@ -147,11 +150,15 @@ def _further_sides(spec: Specification, formula: Formula, main: RightSide, names
 
 def _check_options(spec: Specification, family: Family, nominal: bool) -> None:
     if spec.penalty and not family.has_bias_score:
-        raise OptionError("penalty='firth' is for binary, binomial and multinomial logits and Poisson models only.")
+        raise OptionError(
+            "penalty='firth' is for binary, binomial and multinomial logits and Poisson models only.", "penalty"
+        )
     if spec.vcov == "model" and family.quasi_likelihood:
-        raise OptionError("A quasi-likelihood says nothing of the variance, so errors are robust. Leave out `vcov`.")
+        raise OptionError(
+            "A quasi-likelihood says nothing of the variance, so errors are robust. Leave out `vcov`.", "vcov"
+        )
     if spec.offset and nominal:
-        raise OptionError("A multinomial model has several linear predictors, so it takes no offset.")
+        raise OptionError("A multinomial model has several linear predictors, so it takes no offset.", "offset")
     if spec.offset and family.curved:
         raise OptionError(
             f"The model ({family.title}) multiplies the linear predictor, so an offset has no fixed effect in it. "

@@ -43,7 +43,8 @@ _CANCELLING_LOGLIK = 1e7
 
 def row_selection(spec: Specification, outcome: Outcome, variables: list[Expression]) -> Selection:
     columns = [name for variable in outcome.variables for name in variable.columns]
-    sizes = columns if len(outcome.variables) > 1 else [spec.trials] if spec.trials else []
+    trials = [spec.trials] if spec.trials else []
+    sizes = columns if len(outcome.variables) > 1 else trials
     categories = columns if outcome.kind in CATEGORICAL and not outcome.grouped else []
     ranked = columns if outcome.kind == "ordinal" and not spec.order else []
     return Selection(spec, [*outcome.variables, *variables], categories, sizes, [] if categories else columns, ranked)

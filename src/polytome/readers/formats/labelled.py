@@ -72,7 +72,9 @@ class LabelledFile(FileSource):
         import pyreadstat
 
         if self.ending not in (".sas7bdat", ".xpt"):
-            raise OptionError("catalog= holds the labels of a SAS file. Other files carry their own: leave it out.")
+            raise OptionError(
+                "catalog= holds the labels of a SAS file. Other files carry their own: leave it out.", "catalog"
+            )
         encoding = self.options.encoding and _iconv_name(self.options.encoding)
         with _reading(catalog):
             formats = pyreadstat.read_sas7bcat(str(catalog), encoding=encoding)[1].value_labels

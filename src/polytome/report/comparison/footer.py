@@ -51,7 +51,9 @@ def footer(
             shared.append(f"{trait}: {given.pop()}.")
     for label, own in extra.items():
         if isinstance(own, str) or len(own) != len(models):
-            raise OptionError(f"rows[{label!r}] needs a list with a value for each of the {len(models)} models.")
+            raise OptionError(
+                f"rows[{label!r}] needs a list with a value for each of the {len(models)} models.", "rows"
+            )
         lines.append((str(label), list(map(_own_cell, own))))
     lines += _measures(models, stats)
     spans = [len(model.columns) for model in models]
@@ -98,7 +100,9 @@ def _measures(
     keys = list(_USUAL) if stats is None else as_list(stats or None)
     for key in keys:
         if key not in MEASURE_LABELS and key != "clusters":
-            raise OptionError(f"stats has no measure {key!r}. {suggestion(key, [*MEASURE_LABELS, 'clusters'])}")
+            raise OptionError(
+                f"stats has no measure {key!r}. {suggestion(key, [*MEASURE_LABELS, 'clusters'])}", "stats"
+            )
     fits = [model.fitted for model in models]
     found = [
         _values(model.fitted, keys, stats is None)

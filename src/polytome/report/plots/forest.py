@@ -32,7 +32,7 @@ def chosen_outcomes(available: Sequence[str], outcomes: Sequence[Hashable] | Has
     for name in (wanted := as_list(outcomes)):
         if name not in available:
             advice = suggestion(name, available) if any(available) else "This model has only one."
-            raise OptionError(f"outcomes names {name!r}, which is not in this plot. {advice}")
+            raise OptionError(f"outcomes names {name!r}, which is not in this plot. {advice}", "outcomes")
     return wanted or list(available)
 
 

@@ -36,7 +36,9 @@ def _steps(lines: Sequence[Line], per: Mapping[str, float]) -> list[float]:
     numeric = [line.name for line in lines if not line.is_level]
     for name in per:
         if name not in numeric:
-            raise OptionError(f"per names {name!r}, which is not a numeric term here. {suggestion(name, numeric)}")
+            raise OptionError(
+                f"per names {name!r}, which is not a numeric term here. {suggestion(name, numeric)}", "per"
+            )
     return [per.get(line.name, 1) for line in lines]
 
 

@@ -73,7 +73,9 @@ def _mathematics(text: str) -> str:
 
 def as_latex(table: Grid, label: str | None, standalone: bool) -> str:
     if label is not None and not re.fullmatch(r"[\w:.+/-]+", label, re.ASCII):
-        raise OptionError(f"label={label!r} is not a LaTeX label. Use letters, digits and : . _ -, as in 'tab:vote'.")
+        raise OptionError(
+            f"label={label!r} is not a LaTeX label. Use letters, digits and : . _ -, as in 'tab:vote'.", "label"
+        )
     pages = [(panel, rows) for panel in panels(table, _WIDTH) for rows in _pages(panel)]
     lines: list[str] = []
     for index, (panel, rows) in enumerate(pages):

@@ -29,7 +29,9 @@ def iia_table(fitted: Fitted[Model], method: str | None, replications: int, seed
         procedure = Procedure.MODEL_BOOTSTRAP if method == "bootstrap" else Procedure.LIKELIHOOD_RATIO
         fitted.variance.require(procedure, f"method={method!r}", "method='wald'")
     if method in ("bootstrap", "small-hsiao") and not comparison.chunks.in_memory:
-        raise OptionError(f"method={method!r} needs all rows in memory. Use method='wald', or raise `memory`.")
+        raise OptionError(
+            f"method={method!r} needs all rows in memory. Use method='wald', or raise `memory`.", "method"
+        )
     method = method or comparison.default_method()
     outcomes, extra = list(fitted.model.outcomes), {}
     with blas_for(fitted.rank):

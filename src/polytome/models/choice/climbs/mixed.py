@@ -44,15 +44,18 @@ def _learn_mixing(model: ChoiceModel, variances: Floats) -> Mixing:
         found = [f for f, label in labels.items() if wanted in ("".join(x.split()) for x in (label.text, label.term))]
         if not found:
             known = dict.fromkeys(text for label in labels.values() for text in (label.term, label.text))
-            raise OptionError(f"`random` names {name!r}, which is not a term of the model. {suggestion(name, known)}")
+            raise OptionError(
+                f"`random` names {name!r}, which is not a term of the model. {suggestion(name, known)}", "random"
+            )
         if not (found := [feature for feature in found if feature in model.features]):
             raise OptionError(
                 f"`random` names {name!r}, which is not identified: within choice sets it is constant, or repeats "
-                "other terms. Remove it, or give a chooser's own variable in `individual`."
+                "other terms. Remove it, or give a chooser's own variable in `individual`.",
+                "random",
             )
         for feature in found:
             if chosen.setdefault(feature, distribution) != distribution:
-                raise OptionError(f"`random` gives {labels[feature].text!r} two distributions. Give it one.")
+                raise OptionError(f"`random` gives {labels[feature].text!r} two distributions. Give it one.", "random")
     features = [feature for feature in labels if feature in chosen]
     columns = np.linalg.inv(model.to_user[model.features])[:, np.searchsorted(model.features, features)]
     scales = np.einsum("pk,pq,qk->k", columns, variances, columns) ** -0.5

@@ -37,7 +37,9 @@ def quantity_of(model: RowStructure, kind: str, counts: int | Iterable[int] | No
         wanted = _counts(counts)
         return QuantityRule(Quantity("probability", tuple(map(str, wanted))), partial(family.probabilities, wanted))
     if counts is not None:
-        raise OptionError("counts= chooses the k of P(Y = k), so it needs a count model and kind='probability'.")
+        raise OptionError(
+            "counts= chooses the k of P(Y = k), so it needs a count model and kind='probability'.", "counts"
+        )
     if outcome_kind in _RANGES:
         if kind in ("response", "expectation"):
             return QuantityRule(Quantity("mean", (), *_RANGES[outcome_kind]))
@@ -51,7 +53,9 @@ def quantity_of(model: RowStructure, kind: str, counts: int | Iterable[int] | No
         scores = _scores(model)
         expectation = Quantity("expectation", (), scores.min(), scores.max())
         return QuantityRule(expectation, partial(_mapped, family.response, scores[None]))
-    raise OptionError(f"kind={kind!r} does not apply to {with_article(model.specification.model)} model. Leave it out.")
+    raise OptionError(
+        f"kind={kind!r} does not apply to {with_article(model.specification.model)} model. Leave it out.", "kind"
+    )
 
 
 def _scores(model: RowStructure) -> Floats:
@@ -73,12 +77,12 @@ def _counts(counts: int | Iterable[int] | None) -> list[int]:
     wanted: list[int] = []
     for value in counts if isinstance(counts, Iterable) else [counts]:
         if not 0 <= value < 1e15 or value % 1:
-            raise OptionError(f"counts must be whole numbers, zero or more, such as range(5), not {value!r}.")
+            raise OptionError(f"counts must be whole numbers, zero or more, such as range(5), not {value!r}.", "counts")
         wanted.append(int(value))
         if len(wanted) > _MOST_COUNTS:
             raise LimitError(f"counts lists over {_MOST_COUNTS:,} values, which is the limit. Ask for fewer at a time.")
     if not wanted:
-        raise OptionError("counts is empty. List the counts to predict, such as range(5).")
+        raise OptionError("counts is empty. List the counts to predict, such as range(5).", "counts")
     return wanted
 
 
