@@ -18,6 +18,7 @@ from polytome.linalg.arrowhead import Arrowhead, Covariance, Information, LowRan
 from polytome.linalg.triangles import upper_pairs
 from polytome.models.parameters import Layout
 from polytome.models.rowwise.log_series import LogSeriesLimit
+from polytome.models.rowwise.spread_starts import spread_starts
 from polytome.models.rowwise.switch_starts import switch_starts
 
 # Each shared direction of a `LowRank` costs a product with every row, so with more the whole matrix is quicker.
@@ -240,10 +241,9 @@ class RowLikelihood(Likelihood, Separable):
     def other_starts(self, clues: Clues) -> list[Floats]:
         if self._log_series is not None:
             return self._log_series.starts(clues.best)
-        if self.family.spread is not None and len(clues.heavy):
-            # A far row is either explained by its location or excused by a great spread, and each makes a peak.
+        if self.family.spread is not None:
             in_spread = self.layout.loadings[self.family.spread, self.layout.equations] != 0
-            return [np.where(in_spread, 0.0, clues.best)]
+            return spread_starts(clues, in_spread, self.layout.features, self.storage.dense[1:])
         if self.family.switch is None:
             return []
         own = self._wide[self.family.switch].argmax() == self.layout.equations

@@ -1,0 +1,24 @@
+"""Where the other peaks of a model with an equation for the spread tend to hide."""
+
+import numpy as np
+
+from polytome.arrays import Bools, Floats, Ints
+from polytome.engine.likelihood import Clues
+
+# Inside, a column's furthest value is about one, so this makes that row's spread some hundred times the others'.
+_WIDE = 5.0
+# A standard error above this leaves the ratio of two spreads in doubt by a factor of e or so.
+_VAGUE = 0.5
+
+
+def spread_starts(clues: Clues, in_spread: Bools, features: Ints, covariates: Ints) -> list[Floats]:
+    """`features` are those of each parameter, and `covariates` those that `clues.heavy` counts."""
+    starts = []
+    if len(clues.heavy) or (clues.errors[in_spread] > _VAGUE).any():
+        starts += [np.where(in_spread, 0.0, clues.best), np.where(in_spread, -clues.best, clues.start)]
+    # A far row is either explained by its location or excused by a great spread, and each makes a peak.
+    level = np.where(in_spread, 0.0, clues.best if clues.trimmed is None else clues.trimmed)
+    for feature in covariates[clues.heavy[clues.heavy < len(covariates)]]:
+        if (own := in_spread & (features == feature)).any():
+            starts += [level + _WIDE * own, level - _WIDE * own]
+    return starts
