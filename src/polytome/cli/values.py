@@ -29,7 +29,8 @@ def read_value(parameter: Parameter, texts: list[str]) -> object:
         if len(texts) > 1:
             raise OptionError(f"Give `{name}` only once.", name)
         return _single(parameter, texts[0])
-    if name in TERMS:
+    # The `scale` of shares is a dict, and that of an ordered model a list.
+    if name in TERMS and _among(parameter.kind, kinds.ListOf) is not None:
         return " + ".join(texts)
     if name in UNSPLIT:
         return texts

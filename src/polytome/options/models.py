@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Annotated, Any, Literal, TypeAlias
 
 from polytome.options.declare import Option
-from polytome.options.kinds import Label, Whole
+from polytome.options.kinds import Label, ListOf, Text, Whole
 from polytome.options.reading import Column, Count, Positive
 
 EVERY_MODEL = "Every model"
@@ -77,7 +77,8 @@ OrderedFamily: TypeAlias = Annotated[
     Option("Which categories are compared. The adjacent-category and stereotype models take the logit link only."),
 ]
 Nonparallel: TypeAlias = Annotated[
-    str | Sequence[str] | None, Option("The terms that get a slope for each threshold.", example="age + sex")
+    str | Annotated[Sequence[str], ListOf(Text(), ordered=False)] | None,
+    Option("The terms that get a slope for each threshold.", example="age + sex"),
 ]
 Scale: TypeAlias = Annotated[
     str | Sequence[str] | None,

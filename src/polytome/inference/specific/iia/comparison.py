@@ -35,7 +35,7 @@ _SPANNED = 1e-8
 _FIRST_HALF = 2**-0.5
 
 
-class Maximum(NamedTuple):
+class IiaFit(NamedTuple):
     theta: Floats
     inverse: Floats
     """The inverse information, which means something only for what is identified."""
@@ -50,7 +50,7 @@ class Maximum(NamedTuple):
         return self.optimum.marked(self.likelihood, chunk)
 
 
-def solve(likelihood: Likelihood, chunks: Chunks[Chunk], start: Floats, pilot: Chunks[Chunk] | None = None) -> Maximum:
+def solve(likelihood: Likelihood, chunks: Chunks[Chunk], start: Floats, pilot: Chunks[Chunk] | None = None) -> IiaFit:
     """Fit a part of the data, in which columns may be collinear and outcomes separated."""
     gram = chunks.reduce(lambda chunk: indices_of(likelihood).index_gram(start, chunk))
     found = dependent_columns(np.asarray(gram), _COLLINEAR)
@@ -58,10 +58,10 @@ def solve(likelihood: Likelihood, chunks: Chunks[Chunk], start: Floats, pilot: C
     optimum = maximise(inner, chunks, (start - start[found.columns] @ found.residuals)[inner.free], pilot)
     theta, value, limit = maximum_of(inner, optimum)
     flat = found.residuals.T if limit is None else np.hstack([found.residuals.T, limit.space])
-    return Maximum(theta, np.asarray(inner.expand_covariance(optimum.inverse)), value, flat, inner, optimum)
+    return IiaFit(theta, np.asarray(inner.expand_covariance(optimum.inverse)), value, flat, inner, optimum)
 
 
-def identified(mapping: Floats, reduced: Maximum, *full: Maximum) -> Floats:
+def identified(mapping: Floats, reduced: IiaFit, *full: IiaFit) -> Floats:
     """Orthonormal forms in the reduced parameters, `mapping @ theta`, that all these fits identify."""
     spaces = [mapping @ linalg.orth(solution.flat) for solution in full] + [linalg.orth(reduced.flat)]
     rotation, sizes, _ = np.linalg.svd(np.hstack(spaces))
@@ -104,7 +104,7 @@ class Comparison(ABC):
         """The matrix that takes the full parameters to the reduced ones."""
 
     @abstractmethod
-    def joint_scores(self, dropped: int, reduced: Maximum, theta: Floats, inverse: Floats) -> Scores:
+    def joint_scores(self, dropped: int, reduced: IiaFit, theta: Floats, inverse: Floats) -> Scores:
         """Those of both fits, for their joint sandwich. `theta` and `inverse` are theirs, the full fit's first."""
 
     @abstractmethod
@@ -142,12 +142,12 @@ class Comparison(ABC):
         return tests
 
     @cached_property
-    def full(self) -> Maximum:
+    def full(self) -> IiaFit:
         estimate = self.fitted.estimate
         start = estimate.theta if estimate.limit is None else self.sample.start
         return solve(self.fitted.model.likelihood, self.chunks, start)
 
-    def refit(self, dropped: int) -> Maximum:
+    def refit(self, dropped: int) -> IiaFit:
         near = self.sample.start if self.full.flat.size else self.full.theta
         pilot = None if self.sample.pilot is None else self.without(dropped, self.sample.pilot)
         return solve(self.reduced_likelihood, self.without(dropped, self.chunks), self.mapping(dropped) @ near, pilot)
@@ -188,7 +188,7 @@ class Comparison(ABC):
             return untestable(df, "The covariance of the difference is singular.")
         return refer_wald(self.fitted, statistic, df, self.partial_note(forms))
 
-    def small_hsiao(self, dropped: int, fits: list[Maximum], second_half: Chunks[Chunk]) -> HypothesisTest:
+    def small_hsiao(self, dropped: int, fits: list[IiaFit], second_half: Chunks[Chunk]) -> HypothesisTest:
         """Small and Hsiao (1985), from the full model's fits to two halves of the sample."""
         likelihood, mapping = self.reduced_likelihood, self.mapping(dropped)
         chunks = self.without(dropped, second_half)

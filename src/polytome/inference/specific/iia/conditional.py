@@ -11,7 +11,7 @@ from polytome.engine.likelihood import Chunk
 from polytome.engine.variance.base import Procedure
 from polytome.engine.variance.scores import Scores
 from polytome.errors import OptionError
-from polytome.inference.specific.iia.comparison import Comparison, Maximum
+from polytome.inference.specific.iia.comparison import Comparison, IiaFit
 from polytome.models.base import Model
 from polytome.models.choice.likelihoods.base import UnitTerms, row_offsets
 from polytome.models.choice.likelihoods.conditional import ConditionalLikelihood
@@ -36,7 +36,7 @@ class ConditionalComparison(Comparison):
         """The parameters stay. Those of the dropped alternative are merely no longer identified."""
         return np.eye(self.fitted.rank)
 
-    def joint_scores(self, dropped: int, reduced: Maximum, theta: Floats, inverse: Floats) -> Scores:
+    def joint_scores(self, dropped: int, reduced: IiaFit, theta: Floats, inverse: Floats) -> Scores:
         joint = _JointLikelihood(self.conditional, self.full, reduced, dropped)
         return self.fitted.scores(joint, theta, inverse, self.sample.chunks)
 
@@ -54,7 +54,7 @@ def _closed(dropped: int, chunk: Chunk) -> Chunk:
 class _JointLikelihood(ConditionalLikelihood):
     """The scores of the full fit and of the reduced one, side by side."""
 
-    def __init__(self, plain: ConditionalLikelihood, full: Maximum, reduced: Maximum, dropped: int) -> None:
+    def __init__(self, plain: ConditionalLikelihood, full: IiaFit, reduced: IiaFit, dropped: int) -> None:
         super().__init__(plain.storage, plain.features)
         self.plain = plain
         self.full, self.reduced = full, reduced

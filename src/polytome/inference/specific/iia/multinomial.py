@@ -14,7 +14,7 @@ from polytome.errors import LimitError, OptionError
 from polytome.families.base import Family, Terms
 from polytome.families.categories.multinomial import Multinomial
 from polytome.inference.specific.iia.bootstrap import bootstrap
-from polytome.inference.specific.iia.comparison import NOTHING_TO_COMPARE, Comparison, Maximum
+from polytome.inference.specific.iia.comparison import NOTHING_TO_COMPARE, Comparison, IiaFit
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.models.parameters import Layout
@@ -98,7 +98,7 @@ class MultinomialComparison(Comparison):
         utilities = np.delete(np.eye(self.count)[:, 1:], dropped, axis=0)
         return np.kron(utilities[1:] - utilities[0], np.eye(len(self.features)))
 
-    def joint_scores(self, dropped: int, reduced: Maximum, theta: Floats, inverse: Floats) -> Scores:
+    def joint_scores(self, dropped: int, reduced: IiaFit, theta: Floats, inverse: Floats) -> Scores:
         full, count = self.full, self.count
 
         def marked(chunk: Chunk) -> Chunk:
