@@ -1,4 +1,4 @@
-"""The envelope of a model file: strict JSON with a version and a checksum. docs/model-file.md defines it."""
+"""The envelope of a model file: strict JSON with a version and a checksum. docs/model-format.md defines it."""
 
 import hashlib
 import json
