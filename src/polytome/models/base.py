@@ -9,7 +9,7 @@ from polytome.arrays import Floats, Ints
 from polytome.chunks.base import Chunks
 from polytome.data.columns import Table
 from polytome.design.encoding import Design
-from polytome.design.outcome import Outcome
+from polytome.design.outcomes.base import Outcome
 from polytome.design.sample import Selection
 from polytome.design.schema import INTERCEPT, Schema
 from polytome.design.specification import Specification

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
-from polytome.design.outcome import Outcome
+from polytome.design.outcomes.base import Outcome
 from polytome.families.scales import Scale
 
 _MOST_LISTED = 30

@@ -6,7 +6,8 @@ from typing import Any, Generic, TypeVar
 
 from polytome.arrays import Floats
 from polytome.design.encoding import Design, plan_design
-from polytome.design.outcome import MOST_CATEGORIES, Outcome
+from polytome.design.outcomes.base import Outcome
+from polytome.design.outcomes.categories import MOST_CATEGORIES
 from polytome.design.specification import Specification
 from polytome.engine.integration.draws import checked_draws
 from polytome.engine.integration.mixing import Mixing

@@ -4,10 +4,10 @@ Every key is named here on purpose. Files must open in every later release, so t
 """
 
 from collections.abc import Mapping
-from typing import get_args
 
 from polytome.arrays import Floats
-from polytome.design.outcome import Outcome, OutcomeKind
+from polytome.design.outcomes.base import Outcome
+from polytome.design.outcomes.kinds import OUTCOMES
 from polytome.design.sample import RowCounts
 from polytome.design.specification import Specification
 from polytome.formula.transforms import State
@@ -182,10 +182,8 @@ def _outcome_facts(outcome: Outcome, states: Mapping[str, State]) -> Facts:
 
 
 def _read_outcome(facts: Entry, states: dict[str, State]) -> Outcome:
-    kinds: dict[str, OutcomeKind] = {kind: kind for kind in get_args(OutcomeKind)}
     trials = facts["trials"]
-    return Outcome(
-        kind=kinds[facts["reading"].text()],
+    return OUTCOMES[facts["reading"].text()](
         variables=tuple(read_variable(entry, states) for entry in facts["variables"]),
         labels=facts["labels"].texts(),
         numbers=facts["numbers"].by_key(Entry.number),

@@ -7,7 +7,7 @@ from typing import Any
 from polytome.api.fit import Fit
 from polytome.api.reading import reading_options
 from polytome.data.columns import label_of
-from polytome.design.outcome import OutcomeKind
+from polytome.design.outcomes.base import OutcomeKind
 from polytome.design.specification import Specification, label_list, specify
 from polytome.engine.integration.draws import checked_draws
 from polytome.errors import OptionError

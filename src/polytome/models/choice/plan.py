@@ -11,7 +11,8 @@ from polytome.chunks.base import Chunks
 from polytome.chunks.pieces import Pieces
 from polytome.data.columns import Table
 from polytome.design.encoding import Design, Refinement, plan_design
-from polytome.design.outcome import Outcome, event_last
+from polytome.design.outcomes.base import Outcome
+from polytome.design.outcomes.categories import Binary, event_last
 from polytome.design.sample import RowCounts, Selection, kept
 from polytome.design.schema import Schema, learn_schema
 from polytome.design.specification import Specification
@@ -71,7 +72,7 @@ class ChoicePlan(Plan[ChoiceModel]):
             raise FormulaError("The model has no attributes and no constants. Add a term, or set constants=True.")
         # In `cost * income` with individual="income", the income on its own is already served.
         self.attributes = tuple(term_name(term) for term in formula.right.terms if term not in individual.terms)
-        self.outcome = Outcome("binary", formula.outcomes)
+        self.outcome = Binary(formula.outcomes)
         self.selection = choice_selection(spec, identifiers, [*formula.outcomes, *self.side.variables]).keyed_by(names)
 
     def learn(self, source: Chunks[Table]) -> tuple[ChoiceModel, Gathered]:

@@ -9,7 +9,7 @@ import pandas as pd
 from polytome.arrays import Bools, Ints
 from polytome.chunks.base import Chunks
 from polytome.data.columns import Table
-from polytome.design.outcome import Outcome
+from polytome.design.outcomes.base import Outcome
 from polytome.design.sample import RowCounts, Selection, column_numbers, kept
 from polytome.design.survey import build_survey, count_units, merge_units
 from polytome.design.units import Grouping, first_varying_row, grouping, require_whole_units, value_in

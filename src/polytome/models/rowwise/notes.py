@@ -83,20 +83,17 @@ def empty_cells(model: RowStructure, tables: Chunks[Table], terms: Sequence[Code
     """Those of these terms. An interaction's cell is left out where one of its margins says the same."""
     splits = splits_of(model, tables, {variable.name for term in terms for variable in term.variables})
     terms = [term for term in terms if all(variable.name in splits for variable in term.variables)]
-    words = _outcomes_in_words(model)
+    words = model.outcome.sorts_in_words(model.family.least)
 
     def tabulate(table: Table) -> tuple[Array, ...]:
-        y = model.outcome.encode(table, model.schema.states)
-        if model.outcome.kind == "proportion":
-            y = np.array([1 - y, y])
-        has = y > 0 if y.ndim == 2 else None
-        kinds = y if model.outcome.labels else np.minimum(y - model.family.least, len(words) - 1).astype(np.intp)
+        sorts = model.outcome.sorts(model.outcome.encode(table, model.schema.states), model.family.least)
+        has = sorts > 0 if sorts.ndim == 2 else None
         found = []
         for term in terms:
             shape = [len(splits[variable.name].words) for variable in term.variables]
             cells = np.ravel_multi_index([splits[variable.name].codes(table) for variable in term.variables], shape)
             if has is None:
-                counts = np.bincount(cells * len(words) + kinds, minlength=prod(shape) * len(words))
+                counts = np.bincount(cells * len(words) + sorts, minlength=prod(shape) * len(words))
             else:
                 counts = np.column_stack([np.bincount(cells[rows], minlength=prod(shape)) for rows in has])
             found.append(counts.reshape(*shape, len(words)))
@@ -126,24 +123,7 @@ def _fatal_gaps(model: RowStructure, term: CodedTerm, present: Array) -> Array:
     if model.family.cut_loadings is not None and term.name not in model.nonparallel:
         at_one_end = absent[..., 1:].all(axis=-1) | absent[..., :-1].all(axis=-1)
         return absent & np.expand_dims(at_one_end, -1)
-    if model.outcome.kind == "count":
-        # The kinds are 0, 1 and more. A gap at 1 stands for "above 0", and one at more for "above 1".
-        none_positive = absent[..., 1] & absent[..., 2]
-        only_ones = absent[..., 2] & ~none_positive
-        return np.stack([absent[..., 0], none_positive, only_ones], axis=-1) & np.array(model.family.needed_counts)
-    return absent
-
-
-def _outcomes_in_words(model: RowStructure) -> list[str]:
-    outcome = model.outcome
-    if outcome.kind == "proportion":
-        return [f"{outcome.name} < 1", f"{outcome.name} > 0"]
-    if outcome.grouped:
-        return [f"any {label}" for label in outcome.labels] or ["any failure", f"{outcome.name} > 0"]
-    plain = [label if label_of(outcome.numbers.get(label)) == label else repr(label) for label in outcome.labels]
-    least = model.family.least
-    endings = [f"= {label}" for label in plain] or [f"= {least}", f"> {least}", f"> {least + 1}"]
-    return [f"{outcome.name} {ending}" for ending in endings]
+    return model.outcome.fatal_gaps(absent, model.family.needed_counts)
 
 
 class _Split(NamedTuple):

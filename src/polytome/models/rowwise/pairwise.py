@@ -3,7 +3,7 @@
 from dataclasses import replace
 from itertools import combinations
 
-from polytome.design.outcome import Outcome, learn_outcome
+from polytome.design.outcomes.categories import Nominal
 from polytome.design.specification import Specification
 from polytome.errors import FormulaError, LimitError
 from polytome.families.categories.binomial import Binomial
@@ -27,12 +27,12 @@ class BinarySplits:
     def __init__(self, spec: Specification, link: str, data: Source, memory: str | int | None) -> None:
         self.spec, self.family, self.data, self.memory = spec, Binomial(link), data, memory
         formula = parse_formula(spec.formula, data.names, spec.role_columns)
-        outcome = Outcome("nominal", formula.outcomes)
+        outcome = Nominal(formula.outcomes)
         if outcome.grouped or not (formula.outcomes[0].column or formula.outcomes[0].factor_column):
             raise FormulaError(f"{spec.model} needs a single column as its outcome.")
         selection = row_selection(spec, outcome, list(formula.right.variables)).keyed_by(data.names)
         gathered = gather(load_chunks(data, selection.columns, memory), selection)
-        self.outcome = learn_outcome(outcome, gathered.tables, selection.specification, {})
+        self.outcome = outcome.learn(gathered.tables, selection.specification, {})
 
     def pairs(self) -> dict[str, Fitted[RowModel]]:
         """Each pair of outcomes or, if a base was given, each against the base."""

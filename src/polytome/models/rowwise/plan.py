@@ -7,7 +7,8 @@ from functools import partial
 from polytome.chunks.base import Chunks
 from polytome.data.columns import Table
 from polytome.design.encoding import Design, plan_design
-from polytome.design.outcome import Outcome, OutcomeKind, learn_outcome
+from polytome.design.outcomes.base import Outcome, OutcomeKind
+from polytome.design.outcomes.kinds import OUTCOMES
 from polytome.design.schema import learn_schema
 from polytome.design.specification import Specification
 from polytome.engine.maximise import Optimum, maximise
@@ -22,7 +23,6 @@ from polytome.errors import (
     suggestion,
 )
 from polytome.families.base import Family
-from polytome.formula.levels import find_label
 from polytome.formula.parse import Formula, RightSide, parse_formula, parse_right_side, term_name
 from polytome.linalg.arrowhead import Information
 from polytome.models.aliasing import aliasing_reasons, dropped_column_notes
@@ -54,23 +54,16 @@ class RowPlan(Plan[RowModel]):
     ) -> None:
         """`names` are the data's columns. A family of categories is made from their labels, once those are known."""
         formula = parse_formula(spec.formula, names, spec.role_columns)
-        if len(formula.outcomes) > 1 and kind != "nominal":
-            raise FormulaError(
-                f"{spec.model} takes one outcome. To add columns up write I(a + b); for counts of categories, "
-                "`multinomial`."
-            )
+        self.outcome = OUTCOMES[kind](formula.outcomes, trials=trials)
+        self.outcome.check_columns(spec)
         main = formula.right
         self.nonparallel: tuple[str, ...] = ()
-        if kind == "ordinal":
-            main, self.nonparallel = _ordinal_side(main, parse_right_side(nonparallel or (), names))
-        self.sides = [main, *_further_sides(spec, formula, main, names)]
-        if kind == "ordinal":
-            # The thresholds stand in for every constant, so factors always lose their reference level.
-            self.sides = [RightSide(side.terms) for side in self.sides]
+        if nonparallel:
+            main, self.nonparallel = _nonparallel_first(main, parse_right_side(nonparallel, names))
+        self.sides = [self.outcome.right_side(side) for side in (main, *_further_sides(spec, formula, main, names))]
         if not all(side.terms or side.intercept for side in self.sides):
             raise FormulaError("The formula has no terms and no intercept. Write 'y ~ 1' for the intercept alone.")
         self.family = family
-        self.outcome = Outcome(kind, formula.outcomes, trials=trials)
         variables = [variable for side in self.sides for variable in side.variables]
         self.selection = row_selection(spec, self.outcome, variables).keyed_by(names)
 
@@ -78,19 +71,16 @@ class RowPlan(Plan[RowModel]):
         spec = self.selection.specification
         gathered = gather(source, self.selection)
         schema = learn_schema(self.sides, gathered.tables, spec, self.outcome.variables)
-        outcome = learn_outcome(self.outcome, gathered.tables, spec, schema.states)
+        outcome = self.outcome.learn(gathered.tables, spec, schema.states)
         family = self.family if isinstance(self.family, Family) else self.family(outcome.labels)
-        nominal = outcome.kind == "nominal"
-        _check_options(spec, family, nominal)
-        check_parameter_count(schema, schema.size * (len(family.predictors) if nominal else 1))
+        _check_options(spec, family, outcome)
+        check_parameter_count(schema, schema.size * outcome.sets_of_slopes(len(family.predictors)))
         if self.nonparallel and family.cut_loadings is None:
             raise OptionError(
                 f"The model ({family.title}) has no cuts, so it takes no `nonparallel`. Use `multinomial`.",
                 "nonparallel",
             )
-        base = None
-        if nominal:
-            base = find_label(spec.base or outcome.labels[0], outcome.labels, "The base outcome", outcome.numbers)
+        base = outcome.base_category(spec)
         design = plan_design(schema, gathered.tables, gathered.row_counts.used)
         return RowModel(spec, outcome, design, family, base, self.nonparallel), gathered
 
@@ -124,7 +114,7 @@ class RowPlan(Plan[RowModel]):
         return notes
 
 
-def _ordinal_side(side: RightSide, nonparallel: RightSide) -> tuple[RightSide, tuple[str, ...]]:
+def _nonparallel_first(side: RightSide, nonparallel: RightSide) -> tuple[RightSide, tuple[str, ...]]:
     """The side with its non-parallel terms first, and their names. The thresholds take the intercept's place."""
     known = set(map(frozenset, side.terms))
     for term in nonparallel.terms:
@@ -148,7 +138,7 @@ def _further_sides(spec: Specification, formula: Formula, main: RightSide, names
     return [main if text is None else parse_right_side(text, names, assigned) for text in spec.equations.values()]
 
 
-def _check_options(spec: Specification, family: Family, nominal: bool) -> None:
+def _check_options(spec: Specification, family: Family, outcome: Outcome) -> None:
     if spec.penalty and not family.has_bias_score:
         raise OptionError(
             "penalty='firth' is for binary, binomial and multinomial logits and Poisson models only.", "penalty"
@@ -157,8 +147,7 @@ def _check_options(spec: Specification, family: Family, nominal: bool) -> None:
         raise OptionError(
             "A quasi-likelihood says nothing of the variance, so errors are robust. Leave out `vcov`.", "vcov"
         )
-    if spec.offset and nominal:
-        raise OptionError("A multinomial model has several linear predictors, so it takes no offset.", "offset")
+    outcome.check_offset(spec)
     if spec.offset and family.curved:
         raise OptionError(
             f"The model ({family.title}) multiplies the linear predictor, so an offset has no fixed effect in it. "

@@ -12,7 +12,7 @@ from polytome.chunks.block_sizes import BLOCK_ROWS
 from polytome.chunks.threads import sum_blocks
 from polytome.data.columns import Table
 from polytome.design.borrowed import owned_beside
-from polytome.design.outcome import CATEGORICAL, Outcome
+from polytome.design.outcomes.base import Outcome
 from polytome.design.sample import Selection, column_numbers, refuse_rows
 from polytome.design.specification import Specification
 from polytome.engine.likelihood import Chunk, Likelihood
@@ -42,11 +42,10 @@ _CANCELLING_LOGLIK = 1e7
 
 
 def row_selection(spec: Specification, outcome: Outcome, variables: list[Expression]) -> Selection:
-    columns = [name for variable in outcome.variables for name in variable.columns]
+    columns, categories = outcome.columns, outcome.category_columns
     trials = [spec.trials] if spec.trials else []
     sizes = columns if len(outcome.variables) > 1 else trials
-    categories = columns if outcome.kind in CATEGORICAL and not outcome.grouped else []
-    ranked = columns if outcome.kind == "ordinal" and not spec.order else []
+    ranked = outcome.ranked_columns(spec)
     return Selection(spec, [*outcome.variables, *variables], categories, sizes, [] if categories else columns, ranked)
 
 
@@ -169,8 +168,7 @@ class RowStructure(Model):
         compact = chunks.map(collapsed) if few_patterns else chunks
         pilot = pilot_sample(compact, self.schema.size, dear=self.family.integration_cost > 0)
         start = starting_values(self.likelihood, pilot or compact)
-        other_uses = [name for variable in self.outcome.variables for name in variable.columns]
-        other_uses += self.specification.role_columns
+        other_uses = [*self.outcome.columns, *self.specification.role_columns]
         tables = owned_beside(gathered.tables, chunks.view(lambda chunk: chunk.matrix), self.design, other_uses)
         return Sample(gathered.source, tables, chunks, compact, pilot, survey, start)
 

@@ -13,7 +13,7 @@ class RowWording(Wording):
 
     @property
     def event(self) -> str | None:
-        return self.outcome.labels[1] if self.outcome.kind == "binary" else None
+        return self.outcome.event
 
     @property
     def people(self) -> str:
@@ -22,18 +22,13 @@ class RowWording(Wording):
     @property
     def facts(self) -> dict[str, str]:
         facts = super().facts
-        ranked = self.outcome.kind == "ordinal"
         if self.outcome.trials:
             facts["Outcome"] += f", successes out of {self.outcome.trials}"
         if self.outcomes:
-            facts["Outcome"] += f": {listed(self.outcomes, ' < ' if ranked else ', ')}"
+            facts["Outcome"] += f": {listed(self.outcomes, self.outcome.separator)}"
         if self.model.base is not None:
             facts["Base outcome"] = self.model.base
-        if self.event is not None:
-            facts["Event"] = f"{self.event} (against {self.outcome.labels[0]})"
-        if ranked:
-            facts["Direction"] = "a positive coefficient favours higher outcomes"
-        return facts | self.model.family.facts
+        return facts | self.outcome.facts | self.model.family.facts
 
     def equation(self, name: str | None) -> Equation:
         family, base = self.model.family, self.model.base

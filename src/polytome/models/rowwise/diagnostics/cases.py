@@ -50,13 +50,6 @@ def _frequencies(model: RowStructure, table: Table) -> Floats | None:
     return column_numbers(table, column) if column else None
 
 
-def _cases_of(model: RowStructure, category: str) -> Cases:
-    if model.outcome.kind == "successes":
-        return Cases(category, "successes" if category == "success" else "failures")
-    unit = "case" if model.outcome.grouped else "row"
-    return Cases(f"{unit} of {category!r}", f"{unit}s of {category!r}")
-
-
 def cell_counts(
     fitted: Fitted[RowStructure], categories: tuple[str, ...], few_values: dict[str, list[float]]
 ) -> list[CellCounts]:
@@ -97,13 +90,8 @@ def _needed_cases(
     """`counts` has a row for each category or, without them, one of people and one of the family's cases."""
     if not categories:
         return CellCounts(levels, counts[0], [model.family.cases], counts[1:])
-    people = counts.sum(axis=0)
-    if model.outcome.kind != "ordinal":
-        return CellCounts(levels, people, [_cases_of(model, category) for category in categories], counts)
-    # Parallel slopes pool the cuts, so only a level that sits at one end is short of information.
-    sides = f"above {categories[0]!r}", f"below {categories[-1]!r}"
-    cases = [Cases(f"row {side}", f"rows {side}") for side in sides]
-    return CellCounts(levels, people, cases, people - counts[[0, -1]])
+    names, cases = model.outcome.needed_cases(categories, counts)
+    return CellCounts(levels, counts.sum(axis=0), [Cases(*name) for name in names], cases)
 
 
 def cases_per_slope(fitted: Fitted[RowStructure], categories: tuple[str, ...]) -> list[CasesPerSlope]:
@@ -122,12 +110,10 @@ def _in_categories(fitted: Fitted[RowStructure], categories: tuple[str, ...], sl
         return count_categories(y, _frequencies(model, table), len(categories))
 
     counts = fitted.rows("this check").tables.reduce(count)
-    if model.outcome.kind == "ordinal":
-        # A cut has the parallel slopes, and those of its own equation if it has one.
-        own = slopes[1] if model.nonparallel and len(slopes) > 1 else 0
-        return CasesPerSlope(counts.sum() - counts.max(), "rows outside the commonest level", slopes[0] + own)
-    rarest = _cases_of(model, categories[counts.argmin()])
-    return CasesPerSlope(counts.min(), f"{rarest.several}, the rarest outcome,", slopes[0])
+    cases, name = model.outcome.limiting_cases(categories, counts)
+    # A cut has the parallel slopes, and those of its own equation if it has one.
+    own = slopes[1] if model.nonparallel and len(slopes) > 1 else 0
+    return CasesPerSlope(cases, name, slopes[0] + own)
 
 
 def _by_equation(fitted: Fitted[RowStructure], slopes: list[int]) -> list[CasesPerSlope]:

@@ -7,6 +7,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from polytome.arrays import Floats
+from polytome.design.outcomes.categories import Ordinal
+from polytome.design.outcomes.numbers import Count
 from polytome.errors import LimitError, OptionError, with_article
 from polytome.families.base import Response
 from polytome.models.prediction.base import Quantity
@@ -15,8 +17,6 @@ from polytome.models.rowwise.structure import RowStructure
 _MOST_COUNTS = 1_000
 _DEFAULT_COUNTS = range(10)
 _SHOWN_SCORES = 7
-# Of the mean, for each kind of outcome that has one.
-_RANGES = {"count": (0.0, np.inf), "proportion": (0.0, 1.0), "number": (-np.inf, np.inf)}
 
 
 class Function(Protocol):
@@ -32,24 +32,24 @@ class QuantityRule(NamedTuple):
 
 
 def quantity_of(model: RowStructure, kind: str, counts: int | Iterable[int] | None) -> QuantityRule:
-    family, outcome_kind, labels = model.family, model.outcome.kind, model.outcomes
-    if outcome_kind == "count" and (kind == "probability" or (kind == "response" and counts is not None)):
+    family, outcome, labels = model.family, model.outcome, model.outcomes
+    if isinstance(outcome, Count) and (kind == "probability" or (kind == "response" and counts is not None)):
         wanted = _counts(counts)
         return QuantityRule(Quantity("probability", tuple(map(str, wanted))), partial(family.probabilities, wanted))
     if counts is not None:
         raise OptionError(
             "counts= chooses the k of P(Y = k), so it needs a count model and kind='probability'.", "counts"
         )
-    if outcome_kind in _RANGES:
+    if outcome.mean_range is not None:
         if kind in ("response", "expectation"):
-            return QuantityRule(Quantity("mean", (), *_RANGES[outcome_kind]))
+            return QuantityRule(Quantity("mean", (), *outcome.mean_range))
     elif kind in ("response", "probability"):
         return QuantityRule(Quantity("probability", labels))
-    elif kind == "cumulative" and outcome_kind == "ordinal":
+    elif kind == "cumulative" and isinstance(outcome, Ordinal):
         at_or_below = np.tri(len(labels) - 1, len(labels))
         cumulative = Quantity("cumulative probability", labels[:-1])
         return QuantityRule(cumulative, partial(_mapped, family.response, at_or_below))
-    elif kind == "expectation" and labels and not model.outcome.grouped:
+    elif kind == "expectation" and labels and not outcome.grouped:
         scores = _scores(model)
         expectation = Quantity("expectation", (), scores.min(), scores.max())
         return QuantityRule(expectation, partial(_mapped, family.response, scores[None]))
