@@ -8,7 +8,7 @@ from catalogue import Entry
 
 from polytome.api.fit import Fit
 from polytome.design.encoding import plan_design
-from polytome.design.outcomes.numbers import Number
+from polytome.design.outcomes.numbers import Measurement
 from polytome.design.sample import Selection, column_numbers
 from polytome.design.schema import learn_schema
 from polytome.design.specification import specify
@@ -141,7 +141,7 @@ class SpreadPlan(Plan):
         spec, gathered = self.selection.specification, gather(source, self.selection)
         schema = learn_schema([self.formula.right], gathered.tables, spec, self.formula.outcomes)
         design = plan_design(schema, gathered.tables, gathered.row_counts.used)
-        return SpreadModel(spec, Number(self.formula.outcomes), design, self.selection), gathered
+        return SpreadModel(spec, Measurement(self.formula.outcomes), design, self.selection), gathered
 
 
 def spread(formula, data, memory=None, **options):

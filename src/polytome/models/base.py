@@ -79,6 +79,11 @@ class Model(ABC):
         """The names of the methods of `Fit` that belong to some models only, such as `test_parallel`."""
         return frozenset()
 
+    @property
+    def draws_per_row(self) -> int:
+        """How many times the likelihood visits each row: more than once if it is simulated."""
+        return 1
+
     def require(self, method: str, whose: str) -> None:
         """Refuse a method that the model does not offer. `whose` says which models do."""
         if method not in self.offers:

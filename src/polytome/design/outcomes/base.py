@@ -136,7 +136,7 @@ class Outcome(ABC):
 
     def limiting_cases(self, categories: Sequence[str], counts: Floats) -> tuple[float, str]:
         """The number and name of those that limit how many slopes the people in each category (K,) can support."""
-        _, several = self.case_name(categories[counts.argmin()])
+        _, several = self.case_name(categories[int(counts.argmin())])
         return counts.min(), f"{several}, the rarest outcome,"
 
 

@@ -2,7 +2,7 @@
 
 from polytome.design.outcomes.base import Outcome
 from polytome.design.outcomes.categories import Binary, Nominal, Ordinal
-from polytome.design.outcomes.numbers import Count, Number, Proportion, Successes
+from polytome.design.outcomes.numbers import Counts, Measurement, Proportion, Successes
 
-_ALL: tuple[type[Outcome], ...] = (Nominal, Ordinal, Binary, Successes, Count, Proportion, Number)
+_ALL: tuple[type[Outcome], ...] = (Nominal, Ordinal, Binary, Successes, Counts, Proportion, Measurement)
 OUTCOMES: dict[str, type[Outcome]] = {outcome.kind: outcome for outcome in _ALL}

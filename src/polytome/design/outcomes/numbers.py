@@ -20,8 +20,8 @@ _FIRST_ROWS = 1_000
 """These nearly always show that an outcome varies, which saves a pass over the rest."""
 
 
-class Number(Outcome):
-    """A measurement. The other kinds here narrow it."""
+class Measurement(Outcome):
+    """Any number. The other kinds here narrow it."""
 
     kind: ClassVar[OutcomeKind] = "number"
     mean_range: ClassVar[tuple[float, float] | None] = (-np.inf, np.inf)
@@ -49,7 +49,7 @@ class Number(Outcome):
         return f"is {extremes[0]:g}"
 
 
-class Count(Number):
+class Counts(Measurement):
     kind = "count"
     mean_range = (0.0, np.inf)
 
@@ -67,7 +67,7 @@ class Count(Number):
         return np.stack([absent[..., 0], none_positive, only_ones], axis=-1) & np.array(needed_counts)
 
 
-class Proportion(Number):
+class Proportion(Measurement):
     kind = "proportion"
     mean_range = (0.0, 1.0)
 
@@ -83,7 +83,7 @@ class Proportion(Number):
         return np.array([1 - y, y])
 
 
-class Successes(Number):
+class Successes(Measurement):
     """Out of `trials`. It is encoded as failures and successes."""
 
     kind = "successes"

@@ -8,7 +8,7 @@ from polytome.inference.specific.nests import nests_table
 from polytome.inference.specific.parallel_slopes import Relaxed
 from polytome.inference.specific.random_coefficients import draws_table
 from polytome.models.base import Model
-from polytome.models.choice.structure import DISSIMILARITY, ChoiceStructure
+from polytome.models.choice.structure import DISSIMILARITY
 from polytome.models.diagnostics.answers import NamedTest
 from polytome.models.fitted import Fitted
 from polytome.models.significance import HypothesisTest
@@ -41,9 +41,7 @@ def dissimilarities(fitted: Fitted[Model]) -> tuple[dict[str, float], float]:
 
 def simulated_rows(fitted: Fitted[Model]) -> int:
     """Rows times draws: the work of one pass over a simulated likelihood."""
-    model = fitted.model
-    draws = model.mixing.draws if isinstance(model, ChoiceStructure) and model.mixing is not None else 1
-    return fitted.row_counts.used * draws
+    return fitted.row_counts.used * fitted.model.draws_per_row
 
 
 def with_more_draws(fitted: Fitted[Model]) -> tuple[int, float]:

@@ -7,6 +7,7 @@ from polytome.engine.maximise import maximise
 from polytome.engine.variance.base import Procedure
 from polytome.errors import OptionError
 from polytome.inference.hypotheses.result import lr_or_wald, results_table, wald_test
+from polytome.inference.specific.narrowing import narrowed
 from polytome.models.base import Model
 from polytome.models.choice.model import ChoiceModel
 from polytome.models.choice.structure import DISSIMILARITY
@@ -15,9 +16,8 @@ from polytome.models.significance import chi_squared
 
 
 def _nested(fitted: Fitted[Model]) -> ChoiceModel:
-    if not (isinstance(fitted.model, ChoiceModel) and "test_nests" in fitted.model.offers):
-        raise OptionError("test_nests is for a nested logit that has a dissimilarity to test.")
-    return fitted.model
+    refusal = OptionError("test_nests is for a nested logit that has a dissimilarity to test.")
+    return narrowed(fitted, ChoiceModel, refusal, offering="test_nests").model
 
 
 @once_per_fit

@@ -2,22 +2,24 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import NamedTuple, TypeGuard
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from polytome.arrays import Array, Floats, Ints
 from polytome.chunks.threads import map_blocks
+from polytome.design.outcomes.categories import Ordinal
 from polytome.engine.likelihood import Chunk
 from polytome.engine.maximise import maximise
 from polytome.engine.variance.base import Procedure
 from polytome.errors import ConvergenceError, OptionError
-from polytome.families.base import Terms
+from polytome.families.base import Family, Terms
 from polytome.families.categories.ordered import Cumulative
 from polytome.families.links import LINKS
 from polytome.inference.hypotheses.result import OtherModel, results_table, wald_test
 from polytome.inference.refit import Maximum, compare_maxima, maximum_of, restricted
+from polytome.inference.specific.narrowing import narrowed
 from polytome.linalg.forms import orthonormal
 from polytome.linalg.triangles import upper_pairs
 from polytome.models.base import Model
@@ -67,20 +69,20 @@ class Changes(NamedTuple):
     """The number of rows in which the freed curves cross."""
 
 
-def _is_ordered(fitted: Fitted[Model]) -> TypeGuard[Fitted[RowModel]]:
-    return isinstance(fitted.model, RowModel) and "test_parallel" in fitted.model.offers
-
-
 def _ordered(fitted: Fitted[Model]) -> Fitted[RowModel]:
-    if not _is_ordered(fitted):
-        if fitted.model.outcome.kind == "ordinal":
-            raise OptionError(
-                f"test_parallel is for models with parallel slopes, and this one ({fitted.model.title}) has none. "
-                "Use `lr_test`: a fit with `scale` against one with `nonparallel` too, a stereotype model against "
-                "`multinomial`."
-            )
-        raise fitted.model.refusal("test_parallel", "ordered models")
-    return fitted
+    refusal = fitted.model.refusal("test_parallel", "ordered models")
+    if isinstance(fitted.model.outcome, Ordinal):
+        refusal = OptionError(
+            f"test_parallel is for models with parallel slopes, and this one ({fitted.model.title}) has none. "
+            "Use `lr_test`: a fit with `scale` against one with `nonparallel` too, a stereotype model against "
+            "`multinomial`."
+        )
+    return narrowed(fitted, RowModel, refusal, offering="test_parallel")
+
+
+def _separate_cuts(family: Family) -> _SeparateCuts | None:
+    """Brant's binary fit at each cut, which only a cumulative model has."""
+    return _SeparateCuts(family.labels, family.link) if isinstance(family, Cumulative) else None
 
 
 class Relaxed:
@@ -131,7 +133,7 @@ class Relaxed:
             FittedResponse(self.fitted),
             FittedResponse(replace(self.fitted, model=self.model, estimate=estimate)),
         )
-        can_cross = isinstance(self.model.family, Cumulative)
+        can_cross = self.model.family.cuts_can_cross
 
         def of_chunk(chunk: Chunk) -> list[Floats]:
             def of_block(rows: slice) -> Floats:
@@ -161,11 +163,9 @@ class Relaxed:
 
     def wald_tests(self, groups: list[list[str]], brant: bool) -> list[HypothesisTest]:
         """Cumulative models are tested on a binary fit at each cut, which exists even where free curves would cross."""
-        model, sample, family = self.model, self.sample, self.model.family
-        variance = self.fitted.variance
-        if isinstance(family, Cumulative) and (brant or variance.holds_under_misfit):
-            family = _SeparateCuts(family.labels, family.link)
-        likelihood = replace(model, family=family).likelihood
+        model, sample, variance = self.model, self.sample, self.fitted.variance
+        cuts = _separate_cuts(model.family) if brant or variance.holds_under_misfit else None
+        likelihood = replace(model, family=cuts or model.family).likelihood
         try:
             optimum = maximise(likelihood, sample.compact, self.start, sample.pilot)
         except ConvergenceError:
@@ -174,8 +174,8 @@ class Relaxed:
         if variance.holds_under_misfit:
             scores = self.fitted.scores(likelihood, theta, covariance, sample.chunks.view(mark))
             variance = variance.estimate(variance.specification, replace(scores, parameters=len(theta)), None)
-        elif isinstance(family, _SeparateCuts):
-            joint = replace(model, family=replace(family, joint=True)).likelihood
+        elif cuts is not None:
+            joint = replace(model, family=replace(cuts, joint=True)).likelihood
             information = joint.total(theta, sample.compact.view(mark), True).information
             variance = variance.with_covariance(covariance @ information @ covariance)
         else:
@@ -185,15 +185,15 @@ class Relaxed:
 
 
 def _method(fitted: Fitted[Model], method: str | None) -> str:
-    cumulative = isinstance(_ordered(fitted).model.family, Cumulative)
+    has_brant = _separate_cuts(_ordered(fitted).model.family) is not None
     if method is None:
         if not fitted.variance.allows(Procedure.LIKELIHOOD_RATIO):
             return "wald"
-        return "brant" if cumulative else "lr"
+        return "brant" if has_brant else "lr"
     if method != "wald":
         test = "Brant's test" if method == "brant" else "A likelihood-ratio test"
         fitted.variance.require(Procedure.LIKELIHOOD_RATIO, test, "method='wald'")
-    if method == "brant" and not cumulative:
+    if method == "brant" and not has_brant:
         raise OptionError("Brant's test is for cumulative models. Use method='lr'.")
     return method
 
@@ -214,7 +214,7 @@ def parallel_table(fitted: Fitted[Model], method: str | None = None) -> pd.DataF
         tests = relaxed.wald_tests(groups, chosen == "brant")
         if fitted.variance.allows(Procedure.LIKELIHOOD_RATIO):
             tests = [test._replace(note=f"{test.note} Try method='lr'.") if test.note else test for test in tests]
-    if isinstance(relaxed.model.family, Cumulative) and tests[0].p_value < _LEVEL and not tests[0].note:
+    if _separate_cuts(relaxed.model.family) and tests[0].p_value < _LEVEL and not tests[0].note:
         tests[0] = tests[0]._replace(note=_UNEQUAL_SPREAD)
     return results_table(
         {"term": ["All", *relaxed.columns]},

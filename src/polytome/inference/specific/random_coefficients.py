@@ -15,6 +15,7 @@ from polytome.engine.separation.detect import with_divergence
 from polytome.errors import OptionError
 from polytome.inference.coefficients import estimates
 from polytome.inference.intervals import tidy
+from polytome.inference.specific.narrowing import narrowed
 from polytome.models.base import Model
 from polytome.models.choice.climbs.mixed import settle_mixed
 from polytome.models.choice.likelihoods.mixed import MixedLikelihood
@@ -26,9 +27,10 @@ _MORE_DRAWS = 4
 
 
 def _mixed(fitted: Fitted[Model], purpose: str) -> tuple[ChoiceModel, MixedLikelihood]:
-    model = fitted.model
-    if not (isinstance(model, ChoiceModel) and isinstance(model.likelihood, MixedLikelihood)):
-        raise model.refusal(purpose, "mixed logits")
+    refusal = fitted.model.refusal(purpose, "mixed logits")
+    model = narrowed(fitted, ChoiceModel, refusal).model
+    if not isinstance(model.likelihood, MixedLikelihood):
+        raise refusal
     return model, model.likelihood
 
 

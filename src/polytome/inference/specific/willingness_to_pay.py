@@ -10,6 +10,7 @@ from polytome.engine.integration.mixing import Mixing
 from polytome.errors import OptionError, suggestion
 from polytome.inference.coefficients import estimates
 from polytome.inference.intervals import critical_value, interval_columns, tidy
+from polytome.inference.specific.narrowing import narrowed
 from polytome.models.base import Model
 from polytome.models.choice.model import ChoiceModel
 from polytome.models.choice.utility import FeatureName
@@ -100,9 +101,7 @@ def _fieller_limits(values: Floats, covariance: Floats, critical: float) -> tupl
 def willingness_table(
     fitted: Fitted[Model], price: str, terms: str | Sequence[str] | None, level: float, method: str
 ) -> pd.DataFrame:
-    model = fitted.model
-    if not isinstance(model, ChoiceModel):
-        raise model.refusal("willingness_to_pay", "choice models")
+    model = narrowed(fitted, ChoiceModel, fitted.model.refusal("willingness_to_pay", "choice models")).model
     price_row = list(model.labels).index(_price_feature(model, price))
     labels = _valued_rows(model, price_row, terms)
     rows = [*labels, price_row]

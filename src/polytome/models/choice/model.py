@@ -55,6 +55,10 @@ class ChoiceModel(ChoiceStructure):
         renamed: dict[str | None, str] = dict(zip(with_columns, reported, strict=True))
         return coded.between(range(len(coded.names)), [renamed.get(name) for name in coded.equations], self.base)
 
+    @property
+    def draws_per_row(self) -> int:
+        return 1 if self.mixing is None else self.mixing.draws
+
     def rebased(self, base: Hashable) -> Self:
         coding = self.schema.codings.columns.get(self.options.alternative)
         label = find_label(base, self.outcomes, "The base alternative", coding.numbers if coding else None)

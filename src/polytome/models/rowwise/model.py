@@ -35,9 +35,6 @@ class RowModel(RowStructure):
         label = find_label(base, self.outcomes, "The base outcome", self.outcome.numbers)
         return replace(self, specification=replace(self.specification, base=label), base=label)
 
-    def full_loglik(self, fitted: Fitted[Self], value: float) -> float:
-        return np.nan if self.family.quasi_likelihood else super().full_loglik(fitted, value)
-
     def check_nesting(self, fitted: Fitted[Model], smaller: Fitted[Model]) -> bool:
         return check_nesting(self, fitted, smaller)
 
@@ -50,7 +47,7 @@ class RowModel(RowStructure):
 
     @property
     def ratio_procedure(self) -> Procedure:
-        return Procedure.ANOVA_F if self.family.quadratic else Procedure.LIKELIHOOD_RATIO
+        return self.criterion.ratio_procedure
 
     def worth_profiling(self, fitted: Fitted[Model], rows: Ints) -> Ints:
         return worth_profiling(self, fitted, rows)

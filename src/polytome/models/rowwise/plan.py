@@ -11,7 +11,7 @@ from polytome.design.outcomes.base import Outcome, OutcomeKind
 from polytome.design.outcomes.kinds import OUTCOMES
 from polytome.design.schema import learn_schema
 from polytome.design.specification import Specification
-from polytome.engine.maximise import Optimum, maximise
+from polytome.engine.maximise import Optimum
 from polytome.engine.rank import gram_matrix, is_well_posed, untangled
 from polytome.engine.variance.independent import refuse_errors_that_need_leverage
 from polytome.errors import (
@@ -33,8 +33,7 @@ from polytome.models.rowwise.crossing import crossing_notes
 from polytome.models.rowwise.log_series import LOG_SERIES_NOTE
 from polytome.models.rowwise.model import RowModel
 from polytome.models.rowwise.notes import separation_note
-from polytome.models.rowwise.products.scores import maximise_with_scores
-from polytome.models.rowwise.products.spread import centred_at_means, maximise_with_spread
+from polytome.models.rowwise.products.climbs import climb_of
 from polytome.models.rowwise.start import starting_values
 from polytome.models.rowwise.structure import row_selection
 
@@ -87,17 +86,11 @@ class RowPlan(Plan[RowModel]):
     @staticmethod
     def solve(model: RowModel, gathered: Gathered) -> Solution[RowModel]:
         _check_size(model, model.count_people(gathered))
-        if model.family.spread is not None:
-            model = replace(model, design=centred_at_means(model, gathered.tables))
-        model, sample = _well_posed(model, gathered)
+        climb = climb_of(model.family)
+        model, sample = _well_posed(climb.prepared(model, gathered.tables), gathered)
         family = model.family
         family.check_outcome(lambda: sample.compact.reduce(lambda chunk: family.tally(chunk.y, chunk.weights)))
-        if model.family.scores:
-            model, sample, optimum = maximise_with_scores(model, sample)
-        elif model.family.spread is not None:
-            optimum = maximise_with_spread(model, sample)
-        else:
-            optimum = maximise(model.objective, sample.compact, sample.start, sample.pilot)
+        model, sample, optimum = climb.maximise(model, sample)
         dropped = dropped_column_notes(model.schema, aliasing_reasons(model.design))
         notes = [Note(text, PolytomeWarning) for text in dropped]
         return Solution(model.at(optimum.theta), sample, optimum, notes)

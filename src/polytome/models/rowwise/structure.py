@@ -32,6 +32,7 @@ from polytome.models.parameters import (
     equations_of,
     report,
 )
+from polytome.models.rowwise.criteria import Criterion, criterion_of
 from polytome.models.rowwise.curved_parameters import curved_parameters, origin_forms
 from polytome.models.rowwise.firth import Firth
 from polytome.models.rowwise.likelihood import RowLikelihood
@@ -129,6 +130,10 @@ class RowStructure(Model):
         """Without any penalty."""
         return RowLikelihood(self.family, self.layout, self.design.storage)
 
+    @cached_property
+    def criterion(self) -> Criterion:
+        return criterion_of(self.family)
+
     @property
     def objective(self) -> Likelihood:
         """What the fit maximises."""
@@ -164,7 +169,7 @@ class RowStructure(Model):
             return chunk if survey is None else replace(chunk, units=survey.codes(table))
 
         chunks = gathered.tables.map(encode)
-        few_patterns = len(self.design.storage.dense) == 1 and not self.family.quadratic
+        few_patterns = len(self.design.storage.dense) == 1 and self.criterion.merges_rows
         compact = chunks.map(collapsed) if few_patterns else chunks
         pilot = pilot_sample(compact, self.schema.size, dear=self.family.integration_cost > 0)
         start = starting_values(self.likelihood, pilot or compact)
@@ -217,12 +222,4 @@ class RowStructure(Model):
         return total * fitted.weight_unit if np.isfinite(total) else self.full_loglik(fitted, value)
 
     def full_loglik(self, fitted: Fitted[Self], value: float) -> float:
-        if self.family.quasi_likelihood:
-            return np.nan
-        if not self.family.quadratic:
-            return super().full_loglik(fitted, value)
-        # The value is minus half the sum of squares, and the variance is at its own maximum.
-        variance = max(-2 * value, 0.0) / fitted.nobs
-        with np.errstate(divide="ignore"):
-            profile = float(-fitted.nobs / 2 * (np.log(2 * np.pi * variance) + 1))
-        return profile + fitted.loglik_constant if fitted.weighting.by_precision else profile * fitted.weight_unit
+        return self.criterion.full_loglik(fitted, value)

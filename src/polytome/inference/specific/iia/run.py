@@ -10,6 +10,7 @@ from polytome.inference.hypotheses.result import results_table
 from polytome.inference.specific.iia.comparison import Comparison
 from polytome.inference.specific.iia.conditional import ConditionalComparison
 from polytome.inference.specific.iia.multinomial import MultinomialComparison
+from polytome.inference.specific.narrowing import narrowed
 from polytome.models.base import Model
 from polytome.models.choice.model import ChoiceModel
 from polytome.models.fitted import Fitted
@@ -52,6 +53,5 @@ def _comparison(fitted: Fitted[Model]) -> Comparison:
             instead = "`test_nests`" if model.options.nests else "`lr_test` against the conditional logit"
             raise OptionError(f"A {model.title.lower()} does not assume independent alternatives. See {instead}.")
         return ConditionalComparison(fitted, model)
-    if isinstance(model, RowModel) and "test_iia" in model.offers:
-        return MultinomialComparison(fitted, model)
-    raise model.refusal("test_iia", "multinomial models with the logit link, and for conditional logits")
+    refusal = model.refusal("test_iia", "multinomial models with the logit link, and for conditional logits")
+    return MultinomialComparison(fitted, narrowed(fitted, RowModel, refusal, offering="test_iia").model)

@@ -63,15 +63,7 @@ def cooks_distances(fitted: Fitted[RowStructure]) -> list[tuple[float, int]]:
         lambda table: sum_blocks(lambda rows: of_block(table.take(rows)), table.rows, size)
     )
     largest = sorted(largest, reverse=True)[:_KEPT]
-    scale = float(fitted.rank)
-    if family.quadratic:
-        scale *= fitted.residual_variance.dispersion
-    elif family.quasi_likelihood:
-        # The scale of the scores is unknown, and the other rows show it.
-        scale = total - largest[0][0]
-    elif not family.categories or fitted.weighting.by_sampling:
-        # The distances add up to about the number of parameters, unless overdispersion or weights inflate them all.
-        scale = max(scale, total - largest[0][0])
+    scale = model.criterion.cooks_scale(fitted, total - largest[0][0])
     return [(distance / scale if scale > 0 else 0.0, row) for distance, row in largest]
 
 

@@ -11,7 +11,7 @@ from polytome.engine.variance.base import Procedure
 from polytome.families.assumptions import Assumption, Assumptions
 from polytome.models.diagnostics.answers import AddedTerms, CasesPerSlope, CellCounts, NamedTest, NullFit, OtherLink
 from polytome.models.diagnostics.base import Diagnostics, R
-from polytome.models.diagnostics.measures import PseudoRSquared, r_squared
+from polytome.models.diagnostics.measures import PseudoRSquared
 from polytome.models.diagnostics.observations import Observations
 from polytome.models.fitted import Fitted
 from polytome.models.rowwise.diagnostics import cases, counts, goodness_of_fit, influence, refits
@@ -45,20 +45,17 @@ class RowDiagnostics(Diagnostics[RowStructure]):
 
     @property
     def counted_parameters(self) -> int:
-        """The variance of least squares counts, as in R."""
-        return self.fitted.rank + 1 if self.family.quadratic else self.fitted.rank
+        return self.fitted.rank + self.model.criterion.scale_parameters
 
     def headline_measures(self, null: NullModel) -> dict[str, float]:
-        if self.family.quadratic:
-            return r_squared(self.fitted, null)
-        return self._pseudo_r_squared(null).headline() if self._has_pseudo_r_squared else {}
+        if self._has_pseudo_r_squared:
+            return self._pseudo_r_squared(null).headline()
+        return self.model.criterion.explained_variance(self.fitted, null)
 
     def likelihood_measures(self, null: NullModel, weight: float) -> dict[str, float]:
-        if self.family.quadratic:
-            return {"deviance": self.fitted.residual_variance.sum_of_squares}
         found = self._pseudo_r_squared(null).others(weight) if self._has_pseudo_r_squared else {}
-        if self.categories and not self.model.outcome.grouped:
-            found["deviance"] = -2 * self.fitted.loglik
+        if (deviance := self.model.criterion.deviance(self.fitted)) is not None:
+            found["deviance"] = deviance
         return found
 
     @property

@@ -34,10 +34,10 @@ def null_fit(fitted: Fitted[RowStructure]) -> NullFit:
 
     def without_predictors(chunk: Chunk) -> Chunk:
         chunk = replace(chunk, x=Matrix(_ONES, np.broadcast_to(1.0, (1, len(chunk)))), units=None)
-        return chunk if likelihood.quadratic else collapsed(chunk)
+        return collapsed(chunk) if model.criterion.merges_rows else chunk
 
     # Rows that merge into a few are worth keeping between passes.
-    merges = not (likelihood.quadratic or model.specification.offset or model.specification.exposure)
+    merges = model.criterion.merges_rows and not (model.specification.offset or model.specification.exposure)
     chunks = sample.compact.map(without_predictors) if merges else sample.compact.view(without_predictors)
     try:
         value = maximise(likelihood, chunks, starting_values(likelihood, chunks)).value

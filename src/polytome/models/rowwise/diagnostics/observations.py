@@ -72,8 +72,7 @@ def kept_observations(fitted: Fitted[RowStructure], purpose: str) -> Chunks[Obse
 def measure_rows(fitted: Fitted[RowStructure]) -> dict[str, float]:
     family = fitted.model.family
     found = _category_measures(fitted) if family.categories else {}
-    # The deviance of least squares, and that of single people in categories, follow from the maximum.
-    if not family.quadratic and (fitted.model.outcome.grouped or not family.categories):
+    if fitted.model.criterion.deviance(fitted) is None:
         with suppress(OptionError):
             found["deviance"] = _deviance(fitted)
     return {name: float(value) if np.isfinite(value) else np.nan for name, value in found.items()}

@@ -46,7 +46,7 @@ def unpenalised_maximum(fitted: Fitted[RowStructure], family: Family) -> float:
 def inverse_information(fitted: Fitted[RowStructure]) -> Covariance:
     """Whatever errors were asked for."""
     model, estimate = fitted.model, fitted.estimate
-    if not fitted.variance.holds_under_misfit and not model.family.quadratic:
+    if not fitted.variance.holds_under_misfit and not model.criterion.scale_parameters:
         return fitted.variance.compact_covariance
     sample = fitted.rows("the information")
     start = sample.start if estimate.limit else estimate.theta

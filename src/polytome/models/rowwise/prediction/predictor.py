@@ -68,7 +68,7 @@ class RowPredictions(Predictions):
             mean = predictor.response.response(self.linear).value
         column = model.specification.weighting.precision_column
         precision = column_numbers(table, column) if column else np.ones(table.rows)
-        sigma = predictor.fitted.residual_variance.sigma if model.family.quadratic else 1.0
+        sigma = model.criterion.sigma(predictor.fitted)
         return FittedRows(model.outcome.encode(table, model.schema.states), self.linear.eta, mean, precision, sigma)
 
 

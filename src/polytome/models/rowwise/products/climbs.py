@@ -1,0 +1,46 @@
+"""How a model's maximum is reached. A family that multiplies its predictors needs more than a direct climb."""
+
+from dataclasses import replace
+from typing import TypeVar
+
+from polytome.chunks.base import Chunks
+from polytome.data.columns import Table
+from polytome.engine.maximise import Optimum, maximise
+from polytome.families.base import Family
+from polytome.models.fitted import Sample
+from polytome.models.rowwise.products.scores import maximise_with_scores
+from polytome.models.rowwise.products.spread import centred_at_means, maximise_with_spread
+from polytome.models.rowwise.structure import RowStructure
+
+M = TypeVar("M", bound=RowStructure)
+
+
+class Climb:
+    """Directly, from the sample's start."""
+
+    def prepared(self, model: M, tables: Chunks[Table]) -> M:
+        """The model whose rows are to be encoded."""
+        return model
+
+    def maximise(self, model: M, sample: Sample) -> tuple[M, Sample, Optimum]:
+        """The maximum, with the model and the sample in its parameters."""
+        return model, sample, maximise(model.objective, sample.compact, sample.start, sample.pilot)
+
+
+class _WithScores(Climb):
+    def maximise(self, model: M, sample: Sample) -> tuple[M, Sample, Optimum]:
+        return maximise_with_scores(model, sample)
+
+
+class _WithSpread(Climb):
+    def prepared(self, model: M, tables: Chunks[Table]) -> M:
+        return replace(model, design=centred_at_means(model, tables))
+
+    def maximise(self, model: M, sample: Sample) -> tuple[M, Sample, Optimum]:
+        return model, sample, maximise_with_spread(model, sample)
+
+
+def climb_of(family: Family) -> Climb:
+    if family.scores:
+        return _WithScores()
+    return Climb() if family.spread is None else _WithSpread()
