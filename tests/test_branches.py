@@ -11,7 +11,7 @@ import polytome
 from polytome.design.outcomes.kinds import OUTCOMES
 
 SOURCE = Path(polytome.__file__).parent
-INTERFACES = {"Family", "Model", "Likelihood", "Outcome", "Criterion", "Climb"}
+INTERFACES = {"Family", "Model", "Likelihood", "Outcome", "Criterion", "RowClimb"}
 LIMIT = 30
 # Before adding to these, try a method on the family, the outcome or the model.
 ALLOWED = {

@@ -65,7 +65,7 @@ class Categories(Outcome):
         return y
 
 
-class Nominal(Categories):
+class Unordered(Categories):
     """Unordered categories in one column, or a column of counts for each."""
 
     kind = "nominal"

@@ -49,7 +49,7 @@ class Measurement(Outcome):
         return f"is {extremes[0]:g}"
 
 
-class Counts(Measurement):
+class WholeCount(Measurement):
     kind = "count"
     mean_range = (0.0, np.inf)
 

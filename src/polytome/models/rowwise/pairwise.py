@@ -3,7 +3,7 @@
 from dataclasses import replace
 from itertools import combinations
 
-from polytome.design.outcomes.categories import Nominal
+from polytome.design.outcomes.categories import Unordered
 from polytome.design.specification import Specification
 from polytome.errors import FormulaError, LimitError
 from polytome.families.categories.binomial import Binomial
@@ -27,7 +27,7 @@ class BinarySplits:
     def __init__(self, spec: Specification, link: str, data: Source, memory: str | int | None) -> None:
         self.spec, self.family, self.data, self.memory = spec, Binomial(link), data, memory
         formula = parse_formula(spec.formula, data.names, spec.role_columns)
-        outcome = Nominal(formula.outcomes)
+        outcome = Unordered(formula.outcomes)
         if outcome.grouped or not (formula.outcomes[0].column or formula.outcomes[0].factor_column):
             raise FormulaError(f"{spec.model} needs a single column as its outcome.")
         selection = row_selection(spec, outcome, list(formula.right.variables)).keyed_by(data.names)

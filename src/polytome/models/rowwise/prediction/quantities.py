@@ -8,7 +8,7 @@ import numpy as np
 
 from polytome.arrays import Floats
 from polytome.design.outcomes.categories import Ordinal
-from polytome.design.outcomes.numbers import Counts
+from polytome.design.outcomes.numbers import WholeCount
 from polytome.errors import LimitError, OptionError, with_article
 from polytome.families.base import Response
 from polytome.models.prediction.base import Quantity
@@ -33,7 +33,7 @@ class QuantityRule(NamedTuple):
 
 def quantity_of(model: RowStructure, kind: str, counts: int | Iterable[int] | None) -> QuantityRule:
     family, outcome, labels = model.family, model.outcome, model.outcomes
-    if isinstance(outcome, Counts) and (kind == "probability" or (kind == "response" and counts is not None)):
+    if isinstance(outcome, WholeCount) and (kind == "probability" or (kind == "response" and counts is not None)):
         wanted = _counts(counts)
         return QuantityRule(Quantity("probability", tuple(map(str, wanted))), partial(family.probabilities, wanted))
     if counts is not None:

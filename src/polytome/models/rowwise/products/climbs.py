@@ -15,7 +15,7 @@ from polytome.models.rowwise.structure import RowStructure
 M = TypeVar("M", bound=RowStructure)
 
 
-class Climb:
+class RowClimb:
     """Directly, from the sample's start."""
 
     def prepared(self, model: M, tables: Chunks[Table]) -> M:
@@ -27,12 +27,12 @@ class Climb:
         return model, sample, maximise(model.objective, sample.compact, sample.start, sample.pilot)
 
 
-class _WithScores(Climb):
+class _WithScores(RowClimb):
     def maximise(self, model: M, sample: Sample) -> tuple[M, Sample, Optimum]:
         return maximise_with_scores(model, sample)
 
 
-class _WithSpread(Climb):
+class _WithSpread(RowClimb):
     def prepared(self, model: M, tables: Chunks[Table]) -> M:
         return replace(model, design=centred_at_means(model, tables))
 
@@ -40,7 +40,7 @@ class _WithSpread(Climb):
         return model, sample, maximise_with_spread(model, sample)
 
 
-def climb_of(family: Family) -> Climb:
+def climb_of(family: Family) -> RowClimb:
     if family.scores:
         return _WithScores()
-    return Climb() if family.spread is None else _WithSpread()
+    return RowClimb() if family.spread is None else _WithSpread()
