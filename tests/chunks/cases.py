@@ -122,5 +122,5 @@ def assert_same(fit, expected):
     np.testing.assert_array_equal(found.estimate[~finite], wanted.estimate[~finite])
     for column in ("estimate", "std_error"):
         assert (abs(found[column] - wanted[column]) / wanted.std_error)[finite].max() < 1e-6
-    assert abs(fit.loglik - expected.loglik) < 1e-7
+    np.testing.assert_allclose(fit.loglik, expected.loglik, rtol=0, atol=1e-7)
     assert (fit.nobs, fit.notes) == (expected.nobs, expected.notes)

@@ -200,7 +200,7 @@ class RowStructure(Model):
         return sample.compact.reduce(lambda c: sum_blocks(lambda rows: of_block(c.take(rows)), len(c), BLOCK_ROWS))
 
     def loses_digits(self, value: float) -> bool:
-        return self.outcome.grouped and abs(value) >= _CANCELLING_LOGLIK
+        return self.outcome.grouped and self.family.independent_people and abs(value) >= _CANCELLING_LOGLIK
 
     def loglik_at_estimate(self, fitted: Fitted[Self], value: float, chunks: Chunks[Chunk]) -> float:
         """With many trials the value and its constant are huge and cancel, so each row is then worked out whole."""
