@@ -24,8 +24,8 @@ MISSED = "MISSED a clear maximum"
 MISREPORTED = "MISREPORTED its log-likelihood"
 NO_MAXIMUM = "did not converge, and the reference finds no finite maximum on top"
 BELOW_A_LIMIT = "at the highest finite peak or above, but the reference rises further towards infinity"
-NAMED = "refused, naming the group that has no estimate, and the reference finds no finite maximum on top"
-NAMES_A_GROUP = ("The spread of the rows with", "no finite estimates: no row with")
+NAMED = "refused, naming the group or far value at fault, and the reference finds no finite maximum on top"
+NAMES_THE_CAUSE = ("The spread of the rows with", "no finite estimates: no row with", "far from all others, as at")
 MOST_FAILURES = 0.003
 
 
@@ -54,7 +54,7 @@ def judge(design: Design, answer: Answer) -> tuple[str, str]:
     except pt.ConvergenceError as error:
         if answer.peak > answer.highest - tolerance:
             return MISSED, str(error)
-        return NAMED if any(words in str(error) for words in NAMES_A_GROUP) else NO_MAXIMUM, str(error)
+        return NAMED if any(words in str(error) for words in NAMES_THE_CAUSE) else NO_MAXIMUM, str(error)
     height = fit.loglik
     # An infinite estimate cannot be put into the reference, and a linear model's table has no variance.
     if np.isfinite(estimates).all() and len(estimates) == len(design.truth):

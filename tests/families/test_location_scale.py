@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from catalogue import repeated, simulate
-from scipy.special import expit
+from scipy.optimize import minimize
+from scipy.special import expit, ndtr
 
 import polytome as pt
 
@@ -133,6 +134,45 @@ def test_a_group_without_a_finite_spread_is_named(group, values, fate):
     data = DATA.assign(rank=np.where(DATA.f == group, np.resize(values, len(DATA)), DATA["rank"]))
     with pytest.raises(pt.ConvergenceError, match=f"f = '{group}' {fate}"):
         pt.ordered("rank ~ f", data, scale="f")
+
+
+def test_a_group_is_blamed_before_a_number_with_a_larger_coefficient():
+    rng = np.random.default_rng(0)
+    x, group = rng.uniform(-2, 2, 200), np.where(np.arange(200) < 3, "rare", "common")
+    y = np.digitize(x + rng.logistic(size=200) * np.exp(2 * x), [-0.7, 0.7])
+    data = {"x": x, "group": group, "y": np.where(group == "rare", 1, y)}
+    with pytest.raises(pt.ConvergenceError, match="group = 'rare' runs to zero"):
+        pt.ordered("y ~ x + group", data, scale="x + group")
+
+
+def with_a_stray_value(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=60)
+    y = np.digitize(x / 2 + rng.logistic(size=60) * np.exp(-0.2 * x), [-0.7, 0.7])
+    x[0], y[0] = 99999, 0
+    return x, y
+
+
+@pytest.mark.filterwarnings("ignore::polytome.PolytomeWarning")
+@pytest.mark.parametrize("seed", [0, 6, 12])
+def test_a_stray_row_is_excused_by_a_spread_that_outgrows_its_location(seed):
+    x, y = with_a_stray_value(seed)
+
+    def loss(theta):
+        cuts = np.array([-np.inf, *theta[2:], np.inf])[[y, y + 1]]
+        below, up_to = ndtr((cuts - theta[0] * x) / np.exp(theta[1] * x / x[0]))
+        return -np.log(up_to - below).sum()
+
+    peak = minimize(loss, [0.3, 13, -0.4, 0.4], method="Nelder-Mead", options={"fatol": 1e-10, "maxfev": 3000})
+    fit = pt.ordered("y ~ x", {"x": x, "y": y}, scale="x", link="probit")
+    assert fit.loglik == pytest.approx(-peak.fun, abs=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore::polytome.PolytomeWarning")
+def test_a_stray_value_that_leaves_no_maximum_is_named():
+    x, y = with_a_stray_value(10)
+    with pytest.raises(pt.ConvergenceError, match=r"as at x = 99999.*`missing`"):
+        pt.ordered("y ~ x", {"x": x, "y": y}, scale="x", link="probit")
 
 
 def test_separation_in_the_location_gives_the_limiting_model():

@@ -18,7 +18,9 @@ def spread_starts(clues: Clues, in_spread: Bools, features: Ints, covariates: In
         starts += [np.where(in_spread, 0.0, clues.best), np.where(in_spread, -clues.best, clues.start)]
     # A far row is either explained by its location or excused by a great spread, and each makes a peak.
     level = np.where(in_spread, 0.0, clues.best if clues.trimmed is None else clues.trimmed)
+    # Its spread has to outgrow its location.
+    wide = _WIDE + np.log1p(np.abs(level).max())
     for feature in covariates[clues.heavy[clues.heavy < len(covariates)]]:
         if (own := in_spread & (features == feature)).any():
-            starts += [level + _WIDE * own, level - _WIDE * own]
+            starts += [level + wide * own, level - wide * own]
     return starts

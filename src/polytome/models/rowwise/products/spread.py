@@ -16,6 +16,7 @@ from polytome.data.columns import Table
 from polytome.design.encoding import Design
 from polytome.design.sample import column_numbers
 from polytome.design.schema import CodedTerm
+from polytome.engine.extremes import find_tails
 from polytome.engine.likelihood import Chunk
 from polytome.engine.maximise import Optimum, maximise
 from polytome.engine.newton import Point, ascend
@@ -129,13 +130,49 @@ def _refuse_runaway(model: RowStructure, sample: Sample, start: Floats) -> None:
         return
     theta, features = ends[0].theta, model.layout.features
     # Inside, every column has a range of about one.
-    sizes = [np.abs(theta[np.isin(features, term.features)]).max() for term in terms]
-    term = terms[np.argmax(sizes)]
-    cause = _runaway_cell(model, sample, term, theta, max(sizes))
-    if cause is None and max(sizes) > _FAR_APART:
-        cause = f"The climb does not settle, as the spread grows or shrinks at the most extreme values of {term.name}"
-    if cause is not None:
-        raise _no_estimate(cause, term)
+    sizes = {term.name: np.abs(theta[np.isin(features, term.features)]).max() for term in terms}
+    terms.sort(key=lambda term: -sizes[term.name])
+    running = [term for term in terms if sizes[term.name] > _FAR_APART]
+    # A group that lacks levels is the surest cause, however large another term's coefficient is.
+    for term in running or terms[:1]:
+        if cause := _runaway_cell(model, sample, term, theta, 0.0):
+            raise _no_estimate(cause, term)
+    if not running:
+        return
+    _refuse_strays(model, sample, terms)
+    term = running[0]
+    cause = _runaway_cell(model, sample, term, theta, sizes[term.name])
+    names = listing(term.name for term in running)
+    raise _no_estimate(cause or f"The likelihood rises as the spread runs to zero or infinity along {names}", term)
+
+
+def _refuse_strays(model: RowStructure, sample: Sample, terms: list[CodedTerm]) -> None:
+    """A modest coefficient takes away all of a far row's spread. That row then walls in the slopes of the others."""
+    covariates = model.design.storage.dense[1:]
+    strays = covariates[find_tails(model.likelihood.covariates, sample.compact).stray[: len(covariates)]]
+    names = [
+        variable.name
+        for term in terms
+        if np.isin(term.features, strays).any()
+        for variable in term.variables
+        if variable.column and variable.name not in model.schema.levels
+    ]
+    if names:
+        values = " and ".join(f"{name} = {_furthest(sample.tables, name):g}" for name in dict.fromkeys(names))
+        raise ConvergenceError(
+            f"The spread runs to zero or infinity in the rows far from all others, as at {values}, so the scale has no "
+            "estimate. If such a value stands for no answer, list it in `missing`. If it is real, take logarithms, or "
+            "leave the variable out of `scale`."
+        )
+
+
+def _furthest(tables: Chunks[Table], name: str) -> float:
+    """The value that lies furthest from the mean."""
+    column: Chunks[Floats] = tables.view(lambda table: column_numbers(table, name))
+    mean = column.reduce(np.sum) / column.reduce(len)
+    low = column.reduce(lambda values: values.min(initial=np.inf), min)
+    high = column.reduce(lambda values: values.max(initial=-np.inf), max)
+    return float(high if high - mean > mean - low else low)
 
 
 def _runaway_cell(model: RowStructure, sample: Sample, term: CodedTerm, theta: Floats, size: float) -> str | None:
