@@ -139,6 +139,7 @@ def test_a_group_without_a_finite_spread_is_named(group, values, fate):
 def test_a_group_is_blamed_before_a_number_with_a_larger_coefficient():
     rng = np.random.default_rng(0)
     x, group = rng.uniform(-2, 2, 200), np.where(np.arange(200) < 3, "rare", "common")
+    x[:3] = 0.0
     y = np.digitize(x + rng.logistic(size=200) * np.exp(2 * x), [-0.7, 0.7])
     data = {"x": x, "group": group, "y": np.where(group == "rare", 1, y)}
     with pytest.raises(pt.ConvergenceError, match="group = 'rare' runs to zero"):
