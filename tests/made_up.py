@@ -13,7 +13,8 @@ from polytome.design.sample import Selection, column_numbers
 from polytome.design.schema import learn_schema
 from polytome.design.specification import specify
 from polytome.engine.likelihood import Chunk, Likelihood, Total
-from polytome.families.base import Family, Terms
+from polytome.families.base import Family
+from polytome.families.records import Terms
 from polytome.families.roles import COEFFICIENT
 from polytome.formula.parse import parse_formula
 from polytome.models.base import Model

@@ -10,7 +10,8 @@ from polytome.arrays import Array, Floats, Ints, last_axis
 from polytome.chunks.base import Chunks
 from polytome.design.matrix import Matrix
 from polytome.errors import OptionError
-from polytome.families.base import GENERAL_ADVICE, NOT_COMPUTED
+from polytome.families.base import GENERAL_ADVICE
+from polytome.families.records import NOT_COMPUTED
 from polytome.linalg.arrowhead import Covariance
 from polytome.linalg.arrowhead import Information as Information
 

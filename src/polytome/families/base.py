@@ -7,75 +7,21 @@ Rows are the last axis everywhere: `eta` is (M, n), and `y` is (n,) or, for grou
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import ClassVar
 
 import numpy as np
-from scipy.special import gammaln
 
 from polytome.arrays import Array, Floats, Ints
 from polytome.errors import OptionError
 from polytome.families.assumptions import ROWS, Assumptions, Cases
 from polytome.families.origin import AtOrigin
+from polytome.families.records import NOT_COMPUTED as NOT_COMPUTED
+from polytome.families.records import LinearPredictor, NeededCounts, Nesting, Response, ResponseForm, Terms
 from polytome.families.residuals import FittedRows, ResidualKind, category_residuals, draw_categories, standardised
-from polytome.families.roles import OTHER, Role
 from polytome.families.scales import Scale, Subject
 from polytome.linalg.triangles import upper_pairs
 
-NOT_COMPUTED: Any = None
-"""Stands for an array that the caller did not ask for. It is untyped, or every caller who did would have to check."""
 GENERAL_ADVICE = "Look for extreme values and for rare levels or outcomes, or fit a simpler model."
-
-ResponseForm = Literal["identity", "exponential", "softmax"]
-"""The first predictor; its exponential; or the softmax of zero and all the predictors."""
-
-
-class Terms(NamedTuple):
-    """A log-probability per row, with its derivatives in the predictors. Callers may overwrite the arrays."""
-
-    value: Floats
-    """(n,)"""
-    first: Floats
-    """(M, n)"""
-    information: Floats = NOT_COMPUTED
-    """(pairs, n): minus the second derivatives, for the family's `pairs`. Only when asked for."""
-
-
-class Response(NamedTuple):
-    """What is predicted: K probabilities, or one mean."""
-
-    value: Floats
-    """(K, n)"""
-    jacobian: Floats = NOT_COMPUTED
-    """(K, M, n)"""
-    curvature: Floats = NOT_COMPUTED
-    """(K, M, n): the derivative of the Jacobian along a tangent, when one is given."""
-
-
-class LinearPredictor(NamedTuple):
-    label: str | None
-    part: int | None = 0
-    """The right side that it depends on. With None it is a single parameter, named by `label`."""
-    role: Role = OTHER
-    """What a single parameter is for, with any lower bound."""
-
-
-class Nesting(NamedTuple):
-    """How a family holds a smaller one."""
-
-    predictors: Floats
-    """The matrix that takes the smaller family's predictors to its own."""
-    on_bound: bool = False
-    """Whether that puts a parameter at its bound, which changes the likelihood ratio's distribution."""
-
-
-class NeededCounts(NamedTuple):
-    """Which counts every cell of a factor has to hold, or some coefficient has no finite estimate."""
-
-    least: bool = False
-    """The smallest count that can occur."""
-    above_least: bool = True
-    above_next: bool = False
-    """A count that is at least two above the smallest."""
 
 
 class Family(ABC):
@@ -420,20 +366,3 @@ class Family(ABC):
         """An `information` array that is positive for just those changes of the predictors that move a held index."""
         left, right = self.pairs
         return held[left] * (left == right)[:, None].astype(float)
-
-
-def count_categories(y: Array, weights: Floats | None, categories: int) -> Floats:
-    """The weighted number of people in each category, from codes (n,) or grouped counts (k, n)."""
-    if y.ndim == 1:
-        return np.bincount(y, weights, categories).astype(float)
-    return y.sum(axis=1) if weights is None else y @ weights
-
-
-def never_empty(tally: Floats) -> Floats:
-    """Half a person in each category that has none, so that starting values are finite."""
-    return np.where(tally > 0, tally, 0.5)
-
-
-def log_arrangements(y: Array) -> Floats | None:
-    """The log of the multinomial coefficient of grouped counts (k, n). Codes (n,) have none."""
-    return None if y.ndim == 1 else gammaln(y.sum(axis=0) + 1) - gammaln(y + 1).sum(axis=0)

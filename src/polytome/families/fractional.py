@@ -8,8 +8,9 @@ from scipy.special import xlogy
 
 from polytome.arrays import Array, Floats
 from polytome.errors import OptionError
-from polytome.families.base import NOT_COMPUTED, Family, Terms
+from polytome.families.base import Family
 from polytome.families.links import LINKS
+from polytome.families.records import NOT_COMPUTED, Terms
 from polytome.families.scales import Scale, Subject
 
 # Stands for infinity where a share of zero multiplies it.

@@ -7,7 +7,8 @@ import numpy as np
 
 from polytome.arrays import Array, Floats
 from polytome.families.assumptions import Assumption, Assumptions, Remedy
-from polytome.families.base import NOT_COMPUTED, Family, Response, ResponseForm, Terms
+from polytome.families.base import Family
+from polytome.families.records import NOT_COMPUTED, Response, ResponseForm, Terms
 from polytome.families.residuals import FittedRows, ResidualKind
 from polytome.families.scales import Scale, Subject
 

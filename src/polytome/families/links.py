@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from polytome.arrays import Bools, Floats
-from polytome.families.base import NOT_COMPUTED, Terms
+from polytome.families.records import NOT_COMPUTED, Terms
 
 # exp(-300) is far below rounding in any sum, and its square is still a normal number.
 NEGLIGIBLE_LOG = -300.0

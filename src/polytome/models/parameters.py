@@ -9,8 +9,9 @@ import numpy as np
 
 from polytome.arrays import Bools, Floats, Ints
 from polytome.design.encoding import SPARSE_FROM, Design
-from polytome.families.base import Family, LinearPredictor
+from polytome.families.base import Family
 from polytome.families.categories.ordered import cut_labels
+from polytome.families.records import LinearPredictor
 from polytome.families.roles import COEFFICIENT, THRESHOLD, Role
 from polytome.linalg.forms import Forms, dense, stacked
 

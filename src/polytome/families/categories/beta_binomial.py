@@ -10,10 +10,11 @@ from scipy.special import betainc, expit
 from polytome.arrays import Array, Floats
 from polytome.errors import DataError
 from polytome.families.assumptions import BEND_THE_CURVE, CHANGE_THE_LINK, Assumption, Assumptions
-from polytome.families.base import Family, LinearPredictor, Nesting, Terms
+from polytome.families.base import Family
 from polytome.families.categories.binomial import Binomial
 from polytome.families.counts.linear_variance import log_linear_negative_binomial
 from polytome.families.links import LINKS
+from polytome.families.records import LinearPredictor, Nesting, Terms
 from polytome.families.residuals import FittedRows, ResidualKind, normal_score, standardised
 from polytome.families.roles import Role
 from polytome.families.stable_sums import count_constant, half_deviances, stirling_remainder

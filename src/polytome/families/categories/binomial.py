@@ -7,8 +7,9 @@ from scipy.special import betainc, expit
 
 from polytome.arrays import Array, Floats
 from polytome.families.assumptions import BEND_THE_CURVE, CHANGE_THE_LINK, Assumption, Assumptions, Remedy
-from polytome.families.base import NOT_COMPUTED, Family, Terms, count_categories, log_arrangements, never_empty
+from polytome.families.base import Family
 from polytome.families.links import LINKS, USUAL_LINKS, finite_variance
+from polytome.families.records import NOT_COMPUTED, Terms
 from polytome.families.residuals import (
     FittedRows,
     ResidualKind,
@@ -20,6 +21,7 @@ from polytome.families.residuals import (
     standardised,
 )
 from polytome.families.scales import Scale, Subject
+from polytome.families.tallies import count_categories, log_arrangements, never_empty
 
 _OVERDISPERSED = Remedy("Errors are too small. Use `beta_binomial`, or vcov='HC1'.", robust_errors_suffice=True)
 

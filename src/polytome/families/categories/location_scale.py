@@ -8,9 +8,10 @@ import numpy as np
 
 from polytome.arrays import Array, Floats, Ints
 from polytome.families.assumptions import BEND_THE_CURVE, CHANGE_THE_LINK, Assumption, Assumptions
-from polytome.families.base import NOT_COMPUTED, Family, LinearPredictor, Nesting, Response, Terms
+from polytome.families.base import Family
 from polytome.families.categories.ordered import Cumulative, cut_labels
 from polytome.families.origin import AtOrigin, Constant
+from polytome.families.records import NOT_COMPUTED, LinearPredictor, Nesting, Response, Terms
 from polytome.families.roles import THRESHOLD
 from polytome.families.scales import Scale, Subject
 

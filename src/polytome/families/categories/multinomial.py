@@ -17,21 +17,12 @@ from polytome.families.assumptions import (
     Assumptions,
     Remedy,
 )
-from polytome.families.base import (
-    NOT_COMPUTED,
-    Family,
-    LinearPredictor,
-    Nesting,
-    Response,
-    ResponseForm,
-    Terms,
-    count_categories,
-    log_arrangements,
-    never_empty,
-)
+from polytome.families.base import Family
 from polytome.families.links import LINKS
 from polytome.families.normal_race import log_chance, node_count
+from polytome.families.records import NOT_COMPUTED, LinearPredictor, Nesting, Response, ResponseForm, Terms
 from polytome.families.scales import Scale, Subject
+from polytome.families.tallies import count_categories, log_arrangements, never_empty
 
 # Above this probability, one minus it has lost more than six digits.
 NEARLY_SURE = 1 - 1e-6

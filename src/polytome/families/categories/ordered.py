@@ -16,18 +16,12 @@ from polytome.families.assumptions import (
     Assumptions,
     Remedy,
 )
-from polytome.families.base import (
-    NOT_COMPUTED,
-    Family,
-    LinearPredictor,
-    Response,
-    Terms,
-    count_categories,
-    never_empty,
-)
+from polytome.families.base import Family
 from polytome.families.categories.multinomial import Multinomial
 from polytome.families.links import LINKS, NEGLIGIBLE_LOG, USUAL_LINKS, Link, finite_variance
+from polytome.families.records import NOT_COMPUTED, LinearPredictor, Response, Terms
 from polytome.families.scales import Scale, Subject
+from polytome.families.tallies import count_categories, never_empty
 
 # Beyond this cut, 1 - F is small enough for F(high) - F(low) to start losing digits.
 _UPPER_TAIL = 4

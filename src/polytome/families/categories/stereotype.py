@@ -9,11 +9,13 @@ import numpy as np
 from polytome.arrays import Array, Floats
 from polytome.errors import DataError
 from polytome.families.assumptions import Assumption, Assumptions, Remedy
-from polytome.families.base import NOT_COMPUTED, Family, LinearPredictor, Nesting, Response, Terms, count_categories
+from polytome.families.base import Family
 from polytome.families.categories.multinomial import Multinomial
 from polytome.families.origin import AtOrigin, Constant
+from polytome.families.records import NOT_COMPUTED, LinearPredictor, Nesting, Response, Terms
 from polytome.families.roles import COEFFICIENT, Role
 from polytome.families.scales import Scale, Subject
+from polytome.families.tallies import count_categories
 
 PHI = Role(
     "score",

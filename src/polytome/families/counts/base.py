@@ -8,7 +8,8 @@ import numpy as np
 
 from polytome.arrays import Array, Floats
 from polytome.families.assumptions import EVENTS, Assumption, Assumptions, Cases, Remedy
-from polytome.families.base import Family, Nesting, Response, Terms
+from polytome.families.base import Family
+from polytome.families.records import Nesting, Response, Terms
 from polytome.families.residuals import score_between
 from polytome.families.scales import Scale, Subject
 from polytome.families.stable_sums import (

@@ -8,9 +8,10 @@ from scipy.special import betainc
 
 from polytome.arrays import Array, Floats
 from polytome.families.assumptions import Assumption, Assumptions, Remedy
-from polytome.families.base import Family, LinearPredictor, Nesting, ResponseForm, Terms
+from polytome.families.base import Family
 from polytome.families.counts.base import FOR_THE_ZEROS, HIGHEST_LOG_MEAN, Count
 from polytome.families.counts.poisson import DISPERSION, POISSON_ALPHA, Poisson
+from polytome.families.records import LinearPredictor, Nesting, ResponseForm, Terms
 from polytome.families.stable_sums import (
     STIRLING_FROM,
     half_deviances,

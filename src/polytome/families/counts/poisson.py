@@ -8,8 +8,9 @@ from scipy.special import betainc, pdtr, pdtrc
 
 from polytome.arrays import Array, Floats
 from polytome.families.assumptions import Assumption, Assumptions, Remedy
-from polytome.families.base import Family, LinearPredictor, Nesting, ResponseForm, Terms
+from polytome.families.base import Family
 from polytome.families.counts.base import FOR_THE_ZEROS, HIGHEST_LOG_MEAN, Count, capped
+from polytome.families.records import LinearPredictor, Nesting, ResponseForm, Terms
 from polytome.families.roles import Role
 from polytome.families.stable_sums import (
     large_counts,

@@ -6,9 +6,9 @@ from typing import ClassVar
 import numpy as np
 
 from polytome.arrays import Array, Floats
-from polytome.families.base import LinearPredictor, Terms
 from polytome.families.counts.base import FAR_OUT, SURELY_ONE, Wrapper, capped
 from polytome.families.counts.poisson import Poisson
+from polytome.families.records import LinearPredictor, Terms
 
 INFINITE_ALPHA = 1e12
 """From here on a truncated negative binomial is its limit, the logarithmic series, to about twelve digits."""

@@ -9,11 +9,11 @@ from scipy.special import logit
 
 from polytome.arrays import Array, Bools, Floats, Ints
 from polytome.families.assumptions import Cases
-from polytome.families.base import NOT_COMPUTED, LinearPredictor, NeededCounts, Terms
 from polytome.families.counts.base import FAR_OUT, Wrapper, capped
 from polytome.families.counts.poisson import Poisson
 from polytome.families.counts.truncated import Truncating, ZeroTruncated
 from polytome.families.links import LINKS
+from polytome.families.records import NOT_COMPUTED, LinearPredictor, NeededCounts, Terms
 from polytome.families.scales import Scale, Subject
 
 # It keeps the starting logit finite where the data have no zeros.

@@ -14,9 +14,10 @@ from polytome.engine.likelihood import Chunk
 from polytome.engine.maximise import maximise
 from polytome.engine.variance.base import Procedure
 from polytome.errors import ConvergenceError, OptionError
-from polytome.families.base import Family, Terms
+from polytome.families.base import Family
 from polytome.families.categories.ordered import Cumulative
 from polytome.families.links import LINKS
+from polytome.families.records import Terms
 from polytome.inference.hypotheses.result import OtherModel, results_table, wald_test
 from polytome.inference.refit import Maximum, compare_maxima, maximum_of, restricted
 from polytome.inference.specific.narrowing import narrowed

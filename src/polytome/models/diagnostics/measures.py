@@ -7,7 +7,7 @@ import numpy as np
 
 from polytome.arrays import Floats
 from polytome.engine.variance.base import Procedure
-from polytome.families.base import count_categories
+from polytome.families.tallies import count_categories
 from polytome.models.diagnostics.observations import Observations
 from polytome.models.fitted import Fitted, M
 from polytome.models.summaries import NullModel

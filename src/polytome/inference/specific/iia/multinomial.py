@@ -11,8 +11,9 @@ from polytome.engine.likelihood import Chunk
 from polytome.engine.variance.base import Procedure
 from polytome.engine.variance.scores import Scores
 from polytome.errors import LimitError, OptionError
-from polytome.families.base import Family, Terms
+from polytome.families.base import Family
 from polytome.families.categories.multinomial import Multinomial
+from polytome.families.records import Terms
 from polytome.inference.specific.iia.bootstrap import bootstrap
 from polytome.inference.specific.iia.comparison import NOTHING_TO_COMPARE, Comparison, IiaFit
 from polytome.models.base import Model

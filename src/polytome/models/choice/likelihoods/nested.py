@@ -11,7 +11,7 @@ import numpy as np
 from polytome.arrays import Array, Bools, Floats, Ints
 from polytome.design.matrix import Storage
 from polytome.engine.likelihood import Chunk, Clues
-from polytome.families.base import NOT_COMPUTED
+from polytome.families.records import NOT_COMPUTED
 from polytome.models.choice.likelihoods.base import PaddedSets, UnitTerms, flat, row_offsets, softmax
 from polytome.models.choice.likelihoods.conditional import ExtendedLikelihood
 from polytome.models.choice.sets import sets_of

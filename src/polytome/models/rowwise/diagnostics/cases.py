@@ -8,7 +8,7 @@ from polytome.arrays import Floats
 from polytome.data.columns import Table, label_of
 from polytome.design.sample import column_numbers
 from polytome.families.assumptions import Cases
-from polytome.families.base import count_categories
+from polytome.families.tallies import count_categories
 from polytome.models.diagnostics.answers import CasesPerSlope, CellCounts
 from polytome.models.diagnostics.observations import cross_tabulate
 from polytome.models.fitted import Fitted

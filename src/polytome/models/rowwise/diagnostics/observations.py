@@ -11,7 +11,7 @@ from polytome.chunks.base import Chunks
 from polytome.chunks.threads import map_blocks, sum_blocks
 from polytome.engine.likelihood import Chunk
 from polytome.errors import OptionError
-from polytome.families.base import NOT_COMPUTED
+from polytome.families.records import NOT_COMPUTED
 from polytome.families.residuals import FittedRows
 from polytome.models.diagnostics.measures import Classified, ratio
 from polytome.models.diagnostics.observations import Observations

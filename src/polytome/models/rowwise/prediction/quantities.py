@@ -10,7 +10,7 @@ from polytome.arrays import Floats
 from polytome.design.outcomes.categories import Ordinal
 from polytome.design.outcomes.numbers import WholeCount
 from polytome.errors import LimitError, OptionError, with_article
-from polytome.families.base import Response
+from polytome.families.records import Response
 from polytome.models.prediction.base import Quantity
 from polytome.models.rowwise.structure import RowStructure
 

@@ -12,7 +12,7 @@ from polytome.engine.separation.cone import distinct
 from polytome.engine.separation.detect import index_forms
 from polytome.engine.separation.programs import ZERO
 from polytome.errors import warn
-from polytome.families.base import NOT_COMPUTED, Response
+from polytome.families.records import NOT_COMPUTED, Response
 from polytome.models.fitted import Fitted
 from polytome.models.rowwise.crossing import CROSSED_PREDICTIONS, crossed_levels
 from polytome.models.rowwise.likelihood import RowLikelihood

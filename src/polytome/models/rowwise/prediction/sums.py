@@ -11,7 +11,7 @@ import numpy as np
 from polytome.arrays import Floats, Ints
 from polytome.design.matrix import Matrix, Storage, Sums, inner_products
 from polytome.design.sample import column_numbers
-from polytome.families.base import Response
+from polytome.families.records import Response
 from polytome.models.fitted import Fitted
 from polytome.models.prediction.means import MeanDesign
 from polytome.models.prediction.rows import Rows
