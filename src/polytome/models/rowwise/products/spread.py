@@ -22,6 +22,7 @@ from polytome.engine.maximise import Optimum, maximise
 from polytome.engine.newton import Point, ascend
 from polytome.engine.separation.cone import general_position
 from polytome.errors import ConvergenceError, DataError, listing
+from polytome.linalg.cholesky import Solver
 from polytome.models.fitted import Sample
 from polytome.models.rowwise.notes import splits_of
 from polytome.models.rowwise.structure import RowStructure
@@ -74,7 +75,7 @@ def maximise_with_spread(model: RowStructure, sample: Sample) -> Optimum:
     if len(model.outcomes) == 2 or model.nonparallel:
         _refuse_unidentified(model, sample)
     try:
-        optimum = maximise(model.objective, sample.compact, sample.start, sample.pilot)
+        optimum = maximise(model.objective, sample.compact, _with_slopes(model, sample), sample.pilot)
     except ConvergenceError:
         _refuse_runaway(model, sample, sample.start)
         raise
@@ -87,6 +88,19 @@ def maximise_with_spread(model: RowStructure, sample: Sample) -> Optimum:
             cause = _runaway_cell(model, sample, terms[0], optimum.theta, 0.0)
             raise _no_estimate(cause or f"The outcome does not vary enough at some values of {terms[0].name}", terms[0])
     return optimum
+
+
+@np.errstate(all="ignore")
+def _with_slopes(model: RowStructure, sample: Sample) -> Floats:
+    """The start after one step at equal spreads. Without slopes, the spread is barely identified."""
+    if sample.pilot is not None:
+        # A step that suits a sample need not be safe on all rows.
+        return sample.start
+    likelihood, layout = model.likelihood, model.layout
+    location = layout.loadings[model.family.spread, layout.equations] == 0
+    total = likelihood.total(sample.start, sample.compact, True)
+    moved = sample.start + Solver(total.information, location).solve(total.gradient)
+    return moved if likelihood.total(moved, sample.compact, False).value > total.value else sample.start
 
 
 def _flat_terms(model: RowStructure, chunks: Chunks[Chunk], theta: Floats) -> list[CodedTerm]:
