@@ -26,6 +26,8 @@ _WIDE = 200
 _SPARSE_PRODUCT_ROWS = 2048
 # Up to this many numbers, all weighted copies of a block are made at once.
 _SMALL_BLOCK = 50_000
+# Up to this many, a few weighted copies of a wide block still cost less than the products of its pairs of columns.
+_MEDIUM_BLOCK = 200_000
 # From this many columns on, the symmetric product saves more than its square roots cost.
 _SYMMETRIC_PRODUCT_WIDTH = 16
 # Products of pairs of columns pay when they are shared by this many rows of weights, and by one per so many columns.
@@ -284,7 +286,8 @@ def _dense_cross(dense: Floats, weights: Floats) -> Floats:
     """X' diag(w) X for each row of weights, by the quickest of three routes."""
     width, rows = dense.shape
     count = len(weights)
-    if count * width * rows < _SMALL_BLOCK:
+    few_copies = _FEWEST_TO_SHARE <= count < width / 3
+    if count * width * rows < (_MEDIUM_BLOCK if few_copies else _SMALL_BLOCK):
         return ((weights[:, None] * dense).reshape(count * width, rows) @ dense.T).reshape(count, width, width)
     cross = np.empty((count, width, width))
     if not _shares_products(width, count):
