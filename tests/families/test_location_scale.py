@@ -43,6 +43,7 @@ CLM = {
 
 
 @pytest.mark.parametrize(("outcome", "link"), CLM)
+@pytest.mark.filterwarnings("ignore:Where every scale variable is zero")
 def test_matches_clm(outcome, link):
     loglik, estimates, errors = CLM[outcome, link]
     fit = pt.ordered(f"{outcome} ~ x + g", DATA, scale="z + g", link=link)
@@ -72,6 +73,15 @@ def test_a_far_origin_rescales_only_slopes_and_cuts():
     assert far.loglik == pytest.approx(near.loglik, abs=1e-9)
     for result in (lambda fit: fit.marginal_effects().std_error, lambda fit: fit.test_terms(method="wald").statistic):
         np.testing.assert_allclose(result(far), result(near), 1e-6)
+
+
+def test_a_far_origin_warns_even_if_the_spread_hardly_changes():
+    # Every row comes in both years, so the year's coefficient is zero, and only its error reaches the slopes.
+    data = pd.concat([DATA.assign(year=2010), DATA.assign(year=2020)])
+    with pytest.warns(pt.PolytomeWarning, match="poorly known.*center"):
+        far = pt.ordered("rank ~ x", data, scale="year")
+    assert far.coef().p_value[0] > 0.5
+    assert pt.ordered("rank ~ x", data, scale="center(year)").coef().p_value[0] < 0.001
 
 
 def test_an_origin_beyond_any_number_gives_the_units_of_the_mean():

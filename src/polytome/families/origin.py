@@ -27,3 +27,5 @@ class AtOrigin(NamedTuple):
     """What the slopes of the formula are multiplied by."""
     unit_gradient: Floats
     warning: str | None = None
+    if_vague: str | None = None
+    """The warning for a unit whose standard error swamps those of the slopes."""

@@ -25,6 +25,11 @@ _SAFE_STEP = 0.001
 # A row with a smaller spread is certain to the last digit, and the square of its precision could overflow.
 _LEAST_LOG_SPREAD = -100.0
 _CENTRE = "Subtract a typical value from each, as in scale='center(year)'."
+_SAY_LITTLE = (
+    "The slopes and cut points are in units of the former, so their sizes, intervals, z tests and `wald` tests say "
+    f"little. Predictions, effects and `test_terms` are not affected. {_CENTRE}"
+)
+_VAGUE_ORIGIN = f"Where every scale variable is zero, the spread is poorly known beside a typical row's. {_SAY_LITTLE}"
 _CURVED_THRESHOLD = replace(THRESHOLD, linear=False)
 
 
@@ -129,10 +134,7 @@ class LocationScale(Cumulative):
         direction = -np.eye(len(eta))[-1]
         if abs(log_unit) > _FAR_LOG_UNIT:
             origin = f"Where every scale variable is zero, the spread is exp({-log_unit:.3g}) times a typical row's"
-            warning = (
-                f"{origin}. The slopes and cut points are in units of the former, so their sizes and z tests say "
-                f"little. Predictions, effects and `test_terms` are not affected. {_CENTRE}"
-            )
+            warning = f"{origin}. {_SAY_LITTLE}"
             if abs(log_unit) > _MOST_LOG_UNIT:
                 warning = (
                     f"{origin}, which no number can hold. So the slopes and cut points are given in units of the "
@@ -145,7 +147,7 @@ class LocationScale(Cumulative):
             Constant(None, name, _CURVED_THRESHOLD, unit * cut, gradient)
             for name, cut, gradient in zip(cut_labels(self.labels), eta[:-1], gradients, strict=True)
         ]
-        return AtOrigin(constants, unit, unit * direction, warning)
+        return AtOrigin(constants, unit, unit * direction, warning, _VAGUE_ORIGIN)
 
     def nesting(self, smaller: Family) -> Nesting | None:
         if smaller == Cumulative(self.labels, self.link):

@@ -37,6 +37,9 @@ from polytome.models.rowwise.products.climbs import climb_of
 from polytome.models.rowwise.start import starting_values
 from polytome.models.rowwise.structure import row_selection
 
+# If the unit of the slopes has an error above this share of itself, not even the strongest has a z of two.
+_VAGUE_UNIT = 0.5
+
 
 class RowPlan(Plan[RowModel]):
     """A family, and how its outcome is read."""
@@ -99,8 +102,8 @@ class RowPlan(Plan[RowModel]):
         notes = [Note(text, PolytomeWarning, is_caveat=True) for text in crossing_notes(fitted)]
         if fitted.model.likelihood.infinite_directions(fitted.estimate.theta):
             notes.append(Note(LOG_SERIES_NOTE, PolytomeWarning))
-        if (origin := fitted.model.at_origin) and origin.warning:
-            notes.append(Note(origin.warning, PolytomeWarning, is_caveat=True))
+        if warning := _origin_warning(fitted):
+            notes.append(Note(warning, PolytomeWarning, is_caveat=True))
         if optimum.limit is not None:
             cause = separation_note(fitted, partial(optimum.marked, fitted.model.likelihood))
             notes.append(Note(cause, SeparationWarning))
@@ -120,6 +123,16 @@ def _nonparallel_first(side: RightSide, nonparallel: RightSide) -> tuple[RightSi
     free = [term for term in side.terms if frozenset(term) in chosen]
     parallel = [term for term in side.terms if frozenset(term) not in chosen]
     return RightSide((*free, *parallel)), tuple(map(term_name, free))
+
+
+def _origin_warning(fitted: Fitted[RowModel]) -> str | None:
+    """If the unit of the slopes is extreme or, although its estimate happens to be moderate, poorly known."""
+    if (origin := fitted.model.at_origin) is None:
+        return None
+    if origin.warning or not origin.if_vague:
+        return origin.warning
+    form = origin.unit_gradient @ fitted.model.origin_forms / origin.unit
+    return origin.if_vague if fitted.variance.of_forms(form[None]).errors[0] > _VAGUE_UNIT else None
 
 
 def _further_sides(spec: Specification, formula: Formula, main: RightSide, names: Sequence[str]) -> list[RightSide]:

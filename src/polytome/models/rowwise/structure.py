@@ -96,7 +96,7 @@ class RowStructure(Model):
         linear = report(blocks, self.layout, self.design)
         if self.estimates is None or self.at_origin is None:
             return linear
-        return curved_parameters(linear, blocks, self.design, self._origin_forms, self.at_origin, self.estimates)
+        return curved_parameters(linear, blocks, self.design, self.origin_forms, self.at_origin, self.estimates)
 
     def parameters_at(self, theta: Floats) -> Parameters:
         return self.at(theta).parameters
@@ -111,12 +111,12 @@ class RowStructure(Model):
         return model
 
     @cached_property
-    def _origin_forms(self) -> Floats:
+    def origin_forms(self) -> Floats:
         return origin_forms(self.layout, self.design)
 
     @cached_property
     def at_origin(self) -> AtOrigin | None:
-        return None if self.estimates is None else self.family.at_origin(self._origin_forms @ self.estimates)
+        return None if self.estimates is None else self.family.at_origin(self.origin_forms @ self.estimates)
 
     def null_test_df(self, by_ratio: bool) -> int | None:
         """The likelihood ratio is at most that of a model with every level's slopes free, so it gets those df."""
