@@ -128,7 +128,7 @@ def test_the_command_line_on_a_cluster(cluster, tmp_path, capsys):
 
 
 def test_a_model_fitted_on_a_cluster_reads_new_data_as_it_read_its_own(cluster, tmp_path):
-    frame, data, model = survey(), str(tmp_path / "coded.csv"), str(tmp_path / "model.json")
+    frame, data, model = survey().copy(), str(tmp_path / "coded.csv"), str(tmp_path / "model.json")
     frame.loc[0, "x"] = -99
     frame.to_csv(data, index=False)
     options = ["--scheduler", cluster.scheduler_address, "--missing=-99", "--save", model]

@@ -134,7 +134,7 @@ def test_report(cli):
         ("fit multinomal 'party ~ age' anes.csv", "multinomial"),
         ("fit multinomial 'party ~ age' absent.csv", "no file"),
         ("fit multinomial 'party ~ age'", "FILE"),
-        ("fit multinomial 'party ~ age' anes.csv --link probit", "--link"),
+        ("fit multinomial 'party ~ age' anes.csv --link cloglog", "--link"),
         ("fit multinomial 'party ~ eval(age)' anes.csv", "not allowed"),
         ("fit binary 'vote ~ age' anes.csv", "--event Clinton"),
         ("fit linear 'age ~ 1' anes.csv --weights income", "--weight-type frequency"),

@@ -120,5 +120,5 @@ def test_longley_to_ten_digits():
 def test_the_fast_path_agrees_with_plain_newton(large, name, monkeypatch):
     data = large.iloc[:30_000].query("f != 'd'")
     fast = fit(name, data, "x + z + many + g")
-    monkeypatch.setattr("polytome.models.rowwise.structure.pilot_sample", lambda *_: None)
+    monkeypatch.setattr("polytome.models.rowwise.structure.pilot_sample", lambda *_, **__: None)
     assert_same(fast, fit(name, data, "x + z + many + g"))

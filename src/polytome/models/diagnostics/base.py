@@ -30,9 +30,7 @@ class Diagnostics(Generic[M]):
 
     def refusal(self, purpose: str) -> OptionError:
         name = self.fitted.variance.specification.model
-        return OptionError(
-            f"{purpose} is not available for this {name} model. To compare models, see `aic` and `wald`."
-        )
+        return OptionError(f"{purpose} is not available for this {name} model. Add the terms in doubt, and use `wald`.")
 
     # Measures of fit
 

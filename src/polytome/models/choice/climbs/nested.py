@@ -98,6 +98,8 @@ def _peak(
         nearer = optimum.theta - np.eye(len(optimum.theta))[split:]
         values = np.array([model.likelihood.total(each, chunks, False).value for each in nearer])
         refuse((values > optimum.value - _SAME_HEIGHT) & (path[-1] < 0))
+        # It is flat too where the coefficients have shrunk along with the lambda.
+        refuse(path[-1] < -np.log(_FAR_LAMBDA))
         raise ConvergenceError(
             f"The data do not identify {listing(names)}. Add an attribute that varies within the nests and from set "
             "to set, or choose other `nests`."
