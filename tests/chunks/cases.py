@@ -1,12 +1,14 @@
 """One simulated survey, the models that are fitted to it, and ways to cut it up."""
 
 import warnings
+from dataclasses import replace
 from functools import cache
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from catalogue import MODELS
 from pyarrow import parquet
 
 import polytome as pt
@@ -54,36 +56,56 @@ def survey(rows=ROWS):
 
 
 DESIGN = {"weights": "time", "weight_type": "sampling", "cluster": "psu", "strata": "stratum", "fpc": "population"}
+# What stands here for the outcomes of the catalogue.
+OUTCOMES = {
+    "kind": "choice",
+    "n0 + n1 + n2": "successes + count + copies",
+    "rank": "grade",
+    "event": "event",
+    "wins": "successes",
+    "count": "count",
+    "padded": "count",
+    "score": "amount",
+}
+
+
+def case(model, right="x + group", outcome=None, **options):
+    """A model of the catalogue, with further options, and its right side."""
+    entry = MODELS[model]
+    return replace(entry, outcome=outcome or OUTCOMES[entry.outcome], options={**entry.options, **options}), right
+
+
+# Awkward terms, weights and errors. Every model is streamed as it stands by tests/api/contract.
 CASES = {
-    "multinomial": ("multinomial", "choice ~ x * group + z", {}),
-    "grouped": ("multinomial", "successes + count + copies ~ x + group", {}),
-    "table of counts": ("multinomial", "choice ~ group + C(code)", {}),
-    "ordered": ("ordered", "grade ~ x + group", {"link": "probit", "vcov": "HC1"}),
-    "nonparallel": ("ordered", "grade ~ x + group", {"nonparallel": "x"}),
-    "adjacent": ("ordered", "grade ~ x + group", {"family": "adjacent"}),
-    "continuation": ("ordered", "grade ~ x + group", {"family": "continuation"}),
-    "transforms": ("binary", "event ~ bs(x, df=5) + poly(z, 2) + scale(time) + huge", {}),
-    "binomial": ("binomial", "successes ~ x + group", {"trials": 5, "link": "cloglog"}),
-    "frequencies": ("poisson", "count ~ x + z", {"exposure": "time", "weights": "copies", "weight_type": "frequency"}),
-    "negbin": ("negbin", "count ~ x + group", {"cluster": "school"}),
-    "zero inflated": ("zero_inflated", "count ~ x + group", {"dist": "poisson", "zero": "x"}),
-    "hurdle": ("hurdle", "count ~ x + group", {"dist": "negbin", "vcov": "HC0"}),
-    "linear": ("linear", "amount ~ x + huge + group", {"vcov": "HC3", "weights": "time", "weight_type": "analytic"}),
-    "survey": ("multinomial", "choice ~ x + z + group", {**DESIGN, "subset": "code != 3"}),
-    "strata only": ("binary", "event ~ x", {"weights": "time", "weight_type": "sampling", "strata": "stratum"}),
-    "aliased": ("binary", "event ~ x + twice + group + I(2 * huge) + huge", {"offset": "time"}),
-    "separated": ("binary", "rare ~ x + group", {"cluster": "psu"}),
-    "separated multinomial": ("multinomial", "picky ~ x + group", {}),
-    "firth": ("binary", "rare ~ x + group", {"penalty": "firth"}),
-    "recoded": ("binary", "event ~ code", {"recode": {"code": {1: "low", 2: "low", 3: "mid", 4: "high", 5: "high"}}}),
+    "multinomial": case("multinomial", "x * group + z"),
+    "grouped": case("multinomial-counts"),
+    "table of counts": case("multinomial", "group + C(code)"),
+    "ordered": case("ordered", link="probit", vcov="HC1"),
+    "nonparallel": case("ordered", nonparallel="x"),
+    "adjacent": case("adjacent"),
+    "continuation": case("continuation", link="logit"),
+    "transforms": case("logit", "bs(x, df=5) + poly(z, 2) + scale(time) + huge"),
+    "binomial": case("binomial", trials=5, link="cloglog"),
+    "frequencies": case("poisson", "x + z", exposure="time", weights="copies", weight_type="frequency"),
+    "negbin": case("negbin", cluster="school"),
+    "zero inflated": case("zero-inflated", zero="x"),
+    "hurdle": case("hurdle", zero="x + group", vcov="HC0"),
+    "linear": case("linear", "x + huge + group", vcov="HC3", weights="time", weight_type="analytic"),
+    "survey": case("multinomial", "x + z + group", **DESIGN, subset="code != 3"),
+    "strata only": case("logit", "x", weights="time", weight_type="sampling", strata="stratum"),
+    "aliased": case("logit", "x + twice + group + I(2 * huge) + huge", offset="time"),
+    "separated": case("logit", "x + group", "rare", cluster="psu"),
+    "separated multinomial": case("multinomial", "x + group", "picky"),
+    "firth": case("logit-firth", "x + group", "rare"),
+    "recoded": case("logit", "code", recode={"code": {1: "low", 2: "low", 3: "mid", 4: "high", 5: "high"}}),
 }
 
 
 def fit_case(name, data, **more):
-    model, formula, options = CASES[name]
+    entry, right = CASES[name]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", pt.PolytomeWarning)
-        return getattr(pt, model)(formula, data, **options, **more)
+        return entry.fit(data, right, **more)
 
 
 @cache

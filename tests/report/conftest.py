@@ -1,1 +1,1 @@
-from inference.diagnostics.outcomes import data, fit_any, simulate  # noqa: F401
+from inference.diagnostics.outcomes import data, fit_any, fit_true, simulate  # noqa: F401

@@ -1,10 +1,21 @@
 """Fixtures with an outcome for each row-wise model, which the tests of reports share."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
+from catalogue import MODELS
 
 import polytome as pt
+
+# Each outcome has the name of the function that fits it.
+OUTCOMES = ("binary", "ordered", "multinomial", "poisson", "negbin", "hurdle", "zero_inflated", "linear")
+_CONSTANT_ZEROS = {"dist": "poisson", "zero": "1"}
+TRUE_MODELS = {name: {} for name in ("logit", "ordered", "multinomial", "poisson", "negbin", "linear")} | {
+    "hurdle": _CONSTANT_ZEROS,
+    "zero-inflated": _CONSTANT_ZEROS,
+}
 
 
 @pytest.fixture(scope="session")
@@ -38,16 +49,32 @@ def data(simulate):
     return simulate()
 
 
-@pytest.fixture(
-    scope="session",
-    params=["binary", "ordered", "multinomial", "poisson", "negbin", "hurdle", "zero_inflated", "linear"],
-)
-def fit_any(request):
-    """A function that fits one kind of model to its own outcome."""
-    name = request.param
-    own = {"dist": "poisson", "zero": "1"} if name in ("hurdle", "zero_inflated") else {}
+def _suits(entry):
+    """These tests choose the terms, so a model that names some of its own is left out."""
+    own_outcome = entry.function.__name__ in OUTCOMES and entry.observes != "category counts"
+    return own_outcome and entry.options.keys().isdisjoint({"nonparallel", "scale"})
 
+
+@pytest.fixture(scope="session", params=[name for name, entry in MODELS.items() if _suits(entry)])
+def fit_any(request):
+    """A function that fits one model of the catalogue to an outcome of its kind."""
+    entry = MODELS[request.param]
+    options = {name: value for name, value in entry.options.items() if name not in ("base", "exposure")}
+    if "zero" in options:
+        options["zero"] = "1"
+    outcome = "negbin" if entry.function is pt.hurdle else entry.function.__name__
+    return _fitting(replace(entry, outcome=outcome, options=options))
+
+
+@pytest.fixture(scope="session", params=TRUE_MODELS)
+def fit_true(request):
+    """The same for the models that the outcomes were drawn from, whose assumptions hold."""
+    entry = MODELS[request.param]
+    return _fitting(replace(entry, outcome=entry.function.__name__, options=TRUE_MODELS[request.param]))
+
+
+def _fitting(entry):
     def fit(rows, right="x + z + k + g", **options):
-        return getattr(pt, name)(f"{name} ~ {right}", rows, **own, **options)
+        return entry.fit(rows, right, **options)
 
     return fit

@@ -15,8 +15,8 @@ def warned(fit):
     return {row.check: f"{row.finding} {row.advice}" for row in fit.diagnose().warnings.itertuples()}
 
 
-def test_healthy_data_seldom_raise_an_alarm(fit_any, simulate):
-    results = [fit_any(simulate(600, seed)).diagnose() for seed in range(8)]
+def test_healthy_data_seldom_raise_an_alarm(fit_true, simulate):
+    results = [fit_true(simulate(600, seed)).diagnose() for seed in range(8)]
     assert sum(len(result.warnings) for result in results) <= 1
     assert not any((result.frame.verdict == "not run").any() for result in results)
     assert max(map(len, str(results[0]).splitlines())) <= 100
@@ -30,10 +30,10 @@ def test_a_sparse_cell_is_named(data):
     assert "<d>" not in fit.diagnose()._repr_html_()
 
 
-def test_codes_entered_as_numbers(fit_any, simulate):
+def test_codes_entered_as_numbers(fit_true, simulate):
     rows = simulate(4000)
     rows["band"] = np.array([2, 4, 1, 3])[np.digitize(rows.x, [-0.7, 0, 0.7])]
-    assert "C(band)" in warned(fit_any(rows, "band + z + g"))["Codes as numbers"]
+    assert "C(band)" in warned(fit_true(rows, "band + z + g"))["Codes as numbers"]
 
 
 def test_too_few_events(data):
