@@ -96,7 +96,10 @@ def location_scale(link: str) -> LogProbability:
         # Below this a row is certain, and its precision would overflow.
         log_spread = np.maximum(log_spread, -100)
         precision = np.exp(-log_spread)
-        return plain(y, np.array([location * precision, threshold * precision, log_distance - log_spread]))
+        # A narrower level has a probability in proportion to its width, which a difference would lose.
+        log_width = log_distance - log_spread
+        held = np.maximum(log_width, -15)
+        return plain(y, np.array([location * precision, threshold * precision, held])) + (y == 1) * (log_width - held)
 
     return log_probability
 

@@ -98,6 +98,26 @@ def test_a_far_value_that_makes_its_row_certain_changes_nothing():
     np.testing.assert_allclose(fit.coef().estimate, CLM["rank", "logit"][1], 2e-6)
 
 
+@pytest.mark.filterwarnings("ignore::polytome.PolytomeWarning")
+def test_a_middle_level_under_a_huge_spread_keeps_its_digits():
+    rng = np.random.default_rng(1)
+    x, z = rng.normal(size=(2, 2000))
+    y = np.digitize(x + rng.logistic(size=2000) * np.exp(z / 2), [-0.7, 0.7])
+    y[0], z[0] = 1, 120.0
+
+    def loss(theta):
+        cuts = np.array([-np.inf, *theta[1:3], np.inf])[[y, y + 1]]
+        low, high = (cuts - theta[0] * x) / np.exp(theta[3] * z)
+        # The difference of two logistic probabilities, as a product in which nothing cancels.
+        return -np.log(expit(high) * expit(-low) * -np.expm1(low - high)).sum()
+
+    peak = minimize(loss, [1, -0.7, 0.7, 0.3], method="Nelder-Mead", options={"fatol": 1e-10, "xatol": 1e-7})
+    fit = pt.ordered("y ~ x", {"x": x, "y": y, "z": z}, scale="z")
+    assert peak.x[3] * z[0] > 30
+    assert fit.loglik == pytest.approx(-peak.fun, abs=1e-7)
+    np.testing.assert_allclose(fit.coef().estimate, peak.x, 1e-5)
+
+
 def test_tests_of_terms_match_refits_and_expanded_rows():
     fit = pt.ordered("rank ~ x + g", DATA, scale="z + g")
     smaller = [("g", "z + g"), ("x", "z"), ("x + g", "g")]

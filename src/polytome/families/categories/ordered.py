@@ -25,6 +25,8 @@ from polytome.families.tallies import count_categories, never_empty
 
 # Beyond this cut, 1 - F is small enough for F(high) - F(low) to start losing digits.
 _UPPER_TAIL = 4
+# Across a narrower interval, as under a huge spread, the trapezoid rule keeps more digits than a difference of log F.
+_NARROW = 1e-5
 _FREE_THE_SPREAD = Remedy(
     "See `test_parallel`. Let the spread differ with scale={terms!r}, free the slopes with nonparallel={terms!r}, "
     "or use `multinomial`."
@@ -192,6 +194,11 @@ def _log_interval(link: Link, bounds: Floats, information: bool) -> Terms:
     """log(F(high) - F(low)) for bounds (2, n). The information is for (low, low), (high, high) and (low, high)."""
     log_cdf, hazard, curvature = link.log_cdf(bounds, information)
     gap = np.maximum(log_cdf[0] - log_cdf[1], NEGLIGIBLE_LOG)
+    if len(close := np.flatnonzero(gap > -_NARROW)):
+        with np.errstate(invalid="ignore"):
+            widths = bounds[1, close] - bounds[0, close]
+            by_trapezoid = -widths * hazard[:, close].mean(axis=0)
+        gap[close] = np.where(np.abs(widths) < _NARROW, by_trapezoid, gap[close])
     # The interval's share of F(high). It is negative where the cuts cross, which makes the logarithm NaN.
     share = -np.expm1(gap)
     weights = np.empty_like(bounds)

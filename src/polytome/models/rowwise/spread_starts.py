@@ -9,13 +9,22 @@ from polytome.engine.likelihood import Clues
 _WIDE = 5.0
 # A standard error above this leaves the ratio of two spreads in doubt by a factor of e or so.
 _VAGUE = 0.5
+# Log spreads this many times the best's are beyond its pull.
+_FURTHER = 3.0
 
 
 def spread_starts(clues: Clues, in_spread: Bools, features: Ints, covariates: Ints) -> list[Floats]:
     """`features` are those of each parameter, and `covariates` those that `clues.heavy` counts."""
     starts = []
     if len(clues.heavy) or (clues.errors[in_spread] > _VAGUE).any():
-        starts += [np.where(in_spread, 0.0, clues.best), np.where(in_spread, -clues.best, clues.start)]
+        # With spreads reversed, or further apart, other rows decide the slopes, and may turn them round.
+        no_slopes = np.where(features > 0, 0.0, clues.start)
+        turned = np.where(features > 0, -clues.best, clues.best)
+        starts += [
+            np.where(in_spread, 0.0, clues.best),
+            np.where(in_spread, -clues.best, no_slopes),
+            np.where(in_spread, _FURTHER * clues.best, turned),
+        ]
     # A far row is either explained by its location or excused by a great spread, and each makes a peak.
     level = np.where(in_spread, 0.0, clues.best if clues.trimmed is None else clues.trimmed)
     # Its spread has to outgrow its location.
