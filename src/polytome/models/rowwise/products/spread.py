@@ -163,7 +163,9 @@ def _refuse_runaway(model: RowStructure, sample: Sample, start: Floats) -> None:
 def _refuse_strays(model: RowStructure, sample: Sample, terms: list[CodedTerm]) -> None:
     """A modest coefficient takes away all of a far row's spread. That row then walls in the slopes of the others."""
     covariates = model.design.storage.dense[1:]
-    strays = covariates[find_tails(model.likelihood.covariates, sample.compact).stray[: len(covariates)]]
+    # It does so however light it is.
+    unweighted = sample.compact.view(lambda chunk: replace(chunk, weights=None))
+    strays = covariates[find_tails(model.likelihood.covariates, unweighted).stray[: len(covariates)]]
     names = [
         variable.name
         for term in terms
