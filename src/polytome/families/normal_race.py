@@ -27,6 +27,8 @@ _SPREAD_FACTOR = 0.8
 _SPREAD_POWER = 0.6
 # Values of Phi that are worked on at once. Their temporaries then stay in a core's cache.
 _BATCH = 30_000
+# NumPy's inner loops run along the rows, and shorter ones are mostly overhead.
+_FEWEST_ROWS = 32
 # Where a loss has a smaller chance than this, the winner's own nodes give that chance less than five digits.
 _NEARLY_SURE_LOG = -1e-6
 # A runner this far behind has a chance below 1e-170.
@@ -101,7 +103,7 @@ def _from_leads(leads: Floats, information: bool) -> Chance:
     spread = _SPREAD_FACTOR * deviation**_SPREAD_POWER
     value, first = np.log(spread), np.empty((runners, rows))
     second = np.zeros((runners, runners, rows)) if information else NOT_COMPUTED
-    batch = max(_BATCH // (len(nodes) * len(leads)), 1)
+    batch = max(_BATCH // (len(nodes) * len(leads)), _FEWEST_ROWS)
     for start in range(0, rows, batch):
         part = slice(start, start + batch)
         errors = centre[part] + spread[part] * nodes
