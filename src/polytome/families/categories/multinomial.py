@@ -273,6 +273,16 @@ class MultinomialProbit(Nominal):
         utilities = self._utilities(eta)
         return [self._log_probability(outcome, utilities, information) for outcome in range(len(self.labels))]
 
+    def response(self, eta: Floats, jacobian: bool = False, tangent: Floats | None = None) -> Response:
+        """The likeliest outcome takes what the others leave, so that probabilities add to one and effects to zero."""
+        response = super().response(eta, jacobian, tangent)
+        likeliest, rows = response.value.argmax(axis=0), np.arange(eta.shape[1])
+        for part, total in zip(response, (1.0, 0.0, 0.0), strict=True):
+            if part is not NOT_COMPUTED:
+                part[likeliest, ..., rows] = 0.0
+                part[likeliest, ..., rows] = total - part.sum(axis=0).T
+        return response
+
     def start(self, tally: Floats) -> Floats:
         """Each outcome as if it had only the commonest to beat."""
         counts = never_empty(tally)
