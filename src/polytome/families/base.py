@@ -15,7 +15,6 @@ from polytome.arrays import Array, Floats, Ints
 from polytome.errors import OptionError
 from polytome.families.assumptions import ROWS, Assumptions, Cases
 from polytome.families.origin import AtOrigin
-from polytome.families.records import NOT_COMPUTED as NOT_COMPUTED
 from polytome.families.records import LinearPredictor, NeededCounts, Nesting, Response, ResponseForm, Terms
 from polytome.families.residuals import FittedRows, ResidualKind, category_residuals, draw_categories, standardised
 from polytome.families.scales import Scale, Subject

@@ -13,8 +13,8 @@ import numpy as np
 from scipy import special
 
 from polytome.arrays import Floats
-from polytome.families.base import NOT_COMPUTED
 from polytome.families.links import LINKS
+from polytome.families.records import NOT_COMPUTED
 
 # SciPy's log Phi would take most of a fit. A cubic about the nearest point of a grid is four times as quick.
 # With this many points per unit it is right to rounding, and its slope to 2e-12.
