@@ -8,7 +8,7 @@ import pytest
 
 import polytome as pt
 from polytome.data.coding import Codings
-from polytome.data.columns import Categorical, Table
+from polytome.data.columns import Categorical, DataTable
 from polytome.formula.evaluate import Evaluator
 from polytome.formula.expressions import parse_expression
 
@@ -141,7 +141,7 @@ def test_labels_do_not_pass_for_the_numbers_of_a_condition():
 
 def test_a_model_without_codings_matches_labels_as_written():
     """As those of version-1 files did, for which 'B' was not the label b."""
-    table = Codings(verbatim=True).applied_after_recode(Table({"g": Categorical(np.arange(2), ("b", "06"))}, 2))
+    table = Codings(verbatim=True).applied_after_recode(DataTable({"g": Categorical(np.arange(2), ("b", "06"))}, 2))
     for condition, expected in (("g == 'b'", [1, 0]), ("g == 'B'", [0, 0]), ("g != 6", [1, 1])):
         assert Evaluator(table, {}).condition(parse_expression(condition)).tolist() == expected
 

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from polytome.data.checks import recode_and_check, refuse_missing_codes
-from polytome.data.columns import Categorical, Numeric, Table
+from polytome.data.columns import Categorical, DataTable, Numeric
 from polytome.data.missing_codes import missing_codes
 from polytome.data.recode import unmatched_recodes
 from polytome.errors import DataError, OptionError
@@ -15,7 +15,7 @@ LABELLED = Categorical(np.array([0, 1, 2, 3], np.int8), ("Low", "Mid", "High", "
 
 
 def table_of(column):
-    return Table({"x": column}, len(column))
+    return DataTable({"x": column}, len(column))
 
 
 @pytest.mark.parametrize(

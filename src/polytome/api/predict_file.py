@@ -13,7 +13,7 @@ from polytome.api.row_files import OutputRows, write_rows
 from polytome.api.stata_file import write_stata
 from polytome.chunks.progress import showing_progress
 from polytome.data.atomic_write import atomic_write
-from polytome.data.columns import Table
+from polytome.data.columns import DataTable
 from polytome.data.labels import VALUE_LABELS, attribute
 from polytome.data.names import fold, match_name
 from polytome.errors import DataError, LimitError, OptionError, warn
@@ -130,7 +130,7 @@ class _Scorer:
         frame.attrs = given.attrs
         return frame
 
-    def _columns(self, table: Table, seed: int) -> dict[str, pd.Series]:
+    def _columns(self, table: DataTable, seed: int) -> dict[str, pd.Series]:
         scored = scored_rows(self.fitted.model, self.predictor, table)
         found = _named(scored.predicted(), "cumulative" if self.kind == "cumulative" else "probability")
         self.rows += table.rows

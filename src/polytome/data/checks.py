@@ -9,7 +9,7 @@ import numpy as np
 
 from polytome.arrays import Bools, Ints
 from polytome.data.coding import Coding
-from polytome.data.columns import Categorical, Column, Numeric, Table, label_of
+from polytome.data.columns import Categorical, Column, DataTable, Numeric, label_of
 from polytome.data.missing_codes import looks_reserved, missing_codes, no_answer_labels
 from polytome.data.names import fold
 from polytome.data.numerals import EXACT_DIGITS, SPREADSHEET_ERRORS, is_identifier, number_in, reads_either_way
@@ -29,12 +29,12 @@ _FORMATTED = re.compile(r"[-+−(]?[$€£¥]? ?-?\d[\d.,'’\s]*[%$€£]?\)?")
 
 
 def recode_and_check(
-    table: Table,
+    table: DataTable,
     *,
     recode: Recode | None = None,
     levels: Mapping[str, Sequence[object]] | None = None,
     factors: Collection[str] = (),
-) -> Table:
+) -> DataTable:
     """Recode the table, and raise a DataError for the first column that is ambiguous.
 
     Columns in `factors` or `levels` are categories on purpose, so they may look like numbers or hold any code.
@@ -107,7 +107,7 @@ class NoAnswers:
 
 
 def no_answers(
-    table: Table, name: str, changes: Mapping[object, object] | None = None, *, as_quantity: bool = False
+    table: DataTable, name: str, changes: Mapping[object, object] | None = None, *, as_quantity: bool = False
 ) -> NoAnswers | None:
     """A column's values for no answer, if it has any. Those that `changes` recoded a value to are true values.
 
@@ -135,7 +135,7 @@ def no_answers(
     return NoAnswers(name, tuple(codes), codes, tuple(every_code)).without((changes or {}).values(), column)
 
 
-def refuse_missing_codes(table: Table, name: str, changes: Mapping[object, object] | None = None) -> None:
+def refuse_missing_codes(table: DataTable, name: str, changes: Mapping[object, object] | None = None) -> None:
     """Raise if a labelled column that is about to be used as a quantity holds a code such as 98 for "Don't know"."""
     found = no_answers(table, name, changes, as_quantity=True)
     if found is None or not found.codes:
@@ -160,17 +160,17 @@ def label_in_row(column: Column, row: int) -> str:
     return column.value_labels[float(column.values[row])]
 
 
-def _whole_column(table: Table, name: str) -> Column:
+def _whole_column(table: DataTable, name: str) -> Column:
     """The column or, where the table is one chunk of many, the distinct values of them all."""
     overview = table[name].overview
     return table[name] if overview is None else overview.column
 
 
-def _first_row(table: Table, name: str, rows: Bools) -> str:
+def _first_row(table: DataTable, name: str, rows: Bools) -> str:
     return f"{(table[name].overview or table).row_number(int(rows.argmax())):,}"
 
 
-def _counts(table: Table, name: str, column: Categorical) -> Ints:
+def _counts(table: DataTable, name: str, column: Categorical) -> Ints:
     """The number of rows with each label."""
     present = column.codes >= 0
     overview = table[name].overview
@@ -178,7 +178,7 @@ def _counts(table: Table, name: str, column: Categorical) -> Ints:
     return np.bincount(column.codes[present], weights, len(column.labels)).astype(np.int64)
 
 
-def _refuse_spreadsheet_errors(table: Table, name: str, column: Categorical, listed: Sequence[object]) -> None:
+def _refuse_spreadsheet_errors(table: DataTable, name: str, column: Categorical, listed: Sequence[object]) -> None:
     for label in sorted(SPREADSHEET_ERRORS.intersection(column.labels).difference(listed)):
         if (rows := column.codes == column.labels.index(label)).any():
             raise DataError(
@@ -193,7 +193,7 @@ def _appearance(label: str) -> str:
     return fold(words if words.isprintable() else "".join(filter(str.isprintable, words))).removesuffix(".")
 
 
-def _refuse_lookalikes(table: Table, name: str, column: Categorical, listed: Sequence[object]) -> None:
+def _refuse_lookalikes(table: DataTable, name: str, column: Categorical, listed: Sequence[object]) -> None:
     folded = list(map(_appearance, column.labels))
     if len(set(folded)) == len(folded):
         return
@@ -212,7 +212,7 @@ def _refuse_lookalikes(table: Table, name: str, column: Categorical, listed: Seq
             )
 
 
-def _refuse_quantities(table: Table, name: str, column: Categorical) -> None:
+def _refuse_quantities(table: DataTable, name: str, column: Categorical) -> None:
     """Text that is really numbers or dates must not become a factor by accident."""
     if not any(char.isdigit() for label in column.labels for char in label[:3]):
         return

@@ -17,7 +17,7 @@ from typing import Literal
 
 import numpy as np
 
-from polytome.data.columns import Categorical, Column, Kind, Numeric, Table, label_of
+from polytome.data.columns import Categorical, Column, DataTable, Kind, Numeric, label_of
 from polytome.data.convert import BOOLEAN_LABELS, code_type, distinct_values, in_labels_of, numbers_at
 from polytome.data.names import fold, tidy_text
 from polytome.data.numerals import is_identifier, number_in
@@ -215,17 +215,17 @@ class Codings:
     verbatim: bool = False
     """The model is from a version-1 file, which has no codings, and matches labels as it did when it was fitted."""
 
-    def applied_before_recode(self, table: Table) -> Table:
+    def applied_before_recode(self, table: DataTable) -> DataTable:
         return self._applied(self.before_recode, table)
 
-    def applied_after_recode(self, table: Table) -> Table:
+    def applied_after_recode(self, table: DataTable) -> DataTable:
         return self._applied(self.columns, table)
 
     def applied_to(self, name: str, column: Column) -> Column:
         """One column that is recoded already."""
-        return self.applied_after_recode(Table({name: column}, len(column)))[name]
+        return self.applied_after_recode(DataTable({name: column}, len(column)))[name]
 
-    def _applied(self, codings: Mapping[str, Coding], table: Table) -> Table:
+    def _applied(self, codings: Mapping[str, Coding], table: DataTable) -> DataTable:
         if self.verbatim:
             labelled = {name: column for name, column in table.columns.items() if isinstance(column, Categorical)}
             return table.with_columns({name: replace(column, verbatim=True) for name, column in labelled.items()})

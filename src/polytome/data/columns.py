@@ -141,7 +141,7 @@ class _LazyColumns(Mapping[str, Column]):
 
 
 @dataclass(frozen=True)
-class Table:
+class DataTable:
     """Columns of one length, and what their source knows about them."""
 
     columns: Mapping[str, Column]
@@ -166,7 +166,7 @@ class Table:
     def __getitem__(self, name: str) -> Column:
         return self.columns[name]
 
-    def take(self, rows: Array | slice) -> "Table":
+    def take(self, rows: Array | slice) -> "DataTable":
         """The rows at these positions, or in this slice."""
         if self.positions is not None:
             positions = self.positions[rows]
@@ -180,7 +180,7 @@ class Table:
         columns = {name: column.take(rows) for name, column in whole.items()}
         return replace(self, columns=columns, rows=len(positions), positions=positions)
 
-    def view(self, rows: Ints) -> "Table":
+    def view(self, rows: Ints) -> "DataTable":
         """As `take`, for a large table that will be read a block at a time."""
         positions = rows if self.positions is None else self.positions[rows]
         return replace(self, columns=_LazyColumns(self.columns, rows), rows=len(rows), positions=positions)
@@ -189,7 +189,7 @@ class Table:
         """A column with this one's type and labels, whatever its rows. Unlike `table[name]`, it never copies any."""
         return self.columns.whole[name] if isinstance(self.columns, _LazyColumns) else self.columns[name]
 
-    def with_columns(self, columns: Mapping[str, Column]) -> "Table":
+    def with_columns(self, columns: Mapping[str, Column]) -> "DataTable":
         return replace(self, columns={**self.columns, **columns})
 
     def row_number(self, row: int) -> int:

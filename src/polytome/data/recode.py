@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from polytome.data.coding import Coding, in_every_chunk
-from polytome.data.columns import Categorical, Column, Numeric, Table, label_of
+from polytome.data.columns import Categorical, Column, DataTable, Numeric, label_of
 from polytome.data.convert import distinct_values, numbers_at, relabel
 from polytome.data.names import fold
 from polytome.data.numerals import is_identifier, number_in
@@ -16,7 +16,7 @@ Recode = Mapping[str, Mapping[object, object]]
 Changes = dict[str, str | None]
 
 
-def changes_by_column(table: Table, recode: Recode | None) -> Iterator[tuple[str, Changes]]:
+def changes_by_column(table: DataTable, recode: Recode | None) -> Iterator[tuple[str, Changes]]:
     """The table's columns that `recode` names, each with its old and new values as text."""
     if recode is None:
         return
@@ -36,7 +36,7 @@ def _new_label(new: object) -> str | None:
     return None if new is None or new != new else label_of(new)
 
 
-def unmatched_recodes(table: Table, recode: Recode | None, verbatim: bool = False) -> set[tuple[str, str]]:
+def unmatched_recodes(table: DataTable, recode: Recode | None, verbatim: bool = False) -> set[tuple[str, str]]:
     """The (column, key) pairs that match no value or label of a table that is not yet recoded."""
     return {
         (name, key)

@@ -12,7 +12,7 @@ from polytome.arrays import Bools, Floats
 from polytome.chunks.base import Chunks, InMemory
 from polytome.chunks.block_sizes import BLOCK_ROWS
 from polytome.chunks.threads import map_blocks
-from polytome.data.columns import Categorical, Column, Numeric, Table
+from polytome.data.columns import Categorical, Column, DataTable, Numeric
 from polytome.design.encoding import Design
 from polytome.design.matrix import Matrix
 
@@ -22,14 +22,14 @@ _FEWEST_ROWS_TO_DEFER = 100_000
 """With fewer, copying every column takes no time worth saving."""
 
 
-def owned(tables: Chunks[Table]) -> Chunks[Table]:
+def owned(tables: Chunks[DataTable]) -> Chunks[DataTable]:
     """The tables with columns of their own. Those on disk or on a cluster have them already."""
     return tables.map(_copied) if tables.in_memory else tables
 
 
 def owned_beside(
-    tables: Chunks[Table], matrices: Chunks[Matrix], design: Design, other_uses: Collection[str]
-) -> Chunks[Table]:
+    tables: Chunks[DataTable], matrices: Chunks[Matrix], design: Design, other_uses: Collection[str]
+) -> Chunks[DataTable]:
     """As `owned`, but a large table's plain quantities are not copied until they are needed.
 
     Their design matrices hold them too, so copying them at once would double the memory of a fit and add half to its
@@ -42,13 +42,13 @@ def owned_beside(
     return _Deferred([_Borrowed(table, matrix, design, features) for table, matrix in pairs])
 
 
-def _copied(table: Table) -> Table:
+def _copied(table: DataTable) -> DataTable:
     if table.owner is None:
         return table
     return replace(table, columns={name: _copy_of(table, name) for name in table.columns}, owner=None)
 
 
-def _copy_of(table: Table, name: str) -> Column:
+def _copy_of(table: DataTable, name: str) -> Column:
     column = table[name]
     if table.positions is not None:
         # Choosing some of the rows has copied them.
@@ -76,7 +76,7 @@ def _plain_features(design: Design, other_uses: Collection[str]) -> dict[str, in
 class _Borrowed:
     """A table whose plain quantities are still the user's, beside the design matrix that shows what they were."""
 
-    def __init__(self, table: Table, matrix: Matrix, design: Design, features: Mapping[str, int]) -> None:
+    def __init__(self, table: DataTable, matrix: Matrix, design: Design, features: Mapping[str, int]) -> None:
         self.table, self.matrix, self.design = table, matrix, design
         kinds = table.take(slice(0))
         self.features = {name: feature for name, feature in features.items() if isinstance(kinds[name], Numeric)}
@@ -84,7 +84,7 @@ class _Borrowed:
         if table.owner is not None:
             self.copies = {name: _copy_of(table, name) for name in table.columns if name not in self.features}
 
-    def owned(self) -> Table:
+    def owned(self) -> DataTable:
         if self.table.owner is None:
             return self.table
         columns = {**self.copies, **{name: self._as_fitted(name) for name in self.features}}
@@ -110,7 +110,7 @@ class _Borrowed:
         return column
 
 
-class _Deferred(Chunks[Table]):
+class _Deferred(Chunks[DataTable]):
     """Tables in memory that take their own copies when they are first used."""
 
     in_memory = True
@@ -119,11 +119,11 @@ class _Deferred(Chunks[Table]):
         self.borrowed = borrowed
 
     @cached_property
-    def tables(self) -> InMemory[Table]:
+    def tables(self) -> InMemory[DataTable]:
         return InMemory([table.owned() for table in self.borrowed])
 
-    def map(self, function: Callable[[Table], R]) -> Chunks[R]:
+    def map(self, function: Callable[[DataTable], R]) -> Chunks[R]:
         return self.tables.map(function)
 
-    def results(self, function: Callable[[Table], R]) -> Iterator[R]:
+    def results(self, function: Callable[[DataTable], R]) -> Iterator[R]:
         return self.tables.results(function)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from polytome.chunks.base import Chunks
 from polytome.data.coding import Coding, Codings
-from polytome.data.columns import Categorical, Table
+from polytome.data.columns import Categorical, DataTable
 from polytome.data.numerals import number_in
 from polytome.data.recode import Recode
 from polytome.formula.conditions import comparisons
@@ -18,7 +18,7 @@ _FEWEST_ROWS_PER_LABEL = 2
 
 
 def learn_codings(
-    variables: Sequence[Expression], tables: Chunks[Table], levels: Mapping[str, FoundLevels], recode: Recode
+    variables: Sequence[Expression], tables: Chunks[DataTable], levels: Mapping[str, FoundLevels], recode: Recode
 ) -> Codings:
     """`tables` hold the rows used, and `levels` what the factors among the variables were found to have."""
     factors = {variable.column or variable.factor_column: levels.get(variable.name) for variable in variables}
@@ -32,7 +32,7 @@ def learn_codings(
     names = dict.fromkeys(name for variable in variables for name in variable.columns)
     as_categories = {*compared, *(name for name, found in factors.items() if found)}
 
-    def of_chunk(table: Table) -> dict[str, Coding]:
+    def of_chunk(table: DataTable) -> dict[str, Coding]:
         codings = {}
         for name in names:
             column = table.example(name)
@@ -56,7 +56,7 @@ def learn_codings(
     return Codings(columns, needed)
 
 
-def _before_recode(table: Table) -> dict[str, Coding]:
+def _before_recode(table: DataTable) -> dict[str, Coding]:
     return {name: Coding.of(column) for name, column in table.before_recode.items()}
 
 
@@ -78,10 +78,10 @@ def _labels_near(coding: Coding, values: Iterable[object]) -> list[str]:
     return [label for value in values for label in coding.near(value)]
 
 
-def _without_identifiers(name: str, coding: Coding, named: list[str], tables: Chunks[Table]) -> Coding:
+def _without_identifiers(name: str, coding: Coding, named: list[str], tables: Chunks[DataTable]) -> Coding:
     """The labels of the rows used or, if these may be identifiers, only those that the formula names."""
 
-    def present(table: Table) -> tuple[FoundLevels, int]:
+    def present(table: DataTable) -> tuple[FoundLevels, int]:
         column = table[name]
         assert isinstance(column, Categorical)
         return find_levels(name, column, most=len(column.labels)), table.rows

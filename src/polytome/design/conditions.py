@@ -9,7 +9,7 @@ import numpy as np
 from polytome.arrays import Bools
 from polytome.data.checks import NoAnswers, label_in_row, no_answers
 from polytome.data.coding import Coding, Codings
-from polytome.data.columns import Categorical, Column, Table, label_of
+from polytome.data.columns import Categorical, Column, DataTable, label_of
 from polytome.data.recode import Recode
 from polytome.errors import DataError, listing
 from polytome.formula.conditions import comparisons
@@ -17,7 +17,7 @@ from polytome.formula.evaluate import Evaluator
 from polytome.formula.expressions import Expression
 
 
-def refuse_unranked_labels(variables: Iterable[Expression], table: Table, codings: Codings) -> None:
+def refuse_unranked_labels(variables: Iterable[Expression], table: DataTable, codings: Codings) -> None:
     """Raise if new data have a label that the fit never ranked, where a condition needs its rank or its number."""
     for variable in variables:
         for comparison in comparisons(variable):
@@ -42,7 +42,7 @@ def refuse_unranked_labels(variables: Iterable[Expression], table: Table, coding
 
 
 def check_no_answers(
-    condition: Expression, table: Table, used: Bools | None, recode: Recode, is_subset: bool = False
+    condition: Expression, table: DataTable, used: Bools | None, recode: Recode, is_subset: bool = False
 ) -> list[str]:
     """Refuse a condition that ranks a code for no answer in a row that is used.
 
@@ -93,7 +93,7 @@ def _blanked(column: Column, rows: Bools) -> Column:
     return replace(column, values=np.where(rows, np.nan, column.values))
 
 
-def _ranked_no_answer(where: str, found: NoAnswers, table: Table, row: int) -> DataError:
+def _ranked_no_answer(where: str, found: NoAnswers, table: DataTable, row: int) -> DataError:
     label = label_in_row(table[found.name], row)
     code = f" (code {label_of(found.codes[label])})" if label in found.codes else ""
     return DataError(

@@ -14,7 +14,7 @@ from polytome.arrays import Floats, Ints
 from polytome.chunks.base import Chunks
 from polytome.chunks.block_sizes import BLOCK_ROWS
 from polytome.chunks.threads import sum_blocks
-from polytome.data.columns import Table
+from polytome.data.columns import DataTable
 from polytome.design.matrix import Matrix, Storage
 from polytome.design.schema import CodedTerm, Schema
 from polytome.formula.evaluate import Dual, Evaluator, times
@@ -134,7 +134,7 @@ class Design:
             tables.append(np.array([p.features[tuple(levels[f] for f in p.factors)].ravel() for p in group.pieces]))
         return Storage(size, np.array(sorted(features)), tuple(tables))
 
-    def encode(self, table: Table, along: str | None = None) -> Matrix:
+    def encode(self, table: DataTable, along: str | None = None) -> Matrix:
         """The matrix of a table with no missing values or, with `along`, its derivative in that column."""
         pieces, groups = self._plan
         codes = {name: self.schema.codes(name, table) for name in self.schema.levels}
@@ -220,7 +220,7 @@ class _Products:
         return slope if self.evaluator.along else value
 
 
-def plan_design(schema: Schema, tables: Chunks[Table], rows: int, dense: tuple[int, ...] = ()) -> Design:
+def plan_design(schema: Schema, tables: Chunks[DataTable], rows: int, dense: tuple[int, ...] = ()) -> Design:
     """Choose what to store as codes, and centre and scale the rest. Terms that start at `dense` are never coded."""
     coded = tuple(start for start in _terms_to_code(schema, rows) if start not in dense)
     design = Design(schema, Basis(coded, most_shared_cells(schema, rows), np.zeros(schema.size), np.ones(schema.size)))
@@ -263,7 +263,7 @@ class _Extent(NamedTuple):
     rows: int
 
 
-def _measure(design: Design, table: Table) -> _Extent:
+def _measure(design: Design, table: DataTable) -> _Extent:
     """Any centre and scale will do, so a few rows are enough."""
     schema, features = design.schema, design.storage.dense
     # The last place is for the cells that switch on no feature.

@@ -10,7 +10,7 @@ from polytome.arrays import Bools, Floats
 from polytome.chunks.threads import map_threads
 from polytome.data.checks import recode_and_check, refuse_missing_codes
 from polytome.data.coding import Codings
-from polytome.data.columns import Categorical, Column, Numeric, Table, label_of
+from polytome.data.columns import Categorical, Column, DataTable, Numeric, label_of
 from polytome.data.recode import changes_by_column, unmatched_recodes
 from polytome.data.unlabelled_codes import Span
 from polytome.design.conditions import check_no_answers, refuse_unranked_labels
@@ -129,7 +129,7 @@ class Selection:
         """With the columns in `recode`, `levels` and `reference` spelt as the formula spells them."""
         return replace(self, specification=self.specification.keyed_by(self.columns, available))
 
-    def prepared(self, raw: Table, factors: Collection[str] = ()) -> Table:
+    def prepared(self, raw: DataTable, factors: Collection[str] = ()) -> DataTable:
         """New data as the fit saw its own: recoded, checked, and in the fit's coding."""
         table = self._recoded(raw, factors)
         if not self.codings.verbatim:
@@ -139,7 +139,7 @@ class Selection:
             self._check_no_answers(replace(table, columns=labelled), None, None)
         return table
 
-    def choose(self, raw: Table) -> tuple[Table, Bools | None, RowCounts]:
+    def choose(self, raw: DataTable) -> tuple[DataTable, Bools | None, RowCounts]:
         """The recoded table, which of its rows are used (None for all), and what became of the others."""
         spec = self.specification
         table = self._recoded(raw)
@@ -174,7 +174,7 @@ class Selection:
         )
         return table, keep, row_counts
 
-    def _recoded(self, table: Table, factors: Collection[str] = ()) -> Table:
+    def _recoded(self, table: DataTable, factors: Collection[str] = ()) -> DataTable:
         spec, codings = self.specification, self.codings
         on_purpose = {*factors, *self.categories, spec.cluster, spec.strata}
         on_purpose |= {variable.factor_column for variable in self.variables}
@@ -187,7 +187,7 @@ class Selection:
                 refuse_missing_codes(table, name, spec.recode.get(name))
         return codings.applied_after_recode(table)
 
-    def _spans(self, table: Table, used: Bools | None) -> dict[str, Span]:
+    def _spans(self, table: DataTable, used: Bools | None) -> dict[str, Span]:
         spec = self.specification
         expressions = [*self.variables, self.subset] if self.subset else self.variables
         names = [name for expression in expressions if not expression.factor_column for name in expression.columns]
@@ -198,7 +198,7 @@ class Selection:
             if name not in not_quantities and isinstance(column := table[name], Numeric)
         }
 
-    def _unmatched_values(self, raw: Table, table: Table) -> dict[tuple[str, str, str], str]:
+    def _unmatched_values(self, raw: DataTable, table: DataTable) -> dict[tuple[str, str, str], str]:
         unmatched = {
             ("recode", name, value): unknown_value(name, value, raw[name])
             for name, value in unmatched_recodes(raw, self.specification.recode)
@@ -212,7 +212,7 @@ class Selection:
                     unmatched[option, comparison.column, label_of(comparison.value)] = complaint
         return unmatched
 
-    def _in_subset(self, table: Table) -> Bools | None:
+    def _in_subset(self, table: DataTable) -> Bools | None:
         """The rows that `subset` keeps and, in a model of two outcomes among several, that have one of the two."""
         spec = self.specification
         keep = Evaluator(table, {}).condition(self.subset) == 1 if self.subset else None
@@ -223,12 +223,12 @@ class Selection:
         in_pair = np.array([*(label in (spec.event, *spec.against) for label in outcome.labels), True])
         return _both(keep, in_pair[outcome.codes])
 
-    def _row_sizes(self, table: Table, keep: Bools | None) -> Floats | None:
+    def _row_sizes(self, table: DataTable, keep: Bools | None) -> Floats | None:
         """How many people each grouped row holds."""
         counts = [checked_amounts(table, name, "counts", keep, whole=True) for name in self.sizes]
         return np.array(counts).sum(axis=0) if counts else None
 
-    def _check_no_answers(self, table: Table, used: Bools | None, subset: Expression | None) -> tuple[str, ...]:
+    def _check_no_answers(self, table: DataTable, used: Bools | None, subset: Expression | None) -> tuple[str, ...]:
         recode = self.specification.recode
         warnings = check_no_answers(subset, table, used, recode, is_subset=True) if subset else []
         for variable in self.variables:
@@ -241,19 +241,19 @@ def _both(keep: Bools | None, rows: Bools) -> Bools:
     return rows if keep is None else keep & rows
 
 
-def kept(table: Table, keep: Bools | None) -> Table:
+def kept(table: DataTable, keep: Bools | None) -> DataTable:
     if keep is None or keep.all():
         return table
     rows = np.flatnonzero(keep)
     return table.view(rows) if len(rows) > max(_THREADED_ROWS, table.rows / 2) else table.take(rows)
 
 
-def _count(keep: Bools | None, table: Table) -> int:
+def _count(keep: Bools | None, table: DataTable) -> int:
     return table.rows if keep is None else int(np.count_nonzero(keep))
 
 
 def complete_rows(
-    table: Table, names: Sequence[str], among: Bools | None = None
+    table: DataTable, names: Sequence[str], among: Bools | None = None
 ) -> tuple[Bools | None, dict[str, int]]:
     """The rows with no missing value in these columns, and each column's number of gaps. Infinity is an error."""
     columns = [table[name] for name in names]
@@ -280,7 +280,7 @@ def _flawed(column: Column) -> bool:
     return column.values.dtype.kind == "f" and not np.isfinite(column.values.sum())
 
 
-def refuse_rows(table: Table, name: str, wrong: Bools, advice: str, values: Floats | None = None) -> None:
+def refuse_rows(table: DataTable, name: str, wrong: Bools, advice: str, values: Floats | None = None) -> None:
     """Raise for the first wrong row, if there is one."""
     if wrong.any():
         row = int(wrong.argmax())
@@ -288,11 +288,11 @@ def refuse_rows(table: Table, name: str, wrong: Bools, advice: str, values: Floa
         raise DataError(f"{name!r} is {label_of(value)} in row {table.row_number(row):,}. {advice}")
 
 
-def column_numbers(table: Table, name: str) -> Floats:
+def column_numbers(table: DataTable, name: str) -> Floats:
     return Evaluator(table, {}).numbers(column_expression(name)).value
 
 
-def checked_amounts(table: Table, name: str | None, what: str, keep: Bools | None, whole: bool) -> Floats | None:
+def checked_amounts(table: DataTable, name: str | None, what: str, keep: Bools | None, whole: bool) -> Floats | None:
     """A column of weights, counts or trials, none of which is negative in the rows kept."""
     if name is None:
         return None

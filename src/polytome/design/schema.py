@@ -13,7 +13,7 @@ from polytome.arrays import Ints
 from polytome.chunks.base import Chunks
 from polytome.chunks.quantiles import Weighted
 from polytome.data.coding import Codings
-from polytome.data.columns import Table
+from polytome.data.columns import DataTable
 from polytome.design.codings import learn_codings
 from polytome.design.sample import column_numbers
 from polytome.design.specification import Specification
@@ -114,7 +114,7 @@ class Schema:
         """The term that each feature belongs to."""
         return [INTERCEPT, *(name for term in self.terms for name in [term.name] * term.width)]
 
-    def codes(self, name: str, table: Table) -> Ints:
+    def codes(self, name: str, table: DataTable) -> Ints:
         """Each row's level of a factor variable. A column named after a condition stands in for it."""
         variable = self.variables[name]
         if variable.column is None and name in table.columns:
@@ -150,7 +150,7 @@ _Shapes = dict[str, FoundLevels | int]
 
 
 def learn_schema(
-    sides: Sequence[RightSide], tables: Chunks[Table], spec: Specification, others: Sequence[Expression] = ()
+    sides: Sequence[RightSide], tables: Chunks[DataTable], spec: Specification, others: Sequence[Expression] = ()
 ) -> Schema:
     """`tables` hold the rows used. `others`, such as the outcome, may have transforms and `levels` too."""
     variables = list(dict.fromkeys(variable for side in sides for variable in side.variables))
@@ -174,7 +174,7 @@ def _refuse_namesakes(variables: Sequence[Expression]) -> None:
             raise FormulaError(f"{variable.name!r} is both a column and an expression. Rename the column.")
 
 
-def _shapes(variables: Sequence[Expression], table: Table, states: Mapping[str, State]) -> _Shapes:
+def _shapes(variables: Sequence[Expression], table: DataTable, states: Mapping[str, State]) -> _Shapes:
     if not table.rows:
         return {}
     shapes: _Shapes = {}
@@ -236,7 +236,7 @@ def _refuse_unused_options(
     raise OptionError(f"`{option}` names {key!r}, which is not a factor among the predictors. {advice}", option)
 
 
-def learn_states(variables: Sequence[Expression], tables: Chunks[Table], spec: Specification) -> dict[str, State]:
+def learn_states(variables: Sequence[Expression], tables: Chunks[DataTable], spec: Specification) -> dict[str, State]:
     states: dict[str, State] = {}
     frequencies = spec.weighting.frequency_column
     for variable in variables:
@@ -244,7 +244,7 @@ def learn_states(variables: Sequence[Expression], tables: Chunks[Table], spec: S
             if not call.args:
                 raise FormulaError(f"{variable.name} needs a column as its first argument.")
 
-            def argument(table: Table, variable: Expression = variable, node: ast.expr = call.args[0]) -> Weighted:
+            def argument(table: DataTable, variable: Expression = variable, node: ast.expr = call.args[0]) -> Weighted:
                 values = Evaluator(table, states).numbers(variable, node).value
                 if np.ndim(values) != 1:
                     raise FormulaError(f"In {variable.name}, each transform takes a single column.")

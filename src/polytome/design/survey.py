@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from polytome.arrays import Array, Bools, Floats, Ints
-from polytome.data.columns import Categorical, Table, label_of
+from polytome.data.columns import Categorical, DataTable, label_of
 from polytome.data.convert import distinct_values
 from polytome.design.sample import UNMERGED_STRATUM, column_numbers, kept
 from polytome.design.specification import Specification
@@ -39,13 +39,13 @@ class Survey:
         """PSUs less strata, among those with a row in the analysis (Korn and Graubard 1999)."""
         return int(self.psus_used.sum()) - int(np.count_nonzero(self.psus_used))
 
-    def codes(self, table: Table) -> Ints:
+    def codes(self, table: DataTable) -> Ints:
         """Each row's place in `units`."""
         codes, units = _units(table, self.specification)
         return self.units.get_indexer(_index(units)).astype(np.int32).take(codes)
 
 
-def count_units(table: Table, used: Bools | None, spec: Specification) -> pd.DataFrame:
+def count_units(table: DataTable, used: Bools | None, spec: Specification) -> pd.DataFrame:
     """A row for each of this table's units, with its numbers of rows and its range of `fpc`.
 
     A survey keeps the units of rows that are not used: leaving them out would understate the variance.
@@ -118,7 +118,7 @@ def _subject(names: pd.Index, wrong: Bools, spec: Specification) -> str:
     return f"Stratum {listing(map(label_of, names[wrong]))} of {spec.strata!r}" if spec.strata else "The sample"
 
 
-def _placed_rows(table: Table, used: Bools | None, spec: Specification) -> Bools | None:
+def _placed_rows(table: DataTable, used: Bools | None, spec: Specification) -> Bools | None:
     """The rows that count towards the design, or None for all. A row that is used must have its place in it."""
     keep = None if spec.survey else used
     for name in filter(None, (spec.cluster, spec.strata, spec.fpc)):
@@ -136,7 +136,7 @@ def _placed_rows(table: Table, used: Bools | None, spec: Specification) -> Bools
     return keep
 
 
-def _units(table: Table, spec: Specification) -> tuple[Array, pd.DataFrame]:
+def _units(table: DataTable, spec: Specification) -> tuple[Array, pd.DataFrame]:
     """Each row's code in a frame of units, some of which may have no rows.
 
     The numbers of PSUs may restart in each stratum, so a PSU is also known by the stratum that it had before `recode`.
@@ -155,7 +155,7 @@ def _units(table: Table, spec: Specification) -> tuple[Array, pd.DataFrame]:
     return codes, pd.DataFrame(units)
 
 
-def _identifiers(table: Table, name: str) -> tuple[Array, Array]:
+def _identifiers(table: DataTable, name: str) -> tuple[Array, Array]:
     """A column's codes, and the distinct values that they index."""
     column = table[name]
     if isinstance(column, Categorical):

@@ -11,7 +11,7 @@ import pandas as pd
 
 from polytome.arrays import Array, Bools, Ints
 from polytome.chunks.base import Chunks
-from polytome.data.columns import Categorical, Column, Numeric, Table, label_of
+from polytome.data.columns import Categorical, Column, DataTable, Numeric, label_of
 from polytome.design.sample import kept
 from polytome.errors import DataError
 
@@ -39,7 +39,7 @@ def raw_values(column: Column) -> Array:
     return column.codes if isinstance(column, Categorical) else column.values
 
 
-def grouping(table: Table, *names: str | None) -> Grouping:
+def grouping(table: DataTable, *names: str | None) -> Grouping:
     """The rows that agree in these columns, none of which has gaps."""
     columns = [raw_values(table[name]) for name in names if name]
     starts = np.zeros(table.rows, bool)
@@ -57,13 +57,13 @@ def grouping(table: Table, *names: str | None) -> Grouping:
     return Grouping(np.repeat(codes, np.diff(runs, append=table.rows)), first)
 
 
-def value_in(table: Table, name: str, row: SupportsIndex) -> str:
+def value_in(table: DataTable, name: str, row: SupportsIndex) -> str:
     """One cell, as it is written in a message."""
     column, place = table[name], int(row)
     return column.labels[column.codes[place]] if isinstance(column, Categorical) else label_of(column.values[place])
 
 
-def identity_keys(table: Table, name: str, rows: Ints) -> Array:
+def identity_keys(table: DataTable, name: str, rows: Ints) -> Array:
     """A 64-bit hash of the identifier in these rows. It depends on neither the chunk nor the width of the numbers."""
     column = table[name]
     if isinstance(column, Categorical) and column.numbers is None:
@@ -77,7 +77,7 @@ def identity_keys(table: Table, name: str, rows: Ints) -> Array:
     return pd.util.hash_array(values.astype(np.int64))
 
 
-def first_varying_row(table: Table, name: str, groups: Grouping) -> int | None:
+def first_varying_row(table: DataTable, name: str, groups: Grouping) -> int | None:
     """The first row whose value differs from that of its group's first row, if any. Two gaps count as equal."""
     values = raw_values(table[name])
     leading = values[groups.first][groups.codes]
@@ -85,7 +85,7 @@ def first_varying_row(table: Table, name: str, groups: Grouping) -> int | None:
     return int(differs.argmax()) if differs.any() else None
 
 
-def require_whole_units(source: Chunks[Table], name: str, plural: str) -> None:
+def require_whole_units(source: Chunks[DataTable], name: str, plural: str) -> None:
     """Refuse a value of the column `name` that has rows in two chunks. `plural` says what the units are."""
     if source.in_memory and source.reduce(lambda _: 1) == 1:
         return
@@ -106,14 +106,14 @@ class _Extent(NamedTuple):
     """The lowest and the highest identifier, where they are numbers."""
 
 
-def _one_row_each(name: str, table: Table) -> Table:
+def _one_row_each(name: str, table: DataTable) -> DataTable:
     table = replace(table, columns={name: table[name]})
     if (gaps := table[name].missing()) is not None:
         table = kept(table, ~gaps)
     return table.take(grouping(table, name).first)
 
 
-def _extent(name: str, table: Table) -> _Extent:
+def _extent(name: str, table: DataTable) -> _Extent:
     column = table[name]
     if not (isinstance(column, Numeric) and table.rows):
         return _Extent(table.rows, None)
@@ -126,18 +126,18 @@ def _lie_apart(extents: list[_Extent]) -> bool:
     return len(ranges) == len(extents) and all(high < low for (_, high), (low, _) in pairwise(ranges))
 
 
-def _repeated_unit(units: Chunks[Table], name: str, count: int) -> str | None:
+def _repeated_unit(units: Chunks[DataTable], name: str, count: int) -> str | None:
     """An identifier that two chunks hold. They are compared by their hashes, a share at a time."""
     shares = ceil(count / _MOST_KEYS)
 
-    def keys(table: Table) -> Array:
+    def keys(table: DataTable) -> Array:
         return identity_keys(table, name, np.arange(table.rows))
 
-    def keys_in(share: int, table: Table) -> Array:
+    def keys_in(share: int, table: DataTable) -> Array:
         hashes = keys(table)
         return hashes[hashes % np.uint64(shares) == share]
 
-    def holders(key: np.uint64, table: Table) -> list[str]:
+    def holders(key: np.uint64, table: DataTable) -> list[str]:
         return [value_in(table, name, row) for row in np.flatnonzero(keys(table) == key)]
 
     for share in range(shares):

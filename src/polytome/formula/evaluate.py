@@ -11,7 +11,7 @@ import numpy as np
 
 from polytome.arrays import Floats
 from polytome.data.coding import Coding
-from polytome.data.columns import Categorical, Column, Numeric, Table, label_of
+from polytome.data.columns import Categorical, Column, DataTable, Numeric, label_of
 from polytome.data.convert import BOOLEAN_LABELS, distinct_values
 from polytome.errors import DataError, FormulaError, listing
 from polytome.formula.conditions import RELATIONS, ColumnComparison, members, refuse_conflicting_codes
@@ -82,7 +82,7 @@ def call_key(call: ast.Call) -> str:
     return ast.unparse(call)
 
 
-def is_factor(variable: Expression, table: Table) -> bool:
+def is_factor(variable: Expression, table: DataTable) -> bool:
     if variable.column is not None:
         return isinstance(table.example(variable.column), Categorical)
     return bool(_factor_argument(variable.tree)) or variable.is_condition
@@ -109,7 +109,7 @@ def _value_in_row(column: Column, row: int) -> str:
 class Evaluator:
     """Evaluates expressions on one table, with the transforms that the fit learnt."""
 
-    table: Table
+    table: DataTable
     states: Mapping[str, State]
     along: str | None = None
     """The column in which derivatives are taken."""

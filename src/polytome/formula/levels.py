@@ -7,7 +7,7 @@ import numpy as np
 
 from polytome.arrays import Ints
 from polytome.data.coding import Coding
-from polytome.data.columns import Categorical, Kind, Table, label_of
+from polytome.data.columns import Categorical, DataTable, Kind, label_of
 from polytome.data.convert import code_type
 from polytome.errors import DataError, LimitError, OptionError, listing, suggestion
 
@@ -105,7 +105,7 @@ def find_label(value: object, labels: Sequence[str], what: str, numbers: Mapping
     return matches[0]
 
 
-def level_codes(name: str, column: Categorical, levels: Sequence[str], table: Table) -> Ints:
+def level_codes(name: str, column: Categorical, levels: Sequence[str], table: DataTable) -> Ints:
     """Each row's position in `levels`. The column has no missing values."""
     if column.labels == tuple(levels):
         return column.codes

@@ -15,7 +15,7 @@ from polytome.chunks.base import Chunks
 from polytome.chunks.quantiles import Weighted, quantiles
 from polytome.chunks.threads import map_threads, sum_blocks
 from polytome.data.checks import recode_and_check, refuse_missing_codes
-from polytome.data.columns import Categorical, Column, Numeric, Table, label_of
+from polytome.data.columns import Categorical, Column, DataTable, Numeric, label_of
 from polytome.data.convert import distinct_values
 from polytome.design.sample import checked_amounts
 from polytome.errors import DataError
@@ -75,7 +75,7 @@ class Tallies(NamedTuple):
     columns: tuple[Tally, ...]
 
 
-def frequencies_of(table: Table, weights: str | None) -> Floats | None:
+def frequencies_of(table: DataTable, weights: str | None) -> Floats | None:
     """A row whose weight is missing counts for nothing."""
     if weights is None:
         return None
@@ -97,11 +97,11 @@ def as_categories(column: Column, most: int) -> Categorical | None:
 
 
 def tally_columns(
-    tables: Chunks[Table], names: Sequence[str], weights: str | None, outcome: str | None, factors: Collection[str]
+    tables: Chunks[DataTable], names: Sequence[str], weights: str | None, outcome: str | None, factors: Collection[str]
 ) -> Tallies:
     """Numeric columns in `factors` are taken for categories."""
 
-    def of_table(table: Table) -> Tallies:
+    def of_table(table: DataTable) -> Tallies:
         amounts = frequencies_of(table, weights)
         if amounts is not None and not amounts.all():
             table, amounts = table.take(np.flatnonzero(amounts)), amounts[amounts > 0]
@@ -115,7 +115,7 @@ def tally_columns(
 
 
 def _tally(
-    table: Table, weights: Floats | None, against: Categorical | None, factors: Collection[str], name: str
+    table: DataTable, weights: Floats | None, against: Categorical | None, factors: Collection[str], name: str
 ) -> Tally:
     column = table[name]
 
@@ -159,9 +159,9 @@ def _level_counts(
     return counts
 
 
-def _doubt(table: Table, name: str, factor: bool) -> str | None:
+def _doubt(table: DataTable, name: str, factor: bool) -> str | None:
     """What a model would refuse the column for."""
-    alone = Table({name: table[name]}, table.rows, positions=table.positions)
+    alone = DataTable({name: table[name]}, table.rows, positions=table.positions)
     try:
         recode_and_check(alone, factors=[name] if factor else [])
         if isinstance(table[name], Numeric) and not factor:
@@ -171,13 +171,13 @@ def _doubt(table: Table, name: str, factor: bool) -> str | None:
     return None
 
 
-def _numbers(table: Table, name: str) -> Floats:
+def _numbers(table: DataTable, name: str) -> Floats:
     column = table[name]
     assert isinstance(column, Numeric)
     return np.asarray(column.values, float)
 
 
-def _finite(table: Table, name: str, weights: Floats | None) -> Weighted:
+def _finite(table: DataTable, name: str, weights: Floats | None) -> Weighted:
     values = _numbers(table, name)
     amounts = np.broadcast_to(1.0, len(values)) if weights is None else weights
     keep = np.isfinite(values)
@@ -192,7 +192,7 @@ def _mean(tally: Tally) -> float:
     return tally.total / (tally.present - tally.infinite)
 
 
-def number_table(tables: Chunks[Table], tallies: dict[str, Tally], weights: str | None) -> pd.DataFrame:
+def number_table(tables: Chunks[DataTable], tallies: dict[str, Tally], weights: str | None) -> pd.DataFrame:
     """Of the finite values. Hildebrand's skew ratio is (mean - median) / sd."""
 
     def summary(name: str) -> list[float]:
@@ -218,13 +218,13 @@ def number_table(tables: Chunks[Table], tallies: dict[str, Tally], weights: str 
     return tidy({"variable": names, "n": rows[:, 0].astype(np.int64), **columns})
 
 
-def correlation_table(tables: Chunks[Table], tallies: dict[str, Tally], weights: str | None) -> pd.DataFrame:
+def correlation_table(tables: Chunks[DataTable], tallies: dict[str, Tally], weights: str | None) -> pd.DataFrame:
     """Pearson's r for each pair, on the rows that have both, with its t test."""
     names = [name for name, tally in tallies.items() if tally.low < tally.high]
     centres = np.array([_mean(tallies[name]) for name in names])[:, None]
     ranges = np.array([tallies[name].high - tallies[name].low for name in names])[:, None]
 
-    def block_sums(table: Table) -> Floats:
+    def block_sums(table: DataTable) -> Floats:
         values = np.array([_numbers(table, name) for name in names]).reshape(len(names), table.rows)
         known, amounts = np.isfinite(values), frequencies_of(table, weights)
         values = np.where(known, (values - centres) / ranges, 0.0)

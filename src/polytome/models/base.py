@@ -7,7 +7,7 @@ from typing import Self
 
 from polytome.arrays import Floats, Ints
 from polytome.chunks.base import Chunks
-from polytome.data.columns import Table
+from polytome.data.columns import DataTable
 from polytome.design.encoding import Design
 from polytome.design.outcomes.base import Outcome
 from polytome.design.sample import Selection
@@ -109,7 +109,7 @@ class Model(ABC):
         """The column whose rows form one independent observation, and so stay in one chunk. None for single rows."""
         return None
 
-    def gather(self, source: Chunks[Table]) -> Gathered:
+    def gather(self, source: Chunks[DataTable]) -> Gathered:
         """The rows that it uses, of those that were read."""
         return gather(source, self.selection)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from polytome.arrays import Bools, Floats
 from polytome.chunks.base import Chunks
-from polytome.data.columns import Table
+from polytome.data.columns import DataTable
 from polytome.design.sample import RowCounts
 from polytome.design.survey import Survey
 from polytome.design.weights import Weighting
@@ -77,9 +77,9 @@ class Estimate:
 class Sample:
     """The rows that a model was fitted on."""
 
-    source: Chunks[Table]
+    source: Chunks[DataTable]
     """Every row that was read, before `recode`."""
-    tables: Chunks[Table]
+    tables: Chunks[DataTable]
     """The rows used."""
     chunks: Chunks[Chunk]
     """The same rows in the same order, encoded, with no divergence marked."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from polytome.chunks.base import Chunks
-from polytome.data.columns import Table
+from polytome.data.columns import DataTable
 from polytome.design.sample import RowCounts, Selection, kept
 from polytome.design.schema import Schema
 from polytome.design.specification import Specification
@@ -26,9 +26,9 @@ class Headcount(NamedTuple):
 @dataclass(frozen=True)
 class Gathered:
     specification: Specification
-    source: Chunks[Table]
+    source: Chunks[DataTable]
     """Every row that was read."""
-    tables: Chunks[Table]
+    tables: Chunks[DataTable]
     """The rows used."""
     row_counts: RowCounts
     survey: Survey | None
@@ -56,11 +56,11 @@ class Gathered:
         return self.units.weight / self.independent_units
 
 
-def gather(source: Chunks[Table], selection: Selection) -> Gathered:
+def gather(source: Chunks[DataTable], selection: Selection) -> Gathered:
     """One pass that chooses the rows, and counts the others and the units of the sample."""
     spec = selection.specification
 
-    def select(raw: Table) -> tuple[Table, RowCounts, pd.DataFrame | None]:
+    def select(raw: DataTable) -> tuple[DataTable, RowCounts, pd.DataFrame | None]:
         table, keep, row_counts = selection.choose(raw)
         return kept(table, keep), row_counts, count_units(table, keep, spec) if spec.has_units else None
 

@@ -8,7 +8,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from polytome.arrays import Bools
 from polytome.chunks.base import Chunks
-from polytome.data.columns import Table
+from polytome.data.columns import DataTable
 from polytome.design.encoding import Design, plan_design
 from polytome.design.sample import Selection
 from polytome.design.schema import INTERCEPT
@@ -54,7 +54,7 @@ class Plan(ABC, Generic[M]):
     """As in `Model`."""
 
     @abstractmethod
-    def learn(self, source: Chunks[Table]) -> tuple[M, Gathered]:
+    def learn(self, source: Chunks[DataTable]) -> tuple[M, Gathered]:
         """Choose the rows, and learn from them the outcome's categories, the levels and the transforms."""
 
     def solve(self, model: M, gathered: Gathered) -> Solution[M]:

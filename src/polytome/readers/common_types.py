@@ -10,7 +10,7 @@ import pandas as pd
 from polytome.arrays import Array, Ints
 from polytome.chunks.base import Chunks
 from polytome.chunks.threads import map_threads
-from polytome.data.columns import Categorical, Column, Kind, Numeric, Origin, Overview, Table, label_of
+from polytome.data.columns import Categorical, Column, DataTable, Kind, Numeric, Origin, Overview, label_of
 from polytome.data.convert import code_type, distinct_values, in_labels_of, relabel
 from polytome.errors import DataError
 from polytome.readers.cells.across_chunks import MOST_DISTINCT, representatives
@@ -90,7 +90,7 @@ class _ValueCounts:
         return counted if counted.labels.complete else replace(counted, orders={}, codes={})
 
 
-def _count_values(table: Table, name: str) -> _ValueCounts:
+def _count_values(table: DataTable, name: str) -> _ValueCounts:
     column = table[name]
     place = table.origins[0].name if table.origins else None
     if isinstance(column, Categorical):
@@ -110,7 +110,7 @@ def _count_values(table: Table, name: str) -> _ValueCounts:
     return _ValueCounts(numbers, frozenset([column.values.dtype] if table.rows else []), column.value_labels)
 
 
-def _tally(table: Table, codes: Array, values: Sequence[_Value], place: str | None) -> _Tally[_Value]:
+def _tally(table: DataTable, codes: Array, values: Sequence[_Value], place: str | None) -> _Tally[_Value]:
     shifted = codes.astype(np.intp) + 1
     counts = np.bincount(shifted, minlength=len(values) + 1)
     first = np.full(len(counts), len(codes))
@@ -182,19 +182,21 @@ def _conformed(column: Column, overview: Overview) -> Column:
     return Categorical(labelled.codes, labelled.labels, overview=overview)
 
 
-def _fingerprint(table: Table) -> tuple[int, ...]:
+def _fingerprint(table: DataTable) -> tuple[int, ...]:
     """Of the numbers, whatever the order of the rows."""
     arrays = [column.values for column in table.columns.values() if isinstance(column, Numeric)]
     return (table.rows, *(int(array.view(f"u{array.itemsize}").sum(dtype=np.uint64)) for array in arrays))
 
 
-def unified(tables: Chunks[Table], rebuilt: bool = False, may_be_numbers: Collection[str] = ()) -> Chunks[Table]:
+def unified(
+    tables: Chunks[DataTable], rebuilt: bool = False, may_be_numbers: Collection[str] = ()
+) -> Chunks[DataTable]:
     """The chunks with common types and labels.
 
     `rebuilt` says that a lost chunk is read again, and so may differ. `may_be_numbers` is as in `Overview`.
     """
 
-    def survey(table: Table) -> dict[str, _ValueCounts]:
+    def survey(table: DataTable) -> dict[str, _ValueCounts]:
         names = list(table.columns)
         return dict(zip(names, map_threads(lambda name: _count_values(table, name), names), strict=True))
 
@@ -206,7 +208,7 @@ def unified(tables: Chunks[Table], rebuilt: bool = False, may_be_numbers: Collec
     overviews = {name: _overview(found, name in may_be_numbers) for name, found in counted.items()}
     prints = dict(tables.results(lambda table: (table.origins, _fingerprint(table)))) if rebuilt else {}
 
-    def conform(table: Table) -> Table:
+    def conform(table: DataTable) -> DataTable:
         if prints and prints[table.origins] != _fingerprint(table):
             raise DataError(
                 f"The data in {table.origins[0].name} were read again after a worker was lost, and have changed. "
@@ -217,11 +219,11 @@ def unified(tables: Chunks[Table], rebuilt: bool = False, may_be_numbers: Collec
     return tables.map(conform)
 
 
-def joined(chunks: Iterable[Table]) -> Table:
+def joined(chunks: Iterable[DataTable]) -> DataTable:
     """Unified chunks as one table."""
     tables = list(chunks)
     starts = np.cumsum([0, *map(len, tables)]).tolist()
-    return Table(
+    return DataTable(
         {name: _joined_column([table[name] for table in tables]) for name in tables[0].columns},
         starts[-1],
         {name: label for table in reversed(tables) for name, label in table.variable_labels.items()},

@@ -14,7 +14,7 @@ from polytome.chunks.base import Chunks, InMemory
 from polytome.chunks.dask import Held, OnCluster
 from polytome.chunks.disk import Spilled
 from polytome.chunks.progress import show
-from polytome.data.columns import Table
+from polytome.data.columns import DataTable
 from polytome.data.convert import is_text
 from polytome.data.names import resolve_name
 from polytome.errors import DataError, LimitError, listing
@@ -91,7 +91,7 @@ class FileSet(Source):
                     "Give files with the same columns."
                 )
 
-    def load(self, names: Sequence[str]) -> Table:
+    def load(self, names: Sequence[str]) -> DataTable:
         if (budget := self.exceeded_budget(names, None)) is not None:
             raise LimitError(
                 f"This needs all rows in memory at once, but the columns used would take {in_words(self.size(names))}, "
@@ -99,7 +99,7 @@ class FileSet(Source):
             )
         return self._whole(names)
 
-    def chunks(self, names: Sequence[str], memory: Memory, together: str | None) -> Chunks[Table]:
+    def chunks(self, names: Sequence[str], memory: Memory, together: str | None) -> Chunks[DataTable]:
         if self.client is not None:
             return self._on_cluster(self.client, names, together)
         if (budget := self.exceeded_budget(names, memory)) is None:
@@ -107,7 +107,7 @@ class FileSet(Source):
         rows = self.chunk_rows(self._row_bytes(names), budget, together)
         return self.tables(names, self.batches(names, rows, together), spill=True)
 
-    def _whole(self, names: Sequence[str]) -> Table:
+    def _whole(self, names: Sequence[str]) -> DataTable:
         if self.is_one_file:
             return self.files[0].load(names)
         batches = self.batches(names, [_MOST_CHUNK_ROWS] * len(self.parts), None)
@@ -168,7 +168,7 @@ class FileSet(Source):
         key = together and resolve_name(together, self.names)
         return [part.batches(part.positions_of(own), count, key) for part, count in zip(self.parts, rows, strict=True)]
 
-    def tables(self, names: Sequence[str], batches: Sequence[Iterable[Batch]], *, spill: bool) -> Chunks[Table]:
+    def tables(self, names: Sequence[str], batches: Sequence[Iterable[Batch]], *, spill: bool) -> Chunks[DataTable]:
         """A chunk for each batch of each file, kept in memory or else on disk."""
         pieces = self._pieces(names, batches)
         return self._settled(Spilled(pieces, self._require_current) if spill else InMemory(list(pieces)), names)
@@ -203,7 +203,7 @@ class FileSet(Source):
         """That of the first file which shows one."""
         return next((part.file.notation for part in self.parts if part.file.notation.decimal), Notation())
 
-    def _settled(self, pieces: Chunks[Piece], names: Sequence[str]) -> Chunks[Table]:
+    def _settled(self, pieces: Chunks[Piece], names: Sequence[str]) -> Chunks[DataTable]:
         # Folders such as month=01 hold numbers.
         from_folders = [name for name in names if resolve_name(name, self.names) not in self.files[0].names]
         missing = self.options.missing_texts
@@ -218,7 +218,7 @@ class FileSet(Source):
 
     # On a cluster.
 
-    def _on_cluster(self, client: Client, names: Sequence[str], together: str | None) -> Chunks[Table]:
+    def _on_cluster(self, client: Client, names: Sequence[str], together: str | None) -> Chunks[DataTable]:
         own, notation = self._own_names(names), self.notation
 
         def read(held: Held[FilePart]) -> Held[Piece]:

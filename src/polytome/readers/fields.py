@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from polytome.data.columns import Categorical, Column, Numeric, Table
+from polytome.data.columns import Categorical, Column, DataTable, Numeric
 from polytome.data.convert import from_arrow
 
 
@@ -30,10 +30,10 @@ class Contents:
     notes: tuple[str, ...] = ()
     """About the whole file."""
 
-    def table(self, positions: Mapping[str, int]) -> Table:
+    def table(self, positions: Mapping[str, int]) -> DataTable:
         fields = {name: self.fields[position] for name, position in positions.items()}
         notes = [*self.notes, *(note for field in fields.values() for note in field.notes)]
-        return Table(
+        return DataTable(
             {name: field.column(name) for name, field in fields.items()},
             self.rows,
             variable_labels={name: field.label for name, field in fields.items() if field.label},

@@ -16,7 +16,7 @@ from polytome.chunks.base import Chunks
 from polytome.chunks.dask import Held, OnCluster
 from polytome.chunks.disk import Spilled
 from polytome.chunks.progress import show
-from polytome.data.columns import Column, Origin, Table, label_of
+from polytome.data.columns import Column, DataTable, Origin, label_of
 from polytome.data.convert import from_arrow, from_numpy, from_objects, from_pandas
 from polytome.data.labels import NOTES, VALUE_LABELS, VARIABLE_LABELS, attribute, with_value_labels
 from polytome.data.names import position_of, resolve_name
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
 
 def open_source(data: object, options: ReadOptions = AS_FOUND) -> Source:
-    """Wrap a path, pattern, folder, list of files, frame of any kind, Arrow table, dict of arrays or Table.
+    """Wrap a path, pattern, folder, list of files, frame of any kind, Arrow table, dict of arrays or DataTable.
 
     No rows are read yet. A Source passes through.
     """
@@ -57,17 +57,17 @@ class WithoutCodes(Source):
         self.codes = codes
         self.names = source.names
 
-    def load(self, names: Sequence[str]) -> Table:
+    def load(self, names: Sequence[str]) -> DataTable:
         return table_without_codes(self.source.load(names), self.codes)
 
-    def chunks(self, names: Sequence[str], memory: Memory, together: str | None) -> Chunks[Table]:
+    def chunks(self, names: Sequence[str], memory: Memory, together: str | None) -> Chunks[DataTable]:
         return without_codes(self.source.chunks(names, memory, together), self.codes)
 
 
 def _open_frame(data: object) -> Source:
     if isinstance(data, pd.DataFrame):
         return PandasSource(data)
-    if isinstance(data, Table):
+    if isinstance(data, DataTable):
         return TableSource(data)
     if _is_from("dask.dataframe", "DataFrame", data):
         return DaskSource(data)
@@ -90,7 +90,7 @@ def _is_from(library: str, class_name: str, value: object) -> bool:
     return isinstance(value, getattr(sys.modules.get(library), class_name, ()))
 
 
-def described(table: Table, names: Sequence[str], attrs: Mapping[str, object]) -> Table:
+def described(table: DataTable, names: Sequence[str], attrs: Mapping[str, object]) -> DataTable:
     """Add the labels and notes that `attrs` holds for the table's columns."""
     if not attrs:
         return table
@@ -111,11 +111,11 @@ class PandasSource(Source):
         self.keys = frame.columns.tolist()
         self.names = tuple(map(label_of, self.keys))
 
-    def load(self, names: Sequence[str]) -> Table:
+    def load(self, names: Sequence[str]) -> DataTable:
         series = {name: self.frame[self.keys[position_of(name, self.names)]] for name in names}
         columns = {name: from_pandas(name, values) for name, values in series.items()}
         index = self.frame.index
-        return described(Table(columns, len(index), index=index, owner=series), self.names, self.frame.attrs)
+        return described(DataTable(columns, len(index), index=index, owner=series), self.names, self.frame.attrs)
 
 
 class ArrowSource(Source):
@@ -123,9 +123,9 @@ class ArrowSource(Source):
         self.table = table
         self.names = tuple(table.schema.names)
 
-    def load(self, names: Sequence[str]) -> Table:
+    def load(self, names: Sequence[str]) -> DataTable:
         columns = {name: from_arrow(name, self.table.column(position_of(name, self.names))) for name in names}
-        return Table(columns, self.table.num_rows, owner=self.table)
+        return DataTable(columns, self.table.num_rows, owner=self.table)
 
 
 class PolarsSource(Source):
@@ -134,7 +134,7 @@ class PolarsSource(Source):
         self.schema = frame.collect_schema()
         self.names = tuple(self.schema.names())
 
-    def load(self, names: Sequence[str]) -> Table:
+    def load(self, names: Sequence[str]) -> DataTable:
         own = {name: resolve_name(name, self.names) for name in names}
         frame = self.frame
         if _is_from("polars", "LazyFrame", frame):
@@ -142,7 +142,7 @@ class PolarsSource(Source):
             places = sorted({self.names.index(name) for name in own.values()}) or [0]
             frame = frame.select(sys.modules["polars"].nth(places)).collect()
         columns = {name: self._convert(name, frame.get_column(own[name])) for name in names}
-        return Table(columns, frame.height, owner=frame)
+        return DataTable(columns, frame.height, owner=frame)
 
     @staticmethod
     def _convert(name: str, series: pl.Series) -> Column:
@@ -157,7 +157,7 @@ class DictSource(Source):
         self.values = list(data.values())
         self.names = tuple(map(label_of, data))
 
-    def load(self, names: Sequence[str]) -> Table:
+    def load(self, names: Sequence[str]) -> DataTable:
         given, index = _aligned({name: self.values[position_of(name, self.names)] for name in names})
         columns = {name: self._convert(name, values) for name, values in given.items()}
         lengths = {name: len(column) for name, column in columns.items()}
@@ -165,8 +165,8 @@ class DictSource(Source):
             found = ", ".join(f"{name!r} has {length:,}" for name, length in lengths.items())
             raise DataError(f"The columns differ in length: {found}. Give each one value for every row.")
         if not columns and self.names:
-            return Table({}, len(self._convert(self.names[0], self.values[0])))
-        return Table(columns, next(iter(lengths.values()), 0), index=index, owner=given)
+            return DataTable({}, len(self._convert(self.names[0], self.values[0])))
+        return DataTable(columns, next(iter(lengths.values()), 0), index=index, owner=given)
 
     @staticmethod
     def _convert(name: str, values: object) -> Column:
@@ -205,11 +205,11 @@ def _aligned(columns: dict[str, object]) -> tuple[dict[str, object], pd.Index | 
 
 
 class TableSource(Source):
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: DataTable) -> None:
         self.table = table
         self.names = tuple(table.columns)
 
-    def load(self, names: Sequence[str]) -> Table:
+    def load(self, names: Sequence[str]) -> DataTable:
         own = {name: resolve_name(name, self.names) for name in names}
         labels = self.table.variable_labels
         return replace(
@@ -220,13 +220,13 @@ class TableSource(Source):
 
 
 class DaskSource(PandasSource):
-    def load(self, names: Sequence[str]) -> Table:
+    def load(self, names: Sequence[str]) -> DataTable:
         raise OptionError(
             "This needs all rows in memory at once, and a Dask DataFrame is never loaded unasked. Pass "
             "frame.compute(), or work on each partition with frame.map_partitions."
         )
 
-    def chunks(self, names: Sequence[str], memory: Memory, together: str | None) -> Chunks[Table]:
+    def chunks(self, names: Sequence[str], memory: Memory, together: str | None) -> Chunks[DataTable]:
         """A chunk per partition: on the current client's workers or, with no client, in a temporary file."""
         import dask
 
@@ -260,16 +260,16 @@ def _nothing_to_check() -> None:
     """Dask does not say which files are behind a frame."""
 
 
-def _partition_table(partition: pd.DataFrame, names: Sequence[str], number: int) -> Table:
+def _partition_table(partition: pd.DataFrame, names: Sequence[str], number: int) -> DataTable:
     table = PandasSource(partition).load(names)
     return replace(table, index=None, owner=None, origins=(Origin(0, f"partition {number}", 0),))
 
 
-def _held_table(partition: pd.DataFrame, names: Sequence[str], number: int) -> Held[Table]:
+def _held_table(partition: pd.DataFrame, names: Sequence[str], number: int) -> Held[DataTable]:
     return Held(_partition_table(partition, names, number))
 
 
-def _in_turns(tasks: Sequence[Delayed]) -> Iterator[Table]:
+def _in_turns(tasks: Sequence[Delayed]) -> Iterator[DataTable]:
     import dask
 
     step = os.cpu_count() or 1

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from polytome.chunks.base import Chunks
-from polytome.data.columns import Table
+from polytome.data.columns import DataTable
 from polytome.errors import OptionError
 from polytome.readers.dataset import FileSet
 from polytome.readers.memory import stated_bytes
@@ -18,7 +18,7 @@ _WAIT_FOR_WORKERS = 30
 
 def load_chunks(
     source: Source, columns: Sequence[str], memory: Memory = None, together: str | None = None
-) -> Chunks[Table]:
+) -> Chunks[DataTable]:
     """One chunk in memory, unless the data are a Dask frame or files whose columns would take more than `memory`.
 
     `together` names one of the columns, such as a choice model's panel or else its group. A chunk never spans files

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from polytome.chunks.base import Chunks, InMemory
-from polytome.data.columns import Categorical, Column, Numeric, Table
+from polytome.data.columns import Categorical, Column, DataTable, Numeric
 from polytome.data.convert import is_text
 from polytome.data.recode import recoded, unmatched_recodes
 from polytome.errors import listing
@@ -28,10 +28,10 @@ def missing_count(column: Column) -> int:
     return 0 if rows is None else int(rows.sum())
 
 
-def without_codes(tables: Chunks[Table], codes: Sequence[str]) -> Chunks[Table]:
+def without_codes(tables: Chunks[DataTable], codes: Sequence[str]) -> Chunks[DataTable]:
     """Make these numbers, codes and labels missing in every column, and note where any was found."""
 
-    def matches(table: Table) -> set[tuple[str, str]]:
+    def matches(table: DataTable) -> set[tuple[str, str]]:
         unmatched = unmatched_recodes(table, {name: dict.fromkeys(codes) for name in table.columns}, verbatim=True)
         return {(name, code) for name in table.columns for code in codes} - unmatched
 
@@ -41,7 +41,7 @@ def without_codes(tables: Chunks[Table], codes: Sequence[str]) -> Chunks[Table]:
     if not found:
         return tables
 
-    def blank(table: Table) -> Table:
+    def blank(table: DataTable) -> DataTable:
         return table.with_columns(
             {name: recoded(table[name], dict.fromkeys(found[name]), verbatim=True) for name in found}
         )
@@ -54,7 +54,7 @@ def without_codes(tables: Chunks[Table], codes: Sequence[str]) -> Chunks[Table]:
     return blanked.view(lambda table: replace(table, notes=(*table.notes, *notes)))
 
 
-def table_without_codes(table: Table, codes: Sequence[str]) -> Table:
+def table_without_codes(table: DataTable, codes: Sequence[str]) -> DataTable:
     return next(without_codes(InMemory([table]), codes).results(lambda blanked: blanked))
 
 
@@ -64,5 +64,5 @@ def field_without_codes(name: str, field: Field, codes: Sequence[str]) -> Field:
         if not (is_text(kind) or pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)):
             return field
     column = field.column(name)
-    table = table_without_codes(Table({name: column}, len(column), notes=field.notes), codes)
+    table = table_without_codes(DataTable({name: column}, len(column), notes=field.notes), codes)
     return Field(table[name], table.notes, field.label)

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 from polytome.chunks.base import Chunks, InMemory
-from polytome.data.columns import Table
+from polytome.data.columns import DataTable
 
 Memory = str | int | None
 """The option `memory`: a size, or None for a share of what is free."""
@@ -16,9 +16,9 @@ class Source(ABC):
     names: tuple[str, ...]
 
     @abstractmethod
-    def load(self, names: Sequence[str]) -> Table:
+    def load(self, names: Sequence[str]) -> DataTable:
         """These columns, keyed by the names as they are given here."""
 
-    def chunks(self, names: Sequence[str], memory: Memory, together: str | None) -> Chunks[Table]:
+    def chunks(self, names: Sequence[str], memory: Memory, together: str | None) -> Chunks[DataTable]:
         """As `load`, in as many chunks as the data need. See `load_chunks`."""
         return InMemory([self.load(names)])

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from polytome.chunks.base import Chunks, InMemory
-from polytome.data.columns import Table
+from polytome.data.columns import DataTable
 from polytome.data.names import resolve_name
 from polytome.readers.dataset import FileSet
 from polytome.readers.formats.base import Batch, reading
@@ -24,7 +24,7 @@ _LARGEST_BUDGET = 1 << 30
 class WholeRows(NamedTuple):
     """The same rows twice, cut in the same places."""
 
-    typed: Chunks[Table]
+    typed: Chunks[DataTable]
     """The columns that were asked for, typed over all rows as in a fit."""
     written: Callable[[], Iterator[pa.Table]]
     """Gives every column, under one schema. A CSV file's cells are text as it was written."""

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from polytome.chunks.base import Chunks
-from polytome.data.columns import Table as DataTable
+from polytome.data.columns import DataTable
 from polytome.data.names import resolve_name
 from polytome.errors import DataError, OptionError
 from polytome.inference.descriptives import (

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from polytome.chunks.base import Chunks
-from polytome.data.columns import Categorical, Column, Table
+from polytome.data.columns import Categorical, Column, DataTable
 from polytome.design.survey import Survey
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
@@ -26,7 +26,7 @@ def for_pickle(fitted: Fitted[Model]) -> Fitted[Model]:
     return replace(fitted, sample=replace(sample, source=source, tables=tables, survey=survey))
 
 
-def _own_values(table: Table) -> Table:
+def _own_values(table: DataTable) -> DataTable:
     columns = {name: _own_labels(table[name]) for name in table.columns}
     return replace(table, columns=columns, before_recode={}, owner=None)
 
@@ -48,7 +48,7 @@ def _own_labels(column: Column) -> Column:
     )
 
 
-def _without_unused_names(survey: Survey, tables: Chunks[Table]) -> Survey:
+def _without_unused_names(survey: Survey, tables: Chunks[DataTable]) -> Survey:
     """A unit with no row used still counts in the variance, but needs no name."""
     used = tables.reduce(lambda table: np.bincount(survey.codes(table), minlength=len(survey.units))) > 0
     if used.all():

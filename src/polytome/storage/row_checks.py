@@ -5,7 +5,7 @@ import numpy as np
 from polytome.arrays import Floats
 from polytome.chunks.block_sizes import BLOCK_ROWS
 from polytome.chunks.threads import map_blocks
-from polytome.data.columns import Table
+from polytome.data.columns import DataTable
 from polytome.design.sample import column_numbers
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted, Sample
@@ -30,7 +30,7 @@ def _sums(fitted: Fitted[Model], sample: Sample) -> tuple[float, ...]:
     """Sums of a mark that each row gets from its values. Those by cluster and stratum show how rows are grouped."""
     model, survey, weight_unit = fitted.model, sample.survey, fitted.weight_unit
 
-    def marks(table: Table) -> Floats:
+    def marks(table: DataTable) -> Floats:
         x = model.design.encode(table)
         y = np.atleast_2d(model.outcome.encode(table, model.schema.states))
         parts = [x.times(x.storage.spread(_unrelated(model.schema.size)[None]))[0], _unrelated(len(y)) @ y]
@@ -41,7 +41,7 @@ def _sums(fitted: Fitted[Model], sample: Sample) -> tuple[float, ...]:
         # Marks are positive, so no sum cancels, and they grow slowly, so no large value drowns the others.
         return np.hypot(1.0, 1 + _unrelated(len(parts)) @ np.arcsinh(parts))
 
-    def totals(table: Table) -> tuple[Floats, Floats]:
+    def totals(table: DataTable) -> tuple[Floats, Floats]:
         blocks = map_blocks(lambda rows: marks(table.take(rows)), table.rows, BLOCK_ROWS) if table.rows else ()
         found = np.concatenate([np.zeros(0), *blocks])
         by_unit: Floats = np.zeros(0)

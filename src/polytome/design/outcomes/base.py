@@ -9,7 +9,7 @@ import numpy as np
 
 from polytome.arrays import Array, Floats
 from polytome.chunks.base import Chunks
-from polytome.data.columns import Table
+from polytome.data.columns import DataTable
 from polytome.design.sample import refuse_rows
 from polytome.design.specification import Specification
 from polytome.errors import FormulaError
@@ -56,11 +56,11 @@ class Outcome(ABC):
     # Reading and checking
 
     @abstractmethod
-    def encode(self, table: Table, states: Mapping[str, State]) -> Array:
+    def encode(self, table: DataTable, states: Mapping[str, State]) -> Array:
         """Codes of categories (n,), numbers (n,) or, for grouped rows, counts by category (K, n)."""
 
     @abstractmethod
-    def learn(self, tables: Chunks[Table], spec: Specification, states: Mapping[str, State]) -> Self:
+    def learn(self, tables: Chunks[DataTable], spec: Specification, states: Mapping[str, State]) -> Self:
         """Find the categories, and check that the outcome varies."""
 
     @property

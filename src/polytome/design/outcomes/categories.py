@@ -9,7 +9,7 @@ import numpy as np
 from polytome.arrays import Array, Floats
 from polytome.chunks.base import Chunks
 from polytome.data.checks import label_in_row, no_answers
-from polytome.data.columns import Table, label_of
+from polytome.data.columns import DataTable, label_of
 from polytome.design.outcomes.base import CaseName, Outcome, whole_counts
 from polytome.design.specification import Specification
 from polytome.errors import DataError, OptionError, listing
@@ -29,13 +29,13 @@ class Categories(Outcome):
     def category_columns(self) -> list[str]:
         return self.columns
 
-    def encode(self, table: Table, states: Mapping[str, State]) -> Array:
+    def encode(self, table: DataTable, states: Mapping[str, State]) -> Array:
         column = Evaluator(table, states).factor(self.variables[0], MOST_CATEGORIES)
         if self.one_vs_rest:
             return np.array([label == self.labels[1] for label in column.labels], np.int8).take(column.codes)
         return level_codes(self.name, column, self.labels, table)
 
-    def learn(self, tables: Chunks[Table], spec: Specification, states: Mapping[str, State]) -> Self:
+    def learn(self, tables: Chunks[DataTable], spec: Specification, states: Mapping[str, State]) -> Self:
         name, variable = self.name, self.variables[0]
         found = tables.reduce(lambda table: Evaluator(table, states).levels(variable, MOST_CATEGORIES))
         if len(found.present) > MOST_CATEGORIES:
@@ -52,7 +52,7 @@ class Categories(Outcome):
         return replace(self, labels=labels, numbers={**found.value_labels, **numbers})
 
     def _in_order(
-        self, found: FoundLevels, listed: Sequence[str] | None, tables: Chunks[Table], spec: Specification
+        self, found: FoundLevels, listed: Sequence[str] | None, tables: Chunks[DataTable], spec: Specification
     ) -> tuple[str, ...]:
         """`listed` is the column's entry in `levels`, which this checks."""
         return found.in_order(self.name, listed)
@@ -78,13 +78,13 @@ class Unordered(Categories):
     def category_columns(self) -> list[str]:
         return [] if self.grouped else self.columns
 
-    def encode(self, table: Table, states: Mapping[str, State]) -> Array:
+    def encode(self, table: DataTable, states: Mapping[str, State]) -> Array:
         if not self.grouped:
             return super().encode(table, states)
         evaluator = Evaluator(table, states)
         return np.stack([whole_counts(variable, evaluator) for variable in self.variables])
 
-    def learn(self, tables: Chunks[Table], spec: Specification, states: Mapping[str, State]) -> Self:
+    def learn(self, tables: Chunks[DataTable], spec: Specification, states: Mapping[str, State]) -> Self:
         if not self.grouped:
             return super().learn(tables, spec, states)
         if len(self.variables) > MOST_CATEGORIES:
@@ -121,7 +121,7 @@ class Ordinal(Categories):
         return [] if spec.order else self.columns
 
     def _in_order(
-        self, found: FoundLevels, listed: Sequence[str] | None, tables: Chunks[Table], spec: Specification
+        self, found: FoundLevels, listed: Sequence[str] | None, tables: Chunks[DataTable], spec: Specification
     ) -> tuple[str, ...]:
         super()._in_order(found, listed, tables, spec)
         labels = _ranked(self.name, found, spec.order or listed)
@@ -150,7 +150,7 @@ class Binary(Categories):
     kind = "binary"
 
     def _in_order(
-        self, found: FoundLevels, listed: Sequence[str] | None, tables: Chunks[Table], spec: Specification
+        self, found: FoundLevels, listed: Sequence[str] | None, tables: Chunks[DataTable], spec: Specification
     ) -> tuple[str, ...]:
         super()._in_order(found, listed, tables, spec)
         return event_last(self.name, found, spec.event)
@@ -164,13 +164,13 @@ class Binary(Categories):
         return {"Event": f"{self.event} (against {self.labels[0]})"}
 
 
-def _refuse_no_answers(variable: Expression, tables: Chunks[Table], spec: Specification) -> None:
+def _refuse_no_answers(variable: Expression, tables: Chunks[DataTable], spec: Specification) -> None:
     """Raise if the order of the codes would put "Don't know" or the like on the scale."""
     name = variable.column or variable.factor_column
     if name is None:
         return
 
-    def complaints(table: Table) -> list[str]:
+    def complaints(table: DataTable) -> list[str]:
         found = no_answers(table, name, spec.recode.get(name))
         if found is None or not (rows := found.rows(table[name])).any():
             return []

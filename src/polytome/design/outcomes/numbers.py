@@ -7,7 +7,7 @@ import numpy as np
 
 from polytome.arrays import Array, Floats
 from polytome.chunks.base import Chunks
-from polytome.data.columns import Table, label_of
+from polytome.data.columns import DataTable, label_of
 from polytome.design.outcomes.base import CaseName, Outcome, OutcomeKind, single_column, whole_counts
 from polytome.design.sample import column_numbers, refuse_rows
 from polytome.design.specification import Specification
@@ -26,10 +26,10 @@ class Measurement(Outcome):
     kind: ClassVar[OutcomeKind] = "number"
     mean_range: ClassVar[tuple[float, float] | None] = (-np.inf, np.inf)
 
-    def encode(self, table: Table, states: Mapping[str, State]) -> Array:
+    def encode(self, table: DataTable, states: Mapping[str, State]) -> Array:
         return single_column(self.variables[0], Evaluator(table, states))
 
-    def learn(self, tables: Chunks[Table], spec: Specification, states: Mapping[str, State]) -> Self:
+    def learn(self, tables: Chunks[DataTable], spec: Specification, states: Mapping[str, State]) -> Self:
         for part in (tables.view(lambda table: table.take(slice(_FIRST_ROWS))), tables):
             extremes = np.max(list(part.results(lambda table: self._extremes(self.encode(table, states)))), axis=0)
             if self._varies(extremes):
@@ -53,7 +53,7 @@ class WholeCount(Measurement):
     kind = "count"
     mean_range = (0.0, np.inf)
 
-    def encode(self, table: Table, states: Mapping[str, State]) -> Array:
+    def encode(self, table: DataTable, states: Mapping[str, State]) -> Array:
         return whole_counts(self.variables[0], Evaluator(table, states))
 
     def _varies(self, extremes: Floats) -> bool:
@@ -71,7 +71,7 @@ class Proportion(Measurement):
     kind = "proportion"
     mean_range = (0.0, 1.0)
 
-    def encode(self, table: Table, states: Mapping[str, State]) -> Array:
+    def encode(self, table: DataTable, states: Mapping[str, State]) -> Array:
         values = super().encode(table, states)
         _require_proportions(table, self.variables[0], values)
         return values
@@ -93,11 +93,11 @@ class Successes(Measurement):
     def grouped(self) -> bool:
         return True
 
-    def encode(self, table: Table, states: Mapping[str, State]) -> Array:
+    def encode(self, table: DataTable, states: Mapping[str, State]) -> Array:
         successes = whole_counts(self.variables[0], Evaluator(table, states))
         return np.stack([self._checked_trials(successes, table) - successes, successes])
 
-    def _checked_trials(self, successes: Floats, table: Table) -> Floats:
+    def _checked_trials(self, successes: Floats, table: DataTable) -> Floats:
         if isinstance(self.trials, str):
             trials, source = column_numbers(table, self.trials), f"{self.trials!r} is"
         else:
@@ -130,7 +130,7 @@ class Successes(Measurement):
         return category, "successes" if category == "success" else "failures"
 
 
-def _require_proportions(table: Table, variable: Expression, values: Floats) -> None:
+def _require_proportions(table: DataTable, variable: Expression, values: Floats) -> None:
     low, high = values.min(initial=0.0), values.max(initial=0.0)
     if low >= 0 and high <= 1:
         return

@@ -10,7 +10,7 @@ import pandas as pd
 from polytome.arrays import Bools, Floats, Ints
 from polytome.chunks.base import InMemory
 from polytome.chunks.threads import map_blocks, map_threads
-from polytome.data.columns import Table
+from polytome.data.columns import DataTable
 from polytome.data.text_columns import text_at
 from polytome.design.sample import kept
 from polytome.errors import OptionError, warn
@@ -34,7 +34,7 @@ class InputRows:
 
     model: Model
     predictor: Predictor
-    parts: Sequence[tuple[Table, Places]]
+    parts: Sequence[tuple[DataTable, Places]]
     """The rows that can be predicted."""
     index: pd.Index
 
@@ -103,7 +103,7 @@ class InputRows:
             {"row": self.index.to_flat_index().repeat(count), "outcome": outcomes, **numbers}, copy=False
         )
 
-    def _observed(self, table: Table) -> Bools | None:
+    def _observed(self, table: DataTable) -> Bools | None:
         """Which of these predicted rows have an outcome to compare with, or None for all."""
         return None
 
@@ -111,16 +111,16 @@ class InputRows:
         """A function's values (height, n) on the predictions of each block, with NaN for the other rows."""
         values = self._blank(height)
 
-        def fill(table: Table, places: Places) -> None:
+        def fill(table: DataTable, places: Places) -> None:
             values[:, places] = function(self.predictor.predict(table), places)
 
         self._each_block(fill, self.predictor.block_rows(purpose))
         return values
 
-    def _filled(self, function: Callable[[Table], Floats | Ints], height: int, block_rows: int) -> Floats:
+    def _filled(self, function: Callable[[DataTable], Floats | Ints], height: int, block_rows: int) -> Floats:
         values = self._blank(height)
 
-        def fill(table: Table, places: Places) -> None:
+        def fill(table: DataTable, places: Places) -> None:
             values[:, places] = function(table)
 
         self._each_block(fill, block_rows)
@@ -132,10 +132,10 @@ class InputRows:
             values.fill(np.nan)
         return values
 
-    def _each_block(self, visit: Callable[[Table, Places], None], block_rows: int) -> None:
+    def _each_block(self, visit: Callable[[DataTable, Places], None], block_rows: int) -> None:
         for table, places in self.parts:
 
-            def of_rows(rows: slice, table: Table = table, places: Places = places) -> None:
+            def of_rows(rows: slice, table: DataTable = table, places: Places = places) -> None:
                 if isinstance(places, slice):
                     visit(table.take(rows), slice(places.start + rows.start, places.start + rows.stop))
                 else:
@@ -169,7 +169,7 @@ class ScoredRows(InputRows):
             values[:, places] = found
         return values
 
-    def _observed(self, table: Table) -> Bools | None:
+    def _observed(self, table: DataTable) -> Bools | None:
         complete = self.predictor.predictable(table, outcome_columns(self.model))
         outcome, name = self.model.outcome, self.model.outcome.variables[0].column
         if (
@@ -201,14 +201,14 @@ def input_rows(
     return InputRows(model, *_predictable(model, predictor, raw, needed), _index(raw, raw.rows))
 
 
-def scored_rows(model: Model, predictor: Predictor, raw: Table) -> ScoredRows:
+def scored_rows(model: Model, predictor: Predictor, raw: DataTable) -> ScoredRows:
     """One batch of a file, as it was read."""
     return ScoredRows(model, *_predictable(model, predictor, raw, predictor_columns(model)), _index(raw, raw.rows))
 
 
 def _predictable(
-    model: Model, predictor: Predictor, raw: Table, needed: Sequence[str]
-) -> tuple[Predictor, list[tuple[Table, Places]]]:
+    model: Model, predictor: Predictor, raw: DataTable, needed: Sequence[str]
+) -> tuple[Predictor, list[tuple[DataTable, Places]]]:
     table = prepared(model, raw)
     keep = predictor.predictable(table, needed)
     table = kept(table, keep)
@@ -234,13 +234,13 @@ def _own_rows(fitted: Fitted[Model], predictor: Predictor, purpose: str) -> Inpu
     return InputRows(fitted.model, replace(predictor, own_rows=True), parts, _index(read[0], start))
 
 
-def _places(raw: Table, used: Table, start: int) -> Places:
+def _places(raw: DataTable, used: DataTable, start: int) -> Places:
     if used.positions is None or used.rows == raw.rows:
         return slice(start, start + raw.rows)
     return start + (used.positions if raw.positions is None else np.searchsorted(raw.positions, used.positions))
 
 
-def _index(raw: Table, rows: int) -> pd.Index:
+def _index(raw: DataTable, rows: int) -> pd.Index:
     return raw.index if raw.index is not None and len(raw.index) == rows else pd.RangeIndex(rows)
 
 

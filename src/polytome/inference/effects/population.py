@@ -9,7 +9,7 @@ import numpy as np
 
 from polytome.arrays import Floats, Ints
 from polytome.chunks.base import Chunks, InMemory
-from polytome.data.columns import Categorical, Numeric, Table
+from polytome.data.columns import Categorical, DataTable, Numeric
 from polytome.data.names import match_name
 from polytome.design.sample import checked_amounts, column_numbers, kept
 from polytome.errors import DataError, LimitError, OptionError
@@ -41,7 +41,7 @@ class Population:
     at_means: bool = False
 
     @property
-    def tables(self) -> Chunks[Table]:
+    def tables(self) -> Chunks[DataTable]:
         return self.chunks.view(lambda rows: rows.table)
 
     def moments(self, name: str) -> tuple[float, float]:
@@ -80,7 +80,7 @@ def _size_columns(model: Model) -> list[str]:
     return [model.specification.trials] if model.specification.trials else []
 
 
-def _weighted(model: Model, weight_unit: float, table: Table) -> Rows:
+def _weighted(model: Model, weight_unit: float, table: DataTable) -> Rows:
     name, sizes = model.specification.weights, _size_columns(model)
     weights: Floats = np.broadcast_to(1.0, table.rows)
     if name and name in table.columns:
@@ -119,7 +119,7 @@ def population(
     free = [name for name in predictor_columns(model) if name not in fixed]
     one_row_will_do = not by and predictor.unit(model.selection.columns) is None
     if data is None and not free and one_row_will_do:
-        return Population(InMemory([Rows(Table({}, 1), np.ones(1))]))
+        return Population(InMemory([Rows(DataTable({}, 1), np.ones(1))]))
     by = tuple(dict.fromkeys(match_name(name, model.selection.columns) or name for name in by))
     if data is not None:
         tables = _new_tables(model, predictor, data, free, by)
@@ -142,7 +142,7 @@ def population(
 
 def _new_tables(
     model: Model, predictor: Predictor, data: object, free: Sequence[str], by: Sequence[str]
-) -> Chunks[Table]:
+) -> Chunks[DataTable]:
     source = open_new_data(data, model.specification.reading)
     amounts = [*filter(None, [model.specification.weights]), *_size_columns(model)]
     names = list(dict.fromkeys([*free, *by, *(name for name in amounts if match_name(name, source.names))]))
@@ -150,7 +150,7 @@ def _new_tables(
     raw = load_chunks(source, columns, together=predictor.unit(source.names))
     predictor.require_whole_units(raw, source.names)
 
-    def prepare(table: Table) -> Table:
+    def prepare(table: DataTable) -> DataTable:
         table = prepared(model, table, set(by).difference(free))
         return kept(table, predictor.predictable(table, names))
 

@@ -11,7 +11,7 @@ import numpy as np
 from polytome.arrays import Floats, Ints
 from polytome.chunks.base import Chunks
 from polytome.data.coding import Coding
-from polytome.data.columns import Categorical, Column, Numeric, Table, label_of
+from polytome.data.columns import Categorical, Column, DataTable, Numeric, label_of
 from polytome.data.convert import BOOLEAN_LABELS
 from polytome.data.names import match_name
 from polytome.data.numerals import number_in
@@ -42,7 +42,7 @@ def outcome_columns(model: Model) -> list[str]:
     return [*own, *filter(None, (spec.trials, spec.weighting.precision_column))]
 
 
-def prepared(model: Model, raw: Table, categories: Collection[str] = ()) -> Table:
+def prepared(model: Model, raw: DataTable, categories: Collection[str] = ()) -> DataTable:
     """New data as the fit saw its own."""
     return model.selection.prepared(raw, {*factor_levels(model), *categories})
 
@@ -60,8 +60,8 @@ def binary_columns(fitted: Fitted[Model]) -> tuple[str, ...]:
     if fitted.summaries.binary_columns is not None:
         return fitted.summaries.binary_columns
 
-    def among(names: Sequence[str], tables: Chunks[Table]) -> tuple[str, ...]:
-        def others(table: Table) -> Ints:
+    def among(names: Sequence[str], tables: Chunks[DataTable]) -> tuple[str, ...]:
+        def others(table: DataTable) -> Ints:
             columns = [table.columns.get(name) for name in names]
             return np.array(
                 [not isinstance(c, Numeric) or ((c.values != 0) & (c.values != 1)).any() for c in columns], np.intp
@@ -75,7 +75,7 @@ def binary_columns(fitted: Fitted[Model]) -> tuple[str, ...]:
     return among(names, tables) if names else ()
 
 
-def found_levels(name: str, tables: Chunks[Table]) -> FoundLevels:
+def found_levels(name: str, tables: Chunks[DataTable]) -> FoundLevels:
     """The values of a column with no gaps."""
     return tables.reduce(lambda table: find_levels(name, as_factor(table, name)))
 
@@ -97,7 +97,7 @@ class Variable:
     model: Model
     template: Column | None = None
     """A column of the same type and labels, if there is one to hand."""
-    tables: Chunks[Table] | None = None
+    tables: Chunks[DataTable] | None = None
     """The rows that it was taken from."""
 
     @cached_property

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from polytome.arrays import Array, Floats
-from polytome.data.columns import Table
+from polytome.data.columns import DataTable
 from polytome.design.units import value_in
 from polytome.engine.integration.draws import MOST_DRAWS, checked_draws
 from polytome.engine.likelihood import Chunk
@@ -44,7 +44,7 @@ def person_table(fitted: Fitted[Model]) -> pd.DataFrame:
         means, spreads = likelihood.simulate(theta, block).average.posterior_moments()
         return np.array([means.T, spreads.T]) * np.array(mixing.scales)[:, None]
 
-    def of_table(table: Table) -> tuple[list[str], Array]:
+    def of_table(table: DataTable) -> tuple[list[str], Array]:
         if not table.rows:
             return [], np.zeros((2, len(mixing.features), 0))
         chunks = [c if limit is None else with_divergence(likelihood, theta, limit, c) for c in model.encode(table)]

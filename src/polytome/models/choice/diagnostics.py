@@ -9,7 +9,7 @@ from polytome.arrays import Floats, Ints
 from polytome.chunks.base import Chunks
 from polytome.chunks.pieces import Pieces
 from polytome.chunks.quantiles import Weighted
-from polytome.data.columns import Table
+from polytome.data.columns import DataTable
 from polytome.design.sample import column_numbers
 from polytome.design.schema import INTERCEPT
 from polytome.engine.maximise import maximise
@@ -142,12 +142,12 @@ class ChoiceDiagnostics(Diagnostics[ChoiceStructure]):
 
 def _by_block(
     fitted: Fitted[ChoiceStructure], function: Callable[[Observations, Floats], R], jacobian: bool = False
-) -> Callable[[Table], list[R]]:
+) -> Callable[[DataTable], list[R]]:
     """Applies a function to each block of sets and, if asked, their probabilities' derivatives (size, places, n)."""
     model, unit, probabilities = fitted.model, fitted.weight_unit, ChoiceProbabilities(fitted.model, fitted.estimate)
     weight_column = model.specification.weights
 
-    def of_table(table: Table) -> list[R]:
+    def of_table(table: DataTable) -> list[R]:
         sets, chosen = choice_sets(model, table), model.chosen(table)
         weights = column_numbers(table, weight_column) / unit if weight_column else sets.weights
 

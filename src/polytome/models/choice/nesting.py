@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from polytome.arrays import Floats
-from polytome.data.columns import Categorical, Table
+from polytome.data.columns import Categorical, DataTable
 from polytome.errors import DataError, listing
 from polytome.models.base import Model
 from polytome.models.choice.structure import SPREAD, ChoiceStructure
@@ -66,7 +66,7 @@ def _require_same_columns(*fits: Fitted[Model]) -> None:
         require_same(f"the column {name!r}", first, second)
 
 
-def _sums(names: list[str], table: Table, hashes: Hashes) -> Floats:
+def _sums(names: list[str], table: DataTable, hashes: Hashes) -> Floats:
     sums = []
     for name in names:
         column = table[name]

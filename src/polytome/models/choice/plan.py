@@ -9,7 +9,7 @@ import numpy as np
 from polytome.arrays import Floats
 from polytome.chunks.base import Chunks
 from polytome.chunks.pieces import Pieces
-from polytome.data.columns import Table
+from polytome.data.columns import DataTable
 from polytome.design.encoding import Design, Refinement, plan_design
 from polytome.design.outcomes.base import Outcome
 from polytome.design.outcomes.categories import Binary, event_last
@@ -75,7 +75,7 @@ class ChoicePlan(Plan[ChoiceModel]):
         self.outcome = Binary(formula.outcomes)
         self.selection = choice_selection(spec, identifiers, [*formula.outcomes, *self.side.variables]).keyed_by(names)
 
-    def learn(self, source: Chunks[Table]) -> tuple[ChoiceModel, Gathered]:
+    def learn(self, source: Chunks[DataTable]) -> tuple[ChoiceModel, Gathered]:
         outcome = _learn_chosen(self.outcome, source, self.selection)
         gathered = gather_sets(source, self.selection, self.identifiers, outcome, self.personal)
         if gathered.row_counts.used == gathered.observations.number:
@@ -154,10 +154,10 @@ def _check_options(spec: Specification, options: ChoiceOptions) -> None:
     refuse_errors_that_need_leverage(spec)
 
 
-def _learn_chosen(outcome: Outcome, source: Chunks[Table], selection: Selection) -> Outcome:
+def _learn_chosen(outcome: Outcome, source: Chunks[DataTable], selection: Selection) -> Outcome:
     """Find the value that marks a chosen row."""
 
-    def survey(raw: Table) -> tuple[FoundLevels, RowCounts]:
+    def survey(raw: DataTable) -> tuple[FoundLevels, RowCounts]:
         table, keep, row_counts = selection.choose(raw)
         return find_levels(outcome.name, Evaluator(kept(table, keep), {}).factor(outcome.variables[0])), row_counts
 
@@ -190,7 +190,7 @@ def planned_design(schema: Schema, alternative: str, gathered: Gathered, dense: 
         first, *rest = term.variables
         if (first,) == constants.variables and len(rest) == 1 and rest[0].name not in {*schema.levels, *schema.widths}:
 
-            def extent(table: Table, variable: Expression = rest[0]) -> Floats:
+            def extent(table: DataTable, variable: Expression = rest[0]) -> Floats:
                 values = Evaluator(table, schema.states).numbers(variable).value
                 return np.array([-values.min(initial=np.inf), values.max(initial=-np.inf)])
 

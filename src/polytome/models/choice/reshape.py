@@ -7,7 +7,7 @@ import pandas as pd
 from pandas.api.extensions import ExtensionArray
 
 from polytome.arrays import Array, Bools, Ints
-from polytome.data.columns import Categorical, Column, Table, label_of
+from polytome.data.columns import Categorical, Column, DataTable, label_of
 from polytome.data.names import resolve_name
 from polytome.data.text_columns import text_at
 from polytome.design.sample import column_numbers, refuse_rows
@@ -79,7 +79,9 @@ def wide_to_long(
     return frame
 
 
-def _choices(table: Table, choice: str | None, alternatives: Sequence[object] | None) -> tuple[Ints | None, list[str]]:
+def _choices(
+    table: DataTable, choice: str | None, alternatives: Sequence[object] | None
+) -> tuple[Ints | None, list[str]]:
     """Each row's choice as a position among the alternatives, with -1 for none, and the alternatives."""
     listed = None if alternatives is None else label_list("alternatives", alternatives)
     if choice is None:
@@ -96,7 +98,7 @@ def _choices(table: Table, choice: str | None, alternatives: Sequence[object] | 
 
 
 def _columns(
-    name: str, given: Columns, labels: list[str], table: Table, default: float | None = None
+    name: str, given: Columns, labels: list[str], table: DataTable, default: float | None = None
 ) -> list[str | float]:
     """A column or a number for each alternative."""
     if isinstance(given, str) and "{}" in given:
@@ -119,7 +121,7 @@ def _columns(
     return [resolve_name(value, list(table.columns)) if isinstance(value, str) else value for value in values]
 
 
-def _offered(table: Table, flag: str | float) -> Bools:
+def _offered(table: DataTable, flag: str | float) -> Bools:
     if not isinstance(flag, str):
         return np.full(table.rows, bool(flag))
     values = column_numbers(table, flag)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from polytome.arrays import Bools, Ints
 from polytome.chunks.base import Chunks
-from polytome.data.columns import Table
+from polytome.data.columns import DataTable
 from polytome.design.outcomes.base import Outcome
 from polytome.design.sample import RowCounts, Selection, column_numbers, kept
 from polytome.design.survey import build_survey, count_units, merge_units
@@ -46,17 +46,17 @@ class Identifiers:
     def variables(self) -> list[Expression]:
         return [*map(column_expression, self.placing), alternative_variable(self.alternative)]
 
-    def sets(self, table: Table) -> Grouping:
+    def sets(self, table: DataTable) -> Grouping:
         return grouping(table, *self.placing)
 
-    def require_whole(self, source: Chunks[Table]) -> None:
+    def require_whole(self, source: Chunks[DataTable]) -> None:
         """Refuse a set, or a person in a panel, that has rows in two chunks."""
         require_whole_units(source, self.unit, "people" if self.panel else "choice sets")
 
-    def name_set(self, table: Table, row: int) -> str:
+    def name_set(self, table: DataTable, row: int) -> str:
         return "the choice set with " + " and ".join(f"{name} = {value_in(table, name, row)}" for name in self.placing)
 
-    def placed(self, table: Table) -> Bools | None:
+    def placed(self, table: DataTable) -> Bools | None:
         """The rows that have a set, or None for all. Only a row with no alternative either may lack one."""
         placed, blank = None, table[self.alternative].missing()
         for name in self.placing:
@@ -69,7 +69,7 @@ class Identifiers:
                 placed = ~gaps if placed is None else placed & ~gaps
         return placed
 
-    def refuse_repeats(self, table: Table, sets: Grouping, alternatives: Ints) -> None:
+    def refuse_repeats(self, table: DataTable, sets: Grouping, alternatives: Ints) -> None:
         keys = sets.codes * (int(alternatives.max(initial=0)) + 1) + alternatives
         ordered = np.sort(keys)
         if (twice := ordered[1:] == ordered[:-1]).any():
@@ -104,7 +104,7 @@ class SetCounts(NamedTuple):
 
 
 def gather_sets(
-    source: Chunks[Table], selection: Selection, names: Identifiers, outcome: Outcome, personal: list[str]
+    source: Chunks[DataTable], selection: Selection, names: Identifiers, outcome: Outcome, personal: list[str]
 ) -> Gathered:
     """Choose and check the sets. `personal` lists the columns of the chooser's own variables."""
     spec = selection.specification
@@ -118,8 +118,8 @@ def gather_sets(
 
 
 def choose_sets(
-    raw: Table, selection: Selection, names: Identifiers, outcome: Outcome, personal: list[str]
-) -> tuple[Table, SetCounts, pd.DataFrame | None]:
+    raw: DataTable, selection: Selection, names: Identifiers, outcome: Outcome, personal: list[str]
+) -> tuple[DataTable, SetCounts, pd.DataFrame | None]:
     """The rows of the sets used, their counts, and the units of the sample. `personal` is the chooser's columns."""
     spec = selection.specification
     table, keep, row_counts = selection.choose(raw)
@@ -157,7 +157,7 @@ def choose_sets(
 
 
 def _whole_sets(
-    table: Table,
+    table: DataTable,
     sets: Grouping,
     keep: Bools,
     row_counts: RowCounts,
@@ -191,7 +191,7 @@ def _whole_sets(
     return keep, SetCounts(row_counts, incomplete_sets=int(incomplete.sum()), excluded_sets=int(excluded.sum()))
 
 
-def _check_sets(table: Table, sets: Grouping, names: Identifiers, outcome: Outcome) -> None:
+def _check_sets(table: DataTable, sets: Grouping, names: Identifiers, outcome: Outcome) -> None:
     alternatives = Evaluator(table, {}).factor(alternative_variable(names.alternative)).codes
     names.refuse_repeats(table, sets, alternatives)
     chosen = outcome.encode(table, {}) == 1
@@ -208,7 +208,7 @@ def _check_sets(table: Table, sets: Grouping, names: Identifiers, outcome: Outco
 
 
 def _require_constant(
-    table: Table, among: Bools | None, names: Identifiers, advice: dict[str | None, str], within: list[str]
+    table: DataTable, among: Bools | None, names: Identifiers, advice: dict[str | None, str], within: list[str]
 ) -> None:
     """Refuse each column in `advice` that varies within the groups that the columns `within` make."""
     if not any(advice):

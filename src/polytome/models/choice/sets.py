@@ -12,7 +12,7 @@ import numpy as np
 from polytome.arrays import Array, Bools, Floats, Ints, last_axis
 from polytome.chunks.block_sizes import BLOCK_ROWS
 from polytome.chunks.threads import sum_blocks
-from polytome.data.columns import Table
+from polytome.data.columns import DataTable
 from polytome.design.encoding import Design
 from polytome.design.matrix import Matrix, Storage
 from polytome.design.units import Grouping
@@ -83,7 +83,7 @@ class Sets:
     def laid_out(
         cls,
         design: Design,
-        table: Table,
+        table: DataTable,
         grid: SetGrid,
         alternatives: Ints,
         offset: Floats | None,

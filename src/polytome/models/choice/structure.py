@@ -10,7 +10,7 @@ import numpy as np
 from polytome.arrays import Bools, Floats, Ints
 from polytome.chunks.base import Chunks
 from polytome.chunks.pieces import Pieces
-from polytome.data.columns import Table
+from polytome.data.columns import DataTable
 from polytome.design.borrowed import owned
 from polytome.design.sample import Selection, column_numbers
 from polytome.design.specification import Specification
@@ -200,24 +200,24 @@ class ChoiceStructure(Model):
             rows.append(DerivedParameter(name, DISSIMILARITY, value * np.eye(1, len(theta), place)[0], value))
         return rows
 
-    def alternatives(self, table: Table) -> Ints:
+    def alternatives(self, table: DataTable) -> Ints:
         """Each row's position in `outcomes`."""
         name = self.identifiers.alternative
         return level_codes(name, Evaluator(table, {}).factor(alternative_variable(name)), self.outcomes, table)
 
-    def offset(self, table: Table) -> Floats | None:
+    def offset(self, table: DataTable) -> Floats | None:
         return column_numbers(table, self.specification.offset) if self.specification.offset else None
 
-    def chosen(self, table: Table) -> Bools:
+    def chosen(self, table: DataTable) -> Bools:
         return np.equal(self.outcome.encode(table, {}), 1)
 
-    def grids(self, table: Table) -> list[SetGrid]:
+    def grids(self, table: DataTable) -> list[SetGrid]:
         """The layout of whole, checked sets, each with its chosen row first."""
         names = self.identifiers
         ranks = np.where(self.chosen(table), 0, self.alternatives(table).astype(np.int32) + 1)
         return set_grids(names.sets(table), ranks, grouping(table, names.panel) if names.panel else None)
 
-    def encode(self, table: Table, weight_unit: float = 1.0, survey: Survey | None = None) -> list[Chunk]:
+    def encode(self, table: DataTable, weight_unit: float = 1.0, survey: Survey | None = None) -> list[Chunk]:
         """A chunk for each of `grids`. Its `y` is the alternative that an observation chose first."""
         if not table.rows:
             return []
@@ -232,7 +232,7 @@ class ChoiceStructure(Model):
             chunks.append(Chunk(sets, alternatives[leaders], weights, units=units))
         return chunks
 
-    def gather(self, source: Chunks[Table]) -> Gathered:
+    def gather(self, source: Chunks[DataTable]) -> Gathered:
         return gather_sets(source, self.selection, self.identifiers, self.outcome, [])
 
     def encode_sample(self, gathered: Gathered) -> Sample:

@@ -14,7 +14,7 @@ import numpy as np
 from polytome.arrays import Bools, Floats, Ints
 from polytome.chunks.base import Chunks
 from polytome.chunks.block_sizes import JACOBIAN_NUMBERS
-from polytome.data.columns import Column, Numeric, Table
+from polytome.data.columns import Column, DataTable, Numeric
 from polytome.design.sample import column_numbers, complete_rows
 from polytome.engine.variance.base import Variance
 from polytome.errors import OptionError
@@ -48,7 +48,7 @@ class Quantity:
 class Predictions:
     """The predictions for some rows, from which their classes, residuals and simulated outcomes follow."""
 
-    table: Table
+    table: DataTable
     values: Floats
     """A row for each of `Predictor.columns`, or (1, n). NaN where the data do not determine a value."""
 
@@ -102,7 +102,7 @@ class Predictor(ABC):
     """
 
     @abstractmethod
-    def with_jacobian(self, table: Table) -> tuple[Floats, Floats]:
+    def with_jacobian(self, table: DataTable) -> tuple[Floats, Floats]:
         """The quantity (K, n) on complete rows, and its derivatives in theta (K, size, n)."""
 
     # Which rows can be predicted
@@ -115,15 +115,15 @@ class Predictor(ABC):
         """The column whose rows have to be predicted together, in data that have these columns."""
         return None
 
-    def require_whole_units(self, tables: Chunks[Table], available: Sequence[str]) -> None:
+    def require_whole_units(self, tables: Chunks[DataTable], available: Sequence[str]) -> None:
         """Refuse new data in which rows that have to be predicted together lie in different chunks."""
         return
 
-    def predictable(self, table: Table, needed: Sequence[str]) -> Bools | None:
+    def predictable(self, table: DataTable, needed: Sequence[str]) -> Bools | None:
         """The rows that get a result that needs these columns, or None for all."""
         return complete_rows(table, needed)[0]
 
-    def for_new_data(self, tables: Chunks[Table]) -> Self:
+    def for_new_data(self, tables: Chunks[DataTable]) -> Self:
         """The predictor for these predictable rows, which may bring outcomes of their own."""
         return self
 
@@ -147,10 +147,10 @@ class Predictor(ABC):
         """How many rows to take at a time."""
         return max(JACOBIAN_NUMBERS // (len(self.quantity.outcomes) * (1 + len(self.estimate.theta))), 1)
 
-    def predict(self, table: Table) -> Predictions:
+    def predict(self, table: DataTable) -> Predictions:
         return Predictions(table, self.with_jacobian(table)[0])
 
-    def with_errors(self, table: Table) -> tuple[Floats, Floats]:
+    def with_errors(self, table: DataTable) -> tuple[Floats, Floats]:
         """The values of `predict`, and their standard errors by the delta method."""
         values, jacobian = self.with_jacobian(table)
         errors = np.array([self.variance.of_forms(gradients.T).errors for gradients in jacobian])
@@ -163,11 +163,11 @@ class Predictor(ABC):
         """The column that names a row's outcome, where each outcome has a row and so attributes of its own."""
         return None
 
-    def alternatives_of(self, table: Table) -> Ints:
+    def alternatives_of(self, table: DataTable) -> Ints:
         """Where there is such a column, each row's position among the quantity's outcomes."""
         raise NotImplementedError
 
-    def is_attribute(self, names: Sequence[str], tables: Chunks[Table]) -> bool:
+    def is_attribute(self, names: Sequence[str], tables: Chunks[DataTable]) -> bool:
         """Whether any of these columns differs between the alternatives that one person has."""
         return False
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from polytome.arrays import Array, Floats, Ints
-from polytome.data.columns import Categorical, Column, Numeric, Table
+from polytome.data.columns import Categorical, Column, DataTable, Numeric
 from polytome.design.encoding import Design
 from polytome.design.sample import column_numbers
 from polytome.formula.evaluate import Evaluator
@@ -17,11 +17,11 @@ from polytome.formula.levels import level_codes
 from polytome.models.prediction.rows import LevelShares, Rows
 
 
-def as_factor(table: Table, name: str) -> Categorical:
+def as_factor(table: DataTable, name: str) -> Categorical:
     return Evaluator(table, {}).factor(column_expression(name))
 
 
-def codes_of(table: Table, name: str, levels: Sequence[str]) -> Ints:
+def codes_of(table: DataTable, name: str, levels: Sequence[str]) -> Ints:
     return level_codes(name, as_factor(table, name), levels, table)
 
 
@@ -34,7 +34,7 @@ class MeanColumn(NamedTuple):
     example: Column
     """In the fit's coding: a row for each level, or any number."""
 
-    def sums(self, table: Table, weights: Floats, cells: Ints | None, count: int) -> Array:
+    def sums(self, table: DataTable, weights: Floats, cells: Ints | None, count: int) -> Array:
         """In each of `count` cells, the weighted sum (count, 1) or each level's weight (count, levels)."""
         if not self.levels:
             values = column_numbers(table, self.name)
@@ -56,7 +56,7 @@ def rows_of_means(columns: Sequence[MeanColumn], means: Sequence[Floats], groups
         else:
             values[name] = example.take(mean.argmax(axis=1))
             factors[name] = LevelShares(example, mean)
-    return Rows(Table(values, len(groups)), np.ones(len(groups)), groups, group_count, factors)
+    return Rows(DataTable(values, len(groups)), np.ones(len(groups)), groups, group_count, factors)
 
 
 class MeanDesign:
@@ -74,7 +74,7 @@ class MeanDesign:
             features[refined] = combinations @ features
         return features
 
-    def _row(self, means: Table, factors: Mapping[str, LevelShares], row: int, along: str | None) -> Floats:
+    def _row(self, means: DataTable, factors: Mapping[str, LevelShares], row: int, along: str | None) -> Floats:
         design = self.unrefined
         crossings: dict[tuple[str, ...], list[int]] = {(): [0]}
         for term in design.schema.terms:

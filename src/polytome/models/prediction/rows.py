@@ -8,7 +8,7 @@ import numpy as np
 
 from polytome.arrays import Array, Floats, Ints
 from polytome.chunks.threads import map_threads, sum_blocks
-from polytome.data.columns import Categorical, Column, Table
+from polytome.data.columns import Categorical, Column, DataTable
 
 # With fewer groups, the threads are better spent on the blocks within each.
 _GROUPS_FOR_THREADS = 16
@@ -25,7 +25,7 @@ class LevelShares(NamedTuple):
 
 @dataclass(frozen=True)
 class Rows:
-    table: Table
+    table: DataTable
     weights: Floats
     """The people that each row stands for."""
     groups: Ints | None = None

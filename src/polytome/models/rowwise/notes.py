@@ -9,7 +9,7 @@ import numpy as np
 
 from polytome.arrays import Array
 from polytome.chunks.base import Chunks
-from polytome.data.columns import Table, label_of
+from polytome.data.columns import DataTable, label_of
 from polytome.design.sample import column_numbers
 from polytome.design.schema import INTERCEPT, CodedTerm
 from polytome.engine.likelihood import Chunk
@@ -79,13 +79,13 @@ def _unexplained_terms(model: RowStructure, infinite: set[str | None], cells: Se
     return list(dict.fromkeys(t.name for t in terms if t.name in infinite and named.isdisjoint(t.variables)))
 
 
-def empty_cells(model: RowStructure, tables: Chunks[Table], terms: Sequence[CodedTerm]) -> list[EmptyCell]:
+def empty_cells(model: RowStructure, tables: Chunks[DataTable], terms: Sequence[CodedTerm]) -> list[EmptyCell]:
     """Those of these terms. An interaction's cell is left out where one of its margins says the same."""
     splits = splits_of(model, tables, {variable.name for term in terms for variable in term.variables})
     terms = [term for term in terms if all(variable.name in splits for variable in term.variables)]
     words = model.outcome.sorts_in_words(model.family.least)
 
-    def tabulate(table: Table) -> tuple[Array, ...]:
+    def tabulate(table: DataTable) -> tuple[Array, ...]:
         sorts = model.outcome.sorts(model.outcome.encode(table, model.schema.states), model.family.least)
         has = sorts > 0 if sorts.ndim == 2 else None
         found = []
@@ -127,11 +127,11 @@ def _fatal_gaps(model: RowStructure, term: CodedTerm, present: Array) -> Array:
 
 
 class _Split(NamedTuple):
-    codes: Callable[[Table], Array]
+    codes: Callable[[DataTable], Array]
     words: list[str]
 
 
-def splits_of(model: RowStructure, tables: Chunks[Table], names: set[str]) -> dict[str, _Split]:
+def splits_of(model: RowStructure, tables: Chunks[DataTable], names: set[str]) -> dict[str, _Split]:
     """The variables that divide the rows into cells: factors, and numbers with two values."""
     schema, splits = model.schema, {}
     for name in names:
@@ -147,12 +147,12 @@ def splits_of(model: RowStructure, tables: Chunks[Table], names: set[str]) -> di
     return splits
 
 
-def _is_above(name: str, low: float, table: Table) -> Array:
+def _is_above(name: str, low: float, table: DataTable) -> Array:
     return column_numbers(table, name) > low
 
 
-def _two_values(tables: Chunks[Table], name: str) -> list[float] | None:
-    def some_values(table: Table) -> set[float]:
+def _two_values(tables: Chunks[DataTable], name: str) -> list[float] | None:
+    def some_values(table: DataTable) -> set[float]:
         values = column_numbers(table, name)
         ends = {float(values.min()), float(values.max())} if len(values) else set()
         return ends | set(values[~np.isin(values, list(ends))][:1].tolist())

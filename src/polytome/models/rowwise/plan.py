@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from polytome.chunks.base import Chunks
-from polytome.data.columns import Table
+from polytome.data.columns import DataTable
 from polytome.design.encoding import Design, plan_design
 from polytome.design.outcomes.base import Outcome, OutcomeKind
 from polytome.design.outcomes.kinds import OUTCOMES
@@ -69,7 +69,7 @@ class RowPlan(Plan[RowModel]):
         variables = [variable for side in self.sides for variable in side.variables]
         self.selection = row_selection(spec, self.outcome, variables).keyed_by(names)
 
-    def learn(self, source: Chunks[Table]) -> tuple[RowModel, Gathered]:
+    def learn(self, source: Chunks[DataTable]) -> tuple[RowModel, Gathered]:
         spec = self.selection.specification
         gathered = gather(source, self.selection)
         schema = learn_schema(self.sides, gathered.tables, spec, self.outcome.variables)

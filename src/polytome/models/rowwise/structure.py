@@ -10,7 +10,7 @@ from polytome.arrays import Floats
 from polytome.chunks.base import Chunks
 from polytome.chunks.block_sizes import BLOCK_ROWS
 from polytome.chunks.threads import sum_blocks
-from polytome.data.columns import Table
+from polytome.data.columns import DataTable
 from polytome.design.borrowed import owned_beside
 from polytome.design.outcomes.base import Outcome
 from polytome.design.sample import Selection, column_numbers, refuse_rows
@@ -139,7 +139,7 @@ class RowStructure(Model):
         """What the fit maximises."""
         return Firth(self.likelihood) if self.specification.penalty else self.likelihood
 
-    def offset(self, table: Table) -> Floats | None:
+    def offset(self, table: DataTable) -> Floats | None:
         spec = self.specification
         offset = column_numbers(table, spec.offset) if spec.offset else None
         if not spec.exposure:
@@ -148,7 +148,7 @@ class RowStructure(Model):
         refuse_rows(table, spec.exposure, exposure <= 0, "Exposure must be positive. Leave the row out with `subset`.")
         return np.log(exposure) if offset is None else np.log(exposure) + offset
 
-    def encode(self, table: Table, weight_unit: float = 1.0) -> Chunk:
+    def encode(self, table: DataTable, weight_unit: float = 1.0) -> Chunk:
         """Complete rows, with their outcome and weights."""
         name = self.specification.weights
         weights = column_numbers(table, name) / weight_unit if name else None
@@ -161,7 +161,7 @@ class RowStructure(Model):
     def encode_sample(self, gathered: Gathered) -> Sample:
         survey, unit = gathered.survey, gathered.weight_unit
 
-        def encode(table: Table) -> Chunk:
+        def encode(table: DataTable) -> Chunk:
             chunk = self.encode(table, unit)
             if table.owner is not None:
                 # These two may still be views of the user's arrays.
@@ -182,7 +182,7 @@ class RowStructure(Model):
             return gathered.nobs
         frequencies = self.specification.weighting.frequency_column
 
-        def count(table: Table) -> float:
+        def count(table: DataTable) -> float:
             people = self.outcome.encode(table, self.schema.states).sum(axis=0)
             return float(people @ column_numbers(table, frequencies) if frequencies else people.sum())
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from polytome.chunks.base import Chunks
-from polytome.data.columns import Column, Numeric, Table
+from polytome.data.columns import Column, DataTable, Numeric
 from polytome.data.numerals import EXACT_DIGITS, is_identifier
 from polytome.readers.cells.column_types import Cells, cell_rule, is_marker, is_two_capitals
 from polytome.readers.cells.notation import Notation, ascii_digits, lists_answers, plain_number, shown_marks
@@ -29,7 +29,7 @@ _FEWEST_OF_A_SORT = 200
 class Piece:
     """Rows of a file: the columns that are typed already, and those that are not."""
 
-    table: Table
+    table: DataTable
     cells: dict[str, Cells]
     row_names: RowNames | None = None
     """Of the file's last rows so far, unless rows of totals are not looked for."""
@@ -70,7 +70,7 @@ def typed(
     notation: Notation,
     missing: Collection[str] | None,
     padded_numbers: Collection[str],
-) -> Chunks[Table]:
+) -> Chunks[DataTable]:
     """Tables of the columns `names`. In the columns `padded_numbers`, leading zeros mean nothing."""
 
     def sample(piece: Piece) -> dict[str, list[str]]:

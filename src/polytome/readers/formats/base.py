@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from polytome.data.columns import Table
+from polytome.data.columns import DataTable
 from polytome.data.names import position_of
 from polytome.errors import DataError, PolytomeError
 from polytome.readers.cells.across_chunks import Piece
@@ -56,7 +56,7 @@ class FileSource(Source):
             return replace(contents, fields=blanked)
         return contents
 
-    def load(self, names: Sequence[str]) -> Table:
+    def load(self, names: Sequence[str]) -> DataTable:
         positions = {name: position_of(name, self.names) for name in names}
         return self.fetch(list(positions.values())).table(positions)
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from polytome.arrays import Array, Bools, Floats, Ints
 from polytome.chunks.base import Chunks
-from polytome.data.columns import Categorical, Column, Numeric, Table
+from polytome.data.columns import Categorical, Column, DataTable, Numeric
 from polytome.data.names import match_name
 from polytome.design.sample import column_numbers
 from polytome.design.units import Grouping, raw_values
@@ -115,7 +115,7 @@ class ChoicePredictor(Predictor):
             raise OptionError("A column in `by` varies within a choice set. Group by the chooser's own variables.")
         return replace(sets, groups=rows.groups, group_count=rows.group_count)
 
-    def _sets_of(self, table: Table) -> ChoiceSets:
+    def _sets_of(self, table: DataTable) -> ChoiceSets:
         return choice_sets(self.model, table, self.quantity.labels)
 
     # Which rows can be predicted
@@ -132,14 +132,14 @@ class ChoicePredictor(Predictor):
     def unit(self, available: Sequence[str]) -> str:
         return self._identifiers(available).unit
 
-    def require_whole_units(self, tables: Chunks[Table], available: Sequence[str]) -> None:
+    def require_whole_units(self, tables: Chunks[DataTable], available: Sequence[str]) -> None:
         # Part of a set would get probabilities that sum to one.
         self._identifiers(available).require_whole(tables)
 
-    def predictable(self, table: Table, needed: Sequence[str]) -> Bools:
+    def predictable(self, table: DataTable, needed: Sequence[str]) -> Bools:
         return whole_sets(self.model, table, needed)
 
-    def for_new_data(self, tables: Chunks[Table]) -> Self:
+    def for_new_data(self, tables: Chunks[DataTable]) -> Self:
         return replace(self, quantity=replace(self.quantity, labels=offered_labels(self.model, tables)))
 
     # A result for each row
@@ -148,22 +148,22 @@ class ChoicePredictor(Predictor):
     def columns(self) -> tuple[str, ...]:
         return ()
 
-    def alternatives_of(self, table: Table) -> Ints:
+    def alternatives_of(self, table: DataTable) -> Ints:
         return alternative_codes(self.model, table, self.quantity.labels)
 
     def block_rows(self, purpose: Purpose) -> int:
         """All, since a cut could part a set. `ChoiceProbabilities` makes its own blocks."""
         return sys.maxsize
 
-    def predict(self, table: Table) -> ChoicePredictions:
+    def predict(self, table: DataTable) -> ChoicePredictions:
         sets = self._sets_of(table)
         return ChoicePredictions(table, self.probabilities.by_row(sets), self.probabilities, sets)
 
-    def with_jacobian(self, table: Table) -> tuple[Floats, Floats]:
+    def with_jacobian(self, table: DataTable) -> tuple[Floats, Floats]:
         stack = self.probabilities.stacked_by_row(self._sets_of(table), lambda stack: stack, 1 + self._size)
         return stack[:1], stack[None, 1:]
 
-    def with_errors(self, table: Table) -> tuple[Floats, Floats]:
+    def with_errors(self, table: DataTable) -> tuple[Floats, Floats]:
         both = self.probabilities.by_row(self._sets_of(table), self.variance)
         return both[:1], both[1:]
 
@@ -177,13 +177,13 @@ class ChoicePredictor(Predictor):
     def alternative_column(self) -> str:
         return self.model.identifiers.alternative
 
-    def is_attribute(self, names: Sequence[str], tables: Chunks[Table]) -> bool:
+    def is_attribute(self, names: Sequence[str], tables: Chunks[DataTable]) -> bool:
         return bool(self._attributes(names, tables).any())
 
-    def _attributes(self, names: Sequence[str], tables: Chunks[Table]) -> Bools:
+    def _attributes(self, names: Sequence[str], tables: Chunks[DataTable]) -> Bools:
         """A column that the data lack, since `at` sets it, is taken for an attribute."""
 
-        def varying(table: Table) -> Array:
+        def varying(table: DataTable) -> Array:
             sets = self._sets_of(table)
             flags = [name not in table.columns or sets.varies_within(raw_values(table[name])) for name in names]
             return np.array(flags, np.intp)
@@ -207,7 +207,7 @@ class ChoicePredictor(Predictor):
         factor = LevelShares(levels, np.where(own[:, None], only, shares))
         return replace(changed, mean_factors={**sets.mean_factors, name: factor})
 
-    def _with_level(self, table: Table, name: str, level: Categorical, rows: Bools) -> Categorical:
+    def _with_level(self, table: DataTable, name: str, level: Categorical, rows: Bools) -> Categorical:
         """The column, or the factor that the formula makes of it, with this level in these rows."""
         old, label = table.columns.get(name), level.labels[level.codes[0]]
         if not isinstance(old, Categorical):

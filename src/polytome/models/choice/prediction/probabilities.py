@@ -9,7 +9,7 @@ import numpy as np
 from polytome.arrays import Array, Bools, Floats, Ints
 from polytome.chunks.base import Chunks
 from polytome.chunks.threads import map_blocks
-from polytome.data.columns import Categorical, Table
+from polytome.data.columns import Categorical, DataTable
 from polytome.design.matrix import Matrix, Storage
 from polytome.design.sample import complete_rows, kept
 from polytome.design.units import Grouping
@@ -64,7 +64,7 @@ class ChoiceSets(Rows):
         return bool((values != values[self.sets.first][self.sets.codes]).any())
 
 
-def whole_sets(model: ChoiceStructure, table: Table, needed: Sequence[str]) -> Bools:
+def whole_sets(model: ChoiceStructure, table: DataTable, needed: Sequence[str]) -> Bools:
     """The rows of the sets that have no gap in these columns. The table is prepared, and may lack the panel."""
     names = _identifiers(model, table)
     keep = np.ones(table.rows, bool) if (placed := names.placed(table)) is None else placed
@@ -74,16 +74,16 @@ def whole_sets(model: ChoiceStructure, table: Table, needed: Sequence[str]) -> B
     return keep
 
 
-def _identifiers(model: ChoiceStructure, table: Table) -> Identifiers:
+def _identifiers(model: ChoiceStructure, table: DataTable) -> Identifiers:
     names = model.identifiers
     return names if names.panel in table.columns else replace(names, panel=None)
 
 
-def _alternatives(model: ChoiceStructure, table: Table) -> Categorical:
+def _alternatives(model: ChoiceStructure, table: DataTable) -> Categorical:
     return Evaluator(table, {}).factor(alternative_variable(model.identifiers.alternative))
 
 
-def offered_labels(model: ChoiceStructure, tables: Chunks[Table]) -> tuple[str, ...]:
+def offered_labels(model: ChoiceStructure, tables: Chunks[DataTable]) -> tuple[str, ...]:
     """The model's alternatives, and any others in these rows if it can know them by their attributes alone."""
     if model.nests or model.base is not None:
         return model.outcomes
@@ -92,13 +92,13 @@ def offered_labels(model: ChoiceStructure, tables: Chunks[Table]) -> tuple[str, 
     return tuple(dict.fromkeys([*model.outcomes, *found.in_order(name)]))
 
 
-def alternative_codes(model: ChoiceStructure, table: Table, labels: tuple[str, ...]) -> Ints:
+def alternative_codes(model: ChoiceStructure, table: DataTable, labels: tuple[str, ...]) -> Ints:
     """Each row's position in `labels`."""
     return level_codes(model.identifiers.alternative, _alternatives(model, table), labels, table).astype(np.intp)
 
 
 def choice_sets(
-    model: ChoiceStructure, table: Table, labels: tuple[str, ...] = (), weights: Floats | None = None
+    model: ChoiceStructure, table: DataTable, labels: tuple[str, ...] = (), weights: Floats | None = None
 ) -> ChoiceSets:
     """From whole sets. By default the labels are the model's, and the weights are one."""
     names, labels = _identifiers(model, table), labels or model.outcomes

@@ -5,7 +5,7 @@ from math import prod
 import numpy as np
 
 from polytome.arrays import Floats
-from polytome.data.columns import Table, label_of
+from polytome.data.columns import DataTable, label_of
 from polytome.design.sample import column_numbers
 from polytome.families.assumptions import Cases
 from polytome.families.tallies import count_categories
@@ -44,7 +44,7 @@ def _distinct(values: Floats) -> Floats:
     return (first if enough else np.unique(values))[: _FEW_VALUES + 1]
 
 
-def _frequencies(model: RowStructure, table: Table) -> Floats | None:
+def _frequencies(model: RowStructure, table: DataTable) -> Floats | None:
     """Only frequencies add people. Other weights add no information."""
     column = model.specification.weighting.frequency_column
     return column_numbers(table, column) if column else None
@@ -63,7 +63,7 @@ def cell_counts(
     if not shapes:
         return []
 
-    def count(table: Table) -> tuple[Floats, ...]:
+    def count(table: DataTable) -> tuple[Floats, ...]:
         y, weights = model.outcome.encode(table, schema.states), _frequencies(model, table)
         codes = {name: schema.codes(name, table) for name in schema.levels}
         codes |= {name: (column_numbers(table, name) == values[1]).astype(np.int8) for name, values in dummies.items()}
@@ -105,7 +105,7 @@ def cases_per_slope(fitted: Fitted[RowStructure], categories: tuple[str, ...]) -
 def _in_categories(fitted: Fitted[RowStructure], categories: tuple[str, ...], slopes: list[int]) -> CasesPerSlope:
     model = fitted.model
 
-    def count(table: Table) -> Floats:
+    def count(table: DataTable) -> Floats:
         y = model.outcome.encode(table, model.schema.states)
         return count_categories(y, _frequencies(model, table), len(categories))
 
@@ -119,7 +119,7 @@ def _in_categories(fitted: Fitted[RowStructure], categories: tuple[str, ...], sl
 def _by_equation(fitted: Fitted[RowStructure], slopes: list[int]) -> list[CasesPerSlope]:
     model, family = fitted.model, fitted.model.family
 
-    def count(table: Table) -> tuple[Floats, ...]:
+    def count(table: DataTable) -> tuple[Floats, ...]:
         y, weights = model.outcome.encode(table, model.schema.states), _frequencies(model, table)
         return tuple(held.sum(axis=1) if weights is None else held @ weights for _, held in family.cases_by_equation(y))
 

@@ -8,7 +8,7 @@ import numpy as np
 from polytome.arrays import Array, Floats
 from polytome.chunks.block_sizes import BLOCK_ROWS
 from polytome.chunks.threads import sum_blocks
-from polytome.data.columns import Table
+from polytome.data.columns import DataTable
 from polytome.design.encoding import Design
 from polytome.design.matrix import Sums
 from polytome.engine.likelihood import Chunk
@@ -42,7 +42,7 @@ def cooks_distances(fitted: Fitted[RowStructure]) -> list[tuple[float, int]]:
     predictor_covariance = model.likelihood.spread_covariance(inverse_information(fitted))
     size = model.likelihood.block_rows(True)
 
-    def of_block(table: Table) -> _Distances:
+    def of_block(table: DataTable) -> _Distances:
         block = model.encode(table, unit)
         eta = response.predictors(block.matrix, block.offset).eta
         weights = np.ones(len(block)) if block.weights is None else block.weights

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from polytome.arrays import Floats
 from polytome.chunks.base import Chunks
-from polytome.data.columns import Table
+from polytome.data.columns import DataTable
 from polytome.engine.variance.base import Procedure
 from polytome.families.assumptions import Assumption, Assumptions
 from polytome.models.diagnostics.answers import AddedTerms, CasesPerSlope, CellCounts, NamedTest, NullFit, OtherLink
@@ -149,7 +149,7 @@ class RowDiagnostics(Diagnostics[RowStructure]):
         return cases.few_valued(self.fitted)
 
     @cached_property
-    def _screening_rows(self) -> Chunks[Table]:
+    def _screening_rows(self) -> Chunks[DataTable]:
         return refits.screening_rows(self.fitted)
 
     def cell_counts(self) -> list[CellCounts]:

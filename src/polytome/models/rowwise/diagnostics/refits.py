@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from polytome.chunks.base import Chunks
-from polytome.data.columns import Table
+from polytome.data.columns import DataTable
 from polytome.design.matrix import Storage
 from polytome.design.sample import column_numbers
 from polytome.engine.likelihood import Chunk
@@ -86,7 +86,7 @@ def _probability_moved(first: Fitted[RowStructure], second: Fitted[RowStructure]
     return float(moved / people)
 
 
-def screening_rows(fitted: Fitted[RowStructure]) -> Chunks[Table]:
+def screening_rows(fitted: Fitted[RowStructure]) -> Chunks[DataTable]:
     """The rows used or, of many, a fixed random sample."""
     tables, share = fitted.rows("screening").tables, _SCREENED_ROWS / fitted.row_counts.used
     if share >= 1:
@@ -95,7 +95,7 @@ def screening_rows(fitted: Fitted[RowStructure]) -> Chunks[Table]:
 
 
 def with_dummies(
-    fitted: Fitted[RowStructure], tables: Chunks[Table], column: str, values: list[float]
+    fitted: Fitted[RowStructure], tables: Chunks[DataTable], column: str, values: list[float]
 ) -> AddedTerms | None:
     """None under separation, in a very wide model, and for a column that is aliased."""
     model, unit, survey = fitted.model, fitted.weight_unit, fitted.rows("screening").survey
@@ -106,7 +106,7 @@ def with_dummies(
     if not added.any():
         return None
 
-    def encode(table: Table) -> Chunk:
+    def encode(table: DataTable) -> Chunk:
         chunk = model.encode(table, unit)
         dummies = column_numbers(table, column) == np.array(values)[:, None]
         x = replace(chunk.matrix, storage=likelihood.storage, dense=np.concatenate([chunk.matrix.dense, dummies]))

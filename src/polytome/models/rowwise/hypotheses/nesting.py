@@ -7,7 +7,7 @@ import numpy as np
 from scipy import linalg
 
 from polytome.arrays import Floats
-from polytome.data.columns import Table
+from polytome.data.columns import DataTable
 from polytome.engine.separation.cone import general_position
 from polytome.errors import DataError, listing
 from polytome.models.base import Model
@@ -74,7 +74,7 @@ def _sketch_of(model: RowStructure, fitted: Fitted[Model], buckets: int) -> _Ske
     return _Sketch(outcome, weights, np.outer(layout.offset_loadings, offset), effects / lengths)
 
 
-def _sums(model: RowStructure, table: Table, hashes: Hashes) -> tuple[Floats, Floats, Floats, Floats]:
+def _sums(model: RowStructure, table: DataTable, hashes: Hashes) -> tuple[Floats, Floats, Floats, Floats]:
     """Those of the outcome, the weights, the offset and the design."""
     chunk = model.encode(table)
     # Each category gets a number that goes with its label, whatever the order of the labels.

@@ -10,7 +10,7 @@ import numpy as np
 from polytome.arrays import Array, Floats, Ints
 from polytome.chunks.base import Chunks
 from polytome.chunks.block_sizes import JACOBIAN_NUMBERS
-from polytome.data.columns import Table
+from polytome.data.columns import DataTable
 from polytome.design.matrix import Matrix
 from polytome.design.sample import column_numbers
 from polytome.families.residuals import FittedRows, ResidualKind
@@ -123,25 +123,25 @@ class RowPredictor(Predictor):
             rows = min(rows, _MOST_COVARIANCE_NUMBERS // (predictors**2 * dense))
         return max(rows, 1)
 
-    def predict(self, table: Table) -> RowPredictions:
+    def predict(self, table: DataTable) -> RowPredictions:
         linear = self.response.predictors(self.model.design.encode(table), self.model.offset(table))
         values = self.response.evaluate(linear, self.function or self.model.family.response).value
         return RowPredictions(table, values, self, linear)
 
-    def _with_linear_jacobian(self, table: Table) -> tuple[Matrix, Floats, Floats]:
+    def _with_linear_jacobian(self, table: DataTable) -> tuple[Matrix, Floats, Floats]:
         """The encoded rows, the quantity, and its derivatives in the linear predictors (K, M, n)."""
         x, function = self.model.design.encode(table), self.function or self.model.family.response
         linear = self.response.predictors(x, self.model.offset(table))
         values, jacobian, _ = self.response.evaluate(linear, lambda eta: function(eta, True))
         return x, values, jacobian
 
-    def with_jacobian(self, table: Table) -> tuple[Floats, Floats]:
+    def with_jacobian(self, table: DataTable) -> tuple[Floats, Floats]:
         x, values, jacobian = self._with_linear_jacobian(table)
         layout = self.model.layout
         by_equation = np.einsum("kmn,me->ken", jacobian, layout.loadings)
         return values, by_equation[:, layout.equations] * x.expanded()[layout.features]
 
-    def with_errors(self, table: Table) -> tuple[Floats, Floats]:
+    def with_errors(self, table: DataTable) -> tuple[Floats, Floats]:
         x, values, jacobian = self._with_linear_jacobian(table)
         by_part = [(np.einsum("kan,abn->kbn", jacobian, part(x)) * jacobian).sum(axis=1) for part in self._covariances]
         return values, np.where(np.isfinite(values), self.variance.uncertainty(by_part).errors, np.nan)

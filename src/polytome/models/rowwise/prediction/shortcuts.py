@@ -10,7 +10,7 @@ from math import prod
 import numpy as np
 
 from polytome.arrays import Floats, Ints
-from polytome.data.columns import Table
+from polytome.data.columns import DataTable
 from polytome.models.prediction.changes import Change, Contrast, Slope, features_of, uses_of
 from polytome.models.prediction.rows import Rows, joint_codes
 from polytome.models.rowwise.prediction.sums import EncodedRows, Gradients
@@ -191,7 +191,7 @@ class Levels:
         ends = np.cumsum([factor.shifts.shape[1] for factor in self.factors])[:-1]
         return list(zip(np.split(sums, ends), np.split(jacobians[..., 0], ends), strict=True))
 
-    def _scales(self, cells: Table) -> Floats:
+    def _scales(self, cells: DataTable) -> Floats:
         """What each level multiplies each outcome's odds by, from each cell: (cells, levels, K)."""
         scales = []
         for factor in self.factors:

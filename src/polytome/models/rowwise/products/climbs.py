@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from polytome.chunks.base import Chunks
-from polytome.data.columns import Table
+from polytome.data.columns import DataTable
 from polytome.engine.maximise import Optimum, maximise
 from polytome.families.base import Family
 from polytome.models.fitted import Sample
@@ -18,7 +18,7 @@ M = TypeVar("M", bound=RowStructure)
 class RowClimb:
     """Directly, from the sample's start."""
 
-    def prepared(self, model: M, tables: Chunks[Table]) -> M:
+    def prepared(self, model: M, tables: Chunks[DataTable]) -> M:
         """The model whose rows are to be encoded."""
         return model
 
@@ -33,7 +33,7 @@ class _WithScores(RowClimb):
 
 
 class _WithSpread(RowClimb):
-    def prepared(self, model: M, tables: Chunks[Table]) -> M:
+    def prepared(self, model: M, tables: Chunks[DataTable]) -> M:
         return replace(model, design=centred_at_means(model, tables))
 
     def maximise(self, model: M, sample: Sample) -> tuple[M, Sample, Optimum]:

@@ -12,7 +12,7 @@ from scipy import linalg
 
 from polytome.arrays import Floats
 from polytome.chunks.base import Chunks
-from polytome.data.columns import Table
+from polytome.data.columns import DataTable
 from polytome.design.encoding import Design
 from polytome.design.sample import column_numbers
 from polytome.design.schema import CodedTerm
@@ -42,7 +42,7 @@ _FEW_ROWS = 0.05
 _FAR_APART = 1.5
 
 
-def centred_at_means(model: RowStructure, tables: Chunks[Table]) -> Design:
+def centred_at_means(model: RowStructure, tables: Chunks[DataTable]) -> Design:
     """Wald tests of slopes depend on the centre of the spread's columns, so it must not depend on the rows' order.
 
     Numbers are centred at their weighted means, and factors stay at their reference levels. A column with a few
@@ -55,7 +55,7 @@ def centred_at_means(model: RowStructure, tables: Chunks[Table]) -> Design:
     ]
     centres = design.basis.centres.copy()
 
-    def moments(table: Table) -> Floats:
+    def moments(table: DataTable) -> Floats:
         weights = column_numbers(table, name) if name else np.ones(table.rows)
         columns = design.encode(table).dense[np.searchsorted(design.storage.dense, [0, *numeric])]
         return np.array([columns @ weights, np.abs(columns) @ weights, columns**2 @ weights])
@@ -182,7 +182,7 @@ def _refuse_strays(model: RowStructure, sample: Sample, terms: list[CodedTerm]) 
         )
 
 
-def _furthest(tables: Chunks[Table], name: str) -> float:
+def _furthest(tables: Chunks[DataTable], name: str) -> float:
     """The value that lies furthest from the mean."""
     column: Chunks[Floats] = tables.view(lambda table: column_numbers(table, name))
     mean = column.reduce(np.sum) / column.reduce(len)
@@ -200,7 +200,7 @@ def _runaway_cell(model: RowStructure, sample: Sample, term: CodedTerm, theta: F
     shape, levels = [len(split.words) for split in splits], len(model.outcomes)
     prepared = model.likelihood.prepare(np.where(np.isin(model.layout.features, term.features), theta, 0.0))
 
-    def tabulate(table: Table) -> tuple[Floats, Floats]:
+    def tabulate(table: DataTable) -> tuple[Floats, Floats]:
         chunk = model.encode(table)
         cells = np.ravel_multi_index([split.codes(table) for split in splits], shape)
         log_spread = model.likelihood.linear(prepared, chunk.matrix)[model.family.spread]

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from polytome.chunks.block_sizes import ROWS_WORTH_THREADS
 from polytome.chunks.threads import map_ahead
-from polytome.data.columns import Numeric, Table
+from polytome.data.columns import DataTable, Numeric
 from polytome.data.convert import LARGEST_EXACT_FLOAT
 from polytome.errors import DataError
 from polytome.readers.cells.across_chunks import Piece
@@ -116,7 +116,7 @@ class CsvFile(StreamedFile):
             return cells_of(batch.rows[str(position)], notation, self.options.missing_texts)
 
         labels = {name: label for name, position in positions.items() if (label := self.layout.labels[position])}
-        table = Table({}, batch.rows.num_rows, labels, batch.notes)
+        table = DataTable({}, batch.rows.num_rows, labels, batch.notes)
         found = dict(zip(positions, map_ahead(cells, positions.values()), strict=True))
         return Piece(table, found, self._row_names(batch))
 
