@@ -12,12 +12,14 @@ import sys
 import warnings
 from collections import Counter
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from designs import ROTATION, Design, design_of
 from reference import Answer, maximum
 
 import polytome as pt
+from polytome.models.rowwise.products import spread
 
 RIGHT = "right"
 MISSED = "MISSED a clear maximum"
@@ -40,6 +42,16 @@ def reference_answer(seed: int, design: Design, cache: Path | None = None) -> An
     return answer
 
 
+def height_at_refusal(design: Design, refusal: mock.Mock) -> float:
+    """The reference's log-likelihood where polytome saw a spread run off. Random starts seldom get there."""
+    if not refusal.called:
+        return -np.inf
+    model, _, theta = refusal.call_args.args
+    with np.errstate(all="ignore"):
+        parameters = model.parameters_at(theta)
+        return design.objective(design.from_table(parameters.loadings @ theta + parameters.shift))[0]
+
+
 def judge(design: Design, answer: Answer) -> tuple[str, str]:
     """The verdict, and its evidence."""
     objective = design.accurate or design.objective
@@ -48,11 +60,14 @@ def judge(design: Design, answer: Answer) -> tuple[str, str]:
         answer = answer._replace(peak=top if np.isfinite(answer.peak) else answer.peak, highest=top)
     tolerance = design.tolerance + 1e-9 * abs(answer.highest)
     try:
-        with warnings.catch_warnings(action="ignore", category=pt.PolytomeWarning):
+        with (
+            warnings.catch_warnings(action="ignore", category=pt.PolytomeWarning),
+            mock.patch.object(spread, "_refuse_runaway", wraps=spread._refuse_runaway) as refusal,
+        ):
             fit = getattr(pt, design.model)(design.formula, design.data, **design.options)
             estimates = fit.coef(intervals="wald")["estimate"].to_numpy(float)
     except pt.ConvergenceError as error:
-        if answer.peak > answer.highest - tolerance:
+        if answer.peak > np.fmax(answer.highest, height_at_refusal(design, refusal)) - tolerance:
             return MISSED, str(error)
         return NAMED if any(words in str(error) for words in NAMES_THE_CAUSE) else NO_MAXIMUM, str(error)
     height = fit.loglik

@@ -204,3 +204,20 @@ def test_options_that_contradict_a_linear_variance():
         pt.negbin("y ~ 1", data, variance="linear", size=2)
     with pytest.raises(pt.OptionError, match="dist='negbin'"):
         pt.hurdle("y ~ 1", data, dist="poisson", variance="linear")
+
+
+def test_a_higher_peak_may_leave_one_group_near_the_logarithmic_series():
+    rng = np.random.default_rng(28)
+    x, group = rng.normal(size=300), np.arange(300) % 2
+    y = rng.negative_binomial(np.exp(1 + 1.3 * x) / 0.3, 1 / 1.3)
+    x[:2], y[:2] = 999, [3, 80]
+    x, group, y = x[y > 0], group[y > 0], y[y > 0]
+
+    def loss(theta):
+        size = np.exp(theta[0] + theta[1] * x / 999 + theta[2] * group) / theta[3]
+        counts = stats.nbinom(size, 1 / (1 + theta[3]))
+        return (counts.logsf(0) - counts.logpmf(y)).sum()
+
+    peak = optimize.minimize(loss, [-1.7, 3.7, 2.4, 22], method="Nelder-Mead", options={"fatol": 1e-8})
+    fit = pt.zero_truncated("y ~ x + group", {"x": x, "group": group, "y": y}, **NB1)
+    assert fit.loglik == pytest.approx(-peak.fun, abs=1e-5)

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from catalogue import repeated, simulate
 from scipy.optimize import minimize
-from scipy.special import expit, ndtr
+from scipy.special import expit, log_expit, ndtr
 
 import polytome as pt
 
@@ -227,3 +227,20 @@ def test_separation_in_the_location_gives_the_limiting_model():
 def test_refusals(formula, options, message):
     with pytest.raises(pt.PolytomeError, match=message):
         pt.ordered(formula, DATA, scale="g", **options)
+
+
+@pytest.mark.filterwarnings("ignore::polytome.PolytomeWarning")
+def test_a_handful_of_heavy_rows_may_favour_the_opposite_spread():
+    rng = np.random.default_rng(2)
+    x = np.append([-0.09, -1.11, -0.98, -1.94, 0.92, 999], rng.normal(size=78))
+    y = np.append([1, 1, 0, 0, 0, 0], rng.integers(0, 3, 78))
+    weights = np.where(np.arange(84) < 5, 1e6, 1.0)
+
+    def loss(theta):
+        cuts = np.array([-np.inf, *theta[2:], np.inf])[[y, y + 1]]
+        below, up_to = (cuts - theta[0] * x) / np.exp(np.maximum(theta[1] * x, -100))
+        return -weights @ (log_expit(up_to) + log_expit(-below) + np.log(-np.expm1(below - up_to)))
+
+    peak = minimize(loss, [-3, -2, -2, 50], method="Nelder-Mead", options={"fatol": 1e-7, "maxfev": 3000})
+    fit = pt.ordered("y ~ x", {"x": x, "y": y, "w": weights}, scale="x", weights="w", weight_type="frequency")
+    assert fit.loglik == pytest.approx(-peak.fun, abs=1e-3)

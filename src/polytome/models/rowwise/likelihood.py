@@ -17,7 +17,7 @@ from polytome.families.base import Family
 from polytome.linalg.arrowhead import Arrowhead, Covariance, Information, LowRank, submatrix
 from polytome.linalg.triangles import upper_pairs
 from polytome.models.parameters import Layout
-from polytome.models.rowwise.log_series import LogSeriesLimit
+from polytome.models.rowwise.log_series import LogSeriesLimit, lower_mean_starts
 from polytome.models.rowwise.spread_starts import spread_starts
 from polytome.models.rowwise.switch_starts import switch_starts
 
@@ -245,7 +245,7 @@ class RowLikelihood(Likelihood, Separable):
             in_spread = self.layout.loadings[self.family.spread, self.layout.equations] != 0
             return spread_starts(clues, in_spread, self.layout.features, self.storage.dense[1:])
         if self.family.switch is None:
-            return []
+            return [] if self.family.vanishing is None else lower_mean_starts(clues, self.layout)
         own = self._wide[self.family.switch].argmax() == self.layout.equations
         return switch_starts(clues, own, self.layout.features, self.storage.dense[1:])
 

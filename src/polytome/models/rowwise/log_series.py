@@ -1,12 +1,14 @@
-"""The logarithmic-series limit of a zero-truncated negative binomial with a quadratic variance.
+"""The logarithmic-series limit of a zero-truncated negative binomial.
 
-With very skewed counts the likelihood rises for ever as alpha grows and the mean shrinks, their product staying
-finite. The family holds alpha still at `INFINITE_ALPHA`, so the limit is one more peak for the search to climb.
+With a quadratic variance and very skewed counts, the likelihood rises for ever as alpha grows and the mean shrinks,
+their product staying finite. The family holds alpha still at `INFINITE_ALPHA`, so the limit is one more peak to climb.
+With a linear variance, each row reaches that limit on its own as its mean goes to zero.
 """
 
 import numpy as np
 
 from polytome.arrays import Floats
+from polytome.engine.likelihood import Clues
 from polytome.families.base import Family
 from polytome.families.counts.truncated import INFINITE_ALPHA
 from polytome.models.parameters import Layout
@@ -20,14 +22,30 @@ LOG_SERIES_NOTE = (
 _SKEWED_ALPHA = 1.0
 # Between here and the limit the likelihood is all but linear in 1 / alpha, and still changes by more than rounding.
 _NEARLY_INFINITE_ALPHA = 1e5
+# Means some twenty times smaller put most rows near the limit, and still leave a slope to climb.
+_LOWER_LOG_MEAN = 3.0
+# Far from the limit the counts fix the log mean more closely than this.
+_FIRM_ERROR = 0.25
+
+
+def _level(layout: Layout) -> Floats:
+    """The change that adds one to every row's log mean."""
+    return ((layout.equations == 0) & np.isin(layout.features, layout.constant_features)).astype(float)
+
+
+def lower_mean_starts(clues: Clues, layout: Layout) -> list[Floats]:
+    """With a linear variance, another peak may leave some rows near the limit, and fit the slopes to the rest."""
+    level = _level(layout)
+    if (clues.errors[level > 0] > _FIRM_ERROR).any():
+        return [clues.best - _LOWER_LOG_MEAN * level]
+    return []
 
 
 class LogSeriesLimit:
     """Where the limit lies among a likelihood's parameters. The last of them is alpha."""
 
     def __init__(self, layout: Layout) -> None:
-        # The change that adds one to every row's log mean.
-        self.level = ((layout.equations == 0) & np.isin(layout.features, layout.constant_features)).astype(float)
+        self.level = _level(layout)
 
     @classmethod
     def of(cls, family: Family, layout: Layout) -> "LogSeriesLimit | None":

@@ -11,14 +11,16 @@ _WIDE = 5.0
 _VAGUE = 0.5
 # Log spreads this many times the best's are beyond its pull.
 _FURTHER = 3.0
+# Each column adds two starts.
+_MOST_COLUMNS = 6
 
 
 def spread_starts(clues: Clues, in_spread: Bools, features: Ints, covariates: Ints) -> list[Floats]:
     """`features` are those of each parameter, and `covariates` those that `clues.heavy` counts."""
     starts = []
+    no_slopes = np.where(features > 0, 0.0, clues.start)
     if len(clues.heavy) or (clues.errors[in_spread] > _VAGUE).any():
         # With spreads reversed, or further apart, other rows decide the slopes, and may turn them round.
-        no_slopes = np.where(features > 0, 0.0, clues.start)
         turned = np.where(features > 0, -clues.best, clues.best)
         starts += [
             np.where(in_spread, 0.0, clues.best),
@@ -32,4 +34,19 @@ def spread_starts(clues: Clues, in_spread: Bools, features: Ints, covariates: In
     for feature in covariates[clues.heavy[clues.heavy < len(covariates)]]:
         if (own := in_spread & (features == feature)).any():
             starts += [level + wide * own, level - wide * own]
+    for tilt in _vague_tilts(clues, in_spread, features, covariates):
+        starts += [no_slopes + tilt, no_slopes - tilt]
     return starts
+
+
+def _vague_tilts(clues: Clues, in_spread: Bools, features: Ints, covariates: Ints) -> list[Floats]:
+    """For each column whose effect on the spread is in doubt, one unit of log spread per standard deviation.
+
+    Where a handful of rows decide, the best so far is no guide to the size, or the sign, of another peak's effect.
+    """
+    tilts = []
+    for feature, deviation in zip(covariates, clues.spread.deviation[: len(covariates)], strict=True):
+        own = in_spread & (features == feature)
+        if deviation > 0 and (clues.errors[own] * deviation > _VAGUE / 2).any():
+            tilts.append(own / deviation)
+    return tilts[:_MOST_COLUMNS]
