@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from catalogue import simulate
-from scipy import stats
+from scipy import optimize, special, stats
 
 import polytome as pt
 
@@ -95,3 +95,19 @@ def test_an_infinite_score_is_refused_with_its_cause():
 def test_options_that_do_not_apply_are_refused(options):
     with pytest.raises(pt.OptionError, match=next(iter(options))):
         stereotype(**options)
+
+
+@pytest.mark.filterwarnings("ignore::polytome.PolytomeWarning")
+@pytest.mark.parametrize("seed", [0, 2, 7])
+def test_a_stray_row_is_excused_by_a_score_that_ties_with_the_first(seed):
+    rng = np.random.default_rng(seed)
+    x, z = rng.normal(size=(2, 130))
+    y = (np.outer(x - z / 2, [0, 0.1, 0.2, 1]) + rng.gumbel(size=(130, 4))).argmax(axis=1)
+    z[0], y[0] = 999, 1
+
+    def loss(theta):
+        utilities = np.outer(theta[0] * x + theta[1] * z, [0, *theta[5:], 1]) + np.append(0, theta[2:5])
+        return -special.log_softmax(utilities, axis=1)[np.arange(130), y].sum()
+
+    peak = optimize.minimize(loss, [1, -0.4, 0, 0, 0, 0, 0.5])
+    assert stereotype("y ~ x + z", {"x": x, "z": z, "y": y}).loglik == pytest.approx(-peak.fun, abs=1e-6)

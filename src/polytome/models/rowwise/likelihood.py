@@ -18,7 +18,8 @@ from polytome.linalg.arrowhead import Arrowhead, Covariance, Information, LowRan
 from polytome.linalg.triangles import upper_pairs
 from polytome.models.parameters import Layout
 from polytome.models.rowwise.log_series import LogSeriesLimit, lower_mean_starts
-from polytome.models.rowwise.spread_starts import spread_starts
+from polytome.models.rowwise.products.score_starts import tied_score_starts
+from polytome.models.rowwise.products.spread_starts import spread_starts
 from polytome.models.rowwise.switch_starts import switch_starts
 
 # Each shared direction of a `LowRank` costs a product with every row, so with more the whole matrix is quicker.
@@ -244,6 +245,9 @@ class RowLikelihood(Likelihood, Separable):
         if self.family.spread is not None:
             in_spread = self.layout.loadings[self.family.spread, self.layout.equations] != 0
             return spread_starts(clues, in_spread, self.layout.features, self.storage.dense[1:])
+        if self.family.scores:
+            is_score = self.layout.loadings[self.family.scores].sum(axis=0)[self.layout.equations] != 0
+            return tied_score_starts(clues, is_score)
         if self.family.switch is None:
             return [] if self.family.vanishing is None else lower_mean_starts(clues, self.layout)
         own = self._wide[self.family.switch].argmax() == self.layout.equations
