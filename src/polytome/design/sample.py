@@ -192,11 +192,15 @@ class Selection:
         expressions = [*self.variables, self.subset] if self.subset else self.variables
         names = [name for expression in expressions if not expression.factor_column for name in expression.columns]
         not_quantities = {*self.categories, *self.sizes}.difference(self.ranked).union(spec.levels)
-        return {
-            name: Span.of(column, used, spec.recode.get(name, {}).values())
-            for name in dict.fromkeys(names)
-            if name not in not_quantities and isinstance(column := table[name], Numeric)
+        quantities = {
+            name: column for name in names if name not in not_quantities and isinstance(column := table[name], Numeric)
         }
+
+        def span_of(name: str) -> Span:
+            return Span.of(quantities[name], used, spec.recode.get(name, {}).values())
+
+        spans = map_threads(span_of, list(quantities)) if table.rows > _THREADED_ROWS else map(span_of, quantities)
+        return dict(zip(quantities, spans, strict=True))
 
     def _unmatched_values(self, raw: DataTable, table: DataTable) -> dict[tuple[str, str, str], str]:
         unmatched = {
