@@ -37,6 +37,8 @@ _SAME_TRAIL = 0.3
 # Parameters are of order one.
 _WELL_INSIDE = 1.0
 _FAR_INSIDE = 1000.0
+# With this many, the other rows pay far more for a great dispersion than a mild tail can gain from it.
+_MANY_ROWS = 2_000
 # A standard error as large as a typical parameter.
 _VAGUE = 1.0
 _ERRORS_ASIDE = 2.5
@@ -233,8 +235,18 @@ def _simpler_fits(likelihood: Likelihood, chunks: Chunks[Chunk], start: Floats, 
         add_fit(chunks, fits[0], _ROUGH_DECREMENT)
     if fits and (bounded := np.isfinite(likelihood.lower)).any():
         # A great dispersion makes it cheap to give up on the far rows.
-        fits.append(np.where(bounded, _inside(likelihood, _FAR_INSIDE), fits[0]))
+        dispersed = np.where(bounded, _inside(likelihood, _FAR_INSIDE), fits[0])
+        if _may_rival(likelihood, chunks, dispersed, fits[0]):
+            fits.append(dispersed)
     return fits
+
+
+def _may_rival(likelihood: Likelihood, chunks: Chunks[Chunk], dispersed: Floats, trimmed: Floats) -> bool:
+    """The climb down from a great dispersion is long. On many rows it is made only if the far ones gain from it."""
+    if chunks.reduce(len) < _MANY_ROWS:
+        return True
+    ordinary = likelihood.total(np.maximum(trimmed, likelihood.lower), chunks, False).value
+    return not ordinary > likelihood.total(dispersed, chunks, False).value
 
 
 def _heaviest(tails: HeavyTails) -> Ints:
