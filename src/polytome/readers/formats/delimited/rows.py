@@ -219,15 +219,18 @@ def _uneven_row(row: csv.InvalidRow, block: Block, layout: CsvLayout) -> DataErr
 
 def _refuse_stray_quotes(block: Block, layout: CsvLayout) -> None:
     """A cell of several lines must end where its quote does. Otherwise two stray quotes have taken in some rows."""
-    harmless = rb"""(?x)(?:
-        [^"]++                                    # text outside quotes
-        | (?<=[^\r\n%(separator)b])"              # a quote within such text
-        | "(?:[^"\r\n]++|"")*+"                   # quotes on one line
-        | "(?:[^"]++|"")*+"(?=\ *(?:[\r\n%(separator)b]|\Z))
-    )*+""" % {b"separator": re.escape(layout.separator.encode())}
-    found = re.match(harmless, block.text)
-    if found and found.end() < len(block.text):
-        raise _open_quote(block.line_at(found.end(), layout), layout)
+    # A bounded repeat saves memory. A possessive one would too, but Python before 3.11.5 misplaces its end.
+    pattern = rb"""(?x)(?:
+        [^"]+                                       # text outside quotes
+        | (?<=[^\r\n%(separator)b])"                # a quote within such text
+        | "[^"\r\n]*(?:""[^"\r\n]*)*"(?!")          # quotes on one line
+        | "[^"]*(?:""[^"]*)*"(?=\ *(?:[\r\n%(separator)b]|\Z))
+    ){1,1000}""" % {b"separator": re.escape(layout.separator.encode())}
+    harmless, end = re.compile(pattern), 0
+    while found := harmless.match(block.text, end):
+        end = found.end()
+    if end < len(block.text):
+        raise _open_quote(block.line_at(end, layout), layout)
 
 
 def _open_quote(line: int, layout: CsvLayout) -> DataError:
