@@ -270,10 +270,20 @@ def test_a_likelihood_that_does_not_declare_itself_concave_is_searched():
     assert [peak.theta[0] for peak in optimum.other_peaks] == [0.0]
 
 
-def test_a_slice_of_the_stress_test():
-    """One turn of its rotation, so every family comes up."""
+@pytest.mark.parametrize(
+    "seeds",
+    [
+        pytest.param(range(62, 124), id="every family"),
+        pytest.param(range(169, 170), id="NB1 with the reference level near its limit"),
+        pytest.param(range(380, 381), id="stereotype with one level all but separated"),
+        pytest.param(range(518, 519), id="a stray value that a great spread excuses"),
+        pytest.param(range(556, 557), id="a stray value that stalls the climb in rho"),
+    ],
+)
+def test_a_slice_of_the_stress_test(seeds):
     script = Path(__file__).parents[2] / "benchmarks" / "stress.py"
-    done = subprocess.run([sys.executable, script, "62", "124"], capture_output=True, text=True, check=False)
+    command = [sys.executable, script, str(seeds.start), str(seeds.stop)]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
 
 

@@ -91,6 +91,8 @@ class Clues(NamedTuple):
     """The covariates with the heaviest tails."""
     trimmed: Floats | None
     """The estimates without the rows in those tails, if there are any."""
+    reach: Floats
+    """How far from zero each covariate's furthest value lies."""
 
 
 class Separable(ABC):

@@ -16,6 +16,7 @@ import numpy as np
 
 from polytome.arrays import Floats, Ints
 from polytome.chunks.base import Chunks
+from polytome.engine.constrained import Constrained
 from polytome.engine.extremes import Fences, HeavyTails, find_tails, weight_sums, within
 from polytome.engine.likelihood import Chunk, Clues, Information, Likelihood
 from polytome.engine.newton import Point, ascend
@@ -82,10 +83,14 @@ def find_candidates(likelihood: Likelihood, chunks: Chunks[Chunk], starts: Seque
     for start in (*starts, *simpler):
         _climb_roughly(likelihood, chunks, start, found, trail)
     trimmed = simpler[0] if simpler else None
-    clues = Clues(starts[-1], starts[-1], np.full(likelihood.size, np.inf), tails.core, _heaviest(tails), trimmed)
+    unknown = np.full(likelihood.size, np.inf)
+    reach = np.maximum(-tails.whole.low, tails.whole.high)
+    clues = Clues(starts[-1], starts[-1], unknown, tails.core, _heaviest(tails), trimmed, reach)
     if found:
         clues = clues._replace(best=found[0].theta, errors=_unweighted_errors(likelihood, chunks, found[0]))
     further = [*_around_bounds(likelihood, clues), *likelihood.other_starts(clues)]
+    if simpler and not any(candidate.is_peak for candidate in found):
+        further += _fit_on_bounds(likelihood, chunks, starts[-1])
     # A mixture proposes its own starts.
     if found and found[0].is_peak and likelihood.monotone:
         best = found[0]
@@ -187,6 +192,17 @@ def _around_bounds(likelihood: Likelihood, clues: Clues) -> list[Floats]:
     if (near & (room > 0)).any():
         starts.append(np.where(near, lower, best))
     return starts
+
+
+def _fit_on_bounds(likelihood: Likelihood, chunks: Chunks[Chunk], start: Floats) -> list[Floats]:
+    """A far row can stall every climb, by a slope in the dispersion that overflows. With none, the way is concave."""
+    bounded = np.flatnonzero(np.isfinite(likelihood.lower))
+    if not len(bounded):
+        return []
+    held = Constrained(likelihood, bounded, likelihood.lower[bounded])
+    found: list[Candidate] = []
+    _climb_roughly(held, chunks, start[held.free], found, [])
+    return [held.expand(candidate.theta) for candidate in found]
 
 
 def _inside(likelihood: Likelihood, distance: float) -> Floats:

@@ -18,7 +18,7 @@ from polytome.linalg.arrowhead import Arrowhead, Covariance, Information, LowRan
 from polytome.linalg.triangles import upper_pairs
 from polytome.models.parameters import Layout
 from polytome.models.rowwise.log_series import LogSeriesLimit, lower_mean_starts
-from polytome.models.rowwise.products.score_starts import tied_score_starts
+from polytome.models.rowwise.products.score_starts import score_starts
 from polytome.models.rowwise.products.spread_starts import spread_starts
 from polytome.models.rowwise.switch_starts import switch_starts
 
@@ -247,9 +247,11 @@ class RowLikelihood(Likelihood, Separable):
             return spread_starts(clues, in_spread, self.layout.features, self.storage.dense[1:])
         if self.family.scores:
             is_score = self.layout.loadings[self.family.scores].sum(axis=0)[self.layout.equations] != 0
-            return tied_score_starts(clues, is_score)
+            return score_starts(clues, is_score, self.layout.features > 0)
         if self.family.switch is None:
-            return [] if self.family.vanishing is None else lower_mean_starts(clues, self.layout)
+            return (
+                [] if self.family.vanishing is None else lower_mean_starts(clues, self.layout, self.storage.dense[1:])
+            )
         own = self._wide[self.family.switch].argmax() == self.layout.equations
         return switch_starts(clues, own, self.layout.features, self.storage.dense[1:])
 

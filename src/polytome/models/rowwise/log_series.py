@@ -7,7 +7,7 @@ With a linear variance, each row reaches that limit on its own as its mean goes 
 
 import numpy as np
 
-from polytome.arrays import Floats
+from polytome.arrays import Floats, Ints
 from polytome.engine.likelihood import Clues
 from polytome.families.base import Family
 from polytome.families.counts.truncated import INFINITE_ALPHA
@@ -33,12 +33,21 @@ def _level(layout: Layout) -> Floats:
     return ((layout.equations == 0) & np.isin(layout.features, layout.constant_features)).astype(float)
 
 
-def lower_mean_starts(clues: Clues, layout: Layout) -> list[Floats]:
+def lower_mean_starts(clues: Clues, layout: Layout, covariates: Ints) -> list[Floats]:
     """With a linear variance, another peak may leave some rows near the limit, and fit the slopes to the rest."""
     level = _level(layout)
-    if (clues.errors[level > 0] > _FIRM_ERROR).any():
-        return [clues.best - _LOWER_LOG_MEAN * level]
-    return []
+    if not (clues.errors[level > 0] > _FIRM_ERROR).any():
+        return []
+    lower = clues.best - _LOWER_LOG_MEAN * level
+    # Only a column with two values has this variance.
+    _, mean, deviation, low, high = (part[: len(covariates)] for part in clues.spread)
+    is_indicator = np.isclose(deviation**2, (high - mean) * (mean - low)) & (low < high)
+    # The reference level may go there alone.
+    others_raised = np.zeros(len(level))
+    for column in np.flatnonzero(is_indicator):
+        own = (layout.equations == 0) & (layout.features == covariates[column])
+        others_raised += (own - low[column] * level) / (high[column] - low[column])
+    return [lower, lower + _LOWER_LOG_MEAN * others_raised] if is_indicator.any() else [lower]
 
 
 class LogSeriesLimit:

@@ -5,7 +5,7 @@ import numpy as np
 from polytome.arrays import Bools, Floats, Ints
 from polytome.engine.likelihood import Clues
 
-# Inside, a column's furthest value is about one, so this makes that row's spread some hundred times the others'.
+# This makes the furthest row's spread some hundred times the others'.
 _WIDE = 5.0
 # A standard error above this leaves the ratio of two spreads in doubt by a factor of e or so.
 _VAGUE = 0.5
@@ -29,10 +29,11 @@ def spread_starts(clues: Clues, in_spread: Bools, features: Ints, covariates: In
         ]
     # A far row is either explained by its location or excused by a great spread, and each makes a peak.
     level = np.where(in_spread, 0.0, clues.best if clues.trimmed is None else clues.trimmed)
-    # Its spread has to outgrow its location.
-    wide = _WIDE + np.log1p(np.abs(level).max())
-    for feature in covariates[clues.heavy[clues.heavy < len(covariates)]]:
-        if (own := in_spread & (features == feature)).any():
+    for column in clues.heavy[clues.heavy < len(covariates)]:
+        if (own := in_spread & (features == covariates[column])).any():
+            # Its spread has to outgrow its location.
+            reach = max(clues.reach[column], 1.0)
+            wide = (_WIDE + np.log1p(reach * np.abs(level).max())) / reach
             starts += [level + wide * own, level - wide * own]
     for tilt in _vague_tilts(clues, in_spread, features, covariates):
         starts += [no_slopes + tilt, no_slopes - tilt]
