@@ -18,9 +18,9 @@ from polytome.linalg.arrowhead import Arrowhead, Covariance, Information, LowRan
 from polytome.linalg.triangles import upper_pairs
 from polytome.models.parameters import Layout
 from polytome.models.rowwise.log_series import LogSeriesLimit, lower_mean_starts
-from polytome.models.rowwise.products.score_starts import score_starts
-from polytome.models.rowwise.products.spread_starts import spread_starts
-from polytome.models.rowwise.switch_starts import switch_starts
+from polytome.models.rowwise.other_starts.scores import score_starts
+from polytome.models.rowwise.other_starts.spread import spread_starts
+from polytome.models.rowwise.other_starts.switch import switch_starts
 
 # Each shared direction of a `LowRank` costs a product with every row, so with more the whole matrix is quicker.
 _MOST_SHARED = 100

@@ -1,0 +1,1 @@
+"""Where the further peaks of each shape of family tend to hide."""
