@@ -75,6 +75,11 @@ class Spread(NamedTuple):
     low: Floats
     high: Floats
 
+    @property
+    def greatest_variance(self) -> Floats:
+        """That the mean and the range allow. Only a column with two values has it."""
+        return (self.high - self.mean) * (self.mean - self.low)
+
 
 class Clues(NamedTuple):
     """What the first climbs of a search have shown."""

@@ -242,18 +242,19 @@ class RowLikelihood(Likelihood, Separable):
     def other_starts(self, clues: Clues) -> list[Floats]:
         if self._log_series is not None:
             return self._log_series.starts(clues.best)
+        covariates = self.storage.dense[1:]
         if self.family.spread is not None:
             in_spread = self.layout.loadings[self.family.spread, self.layout.equations] != 0
-            return spread_starts(clues, in_spread, self.layout.features, self.storage.dense[1:])
+            return spread_starts(clues, in_spread, self.layout.features, covariates)
         if self.family.scores:
             is_score = self.layout.loadings[self.family.scores].sum(axis=0)[self.layout.equations] != 0
             return score_starts(clues, is_score, self.layout.features > 0)
-        if self.family.switch is None:
-            return (
-                [] if self.family.vanishing is None else lower_mean_starts(clues, self.layout, self.storage.dense[1:])
-            )
-        own = self._wide[self.family.switch].argmax() == self.layout.equations
-        return switch_starts(clues, own, self.layout.features, self.storage.dense[1:])
+        if self.family.switch is not None:
+            own = self._wide[self.family.switch].argmax() == self.layout.equations
+            return switch_starts(clues, own, self.layout.features, covariates)
+        if self.family.vanishing is not None:
+            return lower_mean_starts(clues, self.layout, covariates)
+        return []
 
     # Scores
 

@@ -39,14 +39,14 @@ def lower_mean_starts(clues: Clues, layout: Layout, covariates: Ints) -> list[Fl
     if not (clues.errors[level > 0] > _FIRM_ERROR).any():
         return []
     lower = clues.best - _LOWER_LOG_MEAN * level
-    # Only a column with two values has this variance.
-    _, mean, deviation, low, high = (part[: len(covariates)] for part in clues.spread)
-    is_indicator = np.isclose(deviation**2, (high - mean) * (mean - low)) & (low < high)
+    spread = clues.spread
+    two_valued = np.isclose(spread.deviation**2, spread.greatest_variance) & (spread.low < spread.high)
+    is_indicator = two_valued[: len(covariates)]
     # The reference level may go there alone.
     others_raised = np.zeros(len(level))
     for column in np.flatnonzero(is_indicator):
         own = (layout.equations == 0) & (layout.features == covariates[column])
-        others_raised += (own - low[column] * level) / (high[column] - low[column])
+        others_raised += (own - spread.low[column] * level) / (spread.high[column] - spread.low[column])
     return [lower, lower + _LOWER_LOG_MEAN * others_raised] if is_indicator.any() else [lower]
 
 

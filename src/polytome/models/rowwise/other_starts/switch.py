@@ -41,8 +41,8 @@ def switch_starts(clues: Clues, own: Bools, features: Ints, numeric: Ints) -> li
     rest = np.where(own, 0.0, best)
     no_slopes = np.where(own, 0.0, clues.start)
     starts = [rest + _LEVEL * constant, np.where(own, _SHARPER * best, best)]
-    # Two values have the greatest variance that their mean and range allow, and no ramp between them.
-    graded = spread.deviation**2 < 0.99 * (spread.high - spread.mean) * (spread.mean - spread.low)
+    # Two values have no ramp between them.
+    graded = spread.deviation**2 < 0.99 * spread.greatest_variance
     for column in np.flatnonzero(np.isin(numeric, features[own]) & graded[: len(numeric)])[:_MOST_COLUMNS]:
         slope = own & (features == numeric[column])
         standardised = (slope - spread.mean[column] * constant) / spread.deviation[column]
