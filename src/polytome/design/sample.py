@@ -108,6 +108,8 @@ class Selection:
     """Those of the categories that take their order from their values."""
     codings: Codings = field(default_factory=Codings)
     """Those of the fit, once there is one."""
+    optional: Collection[str] = ()
+    """Columns of the variables in which a missing value does not cost the row, as in a descriptive table."""
 
     @property
     def subset(self) -> Expression | None:
@@ -149,7 +151,7 @@ class Selection:
         unmatched = self._unmatched_values(raw, table)
         keep = self._in_subset(table)
         inside = _count(keep, table)
-        keep, missing = complete_rows(table, self.needed, keep)
+        keep, missing = complete_rows(table, [name for name in self.needed if name not in self.optional], keep)
         complete = _count(keep, table)
         weights = checked_amounts(table, spec.weights, "weights", keep, spec.weighting.by_frequency)
         for amounts in (weights, self._row_sizes(table, keep)):
