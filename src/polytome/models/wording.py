@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
+from polytome.data.code_lists import plain_label
 from polytome.design.outcomes.base import Outcome
 from polytome.families.scales import Scale
 
@@ -38,7 +39,7 @@ class Wording:
 
     def label(self, column: str) -> str:
         """A column by its label, or by its name if it has none."""
-        return self.labels.get(column) or column
+        return plain_label(column, self.labels.get(column))
 
     def spoken(self, column: str) -> str:
         """A column by its label and its name."""

@@ -5,8 +5,10 @@ from dataclasses import replace
 
 from polytome.design.schema import INTERCEPT
 from polytome.errors import OptionError, suggestion
+from polytome.formula.expressions import Expression
 from polytome.report.estimates import EstimateRow, Estimates, Line, Place, as_list
 from polytome.report.labels import Namer, TermPart
+from polytome.report.readable import expression_named
 
 
 def with_shared_lines(models: Sequence[Estimates]) -> list[Estimates]:
@@ -97,15 +99,26 @@ def arrange(
     for line in names:
         sections.setdefault(line.section, len(sections))
         places.setdefault(line.term, len(places))
+    columns = _columns_behind(places, _variables(models))
+    # Age² follows Age, wherever the formula has it and whichever model adds it.
+    leaders = {term: places.get(columns[term], place) for term, place in places.items()}
 
     def order(line: Line) -> tuple[int, ...]:
         chosen = next((index for index, name in enumerate(wanted) if name in names[line]), 0)
-        return line.ancillary, sections[line.section], chosen, line.term == INTERCEPT, places[line.term]
+        term = line.term
+        place = leaders[term], term != columns[term], places[term]
+        return line.ancillary, sections[line.section], chosen, term == INTERCEPT, *place
 
     kept = [line for line, own in names.items() if own.isdisjoint(unwanted) and (terms is None or own & set(wanted))]
     if not kept:
         raise OptionError("No term is left to show. Check `terms` and `omit`.")
     return sorted(kept, key=order)
+
+
+def _columns_behind(terms: Iterable[str], variables: Mapping[str, Expression]) -> dict[str, str]:
+    """The column of each term that is computed from one alone. Any other term stands for itself."""
+    found = {term: variables.get(term) or expression_named(term) for term in terms}
+    return {term: own.columns[0] if own and len(own.columns) == 1 else term for term, own in found.items()}
 
 
 def _names_of_lines(models: Sequence[Estimates]) -> dict[Line, set[str]]:
@@ -128,6 +141,7 @@ def _names_of_lines(models: Sequence[Estimates]) -> dict[Line, set[str]]:
 
 def _renamable(models: Sequence[Estimates]) -> set[str]:
     names = {heading for model in models for heading in model.columns}
+    names.update(column for variable in _variables(models).values() for column in variable.columns)
     for _, line in _lines(models):
         names |= {line.name, line.section}
         names.update(name for piece in line.pieces for name in (piece.variable, piece.name))
@@ -142,4 +156,11 @@ def _check_shown(option: str, given: Iterable[str], shown: Collection[str]) -> N
 
 def namer_for(models: Sequence[Estimates], rename: Mapping[str, str] | None, labels: bool = True) -> Namer:
     renamed = {name: str(label) for name, label in (rename or {}).items()}
-    return Namer.of([model.labels for model in models if labels], renamed)
+    # A fit knows more of its labels than a frame does.
+    sources = [model.labels for model in sorted(models, key=lambda model: not model.variables) if labels]
+    parts = (piece for _, line in _lines(models) for piece in line.pieces)
+    return Namer.of(sources, renamed, _variables(models), parts)
+
+
+def _variables(models: Sequence[Estimates]) -> dict[str, Expression]:
+    return {name: variable for model in models for name, variable in model.variables.items()}

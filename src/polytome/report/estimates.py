@@ -11,6 +11,7 @@ import pandas as pd
 from polytome.arrays import Bools
 from polytome.data.columns import label_of
 from polytome.errors import OptionError
+from polytome.formula.expressions import Expression
 from polytome.inference.coefficients import coefficient_table
 from polytome.inference.intervals import interval_columns
 from polytome.models.base import Model
@@ -79,6 +80,8 @@ class Estimates:
     """A fit's equations, by their names in `coef()`."""
     by_equation: bool = False
     """Whether it is a frame whose columns are equations, as those of `coef()` are."""
+    variables: Mapping[str, Expression] = field(default_factory=dict)
+    """Those of the formula, by name."""
 
 
 def coefficient_entries(coefficients: pd.DataFrame) -> list[EstimateRow]:
@@ -125,7 +128,8 @@ def from_fit(fitted: Fitted[Model], level: float, exponentiate: bool, reference:
         column[line] = entry
         aliases[line] = (name, term or name)
     notes = interval_notes(frame)
-    return Estimates(columns, fitted.model.title, used_labels(fitted), fitted, aliases, notes, places=places)
+    title, variables = fitted.model.title, fitted.model.schema.variables
+    return Estimates(columns, title, used_labels(fitted), fitted, aliases, notes, places=places, variables=variables)
 
 
 def _places(wording: Wording, equations: Iterable[str | None]) -> dict[str, Place]:

@@ -1,15 +1,21 @@
 """Names for readers: a coefficient's variables and levels, with the data's labels or the user's."""
 
-import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import NamedTuple
 
+from polytome.data.code_lists import plain_label, split_codes
 from polytome.design.schema import INTERCEPT, Schema
+from polytome.formula.expressions import Expression
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
+from polytome.report.readable import basis_name, expression_named, readable
+
+_AFFIRMATIVE = ("yes", "true")
+_VAGUE = ("no", "false", "other", "none", "missing", "unknown")
+"""Levels that say nothing without their variable's name."""
 
 
 class TermPart(NamedTuple):
@@ -60,47 +66,98 @@ def coefficient_pieces(fitted: Fitted[Model]) -> list[Pieces]:
 
 
 def used_labels(fitted: Fitted[Model]) -> dict[str, str]:
-    """The source's labels for the predictors and for the expressions in them, such as log(Household income)."""
-    labels: dict[str, str] = {}
-    for variable in fitted.model.schema.variables.values():
-        own = {column: fitted.labels[column] for column in variable.columns if fitted.labels.get(column)}
-        labels |= own
-        if own and not (variable.column or variable.factor_column):
-            labels[variable.name] = _with_labels(variable.name, own)
+    """The source's labels for the predictors' columns, and for those levels that a label's list of codes names."""
+    schema, labels = fitted.model.schema, {}
+    for variable in schema.variables.values():
+        for column in variable.columns:
+            if label := fitted.labels.get(column):
+                labels.setdefault(column, plain_label(column, label))
+        name = variable.column or variable.factor_column
+        if name in labels and name not in fitted.model.specification.recode:
+            labels |= _named_codes(name, fitted.labels[name], schema.levels.get(variable.name))
     return labels
 
 
-def _with_labels(expression: str, labels: Mapping[str, str]) -> str:
-    """Whole names are replaced, but not those of functions or those in quotes."""
-    names = "|".join(map(re.escape, sorted(labels, key=len, reverse=True)))
-    return re.sub(rf"(?<![\w'\"])(?:{names})(?![\w('\"])", lambda found: labels[found[0]], expression)
+def _named_codes(column: str, label: str, levels: Sequence[str] | None) -> dict[str, str]:
+    """What "Sex (0=male, 1=female)" says of a factor's levels or, if the column is used as a number, of its 1."""
+    text, meanings = split_codes(label)
+    if levels is not None:
+        if not set(levels) <= set(meanings):
+            return {}
+        return {TermPart(column, level).name: meanings[level] for level in levels}
+    name, one = text or column, meanings.get("1", "")
+    if set(meanings) - {"0"} != {"1"} or one.casefold() in (*_AFFIRMATIVE, name.casefold()):
+        return {}
+    return {column: f"{name}: {one}"}
 
 
 @dataclass(frozen=True)
 class Namer:
+    """What tables and plots call variables, levels and whole coefficients."""
+
     labels: Mapping[str, str] = field(default_factory=dict)
-    """By variable, or by a coefficient's whole name."""
+    """By column, by variable, or by a coefficient's whole name."""
+    expressions: Mapping[str, Expression] = field(default_factory=dict)
+    """The models' variables, by name."""
+    shared_levels: frozenset[str] = frozenset()
+    """The names that levels of several factors have, such as "High"."""
+    renamed: frozenset[str] = frozenset()
+    """The keys of `labels` that the user gave."""
 
     @classmethod
-    def of(cls, sources: Iterable[Mapping[str, str]], rename: Mapping[str, str] | None = None) -> "Namer":
-        labels = {name: label for source in sources for name, label in source.items()}
+    def of(
+        cls,
+        sources: Iterable[Mapping[str, str]],
+        rename: Mapping[str, str] | None = None,
+        expressions: Mapping[str, Expression] | None = None,
+        parts: Iterable[TermPart] = (),
+    ) -> "Namer":
+        """`sources` are the data's labels, of which the first has the say. `parts` are all that will be named."""
+        parts = set(parts)
+        labels: dict[str, str] = {}
+        for source in sources:
+            labels = {name: plain_label(name, label) for name, label in source.items()} | labels
         # Files cut labels short, so two variables may share one.
-        uses = Counter(labels.values())
-        distinct = {name: label if uses[label] == 1 else f"{label} ({name})" for name, label in labels.items()}
-        return cls({**distinct, **(rename or {})})
+        uses = Counter(label for name, label in labels.items() if not name.endswith("]"))
+        distinct = {name: label if uses[label] < 2 else f"{label} ({name})" for name, label in labels.items()}
+        namer = cls({**distinct, **(rename or {})}, expressions or {}, renamed=frozenset(rename or ()))
+        levels = Counter(namer.level(part) for part in parts if part.level is not None)
+        return replace(namer, shared_levels=frozenset(level for level, count in levels.items() if count > 1))
+
+    def expression(self, name: str) -> Expression | None:
+        return self.expressions.get(name) or expression_named(name)
 
     def variable(self, name: str) -> str:
-        return self.labels.get(name, name)
+        if name in self.labels:
+            return self.labels[name]
+        return readable(self.expressions.get(name, name), self.labels)
 
     def level(self, piece: TermPart) -> str:
-        return self.labels.get(piece.name, piece.level or "")
+        level = piece.level or ""
+        return self.labels.get(piece.name) or basis_name(self.expression(piece.variable), level) or level
 
     def whole(self, pieces: Pieces) -> str:
-        """A name that stands alone, such as "Education: College × Age"."""
-        names = [
-            self.variable(p.variable)
-            if p.level is None
-            else self.labels.get(p.name, f"{self.variable(p.variable)}: {p.level}")
-            for p in pieces
-        ]
-        return self.labels.get(":".join(piece.name for piece in pieces), " × ".join(names))
+        """A name that stands alone, such as "Education: College" or "Female × College"."""
+        name = ":".join(piece.name for piece in pieces)
+        if len(pieces) == 1:
+            return self._in_full(pieces[0])
+        return self.labels.get(name) or " × ".join(map(self._in_interaction, pieces))
+
+    def _in_full(self, piece: TermPart) -> str:
+        if piece.level is None:
+            return self.variable(piece.variable)
+        if piece.name in self.renamed:
+            return self.labels[piece.name]
+        expression = self.expression(piece.variable)
+        if piece.level == "True" and expression and expression.is_condition:
+            return self.variable(piece.variable)
+        return f"{self.variable(piece.variable)}: {self.level(piece)}"
+
+    def _in_interaction(self, piece: TermPart) -> str:
+        """A level without its variable, unless it would then mean nothing, as "No" or "3" would."""
+        level = self.level(piece)
+        if piece.level is None or level.casefold() in _AFFIRMATIVE:
+            return self.variable(piece.variable)
+        is_basis = basis_name(self.expression(piece.variable), piece.level) is not None
+        is_vague = level.casefold() in _VAGUE or not any(map(str.isalpha, level))
+        return self._in_full(piece) if is_basis or is_vague or level in self.shared_levels else level

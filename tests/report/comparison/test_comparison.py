@@ -152,5 +152,5 @@ def test_an_interaction_has_one_row_whichever_way_it_is_written():
     fits = [pt.linear(f"tv_news ~ {terms}", voters()) for terms in ("age * vote", "vote * age")]
     assert sum("×" in stub for stub in stubs(pt.table(fits))) == 1
     for spelling in ("age:vote", "vote:age"):
-        estimates, _ = row_named(pt.table(fits, terms=spelling), "age × vote: Dole")
+        estimates, _ = row_named(pt.table(fits, terms=spelling), "age × Dole")
         assert estimates[0].text == estimates[1].text != ""
