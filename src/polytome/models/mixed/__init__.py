@@ -1,0 +1,1 @@
+"""Models with random effects: a row-wise model whose coefficients vary between groups, with a normal distribution."""

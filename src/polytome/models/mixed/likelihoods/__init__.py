@@ -1,0 +1,1 @@
+"""Likelihoods that integrate any family's rows over the random effects."""
