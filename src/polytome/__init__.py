@@ -9,7 +9,8 @@ Each model is a function of a formula and data, and returns a `Fit`. `help(pt.mu
     Measurements          linear
     Choices from a set    conditional_logit, nested_logit, mixed_logit
 
-For data there are `read`, `describe`, `wide_to_long` and `datasets`, and for fits `table`, `lr_test` and `load`.
+For data there are `read`, `describe`, `impute`, `wide_to_long` and `datasets`, and for fits `table`,
+`lr_test` and `load`.
 
 Examples
 --------
@@ -52,6 +53,7 @@ __all__ = [
     "describe",
     "fractional",
     "hurdle",
+    "impute",
     "linear",
     "load",
     "lr_test",
@@ -62,6 +64,7 @@ __all__ = [
     "one_vs_rest",
     "ordered",
     "pairwise_logits",
+    "plot_imputation",
     "poisson",
     "read",
     "table",
@@ -73,8 +76,10 @@ __all__ = [
 _MODULES = {
     "Fit": "fit",
     "describe": "describe",
+    "impute": "impute",
     "load": "load",
     "lr_test": "table",
+    "plot_imputation": "impute",
     "read": "reading",
     "table": "table",
     "wide_to_long": "reshape",
@@ -86,6 +91,7 @@ if TYPE_CHECKING:
     from polytome import sklearn as sklearn
     from polytome.api.describe import describe
     from polytome.api.fit import Fit
+    from polytome.api.impute import impute, plot_imputation
     from polytome.api.load import load
     from polytome.api.models.categories import (
         beta_binomial,

@@ -21,10 +21,9 @@ from polytome.families.residuals import ResidualKind
 from polytome.inference.effects.per_row import scored_rows
 from polytome.inference.effects.variables import outcome_columns, predictor_columns
 from polytome.readers.dataset import FileSet
-from polytome.readers.fields import Field
 from polytome.readers.memory import in_words
 from polytome.readers.new_data import open_new_files
-from polytome.readers.read import frame_of, read_frame
+from polytome.readers.read import whole_frame
 from polytome.readers.source import Memory
 from polytome.readers.whole_rows import WholeRows, whole_rows
 
@@ -83,11 +82,7 @@ def _typed_frame(source: FileSet, memory: Memory) -> pd.DataFrame:
             f"A Stata file is written from memory, and these rows would take over {in_words(budget)}. "
             "Write a .parquet or .csv file, or raise `memory`."
         )
-    if source.is_one_file:
-        return read_frame(source.files[0])
-    table = source.load(source.names)
-    fields = [Field(table[name], label=table.variable_labels.get(name)) for name in source.names]
-    return frame_of(source.names, fields, table.rows)
+    return whole_frame(source)
 
 
 class _Scorer:

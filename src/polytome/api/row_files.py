@@ -57,7 +57,7 @@ def _joined(batches: Iterable[OutputRows]) -> Iterator[pa.Table]:
         ]
         yield pa.table([*given.columns, *new], names=[*given.column_names, *added])
         written += given.num_rows
-        show(f"Predicting: {written:,} rows")
+        show(f"Written: {written:,} rows")
 
 
 def _write_parquet(tables: Iterator[pa.Table], stream: IO[bytes]) -> None:

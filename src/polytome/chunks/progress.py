@@ -63,6 +63,16 @@ def showing_progress() -> Iterator[None]:
             line.bar.close()
 
 
+@contextmanager
+def without_progress() -> Iterator[None]:
+    """For the many small fits inside a larger job, which shows its own progress."""
+    token = _current.set(None)
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
 def show(text: str | None = None) -> None:
     """Change the line or, with no text, let its clock move on."""
     if line := _current.get():

@@ -19,10 +19,9 @@ from polytome.imputation.chains import run_chains
 from polytome.imputation.equations import plan_equations
 from polytome.imputation.record import attach, record_of
 from polytome.imputation.variables import variables_of
-from polytome.readers.dataset import FileSet
 from polytome.readers.fields import Field
 from polytome.readers.frames import PandasSource, Source
-from polytome.readers.read import frame_of, read_frame
+from polytome.readers.read import frame_of, whole_frame
 
 
 @dataclass(frozen=True)
@@ -105,13 +104,7 @@ def _check(names: Sequence[str], choices: Choices) -> None:
 
 def _frame_of(source: Source) -> pd.DataFrame:
     """A user's own frame is taken as it is, so that the result has its types."""
-    if type(source) is PandasSource:
-        return source.frame
-    if isinstance(source, FileSet) and source.is_one_file:
-        return read_frame(source.files[0])
-    table = source.load(source.names)
-    fields = [Field(table[name], label=table.variable_labels.get(name)) for name in source.names]
-    return frame_of(source.names, fields, table.rows)
+    return source.frame if type(source) is PandasSource else whole_frame(source)
 
 
 def _prepared(frame: pd.DataFrame, choices: Choices) -> pd.DataFrame:

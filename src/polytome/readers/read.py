@@ -15,8 +15,10 @@ from polytome.data.convert import LARGEST_EXACT_FLOAT
 from polytome.data.labels import NOTES, VALUE_LABELS, VARIABLE_LABELS, value_labels_of
 from polytome.data.names import position_of
 from polytome.data.text_columns import text_at
+from polytome.readers.dataset import FileSet
 from polytome.readers.fields import Field
 from polytome.readers.formats.base import FileSource
+from polytome.readers.source import Source
 
 _SEPARATE_COLUMNS = 50
 """Joining columns in one array takes time, but pandas warns of a frame that grows to 100 separate ones."""
@@ -30,6 +32,15 @@ def read_frame(source: FileSource, columns: Sequence[str] | None = None) -> pd.D
     positions = range(len(names)) if columns is None else [position_of(name, source.names) for name in names]
     contents = source.fetch(positions)
     return frame_of(names, [contents.fields[position] for position in positions], contents.rows, contents.notes)
+
+
+def whole_frame(source: Source) -> pd.DataFrame:
+    """Every column of any source. One file keeps the types that only a frame holds, such as dates."""
+    if isinstance(source, FileSet) and source.is_one_file:
+        return read_frame(source.files[0])
+    table = source.load(source.names)
+    fields = [Field(table[name], label=table.variable_labels.get(name)) for name in source.names]
+    return frame_of(source.names, fields, table.rows)
 
 
 def frame_of(names: Sequence[str], fields: Sequence[Field], rows: int, notes: Sequence[str] = ()) -> pd.DataFrame:

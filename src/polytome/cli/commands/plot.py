@@ -1,18 +1,15 @@
 """`polytome plot`."""
 
-import io
-from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
 from polytome.api.fit import Fit
-from polytome.api.frontend import uses_column, write_file
+from polytome.api.frontend import uses_column
 from polytome.cli.inputs import Files, ModelFile, Reading, check_outputs, require_ending
 from polytome.cli.methods import PLOTS, find_method
 from polytome.cli.options import OUTPUT, Options, with_options
-
-_DOTS_PER_INCH = 200
+from polytome.cli.pictures import PICTURE_ENDINGS, write_picture
 
 Plot = Annotated[str, Parameter(name="PLOT", help=", ".join(f"`{name}`" for name in PLOTS) + ".")]
 
@@ -37,7 +34,7 @@ def plot(
     ```
     """
     check_outputs([output], [model, *reading.paths(files)])
-    require_ending(output, [".png", ".pdf", ".svg"])
+    require_ending(output, PICTURE_ENDINGS)
     method = getattr(Fit, find_method(PLOTS, name, "plot").name)
     if name == "effects":
         options.read_as("terms", "variables")
@@ -49,7 +46,4 @@ def plot(
         if not all(uses_column(fit, column) for column in groups):
             _, given["data"] = reading.load_for_averages(model, data, groups)
         figure = method(fit, **given)
-    # Drawn in memory, because matplotlib's PDF writer does not fail cleanly on a full disk.
-    picture = io.BytesIO()
-    figure.savefig(picture, format=Path(output).suffix[1:].lower(), dpi=_DOTS_PER_INCH)
-    write_file(output, picture.getvalue())
+    write_picture(figure, output)

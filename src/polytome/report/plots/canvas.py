@@ -134,11 +134,12 @@ def panel_grid(
     size: tuple[float, float],
     margin: tuple[float, float] = (0.7, 0.6),
     share: tuple[bool, bool] = (True, True),
+    across: int | None = None,
 ) -> tuple[Plot, list[Axes]]:
     """A panel for each title. `size` is that of one panel and `margin` what labels need besides, in inches."""
     if (count := len(titles)) > MOST_PANELS:
         raise LimitError(f"The plot would have {count:,} panels, and the limit is {MOST_PANELS}. Choose `outcomes`.")
-    columns = _PANELS_ACROSS.get(count, _MOST_ACROSS)
+    columns = across or _PANELS_ACROSS.get(count, _MOST_ACROSS)
     rows = math.ceil(count / columns)
     headings = [folded(title, int(size[0] * 10.5)) for title in titles]
     title_lines = height_of(headings) if any(titles) else 0
