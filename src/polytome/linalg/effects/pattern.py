@@ -1,0 +1,145 @@
+"""Where the non-zeros of I + A'WA lie. It depends on the groups alone, so it is worked out once.
+
+A row has Q effects: those of its nested groups from the finest outwards, and then those of its crossed groups.
+All effects together are one vector, in which each factor has a block (width, groups).
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+
+from polytome.arrays import Floats, Ints
+from polytome.linalg.effects.arrangement import Factor
+
+# Above this share of non-zeros, dense products are quicker than sparse ones.
+_DENSE_SHARE = 0.08
+# Setting up a sparse matrix costs as much as working with a dense one of this many numbers.
+_ALWAYS_DENSE = 20_000
+# A sparse matrix times a dense one is made this many numbers at a time, to stay in cache.
+_PRODUCT_NUMBERS = 250_000
+
+
+def bin_sums(places: Ints, values: Floats, size: int) -> Floats:
+    """Sums along the last axis, by place."""
+    sums = [np.bincount(places, row, size) for row in values.reshape(-1, len(places))]
+    return np.reshape(sums, (*values.shape[:-1], size))
+
+
+class Links:
+    """The pairs of a nested group and a crossed effect that share a row, sorted by group."""
+
+    def __init__(self, groups: Ints, columns: Ints, shape: tuple[int, int]) -> None:
+        """`groups` and `columns` are those of the members' links, which may repeat."""
+        self.shape = shape
+        self.keys, self.of_members = np.unique(groups * shape[1] + columns, return_inverse=True)
+        self.groups, self.columns = np.divmod(self.keys, shape[1])
+        self.bounds = np.searchsorted(self.groups, np.arange(shape[0] + 1))
+        self.is_dense = shape[0] * shape[1] <= max(len(self.keys) / _DENSE_SHARE, _ALWAYS_DENSE)
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def group_sums(self, values: Floats) -> Floats:
+        return np.add.reduceat(values, self.bounds[:-1], axis=-1)
+
+    def matrix(self, values: Floats) -> Floats | csr_array:
+        """The matrix (groups, crossed effects) with these values at the links."""
+        if not self.is_dense:
+            return csr_array((values, self.columns, self.bounds), self.shape)
+        matrix = np.zeros(self.shape)
+        matrix.ravel()[self.keys] = values
+        return matrix
+
+    def of_product(self, matrix: Floats | csr_array, square: Floats) -> Floats:
+        """The entries of matrix @ square at the links."""
+        entries = np.empty(len(self))
+        step = max(_PRODUCT_NUMBERS // self.shape[1], 1)
+        for first in range(0, self.shape[0], step):
+            last = min(first + step, self.shape[0])
+            own = slice(self.bounds[first], self.bounds[last])
+            entries[own] = (matrix[first:last] @ square).take(self.keys[own] - first * self.shape[1])
+        return entries
+
+
+class Level:
+    """A nested factor. Its members are the groups of the level before, or the rows; a group's are adjacent."""
+
+    def __init__(self, holders: Ints, width: int, first_effect: int, links: Links | None) -> None:
+        self.holders, self.width, self.links = holders, width, links
+        self.starts = np.flatnonzero(np.diff(holders, prepend=-1))
+        self.groups = len(self.starts)
+        self.effects = slice(first_effect, first_effect + width * self.groups)
+
+    def sums(self, values: Floats) -> Floats:
+        """Sums over each group's members, along the last axis."""
+        return np.add.reduceat(values, self.starts, axis=-1)
+
+    def for_members(self, values: Floats) -> Floats:
+        """Each group's values, repeated for its members."""
+        return values.take(self.holders, axis=-1)
+
+
+class Pattern:
+    """For rows that are sorted by their nested factors. Their codes need not be consecutive."""
+
+    def __init__(self, nested: Sequence[Factor], crossed: Sequence[Factor]) -> None:
+        self.factors = [_renumbered(factor) for factor in (*nested, *crossed)]
+        """With groups in the order of their first rows."""
+        self.bounds = np.cumsum([0, *(factor.effects for factor in self.factors)]).tolist()
+        self.size = self.bounds[-1]
+        self.places = np.concatenate(
+            [
+                first + factor.groups * np.arange(factor.width)[:, None] + factor.codes
+                for first, factor in zip(self.bounds, self.factors, strict=False)
+            ]
+        )
+        """(Q, n): where each row's effects stand in the vector."""
+        self.nested_width = sum(factor.width for factor in nested)
+        self.first_crossed = self.bounds[len(nested)]
+        self.crossed_size = self.size - self.first_crossed
+        self.levels = self._levels(len(nested))
+
+    def _levels(self, count: int) -> list[Level]:
+        levels = []
+        first_rows: Ints = np.arange(self.places.shape[1])
+        members = np.tile(first_rows, len(self.places) - self.nested_width)
+        columns = self.places[self.nested_width :].ravel() - self.first_crossed
+        for factor, first_effect in zip(self.factors[:count], self.bounds, strict=False):
+            holders = factor.codes[first_rows]
+            links = None
+            if self.crossed_size:
+                links = Links(holders[members], columns, (factor.groups, self.crossed_size))
+                members, columns = links.groups, links.columns
+            levels.append(Level(holders, factor.width, first_effect, links))
+            first_rows = first_rows[levels[-1].starts]
+        return levels
+
+    @cached_property
+    def crossed_cells(self) -> Ints:
+        """(crossed width, crossed width, n): where each pair of a row's crossed effects stands in the dense matrix."""
+        columns = self.places[self.nested_width :] - self.first_crossed
+        return columns[:, None] * self.crossed_size + columns
+
+    def for_rows(self, effects: Floats) -> Floats:
+        """Each row's effects, (..., Q, n)."""
+        return effects.take(self.places, axis=-1)
+
+    def sums(self, values: Floats) -> Floats:
+        """Values (..., Q, n) summed for each effect."""
+        return bin_sums(self.places.ravel(), values.reshape(*values.shape[:-2], -1), self.size)
+
+    def by_factor(self, effects: Floats) -> list[Floats]:
+        """Views (..., width, groups) of a vector of effects, or of a stack of them."""
+        return [
+            effects[..., first:last].reshape(*effects.shape[:-1], factor.width, factor.groups)
+            for (first, last), factor in zip(pairwise(self.bounds), self.factors, strict=True)
+        ]
+
+
+def _renumbered(factor: Factor) -> Factor:
+    codes, distinct = pd.factorize(factor.codes)
+    return Factor(codes, len(distinct), factor.width)
