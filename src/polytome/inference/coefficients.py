@@ -5,12 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
-from polytome.arrays import Bools, Floats
+from polytome.arrays import Floats
 from polytome.engine.variance.base import Procedure
 from polytome.errors import LimitError
-from polytome.inference.intervals import exponentiated, interval_columns, tidy
+from polytome.inference.estimates.frame import KeyColumn
+from polytome.inference.estimates.joint import Linearised
+from polytome.inference.estimates.table import EstimateTable
 from polytome.inference.profiles import profiles
+from polytome.linalg.forms import stacked
 from polytome.models.base import Model
 from polytome.models.fitted import Combinations, Fitted
 from polytome.models.parameters import Parameters
@@ -29,17 +33,17 @@ def estimates(fitted: Fitted[Model], parameters: Parameters | None = None) -> Co
     return Combinations(values, errors, df)
 
 
-def statuses(values: Floats, aliased: Bools | bool = False) -> list[str]:
-    status = np.array(["ok"] * len(values), object)
-    status[np.isnan(values)] = "undetermined"
-    status[np.isinf(values)] = "infinite"
-    status[aliased] = "aliased"
-    return list(status)
-
-
-def _columns(fitted: Fitted[Model], parameters: Parameters, level: float) -> tuple[dict[str, Floats], list[str]]:
-    values, errors, df = estimates(fitted, parameters)
-    return interval_columns(values, errors, df, level), statuses(values, parameters.aliased)
+def coefficient_estimates(fitted: Fitted[Model], exponentiate: bool = False) -> EstimateTable:
+    parameters = fitted.model.parameters
+    return EstimateTable(
+        {"equation": parameters.equations, "term": parameters.names},
+        Linearised.of_forms(fitted, parameters.loadings, parameters.shift, parameters.aliased),
+        "coefficients",
+        "Exponentiated coefficients" if exponentiate else "Coefficients",
+        about={"df": fitted.variance.df},
+        exponentiate=exponentiate and np.array([term is not None for term in parameters.terms]),
+        aliased=parameters.aliased,
+    )
 
 
 def coefficient_table(
@@ -47,7 +51,8 @@ def coefficient_table(
 ) -> pd.DataFrame:
     """Where intervals may come from the profile likelihood, the column `interval` says which kind each row has."""
     parameters = fitted.model.parameters
-    columns, status = _columns(fitted, parameters, level)
+    table = coefficient_estimates(fitted, exponentiate)
+    columns = table.numbers(level)
     lower = np.array([role.lower for role in parameters.roles])
     if (bounded := np.isfinite(lower)).any():
         # A z test of a parameter's own bound would be wrong. `test_fit`, `test_nests` and `lr_test` are right.
@@ -57,9 +62,7 @@ def coefficient_table(
     kinds = {}
     if intervals == "profile" or (intervals is None and fitted.model.specification.penalty):
         kinds["interval"] = _profile_columns(fitted, columns, level, every_row=intervals is not None)
-    if exponentiate:
-        columns = exponentiated(columns, np.array([term is not None for term in parameters.terms]))
-    return tidy({"equation": parameters.equations, "term": parameters.names, **columns, "status": status, **kinds})
+    return table.frame_with(columns, level, own_limits=bool(kinds) or exponentiate or bounded.any(), **kinds)
 
 
 def _profile_columns(
@@ -96,6 +99,10 @@ def rebased(fitted: Fitted[Model], base: Hashable) -> Fitted[Model]:
 
 
 def contrast_table(fitted: Fitted[Model], level: float = 0.95, exponentiate: bool = False) -> pd.DataFrame:
+    return contrast_estimates(fitted, exponentiate).frame(level)
+
+
+def contrast_estimates(fitted: Fitted[Model], exponentiate: bool = False) -> EstimateTable:
     """Each term's coefficient for `outcome` against `versus`, for every pair of outcomes."""
     model = fitted.model
     model.require("contrasts", _WITH_A_BASE)
@@ -103,15 +110,19 @@ def contrast_table(fitted: Fitted[Model], level: float = 0.95, exponentiate: boo
     in_equations = sum(equation is not None for equation in model.parameters.equations)
     if (rows := len(outcomes) * in_equations // 2) > _MOST_CONTRASTS:
         raise LimitError(f"There would be {rows:,} contrasts, and the limit is {_MOST_CONTRASTS:,}. Use `rebase`.")
-    names: dict[str, list[str | None]] = {"outcome": [], "versus": [], "term": []}
-    parts, status = [], []
+    parts = []
     for place, versus in enumerate(outcomes[:-1]):
-        parameters = model.contrasts(outcomes[place + 1 :], versus)
-        columns, own_status = _columns(fitted, parameters, level)
-        parts.append(exponentiated(columns) if exponentiate else columns)
-        status += own_status
-        names["outcome"] += parameters.equations
-        names["versus"] += [versus] * len(parameters.names)
-        names["term"] += parameters.names
-    numbers = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    return tidy({**names, **numbers, "status": status})
+        part = model.contrasts(outcomes[place + 1 :], versus)
+        # A contrast uses two equations of many.
+        parts.append(replace(part, loadings=csr_array(part.loadings)))
+    keys: dict[str, KeyColumn] = {
+        "outcome": [equation for part in parts for equation in part.equations],
+        "versus": [versus for versus, part in zip(outcomes[:-1], parts, strict=True) for _ in part.names],
+        "term": [name for part in parts for name in part.names],
+    }
+    shift = np.concatenate([np.broadcast_to(part.shift, len(part.names)) for part in parts])
+    aliased = np.concatenate([part.aliased for part in parts])
+    joint = Linearised.of_forms(fitted, stacked([part.loadings for part in parts]), shift, aliased)
+    title = "Ratios between outcomes" if exponentiate else "Contrasts between outcomes"
+    about = {"df": fitted.variance.df}
+    return EstimateTable(keys, joint, "contrasts", title, about=about, exponentiate=exponentiate, aliased=aliased)

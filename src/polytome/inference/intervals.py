@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from typing import TypeVar, overload
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,10 @@ from scipy import special
 
 from polytome.arrays import Array, Bools, Floats
 from polytome.data.text_columns import text_column
+from polytome.engine.variance.base import DegreesOfFreedom
+
+NUMBER_COLUMNS = ("estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high")
+Frame = TypeVar("Frame", bound=pd.DataFrame)
 
 
 def critical_value(level: float, df: float | None) -> float:
@@ -16,12 +21,20 @@ def critical_value(level: float, df: float | None) -> float:
     return float(special.ndtri((1 + level) / 2) if df is None else special.stdtrit(df, (1 + level) / 2))
 
 
-def interval_columns(estimate: Floats, error: Floats, df: float | None, level: float = 0.95) -> dict[str, Floats]:
-    margin = critical_value(level, df) * error
+def margin_of_error(error: Floats, df: DegreesOfFreedom, level: float) -> Floats:
+    if isinstance(df, np.ndarray):
+        return np.where(np.isinf(df), critical_value(level, None), special.stdtrit(df, (1 + level) / 2)) * error
+    return critical_value(level, df) * error
+
+
+def interval_columns(estimate: Floats, error: Floats, df: DegreesOfFreedom, level: float = 0.95) -> dict[str, Floats]:
+    margin = margin_of_error(error, df, level)
     with np.errstate(divide="ignore", invalid="ignore"):
         # With no degrees of freedom there is no test.
-        statistic = estimate / (np.nan if df == 0 else error)
-    tail = special.ndtr(-np.abs(statistic)) if df is None else special.stdtr(df, -np.abs(statistic))
+        statistic = estimate / np.where(df == 0, np.nan, error)
+    tail = special.ndtr(-np.abs(statistic))
+    if df is not None:
+        tail = np.where(np.isinf(df), tail, special.stdtr(df, -np.abs(statistic)))
     return {
         "estimate": estimate,
         "std_error": error,
@@ -40,10 +53,14 @@ def exponentiated(columns: Mapping[str, Floats], rows: Bools | bool = True) -> d
     return {name: np.where(rows, ratios.get(name, values), values) for name, values in columns.items()}
 
 
-def tidy(columns: Mapping[str, Array | Sequence[str | None]]) -> pd.DataFrame:
+@overload
+def tidy(columns: Mapping[str, Array | Sequence[str | None]]) -> pd.DataFrame: ...
+@overload
+def tidy(columns: Mapping[str, Array | Sequence[str | None]], kind: type[Frame]) -> Frame: ...
+def tidy(columns: Mapping[str, Array | Sequence[str | None]], kind: type[pd.DataFrame] = pd.DataFrame) -> pd.DataFrame:
     """A pandas frame. An array is a column of numbers, and a list one of labels, in which None is missing."""
     arrays = [values if isinstance(values, np.ndarray) else text_column(values) for values in columns.values()]
-    frame = pd.DataFrame(dict(enumerate(arrays)), copy=False)
+    frame = kind(dict(enumerate(arrays)), copy=False)
     frame.columns = _headings(tuple(columns)).view()
     return frame
 

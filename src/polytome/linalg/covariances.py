@@ -4,18 +4,29 @@ import numpy as np
 from scipy.linalg import lapack
 
 from polytome.arrays import Floats, Ints
-from polytome.linalg.arrowhead import Covariance, LowRank
+from polytome.linalg.arrowhead import Covariance, LowRank, variances
+from polytome.linalg.forms import Forms
 
 # A variance that is a smaller share of the model's largest is what rounding left of a zero.
 _NEGLIGIBLE_VARIANCE = 1e-24
 # The matrix counts as singular if the earlier quantities leave no more than this share of one's variance.
 _LEAST_PIVOT = 1e-10
+# Sparse forms times a covariance are dense, so no more of that product is held than this.
+_BLOCK_NUMBERS = 8_000_000
 
 
 def covariance_among(covariance: Covariance, places: Ints) -> Covariance:
     if isinstance(covariance, LowRank):
         return LowRank(covariance.own[places], covariance.shared[:, places])
     return np.asarray(covariance[places[:, None], places])
+
+
+def variances_in_blocks(forms: Forms, covariance: Covariance) -> Floats:
+    count, size = forms.shape
+    if count * size <= _BLOCK_NUMBERS:
+        return variances(forms, covariance)
+    step = max(_BLOCK_NUMBERS // size, 1)
+    return np.concatenate([variances(forms[start : start + step], covariance) for start in range(0, count, step)])
 
 
 def largest_variance(covariance: Covariance) -> float:

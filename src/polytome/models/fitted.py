@@ -16,7 +16,7 @@ from polytome.design.survey import Survey
 from polytome.design.weights import Weighting
 from polytome.engine.likelihood import Chunk, Likelihood
 from polytome.engine.separation.cone import Limit, project
-from polytome.engine.variance.base import Variance
+from polytome.engine.variance.base import DegreesOfFreedom, Variance
 from polytome.engine.variance.residual import ResidualVariance
 from polytome.engine.variance.scores import Scores
 from polytome.errors import OptionError
@@ -51,7 +51,7 @@ class Combinations(NamedTuple):
     """Plus or minus infinity, or NaN where undetermined, under separation."""
     errors: Floats
     """NaN where the value is not finite, or is held at a bound."""
-    df: float | None
+    df: DegreesOfFreedom
 
 
 @dataclass(frozen=True)
@@ -139,10 +139,14 @@ class Fitted(Generic[M]):
         """Linear functions of theta, with their errors."""
         values = self.values(forms, shift)
         errors, df = self.variance.of_forms(forms)
-        errors[~np.isfinite(values)] = np.nan
-        if self.estimate.at_bound.any():
-            errors[(abs(forms) @ self.estimate.at_bound.astype(float)) > 0] = np.nan
+        errors[~np.isfinite(values) | self.at_bound(forms)] = np.nan
         return Combinations(values, errors, df)
+
+    def at_bound(self, forms: Forms) -> Bools:
+        """Which linear functions of theta use a parameter that is held at its bound."""
+        if not self.estimate.at_bound.any():
+            return np.zeros(forms.shape[0], bool)
+        return (abs(forms) @ self.estimate.at_bound.astype(float)) > 0
 
     def scores(self, likelihood: Likelihood, theta: Floats, inverse: Floats, chunks: Chunks[Chunk]) -> Scores:
         """Another likelihood of the same rows, ready for `variance.sandwich`."""

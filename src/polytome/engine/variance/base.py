@@ -20,6 +20,8 @@ from polytome.linalg.arrowhead import LowRank, variances
 from polytome.linalg.forms import Forms
 
 Covariance = Floats | LowRank
+DegreesOfFreedom = float | Floats | None
+"""Those of some quantities' t statistics: one for all, or one for each where they differ. None is for z."""
 
 
 # A quantity has no standard error if the variance that the sandwich cannot see exceeds this share of what it can.
@@ -46,8 +48,7 @@ class Procedure(Enum):
 class Uncertainty(NamedTuple):
     errors: Floats
     """NaN where the sample cannot estimate one."""
-    df: float | None
-    """The degrees of freedom of these quantities' t statistics, or None for z."""
+    df: DegreesOfFreedom
 
 
 class WaldReference(NamedTuple):

@@ -1,27 +1,41 @@
 """Marginal effects: how predictions change with each source column, through every term that uses it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from polytome.arrays import Floats
 from polytome.data.columns import label_of
 from polytome.errors import DataError, LimitError, OptionError, listing
-from polytome.inference.effects.limits import wald_columns
+from polytome.inference.effects.averages import Averaging, averaged, predictions_of
+from polytome.inference.effects.cells import cell_table
 from polytome.inference.effects.population import fitted_spreads
 from polytome.inference.effects.scenarios import Names, Scenarios, name_list
 from polytome.inference.effects.variables import Variable, binary_columns, predictor_named, term_columns
-from polytome.models.base import Model
+from polytome.inference.estimates.joint import Joint
+from polytome.inference.estimates.scales import DIFFERENCE, RATIO
+from polytome.inference.estimates.table import EstimateTable
+from polytome.models.prediction.base import EffectSums, Predictor
 from polytome.models.prediction.changes import Change, Contrast, Slope, Step, features_of
+from polytome.models.prediction.rows import Rows
 
 OneChange = str | float | Sequence[object] | None
 ChangeOption = OneChange | Mapping[str, OneChange]
 CHANGES = ("derivative", "elasticity", "unit", "sd")
 _MOST_PAIRS = 10_000
+# The error of a ratio of two equal averages is what rounding leaves of a zero.
+_NO_ERROR = 1e-12
+# By whether the effects are ratios, and by whether they are at the means.
+_TITLES = {
+    (False, False): "Average marginal effects",
+    (False, True): "Marginal effects at the means",
+    (True, False): "Ratios of average predictions",
+    (True, True): "Ratios of predictions at the means",
+}
 
 
 @dataclass(frozen=True)
@@ -54,38 +68,74 @@ def effect_table(
     plan: Scenarios,
     variables: Names,
     change: ChangeOption,
-    level: float,
     pairwise: bool = False,
     alternatives: Sequence[str] | None = None,
-) -> pd.DataFrame:
+    as_ratios: bool = False,
+) -> EstimateTable:
     """`alternatives` are those whose attributes change, one at a time. By default all."""
     predictor, outcomes = plan.predictor, plan.predictor.quantity.outcomes
-    requests = effect_requests(plan, variables, change)
+    requests = effect_requests(plan, variables, change, as_ratios)
     targets = [(request, target) for request in requests for target in _targets(plan, request, alternatives)]
     effects = [Effect(request, target, label) for request, target in targets for label in request.labels]
     # Before the sums are set up, since a factor's set-up is as large as its result.
     plan.check_size(len(effects) * len(outcomes))
-    means = plan.average(*predictor.effect_sums([request.change(target) for request, target in targets], plan.example))
-    elasticities = np.array([effect.request.kind == "elasticity" for effect in effects])
-    if predictor.elasticity_of_average and elasticities.any():
-        means[:, elasticities] = _ratios(means[:, elasticities], plan.average_predictions()[:, None])
-    _mark_aliased(plan.fitted.model, means, effects)
+    changes = [request.change(target) for request, target in targets]
+    joint = _ratios(plan, changes) if as_ratios else _differences_and_slopes(plan, changes, effects)
+    joint = _without_aliased(plan, joint, effects, no_effect=1.0 if as_ratios else 0.0)
     lines = [effect for effect in effects for _ in outcomes]
     labels: dict[str, list[str | None]] = {
         "variable": [line.request.variable.name for line in lines],
         "level": [line.label for line in lines],
-        "kind": [line.request.kind for line in lines],
+        "kind": ["ratio" if as_ratios else line.request.kind for line in lines],
     }
     if predictor.alternative_column is not None:
         labels["alternative"] = [line.alternative for line in lines]
     labels["outcome"] = outcomes * len(effects)
-    frame = plan.table(means.reshape(len(means), len(lines), -1), labels, level, wald_columns, pairwise)
-    frame.attrs |= {
-        "content": "effects",
-        "title": "Marginal effects at the means" if plan.population.at_means else "Average marginal effects",
-        "references": {request.variable.name: label_of(request.values[0]) for request in requests if request.values},
-    }
-    return frame
+    title = _TITLES[as_ratios, plan.population.at_means]
+    scale = RATIO if as_ratios else DIFFERENCE
+    table = cell_table(plan, joint, labels, scale, content="effects", title=title, pairwise=pairwise)
+    references = {request.variable.name: label_of(request.values[0]) for request in requests if request.values}
+    return replace(table, about={**table.about, "references": references})
+
+
+def _differences_and_slopes(plan: Scenarios, changes: Sequence[Change], effects: Sequence[Effect]) -> Joint:
+    of_effects = Averaging(plan, lambda predictor: predictor.effect_sums(changes, plan.example))
+    elasticities = np.array([effect.request.kind == "elasticity" for effect in effects])
+    if not (plan.predictor.elasticity_of_average and elasticities.any()):
+        return averaged(of_effects)
+    outcomes = len(plan.predictor.quantity.outcomes)
+    above = np.arange(plan.cells * len(effects) * outcomes).reshape(plan.cells, len(effects), outcomes)
+    predictions = above.size + np.arange(plan.cells * outcomes).reshape(plan.cells, 1, outcomes)
+    below = np.where(elasticities[:, None], predictions, -1)
+    return averaged(of_effects, predictions_of(plan)).ratios(above.ravel(), below.ravel())
+
+
+def _ratios(plan: Scenarios, changes: Sequence[Change]) -> Joint:
+    """Each average prediction after a change, over that before it."""
+    after: list[int] = []
+    before: list[int] = []
+    start = 0
+    for change in changes:
+        count = len(change.values) if isinstance(change, Contrast) else 2
+        after += range(start + 1, start + count)
+        before += [start] * (count - 1)
+        start += count
+    joint = averaged(Averaging(plan, lambda predictor: EffectSums(partial(_sums_around, predictor, changes))))
+    if plan.predictor.quantity.low < 0 and (joint.values < 0).any():
+        raise OptionError("A ratio needs predictions above zero, and some are below. Leave `compare` out.", "compare")
+    places = np.arange(len(joint.values)).reshape(plan.cells, start, -1)
+    return joint.ratios(places.take(after, axis=1).ravel(), places.take(before, axis=1).ravel())
+
+
+def _sums_around(predictor: Predictor, changes: Sequence[Change], rows: Rows) -> Floats:
+    """The sums of predictions before each change and after it. Differences would lose the digits of a small ratio."""
+    sums = []
+    for change in changes:
+        if isinstance(change, Contrast):
+            sums += [predictor.sums(predictor.at(rows, change, place)) for place in range(len(change.values))]
+        elif isinstance(change, Step):
+            sums += [predictor.sums(rows), predictor.sums(predictor.stepped(rows, change))]
+    return np.array(sums)
 
 
 def _targets(plan: Scenarios, request: Request, alternatives: Sequence[str] | None) -> Sequence[str | None]:
@@ -102,23 +152,20 @@ def _targets(plan: Scenarios, request: Request, alternatives: Sequence[str] | No
     return targets
 
 
-def _ratios(above: Floats, below: Floats) -> Floats:
-    """The last axis of each holds a value and then its gradient."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        ratios = above / below[..., :1]
-        ratios[..., 1:] -= ratios[..., :1] * below[..., 1:] / below[..., :1]
-    return ratios
-
-
-def _mark_aliased(model: Model, means: Floats, effects: Sequence[Effect]) -> None:
+def _without_aliased(plan: Scenarios, joint: Joint, effects: Sequence[Effect], no_effect: float) -> Joint:
     """A dropped column changes no prediction, but its effect is unknown, not zero."""
-    aliased = model.design.basis.aliased.keys()
-    for index, effect in enumerate(effects if aliased else ()):
-        if aliased & set(features_of(model.schema, effect.request.variable.name).tolist()):
-            means[~means[:, index].any(axis=(1, 2)), index] = np.nan
+    model = plan.fitted.model
+    if not (aliased := model.design.basis.aliased.keys()):
+        return joint
+    features = [set(features_of(model.schema, effect.request.variable.name).tolist()) for effect in effects]
+    uses_aliased = np.array([bool(aliased & own) for own in features])
+    unchanged = (joint.values == no_effect) & ~(joint.uncertainty().errors > _NO_ERROR * no_effect)
+    places = np.arange(len(unchanged)).reshape(plan.cells, len(effects), -1)
+    places[unchanged[places].all(axis=2) & uses_aliased] = -1
+    return joint.take(places.ravel())
 
 
-def effect_requests(plan: Scenarios, variables: Names, change: ChangeOption) -> list[Request]:
+def effect_requests(plan: Scenarios, variables: Names, change: ChangeOption, as_ratios: bool = False) -> list[Request]:
     model = plan.fitted.model
     columns = [name for name in term_columns(model) if name != plan.predictor.alternative_column]
     names = [predictor_named(model, name, "variables", columns) for name in name_list(variables)]
@@ -135,7 +182,21 @@ def effect_requests(plan: Scenarios, variables: Names, change: ChangeOption) -> 
     requests = {request.variable.name: request for requests in found for request in requests if request.labels}
     if not requests:
         raise OptionError(f"{listing(chosen)} takes a single value in the rows used, so it has no effect.")
+    if as_ratios:
+        return [_in_steps(request, changes.get(request.variable.name)) for request in requests.values()]
     return list(requests.values())
+
+
+def _in_steps(request: Request, change: OneChange) -> Request:
+    """A ratio compares two predictions, so by default a number rises by one."""
+    if request.kind == "difference":
+        return request
+    if change is not None:
+        raise OptionError(
+            f"A ratio compares two predictions, and change={change!r} has only one. Give a step, such as 'sd' or 10.",
+            "change",
+        )
+    return Request(request.variable, "difference", ("+1",), 1.0)
 
 
 def _differences(variable: Variable, values: Sequence[str | float]) -> Request:

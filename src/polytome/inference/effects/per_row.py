@@ -15,8 +15,8 @@ from polytome.data.text_columns import text_at
 from polytome.design.sample import kept
 from polytome.errors import OptionError, warn
 from polytome.families.residuals import ResidualKind
-from polytome.inference.effects.limits import bounded_columns
 from polytome.inference.effects.variables import outcome_columns, predictor_columns, prepared
+from polytome.inference.estimates.scales import IntervalScale
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.models.prediction.base import Predictions, Predictor, Purpose
@@ -98,10 +98,19 @@ class InputRows:
             codes = self._filled(predictor.alternatives_of, 1, predictor.block_rows("values"))
             outcomes = _texts(codes[0], predictor.quantity.labels)
         values, errors = both[:count].T.ravel(), both[count:].T.ravel()
-        numbers = bounded_columns(predictor.quantity, values, errors, predictor.variance.df, level)
-        return pd.DataFrame(
+        scale = IntervalScale(predictor.quantity.low, predictor.quantity.high, None)
+        numbers = scale.columns(values, errors, predictor.variance.df, level)
+        frame = pd.DataFrame(
             {"row": self.index.to_flat_index().repeat(count), "outcome": outcomes, **numbers}, copy=False
         )
+        frame.attrs = {
+            "content": "predictions",
+            "title": "Predictions for each row",
+            "keys": ["row", "outcome"],
+            "level": level,
+            "null": None,
+        }
+        return frame
 
     def _observed(self, table: DataTable) -> Bools | None:
         """Which of these predicted rows have an outcome to compare with, or None for all."""

@@ -1,17 +1,19 @@
 """Predictions, effects and residuals of any fit, on its own rows or on new data, as pandas objects."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
 
 import pandas as pd
 
-from polytome.arrays import Floats
 from polytome.errors import LimitError, OptionError
 from polytome.families.residuals import ResidualKind
-from polytome.inference.effects.limits import bounded_columns
+from polytome.inference.effects.averages import averaged, predictions_of
+from polytome.inference.effects.cells import cell_table
 from polytome.inference.effects.marginal import ChangeOption, effect_table
 from polytome.inference.effects.per_row import input_rows
 from polytome.inference.effects.scenarios import At, Names, Scenarios, scenarios
+from polytome.inference.estimates.joint import Joint
+from polytome.inference.estimates.scales import IntervalScale
+from polytome.inference.estimates.table import EstimateTable
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 
@@ -57,21 +59,30 @@ def predictions(
     counts: Counts = None,
     pairwise: bool = False,
 ) -> pd.DataFrame:
-    predictor = fitted.model.predictor(fitted, kind, counts)
     if at is None and by is None and not pairwise:
-        return input_rows(fitted, predictor, data, "predictions").with_intervals(level)
-    plan = scenarios(fitted, predictor, data, at, by)
-    return average_table(plan, plan.average_predictions(), plan.predictor.quantity.outcomes, level, pairwise)
+        return input_rows(fitted, fitted.model.predictor(fitted, kind, counts), data, "predictions").with_intervals(
+            level
+        )
+    return prediction_estimates(fitted, data, at=at, by=by, kind=kind, counts=counts, pairwise=pairwise).frame(level)
+
+
+def prediction_estimates(
+    fitted: Fitted[Model], data: object, *, at: At, by: Names, kind: str, counts: Counts, pairwise: bool
+) -> EstimateTable:
+    plan = scenarios(fitted, fitted.model.predictor(fitted, kind, counts), data, at, by)
+    return average_table(plan, averaged(predictions_of(plan)), plan.predictor.quantity.outcomes, pairwise)
 
 
 def average_table(
-    plan: Scenarios, means: Floats, outcomes: Sequence[str | None], level: float, pairwise: bool = False
-) -> pd.DataFrame:
-    """The frame of average predictions of these outcomes, for each scenario and group."""
+    plan: Scenarios, means: Joint, outcomes: Sequence[str | None], pairwise: bool = False
+) -> EstimateTable:
+    """The average predictions of these outcomes, for each scenario and group."""
     quantity = plan.predictor.quantity
-    frame = plan.table(means, {"outcome": outcomes}, level, partial(bounded_columns, quantity), pairwise)
-    frame.attrs |= {"content": quantity.averages, "title": _TITLES[quantity.averages, plan.population.at_means]}
-    return frame
+    scale = IntervalScale(quantity.low, quantity.high, null=None)
+    title = _TITLES[quantity.averages, plan.population.at_means]
+    return cell_table(
+        plan, means, {"outcome": outcomes}, scale, content=quantity.averages, title=title, pairwise=pairwise
+    )
 
 
 def marginal_effects(
@@ -86,9 +97,38 @@ def marginal_effects(
     kind: str = "response",
     counts: Counts = None,
     pairwise: bool = False,
+    compare: str = "difference",
 ) -> pd.DataFrame:
+    estimates = effect_estimates(
+        fitted,
+        variables,
+        at=at,
+        by=by,
+        change=change,
+        data=data,
+        kind=kind,
+        counts=counts,
+        pairwise=pairwise,
+        compare=compare,
+    )
+    return estimates.frame(level)
+
+
+def effect_estimates(
+    fitted: Fitted[Model],
+    variables: Names,
+    *,
+    at: At,
+    by: Names,
+    change: ChangeOption,
+    data: object,
+    kind: str,
+    counts: Counts,
+    pairwise: bool,
+    compare: str,
+) -> EstimateTable:
     plan = scenarios(fitted, fitted.model.predictor(fitted, kind, counts), data, at, by)
-    return effect_table(plan, variables, change, level, pairwise)
+    return effect_table(plan, variables, change, pairwise, as_ratios=compare == "ratio")
 
 
 def curves(
@@ -114,6 +154,7 @@ def curves(
         heading = f"{name}[{label}]"
         frame = frame.rename(columns={heading: f"at {name}"})
         frame.attrs["at"] = [f"at {name}", *(other for other in frame.attrs["at"] if other != heading)]
+        frame.attrs["keys"] = [f"at {name}" if key == heading else key for key in frame.attrs["keys"]]
         return frame
 
     if alternative is not None:

@@ -1,4 +1,4 @@
-"""What `at` and `by` ask for, and the table that averages over those scenarios and groups make."""
+"""What `at` and `by` ask for: the scenarios and groups that averages are taken in."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,35 +8,27 @@ from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from polytome.arrays import Floats, Ints
 from polytome.chunks.base import InMemory
-from polytome.data.columns import Column, label_of
+from polytome.data.columns import Column
 from polytome.errors import LimitError, OptionError
 from polytome.formula.levels import find_label
-from polytome.inference.effects.limits import wald_columns
 from polytome.inference.effects.population import Population, population
 from polytome.inference.effects.variables import Variable, predictor_columns, predictor_named
-from polytome.inference.intervals import tidy
 from polytome.models.base import Model
-from polytome.models.fitted import Combinations, Fitted
+from polytome.models.fitted import Fitted
 from polytome.models.prediction.base import Predictor
 from polytome.models.prediction.means import MeanColumn
 from polytome.models.prediction.rows import Rows
 
 At = Mapping[str, object] | str | None
 Names = str | Iterable[str] | None
-Cell = tuple[str | float, ...]
-"""A scenario's values, and then a group's labels."""
-Intervals = Callable[[Floats, Floats, float | None, float], dict[str, Floats]]
 
 MOST_SCENARIOS = 10_000
 _MOST_NUMBERS = 200_000_000
 _MEANS = ("mean", "means")
 _OTHERS = "."
-# A gradient that moves along a direction of separation by less than this share of its size is rounding.
-_STILL = 1e-7
 
 
 def name_list(names: Names) -> list[str]:
@@ -72,6 +64,11 @@ class Scenarios:
     grid: Sequence[tuple[str | float, ...]] = ((),)
     """For each scenario, the value of each target."""
 
+    @property
+    def cells(self) -> int:
+        """The number of scenarios times that of groups."""
+        return len(self.grid) * len(self.population.groups)
+
     def variable(self, name: object, option: str) -> Variable:
         """The column that an option names, which has to be one that can change."""
         columns = [column for column in self.variables if column != self.predictor.alternative_column]
@@ -97,7 +94,7 @@ class Scenarios:
 
     def check_size(self, count: int) -> None:
         """Refuse `count` estimates in each scenario and group, if their gradients would be too large to hold."""
-        _check_size(len(self.grid) * len(self.population.groups) * count, 1 + len(self.fitted.estimate.theta))
+        check_size(self.cells * count, len(self.fitted.estimate.theta))
 
     def average(self, sums: Callable[[Rows], Floats], sort_by: Callable[[Rows], Ints] | None = None) -> Floats:
         """The means (scenarios x groups, ..., K, 1 + size) of the predictor's sums (..., K, 1 + size)."""
@@ -113,69 +110,6 @@ class Scenarios:
             means = np.stack([total.sums / total.people for total in totals if total is not None], axis=1)
         return means.reshape(-1, *means.shape[2:])
 
-    def average_predictions(self) -> Floats:
-        """(scenarios x groups, K, 1 + size)"""
-        self.check_size(len(self.predictor.quantity.outcomes))
-        return self.average(self.predictor.sums)
-
-    def table(
-        self,
-        means: Floats,
-        labels: Mapping[str, Sequence[str | None]],
-        level: float,
-        intervals: Intervals,
-        pairwise: bool = False,
-    ) -> pd.DataFrame:
-        """A row for each scenario, group and label or, with `pairwise`, for each difference between two."""
-        cells = [(*values, *group) for values in self.grid for group in self.population.groups]
-        count = means.shape[1]
-        columns: dict[str, Floats | list[str | None]] = {}
-        if pairwise:
-            means, cells, versus = _differences(means, cells)
-            columns["versus"] = [text for text in versus for _ in range(count)]
-            intervals = wald_columns
-        numbers = intervals(*delta_method(self.fitted, means.reshape(-1, means.shape[2])), level)
-        columns |= {name: list(values) * len(cells) for name, values in labels.items()}
-        columns |= numbers
-        front = self._cell_columns(cells, count, list(columns))
-        frame = tidy({**front, **columns})
-        variance = self.fitted.variance
-        frame.attrs = {
-            "model": self.fitted.model.title,
-            "outcome": self.fitted.model.outcome.name,
-            "quantity": self.predictor.quantity.name,
-            "nobs": round(self.fitted.nobs),
-            "level": level,
-            "df": variance.df,
-            "variable_labels": dict(self.fitted.labels),
-            "at": list(front)[: len(self.targets)],
-            "by": list(front)[len(self.targets) :],
-            "at_means": self.population.at_means,
-        }
-        lacks_error = np.isfinite(numbers["estimate"]) & np.isnan(numbers["std_error"])
-        if variance.unestimable is not None and lacks_error.any():
-            frame.attrs["note"] = variance.why_unestimable
-        elif variance.why_no_tests:
-            frame.attrs["note"] = variance.why_no_tests
-        return frame
-
-    def _cell_columns(
-        self, cells: Sequence[Cell], count: int, taken: Sequence[str]
-    ) -> dict[str, Floats | list[str | None]]:
-        """A column for each name in `at` and `by`, under a heading that is not taken."""
-        by = self.population.by
-        named = [*(("at", target.name) for target in self.targets), *(("by", name) for name in by)]
-        columns: dict[str, Floats | list[str | None]] = {}
-        for (option, name), values in zip(named, zip(*cells, strict=True), strict=True):
-            heading = f"at_{name}" if option == "at" and name in by else name
-            while heading in taken or heading in columns:
-                heading = f"{option}_{heading}"
-            if any(isinstance(value, str) for value in values):
-                columns[heading] = [label_of(value) for value in values for _ in range(count)]
-            else:
-                columns[heading] = np.repeat(values, count)
-        return columns
-
 
 def _under(predictor: Predictor, rows: Rows, scenario: Sequence[Setting]) -> Rows:
     for setting in scenario:
@@ -183,43 +117,13 @@ def _under(predictor: Predictor, rows: Rows, scenario: Sequence[Setting]) -> Row
     return rows
 
 
-def _differences(means: Floats, cells: Sequence[Cell]) -> tuple[Floats, list[Cell], list[str]]:
-    """Each cell's means less those of each earlier one; the later cells; and words for the earlier ones."""
-    if len(cells) < 2:
-        raise OptionError("pairwise=True compares groups or values, so it needs `by`, or a list in `at`.", "pairwise")
-    _check_size(len(cells) * (len(cells) - 1) // 2 * means.shape[1], means.shape[2])
-    earlier, later = np.triu_indices(len(cells), 1)
-    varying = [index for index, values in enumerate(zip(*cells, strict=True)) if len(set(values)) > 1]
-    texts = [", ".join(label_of(cell[index]) for index in varying) for cell in cells]
-    with np.errstate(invalid="ignore"):
-        return (
-            means[later] - means[earlier],
-            [cells[cell] for cell in later.tolist()],
-            [texts[cell] for cell in earlier],
-        )
-
-
-def _check_size(rows: int, width: int) -> None:
-    if rows * width > _MOST_NUMBERS:
+def check_size(rows: int, parameters: int) -> None:
+    """Refuse so many estimates that their gradients would be too large to hold."""
+    if rows * (1 + parameters) > _MOST_NUMBERS:
         raise LimitError(
-            f"That would be {rows:,} estimates on {width - 1:,} parameters, and the limit on their product is "
+            f"That would be {rows:,} estimates on {parameters:,} parameters, and the limit on their product is "
             f"{_MOST_NUMBERS:,}. Ask for fewer variables, values or groups at a time."
         )
-
-
-def delta_method(fitted: Fitted[Model], means: Floats) -> Combinations:
-    """Values and errors from rows that hold a value and then its gradient."""
-    values, gradients = means[:, 0].copy(), means[:, 1:]
-    with np.errstate(all="ignore"):
-        errors, df = fitted.variance.of_forms(gradients, averages=True)
-        if fitted.estimate.limit is not None:
-            # What still changes along a direction of separation has no value in the limit.
-            generic = fitted.estimate.limit.generic_direction
-            values[np.abs(gradients @ generic) > _STILL * np.abs(gradients).sum(axis=1) * np.abs(generic).max()] = (
-                np.nan
-            )
-    errors[~np.isfinite(values)] = np.nan
-    return Combinations(values, errors, df)
 
 
 def scenarios(

@@ -10,13 +10,14 @@ from polytome.arrays import Array, Floats
 from polytome.engine.separation.cone import Limit
 from polytome.engine.variance.base import Procedure, Variance
 from polytome.engine.variance.residual import ResidualVariance
+from polytome.inference.estimates.joint import SINGULAR, refer_wald
 from polytome.inference.intervals import tidy
 from polytome.linalg.arrowhead import Covariance
 from polytome.linalg.covariances import covariance_among, inverse_quadratic, largest_variance
 from polytome.linalg.forms import Forms, orthonormal, stacked, touched_columns, zeroed_parameters
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
-from polytome.models.significance import HypothesisTest, chi_squared, f_ratio, untestable
+from polytome.models.significance import HypothesisTest, f_ratio, untestable
 
 
 class OtherModel(NamedTuple):
@@ -56,13 +57,6 @@ def lr_or_wald(fitted: Fitted[Model], method: str | None) -> str:
     return method
 
 
-def refer_wald(fitted: Fitted[Model], statistic: float, df: int, note: str | None = None) -> HypothesisTest:
-    """Refer a Wald chi-squared to the distribution that the fit's errors call for."""
-    if (reference := fitted.variance.wald_reference(df)) is None:
-        return chi_squared(statistic, df, note)
-    return f_ratio(statistic / df * reference.scale, df, reference.df)._replace(note=note)
-
-
 def wald_test(
     fitted: Fitted[Model],
     forms: Forms,
@@ -88,8 +82,8 @@ def wald_test(
     if given is not None and given.shape[0]:
         statistic = max(statistic - wald_statistic(theta, covariance, given), 0.0)
     if np.isnan(statistic):
-        return untestable(df, "The covariance is not positive definite: a level has too few rows or clusters.")
-    return refer_wald(fitted, statistic, df)
+        return untestable(df, SINGULAR)
+    return refer_wald(fitted.variance, statistic, df)
 
 
 def wald_statistic(theta: Floats, covariance: Covariance, forms: Forms, values: Floats | None = None) -> float:

@@ -9,10 +9,10 @@ from scipy import linalg
 from polytome.arrays import Floats
 from polytome.engine.variance.base import Procedure
 from polytome.errors import FormulaError, OptionError
-from polytome.inference.coefficients import statuses
+from polytome.inference.estimates.joint import Linearised
+from polytome.inference.estimates.table import EstimateTable
 from polytome.inference.hypotheses.restrictions import Reader
 from polytome.inference.hypotheses.result import results_table, wald_test
-from polytome.inference.intervals import exponentiated, interval_columns, tidy
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.models.parameters import Parameters
@@ -72,11 +72,23 @@ def wald_table(fitted: Fitted[Model], restrictions: Sequence[str]) -> pd.DataFra
 
 
 def combination_table(fitted: Fitted[Model], text: str, level: float, exponentiate: bool) -> pd.DataFrame:
+    return combination_estimates(fitted, text, exponentiate).frame(level)
+
+
+def combination_estimates(fitted: Fitted[Model], text: str, exponentiate: bool) -> EstimateTable:
     linear = Reader(fitted.model).expression(text)
-    values, errors, df = fitted.combinations(*_internal(fitted.model.parameters, linear.weights))
-    columns = interval_columns(values, errors, df, level)
-    labels: dict[str, Sequence[str | None]] = {"combination": [text] * len(values)}
-    if len(values) > 1:
+    joint = Linearised.of_forms(fitted, *_internal(fitted.model.parameters, linear.weights))
+    count = len(joint.values)
+    labels: dict[str, Sequence[str | None]] = {"combination": [text] * count}
+    if count > 1:
         for column, own in (("equation", linear.equations), ("term", linear.names)):
             labels |= {column: own} if len(set(own)) > 1 else {}
-    return tidy({**labels, **(exponentiated(columns) if exponentiate else columns), "status": statuses(values)})
+    return EstimateTable(
+        labels,
+        joint,
+        "combinations",
+        "Exponentiated linear combination" if exponentiate else "Linear combination",
+        about={"df": fitted.variance.df},
+        exponentiate=exponentiate,
+        aliased=np.zeros(count, bool),
+    )

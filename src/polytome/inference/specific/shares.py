@@ -9,13 +9,14 @@ import pandas as pd
 
 from polytome.arrays import Array, Floats
 from polytome.data.columns import Column, Numeric, label_of
-from polytome.data.text_columns import text_column
 from polytome.design.sample import column_numbers
 from polytome.errors import OptionError
+from polytome.inference.effects.averages import averaged, predictions_of
 from polytome.inference.effects.marginal import effect_table
 from polytome.inference.effects.results import average_table
-from polytome.inference.effects.scenarios import At, Names, Scenarios, delta_method, name_list, scenarios
+from polytome.inference.effects.scenarios import At, Names, Scenarios, name_list, scenarios
 from polytome.inference.effects.variables import binary_columns, term_columns
+from polytome.inference.estimates.table import Beside, EstimateTable
 from polytome.models.base import Model
 from polytome.models.choice.prediction.predictor import ChoicePredictor
 from polytome.models.choice.prediction.probabilities import ChoiceSets
@@ -79,28 +80,41 @@ class _ChangedMarket(ChoicePredictor):
 def share_table(
     fitted: Fitted[Model], data: object, *, at: At, scale: Scale, add: Add, remove: object, by: Names, level: float
 ) -> pd.DataFrame:
+    return share_estimates(fitted, data, at=at, scale=scale, add=add, remove=remove, by=by).frame(level)
+
+
+def share_estimates(
+    fitted: Fitted[Model], data: object, *, at: At, scale: Scale, add: Add, remove: object, by: Names
+) -> EstimateTable:
     """The shares after the changes, beside those before."""
     fitted.model.require("shares", _WHOSE)
     plan = scenarios(fitted, fitted.model.predictor(fitted), data, at, by, with_baseline=True)
     market = _changed_market(plan, scale, add, remove)
     labels = [*market.quantity.labels, *(new.label for new in market.added)]
     shown = [place for place in range(len(labels)) if place not in market.removed]
-    after = replace(plan, predictor=market).average_predictions()[:, shown]
-    frame = average_table(plan, after, [labels[place] for place in shown], level)
-    if plan.targets or market.scaled or market.added or market.removed:
-        before = _baseline(plan, data, by)
-        before = np.pad(before, [(0, 0), (0, len(market.added)), (0, 0)])
-        before = np.tile(before, (len(plan.grid), 1, 1))[:, shown].reshape(len(frame), -1)
-        frame["baseline"] = before[:, 0]
-        frame["change"], frame["change_error"], _ = delta_method(fitted, after.reshape(before.shape) - before)
-    return frame
+    outcomes = [labels[place] for place in shown]
+    changed = predictions_of(replace(plan, predictor=market))
+    if not (plan.targets or market.scaled or market.added or market.removed):
+        return average_table(plan, averaged(changed), outcomes)
+    both = averaged(changed, predictions_of(_baseline(plan, data, by)))
+    count = plan.cells * len(labels)
+    after = np.arange(count).reshape(plan.cells, -1)[:, shown].ravel()
+    baselines = np.arange(count, len(both.values)).reshape(len(plan.population.groups), -1)
+    # An added alternative had a share of zero.
+    baselines = np.pad(baselines, [(0, 0), (0, len(market.added))], constant_values=-1)
+    before = np.tile(baselines, (len(plan.grid), 1))[:, shown].ravel()
+    beside = {
+        "baseline": Beside(both.differences(before, np.full(len(before), -1))),
+        "change": Beside(both.differences(after, before), "change_error"),
+    }
+    return replace(average_table(plan, both.take(after), outcomes), beside=beside)
 
 
-def _baseline(plan: Scenarios, data: object, by: Names) -> Floats:
-    """The shares with nothing set: over the same sets, or at the means of all columns."""
+def _baseline(plan: Scenarios, data: object, by: Names) -> Scenarios:
+    """Nothing is set: the same sets as they are, or the means of all columns."""
     if plan.population.at_means:
-        return scenarios(plan.fitted, plan.predictor, data, "means", by).average_predictions()
-    return replace(plan, targets=(), grid=[()]).average_predictions()
+        return scenarios(plan.fitted, plan.predictor, data, "means", by)
+    return replace(plan, targets=(), grid=[()])
 
 
 def _changed_market(plan: Scenarios, scale: Scale, add: Add, remove: object) -> _ChangedMarket:
@@ -147,19 +161,30 @@ def _read_added(plan: Scenarios, label: str, given: Mapping[str, Hashable]) -> _
 def elasticity_table(
     fitted: Fitted[Model], variables: Names, *, alternatives: object, at: At, by: Names, data: object, level: float
 ) -> pd.DataFrame:
+    return elasticity_estimates(fitted, variables, alternatives=alternatives, at=at, by=by, data=data).frame(level)
+
+
+def elasticity_estimates(
+    fitted: Fitted[Model], variables: Names, *, alternatives: object, at: At, by: Names, data: object
+) -> EstimateTable:
     fitted.model.require("elasticities", _WHOSE)
     plan = scenarios(fitted, fitted.model.predictor(fitted), data, at, by)
     names = _numeric_columns(plan) if variables is None else name_list(variables)
     targets = None
     if alternatives is not None:
         targets = [plan.alternative(label, "alternatives") for label in one_or_several(alternatives)]
-    frame = effect_table(plan, names, dict.fromkeys(names, "elasticity"), level, alternatives=targets)
-    frame = frame[frame["kind"] == "elasticity"].drop(columns="level").reset_index(drop=True)
-    own = np.where(frame["alternative"] == frame["outcome"], "own", "cross")
-    frame["kind"] = text_column(np.where(frame["alternative"].isna(), "chooser", own).tolist())
+    table = effect_table(plan, names, dict.fromkeys(names, "elasticity"), alternatives=targets)
+    table = table.take(np.flatnonzero([kind == "elasticity" for kind in table.keys["kind"]]))
+    keys = {name: column for name, column in table.keys.items() if name != "level"}
+    keys["kind"] = list(map(_kind_of_elasticity, keys["alternative"], keys["outcome"]))
     where = " at the means" if plan.population.at_means else ""
-    frame.attrs |= {"content": "elasticities", "title": f"Elasticities of the shares{where}"}
-    return frame
+    return replace(table, keys=keys, content="elasticities", title=f"Elasticities of the shares{where}")
+
+
+def _kind_of_elasticity(alternative: str | None, outcome: str | None) -> str:
+    if alternative is None:
+        return "chooser"
+    return "own" if alternative == outcome else "cross"
 
 
 def _numeric_columns(plan: Scenarios) -> list[str]:

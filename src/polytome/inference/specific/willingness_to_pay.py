@@ -9,12 +9,17 @@ from polytome.arrays import Floats
 from polytome.engine.integration.mixing import Mixing
 from polytome.errors import OptionError, suggestion
 from polytome.inference.coefficients import estimates
-from polytome.inference.intervals import critical_value, interval_columns, tidy
+from polytome.inference.estimates.frame import KeyColumn
+from polytome.inference.estimates.joint import Joint, Linearised
+from polytome.inference.estimates.table import EstimateTable
+from polytome.inference.intervals import margin_of_error
 from polytome.inference.specific.narrowing import narrowed
 from polytome.models.base import Model
 from polytome.models.choice.model import ChoiceModel
 from polytome.models.choice.utility import FeatureName
 from polytome.models.fitted import Fitted
+
+Terms = str | Sequence[str] | None
 
 
 def _price_feature(model: ChoiceModel, price: str) -> int:
@@ -72,7 +77,7 @@ def _covariance(mixing: Mixing, theta: Floats, a: int, b: int) -> Floats:
     return np.concatenate([[factor[a] @ factor[b]], np.zeros(len(theta) - len(rows)), slope])
 
 
-def _valued_rows(model: ChoiceModel, price_row: int, terms: str | Sequence[str] | None) -> dict[int, FeatureName]:
+def _valued_rows(model: ChoiceModel, price_row: int, terms: Terms) -> dict[int, FeatureName]:
     """The rows of the coefficient table that `terms` names. By default, every coefficient but the price's."""
     equations = model.parameters.equations
     labels = {row: label._replace(equation=equations[row]) for row, label in enumerate(model.labels.values())}
@@ -87,20 +92,19 @@ def _valued_rows(model: ChoiceModel, price_row: int, terms: str | Sequence[str] 
     return {row: label for row, label in labels.items() if label.term in wanted or label.text in wanted}
 
 
-def _fieller_limits(values: Floats, covariance: Floats, critical: float) -> tuple[Floats, Floats]:
-    """The ratios r that a test of numerator + r * denominator = 0 does not reject. The denominator comes last."""
-    moments = np.outer(values, values) - critical**2 * covariance
-    a, b, c = moments[-1, -1], moments[-1, :-1], moments.diagonal()[:-1]
-    if a <= 0:
-        # The denominator may be zero.
-        return np.full(len(b), -np.inf), np.full(len(b), np.inf)
+def _fieller_limits(parts: Joint, critical: Floats) -> tuple[Floats, Floats]:
+    """The ratios r that a test of numerator - r * denominator = 0 does not reject. The denominator comes last."""
+    values, covariance = parts.values, parts.covariance()
+    a = values[-1] ** 2 - critical**2 * covariance[-1, -1]
+    b = values[-1] * values[:-1] - critical**2 * covariance[-1, :-1]
+    c = values[:-1] ** 2 - critical**2 * covariance.diagonal()[:-1]
     root = np.sqrt(b**2 - a * c)
-    return (-b - root) / a, (-b + root) / a
+    # Where a is not positive, the denominator may be zero.
+    return np.where(a <= 0, -np.inf, (b - root) / a), np.where(a <= 0, np.inf, (b + root) / a)
 
 
-def willingness_table(
-    fitted: Fitted[Model], price: str, terms: str | Sequence[str] | None, level: float, method: str
-) -> pd.DataFrame:
+def _parts(fitted: Fitted[Model], price: str, terms: Terms) -> tuple[list[FeatureName], Joint]:
+    """The terms that are valued, and the numerators of their values, followed by the denominator."""
     model = narrowed(fitted, ChoiceModel, fitted.model.refusal("willingness_to_pay", "choice models")).model
     price_row = list(model.labels).index(_price_feature(model, price))
     labels = _valued_rows(model, price_row, terms)
@@ -109,16 +113,29 @@ def willingness_table(
     reported = estimates(fitted).values[rows]
     values = np.where(np.isfinite(reported), values, reported)
     forms[~np.isfinite(values)] = np.nan
+    # A price is a cost, so its coefficient is minus the worth of money.
+    values[-1], forms[-1] = -values[-1], -forms[-1]
+    return list(labels.values()), Linearised(values, forms, fitted.variance)
+
+
+def willingness_estimates(fitted: Fitted[Model], price: str, terms: Terms) -> EstimateTable:
+    labels, parts = _parts(fitted, price, terms)
+    ratios = parts.ratios(np.arange(len(labels)), np.full(len(labels), len(labels)))
+    keys: dict[str, KeyColumn] = {
+        "equation": [label.equation for label in labels],
+        "term": [label.name for label in labels],
+    }
+    title = f"Willingness to pay, in units of {price}"
+    return EstimateTable(keys, ratios, "willingness to pay", title, about={"df": fitted.variance.df})
+
+
+def willingness_table(fitted: Fitted[Model], price: str, terms: Terms, level: float, method: str) -> pd.DataFrame:
+    table = willingness_estimates(fitted, price, terms)
+    if method != "fieller":
+        return table.frame(level)
+    numbers = table.numbers(level)
+    errors, df = table.joint.uncertainty()
     with np.errstate(all="ignore"):
-        ratios = -values[:-1] / values[-1]
-        gradients = (forms[:-1] + ratios[:, None] * forms[-1]) / values[-1]
-        errors, df = fitted.variance.of_forms(gradients)
-        columns = interval_columns(ratios, errors, df, level)
-        if method == "fieller":
-            covariance = forms @ fitted.variance.covariance @ forms.T
-            limits = _fieller_limits(values, covariance, critical_value(level, df))
-            columns["conf_low"], columns["conf_high"] = np.where(np.isnan(errors), np.nan, limits)
-    equations = [label.equation for label in labels.values()]
-    frame = tidy({"equation": equations, "term": [label.name for label in labels.values()], **columns})
-    frame.attrs["title"] = f"Willingness to pay, in units of {price}"
-    return frame
+        limits = _fieller_limits(_parts(fitted, price, terms)[1], margin_of_error(np.ones(len(errors)), df, level))
+    numbers["conf_low"], numbers["conf_high"] = np.where(np.isnan(errors), np.nan, limits)
+    return table.frame_with(numbers, level, own_limits=True)

@@ -201,13 +201,14 @@ class Predictor(ABC):
             return self.slope_sums(rows, change)[None]
         if isinstance(change, Step):
             return (self.sums(self.stepped(rows, change)) - self.sums(rows))[None]
-        totals = np.array([self.sums(self._at(rows, change, place)) for place in range(len(change.values))])
+        totals = np.array([self.sums(self.at(rows, change, place)) for place in range(len(change.values))])
         return totals[1:] - totals[0]
 
     def stepped(self, rows: Rows, step: Step) -> Rows:
         return self.set(rows, step.name, Numeric(column_numbers(rows.table, step.name) + step.size), step.alternative)
 
-    def _at(self, rows: Rows, contrast: Contrast, place: int) -> Rows:
+    def at(self, rows: Rows, contrast: Contrast, place: int) -> Rows:
+        """The rows at one of a contrast's values."""
         return self.set(rows, contrast.name, contrast.values.take(slice(place, place + 1)), contrast.alternative)
 
     def effect_sums(self, changes: Sequence[Change], example: Callable[[], Rows]) -> EffectSums:

@@ -15,7 +15,7 @@ from polytome.engine.likelihood import Chunk, Likelihood, indices_of
 from polytome.engine.maximise import Optimum, maximise
 from polytome.engine.variance.scores import Scores
 from polytome.errors import ConvergenceError
-from polytome.inference.hypotheses.result import refer_wald
+from polytome.inference.estimates.joint import refer_wald
 from polytome.inference.refit import maximum_of, restricted
 from polytome.linalg.cholesky import dependent_columns
 from polytome.models.base import Model
@@ -186,7 +186,7 @@ class Comparison(ABC):
             return untestable(df, variance.why_unestimable)
         if not statistic >= 0:
             return untestable(df, "The covariance of the difference is singular.")
-        return refer_wald(self.fitted, statistic, df, self.partial_note(forms))
+        return refer_wald(self.fitted.variance, statistic, df, self.partial_note(forms))
 
     def small_hsiao(self, dropped: int, fits: list[IiaFit], second_half: Chunks[Chunk]) -> HypothesisTest:
         """Small and Hsiao (1985), from the full model's fits to two halves of the sample."""
