@@ -1,0 +1,66 @@
+"""A paper's Table 1."""
+
+from polytome.api.reading import reading_options
+from polytome.design.specification import specify
+from polytome.errors import OptionError
+from polytome.inference.table1.sources import of_data
+from polytome.options import models as model
+from polytome.options import output as shown
+from polytome.options import reading
+from polytome.options import table1 as asked
+from polytome.options.declare import declared
+from polytome.readers.frames import open_source
+from polytome.report.table1 import Appearance, Table1, table1_of
+
+from polytome.api.fit import Fit
+
+
+@declared
+def table1(
+    data: reading.Data,
+    columns: asked.Variables = None,
+    by: asked.Groups = None,
+    *,
+    medians: asked.Medians = None,
+    compare: asked.Comparison = "test",
+    percent: asked.Percent = "column",
+    total: asked.ShowTotal = True,
+    show_missing: asked.ShowMissing = True,
+    title: shown.Title = "",
+    digits: shown.Digits = None,
+    rename: shown.Rename = None,
+    labels: shown.ShowLabels = True,
+    notes: shown.Notes = None,
+    subset: model.Subset = None,
+    levels: model.Levels = None,
+    recode: model.Recode = None,
+    weights: model.Weights = None,
+    weight_type: model.WeightType = None,
+    cluster: model.Cluster = None,
+    strata: model.Strata = None,
+    fpc: model.Fpc = None,
+    memory: reading.Memory = None,
+    sheet: reading.Sheet = None,
+    encoding: reading.Encoding = None,
+    separator: reading.Separator = None,
+    decimal: reading.Decimal = None,
+    missing: reading.Missing = None,
+    header_row: reading.HeaderRow = None,
+    skip_rows: reading.SkipRows = None,
+    skip_footer: reading.SkipFooter = None,
+    catalog: reading.Catalog = None,
+) -> Table1:
+    """The characteristics of a sample by group, to print or to `save`. Its numbers are in `frame`.
+
+    With sampling weights, strata or clusters, the tests are design-based, and `subset` is a subpopulation.
+
+    Examples
+    --------
+    >>> table = pt.table1(pt.datasets.anes96(), ["age", "education", "income"], by="vote", medians="income")
+    >>> table.save("table1.docx")
+    """
+    if isinstance(data, Fit):
+        raise OptionError("A fit gives its own table, of the rows that it used. Call fit.table1().")
+    spec = specify("table1", {**locals(), "formula": ""}, reading_options(locals()))
+    appearance = Appearance(medians, compare, percent, total, show_missing, title, digits, rename, labels, notes)
+    return table1_of(of_data(open_source(data, spec.reading), columns, by, spec, memory), appearance)
