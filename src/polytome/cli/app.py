@@ -35,6 +35,7 @@ SUMMARIES = {
     "demo": "Run a real analysis of data that come with polytome. It needs no network.",
     "describe": "Summarise the columns of a file: missing values, means, spread, frequencies and correlations.",
     "impute": "Fill the gaps in FILE several times, for `fit --imputation imputation`.",
+    "table1": "A paper's Table 1: the characteristics of a sample by group, with tests.",
     "fit": "Fit a model, and print its table.",
     "effects": "Marginal effects, average predictions, contrasts and shares, averaged over the rows of FILE.",
     "test": "Test hypotheses about a saved model, or diagnose it.",

@@ -1,10 +1,12 @@
-"""Results on standard output, in each format."""
+"""Results on standard output or in a file, in each format."""
 
 import io
 import json
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Literal
 
 import pandas as pd
@@ -12,13 +14,19 @@ from cyclopts import Parameter
 
 from polytome.api.declarations import parameters_of
 from polytome.api.fit import Fit
-from polytome.api.frontend import Table, frame_table, inert, printable
+from polytome.api.frontend import TABLE_ENDINGS, Table, frame_table, inert, printable, save_tables
 from polytome.cli import messages
+from polytome.cli.inputs import check_outputs, require_ending
 from polytome.cli.options import OUTPUT
+from polytome.errors import OptionError
 
 Format = Annotated[
     Literal["text", "csv", "json", "markdown", "latex", "html"],
     Parameter(group=OUTPUT, help="`csv` and `json` give the bare table, at full precision. The default is `text`."),
+]
+Output = Annotated[
+    str | None,
+    Parameter(alias="-o", group=OUTPUT, help="Write the table to a .docx, .xlsx, .tex, .html, .md, .csv or .txt file."),
 ]
 DIGITS = parameters_of(Fit.summary)["digits"]
 """For commands that print a frame, which Python would not round."""
@@ -26,7 +34,7 @@ BARE = ("csv", "json")
 
 
 def emit(text: str, for_people: bool = True) -> None:
-    """Text for people is in the terminal's encoding. object other is UTF-8, so that no label is lost."""
+    """Text for people is in the terminal's encoding. Any other is UTF-8, so that no label is lost."""
     if not for_people and isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     if sys.stdout.isatty() and sys.stderr.isatty():
@@ -34,23 +42,49 @@ def emit(text: str, for_people: bool = True) -> None:
     print(printable(text).removesuffix("\n"), flush=True)
 
 
-def emit_tables(tables: Sequence[Table], format: str) -> None:
-    texts = [repr(table) if format == "text" else getattr(table, f"to_{format}")() for table in tables]
-    emit("\n\n".join(texts), format == "text")
+@dataclass(frozen=True)
+class Destination:
+    """Where a command's result goes: to standard output in some format, or to a file in that of its ending."""
 
+    format: str = "text"
+    output: str | None = None
 
-def emit_frame(frame: pd.DataFrame, format: str, title: str = "", digits: int | None = None) -> None:
-    if format == "json":
-        emit(as_json(frame), False)
-    elif format == "csv":
-        emit(frame_as_csv(frame), False)
-    else:
+    @classmethod
+    def checked(
+        cls, format: str, output: str | None, inputs: Iterable[str | Path], others: Sequence[str | None] = ()
+    ) -> "Destination":
+        """Refuse, before any long work, what cannot be written. `others` are the command's further outputs."""
+        check_outputs([output, *others], inputs)
+        require_ending(output, TABLE_ENDINGS)
+        if output is not None and format != "text":
+            raise OptionError("The ending of --output decides its format. Leave out --format.")
+        return cls(format, output)
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether it takes a frame's own columns and numbers."""
+        return self.format in BARE
+
+    def send(self, tables: Sequence[Table], frame: pd.DataFrame | None = None) -> None:
+        """`frame` holds the same numbers, for the bare formats."""
+        if self.output is not None:
+            save_tables(tables, self.output)
+        elif self.is_bare and frame is not None:
+            self.send_frame(frame)
+        else:
+            texts = [repr(table) if self.format == "text" else getattr(table, f"to_{self.format}")() for table in tables]
+            emit("\n\n".join(texts), self.format == "text")
+
+    def send_frame(self, frame: pd.DataFrame, title: str = "", digits: int | None = None) -> None:
+        if self.is_bare:
+            emit(as_json(frame) if self.format == "json" else frame_as_csv(frame), False)
+            return
         notes: list[str] = []
         if "note" in frame:
             # Sentences are too wide for a column.
             notes = list(dict.fromkeys(filter(None, frame["note"].dropna())))
             frame = frame.drop(columns="note")
-        emit_tables([frame_table(frame, title, notes, digits=digits)], format)
+        self.send([frame_table(frame, title, notes, digits=digits)])
 
 
 def records(frame: pd.DataFrame) -> list[dict[str, object]]:

@@ -36,6 +36,8 @@ def read_value(parameter: Parameter, texts: list[str]) -> object:
         return texts
     if name == "stars" and texts == ["none"]:
         return False
+    if name == "medians" and texts == ["all"]:
+        return True
     if name == "at" and texts == ["means"]:
         return "means"
     if name == "change":

@@ -8,7 +8,7 @@ from cyclopts import Parameter
 import polytome
 from polytome.cli.inputs import Files, MoreFiles, Reading
 from polytome.cli.options import OUTPUT, Options, with_options
-from polytome.cli.output import Format, emit, emit_frame, emit_tables, records
+from polytome.cli.output import Destination, Format, Output, emit, records
 
 DescriptionPart = Literal["columns", "numbers", "frequencies", "correlations", "by_outcome"]
 
@@ -22,6 +22,7 @@ def describe(
         DescriptionPart | None, Parameter(group=OUTPUT, help="One table, in full. In CSV the default is `columns`.")
     ] = None,
     format: Format = "text",
+    output: Output = None,
     options: Options,
     reading: Reading,
 ) -> None:
@@ -32,13 +33,14 @@ def describe(
     polytome describe anes96.csv --columns age,income --part numbers --format csv
     ```
     """
+    destination = Destination.checked(format, output, reading.paths([file, *more]))
     given = options.take_all(polytome.describe, "describe")
     with reading.opened([file, *more]) as data:
         found = polytome.describe(data, memory=reading.memory, **given)
     if part is not None or format == "csv":
-        emit_frame(getattr(found, part or "columns"), format)
+        destination.send_frame(getattr(found, part or "columns"))
     elif format == "json":
         parts = {name: records(getattr(found, name)) for name in get_args(DescriptionPart)}
         emit(json.dumps(parts, ensure_ascii=False, indent=1), False)
     else:
-        emit_tables(found.tables(), format)
+        destination.send(found.tables())

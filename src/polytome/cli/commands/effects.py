@@ -9,7 +9,7 @@ from polytome.api.fit import Fit
 from polytome.cli.inputs import Files, ModelFile, Reading
 from polytome.cli.methods import EFFECTS, find_method
 from polytome.cli.options import Options, with_options
-from polytome.cli.output import DIGITS, Format, emit_frame
+from polytome.cli.output import DIGITS, Destination, Format, Output
 
 _SHOWN = ", ".join(f"`{name}`" for name in EFFECTS)
 Show = Annotated[str, Parameter(group="Options", help=f"What to compute: {_SHOWN}. The default is the first.")]
@@ -22,6 +22,7 @@ def effects(
     *files: Files,
     show: Show = "effects",
     format: Format = "text",
+    output: Output = None,
     options: Options,
     reading: Reading,
 ) -> None:
@@ -29,12 +30,13 @@ def effects(
 
     ```
     polytome effects model.json anes96.csv
-    polytome effects model.json anes96.csv --variables age --change sd --by vote
+    polytome effects model.json anes96.csv --variables age --change sd --by vote --output effects.docx
     polytome effects model.json anes96.csv --show predictions --at age=30,60
     polytome effects choice.json travel_mode.csv --show shares --scale cost:air=1.1
     ```
     """
     method = getattr(Fit, find_method(EFFECTS, show, "result").name)
+    destination = Destination.checked(format, output, [model, *reading.paths(files)])
     digits = options.take(Fit.summary, ["digits"])
     if "terms" in parameters_of(method):
         options.read_as("variables", "terms")
@@ -46,4 +48,4 @@ def effects(
         fit, others = reading.load_for_averages(model, data, given.get("by", ()))
         if "data" in parameters_of(method):
             given["data"] = others
-        emit_frame(method(fit, **given), format, EFFECTS[show].title, **digits)
+        destination.send_frame(method(fit, **given), EFFECTS[show].title, **digits)

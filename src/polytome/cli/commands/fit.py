@@ -20,7 +20,7 @@ from polytome.api.models import MODELS
 from polytome.cli.inputs import Files, MoreFiles, Reading, check_outputs, require_ending
 from polytome.cli.messages import say
 from polytome.cli.options import NO_FLAG, OUTPUT, Command, Options, with_options
-from polytome.cli.output import BARE, Format, emit_frame, emit_tables
+from polytome.cli.output import Destination, Format, Output
 from polytome.cli.spelling import arguments_for
 from polytome.errors import PolytomeError
 
@@ -40,7 +40,7 @@ Fits = Fit | dict[str, Fit]
 
 @dataclass(frozen=True)
 class _Results:
-    format: str
+    destination: Destination
     save: str | None
     report: str | None
     options: Mapping[str, Any]
@@ -56,26 +56,26 @@ class _Results:
             _write(fits, partial(Fit.report, **self._for(Fit.report)), self.report, inputs)
 
     def show(self, fits: Fits) -> None:
-        if self.format in BARE:
+        if self.destination.is_bare:
             self._show_bare(fits)
         elif isinstance(fits, Fit):
-            emit_tables([fits.summary(**self.options)], self.format)
+            self.destination.send([fits.summary(**self.options)])
         elif "intervals" in self.options or "level" in self.options:
             # A table of several fits shows no intervals.
-            emit_tables([fit.summary(**self.options) for fit in fits.values()], self.format)
+            self.destination.send([fit.summary(**self.options) for fit in fits.values()])
         else:
-            emit_tables([polytome.table(fits, **self.options)], self.format)
+            self.destination.send([polytome.table(fits, **self.options)])
 
     def _show_bare(self, fits: Fits) -> None:
         options = self._for(Fit.coef)
         if isinstance(fits, Fit):
-            emit_frame(fits.coef(**options), self.format)
+            self.destination.send_frame(fits.coef(**options))
             # The bare table has no place for these.
             for note in row_notes(fits):
                 say(note, "note")
         else:
             stacked = pd.concat({name: fit.coef(**options) for name, fit in fits.items()}, names=["model", "row"])
-            emit_frame(stacked.reset_index("model"), self.format)
+            self.destination.send_frame(stacked.reset_index("model"))
 
 
 def _write(fits: Fits, write: Callable[[Fit, str], None], name: str, inputs: Sequence[Path]) -> None:
@@ -102,6 +102,7 @@ def model_command(name: str) -> Command:
         /,
         *more: MoreFiles,
         format: Format = "text",
+        output: Output = None,
         save: Annotated[str | None, Parameter(group=OUTPUT, help="Write a model file, for the other commands.")] = None,
         report: Annotated[
             str | None, Parameter(group=OUTPUT, help="Write an HTML page with effects, plots and diagnostics.")
@@ -111,9 +112,9 @@ def model_command(name: str) -> Command:
     ) -> None:
         files = [file, *more]
         inputs = reading.paths(files)
-        check_outputs([save, report], inputs)
+        destination = Destination.checked(format, output, inputs, [save, report])
         require_ending(report, [".html", ".htm"])
-        results = _Results(format, save, report, options.take(Fit.summary))
+        results = _Results(destination, save, report, options.take(Fit.summary))
         # The model keeps the options for reading, and reads new data in the same way.
         given = {**options.take_all(function, name), **reading.options}
         with reading.opened(files) if reading.scheduler else nullcontext(files) as data:

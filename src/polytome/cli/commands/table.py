@@ -8,7 +8,7 @@ import polytome
 from polytome.api.frontend import TABLE_ENDINGS
 from polytome.cli.inputs import ModelFile, Reading, check_outputs, require_ending
 from polytome.cli.options import OUTPUT, Options, with_options
-from polytome.cli.output import emit_tables
+from polytome.cli.output import Destination, Output
 from polytome.errors import OptionError
 
 
@@ -24,9 +24,7 @@ def table(
     format: Annotated[
         Literal["text", "csv", "markdown", "latex", "html"], Parameter(group=OUTPUT, help="The default is `text`.")
     ] = "text",
-    output: Annotated[
-        str | None, Parameter(alias="-o", group=OUTPUT, help="Write .docx, .xlsx, .tex, .html, .md, .csv or .txt.")
-    ] = None,
+    output: Output = None,
     options: Options,
     reading: Reading,
 ) -> None:
@@ -39,17 +37,10 @@ def table(
     polytome table pairs-*.json model.json --exponentiate --output table2.docx
     ```
     """
-    check_outputs([output], [model, *more, *reading.paths(effects or ())])
-    require_ending(output, TABLE_ENDINGS)
-    if output is not None and format != "text":
-        raise OptionError("The ending of --output decides its format. Leave out --format.")
+    destination = Destination.checked(format, output, [model, *more, *reading.paths(effects or ())])
     given = options.take_all(polytome.table, "table")
     level = {"level": given["level"]} if "level" in given else {}
     with reading.opened(effects or ()) as data:
         fits = [reading.load(path, data) for path in (model, *more)]
         shown = [fit.marginal_effects(**level) for fit in fits] if effects else fits
-    result = polytome.table(shown, **given)
-    if output is None:
-        emit_tables([result], format)
-    else:
-        result.save(output)
+    destination.send([polytome.table(shown, **given)])

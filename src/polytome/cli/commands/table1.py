@@ -21,7 +21,7 @@ def table1(
     /,
     *more: MoreFiles,
     model: Model = None,
-    format: Format = None,
+    format: Format = "text",
     output: Output = None,
     options: Options,
     reading: Reading,

@@ -6,10 +6,11 @@ from cyclopts import Parameter
 
 import polytome
 from polytome.api.fit import Fit
+from polytome.api.frontend import measures_frame, measures_table
 from polytome.cli.inputs import Files, ModelFile, Reading
 from polytome.cli.methods import TESTS, find_method
 from polytome.cli.options import Options, with_options
-from polytome.cli.output import BARE, DIGITS, Format, emit, emit_frame, emit_tables
+from polytome.cli.output import DIGITS, Destination, Format, Output, emit
 from polytome.errors import OptionError
 
 _FUNCTIONS = {name: getattr(polytome if name == "lr" else Fit, method.name) for name, method in TESTS.items()}
@@ -33,6 +34,7 @@ def test(
     expression: Expression = None,
     against: Annotated[str | None, Parameter(group="Options", help="For `lr`, the other model file.")] = None,
     format: Format = "text",
+    output: Output = None,
     options: Options,
     reading: Reading,
 ) -> None:
@@ -49,23 +51,25 @@ def test(
     """
     title = find_method(TESTS, name, "test").title
     _check_arguments(name, expression, against)
+    models = [model] if against is None else [model, against]
+    destination = Destination.checked(format, output, [*models, *reading.paths(files)])
     digits = options.take(Fit.summary, ["digits"])
     given = options.take_all(_FUNCTIONS[name], f"the test {name}")
     with reading.opened(files) as data:
-        fits = [reading.load(path, data) for path in (model, against) if path is not None]
+        fits = [reading.load(path, data) for path in models]
         result = _FUNCTIONS[name](*fits, *(expression or ()), **given)
-    if name == "diagnose" and format not in BARE:
-        emit_tables([result.table()], format)
-    elif name == "explain" and format == "text":
+    if name == "diagnose":
+        destination.send([result.table()], result.frame)
+    elif name == "explain" and destination == Destination():
         emit(repr(result))
-    elif name in ("diagnose", "explain"):
-        emit_frame(result.frame, format, title, **digits)
+    elif name == "explain":
+        destination.send_frame(result.frame, title, **digits)
     elif name == "stats":
-        emit_frame(result.rename_axis("measure").reset_index(), format, title, **digits)
+        destination.send([measures_table(result, title, **digits)], measures_frame(result))
     elif name == "confusion":
-        emit_frame(result.reset_index(allow_duplicates=True), format, title, **digits)
+        destination.send_frame(result.reset_index(allow_duplicates=True), title, **digits)
     else:
-        emit_frame(result, format, title, **digits)
+        destination.send_frame(result, title, **digits)
 
 
 def _check_arguments(name: str, expression: list[str] | None, against: str | None) -> None:
