@@ -9,7 +9,7 @@ Each model is a function of a formula and data, and returns a `Fit`. `help(pt.mu
     Measurements          linear
     Choices from a set    conditional_logit, nested_logit, mixed_logit
 
-For data there are `read`, `describe`, `impute`, `wide_to_long` and `datasets`, and for fits `table`,
+For data there are `read`, `describe`, `table1`, `impute`, `wide_to_long` and `datasets`, and for fits `table`,
 `lr_test` and `load`.
 
 Examples
@@ -68,6 +68,7 @@ __all__ = [
     "poisson",
     "read",
     "table",
+    "table1",
     "wide_to_long",
     "zero_inflated",
     "zero_truncated",
@@ -82,6 +83,7 @@ _MODULES = {
     "plot_imputation": "impute",
     "read": "reading",
     "table": "table",
+    "table1": "table1",
     "wide_to_long": "reshape",
 }
 """The module of `api` that holds each name, other than `api.models`."""
@@ -108,6 +110,7 @@ if TYPE_CHECKING:
     from polytome.api.reading import read
     from polytome.api.reshape import wide_to_long
     from polytome.api.table import lr_test, table
+    from polytome.api.table1 import table1
 else:
     # Hidden from type checkers, which would otherwise accept any name.
     def __getattr__(name: str) -> object:

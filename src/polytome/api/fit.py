@@ -17,13 +17,16 @@ from polytome.inference.hypotheses import wald as wald_tests
 from polytome.inference.specific import nests, parallel_slopes, random_coefficients, willingness_to_pay
 from polytome.inference.specific import shares as choice_shares
 from polytome.inference.specific.iia import run as iia
+from polytome.inference.table1 import sources as table1_sources
 from polytome.models.fitted import Convergence, Fitted
 from polytome.options import output as shown
 from polytome.options import results as asked
+from polytome.options import table1 as described
 from polytome.options.declare import Option, changed, declared
 from polytome.options.models import Seed
 from polytome.report import describe as description
 from polytome.report import explain as explanation
+from polytome.report import table1 as first_table
 from polytome.report.checks import run as checks
 from polytome.report.estimates import as_list
 from polytome.report.summary import summary_table
@@ -400,6 +403,35 @@ class Fit:
         >>> means = fit.describe().numbers
         """
         return description.describe_rows(self._fitted)
+
+    @declared
+    def table1(
+        self,
+        columns: described.Variables = None,
+        by: described.FitGroups = True,
+        *,
+        medians: described.Medians = None,
+        compare: described.Comparison = "test",
+        percent: described.Percent = "column",
+        total: described.ShowTotal = True,
+        show_missing: described.ShowMissing = True,
+        title: shown.Title = "",
+        digits: shown.Digits = None,
+        rename: shown.Rename = None,
+        labels: shown.ShowLabels = True,
+        notes: shown.Notes = None,
+    ) -> "first_table.Table1":
+        """`pt.table1` of the model's variables, with the rows, weights and survey design that it used.
+
+        Examples
+        --------
+        >>> fit = pt.binary("vote ~ age + income", pt.datasets.anes96(), event="Dole")
+        >>> table = fit.table1(medians="income")
+        """
+        appearance = first_table.Appearance(
+            medians, compare, percent, total, show_missing, title, digits, rename, labels, notes
+        )
+        return first_table.table1_of(table1_sources.of_fit(self._fitted, columns, by), appearance)
 
     @declared
     def diagnose(self) -> "checks.Diagnosis":

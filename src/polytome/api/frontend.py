@@ -15,10 +15,11 @@ from polytome.data.numerals import is_identifier, number_in
 from polytome.readers.frames import open_source
 from polytome.readers.load import files_on_cluster
 from polytome.readers.paths import find_files
+from polytome.report.measures import measures_frame, measures_table
 from polytome.report.tables.csv import inert
 from polytome.report.tables.from_frame import frame_table
 from polytome.report.tables.table import ENDINGS as TABLE_ENDINGS
-from polytome.report.tables.table import Table
+from polytome.report.tables.table import Table, save_tables
 from polytome.storage import attach
 
 __all__ = [
@@ -28,10 +29,13 @@ __all__ = [
     "frame_table",
     "inert",
     "left_rows_out",
+    "measures_frame",
+    "measures_table",
     "number_or_label",
     "opened",
     "printable",
     "row_notes",
+    "save_tables",
     "uses_column",
     "with_own_rows",
     "write_file",

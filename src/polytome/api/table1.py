@@ -1,5 +1,6 @@
 """A paper's Table 1."""
 
+from polytome.api.fit import Fit
 from polytome.api.reading import reading_options
 from polytome.design.specification import specify
 from polytome.errors import OptionError
@@ -11,8 +12,6 @@ from polytome.options import table1 as asked
 from polytome.options.declare import declared
 from polytome.readers.frames import open_source
 from polytome.report.table1 import Appearance, Table1, table1_of
-
-from polytome.api.fit import Fit
 
 
 @declared

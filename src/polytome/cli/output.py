@@ -72,7 +72,9 @@ class Destination:
         elif self.is_bare and frame is not None:
             self.send_frame(frame)
         else:
-            texts = [repr(table) if self.format == "text" else getattr(table, f"to_{self.format}")() for table in tables]
+            texts = [
+                repr(table) if self.format == "text" else getattr(table, f"to_{self.format}")() for table in tables
+            ]
             emit("\n\n".join(texts), self.format == "text")
 
     def send_frame(self, frame: pd.DataFrame, title: str = "", digits: int | None = None) -> None:

@@ -84,7 +84,9 @@ def _median_names(subject: Subject, medians: bool | Names) -> list[str]:
     found = []
     for name in listed(medians):
         if (match := match_name(name, known)) is None:
-            raise OptionError(f"`medians` names {name!r}, which is not in the table. {suggestion(name, known)}", "medians")
+            raise OptionError(
+                f"`medians` names {name!r}, which is not in the table. {suggestion(name, known)}", "medians"
+            )
         found.append(match)
     return found
 
@@ -150,7 +152,9 @@ class _Layout:
         else:
             rows = [Row((Cell(f"{name}, n (%)"), *[Cell()] * len(self.columns), *comparisons), "factor")]
             for place, level in enumerate(variable.levels):
-                cells = [_count_cell(figures["n"][place, each], figures["percent"][place, each]) for each in self.columns]
+                cells = [
+                    _count_cell(figures["n"][place, each], figures["percent"][place, each]) for each in self.columns
+                ]
                 rows.append(Row((Cell(self.namer.level(TermPart(variable.name, level))), *cells, *blanks), indent=1))
         if self.appearance.show_missing and (missing := self.found.missing(variable)).any():
             rows.append(Row((Cell("Missing"), *map(count_cell, missing[self.columns]), *blanks), indent=1))
@@ -197,7 +201,9 @@ class _Layout:
             usual, *others = sorted(by_method, key=lambda method: -len(by_method[method]))
             uses += [f"{usual} for {kind}", *(f"{method} for {_joined(by_method[method])}" for method in others)]
         spec = self.subject.sample.specification
-        if design := [f"{role} ({name})" for role, name in (("strata", spec.strata), ("clusters", spec.cluster)) if name]:
+        if design := [
+            f"{role} ({name})" for role, name in (("strata", spec.strata), ("clusters", spec.cluster)) if name
+        ]:
             notes.insert(0, f"Tests allow for {_joined(design)}.")
         return [f"p: {'; '.join(uses)}.", *notes] if uses else notes
 

@@ -5,11 +5,9 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 import polytome
-from polytome.api.frontend import TABLE_ENDINGS
-from polytome.cli.inputs import ModelFile, Reading, check_outputs, require_ending
+from polytome.cli.inputs import ModelFile, Reading
 from polytome.cli.options import OUTPUT, Options, with_options
 from polytome.cli.output import Destination, Output
-from polytome.errors import OptionError
 
 
 @with_options({"table": polytome.table})

@@ -30,6 +30,7 @@ from polytome.inference.table1.summaries import (
 
 # The first rows are enough to show that most columns hold more than 0 and 1.
 _FIRST_ROWS = 256
+_NOT_TESTED = GroupTest()
 _ONE_GROUP = GroupTest(note="only one group has values")
 _CONSTANT = GroupTest(note="it does not vary")
 _FIGURES = ("n", "weighted_n", "percent", "mean", "sd", "q1", "median", "q3")
@@ -50,9 +51,9 @@ class Described:
     name: str
     figures: dict[str, Floats]
     """By those of `_FIGURES` that it has: (levels, columns), or (1, columns) for numbers."""
-    levels: tuple[str, ...] | None = None
+    levels: tuple[str, ...] | None
     """None for numbers."""
-    test: GroupTest = GroupTest()
+    test: GroupTest = _NOT_TESTED
     smd: float = np.nan
 
 
@@ -168,7 +169,7 @@ def _categories(sample: GroupedSample, variable: Expression, request: Request) -
         return differences.association_test(filled)
 
     smd = differences.standardised_shares(filled) if request.smd and filled.shape[1] > 1 else np.nan
-    return Described(variable_name(variable), figures, levels, test() if request.tests else GroupTest(), smd)
+    return Described(variable_name(variable), figures, levels, test() if request.tests else _NOT_TESTED, smd)
 
 
 def _numbers(
@@ -189,7 +190,7 @@ def _numbers(
     }
     filled = [group for group in groups if group.rows]
     if not request.tests:
-        result = GroupTest()
+        result = _NOT_TESTED
     elif len(filled) < 2:
         result = _ONE_GROUP
     else:

@@ -206,4 +206,6 @@ def rao_scott_test(sample: GroupedSample, variable: Expression, levels: Sequence
     if total_effect * sample.survey.psus.sum() < _ROUNDING:
         return GroupTest(note="its shares have no sampling variance")
     effective_df = total_effect**2 / np.vdot(effects, effects.T)
-    return f_test("Rao-Scott chi-squared test", pearson_statistic(table) / total_effect, effective_df, effective_df * df)
+    return f_test(
+        "Rao-Scott chi-squared test", pearson_statistic(table) / total_effect, effective_df, effective_df * df
+    )

@@ -149,7 +149,9 @@ def _refuse_repeated(variables: Sequence[Expression], group: Expression) -> None
 def _refuse_unused_levels(spec: Specification, variables: Sequence[Expression]) -> None:
     known = {spec.cluster, spec.strata, *map(variable_name, variables)}
     if unused := [name for name in spec.levels if name not in known]:
-        raise OptionError(f"`levels` names {listing(unused)}, which is not in the table. Add it to `columns`.", "levels")
+        raise OptionError(
+            f"`levels` names {listing(unused)}, which is not in the table. Add it to `columns`.", "levels"
+        )
 
 
 def _left_out(spec: Specification, counts: RowCounts) -> list[str]:

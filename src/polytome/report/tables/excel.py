@@ -19,8 +19,8 @@ _WIDEST_COLUMN = 80
 class _Sheet:
     """A worksheet that takes our cells."""
 
-    def __init__(self, book: xlsxwriter.Workbook) -> None:
-        self.worksheet = book.add_worksheet("Table")
+    def __init__(self, book: xlsxwriter.Workbook, name: str) -> None:
+        self.worksheet = book.add_worksheet(name)
         # A workbook holds a limited number of formats, so equal ones are shared.
         self.format = cache(lambda **style: book.add_format(style))
 
@@ -39,15 +39,21 @@ class _Sheet:
             sheet.write_blank(line, column, None, self.format(**style))
 
 
-def as_excel(table: Grid) -> bytes:
+def as_excel(*tables: Grid) -> bytes:
+    buffer = io.BytesIO()
+    book = xlsxwriter.Workbook(buffer, {"in_memory": True})
+    for number, table in enumerate(tables, 1):
+        _fill(_Sheet(book, "Table" if len(tables) == 1 else f"Table {number}"), table)
+    book.close()
+    return buffer.getvalue()
+
+
+def _fill(sheet: _Sheet, table: Grid) -> None:
     above = [line for line in (table.title, *table.lines_above) if line]
     rows = [*table.header, *single_numbers(table)]
     below = [(Cell(name), cell) for name, cell in table.measures] + [(Cell(note),) for note in table.notes]
     if len(above) + len(rows) + len(below) > _EXCEL_ROWS or len(table.numeric) > _EXCEL_COLUMNS:
         raise LimitError("The table is larger than an Excel sheet. Save it as .csv.")
-    buffer = io.BytesIO()
-    book = xlsxwriter.Workbook(buffer, {"in_memory": True})
-    sheet = _Sheet(book)
     for line, text in enumerate(above):
         sheet.write(line, 0, Cell(text), bold=text == table.title)
     for index, row in enumerate(rows):
@@ -69,8 +75,6 @@ def as_excel(table: Grid) -> bytes:
         sheet.worksheet.set_column(column, column, min(width, _WIDEST_COLUMN) + INDENT)
     sheet.worksheet.hide_gridlines(2)  # On the screen and in print.
     sheet.worksheet.fit_to_pages(1, 0)  # One page wide, and as many long as it takes.
-    book.close()
-    return buffer.getvalue()
 
 
 def _number_format(cell: Cell) -> str:

@@ -57,13 +57,14 @@ def as_html(table: Grid, styled: bool = True) -> str:
     return "\n".join([*lines, "</div>"])
 
 
-def as_page(table: Grid) -> str:
+def as_page(*tables: Grid) -> str:
+    body = "\n<br>\n".join(as_html(table, styled=False) for table in tables)
     return (
         '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-        f"<title>{escape(table.title or 'Table')}</title>\n"
+        f"<title>{escape(tables[0].title or 'Table')}</title>\n"
         f"<style>body{{font-family:system-ui,sans-serif;margin:1.5em}}\n{STYLE}</style>\n"
-        f"</head>\n<body>\n{as_html(table, styled=False)}\n</body>\n</html>"
+        f"</head>\n<body>\n{body}\n</body>\n</html>"
     )
 
 

@@ -1,6 +1,7 @@
 """The table that users get. `grid` holds its content, and each format has a writer of its own."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from polytome.data.atomic_write import atomic_write
@@ -15,7 +16,7 @@ from polytome.report.tables.latex import as_latex
 from polytome.report.tables.markdown import as_markdown
 from polytome.report.tables.text import as_text
 
-__all__ = ["ENDINGS", "Cell", "Row", "Table", "heading", "labels"]
+__all__ = ["ENDINGS", "Cell", "Row", "Table", "heading", "labels", "save_tables"]
 
 ENDINGS = (".txt", ".md", ".html", ".htm", ".tex", ".docx", ".xlsx", ".csv")
 
@@ -87,35 +88,7 @@ class Table(Grid):
         >>> fit = pt.binary("vote ~ age + income", pt.datasets.anes96(), event="Dole")
         >>> fit.summary().save("vote.docx")
         """
-        ending = Path(path).suffix.lower()
-        if ending not in ENDINGS:
-            raise OptionError(f"Cannot tell the format of {os.fspath(path)!r}. End its name with {listing(ENDINGS)}.")
-        with atomic_write(path) as temporary:
-            temporary.write_bytes(self._content(ending))
-
-    def _content(self, ending: str) -> bytes:
-        # The libraries for Word and Excel are slow to import.
-        match ending:
-            case ".docx":
-                from polytome.report.tables.word import as_word
-
-                return as_word(self)
-            case ".xlsx":
-                from polytome.report.tables.excel import as_excel
-
-                return as_excel(self)
-            case ".csv":
-                # Without the byte-order mark, Excel garbles accents.
-                return self.to_csv().encode("utf-8-sig")
-            case ".txt":
-                text = self.to_text()
-            case ".md":
-                text = self.to_markdown()
-            case ".tex":
-                text = self.to_latex()
-            case _:
-                text = self.to_html(standalone=True)
-        return f"{text}\n".encode()
+        save_tables([self], path)
 
     def __repr__(self) -> str:
         """As `to_text`, in the characters that standard output can encode."""
@@ -124,3 +97,37 @@ class Table(Grid):
 
     def _repr_html_(self) -> str:
         return self.to_html()
+
+
+def save_tables(tables: Sequence[Table], path: str | os.PathLike[str]) -> None:
+    """Write tables to one file: one after another or, in a workbook, each on a sheet."""
+    ending = Path(path).suffix.lower()
+    if ending not in ENDINGS:
+        raise OptionError(f"Cannot tell the format of {os.fspath(path)!r}. End its name with {listing(ENDINGS)}.")
+    with atomic_write(path) as temporary:
+        temporary.write_bytes(_content(tables, ending))
+
+
+def _content(tables: Sequence[Table], ending: str) -> bytes:
+    # The libraries for Word and Excel are slow to import.
+    match ending:
+        case ".docx":
+            from polytome.report.tables.word import as_word
+
+            return as_word(*tables)
+        case ".xlsx":
+            from polytome.report.tables.excel import as_excel
+
+            return as_excel(*tables)
+        case ".csv":
+            # Without the byte-order mark, Excel garbles accents.
+            return "\n".join(table.to_csv() for table in tables).encode("utf-8-sig")
+        case ".txt":
+            texts = [table.to_text() for table in tables]
+        case ".md":
+            texts = [table.to_markdown() for table in tables]
+        case ".tex":
+            texts = [table.to_latex() for table in tables]
+        case _:
+            texts = [as_page(*tables)]
+    return ("\n\n".join(texts) + "\n").encode()

@@ -42,12 +42,22 @@ _THICK_RULE, _THIN_RULE = 8, 4
 _INDENT_POINTS = 9
 
 
-def as_word(table: Grid) -> bytes:
+def as_word(*tables: Grid) -> bytes:
     for page in _PAGES:
-        parts = panels(table, int(page.line / page.character) - GAP)
-        if len(parts) == 1:
+        parts = [panels(table, int(page.line / page.character) - GAP) for table in tables]
+        if all(len(own) == 1 for own in parts):
             break
     document = _blank_document(page)
+    for index, (table, own) in enumerate(zip(tables, parts, strict=True)):
+        if index:
+            document.add_paragraph()
+        _add_table(document, table, own, page)
+    buffer = io.BytesIO()
+    document.save(buffer)
+    return buffer.getvalue()
+
+
+def _add_table(document: Document, table: Grid, parts: list[Panel], page: _Page) -> None:
     if table.title:
         _add_line(document, table.title, after=6).bold = True
     for line in table.lines_above:
@@ -59,9 +69,6 @@ def as_word(table: Grid) -> bytes:
     for index, line in enumerate(table.lines_below):
         note = _add_line(document, line, before=0 if index else 4, keep_with_next=False)
         note.font.size = Pt(page.type_size - 1)
-    buffer = io.BytesIO()
-    document.save(buffer)
-    return buffer.getvalue()
 
 
 def _blank_document(page: _Page) -> Document:
