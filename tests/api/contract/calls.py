@@ -459,6 +459,12 @@ def describe(case, result):
     close(result.set_index("variable")["mean"]["x"], np.average(case.data.x, weights=weights))
 
 
+@call("table1", run=lambda fit, case: fit.table1("x", by=None).frame)
+def table1(case, result):
+    weights = case.data.copies if case.variant == "weighted" else None
+    close(result["mean"][0], np.average(case.data.x, weights=weights))
+
+
 @call("diagnose", run=lambda fit, case: fit.diagnose().frame)
 def diagnose(case, result):
     assert (result.verdict[0] == "ok") == (case.coef.status == "ok").all()

@@ -56,7 +56,7 @@ BY_VARIANT = {
         *_FOR_EACH_OWN_ROW,
         *("predictions average", "marginal_effects slope", "marginal_effects factor", "confusion", "describe"),
         *("shares", "shares scaled", "elasticities", "individual_coefficients", "check_draws"),
-        *("test_fit", "test_iia", "test_parallel"),
+        *("test_fit", "test_iia", "test_parallel", "table1"),
     },
 }
 
