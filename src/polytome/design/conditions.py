@@ -14,7 +14,7 @@ from polytome.data.recode import Recode
 from polytome.errors import DataError, listing
 from polytome.formula.conditions import comparisons
 from polytome.formula.evaluate import Evaluator
-from polytome.formula.expressions import Expression
+from polytome.formula.expressions import MISSING, Expression
 
 
 def refuse_unranked_labels(variables: Iterable[Expression], table: DataTable, codings: Codings) -> None:
@@ -84,6 +84,8 @@ def _uses(condition: Expression, name: str) -> int:
         match node:
             case ast.Compare(left=ast.Name(id=column), comparators=[ast.List(elts=listed) | ast.Tuple(elts=listed)]):
                 uses += len(listed) - 1 if column == name else 0
+            case ast.Call(func=ast.Name(id=function), args=asked) if function == MISSING:
+                uses -= sum(isinstance(each, ast.Name) and each.id == name for each in asked)
     return uses
 
 

@@ -18,7 +18,7 @@ from polytome.design.specification import Specification
 from polytome.errors import DataError, FormulaError, OptionError
 from polytome.formula.conditions import comparisons, unknown_value
 from polytome.formula.evaluate import Evaluator
-from polytome.formula.expressions import Expression, column_expression, parse_expression
+from polytome.formula.expressions import MISSING, Expression, column_expression, parse_expression
 
 _THREADED_ROWS = 100_000
 _FORMULA = "formula"
@@ -125,10 +125,17 @@ class Selection:
     def columns(self) -> list[str]:
         """Every column to load."""
         in_subset = self.subset.columns if self.subset else ()
-        return list(dict.fromkeys([*self.needed, *self.specification.role_columns, *in_subset]))
+        in_sample = self.specification.sample.columns if self.specification.sample else ()
+        return list(dict.fromkeys([*self.needed, *self.specification.role_columns, *in_subset, *in_sample]))
 
     def keyed_by(self, available: Sequence[str]) -> "Selection":
         """With the columns in `recode`, `levels` and `reference` spelt as the formula spells them."""
+        for variable in self.variables:
+            if variable.calls((MISSING,)):
+                raise FormulaError(
+                    f"{variable.name} is for `subset`: a model leaves out the rows where its variables are missing. "
+                    "To model the gaps, make a column that marks them."
+                )
         return replace(self, specification=self.specification.keyed_by(self.columns, available))
 
     def prepared(self, raw: DataTable, factors: Collection[str] = ()) -> DataTable:
@@ -149,7 +156,7 @@ class Selection:
             # The numbers of PSUs may restart in each stratum, so merging strata must not fuse them.
             table = table.with_columns({UNMERGED_STRATUM: raw[spec.strata]})
         unmatched = self._unmatched_values(raw, table)
-        keep = self._in_subset(table)
+        keep = self._in_subset(raw, table)
         inside = _count(keep, table)
         keep, missing = complete_rows(table, [name for name in self.needed if name not in self.optional], keep)
         complete = _count(keep, table)
@@ -218,10 +225,17 @@ class Selection:
                     unmatched[option, comparison.column, label_of(comparison.value)] = complaint
         return unmatched
 
-    def _in_subset(self, table: DataTable) -> Bools | None:
-        """The rows that `subset` keeps and, in a model of two outcomes among several, that have one of the two."""
-        spec = self.specification
+    def inside(self, raw: DataTable, table: DataTable) -> Bools | None:
+        """The rows that `subset` and `sample` admit, or None for all. `table` is `raw` after recoding."""
         keep = Evaluator(table, {}).condition(self.subset) == 1 if self.subset else None
+        sample = self.specification.sample
+        used_before = sample.keeps(raw) if sample else None
+        return keep if used_before is None else _both(keep, used_before)
+
+    def _in_subset(self, raw: DataTable, table: DataTable) -> Bools | None:
+        """The rows that are `inside` and, in a model of two outcomes among several, that have one of the two."""
+        spec = self.specification
+        keep = self.inside(raw, table)
         if not spec.against:
             return keep
         outcome = Evaluator(table, {}).factor(self.variables[0])

@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
 from math import prod
@@ -113,6 +113,13 @@ class Schema:
     def term_names(self) -> list[str]:
         """The term that each feature belongs to."""
         return [INTERCEPT, *(name for term in self.terms for name in [term.name] * term.width)]
+
+    def with_sides(self, sides: Sequence[RightSide]) -> "Schema":
+        """For right sides that have some of these variables."""
+        names = {variable.name for side in sides for variable in side.variables}
+        levels = {name: own for name, own in self.levels.items() if name in names}
+        widths = {name: own for name, own in self.widths.items() if name in names}
+        return replace(self, sides=tuple(sides), levels=levels, widths=widths)
 
     def codes(self, name: str, table: DataTable) -> Ints:
         """Each row's level of a factor variable. A column named after a condition stands in for it."""

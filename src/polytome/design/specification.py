@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
-from polytome.data.columns import label_of
+from polytome.arrays import Bools
+from polytome.data.columns import DataTable, label_of
 from polytome.data.names import fold, resolve_name
 from polytome.design.weights import Weighting
 from polytome.errors import OptionError
@@ -19,6 +20,18 @@ EQUATIONS = ("zero", "scale")
 """The options that hold the right side of a further equation."""
 _LIKE_THE_FORMULA = ("zero",)
 """Those whose equation is always there, by default with the formula's terms."""
+
+
+class OtherRows(Protocol):
+    """The option `sample`: the rule by which another fit chose its rows."""
+
+    @property
+    def formula(self) -> str: ...
+
+    @property
+    def columns(self) -> Sequence[str]: ...
+
+    def keeps(self, raw: DataTable) -> Bools | None: ...
 
 
 @dataclass(frozen=True)
@@ -47,6 +60,7 @@ class Specification:
     order: Sequence[str] | None = None
     against: tuple[str, ...] | None = None
     """In one binary split of a categorical outcome, the category that `event` is set against, or () for the rest."""
+    sample: OtherRows | None = None
 
     @property
     def weighting(self) -> Weighting:

@@ -15,7 +15,14 @@ from polytome.data.columns import Categorical, Column, DataTable, Numeric, label
 from polytome.data.convert import BOOLEAN_LABELS, distinct_values
 from polytome.errors import DataError, FormulaError, listing
 from polytome.formula.conditions import RELATIONS, ColumnComparison, members, refuse_conflicting_codes
-from polytome.formula.expressions import FACTOR_FUNCTIONS, LEARNT_FUNCTIONS, Expression, function_name, is_condition
+from polytome.formula.expressions import (
+    FACTOR_FUNCTIONS,
+    LEARNT_FUNCTIONS,
+    MISSING,
+    Expression,
+    function_name,
+    is_condition,
+)
 from polytome.formula.levels import MOST_LEVELS, FoundLevels, find_levels, too_many_levels
 from polytome.formula.transforms import State, apply_transform, check_extrapolation
 
@@ -216,11 +223,24 @@ class Evaluator:
             raise FormulaError(f"{ast.unparse(node)} makes categories, so it cannot stand inside another expression.")
         if name in LEARNT_FUNCTIONS:
             return self._transform(node)
+        if name == MISSING:
+            return Dual(self._missing(node))
         if len(node.args) != 1 or node.keywords:
             raise FormulaError(f"In {ast.unparse(node)}, {name}() takes exactly one argument.")
         value, slope = self._evaluate(node.args[0])
         function = _FUNCTIONS[name]
         return Dual(function.value(value), None if slope is None else _chain(function.derivative(value), slope))
+
+    def _missing(self, node: ast.Call) -> Floats:
+        """1 where any of the columns has no value, as in Stata."""
+        names = [argument.id for argument in node.args if isinstance(argument, ast.Name)]
+        if not names or len(names) < len(node.args) or node.keywords:
+            raise FormulaError(f"In {ast.unparse(node)}, missing() takes the names of columns, without quotes.")
+        found = np.zeros(self.table.rows)
+        for name in names:
+            if (gaps := self.table[name].missing()) is not None:
+                found[gaps] = 1
+        return found
 
     def _transform(self, node: ast.Call) -> Dual:
         name, key = function_name(node), call_key(node)

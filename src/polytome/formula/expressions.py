@@ -10,7 +10,8 @@ from polytome.errors import FormulaError, LimitError, listing
 FACTOR_FUNCTIONS = ("C", "factor")
 PLAIN_FUNCTIONS = ("I", "log", "log2", "log10", "log1p", "exp", "sqrt", "abs", "sin", "cos")
 LEARNT_FUNCTIONS = ("center", "scale", "poly", "bs", "ns")
-FUNCTIONS = FACTOR_FUNCTIONS + PLAIN_FUNCTIONS + LEARNT_FUNCTIONS
+MISSING = "missing"
+FUNCTIONS = (*FACTOR_FUNCTIONS, *PLAIN_FUNCTIONS, *LEARNT_FUNCTIONS, MISSING)
 
 _LONGEST = 10_000
 _DEEPEST = 200
@@ -74,6 +75,8 @@ def function_name(call: ast.Call) -> str:
 def is_condition(node: ast.expr) -> bool:
     if isinstance(node, ast.Call) and function_name(node) == "I" and len(node.args) == 1:
         return is_condition(node.args[0])
+    if isinstance(node, ast.Call):
+        return function_name(node) == MISSING
     return isinstance(node, ast.Compare | ast.BoolOp) or isinstance(getattr(node, "op", None), ast.Not)
 
 

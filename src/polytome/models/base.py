@@ -2,13 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
-from polytome.arrays import Floats, Ints
+from polytome.arrays import Bools, Floats, Ints
 from polytome.chunks.base import Chunks
 from polytome.data.columns import DataTable
-from polytome.design.encoding import Design
+from polytome.design.encoding import Design, plan_design
 from polytome.design.outcomes.base import Outcome
 from polytome.design.sample import Selection
 from polytome.design.schema import INTERCEPT, Schema
@@ -16,6 +16,8 @@ from polytome.design.specification import Specification
 from polytome.engine.likelihood import Chunk, Likelihood
 from polytome.engine.variance.base import Procedure
 from polytome.errors import OptionError, with_article
+from polytome.formula.expressions import Expression
+from polytome.formula.parse import RightSide
 from polytome.linalg.forms import Forms
 from polytome.models.diagnostics.base import Diagnostics
 from polytome.models.fitted import Fitted, Sample
@@ -113,6 +115,10 @@ class Model(ABC):
         """The rows that it uses, of those that were read."""
         return gather(source, self.selection)
 
+    def keeps(self, raw: DataTable) -> Bools | None:
+        """Which rows of one chunk `gather` takes, or None for all."""
+        return self.selection.choose(raw)[1]
+
     def count_people(self, gathered: Gathered) -> float:
         """The n of BIC and pseudo-R², in which a grouped row counts for all the people that it holds."""
         return gathered.nobs
@@ -156,6 +162,18 @@ class Model(ABC):
     def full_loglik(self, fitted: Fitted[Self], value: float) -> float:
         """A value of `likelihood` as the log-likelihood that users compare: with its constant and the raw weights."""
         return (value + fitted.loglik_constant) * fitted.weight_unit
+
+    # Models of fewer terms
+
+    @property
+    def standing_variables(self) -> frozenset[Expression]:
+        """The variables that even a model of one term keeps, as a choice model keeps its alternatives."""
+        return frozenset()
+
+    def with_sides(self, sides: Sequence[RightSide], gathered: Gathered) -> Self:
+        """The same model, not yet solved, with only some of its terms. Levels and transforms stay as they are."""
+        schema = self.schema.with_sides(sides)
+        return replace(self, design=plan_design(schema, gathered.tables, gathered.row_counts.used))
 
     # Contrasts and tests
 

@@ -14,6 +14,7 @@ from polytome.errors import FormulaError, OptionError, PolytomeWarning, warn
 from polytome.models.base import APPLIED_OPTIONS, Model
 from polytome.models.fitted import Convergence, Estimate, Fitted
 from polytome.models.gather import Gathered
+from polytome.models.other_rows import lost_row_notes
 from polytome.models.parameters import Parameters
 from polytome.models.peak_notes import peak_notes
 from polytome.models.plan import Note, Plan, Solution
@@ -35,6 +36,7 @@ def fit(plan: Plan[M], data: Source, memory: str | int | None = None) -> Fitted[
             fitted = with_variance(solution, gathered)
             _refuse_clashing_names(fitted.model.parameters)
             notes = [*solution.notes, *plan.notes(fitted, solution.optimum), *_bound_notes(fitted)]
+            notes += [Note(text, PolytomeWarning) for text in lost_row_notes(fitted)]
             notes += peak_notes(fitted, solution.optimum)
             notes += [Note(text, PolytomeWarning) for text in (*gathered.row_counts.warnings, *variance_notes(fitted))]
     notes.sort(key=lambda note: note.warning is None)
@@ -96,7 +98,7 @@ def with_variance(solution: Solution[M], gathered: Gathered) -> Fitted[M]:
         people=model.count_people(gathered),
         rank=likelihood.size,
         weight_unit=gathered.weight_unit,
-        sample=sample,
+        sample=sample.counted(gathered),
         loglik_constant=model.loglik_constant(sample),
     )
     unpenalised = likelihood.total(optimum.theta, sample.compact, False).value if spec.penalty else optimum.value

@@ -1,7 +1,7 @@
 """The result of estimation. Everything later is computed from it, in the internal parameters."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import wraps
 from typing import Generic, NamedTuple, Protocol, TypeVar
 from weakref import WeakKeyDictionary
@@ -21,6 +21,7 @@ from polytome.engine.variance.residual import ResidualVariance
 from polytome.engine.variance.scores import Scores
 from polytome.errors import OptionError
 from polytome.linalg.forms import Forms, dense
+from polytome.models.gather import Gathered, Headcount
 from polytome.models.summaries import Summaries
 from polytome.models.wording import Wording
 
@@ -89,6 +90,11 @@ class Sample:
     survey: Survey | None
     start: Floats
     """Parameters that are safe to start any climb from."""
+    headcounts: tuple[Headcount, Headcount] | None = None
+    """The observations and the independent units, as `Gathered` has them."""
+
+    def counted(self, gathered: Gathered) -> "Sample":
+        return replace(self, headcounts=(gathered.observations, gathered.units))
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,6 +131,12 @@ class Fitted(Generic[M]):
         if self.sample is None:
             raise OptionError(f"A loaded model holds no rows, and {purpose} needs them. Load it with data=.")
         return self.sample
+
+    def gathered(self, purpose: str) -> Gathered:
+        """Its rows, ready for another model to be fitted to them."""
+        sample, spec = self.rows(purpose), self.variance.specification
+        assert sample.headcounts is not None
+        return Gathered(spec, sample.source, sample.tables, self.row_counts, sample.survey, *sample.headcounts)
 
     def values(self, forms: Forms, shift: Floats | float = 0.0) -> Floats:
         """Linear functions of theta. In a limiting model some are infinite, or NaN where they are undetermined."""

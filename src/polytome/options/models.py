@@ -16,6 +16,15 @@ Formula: TypeAlias = Annotated[str, Option("The outcome and its predictors.", ex
 Subset: TypeAlias = Annotated[
     str | None, Option("A condition on the rows to use.", example="age >= 18", topic=EVERY_MODEL)
 ]
+Sample: TypeAlias = Annotated[
+    object,
+    Option(
+        "Use only the rows that another fit to these data used.",
+        example="full.json",
+        topic=EVERY_MODEL,
+        words="a fit, or a model file",
+    ),
+]
 Reference: TypeAlias = Annotated[
     Mapping[str, Hashable] | None,
     Option("A factor's reference level, by column.", example={"race": "White"}, topic=EVERY_MODEL),

@@ -118,6 +118,8 @@ def facts(fitted: Fitted[Model]) -> Iterator[tuple[str, str]]:
     yield "Observations", _observations(fitted)
     if spec.subset:
         yield fitted.variance.subset_name, spec.subset
+    if spec.sample:
+        yield "Rows", f"those of the fit {spec.sample.formula}"
     if dropped := row_counts.dropped():
         yield "Left out", "; ".join(dropped)
     for index, note in enumerate(row_counts.notes):

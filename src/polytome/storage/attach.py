@@ -5,14 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from polytome.chunks.progress import showing_progress
-from polytome.design.sample import RowCounts
+from polytome.design.sample import RowCounts, kept
 from polytome.errors import DataError, OptionError
 from polytome.inference.hypotheses.null_model import null_model
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted, Sample
 from polytome.models.gather import Gathered
+from polytome.models.other_rows import RowsOf
 from polytome.readers.load import load_chunks
 from polytome.readers.new_data import open_own_data
+from polytome.readers.source import Source
 from polytome.storage.kinds import fitted_again
 from polytome.storage.row_checks import row_checks
 
@@ -26,16 +28,16 @@ _SAME_MAXIMUM = 1e-7
 class OtherRowsError(DataError):
     """The data are not the rows that the model was fitted on."""
 
-    def __init__(self, message: str) -> None:
+    def __init__(self, difference: str) -> None:
+        self.difference = difference.rstrip(".")
         super().__init__(
-            f"These data are not the rows that the model was fitted on: {message.rstrip('.')}. Give the same data "
+            f"These data are not the rows that the model was fitted on: {self.difference}. Give the same data "
             "or, to predict for other rows, load the model without them."
         )
 
 
-@showing_progress()
-def attached(fitted: Fitted[Model], data: object, memory: str | int | None) -> Fitted[Model]:
-    model, source = fitted.model, open_own_data(data, fitted.model.specification.reading)
+def _own_rows(fitted: Fitted[Model], source: Source, memory: str | int | None) -> tuple[Gathered, Sample]:
+    model = fitted.model
     try:
         gathered = model.gather(load_chunks(source, model.selection.columns, memory, model.unit))
         sample = model.encode_sample(gathered)
@@ -44,10 +46,38 @@ def attached(fitted: Fitted[Model], data: object, memory: str | int | None) -> F
         raise OtherRowsError(str(error)) from error
     if difference:
         raise OtherRowsError(difference)
+    return gathered, sample
+
+
+@showing_progress()
+def rows_of(other: Fitted[Model], source: Source, memory: str | int | None) -> RowsOf:
+    """The option `sample`, once the other fit's rule has proved to find its own rows in these data."""
+    if other.sample is not None:
+        other = replace(other, summaries=replace(other.summaries, row_checks=row_checks(other, other.sample)))
+    try:
+        gathered, _ = _own_rows(other, source, memory)
+    except OtherRowsError as error:
+        raise DataError(
+            f"`sample` is a fit to other data: {error.difference}. Give both fits the same data, with all their "
+            "columns and the same options for reading."
+        ) from error
+    rows = RowsOf(other.model, other.estimate.theta, other.row_counts.used)
+    if gathered.source.reduce(lambda raw: kept(raw, rows.keeps(raw)).rows) != rows.used:
+        raise OptionError(
+            f"The model given as `sample` ({other.model.title}) leaves out rows that tell it nothing, which another "
+            "model cannot follow. Choose the rows with `subset`, as in subset='not missing(x)'.",
+            "sample",
+        )
+    return rows
+
+
+@showing_progress()
+def attached(fitted: Fitted[Model], data: object, memory: str | int | None) -> Fitted[Model]:
+    gathered, sample = _own_rows(fitted, open_own_data(data, fitted.model.specification.reading), memory)
     limit = fitted.estimate.limit
     if limit is not None and limit.undetermined is not None:
         return _refitted(fitted, gathered)
-    return replace(fitted, sample=sample)
+    return replace(fitted, sample=sample.counted(gathered))
 
 
 def _difference(fitted: Fitted[Model], row_counts: RowCounts, sample: Sample) -> str | None:

@@ -5,6 +5,8 @@ Every key is named here on purpose. Files must open in every later release, so t
 
 from collections.abc import Mapping
 
+import numpy as np
+
 from polytome.arrays import Floats
 from polytome.design.outcomes.base import Outcome
 from polytome.design.outcomes.kinds import OUTCOMES
@@ -15,6 +17,7 @@ from polytome.inference.coefficients import estimates
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.models.gather import check_parameter_count
+from polytome.models.other_rows import RowsOf
 from polytome.readers.options import ReadOptions
 from polytome.storage.estimate import estimate_facts, read_estimate, read_variance, variance_facts
 from polytome.storage.facts import Entry, Facts
@@ -47,13 +50,30 @@ def facts_of(fitted: Fitted[Model], name: str | None) -> Facts:
         },
         "census": _row_counts_facts(fitted.row_counts),
         "summaries": summaries_facts(fitted.summaries),
-        "outcome": _outcome_facts(model.outcome, model.schema.states),
-        "base": model.base,
-        **kind_facts(model),
-        **design_facts(model.design),
+        **_structure_facts(model),
         "estimate": estimate_facts(fitted.estimate, model.parameters),
         "variance": variance_facts(fitted.variance),
     }
+
+
+def _structure_facts(model: Model) -> Facts:
+    outcome = _outcome_facts(model.outcome, model.schema.states)
+    return {"outcome": outcome, "base": model.base, **kind_facts(model), **design_facts(model.design)}
+
+
+def _sample_facts(rows: RowsOf) -> Facts:
+    specification = _specification_facts(rows.model.specification)
+    return {
+        "specification": specification,
+        **_structure_facts(rows.model),
+        "theta": rows.theta.tolist(),
+        "used": rows.used,
+    }
+
+
+def _read_sample(facts: Entry) -> RowsOf:
+    theta, used = np.array(facts["theta"].numbers()), facts["used"].whole()
+    return RowsOf(_model_of(facts, theta, used), theta, used)
 
 
 def read_fitted(facts: Entry) -> Fitted[Model]:
@@ -111,6 +131,7 @@ def _specification_facts(specification: Specification) -> Facts:
         "reference": specification.reference,
         "levels": specification.levels,
         "recode": specification.recode,
+        "sample": _sample_facts(specification.sample) if isinstance(specification.sample, RowsOf) else None,
         **{name: getattr(specification, name) for name in _TEXT_OPTIONS},
     }
 
@@ -126,6 +147,7 @@ def _read_specification(facts: Entry) -> Specification:
         reference=facts["reference"].by_key(Entry.text),
         levels=facts["levels"].by_key(Entry.texts),
         recode=facts["recode"].by_key(Entry.mapping),
+        sample=facts.get("sample").optional(_read_sample),
         **{name: facts[name].optional(Entry.text) for name in _TEXT_OPTIONS},
     )
 

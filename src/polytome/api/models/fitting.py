@@ -1,7 +1,8 @@
 """From a model function's arguments, which `declared` has checked, to the plan that the fit driver takes."""
 
+import os
 from collections.abc import Callable, Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 from polytome.api.fit import Fit
@@ -10,15 +11,18 @@ from polytome.data.columns import label_of
 from polytome.design.outcomes.base import OutcomeKind
 from polytome.design.specification import Specification, label_list, specify
 from polytome.engine.integration.draws import checked_draws
-from polytome.errors import OptionError
+from polytome.errors import OptionError, with_article
 from polytome.families.base import Family
+from polytome.models.base import Model
 from polytome.models.choice import plan as choice_plan
 from polytome.models.choice.options import ChoiceOptions
 from polytome.models.choice.utility import one_or_several
 from polytome.models.fit import fit
+from polytome.models.fitted import Fitted
 from polytome.models.rowwise.pairwise import BinarySplits
 from polytome.models.rowwise.plan import RowPlan
 from polytome.readers.frames import Source, open_source
+from polytome.storage import attach, saving
 
 Arguments = Mapping[str, Any]
 """A model function's `locals()`."""
@@ -53,7 +57,22 @@ def binary_splits(model: str, arguments: Arguments) -> BinarySplits:
 
 def _opened(model: str, arguments: Arguments) -> tuple[Specification, Source]:
     spec = specify(model, arguments, reading_options(arguments))
-    return spec, open_source(arguments["data"], spec.reading)
+    source = open_source(arguments["data"], spec.reading)
+    if (other := arguments.get("sample")) is not None:
+        spec = replace(spec, sample=attach.rows_of(_sample_fit(other), source, arguments["memory"]))
+    return spec, source
+
+
+def _sample_fit(given: object) -> Fitted[Model]:
+    if isinstance(given, Fit):
+        return given._fitted
+    if isinstance(given, str | os.PathLike):
+        return saving.load_model(given, None, None)[0]
+    raise OptionError(
+        f"`sample` must be a fit or a model file, not {with_article(type(given).__name__)}. For a condition on the "
+        "rows, use `subset`.",
+        "sample",
+    )
 
 
 def _choice_options(arguments: Arguments) -> ChoiceOptions:

@@ -1,18 +1,27 @@
 """A choice model's answers to the model interface. Each is worked out in a module beside this one."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
+import numpy as np
+
+from polytome.arrays import Bools
+from polytome.data.columns import DataTable
+from polytome.formula.expressions import Expression
 from polytome.formula.levels import find_label
+from polytome.formula.parse import RightSide
 from polytome.models.base import Model
 from polytome.models.choice.diagnostics import ChoiceDiagnostics
 from polytome.models.choice.nesting import check_nesting
 from polytome.models.choice.prediction.predictor import ChoicePredictor, choice_predictor
+from polytome.models.choice.sample import choose_sets
 from polytome.models.choice.structure import ChoiceStructure
+from polytome.models.choice.utility import alternative_variable, features_named
 from polytome.models.choice.wording import ChoiceWording
 from polytome.models.fitted import Fitted
+from polytome.models.gather import Gathered
 from polytome.models.parameters import Parameters
 
 
@@ -63,6 +72,23 @@ class ChoiceModel(ChoiceStructure):
         coding = self.schema.codings.columns.get(self.options.alternative)
         label = find_label(base, self.outcomes, "The base alternative", coding.numbers if coding else None)
         return replace(self, specification=replace(self.specification, base=label), base=label)
+
+    def keeps(self, raw: DataTable) -> Bools | None:
+        used = choose_sets(raw, self.selection, self.identifiers, self.outcome, [])[0]
+        if used.positions is None:
+            return None
+        return np.isin(np.arange(raw.rows) if raw.positions is None else raw.positions, used.positions)
+
+    @property
+    def standing_variables(self) -> frozenset[Expression]:
+        return frozenset({alternative_variable(self.options.alternative)})
+
+    def with_sides(self, sides: Sequence[RightSide], gathered: Gathered) -> Self:
+        """A coefficient stays random where its term stays."""
+        model = replace(super().with_sides(sides, gathered), nests={}, mixing=None, estimates=None)
+        random = {name: shape for name, shape in self.options.random.items() if features_named(name, model.labels)}
+        options = replace(self.options, random=random, correlated=self.options.correlated and len(random) > 1)
+        return replace(model, options=options)
 
     def check_nesting(self, fitted: Fitted[Model], smaller: Fitted[Model]) -> bool:
         return check_nesting(self, fitted, smaller)

@@ -123,13 +123,15 @@ def choose_sets(
     """The rows of the sets used, their counts, and the units of the sample. `personal` is the chooser's columns."""
     spec = selection.specification
     table, keep, row_counts = selection.choose(raw)
+    inside = selection.inside(raw, table)
     if (placed := names.placed(table)) is not None:
+        inside = None if inside is None else inside[placed]
         table = kept(table, placed)
         keep = None if keep is None else keep[placed]
     all_sets = names.sets(table)
     counts = SetCounts(row_counts)
     if keep is not None:
-        keep, counts = _whole_sets(table, all_sets, keep, row_counts, selection, names, outcome)
+        keep, counts = _whole_sets(table, all_sets, keep, inside, row_counts, selection, names, outcome)
     used = kept(table, keep)
     sets = all_sets if used is table else names.sets(used)
     _check_sets(used, sets, names, outcome)
@@ -160,15 +162,15 @@ def _whole_sets(
     table: DataTable,
     sets: Grouping,
     keep: Bools,
+    inside: Bools | None,
     row_counts: RowCounts,
     selection: Selection,
     names: Identifiers,
     outcome: Outcome,
 ) -> tuple[Bools, SetCounts]:
     """`keep` without each set that has a missing value, or whose chosen alternative is outside the subset."""
-    inside = np.ones(table.rows, bool)
-    if selection.subset:
-        inside = Evaluator(table, {}).condition(selection.subset) == 1
+    if inside is None:
+        inside = np.ones(table.rows, bool)
     gaps = [gap & inside for name in selection.needed if (gap := table[name].missing()) is not None]
     has_gap = np.any(gaps, axis=0) if gaps else np.zeros(table.rows, bool)
     incomplete = sets.any(has_gap)

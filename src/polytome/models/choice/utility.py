@@ -1,7 +1,7 @@
 """The utility as one right side: alternative constants, attributes, and slopes per alternative for the chooser."""
 
 import ast
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
 from typing import NamedTuple
 
@@ -21,6 +21,12 @@ class FeatureName(NamedTuple):
     @property
     def text(self) -> str:
         return self.name if self.equation is None else f"[{self.equation}]{self.name}"
+
+
+def features_named(name: str, labels: Mapping[int, FeatureName]) -> list[int]:
+    """Those of a term, or the one of a coefficient, however the name is spaced."""
+    wanted = "".join(name.replace("`", "").split())
+    return [f for f, label in labels.items() if wanted in ("".join(x.split()) for x in (label.text, label.term))]
 
 
 def one_or_several(given: object) -> list[object]:

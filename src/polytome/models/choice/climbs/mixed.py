@@ -18,6 +18,7 @@ from polytome.models.choice.climbs.base import FLAT, Climb, holding, marked, rea
 from polytome.models.choice.likelihoods.mixed import MixedLikelihood
 from polytome.models.choice.model import ChoiceModel
 from polytome.models.choice.sets import sets_of
+from polytome.models.choice.utility import features_named
 
 # Enough to tell peaks apart, at a small share of the cost.
 _FEW_DRAWS = 64
@@ -40,8 +41,7 @@ def _learn_mixing(model: ChoiceModel, variances: Floats) -> Mixing:
     options, labels = model.options, model.labels
     chosen: dict[int, str] = {}
     for name, distribution in options.random.items():
-        wanted = "".join(name.replace("`", "").split())
-        found = [f for f, label in labels.items() if wanted in ("".join(x.split()) for x in (label.text, label.term))]
+        found = features_named(name, labels)
         if not found:
             known = dict.fromkeys(text for label in labels.values() for text in (label.term, label.text))
             raise OptionError(
