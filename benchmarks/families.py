@@ -71,7 +71,7 @@ def fractional(rows):
     formula = f"y ~ {right_side(frame)}"
     return ours("fractional", frame), {
         "statsmodels": python(lambda: smf.glm(formula, frame, family=sm.families.Binomial()).fit(cov_type="HC0").bse),
-        "R glm": r("stats", f"summary(glm({formula}, quasibinomial, d))", frame, check=None),
+        "R glm, sandwich": r("sandwich", f"sandwich(glm({formula}, quasibinomial, d))", frame, check=None),
     }
 
 

@@ -220,7 +220,6 @@ def test_separation_in_the_location_gives_the_limiting_model():
         ("event ~ g", {}, "not identified for 'g'"),
         ("event ~ x * g", {}, "not identified for 'g'"),
         ("rank ~ g", {"nonparallel": "g"}, "not identified for 'g'"),
-        ("rank ~ x", {"offset": "z"}, "Put 'z' in the formula"),
         ("rank ~ x", {"family": "adjacent"}, "no latent variable"),
     ],
 )
@@ -244,3 +243,19 @@ def test_a_handful_of_heavy_rows_may_favour_the_opposite_spread():
     peak = minimize(loss, [-3, -2, -2, 50], method="Nelder-Mead", options={"fatol": 1e-7, "maxfev": 3000})
     fit = pt.ordered("y ~ x", {"x": x, "y": y, "w": weights}, scale="x", weights="w", weight_type="frequency")
     assert fit.loglik == pytest.approx(-peak.fun, abs=1e-3)
+
+
+def test_an_offset_is_in_units_of_the_spread_at_the_origin():
+    data = DATA.assign(z=DATA.z + 3, known=0.4 * DATA.z**2)
+    fit = pt.ordered("rank ~ x", data, scale="z", offset="known")
+    y = pd.factorize(data["rank"], sort=True)[0]
+
+    def deviance(parameters):
+        slope, *cuts, spread = parameters
+        location = (slope * data.x + data.known).to_numpy()
+        below = expit((np.array([-np.inf, *cuts, np.inf])[:, None] - location) / np.exp(spread * data.z.to_numpy()))
+        return -np.log(np.diff(below, axis=0)[y, np.arange(len(y))]).sum()
+
+    best = minimize(deviance, [0.5, -1, 0, 1, 0], method="Nelder-Mead", options={"xatol": 1e-8, "maxfev": 9000})
+    assert fit.loglik == pytest.approx(-best.fun, abs=1e-7)
+    np.testing.assert_allclose(fit.coef().estimate, best.x, atol=1e-5)

@@ -8,7 +8,7 @@ from scipy import optimize, special, stats
 
 import polytome as pt
 from polytome.families.categories.multinomial import MultinomialProbit
-from polytome.families.normal_race import log_chance
+from polytome.families.normal_race import log_chance, node_count
 
 FORMULA = "y ~ x + g"
 
@@ -66,7 +66,8 @@ def in_long_arithmetic(leads, copies):
 def test_chances_against_long_arithmetic(leads, copies):
     with mpmath.workdps(70):
         value, slopes = in_long_arithmetic(leads, copies)
-    chance = log_chance(0, np.append(0.0, -np.repeat(leads, copies))[:, None], False)
+    means = np.append(0.0, -np.repeat(leads, copies))[:, None]
+    chance = log_chance(0, means, False, node_count(len(means)))
     # A nearly sure winner's logarithm is tiny, and has to be right as a share of itself.
     unit = min(1.0, abs(value) * 10)
     assert chance.value[0] == pytest.approx(value, rel=0, abs=2e-10 * unit)
@@ -79,7 +80,7 @@ def test_the_nodes_suffice_for_any_leads(runners):
     typical = np.where(rng.random(rows) < 0.8, rng.uniform(-6, 8, rows), rng.uniform(-40, 0, rows))
     leads = typical + rng.normal(size=(runners - 1, rows)) * rng.choice([0, 0.3, 1, 2, 5], rows)
     value, slopes = on_a_fine_grid(leads)
-    chance = log_chance(0, np.vstack([np.zeros(rows), -leads]), False)
+    chance = log_chance(0, np.vstack([np.zeros(rows), -leads]), False, node_count(len(leads) + 1))
     np.testing.assert_allclose(chance.value, value, 0, 2e-10)
     np.testing.assert_allclose(-chance.first[1:], slopes, 0, 2e-10)
 
@@ -195,3 +196,11 @@ def test_diagnose_compares_the_links_where_that_is_quick():
 def test_too_many_outcomes():
     with pytest.raises(pt.LimitError, match="101 categories"):
         probit("y ~ 1", pd.DataFrame({"y": [f"kind {number}" for number in range(101)] * 3}))
+
+
+def test_the_coarse_passes_of_a_large_fit_leave_no_trace():
+    few = simulate(400, 5)
+    many, counted = probit("y ~ x + g", pd.concat([few] * 16)), probit("y ~ x + g", few)
+    np.testing.assert_allclose(many.coef().estimate, counted.coef().estimate, atol=1e-8)
+    np.testing.assert_allclose(4 * many.coef().std_error, counted.coef().std_error, 1e-6)
+    assert many.loglik == pytest.approx(16 * counted.loglik, abs=1e-7)

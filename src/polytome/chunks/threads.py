@@ -22,6 +22,8 @@ _THREAD_NAME = "polytome"
 _TINY_PARAMETERS, _TINY_ROWS = 20, 2000
 """For so little work, finding and limiting BLAS would cost more than its threads do."""
 _PARAMETERS_WORTH_THREADS = 1200
+_ONE_BLOCK = 1.5
+"""Handing out fewer blocks' worth of rows to threads costs more than it gains."""
 _blas_lock = threading.Lock()
 _blas_holders: list[Callable[[], None] | None] = []
 """One for each block that holds BLAS to one thread. The first gives the threads back."""
@@ -121,13 +123,13 @@ def _can_use_pool() -> bool:
 
 def map_blocks(function: Callable[[slice], R], rows: int, block_rows: int) -> Iterator[R]:
     """Apply `function` to even slices of about `block_rows` rows. With no rows it sees one empty slice."""
-    count = 1 if rows <= block_rows else 2 * -(-rows // (2 * block_rows))
+    count = 1 if rows <= _ONE_BLOCK * block_rows else 2 * -(-rows // (2 * block_rows))
     return map_threads(function, [slice(rows * i // count, rows * (i + 1) // count) for i in range(count)])
 
 
 def sum_blocks(function: Callable[[slice], R], rows: int, block_rows: int) -> R:
     """The sum of `map_blocks`."""
-    if rows <= block_rows:
+    if rows <= _ONE_BLOCK * block_rows:
         # Every pass of a small fit comes this way.
         with np.errstate(all="ignore"):
             return function(slice(0, rows))

@@ -18,7 +18,7 @@ from polytome.design.matrix import Matrix
 
 R = TypeVar("R")
 
-_FEWEST_ROWS_TO_DEFER = 100_000
+_FEWEST_ROWS_TO_DEFER = 30_000
 """With fewer, copying every column takes no time worth saving."""
 
 

@@ -30,6 +30,8 @@ _SMALL_BLOCK = 50_000
 _MEDIUM_BLOCK = 200_000
 # From this many columns on, the symmetric product saves more than its square roots cost.
 _SYMMETRIC_PRODUCT_WIDTH = 16
+# With so few columns, BLAS is quicker at one row of their cross-products at a time than at the whole matrix.
+_NARROW = 12
 # Products of pairs of columns pay when they are shared by this many rows of weights, and by one per so many columns.
 _FEWEST_TO_SHARE = 3
 _COLUMNS_PER_SHARER = 12
@@ -279,6 +281,11 @@ def _weighted_cross(dense: Floats, weights: Floats) -> Floats:
     if len(dense) >= _SYMMETRIC_PRODUCT_WIDTH and (weights.min() >= 0 or weights.max() <= 0):
         half = dense * np.sqrt(np.abs(weights))
         return np.copysign(1.0, weights.sum()) * np.dot(half, half.T)
+    if len(dense) <= _NARROW and len(weights) >= _LONG_PRODUCT:
+        cross = np.empty((len(dense), len(dense)))
+        for row, column in enumerate(dense):
+            cross[row, row:] = cross[row:, row] = dense[row:] @ (column * weights)
+        return cross
     return inner_products(dense * weights, dense)
 
 

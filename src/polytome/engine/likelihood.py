@@ -141,6 +141,11 @@ class Likelihood(ABC):
     """The maximum is always finite, and `information` leaves out the penalty's curvature."""
 
     @property
+    def rough(self) -> "Likelihood":
+        """A cheaper stand-in with nearly the same maximum, if there is one. It only brings a large fit near the top."""
+        return self
+
+    @property
     def lower(self) -> Floats:
         """A lower bound for each parameter."""
         return np.full(self.size, -np.inf)

@@ -31,6 +31,8 @@ _RUNAWAY_STEP = 1e-4
 _SLOPE_MARGIN = 0.5
 # A sample's estimates are no closer than this to those of all the rows.
 _PILOT_STEP = 0.02
+# A Newton step squares the error, so one this short lands within the tolerance.
+_LAST_ROUGH_STEP = 2e-3
 # A climb from a sample takes about five steps. One that takes this many was misled, and starts again without it.
 _MOST_STEPS_FROM_PILOT = 50
 
@@ -182,8 +184,16 @@ def _climb_from_pilot(likelihood: Likelihood, chunks: Chunks[Chunk], start: Floa
     point, finite = explore(likelihood, pilot, start, rough=True)
     if not finite:
         return _limiting(likelihood, chunks, point, start, pilot)
-    theta = np.maximum(point.theta + point.step, likelihood.lower)
-    return Optimum(converge(likelihood, chunks, theta, point.total.information, _MOST_STEPS_FROM_PILOT))
+    theta, guess = _after_step(likelihood, point), point.total.information
+    if (rough := likelihood.rough) is not likelihood:
+        points = ascend(rough, chunks, theta, guess, True, _LAST_ROUGH_STEP, _MOST_STEPS_FROM_PILOT)
+        point = next(point for point in points if np.abs(point.step).max() < _LAST_ROUGH_STEP)
+        return Optimum(converge(likelihood, chunks, _after_step(likelihood, point), quasi_newton=True))
+    return Optimum(converge(likelihood, chunks, theta, guess, _MOST_STEPS_FROM_PILOT))
+
+
+def _after_step(likelihood: Likelihood, point: Point) -> Floats:
+    return np.maximum(point.theta + point.step, likelihood.lower)
 
 
 def _limiting(
@@ -224,4 +234,4 @@ def _rough_fit(
     """A start for all the rows, and a guess at the information there."""
     points = ascend(ridge, pilot, start, guess, quasi_newton=guess is not None, step_tolerance=_PILOT_STEP)
     point = next(point for point in points if point.decrement < 1)
-    return np.maximum(point.theta + point.step, ridge.lower), point.total.information
+    return _after_step(ridge, point), point.total.information

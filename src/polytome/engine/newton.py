@@ -144,14 +144,14 @@ def converge(
     theta: Floats,
     guess: Information | None = None,
     most_iterations: int = MOST_ITERATIONS,
+    quasi_newton: bool = False,
 ) -> Point:
     """Climb to a maximum that is known to be finite. With a `guess` at the information, by quasi-Newton steps."""
     if likelihood.quadratic:
         return _least_squares(likelihood, chunks, theta)
     with blas_for(likelihood.size):
-        points = ascend(
-            likelihood, chunks, theta, guess, quasi_newton=guess is not None, most_iterations=most_iterations
-        )
+        quasi_newton = quasi_newton or guess is not None
+        points = ascend(likelihood, chunks, theta, guess, quasi_newton, most_iterations=most_iterations)
         point = next(point for point in points if point.converged)
     if point.solver.least_pivot < _ZERO_PIVOT:
         raise ConvergenceError(

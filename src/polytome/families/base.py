@@ -80,6 +80,11 @@ class Family(ABC):
         return 0.0
 
     @property
+    def rough(self) -> "Family":
+        """The same with a coarser integral, if it has one, for the early passes of a large fit."""
+        return self
+
+    @property
     def switch(self) -> int | None:
         """The predictor, if any, that is a logit between two explanations of a row. Such a mixture has many peaks."""
         return None

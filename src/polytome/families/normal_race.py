@@ -26,7 +26,7 @@ _GRID_END = 24
 _SPREAD_FACTOR = 0.8
 _SPREAD_POWER = 0.6
 # Values of Phi that are worked on at once. Their temporaries then stay in a core's cache.
-_BATCH = 30_000
+_BATCH = 45_000
 # NumPy's inner loops run along the rows, and shorter ones are mostly overhead.
 _FEWEST_ROWS = 32
 # Where a loss has a smaller chance than this, the winner's own nodes give that chance less than five digits.
@@ -56,20 +56,20 @@ def node_count(runners: int) -> int:
     return max(23, math.ceil(11 * math.sqrt(runners) - 3))
 
 
-def log_chance(winner: int, means: Floats, information: bool) -> Chance:
-    """That one runner comes first. `means` (K, n) may be minus infinity."""
+def log_chance(winner: int, means: Floats, information: bool, count: int) -> Chance:
+    """That one runner comes first. `means` (K, n) may be minus infinity, and `count` is that of the nodes."""
     means = np.maximum(means, -np.finfo(float).max / 4)
-    chance = _integral(winner, means, information)
+    chance = _integral(winner, means, information, count)
     sure = np.flatnonzero(chance.value > _NEARLY_SURE_LOG)
     if len(sure):
-        mended = _by_complement(winner, means[:, sure], information)
+        mended = _by_complement(winner, means[:, sure], information, count)
         chance.value[sure], chance.first[:, sure] = mended.value, mended.first
         if information:
             chance.information[:, :, sure] = mended.information
     return chance
 
 
-def _by_complement(winner: int, means: Floats, information: bool) -> Chance:
+def _by_complement(winner: int, means: Floats, information: bool, count: int) -> Chance:
     """One less the rivals' chances. Each of those has nodes of its own, where the winner's would miss an upset."""
     losing, slopes = np.zeros(means.shape[1]), np.zeros(means.shape)
     bends = np.zeros((len(means), *means.shape)) if information else NOT_COMPUTED
@@ -77,7 +77,7 @@ def _by_complement(winner: int, means: Floats, information: bool) -> Chance:
     hopeful[winner] = False
     for rival in np.flatnonzero(hopeful.any(axis=1)):
         rows = np.flatnonzero(hopeful[rival])
-        upset = _integral(int(rival), means[:, rows], information)
+        upset = _integral(int(rival), means[:, rows], information, count)
         chance = np.exp(upset.value)
         losing[rows] += chance
         slopes[:, rows] += chance * upset.first
@@ -88,17 +88,18 @@ def _by_complement(winner: int, means: Floats, information: bool) -> Chance:
     return Chance(np.log1p(-losing), first, second)
 
 
-def _integral(winner: int, means: Floats, information: bool) -> Chance:
+def _integral(winner: int, means: Floats, information: bool, count: int) -> Chance:
     rivals = np.flatnonzero(np.arange(len(means)) != winner)
-    value, first, second = _from_leads((means[winner] - means[rivals]).clip(-_LONGEST_LEAD, _LONGEST_LEAD), information)
+    leads = (means[winner] - means[rivals]).clip(-_LONGEST_LEAD, _LONGEST_LEAD)
+    value, first, second = _from_leads(leads, information, count)
     places = np.argsort([*rivals, winner])
     return Chance(value, first[places], second[places[:, None], places] if information else NOT_COMPUTED)
 
 
-def _from_leads(leads: Floats, information: bool) -> Chance:
+def _from_leads(leads: Floats, information: bool, count: int) -> Chance:
     """`leads` (K - 1, n) are the winner's mean less each rival's. In the result, the winner comes last."""
     runners, rows = len(leads) + 1, leads.shape[1]
-    nodes, log_weights = _rule(node_count(runners))
+    nodes, log_weights = _rule(count)
     centre, deviation = _peak(leads)
     spread = _SPREAD_FACTOR * deviation**_SPREAD_POWER
     value, first = np.log(spread), np.empty((runners, rows))

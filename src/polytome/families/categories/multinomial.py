@@ -30,6 +30,8 @@ NEARLY_SURE = 1 - 1e-6
 _SAFE_UTILITY = 300
 # The quadrature's error was measured up to here. The work for each row grows faster than the square of the outcomes.
 MOST_PROBIT_OUTCOMES = 100
+# With this share of the nodes, the maximum moves by about 1e-7.
+_ROUGH_SHARE = 0.55
 # For each rival of the outcome, as measured on one machine.
 _NANOSECONDS_PER_NODE = 9
 
@@ -248,11 +250,19 @@ class MultinomialProbit(Nominal):
         return {"Utilities": "independent standard normal errors"}
 
     @property
+    def nodes(self) -> int:
+        return node_count(len(self.labels))
+
+    @property
     def integration_cost(self) -> float:
-        return _NANOSECONDS_PER_NODE * node_count(len(self.labels)) * len(self.predictors)
+        return _NANOSECONDS_PER_NODE * self.nodes * len(self.predictors)
+
+    @property
+    def rough(self) -> Family:
+        return _RoughProbit(self.labels)
 
     def _log_probability(self, outcome: int, utilities: Floats, information: bool) -> Terms:
-        value, first, second = log_chance(outcome, utilities, information)
+        value, first, second = log_chance(outcome, utilities, information, self.nodes)
         return Terms(value, first[1:], second[1:, 1:][self.pairs] if information else NOT_COMPUTED)
 
     def terms(self, y: Array, eta: Floats, information: bool = True) -> Terms:
@@ -295,6 +305,12 @@ class MultinomialProbit(Nominal):
     @property
     def safe_step(self) -> float:
         return LINKS[self.link].safe_step
+
+
+class _RoughProbit(MultinomialProbit):
+    @property
+    def nodes(self) -> int:
+        return round(_ROUGH_SHARE * super().nodes)
 
 
 NOMINAL_FAMILIES: dict[str, type[Nominal]] = {"logit": Multinomial, "probit": MultinomialProbit}

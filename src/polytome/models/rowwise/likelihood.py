@@ -64,6 +64,11 @@ class RowLikelihood(Likelihood, Separable):
         self.information_cost = _information_cost(family, self._count, storage)
         self._places = layout.equations[: self._split], layout.features[: self._split]
 
+    @property
+    def rough(self) -> "RowLikelihood":
+        family = self.family.rough
+        return self if family is self.family else RowLikelihood(family, self.layout, self.storage)
+
     @cached_property
     def lower(self) -> Floats:
         return np.concatenate([np.full(self._split, -np.inf), self.layout.scalar_bounds])

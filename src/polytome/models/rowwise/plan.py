@@ -154,7 +154,7 @@ def _check_options(spec: Specification, family: Family, outcome: Outcome) -> Non
             "A quasi-likelihood says nothing of the variance, so errors are robust. Leave out `vcov`.", "vcov"
         )
     outcome.check_offset(spec)
-    if spec.offset and family.curved:
+    if spec.offset and family.curved and family.spread is None:
         raise OptionError(
             f"The model ({family.title}) multiplies the linear predictor, so an offset has no fixed effect in it. "
             f"Put {spec.offset!r} in the formula instead.",

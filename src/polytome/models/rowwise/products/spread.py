@@ -46,7 +46,8 @@ def centred_at_means(model: RowStructure, tables: Chunks[DataTable]) -> Design:
     """Wald tests of slopes depend on the centre of the spread's columns, so it must not depend on the rows' order.
 
     Numbers are centred at their weighted means, and factors stay at their reference levels. A column with a few
-    far values keeps the design's own centre, near its median.
+    far values keeps the design's own centre, near its median. An offset is in units of the spread where every scale
+    variable is zero, so with one nothing is centred.
     """
     design, schema, name = model.design, model.schema, model.specification.weights
     part = schema.parts[1]
@@ -61,7 +62,7 @@ def centred_at_means(model: RowStructure, tables: Chunks[DataTable]) -> Design:
         return np.array([columns @ weights, np.abs(columns) @ weights, columns**2 @ weights])
 
     centres[part.features] = 0.0
-    if numeric:
+    if numeric and not model.specification.offset:
         totals = tables.reduce(moments)
         means, sizes, squares = totals[:, 1:] / totals[0, 0]
         means[sizes**2 < _FEW_ROWS * squares] = 0.0
