@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from polytome.linalg.effects import pattern as patterns
-from polytome.linalg.effects.arrangement import Factor, arrange, independent_pieces
+from polytome.linalg.effects.arrangement import EffectCodes, arrange, independent_pieces
 from polytome.linalg.effects.elimination import Elimination
 from polytome.linalg.effects.pattern import Pattern
 
@@ -13,7 +13,7 @@ ROWS = 300
 
 def factor(codes, width=1):
     distinct, codes = np.unique(codes, return_inverse=True)
-    return Factor(codes, len(distinct), width)
+    return EffectCodes(codes, len(distinct), width)
 
 
 def designs():
@@ -38,7 +38,7 @@ def test_it_agrees_with_dense_algebra(name, sparse, monkeypatch):
     factors = designs()[name]
     arrangement = arrange(factors)
     (rows,) = independent_pieces(factors, arrangement, 10_000)
-    nested, crossed = ([factors[i]._replace(codes=factors[i].codes[rows]) for i in side] for side in arrangement)
+    nested, crossed = ([factors[i].take(rows) for i in side] for side in arrangement)
     pattern = Pattern(nested, crossed)
     rng = np.random.default_rng(1)
     values = rng.normal(size=pattern.places.shape)

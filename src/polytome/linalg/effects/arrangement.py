@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.sparse import coo_array
 
 from polytome.arrays import Floats, Ints
@@ -12,8 +13,8 @@ from polytome.arrays import Floats, Ints
 _CROSSED_PER_PIECE = 300
 
 
-class Factor(NamedTuple):
-    """A grouping factor. Every group has rows."""
+class EffectCodes(NamedTuple):
+    """A grouping factor in some rows."""
 
     codes: Ints
     """Each row's group."""
@@ -25,13 +26,18 @@ class Factor(NamedTuple):
     def effects(self) -> int:
         return self.groups * self.width
 
-    def holding(self, inner: "Factor") -> Ints:
+    def take(self, rows: Ints) -> "EffectCodes":
+        """Some rows, with their groups numbered in the order in which they first appear."""
+        codes, distinct = pd.factorize(self.codes[rows])
+        return EffectCodes(codes.astype(np.intp, copy=False), len(distinct), self.width)
+
+    def holding(self, inner: "EffectCodes") -> Ints:
         """For each group of another factor, the group of this one in which one of its rows lies."""
-        holders = np.empty(inner.groups, np.intp)
+        holders = np.zeros(inner.groups, np.intp)
         holders[inner.codes] = self.codes
         return holders
 
-    def is_nested_in(self, outer: "Factor") -> bool:
+    def is_nested_in(self, outer: "EffectCodes") -> bool:
         return self.groups >= outer.groups and np.array_equal(outer.holding(self)[self.codes], outer.codes)
 
 
@@ -48,7 +54,7 @@ class Arrangement(NamedTuple):
         return self.nested + self.crossed
 
 
-def arrange(factors: Sequence[Factor]) -> Arrangement:
+def arrange(factors: Sequence[EffectCodes]) -> Arrangement:
     """The chain of nested factors that leaves the fewest effects to the dense matrix."""
 
     def effects(chain: tuple[int, ...]) -> int:
@@ -62,11 +68,11 @@ def arrange(factors: Sequence[Factor]) -> Arrangement:
     return Arrangement(nested, tuple(place for place in range(len(factors)) if place not in nested))
 
 
-def independent_pieces(factors: Sequence[Factor], arrangement: Arrangement, rows_per_piece: int) -> list[Ints]:
+def independent_pieces(factors: Sequence[EffectCodes], arrangement: Arrangement, rows_per_piece: int) -> list[Ints]:
     """Sets of rows that share no group, each sorted by its nested factors. Small sets are put together."""
     finest, outermost = factors[arrangement.nested[0]], factors[arrangement.nested[-1]]
     components, crossed_effects = _components(outermost, [factors[place] for place in arrangement.crossed])
-    component_rows = np.bincount(components, np.bincount(outermost.codes))
+    component_rows = np.bincount(components, np.bincount(outermost.codes, minlength=outermost.groups))
     loads = component_rows / rows_per_piece + crossed_effects / _CROSSED_PER_PIECE
     piece_of_component = (np.cumsum(loads) - loads / 2).astype(np.intp)
     piece_of_group = piece_of_component[components[outermost.holding(finest)]]
@@ -80,7 +86,7 @@ def independent_pieces(factors: Sequence[Factor], arrangement: Arrangement, rows
     return np.split(order, np.cumsum(sizes[sizes > 0])[:-1])
 
 
-def _components(outermost: Factor, crossed: Sequence[Factor]) -> tuple[Ints, Floats]:
+def _components(outermost: EffectCodes, crossed: Sequence[EffectCodes]) -> tuple[Ints, Floats]:
     """The connected set of each outermost group, and the number of crossed effects in each set."""
     if not crossed:
         return np.arange(outermost.groups), np.zeros(outermost.groups)

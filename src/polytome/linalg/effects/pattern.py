@@ -9,11 +9,10 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
-import pandas as pd
 from scipy.sparse import csr_array
 
 from polytome.arrays import Floats, Ints
-from polytome.linalg.effects.arrangement import Factor
+from polytome.linalg.effects.arrangement import EffectCodes
 
 # Above this share of non-zeros, dense products are quicker than sparse ones.
 _DENSE_SHARE = 0.08
@@ -84,11 +83,10 @@ class Level:
 
 
 class Pattern:
-    """For rows that are sorted by their nested factors. Their codes need not be consecutive."""
+    """For rows that are sorted by their nested factors. Groups are numbered as `EffectCodes.take` does it."""
 
-    def __init__(self, nested: Sequence[Factor], crossed: Sequence[Factor]) -> None:
-        self.factors = [_renumbered(factor) for factor in (*nested, *crossed)]
-        """With groups in the order of their first rows."""
+    def __init__(self, nested: Sequence[EffectCodes], crossed: Sequence[EffectCodes]) -> None:
+        self.factors = [*nested, *crossed]
         self.bounds = np.cumsum([0, *(factor.effects for factor in self.factors)]).tolist()
         self.size = self.bounds[-1]
         self.places = np.concatenate(
@@ -138,8 +136,3 @@ class Pattern:
             effects[..., first:last].reshape(*effects.shape[:-1], factor.width, factor.groups)
             for (first, last), factor in zip(pairwise(self.bounds), self.factors, strict=True)
         ]
-
-
-def _renumbered(factor: Factor) -> Factor:
-    codes, distinct = pd.factorize(factor.codes)
-    return Factor(codes, len(distinct), factor.width)

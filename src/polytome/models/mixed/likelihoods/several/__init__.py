@@ -1,0 +1,1 @@
+"""The likelihood of any family with several grouping factors, nested or crossed."""
