@@ -20,9 +20,9 @@ from polytome.linalg.effects.elimination import Elimination
 from polytome.models.mixed.factors import Factor
 from polytome.models.mixed.likelihoods.base import MixedLikelihood, Modes
 from polytome.models.mixed.likelihoods.derivatives import information_slopes, pair_loadings
+from polytome.models.mixed.likelihoods.pieces import Piece, arrangement_of, empty_modes, split
 from polytome.models.mixed.likelihoods.several.mode import Point, Posterior, combined, find_mode
 from polytome.models.mixed.likelihoods.several.rules import laplace, quadrature
-from polytome.models.mixed.pieces import Piece, arrangement_of, empty_modes, split
 from polytome.models.mixed.rows import factor_rows
 from polytome.models.rowwise.likelihood import RowLikelihood
 
