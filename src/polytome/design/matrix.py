@@ -220,6 +220,10 @@ class Matrix:
                 total += times * _scaled(_scaled(values, multiplier), other_multiplier)
         return total + np.einsum("kdn,dn->kn", images, self.dense)
 
+    def columns(self, features: Ints) -> Floats:
+        """Some rising features, (P, n). Where they are all the dense ones but the constant, nothing is copied."""
+        return self.dense[1:] if np.array_equal(features, self.storage.dense[1:]) else self.expanded()[features]
+
     def expanded(self) -> Floats:
         """The whole matrix, (F, n). For a few rows only."""
         full = np.zeros((self.storage.size + 1, len(self)))

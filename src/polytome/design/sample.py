@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from polytome.arrays import Bools, Floats
-from polytome.chunks.threads import map_threads
+from polytome.chunks.threads import add, map_threads
 from polytome.data.checks import recode_and_check, refuse_missing_codes
 from polytome.data.coding import Codings
 from polytome.data.columns import Categorical, Column, DataTable, Numeric, label_of
@@ -25,6 +26,13 @@ _FORMULA = "formula"
 
 UNMERGED_STRATUM = "\0stratum"
 """The name under which a table keeps its strata as they were before `recode`. No user's column has such a name."""
+
+
+class Uninformative(NamedTuple):
+    """Complete rows that are left out because their groups say nothing about the slopes."""
+
+    rows: int = 0
+    groups: int = 0
 
 
 @dataclass(frozen=True)
@@ -45,6 +53,8 @@ class RowCounts:
     condition_warnings: tuple[str, ...] = ()
     spans: Mapping[str, Span] = field(default_factory=dict)
     """Of the columns that are used as numbers."""
+    uninformative: Mapping[str, Uninformative] = field(default_factory=dict)
+    """By the words that describe the groups, such as "of school with a single row"."""
 
     def __add__(self, other: "RowCounts") -> "RowCounts":
         return RowCounts(
@@ -59,6 +69,10 @@ class RowCounts:
             {key: complaint for key, complaint in self.unmatched.items() if key in other.unmatched},
             tuple(dict.fromkeys(self.condition_warnings + other.condition_warnings)),
             {name: span + other.spans[name] for name, span in self.spans.items() if name in other.spans},
+            uninformative={
+                reason: add(self.uninformative.get(reason), other.uninformative.get(reason))
+                for reason in {**self.uninformative, **other.uninformative}
+            },
         )
 
     @property
@@ -69,10 +83,16 @@ class RowCounts:
     def dropped(self) -> list[str]:
         """The rows that were left out, in words."""
         columns = ", ".join(f"{name}: {count:,}" for name, count in self.missing.items())
+        in_groups = {
+            f"in {groups:,} {'group' if groups == 1 else 'groups'} {reason}": rows
+            for reason, (rows, groups) in self.uninformative.items()
+        }
+        complete = self.used + sum(in_groups.values())
         reasons = {
             "outside the subset": self.outside_subset,
             f"with missing values ({columns})": self.incomplete,
-            "with no weight, trials or counts": self.read - self.used - self.outside_subset - self.incomplete,
+            "with no weight, trials or counts": self.read - complete - self.outside_subset - self.incomplete,
+            **in_groups,
         }
         return [f"{count:,} {'row' if count == 1 else 'rows'} {reason}" for reason, count in reasons.items() if count]
 
@@ -85,9 +105,11 @@ class RowCounts:
         if not self.read:
             raise DataError("No rows are left to fit. The data are empty.")
         if not self.used:
+            advice = "Check `subset`, or leave out a column with many gaps."
+            if self.uninformative:
+                advice = "Slopes come from differences within groups, so check the columns that name them."
             raise DataError(
-                f"No rows are left to fit. Of {self.read:,}, there are {' and '.join(self.dropped())}. "
-                "Check `subset`, or leave out a column with many gaps."
+                f"No rows are left to fit. Of {self.read:,}, there are {' and '.join(self.dropped())}. {advice}"
             )
 
 

@@ -123,8 +123,11 @@ Zero: TypeAlias = Annotated[
 
 # Choices
 
-Group: TypeAlias = Annotated[Column, Option("Each row's choice set.", example="trip")]
+Group: TypeAlias = Annotated[Column, Option("Each row's choice set or matched set.", example="trip")]
 Alternative: TypeAlias = Annotated[Column, Option("Each row's alternative.", example="mode")]
+OptionalAlternative: TypeAlias = Annotated[
+    Column | None, Option("Each row's alternative. Without it, the groups are matched sets.", example="mode")
+]
 BaseAlternative: TypeAlias = Annotated[
     Hashable, Option("The alternative with no constant and no `individual` slopes. By default the first.")
 ]

@@ -18,6 +18,8 @@ from polytome.models.choice.options import ChoiceOptions
 from polytome.models.choice.plan import ChoicePlan, planned_design
 from polytome.models.fit import with_variance
 from polytome.models.fitted import Fitted
+from polytome.models.fixed_effects.matched.model import MatchedModel
+from polytome.models.fixed_effects.matched.plan import MatchedPlan
 from polytome.models.gather import Gathered, check_parameter_count
 from polytome.models.plan import Solution
 from polytome.models.rowwise.model import RowModel
@@ -175,8 +177,23 @@ def _read_mixing(facts: Entry) -> Mixing:
     )
 
 
+def _matched_facts(model: MatchedModel) -> Facts:
+    return {"matched": {"group": model.group}}
+
+
+def _read_matched(
+    facts: Entry, specification: Specification, outcome: Outcome, design: Design, theta: Floats
+) -> MatchedModel:
+    return MatchedModel(specification, outcome, design, facts["matched"]["group"].text())
+
+
+def _solve_matched(model: MatchedModel, gathered: Gathered) -> Solution[MatchedModel]:
+    return MatchedPlan.solve(model.with_sides(model.schema.sides, gathered), gathered)
+
+
 KINDS: dict[str, ModelKind[Any]] = {
     "choice": ModelKind(ChoiceModel, _choice_facts, _read_choice, _solve_choices),
+    "matched": ModelKind(MatchedModel, _matched_facts, _read_matched, _solve_matched),
     "family": ModelKind(RowModel, _row_facts, _read_rows, _solve_rows),
 }
 """By the key that marks each in a file, which never changes."""

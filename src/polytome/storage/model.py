@@ -10,7 +10,7 @@ import numpy as np
 from polytome.arrays import Floats
 from polytome.design.outcomes.base import Outcome
 from polytome.design.outcomes.kinds import OUTCOMES
-from polytome.design.sample import RowCounts
+from polytome.design.sample import RowCounts, Uninformative
 from polytome.design.specification import Specification
 from polytome.formula.transforms import State
 from polytome.inference.coefficients import estimates
@@ -176,6 +176,7 @@ def _row_counts_facts(row_counts: RowCounts) -> Facts:
         "missing": row_counts.missing,
         "variable_labels": row_counts.variable_labels,
         "notes": row_counts.notes,
+        "uninformative": row_counts.uninformative,
     }
 
 
@@ -189,6 +190,7 @@ def _read_row_counts(facts: Entry) -> RowCounts:
         missing=facts["missing"].by_key(Entry.whole),
         variable_labels=facts["variable_labels"].by_key(Entry.text),
         notes=facts["notes"].texts(),
+        uninformative=facts.get("uninformative", {}).by_key(lambda counts: Uninformative(*counts.wholes())),
     )
 
 

@@ -1,7 +1,7 @@
 """Models of a choice among alternatives, on long data: one row for each alternative of each choice set."""
 
 from polytome.api.fit import Fit
-from polytome.api.models.fitting import fit_choices
+from polytome.api.models.fitting import fit_choices, fit_matched
 from polytome.options import models as model
 from polytome.options import reading
 from polytome.options.declare import declared
@@ -13,7 +13,7 @@ def conditional_logit(
     data: reading.Data,
     *,
     group: model.Group,
-    alternative: model.Alternative,
+    alternative: model.OptionalAlternative = None,
     base: model.BaseAlternative = None,
     constants: model.Constants = True,
     individual: model.Individual = None,
@@ -42,15 +42,19 @@ def conditional_logit(
     skip_footer: reading.SkipFooter = None,
     catalog: reading.Catalog = None,
 ) -> Fit:
-    """McFadden's conditional logit, for a choice among alternatives that have attributes.
+    """The conditional logit, for a choice among alternatives that have attributes, or for matched sets.
 
-    The data have a row for each alternative of each choice set, and the outcome marks the chosen row.
+    With `alternative`, the data have a row for each alternative of each choice set, and the outcome marks the chosen
+    row. Without it, each `group` is a matched set or a person in a panel, and may hold any number of events.
 
     Examples
     --------
     >>> trips = pt.datasets.travel_mode()
     >>> fit = pt.conditional_logit("chosen ~ cost + wait", trips, group="traveller", alternative="mode")
+    >>> fit = pt.conditional_logit("chosen ~ cost + wait", trips, group="traveller")
     """
+    if alternative is None:
+        return fit_matched("conditional_logit", locals())
     return fit_choices("conditional_logit", locals())
 
 

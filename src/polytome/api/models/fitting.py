@@ -19,6 +19,7 @@ from polytome.models.choice.options import ChoiceOptions
 from polytome.models.choice.utility import one_or_several
 from polytome.models.fit import fit
 from polytome.models.fitted import Fitted
+from polytome.models.fixed_effects.matched.plan import MatchedPlan
 from polytome.models.rowwise.pairwise import BinarySplits
 from polytome.models.rowwise.plan import RowPlan
 from polytome.readers.frames import Source, open_source
@@ -48,6 +49,14 @@ def fit_choices(model: str, arguments: Arguments) -> Fit:
     options = _choice_options(arguments)
     spec, source = _opened(model, arguments)
     return Fit(fit(choice_plan.ChoicePlan(spec, source.names, options=options), source, arguments["memory"]))
+
+
+def fit_matched(model: str, arguments: Arguments) -> Fit:
+    for name in ("base", "individual"):
+        if arguments[name] is not None:
+            raise OptionError(f"`{name}` is about the alternatives of a choice. Give `alternative` too.", name)
+    spec, source = _opened(model, arguments)
+    return Fit(fit(MatchedPlan(spec, source.names, group=arguments["group"]), source, arguments["memory"]))
 
 
 def binary_splits(model: str, arguments: Arguments) -> BinarySplits:

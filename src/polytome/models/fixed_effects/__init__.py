@@ -1,0 +1,1 @@
+"""Models in which each group has a level of its own: conditioned away (`matched`), or estimated (`absorbed`)."""

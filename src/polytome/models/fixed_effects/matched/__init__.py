@@ -1,0 +1,1 @@
+"""The conditional logit of matched sets and panels, with any number of events in a set."""
