@@ -4,6 +4,9 @@ import codecs
 import sys
 import unicodedata
 
+_PLAIN_SIGNS = {"²": "2", "³": "3", "×": "x", "−": "-", "≤": "<=", "≥": ">=", "≠": "!="}
+"""Those that our own labels use."""
+
 
 def _encoding() -> str:
     return getattr(sys.stdout, "encoding", None) or "utf-8"
@@ -20,6 +23,7 @@ def printable(text: str) -> str:
     encoding = _encoding()
     # Code pages have whole accented letters, and no combining accents.
     text = unicodedata.normalize("NFC", text)
-    if not "²".encode(encoding, "ignore"):
-        text = text.replace("²", "2")
+    for sign, plain in _PLAIN_SIGNS.items():
+        if not sign.encode(encoding, "ignore"):
+            text = text.replace(sign, plain)
     return text.encode(encoding, "backslashreplace").decode(encoding)

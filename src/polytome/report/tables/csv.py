@@ -36,11 +36,21 @@ def inert(text: str) -> str:
 
 def _bare(cell: Cell) -> str:
     # Brackets would make a standard error negative in a spreadsheet.
-    return repr(cell.values[0]).removesuffix(".0") if cell.values else inert(cell.text)
+    return repr(cell.values[0]).removesuffix(".0") if len(cell.values) == 1 else inert(cell.text)
+
+
+def _parts_by_column(table: Grid) -> list[list[str]]:
+    found: list[dict[str, None]] = [{} for _ in table.numeric]
+    for row in table.rows:
+        for column, cell in row.placed():
+            found[column] |= dict.fromkeys(cell.parts)
+    return list(map(list, found))
 
 
 def as_csv(table: Grid) -> str:
     starred = {column for row in table.rows for column, cell in row.placed() if cell.stars}
+
+    parts = _parts_by_column(table)
 
     def fields(row: Row) -> list[str]:
         found = []
@@ -48,11 +58,14 @@ def as_csv(table: Grid) -> str:
             for column in range(start, start + cell.span):
                 shown = cell if column == start else Cell()
                 found += [_bare(shown), shown.stars] if column in starred else [_bare(shown)]
+                own = dict(zip(shown.parts, shown.values, strict=False))
+                found += [_bare(Cell(values=(own[part],))) if part in own else "" for part in parts[column]]
         return [row.parts[0], *found[1:]] if row.parts else found
 
     header = []
     for column, name in enumerate(map(inert, table.column_names())):
         header += [name, f"{name} stars"] if column in starred else [name]
+        header += [f"{name}: {part}" for part in parts[column]]
     lines = [header, *map(fields, single_numbers(table))]
     below = [[inert(name), _bare(cell)] for name, cell in table.measures]
     below += [[inert(line)] for line in (table.title, *table.lines_above, *table.notes) if line]

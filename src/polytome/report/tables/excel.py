@@ -3,6 +3,7 @@
 import io
 import math
 from functools import cache
+from itertools import accumulate
 
 import xlsxwriter
 
@@ -10,10 +11,12 @@ from polytome.errors import LimitError
 from polytome.report.tables.csv import FIGURE, single_numbers
 from polytome.report.tables.grid import Cell, Grid
 from polytome.report.tables.layout import INDENT, panels
+from polytome.report.tables.pages import pages
 
 _EXCEL_ROWS = 1_048_576
 _EXCEL_COLUMNS = 16_384
 _WIDEST_COLUMN = 80
+_ROWS_ON_PAGE = 44
 
 
 class _Sheet:
@@ -25,10 +28,10 @@ class _Sheet:
         self.format = cache(lambda **style: book.add_format(style))
 
     def write(self, line: int, column: int, cell: Cell, **style: str | int) -> None:
-        sheet, text = self.worksheet, cell.text
+        sheet, text = self.worksheet, cell.text + cell.stars
         if cell.span > 1:
             sheet.merge_range(line, column, line, column + cell.span - 1, "", self.format(**style))
-        if cell.values and math.isfinite(cell.values[0]):
+        if len(cell.values) == 1 and math.isfinite(cell.values[0]):
             sheet.write_number(line, column, cell.values[0], self.format(num_format=_number_format(cell), **style))
         elif text.startswith("<r>") and text.endswith("</r>"):
             # The library would take such a string for its own markup.
@@ -65,6 +68,8 @@ def _fill(sheet: _Sheet, table: Grid) -> None:
                 bold=index < len(table.header) or row.kind == "heading",
                 align="center" if table.numeric[column] else "left",
                 indent=row.indent_at(column),
+                # Figures stand at the foot of a wrapped label's row, and so next to their errors.
+                text_wrap=not table.numeric[column] and len(cell.text) > _WIDEST_COLUMN,
                 top=int(row.rule or index in (0, len(table.header))),
                 bottom=int(index == len(rows) - 1),
             )
@@ -75,6 +80,10 @@ def _fill(sheet: _Sheet, table: Grid) -> None:
         sheet.worksheet.set_column(column, column, min(width, _WIDEST_COLUMN) + INDENT)
     sheet.worksheet.hide_gridlines(2)  # On the screen and in print.
     sheet.worksheet.fit_to_pages(1, 0)  # One page wide, and as many long as it takes.
+    sheet.worksheet.repeat_rows(len(above), len(above) + len(table.header) - 1)
+    top = len(above) + len(table.header)
+    lengths = [len(page) for page in pages(rows[len(table.header) :], _ROWS_ON_PAGE - top, lambda row: 1)]
+    sheet.worksheet.set_h_pagebreaks([top + end for end in accumulate(lengths[:-1])])
 
 
 def _number_format(cell: Cell) -> str:

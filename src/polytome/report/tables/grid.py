@@ -11,9 +11,11 @@ from polytome.report.tables.lettering import visible
 class Cell:
     text: str = ""
     values: tuple[float, ...] = ()
-    """The number that the text shows, or the two ends of an interval. A label has none."""
+    """The numbers that the text shows: one, or several as in "1.54 (1.16, 2.06)". A label has none."""
     stars: str = ""
     span: int = 1
+    parts: tuple[str, ...] = ()
+    """What each of several values is. CSV gives each named one a column."""
 
     def __post_init__(self) -> None:
         if not self.values:

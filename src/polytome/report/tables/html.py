@@ -1,9 +1,11 @@
 """A table as HTML that needs no script and no other file."""
 
+from collections.abc import Iterator
 from html import escape
 
 from polytome.report.tables.grid import Cell, Grid, Row
 from polytome.report.tables.layout import at_point, point_widths
+from polytome.report.tables.pages import blocks, with_details
 
 # Colours are inherited, so that the table suits a dark notebook too.
 STYLE = """
@@ -15,6 +17,8 @@ STYLE = """
 .polytome .pt-scroll{overflow-x:auto}
 .polytome table{border-collapse:collapse;table-layout:auto;margin:0;font-variant-numeric:tabular-nums;
 border-top:2px solid;border-bottom:2px solid}
+.polytome table tbody{break-inside:avoid;border:0}
+@media print{.polytome .pt-scroll{overflow:visible}}
 .polytome table tr{background:none!important}
 .polytome table th,.polytome table td{padding:.15em .6em;text-align:center;vertical-align:top;font-weight:400;border:0}
 .polytome table thead{border-bottom:1px solid}
@@ -49,7 +53,10 @@ def as_html(table: Grid, styled: bool = True) -> str:
     points = point_widths(table)
     lines += ['<div class="pt-scroll" tabindex="0"><table>', "<thead>"]
     lines += [_header_row(table, row) for row in table.header]
-    lines += ["</thead>", "<tbody>", *(_row(table, row, points) for row in table.rows), "</tbody>", "</table></div>"]
+    lines.append("</thead>")
+    for block in blocks(table.rows):
+        lines += ["<tbody>", *_body_rows(table, block, points), "</tbody>"]
+    lines.append("</table></div>")
     if table.measures:
         pairs = (f"<div><dt>{escape(name)}</dt><dd>{escape(cell.text)}</dd></div>" for name, cell in table.measures)
         lines += ['<dl class="pt-measures">', *pairs, "</dl>"]
@@ -85,14 +92,27 @@ def _header_row(table: Grid, row: Row) -> str:
     return f"<tr>{''.join(cells)}</tr>"
 
 
-def _row(table: Grid, row: Row, points: list[tuple[int, int]]) -> str:
+def _body_rows(table: Grid, rows: list[Row], points: list[tuple[int, int]]) -> Iterator[str]:
+    """A label that may wrap runs on beside the error, which so stays right under its estimate."""
+    for row, detail in with_details(rows):
+        runs_on = detail is not None and len(row.cells[0].text) > _UNBROKEN_LABEL
+        yield _row(table, row, points, label_rows=2 if runs_on else 1)
+        if detail is not None:
+            yield _row(table, detail, points, label_rows=0 if runs_on else 1)
+
+
+def _row(table: Grid, row: Row, points: list[tuple[int, int]], label_rows: int) -> str:
+    """`label_rows` is the number of rows that the first cell takes. With none, the cell above has its place."""
     cells = []
     for column, cell in row.placed():
+        if column == 0 and not label_rows:
+            continue
         content = _content(cell, *points[column])
         style = _cell_style(cell, table.numeric[column])
         if column == 0 and table.stubs:
             indent = f' style="padding-left:{0.6 + row.indent:g}em"' if row.indent else ""
-            cells.append(_element("th", cell, content, style, ' scope="row"' + indent))
+            height = f' rowspan="{label_rows}"' if label_rows > 1 else ""
+            cells.append(_element("th", cell, content, style, ' scope="row"' + indent + height))
         else:
             cells.append(_element("td", cell, content, style))
     styles = [] if row.kind == "body" else [f"pt-{row.kind}"]
@@ -105,10 +125,10 @@ def _row(table: Grid, row: Row, points: list[tuple[int, int]]) -> str:
 def _content(cell: Cell, before: int, after: int) -> str:
     """A number is two boxes that meet at its decimal point, `before` and `after` characters wide."""
     halves = at_point(cell)
-    if halves is None:
-        return escape(cell.text)
-    whole, fraction = map(escape, halves)
     stars = f"<sup>{escape(cell.stars)}</sup>" if cell.stars else ""
+    if halves is None or not before:
+        return escape(cell.text) + stars
+    whole, fraction = map(escape, halves)
     # The point is half as wide as a digit.
     return (
         f'<span style="min-width:{before}ch">{whole}</span>'

@@ -3,12 +3,14 @@
 import re
 import unicodedata
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 
 from polytome.errors import OptionError
 from polytome.report.tables.grid import Cell, Grid, Row
-from polytome.report.tables.layout import INDENT, Panel, at_point, panels
+from polytome.report.tables.layout import INDENT, Panel, at_point, compound_columns, panels
 from polytome.report.tables.lettering import wrap
+from polytome.report.tables.pages import pages, reminders, with_details
 
 _WIDTH = 104
 """Characters in a panel. One that is wider than the line is scaled down, at worst to about two thirds."""
@@ -23,8 +25,11 @@ _LONGEST_WORD = 80
 _FLOATS_HELD_BACK = 10
 """LaTeX can hold only so many floats back before it has to print them."""
 
+_NUMBER = re.compile(r"(<?-?(?:\d(?:[\d,]*\d)?(?:\.\d+)?(?:e[-+]\d+)?|inf))")
+_PLAIN_FIGURE = re.compile(rf"\(?{_NUMBER.pattern}\)?|\[{_NUMBER.pattern}, {_NUMBER.pattern}\]")
+
 _PACKAGES = (r"\usepackage[T1]{fontenc}", r"\usepackage{booktabs,graphicx}")
-_SYMBOLS = frozenset("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ≤≥≠≈±×→←∞√·−²³\u00a0")
+_SYMBOLS = frozenset("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ≤≥≠≈±×→←∞√·−²³¹\u00a0")
 """Those whose commands LaTeX knows by itself. pylatexenc has commands for many more, but they need packages."""
 _OWN_ESCAPES = {
     # After a line's end, a bracket or a star would be read as an option of that command.
@@ -35,6 +40,7 @@ _OWN_ESCAPES = {
     "|": r"\textbar{}",
     '"': r"\texttt{\char34}",
     "`": r"\textasciigrave{}",
+    **{raised: f"\\textsuperscript{{{digit}}}" for digit, raised in zip("0456789", "⁰⁴⁵⁶⁷⁸⁹", strict=True)},
 }
 _USUAL = frozenset("ßæÆøØłŁœŒ–—‘’“”€£°§…")
 """Characters that pdfLaTeX reads as they are."""
@@ -76,9 +82,9 @@ def as_latex(table: Grid, label: str | None, standalone: bool) -> str:
         raise OptionError(
             f"label={label!r} is not a LaTeX label. Use letters, digits and : . _ -, as in 'tab:vote'.", "label"
         )
-    pages = [(panel, rows) for panel in panels(table, _WIDTH) for rows in _pages(panel)]
+    floats = [(panel, rows) for panel in panels(table, _WIDTH) for rows in _pages(panel)]
     lines: list[str] = []
-    for index, (panel, rows) in enumerate(pages):
+    for index, (panel, rows) in enumerate(floats):
         if (index + 1) % _FLOATS_HELD_BACK == 0:
             lines.append(r"\clearpage")
         lines += [r"\begin{table}[htbp]", r"\centering"]
@@ -87,7 +93,7 @@ def as_latex(table: Grid, label: str | None, standalone: bool) -> str:
         else:
             lines += _caption(table.title, label) + _paragraphs(table.lines_above)
         lines += _tabular(panel, rows)
-        if index == len(pages) - 1:
+        if index == len(floats) - 1:
             lines += _paragraphs(table.lines_below)
         lines.append(r"\end{table}")
     if any(r"\anychar" in line for line in lines):
@@ -117,22 +123,17 @@ def _paragraphs(texts: list[str]) -> list[str]:
 
 
 def _pages(panel: Panel) -> Iterator[list[Row]]:
-    """Runs of rows that fit on a page. A detail stays with its row, and a heading with the next."""
+    """Runs of rows that fit on a page. Each says again what its first row stands under."""
 
     def height(row: Row) -> int:
         return max(len(_lines(panel, row, column, cell)) for column, cell in row.placed())
 
     note_lines = sum(1 + len(line) // _NOTE_WIDTH for line in panel.table.lines_above + panel.table.lines_below)
     room = max(_LINES - sum(map(height, panel.table.header)) - note_lines, _FEWEST_LINES)
-    page: list[Row] = []
-    used = 0
-    for row in panel.table.rows:
-        if used >= room and row.kind != "detail" and page[-1].kind not in ("heading", "factor"):
-            yield page
-            page, used = [], 0
-        page.append(row)
-        used += height(row)
-    yield page
+    earlier: list[Row] = []
+    for page in pages(panel.table.rows, room, height):
+        yield [*reminders(earlier, page[0]), *page] if earlier else page
+        earlier += page
 
 
 def _lines(panel: Panel, row: Row, column: int, cell: Cell) -> list[str]:
@@ -143,26 +144,38 @@ def _tabular(panel: Panel, rows: list[Row]) -> list[str]:
     table = panel.table
     # Where figures have the same decimals, setting them flush right with stars and brackets hung outside lines them up.
     hang = r"@{\hspace{1.6em}}" if any(cell.stars for row in table.rows for cell in row.cells) else ""
-    columns = "".join(f"r{hang}" if numeric else "l" for numeric in table.numeric)
+    sides = _sides(table)
+    columns = "".join(side if side == "l" else side + hang for side in sides)
     lines = [r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%", f"\\begin{{tabular}}{{{columns}}}"]
     lines.append(r"\toprule")
     for row in table.header:
-        lines.append(_row(panel, row, header=True))
+        lines.append(_row(panel, row, sides, header=True))
         spans = [(start + 1, start + cell.span) for start, cell in row.placed() if cell.span > 1 and cell.text]
         if spans and row is not table.header[-1]:
             lines.append(" ".join(f"\\cmidrule(lr){{{first}-{last}}}" for first, last in spans))
     lines.append(r"\midrule")
-    for index, row in enumerate(rows):
+    for index, row in enumerate(_with_labels_run_on(panel, rows)):
         if index and (row.rule or row.kind == "heading"):
             lines.append(r"\midrule" if row.rule else r"\addlinespace")
-        lines.append(_row(panel, row, header=False))
+        lines.append(_row(panel, row, sides, header=False))
     return [*lines, r"\bottomrule", r"\end{tabular}}"]
 
 
-def _row(panel: Panel, row: Row, header: bool) -> str:
+def _with_labels_run_on(panel: Panel, rows: list[Row]) -> Iterator[Row]:
+    """The later lines of a label go beside the error, which so stays right under its estimate."""
+    for row, detail in with_details(rows):
+        if detail is None:
+            yield row
+            continue
+        first, *later = _lines(panel, row, 0, row.cells[0])
+        yield replace(row, cells=(Cell(first), *row.cells[1:]))
+        yield replace(detail, cells=(Cell(" ".join(later)), *detail.cells[1:]), indent=row.indent)
+
+
+def _row(panel: Panel, row: Row, sides: list[str], header: bool) -> str:
     texts = []
     for column, cell in row.placed():
-        side = _side(panel.table, column, cell)
+        side = "c" if cell.span > 1 and panel.table.numeric[column] else sides[column]
         text = _figure(cell) if cell.values else _words(_lines(panel, row, column, cell), side, header)
         if column == 0 and text.startswith("("):
             # A bracket that follows \cmidrule would be read as its option.
@@ -177,19 +190,25 @@ def _row(panel: Panel, row: Row, header: bool) -> str:
     return " & ".join(texts) + r" \\"
 
 
-def _side(table: Grid, column: int, cell: Cell) -> str:
-    if not table.numeric[column]:
-        return "l"
-    return "c" if cell.span > 1 else "r"
+def _sides(table: Grid) -> list[str]:
+    sides = ["r" if numeric else "l" for numeric in table.numeric]
+    for column in compound_columns(table):
+        sides[column] = "c"
+    return sides
 
 
 def _figure(cell: Cell) -> str:
     """A number, with its closing bracket or its stars hung outside the column."""
+    stars = f"\\rlap{{$^{{{cell.stars}}}$}}" if cell.stars else ""
+    if _PLAIN_FIGURE.fullmatch(cell.text) is None:
+        # Mathematics would drop the spaces between numbers, and set words in italics.
+        pieces = _NUMBER.split(cell.text)
+        pieces[::2] = map(escaped, pieces[::2])
+        pieces[1::2] = [f"${_mathematics(number)}$" for number in pieces[1::2]]
+        return "".join(pieces) + stars
     if at_point(cell) and cell.text.endswith(")"):
         return f"${_mathematics(cell.text[:-1])}$\\rlap{{)}}"
-    if cell.stars:
-        return f"${_mathematics(cell.text)}$\\rlap{{$^{{{cell.stars}}}$}}"
-    return f"${_mathematics(cell.text)}$"
+    return f"${_mathematics(cell.text)}${stars}"
 
 
 def _words(lines: list[str], side: str, header: bool) -> str:

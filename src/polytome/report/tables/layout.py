@@ -39,14 +39,25 @@ def at_point(cell: Cell) -> tuple[str, str] | None:
 
 
 def point_widths(table: Grid) -> list[tuple[int, int]]:
-    """For each column, the most characters before the decimal point, and from there on with stars."""
+    """For each column, the most characters before the decimal point, and from there on with stars.
+
+    Both are zero in a column of cells such as "1.54 (1.16, 2.06)", which have no one point to line up on.
+    """
     widths = [(0, 0)] * len(table.numeric)
     for row in table.rows:
         for column, cell in row.placed():
             if halves := at_point(cell):
                 before, after = widths[column]
                 widths[column] = max(before, len(halves[0])), max(after, len(halves[1] + cell.stars))
+    for column in compound_columns(table):
+        widths[column] = (0, 0)
     return widths
+
+
+def compound_columns(table: Grid) -> set[int]:
+    """Those in which a row's own cell holds several numbers."""
+    rows = (row for row in table.rows if row.kind != "detail")
+    return {column for row in rows for column, cell in row.placed() if len(cell.values) > 1}
 
 
 def panels(table: Grid, limit: int) -> list[Panel]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from polytome.report.tables.grid import Cell
 
@@ -14,6 +14,8 @@ ALL_DIGITS_BELOW = 1e15
 _TINY = 1e-3
 """A smaller number gets an exponent when its decimals would be too many."""
 _ONE_DECIMAL_FROM = 100
+_ROUNDING_ERROR = 1e-6
+"""Estimates are exact to this share of their errors, so a smaller one is zero."""
 
 
 def _decimals_for(size: float) -> int:
@@ -26,6 +28,8 @@ class Precision:
     decimals: int = 4
     adaptive: bool = True
     """Tiny numbers get more decimals or an exponent, and large ones fewer."""
+    keeps_small: bool = False
+    """Whether a number that would round to zero gets the decimals that show it, whatever the others have."""
 
     @classmethod
     def given(cls, digits: int | None, usual: int) -> "Precision":
@@ -39,7 +43,7 @@ class Precision:
         small = [error for error in errors if 0 < error < 10.0**-self.decimals]
         if not (self.adaptive and small) or (decimals := _decimals_for(min(small))) > _MOST_DECIMALS:
             return self
-        return Precision(decimals)
+        return replace(self, decimals=decimals)
 
     def text(self, value: float, error: float = math.nan) -> str:
         """The value, to as many decimals as its standard error needs in order to show."""
@@ -56,6 +60,10 @@ class Precision:
             decimals = min(decimals, _MOST_DECIMALS + 1)
         elif self.adaptive and scale >= _ONE_DECIMAL_FROM:
             decimals = min(decimals, 1)
+        if self.keeps_small and round(size, decimals) == 0 and size > _ROUNDING_ERROR * scale:
+            decimals = -math.floor(math.log10(size))
+            if decimals > _MOST_DECIMALS:
+                return f"{value:.1e}"
         return f"{value:z.{decimals}f}"
 
     def cell(self, value: float, error: float = math.nan, stars: str = "") -> Cell:

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from itertools import zip_longest
 
 from polytome.report.tables.grid import Cell, Grid, Row
-from polytome.report.tables.layout import GAP, INDENT, Panel, at_point, panels, point_widths
+from polytome.report.tables.layout import GAP, INDENT, Panel, at_point, compound_columns, panels, point_widths
 from polytome.report.tables.lettering import Side, pad, width_of, wrap
+from polytome.report.tables.pages import with_details
 
 _HANG = 2
 """The indent of a wrapped text's later lines."""
@@ -59,18 +60,25 @@ def _panel(panel: Panel) -> list[str]:
     points = point_widths(table)
     # Headings sit over the right edge of plain figures, and over the middle of those with stars or brackets.
     side: Side = "centre" if any(row.kind == "detail" or row.rule for row in table.rows) else "right"
+    if compound_columns(table):
+        side = "right"
     lines = [rule]
     for row in table.header:
-        lines += _row(panel, row, points, side, header=True)
+        lines += _lines(panel, row, _blocks(panel, row, points, side, header=True), header=True)
         if row is not table.header[-1] and any(cell.span > 1 for cell in row.cells):
             lines.append(_underlines(panel, row))
     lines.append(rule)
-    for index, row in enumerate(table.rows):
+    for index, (row, detail) in enumerate(with_details(table.rows)):
         if row.rule:
             lines.append(rule)
         elif row.kind == "heading" and index:
             lines.append("")
-        lines += _row(panel, row, points, side, header=False)
+        blocks = _blocks(panel, row, points, side, header=False)
+        if detail is not None:
+            # The label runs on beside the error, which so stays right under its estimate.
+            below = _blocks(panel, detail, points, side, header=False)
+            blocks[1:] = [upper + lower for upper, lower in zip(blocks[1:], below[1:], strict=True)]
+        lines += _lines(panel, row, blocks, header=False)
     return [*lines, rule]
 
 
@@ -83,23 +91,29 @@ def _underlines(panel: Panel, row: Row) -> str:
     return (" " * GAP).join(marks)
 
 
-def _row(panel: Panel, row: Row, points: list[tuple[int, int]], side: Side, header: bool) -> list[str]:
-    """Each cell is a block of lines. Headings stand at the foot of their row, and other cells at its top."""
-    blocks, rooms = [], []
+def _blocks(panel: Panel, row: Row, points: list[tuple[int, int]], side: Side, header: bool) -> list[list[str]]:
+    """Each cell as a block of lines."""
+    blocks = []
     for column, cell in row.placed():
         room = panel.room(column, cell)
-        if halves := at_point(cell):
+        if points[column][0] and (halves := at_point(cell)):
             whole, fraction = halves
             before, after = points[column]
             block = [pad(whole.rjust(before) + (fraction + cell.stars).ljust(after), room, side)]
         elif panel.table.numeric[column]:
-            block = [pad(line, room, "centre" if cell.span > 1 else side) for line in wrap(cell.text, room)]
+            text = cell.text + cell.stars
+            block = [pad(line, room, "centre" if cell.span > 1 else side) for line in wrap(text, room)]
         else:
             indent = INDENT * row.indent_at(column)
             hang = 0 if header or column >= panel.table.stubs else _HANG
             block = [pad(" " * indent + line, room) for line in wrap(cell.text, room - indent, hang)]
         blocks.append(block)
-        rooms.append(room)
+    return blocks
+
+
+def _lines(panel: Panel, row: Row, blocks: list[list[str]], header: bool) -> list[str]:
+    """Headings stand at the foot of their row, and other cells at its top."""
+    rooms = [panel.room(column, cell) for column, cell in row.placed()]
     height = max(map(len, blocks))
     filled = []
     for block, room in zip(blocks, rooms, strict=True):

@@ -18,7 +18,9 @@ from docx.text.paragraph import Paragraph
 from docx.text.run import Run
 
 from polytome.report.tables.grid import Cell, Grid, Row
-from polytome.report.tables.layout import GAP, Panel, at_point, panels, point_widths
+from polytome.report.tables.layout import GAP, INDENT, Panel, at_point, panels, point_widths
+from polytome.report.tables.lettering import width_of
+from polytome.report.tables.pages import blocks, with_details
 
 
 class _Page(NamedTuple):
@@ -105,18 +107,22 @@ def _add_panel(document: Document, panel: Panel, page: _Page) -> None:
     points = point_widths(table)
     word_table = _empty_table(document, panel, page)
     rows = [*table.header, *table.rows]
+    # The last row stays with the notes.
+    may_end_page = {id(block[-1]) for block in blocks(table.rows)[:-1]}
+    merges = _label_merges(panel)
     for index, row in enumerate(rows):
         header = index < len(table.header)
-        over_detail = index + 1 < len(rows) and rows[index + 1].kind == "detail"
         boxes = _add_row(word_table, panel, row, page, header)
+        if id(row) in merges:
+            boxes[0]._tc.vMerge = merges[id(row)]
         for (column, cell), box in zip(row.placed(), boxes, strict=True):
             _draw_rules(box, _rules(table, index, row, cell))
             if header:
                 box.vertical_alignment = WD_CELL_VERTICAL_ALIGNMENT.BOTTOM
             paragraph = box.paragraphs[0]
-            if header or over_detail or row.kind in ("heading", "factor"):
+            if id(row) not in may_end_page:
                 paragraph.paragraph_format.keep_with_next = True
-            if at_point(cell):
+            if points[column][0] and at_point(cell):
                 before, after = points[column]
                 margin = (panel.room(column, cell) + GAP - before - after) / 2
                 # In a cell, a lone decimal tab stop aligns the figure without a tab character.
@@ -127,6 +133,16 @@ def _add_panel(document: Document, panel: Panel, page: _Page) -> None:
             elif row.indent_at(column):
                 paragraph.paragraph_format.left_indent = Pt(_INDENT_POINTS * row.indent)
             _write(paragraph, row, cell)
+
+
+def _label_merges(panel: Panel) -> dict[int, str]:
+    """By the identity of a row. A label that wraps runs on beside the error, which so stays under its estimate."""
+    merges = {}
+    for row, detail in with_details(panel.table.rows):
+        label = row.cells[0]
+        if detail is not None and width_of(label.text) + INDENT * row.indent > panel.room(0, label):
+            merges |= {id(row): "restart", id(detail): "continue"}
+    return merges
 
 
 def _empty_table(document: Document, panel: Panel, page: _Page) -> WordTable:
