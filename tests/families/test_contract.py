@@ -10,6 +10,7 @@ from scipy import stats
 from polytome.families.categories.beta_binomial import BetaBinomial
 from polytome.families.categories.binomial import Binomial
 from polytome.families.categories.location_scale import LocationScale
+from polytome.families.categories.log_binomial import LogBinomial
 from polytome.families.categories.multinomial import Multinomial, MultinomialProbit
 from polytome.families.categories.ordered import Adjacent, Continuation, Cumulative
 from polytome.families.categories.stereotype import Stereotype
@@ -38,6 +39,8 @@ EXAMPLES = [
     (Gaussian(), np.array([-1.5, 0, 0.3, 8])),
     *((Binomial(link), CODES % 2) for link in LINKS),
     *((Binomial(link, True), np.array([[0, 2, 5, 1], [3, 2, 0, 1.0]])) for link in LINKS),
+    (LogBinomial(), CODES % 2),
+    (LogBinomial(grouped=True), np.array([[0, 2, 5, 1], [3, 2, 0, 1.0]])),
     *((kind(LABELS, link), CODES) for kind in (Cumulative, Continuation) for link in LINKS),
     *((BetaBinomial(link), np.array([[0, 2, 5, 30], [3, 2, 0, 21.0]])) for link in LINKS),
     *((Fractional(link), np.array([0, 0.2, 0.7, 1])) for link in LINKS),
@@ -62,6 +65,8 @@ def predictors(family, shift=0.0):
     if family.spread is not None:
         # It is an exponent of the others, so shifting it too would leave the range of a float.
         eta[family.spread] = [-0.3, 0.0, 0.4, 1.0]
+    if np.isfinite(family.ceiling):
+        eta = family.ceiling - 0.05 - np.logaddexp(0, -eta)
     return eta
 
 

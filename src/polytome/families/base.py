@@ -41,6 +41,8 @@ class Family(ABC):
     """How the response follows from the predictors, if in a way that lets the effects of factors be found quickly."""
     log_mean: ClassVar[bool] = False
     """The first predictor is the logarithm of a mean, so that an offset is the logarithm of an exposure."""
+    ceiling: ClassVar[float] = np.inf
+    """The first predictor gives a distribution only up to here, so nothing unbounded may be added to it."""
     least: ClassVar[int] = 0
     """For counts, the smallest that can occur."""
     needed_counts: ClassVar[NeededCounts] = NeededCounts()
@@ -142,6 +144,10 @@ class Family(ABC):
     @abstractmethod
     def start(self, tally: Floats) -> Floats:
         """Predictors (M,) that fit the outcome roughly."""
+
+    def softened(self) -> list[tuple["Family", float]]:
+        """Under a `ceiling`: ever closer stand-ins to climb, each with the predictor below which it is exact."""
+        return [(self, self.ceiling)]
 
     def log_responses(self, eta: Floats, information: bool) -> Sequence[Terms]:
         """The logarithm of each row of the response. A family gives either this or `response`."""

@@ -78,6 +78,10 @@ Order: TypeAlias = Annotated[
     ),
 ]
 Link: TypeAlias = Annotated[Literal["logit", "probit", "cloglog", "loglog", "cauchit"], Option("The link function.")]
+EventLink: TypeAlias = Annotated[
+    Literal["logit", "probit", "cloglog", "loglog", "cauchit", "log"],
+    Option("The link function. The log gives risk ratios."),
+]
 NominalLink: TypeAlias = Annotated[
     Literal["logit", "probit"], Option("The probit gives each outcome's utility an independent standard normal error.")
 ]

@@ -8,6 +8,7 @@ from polytome.families.base import Family
 from polytome.families.categories.beta_binomial import BetaBinomial
 from polytome.families.categories.binomial import Binomial
 from polytome.families.categories.location_scale import LocationScale
+from polytome.families.categories.log_binomial import LogBinomial
 from polytome.families.categories.multinomial import Multinomial, MultinomialProbit
 from polytome.families.categories.ordered import Adjacent, Continuation, Cumulative
 from polytome.families.categories.stereotype import Stereotype
@@ -32,6 +33,7 @@ FAMILIES: dict[str, type[Family]] = {
     "Hurdle": Hurdle,
     "LinearNegativeBinomial": LinearNegativeBinomial,
     "LocationScale": LocationScale,
+    "LogBinomial": LogBinomial,
     "Multinomial": Multinomial,
     "MultinomialProbit": MultinomialProbit,
     "NegativeBinomial": NegativeBinomial,

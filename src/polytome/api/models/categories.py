@@ -8,8 +8,8 @@ from polytome.api.models.fitting import binary_splits, fit_rows
 from polytome.errors import OptionError
 from polytome.families.base import Family
 from polytome.families.categories.beta_binomial import BetaBinomial
-from polytome.families.categories.binomial import Binomial
 from polytome.families.categories.location_scale import LocationScale
+from polytome.families.categories.log_binomial import binomial_family
 from polytome.families.categories.multinomial import NOMINAL_FAMILIES
 from polytome.families.categories.ordered import Adjacent, Continuation, Cumulative
 from polytome.families.categories.stereotype import Stereotype
@@ -113,7 +113,7 @@ def binary(
     formula: model.Formula,
     data: reading.Data,
     *,
-    link: model.Link = "logit",
+    link: model.EventLink = "logit",
     event: model.Event = None,
     subset: model.Subset = None,
     sample: model.Sample = None,
@@ -145,7 +145,7 @@ def binary(
     --------
     >>> fit = pt.binary("vote ~ age + education", pt.datasets.anes96(), event="Dole")
     """
-    return fit_rows("binary", "binary", Binomial(link), locals())
+    return fit_rows("binary", "binary", binomial_family(link), locals())
 
 
 @declared
@@ -154,7 +154,7 @@ def binomial(
     data: reading.Data,
     *,
     trials: model.Trials,
-    link: model.Link = "logit",
+    link: model.EventLink = "logit",
     subset: model.Subset = None,
     sample: model.Sample = None,
     reference: model.Reference = None,
@@ -186,7 +186,7 @@ def binomial(
     >>> beetles = {"dose": [1, 2, 4, 8], "dead": [2, 6, 13, 17], "exposed": [20, 21, 20, 19]}
     >>> fit = pt.binomial("dead ~ log(dose)", beetles, trials="exposed")
     """
-    return fit_rows("binomial", "successes", Binomial(link, True), locals())
+    return fit_rows("binomial", "successes", binomial_family(link, grouped=True), locals())
 
 
 @declared

@@ -26,6 +26,9 @@ def _typical_offset(family: Family, chunks: Chunks[Chunk]) -> float:
     if not chunks.reduce(lambda chunk: chunk.offset is not None):
         return 0.0
     offsets: Chunks[Floats] = chunks.view(lambda chunk: np.asarray(chunk.offset))
+    if np.isfinite(family.ceiling):
+        # No row may start above it.
+        return offsets.reduce(lambda offset: float(offset.max(initial=-np.inf)), max)
     if family.log_mean:
         # The constant has to fit the total count, so it is the exposures that are averaged.
         total = offsets.reduce(lambda offset: np.logaddexp.reduce(offset, initial=-np.inf), np.logaddexp)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from polytome.families.scales import Subject
+from polytome.families.scales import Scale, Subject
 from polytome.models.rowwise.structure import RowStructure
 from polytome.models.wording import Equation, Wording, listed
 
@@ -33,6 +33,8 @@ class RowWording(Wording):
     def equation(self, name: str | None) -> Equation:
         family, base = self.model.family, self.model.base
         scale = family.scale(name, self._subject)
+        if self._logs_a_risk:
+            scale = Scale(f"the risk of {self._subject.name}", ratio=True)
         if name is None:
             return Equation("", "", scale)
         shown = family.equation_name(name)
@@ -60,7 +62,14 @@ class RowWording(Wording):
 
     @property
     def ratio_name(self) -> str | None:
-        return self.model.family.ratio_name
+        return "Risk ratio" if self._logs_a_risk else self.model.family.ratio_name
+
+    @property
+    def _logs_a_risk(self) -> bool:
+        """As the robust Poisson does: the mean of a condition is its probability."""
+        spec = self.model.specification
+        is_per_row = not (spec.exposure or spec.offset)
+        return self.model.family.log_mean and self.outcome.variables[0].is_condition and is_per_row
 
     @property
     def predicts_probability(self) -> bool:

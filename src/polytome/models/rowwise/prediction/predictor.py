@@ -65,7 +65,7 @@ class RowPredictions(Predictions):
         mean = self.values
         if predictor.function is not None or np.isnan(mean).any():
             # Crossing curves blank a prediction, but leave a residual.
-            mean = predictor.response.response(self.linear).value
+            mean = predictor.response.possible(self.linear, predictor.response.response(self.linear).value)
         column = model.specification.weighting.precision_column
         precision = column_numbers(table, column) if column else np.ones(table.rows)
         sigma = model.criterion.sigma(predictor.fitted)
@@ -126,23 +126,24 @@ class RowPredictor(Predictor):
     def predict(self, table: DataTable) -> RowPredictions:
         linear = self.response.predictors(self.model.design.encode(table), self.model.offset(table))
         values = self.response.evaluate(linear, self.function or self.model.family.response).value
-        return RowPredictions(table, values, self, linear)
+        return RowPredictions(table, self.response.possible(linear, values), self, linear)
 
-    def _with_linear_jacobian(self, table: DataTable) -> tuple[Matrix, Floats, Floats]:
-        """The encoded rows, the quantity, and its derivatives in the linear predictors (K, M, n)."""
+    def _with_linear_jacobian(self, table: DataTable) -> tuple[Matrix, LinearPredictors, Floats, Floats]:
+        """The encoded rows, their predictors, the quantity, and its derivatives in the linear predictors (K, M, n)."""
         x, function = self.model.design.encode(table), self.function or self.model.family.response
         linear = self.response.predictors(x, self.model.offset(table))
         values, jacobian, _ = self.response.evaluate(linear, lambda eta: function(eta, True))
-        return x, values, jacobian
+        return x, linear, values, jacobian
 
     def with_jacobian(self, table: DataTable) -> tuple[Floats, Floats]:
-        x, values, jacobian = self._with_linear_jacobian(table)
+        x, _, values, jacobian = self._with_linear_jacobian(table)
         layout = self.model.layout
         by_equation = np.einsum("kmn,me->ken", jacobian, layout.loadings)
         return values, by_equation[:, layout.equations] * x.expanded()[layout.features]
 
     def with_errors(self, table: DataTable) -> tuple[Floats, Floats]:
-        x, values, jacobian = self._with_linear_jacobian(table)
+        x, linear, values, jacobian = self._with_linear_jacobian(table)
+        values = self.response.possible(linear, values)
         by_part = [(np.einsum("kan,abn->kbn", jacobian, part(x)) * jacobian).sum(axis=1) for part in self._covariances]
         return values, np.where(np.isfinite(values), self.variance.uncertainty(by_part).errors, np.nan)
 

@@ -24,6 +24,10 @@ _MANY_CONSTRAINTS = 200
 _OUTSIDE_CELLS = 1e-6
 # Links stop short of infinity, and leave less than this where the limit is zero.
 _VANISHED = 1e-90
+ABOVE_ONE = (
+    "The log link gives some of these rows a probability above one, since they lie beyond the data that it was fitted "
+    "on. Their own predictions are missing, and averages include them as they are. A logit stays below one."
+)
 
 
 class LinearPredictors(NamedTuple):
@@ -88,6 +92,8 @@ class FittedResponse:
     def evaluate(self, at: LinearPredictors, function: Callable[[Floats], Response]) -> Response:
         """Any function of the predictors, with NaN where the data do not determine it or the model has no answer."""
         response = self._determined(at, function)
+        if self._above_ceiling(at) is not None:
+            warn(ABOVE_ONE)
         if not (self.model.nonparallel and self.family.cuts_can_cross):
             return response
         cuts = slice(len(self.model.outcomes) - 1)
@@ -101,6 +107,18 @@ class FittedResponse:
         warn(CROSSED_PREDICTIONS)
         by_level = len(response.value) == len(crossed)
         return _blanked(response, crossed if by_level else np.asarray(crossed.any(axis=0)))
+
+    def _above_ceiling(self, at: LinearPredictors) -> Bools | None:
+        """The rows that the model gives no distribution, if there are any."""
+        if np.isinf(self.family.ceiling):
+            return None
+        above = at.eta[0] > self.family.ceiling
+        return above if above.any() else None
+
+    def possible(self, at: LinearPredictors, values: Floats) -> Floats:
+        """Each row's own values, with NaN above the ceiling. Averages keep such rows, to keep their ratios."""
+        above = self._above_ceiling(at)
+        return values if above is None else np.where(above, np.nan, values)
 
     def _determined(self, at: LinearPredictors, function: Callable[[Floats], Response]) -> Response:
         response = function(at.eta) if self.limit is None else _in_the_limit(function(at.eta), at.eta)

@@ -1,5 +1,6 @@
-"""How a model's maximum is reached. A family that multiplies its predictors needs more than a direct climb."""
+"""How a model's maximum is reached. A family that multiplies or bounds its predictors has a climb of its own."""
 
+import math
 from dataclasses import replace
 from typing import TypeVar
 
@@ -8,6 +9,7 @@ from polytome.data.columns import DataTable
 from polytome.engine.maximise import Optimum, maximise
 from polytome.families.base import Family
 from polytome.models.fitted import Sample
+from polytome.models.rowwise.products.ceiling import maximise_below_ceiling
 from polytome.models.rowwise.products.scores import maximise_with_scores
 from polytome.models.rowwise.products.spread import centred_at_means, maximise_with_spread
 from polytome.models.rowwise.structure import RowStructure
@@ -40,7 +42,14 @@ class _WithSpread(RowClimb):
         return model, sample, maximise_with_spread(model, sample)
 
 
+class _BelowCeiling(RowClimb):
+    def maximise(self, model: M, sample: Sample) -> tuple[M, Sample, Optimum]:
+        return model, sample, maximise_below_ceiling(model, sample)
+
+
 def climb_of(family: Family) -> RowClimb:
+    if math.isfinite(family.ceiling):
+        return _BelowCeiling()
     if family.scores:
         return _WithScores()
     return RowClimb() if family.spread is None else _WithSpread()
