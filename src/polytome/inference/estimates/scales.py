@@ -9,6 +9,9 @@ from polytome.arrays import Floats
 from polytome.engine.variance.base import DegreesOfFreedom
 from polytome.inference.intervals import interval_columns, margin_of_error
 
+# How far past its range rounding can take a mean, as a share of that range.
+_ROUNDING = 1e-9
+
 
 class IntervalScale(NamedTuple):
     """Limits are found on the log scale above one bound and on the logit scale between two, so they stay in range."""
@@ -38,7 +41,9 @@ class IntervalScale(NamedTuple):
                 share = ((estimate - low) / width).clip(0, 1)
                 limits = low + width * expit(logit(share) + margin / (width * share * (1 - share)))
         exact = (error == 0) | (((estimate <= low) | (estimate >= high)) & ~np.isnan(error))
-        columns["conf_low"], columns["conf_high"] = np.where(exact, estimate, limits)
+        # A log link can put a probability above one, where this scale has no limits.
+        impossible = estimate > high + _ROUNDING * (high - low)
+        columns["conf_low"], columns["conf_high"] = np.select([impossible, exact], [np.nan, estimate], limits)
         return columns
 
     @staticmethod
