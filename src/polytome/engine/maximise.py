@@ -100,12 +100,12 @@ def maximise(
         if likelihood.quadratic or not likelihood.size:
             return Optimum(converge(likelihood, chunks, start))
         if not likelihood.concave:
-            return highest_peak(likelihood, chunks, [*nearby, start], pilot, partial(_climb, likelihood, chunks))
+            return highest_peak(likelihood, chunks, [*nearby, start], pilot, partial(climb, likelihood, chunks))
         if pilot is not None:
             # A row outside the sample may overflow at the sample's estimate.
             with suppress(ConvergenceError):
                 return _climb_from_pilot(likelihood, chunks, start, pilot)
-        return _climb(likelihood, chunks, start)
+        return climb(likelihood, chunks, start)
 
 
 Finish = Callable[[Floats, Information | None], Optimum]
@@ -166,7 +166,7 @@ def _highest(candidates: Sequence[Candidate], finish: Finish) -> Optimum:
     return replace(best, other_peaks=peaks, higher_slope=higher[0] if higher else None)
 
 
-def _climb(likelihood: Likelihood, chunks: Chunks[Chunk], theta: Floats, guess: Information | None = None) -> Optimum:
+def climb(likelihood: Likelihood, chunks: Chunks[Chunk], theta: Floats, guess: Information | None = None) -> Optimum:
     """To the maximum that theta leads to, on all rows."""
     if likelihood.penalised or likelihood.separable is None:
         point = converge(likelihood, chunks, theta)
@@ -179,7 +179,7 @@ def _climb(likelihood: Likelihood, chunks: Chunks[Chunk], theta: Floats, guess: 
 
 def _climb_from_pilot(likelihood: Likelihood, chunks: Chunks[Chunk], start: Floats, pilot: Chunks[Chunk]) -> Optimum:
     if not likelihood.monotone or likelihood.separable is None:
-        return _climb(likelihood, chunks, *_rough_fit(Ridge(likelihood, start, np.ones(len(start))), pilot, start))
+        return climb(likelihood, chunks, *_rough_fit(Ridge(likelihood, start, np.ones(len(start))), pilot, start))
     # A finite maximum on some of the rows proves one on all of them.
     point, finite = explore(likelihood, pilot, start, rough=True)
     if not finite:

@@ -105,11 +105,16 @@ class RowLikelihood(Likelihood, Separable):
         eta = self._wide * eta if self._count == 1 else self._wide @ eta
         return np.add(eta, prepared.constants, out=eta) if constants else eta
 
-    def predictors(self, prepared: Prepared, block: Chunk) -> Floats:
-        """The predictors as the family takes them: with the offset, and in the limit where indices have diverged."""
+    def finite_predictors(self, prepared: Prepared, block: Chunk) -> Floats:
+        """The predictors with the offset."""
         eta = self.linear(prepared, block.matrix)
         if block.offset is not None:
             eta += self.layout.offset_loadings[:, None] * block.offset
+        return eta
+
+    def predictors(self, prepared: Prepared, block: Chunk) -> Floats:
+        """The predictors as the family takes them: with the offset, and in the limit where indices have diverged."""
+        eta = self.finite_predictors(prepared, block)
         return eta if block.divergence is None else self.family.limit(eta, block.divergence)
 
     # From derivatives in the predictors to derivatives in the parameters
@@ -125,6 +130,13 @@ class RowLikelihood(Likelihood, Separable):
         wide_sums, scalars = sums
         wide = self._by_parameter(wide_sums)
         return wide if scalars is None else np.concatenate([wide, scalars.reshape(len(wide), -1)], axis=1)
+
+    def unit_gradients(self, x: Matrix, first: Floats, units: Ints, count: int) -> Floats:
+        """The gradient within each of `count` units, for a stack of derivatives (k, M, n): (k, size, count)."""
+        wide = x.unit_sums(_stacked(first if self._direct else self._wide.T @ first), units, count)
+        wide = wide.reshape(len(first), self._count, self.storage.size, count)[:, *self._places]
+        scalars = [np.bincount(units, row, count) for row in _stacked(self._scalar.T @ first)]
+        return np.concatenate([wide, np.reshape(scalars, (len(first), self._scalar.shape[1], count))], axis=1)
 
     def _by_parameter(self, sums: Sums) -> Floats:
         """Sums for each of the wide equations, or for a stack of k such sets, as (k, wide parameters)."""
@@ -147,7 +159,8 @@ class RowLikelihood(Likelihood, Separable):
     def _same_pairs(self) -> bool:
         return self._direct and np.array_equal(self.family.pairs, upper_pairs(self._count))
 
-    def _information_sums(self, x: Matrix, information: Floats) -> InformationSums:
+    def information_sums(self, x: Matrix, information: Floats) -> InformationSums:
+        """The sums behind the information, from the family's (pairs, n). They add up."""
         if self._same_pairs:
             return x.cross_sums(information), None, None
         own, mixed = self._pair_maps
@@ -165,7 +178,7 @@ class RowLikelihood(Likelihood, Separable):
         numbers[left, right] = numbers[right, left] = np.arange(len(left))
         return numbers
 
-    def _information(self, sums: InformationSums) -> Information:
+    def information(self, sums: InformationSums) -> Information:
         wide_sums, mixed_sums, corner = sums
         equations, features = self._places
         if self._count == 1:
@@ -199,13 +212,13 @@ class RowLikelihood(Likelihood, Separable):
                 value, first = value * block.weights, first * block.weights
                 if information:
                     curvature *= block.weights
-            second = self._information_sums(block.matrix, curvature) if information else None
+            second = self.information_sums(block.matrix, curvature) if information else None
             return value.sum(), self.gradient_sums(block.matrix, first), second
 
         value, first, second = chunks.reduce(lambda chunk: self._sum(block_sums, chunk, information))
         with np.errstate(all="ignore"):
             total = Total(float(value), self.gradient(first)[0])
-            return total if second is None else total._replace(information=self._information(second))
+            return total if second is None else total._replace(information=self.information(second))
 
     def guess(self, theta: Floats, chunks: Chunks[Chunk]) -> Floats | None:
         """With no slopes and a canonical link, all people have the same information: the sum is a Kronecker product.
@@ -282,7 +295,7 @@ class RowLikelihood(Likelihood, Separable):
             scalar = self._scalar.T @ first
             return own, block.matrix.sums(_stacked(scalar[:, None] * wide)), scalar @ scalar.T
 
-        return np.asarray(self._information(sum_blocks(block_sums, len(chunk), self.block_rows(True))))
+        return np.asarray(self.information(sum_blocks(block_sums, len(chunk), self.block_rows(True))))
 
     def score_totals(self, theta: Floats, chunk: Chunk, count: int) -> Floats:
         prepared = self.prepare(theta)
@@ -293,9 +306,7 @@ class RowLikelihood(Likelihood, Separable):
             first = self._first(prepared, block)
             if block.weights is not None:
                 first *= block.weights
-            wide = block.matrix.unit_sums(first if self._direct else self._wide.T @ first, block.units, count)
-            scalars = [np.bincount(block.units, row, count) for row in self._scalar.T @ first]
-            return np.vstack([wide[self._places], *scalars])
+            return self.unit_gradients(block.matrix, first[None], block.units, count)[0]
 
         return sum_blocks(block_totals, len(chunk), max(self.block_rows(), count * self.storage.size // 4)).T
 
@@ -388,9 +399,9 @@ class RowLikelihood(Likelihood, Separable):
             held = ~np.isnan(self._recession_signs(prepared, block))
             if block.divergence is not None:
                 held &= block.divergence == 0
-            return self._information_sums(block.matrix, self.family.index_gram(block.y, held))
+            return self.information_sums(block.matrix, self.family.index_gram(block.y, held))
 
-        return self._information(self._sum(block_sums, chunk, True))
+        return self.information(self._sum(block_sums, chunk, True))
 
 
 def _information_cost(family: Family, equations: int, storage: Storage) -> float:

@@ -11,7 +11,7 @@ import numpy as np
 
 from polytome.arrays import Array, Floats
 from polytome.families.base import Family
-from polytome.families.records import NOT_COMPUTED
+from polytome.families.records import NOT_COMPUTED, Terms
 
 # Predictors are logits or logarithms, of order one. This step leaves errors of about 1e-8 in both differences.
 _STEP = 2.0**-12
@@ -26,14 +26,25 @@ class InformationSlopes(NamedTuple):
     """(d, d, pairs, n)"""
 
 
+def terms_at(family: Family, y: Array, eta: Floats, divergence: Array | None, information: bool = True) -> Terms:
+    """Under separation the limit is taken last, after the random effects have moved the finite predictors."""
+    return family.terms(y, eta if divergence is None else family.limit(eta, divergence), information)
+
+
 def information_slopes(
-    family: Family, y: Array, eta: Floats, directions: Floats, information: Floats | None = None
+    family: Family,
+    y: Array,
+    eta: Floats,
+    directions: Floats,
+    information: Floats | None = None,
+    divergence: Array | None = None,
 ) -> InformationSlopes:
     """Along the columns of `directions` (M, d). The second derivatives need the unweighted `information` at eta."""
 
     def on_both_sides(direction: Floats) -> tuple[Floats, Floats]:
         step = _STEP * direction[:, None]
-        return family.terms(y, eta + step).information, family.terms(y, eta - step).information
+        above, below = (terms_at(family, y, moved, divergence) for moved in (eta + step, eta - step))
+        return above.information, below.information
 
     sides = [on_both_sides(direction) for direction in directions.T]
     first = np.array([(above - below) * (0.5 / _STEP) for above, below in sides])
