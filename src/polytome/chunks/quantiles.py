@@ -8,6 +8,8 @@ from polytome.arrays import Floats
 from polytome.chunks.base import Chunks
 
 _BINS = 4096
+# Sums of weights that differ by less than this share of their total are equal but for rounding.
+_SAME_WEIGHT = 1e-11
 
 
 class Weighted(NamedTuple):
@@ -31,6 +33,12 @@ def quantiles(chunks: Chunks[Weighted], shares: Floats, low: float, high: float)
     below = np.floor(position)
     lower, upper = _order_statistics(chunks, np.concatenate([below, np.ceil(position)]), low, high).reshape(2, -1)
     return lower + (position - below) * (upper - lower)
+
+
+def quantiles_of_shares(chunks: Chunks[Weighted], shares: Floats, low: float, high: float) -> Floats:
+    """The least values at which the weighted distribution function reaches these shares, whatever the weights' unit."""
+    total = chunks.reduce(lambda chunk: chunk.weights.sum())
+    return _order_statistics(chunks, shares * total * (1 - _SAME_WEIGHT), low, high)
 
 
 def _order_statistics(chunks: Chunks[Weighted], ranks: Floats, low: float, high: float) -> Floats:

@@ -15,7 +15,15 @@ from polytome.arrays import Array, Floats, Ints
 from polytome.errors import OptionError
 from polytome.families.assumptions import ROWS, Assumptions, Cases
 from polytome.families.origin import AtOrigin
-from polytome.families.records import LinearPredictor, NeededCounts, Nesting, Response, ResponseForm, Terms
+from polytome.families.records import (
+    LinearPredictor,
+    NeededCounts,
+    Nesting,
+    PartResponse,
+    Response,
+    ResponseForm,
+    Terms,
+)
 from polytome.families.residuals import FittedRows, ResidualKind, category_residuals, draw_categories, standardised
 from polytome.families.scales import Scale, Subject
 from polytome.linalg.triangles import upper_pairs
@@ -155,6 +163,11 @@ class Family(ABC):
 
     def response(self, eta: Floats, jacobian: bool = False, tangent: Floats | None = None) -> Response:
         return self.from_logs(self.log_responses(eta, tangent is not None), jacobian, tangent)
+
+    @property
+    def part_responses(self) -> dict[str, PartResponse]:
+        """What can be predicted from one part of a model that has several, by its `kind`."""
+        return {}
 
     def from_logs(self, logs: Sequence[Terms], jacobian: bool, tangent: Floats | None) -> Response:
         """Quantities and their derivatives, from those of their logarithms."""

@@ -1,6 +1,6 @@
 """The records in which a family answers. Rows are the last axis, and M is the number of linear predictors."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol
 
 from polytome.arrays import Floats
 from polytome.families.roles import OTHER, Role
@@ -32,6 +32,19 @@ class Response(NamedTuple):
     """(K, M, n)"""
     curvature: Floats = NOT_COMPUTED
     """(K, M, n): the derivative of the Jacobian along a tangent, when one is given."""
+
+
+class ResponseFunction(Protocol):
+    def __call__(self, eta: Floats, jacobian: bool = False, tangent: Floats | None = None) -> Response: ...
+
+
+class PartResponse(NamedTuple):
+    """What one part of a model predicts by itself."""
+
+    name: str
+    function: ResponseFunction
+    low: float = 0.0
+    high: float = 1.0
 
 
 class LinearPredictor(NamedTuple):

@@ -1,7 +1,8 @@
 """Two-part models, in which a logit decides how often a count is zero."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import ClassVar
 
 import numpy as np
@@ -9,11 +10,12 @@ from scipy.special import logit
 
 from polytome.arrays import Array, Bools, Floats, Ints
 from polytome.families.assumptions import Cases
+from polytome.families.base import Family
 from polytome.families.counts.base import FAR_OUT, Wrapper, capped
 from polytome.families.counts.poisson import Poisson
 from polytome.families.counts.truncated import Truncating, ZeroTruncated
 from polytome.families.links import LINKS
-from polytome.families.records import NOT_COMPUTED, LinearPredictor, NeededCounts, Terms
+from polytome.families.records import NOT_COMPUTED, LinearPredictor, NeededCounts, PartResponse, Response, Terms
 from polytome.families.scales import Scale, Subject
 
 # It keeps the starting logit finite where the data have no zeros.
@@ -62,6 +64,24 @@ class TwoPart(Wrapper):
     def equation_name(self, equation: str) -> str:
         return self.equation_names[equation]
 
+    def _of_logit(
+        self,
+        log_chance: Callable[[Floats, bool], Terms],
+        eta: Floats,
+        jacobian: bool = False,
+        tangent: Floats | None = None,
+    ) -> Response:
+        """A probability that the logit gives alone."""
+        rows, curved = eta.shape[1], tangent is not None
+        no_count = Terms(np.zeros(rows), np.zeros((len(eta) - 1, rows)), np.zeros((len(self.count.pairs[0]), rows)))
+        return self.from_logs([self._product(no_count, log_chance(eta[-1:], curved), curved)], jacobian, tangent)
+
+    def _of_count(self, count: Family, eta: Floats, jacobian: bool = False, tangent: Floats | None = None) -> Response:
+        """The mean of the count part alone."""
+        curved, no_logit = tangent is not None, Terms(*np.zeros((3, 1, eta.shape[1])))
+        log_mean = count.log_responses(eta[:-1], curved)[0]
+        return self.from_logs([self._product(log_mean, no_logit, curved)], jacobian, tangent)
+
     @staticmethod
     def _product(count: Terms, zero: Terms, information: bool) -> Terms:
         """The log of a product of a count term and a logit term, which share no predictor."""
@@ -82,6 +102,15 @@ class Hurdle(TwoPart, Truncating):
     prefix: ClassVar[str] = "Hurdle"
     zero_event: ClassVar[str] = "above zero"
     equation_names: ClassVar[dict[str, str]] = {"count": "Positive counts", "zero": "Above zero (logit)"}
+
+    @property
+    def part_responses(self) -> dict[str, PartResponse]:
+        link, positive_counts = LINKS["logit"], ZeroTruncated(self.count)
+        return {
+            "zero": PartResponse("probability of a zero count", partial(self._of_logit, link.log_survival)),
+            "positive": PartResponse("probability of a positive count", partial(self._of_logit, link.log_cdf)),
+            "count": PartResponse("mean positive count", partial(self._of_count, positive_counts), 1.0, np.inf),
+        }
 
     def terms(self, y: Array, eta: Floats, information: bool = True) -> Terms:
         positive = y > 0
@@ -116,6 +145,15 @@ class ZeroInflated(TwoPart):
     qualifier: ClassVar[str] = " outside structural zeros"
     zero_event: ClassVar[str] = "a structural zero"
     equation_names: ClassVar[dict[str, str]] = {"count": "Count", "zero": "Structural zero (logit)"}
+
+    @property
+    def part_responses(self) -> dict[str, PartResponse]:
+        return {
+            "zero": PartResponse(
+                "probability of a structural zero count", partial(self._of_logit, LINKS["logit"].log_cdf)
+            ),
+            "count": PartResponse("count-part mean", partial(self._of_count, self.count), 0.0, np.inf),
+        }
 
     @property
     def monotone(self) -> bool:

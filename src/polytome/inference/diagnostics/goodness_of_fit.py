@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from polytome.errors import OptionError
-from polytome.inference.hypotheses.result import OtherModel, wald_test
+from polytome.inference.hypotheses.result import OtherModel, as_tests, wald_test
 from polytome.inference.intervals import tidy
 from polytome.models.base import Model
 from polytome.models.diagnostics.answers import AddedTerms
@@ -22,7 +22,7 @@ def goodness_table(fitted: Fitted[Model], groups: int = 10) -> pd.DataFrame:
     if not (tests := diagnostics.tests_of_fit(groups)):
         raise diagnostics.refusal("test_fit")
     results = [test.result for test in tests]
-    return tidy(
+    frame = tidy(
         {
             "test": [test.name for test in tests],
             "base": [test.base for test in tests],
@@ -32,6 +32,7 @@ def goodness_table(fitted: Fitted[Model], groups: int = 10) -> pd.DataFrame:
             "note": [result.note for result in results],
         }
     )
+    return as_tests(frame, "Goodness of fit", ["test", "base"])
 
 
 def score_test(fitted: Fitted[Model], added: AddedTerms) -> HypothesisTest:

@@ -13,7 +13,7 @@ from polytome.data.columns import label_of
 from polytome.errors import DataError, LimitError, OptionError, listing
 from polytome.inference.effects.averages import Averaging, averaged, predictions_of
 from polytome.inference.effects.cells import cell_table
-from polytome.inference.effects.population import fitted_spreads
+from polytome.inference.effects.population import fitted_quartiles, fitted_spreads
 from polytome.inference.effects.scenarios import Names, Scenarios, name_list
 from polytome.inference.effects.variables import Variable, binary_columns, predictor_named, term_columns
 from polytome.inference.estimates.joint import Joint
@@ -25,7 +25,8 @@ from polytome.models.prediction.rows import Rows
 
 OneChange = str | float | Sequence[object] | None
 ChangeOption = OneChange | Mapping[str, OneChange]
-CHANGES = ("derivative", "elasticity", "unit", "sd")
+CHANGES = ("derivative", "elasticity", "unit", "sd", "iqr")
+_QUARTILES = "q1 to q3"
 _MOST_PAIRS = 10_000
 # The error of a ratio of two equal averages is what rounding leaves of a zero.
 _NO_ERROR = 1e-12
@@ -94,8 +95,18 @@ def effect_table(
     title = _TITLES[as_ratios, plan.population.at_means]
     scale = RATIO if as_ratios else DIFFERENCE
     table = cell_table(plan, joint, labels, scale, content="effects", title=title, pairwise=pairwise)
-    references = {request.variable.name: label_of(request.values[0]) for request in requests if request.values}
-    return replace(table, about={**table.about, "references": references})
+    return replace(table, about={**table.about, **_starting_values(requests)})
+
+
+def _starting_values(requests: Sequence[Request]) -> dict[str, object]:
+    """Each contrast's reference and, where the label does not give them, its two quartiles."""
+    references, quartiles = {}, {}
+    for request in requests:
+        if request.labels == (_QUARTILES,) and not request.variable.levels:
+            quartiles[request.variable.name] = list(request.values)
+        elif request.values:
+            references[request.variable.name] = label_of(request.values[0])
+    return {"references": references, "quartiles": quartiles} if quartiles else {"references": references}
 
 
 def _differences_and_slopes(plan: Scenarios, changes: Sequence[Change], effects: Sequence[Effect]) -> Joint:
@@ -227,6 +238,8 @@ def _for_variable(
         yield _differences(variable, (0.0, 1.0))
     elif change == "sd":
         yield Request(variable, "difference", ("+sd",), _spread(plan, name))
+    elif change == "iqr":
+        yield Request(variable, "difference", (_QUARTILES,), values=tuple(fitted_quartiles(plan.fitted, name).tolist()))
     elif change == "unit" or np.isfinite(step):
         step = 1.0 if change == "unit" else step
         yield Request(variable, "difference", (f"{step:+.15g}",), step)

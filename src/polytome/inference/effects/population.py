@@ -9,6 +9,7 @@ import numpy as np
 
 from polytome.arrays import Floats, Ints
 from polytome.chunks.base import Chunks, InMemory
+from polytome.chunks.quantiles import Weighted, quantiles, quantiles_of_shares, value_range
 from polytome.data.columns import Categorical, DataTable, Numeric
 from polytome.data.names import match_name
 from polytome.design.sample import checked_amounts, column_numbers, kept
@@ -47,6 +48,12 @@ class Population:
     def moments(self, name: str) -> tuple[float, float]:
         """A column's mean and standard deviation over all groups."""
         return _pooled(np.array(list(self.chunks.results(partial(_moments, name)))))
+
+    def quantiles(self, name: str, shares: Sequence[float], counted: bool) -> Floats:
+        """A column's quantiles over all groups. `counted` says that the weights are numbers of people."""
+        values = self.chunks.view(lambda rows: Weighted(column_numbers(rows.table, name), rows.weights))
+        find = quantiles if counted else quantiles_of_shares
+        return find(values, np.array(shares), *value_range(values))
 
     def spreads(self, names: Sequence[str]) -> dict[str, float]:
         """The standard deviations of these columns over all groups, from one pass."""
@@ -168,6 +175,17 @@ def fitted_spreads(fitted: Fitted[Model]) -> Mapping[str, float]:
     names = [name for name, column in columns.items() if isinstance(column, Numeric) or column.numbers]
     rows = fitted.sample.tables.view(partial(_weighted, fitted.model, fitted.weight_unit))
     return Population(rows).spreads(names) if names else {}
+
+
+def counts_people(fitted: Fitted[Model]) -> bool:
+    """Whether each row stands for a whole number of people, so that quantiles are those of the rows repeated."""
+    return fitted.weighting.column is None or fitted.weighting.by_frequency
+
+
+def fitted_quartiles(fitted: Fitted[Model], name: str) -> Floats:
+    """A column's first and third, in the rows fitted."""
+    rows = fitted.rows("change='iqr'").tables.view(partial(_weighted, fitted.model, fitted.weight_unit))
+    return Population(rows).quantiles(name, [0.25, 0.75], counts_people(fitted))
 
 
 def _grouped(whole: Population, model_levels: Mapping[str, Sequence[str]]) -> Population:

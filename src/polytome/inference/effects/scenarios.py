@@ -1,5 +1,6 @@
 """What `at` and `by` ask for: the scenarios and groups that averages are taken in."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, product
@@ -14,7 +15,7 @@ from polytome.chunks.base import InMemory
 from polytome.data.columns import Column
 from polytome.errors import LimitError, OptionError
 from polytome.formula.levels import find_label
-from polytome.inference.effects.population import Population, population
+from polytome.inference.effects.population import Population, counts_people, population
 from polytome.inference.effects.variables import Variable, predictor_columns, predictor_named
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
@@ -28,6 +29,8 @@ Names = str | Iterable[str] | None
 MOST_SCENARIOS = 10_000
 _MOST_NUMBERS = 200_000_000
 _MEANS = ("mean", "means")
+_QUANTILES = {"min": 0.0, "q1": 0.25, "median": 0.5, "q3": 0.75, "max": 1.0}
+_PERCENTILE = re.compile(r"p(\d\d?(\.\d+)?)")
 _OTHERS = "."
 
 
@@ -132,9 +135,8 @@ def scenarios(
     """Columns that `at` sets in every row are read from `data` only `with_baseline`, which leaves them as they are."""
     model = fitted.model
     asked, by_alternative, at_means = _read_at(model, predictor, at)
-    averaged = [name for name, values in asked.items() if any(map(_is_mean, values))]
-    averaged = [name for name in averaged if not set(_MEANS) & set(Variable(name, model).levels)]
-    unread = set() if with_baseline else set(asked).difference(averaged)
+    summarised = [name for name, values in asked.items() if any(_is_summary(Variable(name, model), v) for v in values)]
+    unread = set() if with_baseline else set(asked).difference(summarised)
     observed = population(fitted, predictor, data, name_list(by), unread)
     if data is not None:
         predictor = predictor.for_new_data(observed.tables)
@@ -143,7 +145,7 @@ def scenarios(
     plan = Scenarios(fitted, predictor, rows, observed, variables)
 
     def read(variable: Variable, value: object) -> str | float:
-        if variable.name not in averaged or not _is_mean(value):
+        if not _is_summary(variable, value):
             found = variable.value(value, "at")
             whole = isinstance(value, Integral) and isinstance(found, float) and abs(found) < 2**53
             return int(found) if whole else found
@@ -152,7 +154,9 @@ def scenarios(
                 f"{variable.name!r} is a factor, so name one of its levels. To put every column that `at` does not set "
                 "at its mean or shares, add '.': 'means'."
             )
-        return observed.moments(variable.name)[0]
+        if (share := _share_below(value)) is None:
+            return observed.moments(variable.name)[0]
+        return float(observed.quantiles(variable.name, [share], counts_people(fitted))[0])
 
     targets = [Target(variables[name]) for name in asked]
     lists = [[read(variables[name], value) for value in values] for name, values in asked.items()]
@@ -185,6 +189,22 @@ def _averaged_rows(
 
 def _is_mean(value: object) -> bool:
     return isinstance(value, str) and value in _MEANS
+
+
+def _share_below(value: object) -> float | None:
+    """That of a quantile such as "median" or "p90", or None for any other value."""
+    if not isinstance(value, str):
+        return None
+    percentile = _PERCENTILE.fullmatch(value)
+    return float(percentile[1]) / 100 if percentile else _QUANTILES.get(value)
+
+
+def _is_summary(variable: Variable, value: object) -> bool:
+    """Whether a value of `at` asks for the column's mean or a quantile, and is not one of its own labels."""
+    if not _is_mean(value) and _share_below(value) is None:
+        return False
+    coding = variable.coding
+    return value not in variable.levels and (coding is None or not coding.meanings(value))
 
 
 class _Asked(NamedTuple):

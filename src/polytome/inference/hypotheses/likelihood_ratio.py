@@ -31,7 +31,7 @@ def ratio_table(first: Fitted[Model], second: Fitted[Model]) -> pd.DataFrame:
     if on_bound and np.isfinite(test.statistic):
         test = _on_boundary(test)
     logliks = {"loglik_smaller": np.array([smaller.loglik]), "loglik_larger": np.array([larger.loglik])}
-    return results_table({}, [test], "lr", **logliks)
+    return results_table("Likelihood-ratio test", {}, [test], "lr", **logliks)
 
 
 def _require_comparable(first: Fitted[Model], second: Fitted[Model]) -> None:

@@ -9,13 +9,9 @@ import numpy as np
 
 from polytome.arrays import Floats
 from polytome.design.schema import INTERCEPT
-from polytome.errors import FormulaError, LimitError, listing, suggestion
+from polytome.errors import FormulaError, listing, suggestion
+from polytome.inference.hypotheses.reading import INSIDE_WORD, NUMBER, ExpressionReader
 from polytome.models.base import Model
-
-_NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
-_WORD = re.compile(r"\w\w")
-# Each level of brackets takes a few Python frames, of which there may be a thousand.
-_DEEPEST = 50
 
 
 class Linear(NamedTuple):
@@ -35,10 +31,11 @@ def _squeezed(name: str) -> str:
     return re.sub(r"[\s`]", "", name)
 
 
-class Reader:
+class Reader(ExpressionReader[Linear]):
     """Names hold brackets, spaces and operators, so the longest known name is matched before anything else."""
 
     def __init__(self, model: Model) -> None:
+        super().__init__()
         self.parameters = parameters = model.parameters
         self.base = model.base
         self.rows: dict[str, list[int]] = defaultdict(list)
@@ -49,41 +46,16 @@ class Reader:
         self.spellings |= {name.replace("`", ""): name for name in self.rows} | {name: name for name in self.rows}
         self.longest = max(map(len, self.rows), default=0)
         self.equations = [label for label in dict.fromkeys([*parameters.equations, model.base]) if label is not None]
-        self.text, self.place, self.depth = "", 0, 0
 
     def restrictions(self, text: str) -> Floats:
         """Weights on the reported rows and a constant, for expressions that are zero under the hypothesis."""
-        self._begin(text)
-        found = []
-        while True:
-            sides = [self._sum()]
-            while self._take("==") or self._take("="):
-                sides.append(self._sum())
-            last = sides.pop() if len(sides) > 1 else self._number(0.0)
-            found += [self._estimable(self._added(side, last, -1.0)).weights for side in sides]
-            if not (self._take(",") or self._take(";")):
-                self._end()
-                return np.vstack(found)
+        return np.vstack([self._estimable(linear).weights for linear in self._equations(text)])
 
     def expression(self, text: str) -> Linear:
-        self._begin(text)
-        linear = self._sum()
-        self._end()
+        linear = self._whole(text)
         if linear.constant:
             raise self._error("no coefficient is named.")
         return self._estimable(linear)
-
-    def _begin(self, text: str) -> None:
-        if not isinstance(text, str):
-            raise FormulaError(f"Write each expression as text, such as 'x - z', not as a {type(text).__name__}.")
-        self.text, self.place, self.depth = text, 0, 0
-
-    def _end(self) -> None:
-        if rest := self.text[self.place :].strip():
-            raise self._error(f"{rest!r} is not understood. Join coefficients and numbers with +, -, * and /.")
-
-    def _error(self, problem: str) -> FormulaError:
-        return FormulaError(f"In {self.text!r}, {problem}")
 
     def _estimable(self, linear: Linear) -> Linear:
         """Without the rows that use an aliased column."""
@@ -99,29 +71,6 @@ class Reader:
             linear.weights[keep], tuple(compress(linear.equations, keep)), tuple(compress(linear.names, keep))
         )
 
-    def _skip_spaces(self) -> None:
-        while self.text[self.place : self.place + 1].isspace():
-            self.place += 1
-
-    def _take(self, symbol: str) -> bool:
-        self._skip_spaces()
-        found = self.text.startswith(symbol, self.place)
-        if found:
-            self.place += len(symbol)
-        return found
-
-    def _sign(self) -> int:
-        """1 or -1 for the sign that comes next, and 0 if none does."""
-        if self._take("+"):
-            return 1
-        return -1 if self._take("-") else 0
-
-    def _sum(self) -> Linear:
-        total = self._product()
-        while sign := self._sign():
-            total = self._added(total, self._product(), sign)
-        return total
-
     def _added(self, left: Linear, right: Linear, sign: float) -> Linear:
         several = min(len(left.weights), len(right.weights)) > 1
         if several and left.names != right.names and (left.equations != right.equations or len(set(left.names)) > 1):
@@ -136,7 +85,9 @@ class Reader:
             if times and product.constant:
                 product, other = other, product
             if not other.constant:
-                raise self._error("the expression is not linear. Multiply and divide by numbers only.")
+                raise self._error(
+                    "the expression is not linear. Multiply and divide by numbers only, or use coef().combination(...)."
+                )
             number = float(other.weights[0, -1])
             if not (times or number):
                 raise self._error("there is a division by zero.")
@@ -144,18 +95,10 @@ class Reader:
                 product = product._replace(weights=product.weights * number if times else product.weights / number)
         return product
 
-    def _factor(self) -> Linear:
-        self.depth += 1
-        if self.depth > _DEEPEST:
-            raise LimitError(f"An expression may nest {_DEEPEST} deep. Multiply its brackets out.")
-        factor = self._operand()
-        self.depth -= 1
-        return factor
-
     def _operand(self) -> Linear:
         self._skip_spaces()
         name, end = self._name()
-        number = _NUMBER.match(self.text, self.place)
+        number = NUMBER.match(self.text, self.place)
         if number and number.end() >= end:
             self.place = number.end()
             return self._number(float(number.group()))
@@ -175,16 +118,13 @@ class Reader:
             return factor._replace(weights=sign * factor.weights)
         if not self._take("("):
             raise self._unknown()
-        inner = self._sum()
-        if not self._take(")"):
-            raise self._error("a bracket is not closed.")
-        return inner
+        return self._bracketed()
 
     def _name(self) -> tuple[str | None, int]:
         """The longest name that starts here, and where it ends."""
         for end in range(min(len(self.text), self.place + 2 * self.longest + 2), self.place, -1):
             piece = self.text[self.place : end]
-            if _WORD.match(self.text, end - 1) or piece.count("`") % 2:
+            if INSIDE_WORD.match(self.text, end - 1) or piece.count("`") % 2:
                 continue
             for spelling in (piece, piece.replace("`", ""), *([_squeezed(piece)] if "(" in piece else [])):
                 if spelling in self.spellings:

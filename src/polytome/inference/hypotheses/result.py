@@ -35,7 +35,7 @@ def anova_f(residual: ResidualVariance, restricted_maximum: float, df: int) -> H
 
 
 def results_table(
-    labels: Mapping[str, Sequence[str]], tests: Sequence[HypothesisTest], method: str, **extra: Array
+    title: str, labels: Mapping[str, Sequence[str]], tests: Sequence[HypothesisTest], method: str, **extra: Array
 ) -> pd.DataFrame:
     """A row per test, after the columns in `labels`."""
     numbers: dict[str, Array] = {
@@ -45,7 +45,14 @@ def results_table(
     if any(test.df_denominator is not None for test in tests):
         numbers["df_denominator"] = np.array([test.df_denominator for test in tests], float)
     numbers["p_value"] = np.array([test.p_value for test in tests], float)
-    return tidy({**labels, **numbers, **extra, "method": [method] * len(tests), "note": [test.note for test in tests]})
+    frame = tidy({**labels, **numbers, **extra, "method": [method] * len(tests), "note": [test.note for test in tests]})
+    return as_tests(frame, title, list(labels))
+
+
+def as_tests(frame: pd.DataFrame, title: str, keys: list[str]) -> pd.DataFrame:
+    """Say what a frame of tests is, and which columns name its rows."""
+    frame.attrs = {"content": "tests", "title": title, "keys": keys}
+    return frame
 
 
 def lr_or_wald(fitted: Fitted[Model], method: str | None) -> str:

@@ -63,7 +63,7 @@ def term_table(fitted: Fitted[Model], method: str | None = None) -> pd.DataFrame
             results.append(_against_no_slopes(fitted, parameters.zero_forms[above], len(own)))
         else:
             results.append(test(parameters.zero_forms[own], parameters.zero_forms[above] if above else None))
-    return results_table({"term": list(terms)}, results, method)
+    return results_table("Tests of each term", {"term": list(terms)}, results, method)
 
 
 def _against_no_slopes(fitted: Fitted[Model], given: Forms, slopes: int) -> HypothesisTest:
@@ -87,4 +87,4 @@ def combine_table(fitted: Fitted[Model], method: str | None = None) -> pd.DataFr
     test, method = _tester(fitted, method)
     results = [test(model.slope_differences(outcome, versus), None) for versus, outcome in pairs]
     names = {"outcome": [outcome for _, outcome in pairs], "versus": [versus for versus, _ in pairs]}
-    return results_table(names, results, method)
+    return results_table("Tests that two outcomes can be combined", names, results, method)

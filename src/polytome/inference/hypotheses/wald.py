@@ -68,7 +68,7 @@ def wald_table(fitted: Fitted[Model], restrictions: Sequence[str]) -> pd.DataFra
         has_ratio = fitted.variance.allows(Procedure.LIKELIHOOD_RATIO)
         advice = "Use test_terms(method='lr') or lr_test" if has_ratio else "Test fewer coefficients"
         raise OptionError(f"{hypothesis!r} cannot be tested. {result.note} {advice}.")
-    return results_table({"hypothesis": [hypothesis]}, [result], "wald")
+    return results_table("Wald test", {"hypothesis": [hypothesis]}, [result], "wald")
 
 
 def combination_table(fitted: Fitted[Model], text: str, level: float, exponentiate: bool) -> pd.DataFrame:

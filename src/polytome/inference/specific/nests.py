@@ -41,4 +41,4 @@ def nests_table(fitted: Fitted[Model], method: str | None) -> pd.DataFrame:
         test = chi_squared(max(2 * (fitted.loglik - conditional_loglik(fitted)), 0.0), len(rows))
     else:
         test = wald_test(fitted, parameters.rows(rows), 1 - np.asarray(parameters.shift)[rows])
-    return results_table({}, [test], method)
+    return results_table("Test against the conditional logit", {}, [test], method)

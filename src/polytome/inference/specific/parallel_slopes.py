@@ -218,6 +218,7 @@ def parallel_table(fitted: Fitted[Model], method: str | None = None) -> pd.DataF
     if _separate_cuts(relaxed.model.family) and tests[0].p_value < _LEVEL and not tests[0].note:
         tests[0] = tests[0]._replace(note=_UNEQUAL_SPREAD)
     return results_table(
+        "Tests of parallel slopes",
         {"term": ["All", *relaxed.columns]},
         tests,
         chosen,

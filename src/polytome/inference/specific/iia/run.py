@@ -43,7 +43,8 @@ def iia_table(fitted: Fitted[Model], method: str | None, replications: int, seed
         else:
             tests = comparison.tests(method, seed)
     comparison.refuse_if_saturated(tests)
-    return results_table({"dropped": outcomes}, tests, method, **extra)
+    title = "Tests of the independence of irrelevant alternatives"
+    return results_table(title, {"dropped": outcomes}, tests, method, **extra)
 
 
 def _comparison(fitted: Fitted[Model]) -> Comparison:

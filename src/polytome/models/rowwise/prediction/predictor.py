@@ -13,13 +13,14 @@ from polytome.chunks.block_sizes import JACOBIAN_NUMBERS
 from polytome.data.columns import DataTable
 from polytome.design.matrix import Matrix
 from polytome.design.sample import column_numbers
+from polytome.families.records import ResponseFunction
 from polytome.families.residuals import FittedRows, ResidualKind
 from polytome.models.fitted import Fitted
 from polytome.models.prediction.base import EffectSums, Predictions, Predictor, Purpose, likeliest
 from polytome.models.prediction.changes import Change, Contrast, Slope, Step
 from polytome.models.prediction.means import MeanColumn, rows_of_means
 from polytome.models.prediction.rows import Rows
-from polytome.models.rowwise.prediction.quantities import Function, quantity_of
+from polytome.models.rowwise.prediction.quantities import quantity_of
 from polytome.models.rowwise.prediction.responses import FittedResponse, LinearPredictors
 from polytome.models.rowwise.prediction.shortcuts import Levels, Slopes, can_shift, has_constant_tangent
 from polytome.models.rowwise.prediction.sums import EncodedRows, Gradients
@@ -76,7 +77,7 @@ class RowPredictions(Predictions):
 class RowPredictor(Predictor):
     fitted: Fitted[RowStructure]
     """Without its rows."""
-    function: Function | None
+    function: ResponseFunction | None
     """From the linear predictors to the quantity. None for the family's own response."""
 
     @property

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable
 from functools import partial
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
 from polytome.arrays import Floats
 from polytome.design.outcomes.categories import Ordinal
 from polytome.design.outcomes.numbers import WholeCount
-from polytome.errors import LimitError, OptionError, with_article
-from polytome.families.records import Response
+from polytome.errors import LimitError, OptionError, listing, with_article
+from polytome.families.records import Response, ResponseFunction
 from polytome.models.prediction.base import Quantity
 from polytome.models.rowwise.structure import RowStructure
 
@@ -19,15 +19,11 @@ _DEFAULT_COUNTS = range(10)
 _SHOWN_SCORES = 7
 
 
-class Function(Protocol):
-    def __call__(self, eta: Floats, jacobian: bool = False, tangent: Floats | None = None) -> Response: ...
-
-
 class QuantityRule(NamedTuple):
     """A quantity, and how it follows from the linear predictors."""
 
     quantity: Quantity
-    function: Function | None = None
+    function: ResponseFunction | None = None
     """None for the family's own response."""
 
 
@@ -40,6 +36,8 @@ def quantity_of(model: RowStructure, kind: str, counts: int | Iterable[int] | No
         raise OptionError(
             "counts= chooses the k of P(Y = k), so it needs a count model and kind='probability'.", "counts"
         )
+    if part := family.part_responses.get(kind):
+        return QuantityRule(Quantity(part.name, (), part.low, part.high), part.function)
     if outcome.mean_range is not None:
         if kind in ("response", "expectation"):
             return QuantityRule(Quantity("mean", (), *outcome.mean_range))
@@ -53,8 +51,9 @@ def quantity_of(model: RowStructure, kind: str, counts: int | Iterable[int] | No
         scores = _scores(model)
         expectation = Quantity("expectation", (), scores.min(), scores.max())
         return QuantityRule(expectation, partial(_mapped, family.response, scores[None]))
+    advice = f"Its parts are {listing(family.part_responses)}." if family.part_responses else "Leave it out."
     raise OptionError(
-        f"kind={kind!r} does not apply to {with_article(model.specification.model)} model. Leave it out.", "kind"
+        f"kind={kind!r} does not apply to {with_article(model.specification.model)} model. {advice}", "kind"
     )
 
 
@@ -87,7 +86,7 @@ def _counts(counts: int | Iterable[int] | None) -> list[int]:
 
 
 def _mapped(
-    function: Function, weights: Floats, eta: Floats, jacobian: bool = False, tangent: Floats | None = None
+    function: ResponseFunction, weights: Floats, eta: Floats, jacobian: bool = False, tangent: Floats | None = None
 ) -> Response:
     """Linear combinations of a function's rows."""
     value, *derivatives = function(eta, jacobian, tangent)

@@ -11,11 +11,10 @@ import numpy as np
 from polytome.arrays import Floats, Ints
 from polytome.design.matrix import Matrix, Storage, Sums, inner_products
 from polytome.design.sample import column_numbers
-from polytome.families.records import Response
+from polytome.families.records import Response, ResponseFunction
 from polytome.models.fitted import Fitted
 from polytome.models.prediction.means import MeanDesign
 from polytome.models.prediction.rows import Rows
-from polytome.models.rowwise.prediction.quantities import Function
 from polytome.models.rowwise.prediction.responses import FittedResponse, LinearPredictors
 from polytome.models.rowwise.structure import RowStructure
 
@@ -45,11 +44,11 @@ class _Runs(Matrix):
 class Gradients:
     """Encodes rows, and turns derivatives in their linear predictors into gradients in the parameters."""
 
-    def __init__(self, fitted: Fitted[RowStructure], function: Function | None, at_means: bool) -> None:
+    def __init__(self, fitted: Fitted[RowStructure], function: ResponseFunction | None, at_means: bool) -> None:
         self.model = fitted.model
         self.of_response = function is None
         """Whether the quantity is the family's own response."""
-        self.function: Function = function or self.model.family.response
+        self.function: ResponseFunction = function or self.model.family.response
         size = self.model.schema.size
         # At the means a factor's features are shares, so all are stored as numbers.
         self.response = FittedResponse(fitted, Storage(size, np.arange(size), ()) if at_means else None)
