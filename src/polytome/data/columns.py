@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
-from polytome.arrays import Array, Bools, Ints
+from polytome.arrays import Array, Bools, Floats, Ints
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -118,6 +118,32 @@ class Overview:
         return RowNumber.of(int(self.first_rows[row]), self.places[row])
 
 
+@dataclass(frozen=True)
+class ReplicateWeights:
+    """A survey's replicate weights for some rows. They are many, so they are never copied but a block at a time."""
+
+    columns: tuple[Array, ...]
+    """As the source holds them, with all its rows."""
+    rows: Ints | range
+
+    def take(self, rows: Array | slice) -> "ReplicateWeights":
+        if isinstance(rows, slice) or not isinstance(self.rows, range):
+            return ReplicateWeights(self.columns, self.rows[rows])
+        places = np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.intp, copy=False)
+        return ReplicateWeights(self.columns, self.rows.start + self.rows.step * places)
+
+    def values(self, which: Ints, factor: float = 1.0) -> Floats:
+        """(replicates, rows): those of some replicates, times a factor."""
+        rows = slice(self.rows.start, self.rows.stop, self.rows.step) if isinstance(self.rows, range) else self.rows
+        values = np.array([self.columns[replicate][rows] for replicate in which.tolist()], float)
+        values *= factor
+        return values
+
+    def own(self) -> "ReplicateWeights":
+        """A copy that holds nothing of any other row."""
+        return ReplicateWeights(tuple(self.values(np.arange(len(self.columns)))), range(len(self.rows)))
+
+
 class _LazyColumns(Mapping[str, Column]):
     """Columns that are gathered each time they are asked for, so that leaving out rows copies nothing."""
 
@@ -159,6 +185,7 @@ class DataTable:
     """Where the rows came from, if the source is in several pieces."""
     before_recode: Mapping[str, Column] = field(default_factory=dict)
     """Each recoded column as it was, without its rows."""
+    replicates: ReplicateWeights | None = None
 
     def __len__(self) -> int:
         return self.rows
@@ -174,16 +201,18 @@ class DataTable:
             positions = np.arange(*rows.indices(self.rows))
         else:
             positions = rows
+        replicates = self.replicates and self.replicates.take(rows)
         whole = self.columns
         if isinstance(self.columns, _LazyColumns):
             whole, rows = self.columns.whole, self.columns.rows[rows]
         columns = {name: column.take(rows) for name, column in whole.items()}
-        return replace(self, columns=columns, rows=len(positions), positions=positions)
+        return replace(self, columns=columns, rows=len(positions), positions=positions, replicates=replicates)
 
     def view(self, rows: Ints) -> "DataTable":
         """As `take`, for a large table that will be read a block at a time."""
         positions = rows if self.positions is None else self.positions[rows]
-        return replace(self, columns=_LazyColumns(self.columns, rows), rows=len(rows), positions=positions)
+        columns, replicates = _LazyColumns(self.columns, rows), self.replicates and self.replicates.take(rows)
+        return replace(self, columns=columns, rows=len(rows), positions=positions, replicates=replicates)
 
     def example(self, name: str) -> Column:
         """A column with this one's type and labels, whatever its rows. Unlike `table[name]`, it never copies any."""

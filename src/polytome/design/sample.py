@@ -11,7 +11,7 @@ from polytome.arrays import Bools, Floats
 from polytome.chunks.threads import add, map_threads
 from polytome.data.checks import recode_and_check, refuse_missing_codes
 from polytome.data.coding import Codings
-from polytome.data.columns import Categorical, Column, DataTable, Numeric, label_of
+from polytome.data.columns import Categorical, Column, DataTable, Numeric, ReplicateWeights, label_of
 from polytome.data.recode import changes_by_column, unmatched_recodes
 from polytome.data.unlabelled_codes import Span
 from polytome.design.conditions import check_no_answers, refuse_unranked_labels
@@ -173,7 +173,7 @@ class Selection:
     def choose(self, raw: DataTable) -> tuple[DataTable, Bools | None, RowCounts]:
         """The recoded table, which of its rows are used (None for all), and what became of the others."""
         spec = self.specification
-        table = self._recoded(raw)
+        table = self._recoded(self._with_replicates_apart(raw))
         if spec.cluster and spec.strata and spec.strata in dict(changes_by_column(raw, spec.recode)):
             # The numbers of PSUs may restart in each stratum, so merging strata must not fuse them.
             table = table.with_columns({UNMERGED_STRATUM: raw[spec.strata]})
@@ -183,6 +183,7 @@ class Selection:
         keep, missing = complete_rows(table, [name for name in self.needed if name not in self.optional], keep)
         complete = _count(keep, table)
         weights = checked_amounts(table, spec.weights, "weights", keep, spec.weighting.by_frequency)
+        _check_replicate_weights(table, spec, keep)
         for amounts in (weights, self._row_sizes(table, keep)):
             if amounts is not None and not (positive := amounts > 0).all():
                 keep = _both(keep, positive)
@@ -204,6 +205,23 @@ class Selection:
             spans=self._spans(table, keep),
         )
         return table, keep, row_counts
+
+    def _with_replicates_apart(self, raw: DataTable) -> DataTable:
+        """Replicate weights leave the table's columns, which are recoded and copied, unless they have another use."""
+        spec = self.specification
+        if spec.replication is None:
+            return raw
+        names = spec.replication.columns
+        columns = [raw[name] for name in names]
+        values = [
+            column.values if isinstance(column, Numeric) else column_numbers(raw, name)
+            for name, column in zip(names, columns, strict=True)
+        ]
+        for name in set(spec.recode).intersection(names):
+            raise OptionError(f"`recode` cannot change the replicate weight {name!r}. Change the data.", "recode")
+        unneeded = set(names).difference(self.needed, self.subset.columns if self.subset else ())
+        others = {name: column for name, column in raw.columns.items() if name not in unneeded}
+        return replace(raw, columns=others, replicates=ReplicateWeights(tuple(values), range(raw.rows)))
 
     def _recoded(self, table: DataTable, factors: Collection[str] = ()) -> DataTable:
         spec, codings = self.specification, self.codings
@@ -277,6 +295,26 @@ class Selection:
             if variable.has_condition:
                 warnings += check_no_answers(variable, table, used, recode)
         return tuple(warnings)
+
+
+def _check_replicate_weights(table: DataTable, spec: Specification, keep: Bools | None) -> None:
+    """In the rows that are otherwise used, each has to be a number from zero up, and zero where the full weight is."""
+    if spec.replication is None or table.replicates is None:
+        return
+    weightless = _both(keep, column_numbers(table, str(spec.weights)) == 0)
+    any_weightless = weightless.any()
+    for name, values in zip(spec.replication.columns, table.replicates.columns, strict=True):
+        if not 0 <= values.min(initial=0) <= values.max(initial=0) < np.inf:
+            if (gaps := _both(keep, np.isnan(values))).any():
+                raise DataError(
+                    f"The replicate weight {name!r} is missing in row {table.row_number(int(gaps.argmax())):,}, which "
+                    "is otherwise complete. Fill it in, with 0 if the replicate leaves that row out."
+                )
+            advice = "A replicate weight cannot be negative or infinite. Correct it, or use `subset`."
+            refuse_rows(table, name, _both(keep, (values < 0) | np.isinf(values)), advice, values)
+        if any_weightless:
+            advice = f"Its full weight is 0, so no replicate can use it. Leave it out with subset='{spec.weights} > 0'."
+            refuse_rows(table, name, weightless & (values > 0), advice, values)
 
 
 def _both(keep: Bools | None, rows: Bools) -> Bools:

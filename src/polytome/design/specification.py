@@ -10,8 +10,9 @@ import numpy as np
 from polytome.arrays import Bools
 from polytome.data.columns import DataTable, label_of
 from polytome.data.names import fold, resolve_name
+from polytome.design.replication import MOST_REPLICATES, Replication
 from polytome.design.weights import Weighting
-from polytome.errors import OptionError
+from polytome.errors import LimitError, OptionError
 from polytome.readers.options import AS_FOUND, ReadOptions
 
 ROLES = ("weights", "cluster", "strata", "fpc", "offset", "exposure", "trials")
@@ -20,6 +21,9 @@ EQUATIONS = ("zero", "scale")
 """The options that hold the right side of a further equation."""
 _LIKE_THE_FORMULA = ("zero",)
 """Those whose equation is always there, by default with the formula's terms."""
+_RESAMPLING = ("jackknife", "bootstrap")
+_BOOTSTRAP_SIZE = 999
+"""Errors are then right to about 2%, and 95% percentile limits fall on the 25th replicate from each end."""
 
 
 class OtherRows(Protocol):
@@ -48,6 +52,11 @@ class Specification:
     cluster: str | None = None
     strata: str | None = None
     fpc: str | None = None
+    single_psu: str | None = None
+    replication: Replication | None = None
+    bootstrap_size: int = _BOOTSTRAP_SIZE
+    seed: int = 0
+    """That of the bootstrap."""
     offset: str | None = None
     exposure: str | None = None
     trials: str | None = None
@@ -68,17 +77,42 @@ class Specification:
 
     @property
     def has_units(self) -> bool:
-        """Whether rows are grouped into clusters or strata."""
-        return bool(self.survey or self.cluster)
+        """Whether rows are grouped into clusters or strata, or are resampled."""
+        return bool(self.survey or self.cluster or self.resamples)
+
+    @property
+    def resamples(self) -> bool:
+        """Whether errors come from our own jackknife or bootstrap."""
+        return self.vcov in _RESAMPLING
+
+    @property
+    def is_bootstrap(self) -> bool:
+        """Whether the replicates are a sample from the estimate's distribution, so that they have percentiles."""
+        if self.replication is not None:
+            return self.replication.kind == "bootstrap" and self.replication.scale is None
+        return self.vcov == "bootstrap"
 
     @property
     def survey(self) -> bool:
-        """Whether errors are design-based."""
-        return bool(self.strata or self.fpc or (self.weighting.by_sampling and self.vcov is None))
+        """Whether errors come from a survey's PSUs and strata."""
+        by_weights = self.weighting.by_sampling and (self.vcov is None or self.resamples)
+        return bool(self.strata or self.fpc or by_weights) and self.replication is None
+
+    @property
+    def design_based(self) -> bool:
+        """Whether the rows are a survey's sample of a population, which averages over them then estimate."""
+        return self.survey or self.replication is not None
 
     @property
     def role_columns(self) -> list[str]:
-        return [column for role in ROLES if (column := getattr(self, role))]
+        named = [column for role in ROLES if (column := getattr(self, role))]
+        return named if self.replication is None else [*named, *self.replication.columns]
+
+    def among(self, available: Sequence[str]) -> "Specification":
+        """With the columns that the patterns in `replicates` match."""
+        if self.replication is None:
+            return self
+        return replace(self, replication=self.replication.among(available, str(self.weights)))
 
     def keyed_by(self, used: Sequence[str], available: Sequence[str]) -> "Specification":
         """Spell the columns in `recode`, `levels` and `reference` as the model does."""
@@ -96,7 +130,7 @@ class Specification:
         return replace(self, recode=rekey(self.recode), levels=rekey(self.levels), reference=rekey(self.reference))
 
 
-_AS_GIVEN = ("subset", "weight_type", "vcov", "penalty", *ROLES)
+_AS_GIVEN = ("subset", "weight_type", "vcov", "single_psu", "penalty", *ROLES)
 
 
 def specify(model: str, arguments: Mapping[str, Any], reading: ReadOptions = AS_FOUND) -> Specification:
@@ -113,12 +147,25 @@ def specify(model: str, arguments: Mapping[str, Any], reading: ReadOptions = AS_
         levels={str(column): label_list("levels", order) for column, order in given.get("levels", {}).items()},
         recode={str(column): _changes(changes) for column, changes in given.get("recode", {}).items()},
         reading=reading,
+        replication=Replication.of(*map(given.get, ("replicates", "replicate_type", "fay", "replicate_scale"))),
+        **_bootstrap_options(given),
         equations={name: arguments[name] for name in equations},
         order=label_list("order", given["order"]) if "order" in given else None,
         **plain,
     )
     _check_errors(specification)
     return specification
+
+
+def _bootstrap_options(given: Mapping[str, Any]) -> dict[str, Any]:
+    if given.get("vcov") != "bootstrap":
+        if "replications" in given:
+            raise OptionError("`replications` is for vcov='bootstrap'. Give that, or leave it out.", "replications")
+        return {}
+    size = given.get("replications", _BOOTSTRAP_SIZE)
+    if size > MOST_REPLICATES:
+        raise LimitError(f"`replications` is {size:,}, and the limit is {MOST_REPLICATES:,}.")
+    return {"bootstrap_size": size, "seed": given.get("seed", 0)}
 
 
 def label_list(option: str, values: Iterable[object]) -> list[str]:
@@ -136,9 +183,17 @@ def _changes(changes: Mapping[object, object]) -> dict[str, object]:
 def _check_errors(spec: Specification) -> None:
     """The options that decide the standard errors have to agree with each other."""
     _check_weights(spec)
-    if spec.vcov is not None and (spec.cluster or spec.strata or spec.fpc):
+    _check_replicates(spec)
+    if spec.vcov is not None and not spec.resamples and (spec.cluster or spec.strata or spec.fpc):
         raise OptionError(
             f"The standard errors are already decided by {_design_columns(spec)}. Leave out `vcov`.", "vcov"
+        )
+    if spec.single_psu and not spec.strata:
+        raise OptionError("`single_psu` is a rule for strata, so it needs the option `strata`.", "strata")
+    if spec.single_psu == "adjust" and spec.resamples:
+        raise OptionError(
+            f"The {spec.vcov} cannot vary a stratum's only PSU. Use single_psu='average', or leave out `vcov`.",
+            "single_psu",
         )
     if spec.vcov == "model" and spec.weighting.by_sampling:
         raise OptionError(
@@ -149,12 +204,25 @@ def _check_errors(spec: Specification) -> None:
         obstacle = f"robust errors (vcov={spec.vcov!r})"
         if spec.weighting.by_sampling:
             obstacle = f"the sampling weights {spec.weights!r}"
-        elif spec.has_units:
+        elif spec.cluster or spec.survey:
             obstacle = _design_columns(spec)
         raise OptionError(
             f"Firth's penalty assumes independent, equally weighted rows. It cannot be combined with {obstacle}: "
             "leave one of them out."
         )
+
+
+def _check_replicates(spec: Specification) -> None:
+    if spec.replication is None:
+        return
+    if not spec.weighting.by_sampling:
+        raise OptionError(
+            "`replicates` needs the full sample's weight in `weights`, with weight_type='sampling'.",
+            "weight_type" if spec.weights else "weights",
+        )
+    for option in ("vcov", "cluster", "strata", "fpc", "single_psu"):
+        if getattr(spec, option):
+            raise OptionError(f"Replicate weights already hold the survey's design. Leave out `{option}`.", option)
 
 
 def _design_columns(spec: Specification) -> str:

@@ -1,6 +1,7 @@
 """Clusters and survey designs: the independent units of a sample, and how their scores are weighed.
 
-A unit is a cluster or, where no column names clusters and each row is its own PSU, a stratum.
+A unit is a cluster or, where no column names clusters and each row is its own PSU, a stratum. Where rows are
+resampled, it is a set of equal rows, so that frequency weights and repeated rows give the same replicates.
 """
 
 from dataclasses import dataclass
@@ -11,14 +12,20 @@ import pandas as pd
 from polytome.arrays import Array, Bools, Floats, Ints
 from polytome.data.columns import Categorical, DataTable, label_of
 from polytome.data.convert import distinct_values
+from polytome.design.replication import MOST_REPLICATES
 from polytome.design.sample import UNMERGED_STRATUM, column_numbers, kept
 from polytome.design.specification import Specification
-from polytome.errors import DataError, listing
+from polytome.design.units import identity_keys
+from polytome.errors import DataError, LimitError, listing
 
 # The columns of `count_units` that say something of a unit, and how two chunks' values combine. The others name it.
 _TALLIES = {"rows": "sum", "rows_used": "sum", "least_fpc": "min", "most_fpc": "max"}
 # Whole numbers serve as their own codes if there are at least this many rows for each possible value.
 _ROWS_PER_CODE = 4
+MOST_RESAMPLED = 5_000_000
+"""The bootstrap holds a few numbers for each distinct row or cluster, even where the rows are streamed."""
+# Any large odd number spreads one column's hash before the next is added.
+_HASH_FACTOR = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True)
@@ -33,6 +40,16 @@ class Survey:
     """Each stratum's number of PSUs that have a row in the analysis."""
     factors: Floats
     """Per stratum: G / (G - 1) for G PSUs, times the finite-population correction."""
+    centring: Floats
+    """Per stratum: what the square of its total is multiplied by, to take its PSUs' squares about their mean."""
+    copies: Floats
+    """How many PSUs each unit holds."""
+    copies_used: Floats
+    """How many of them have a row in the analysis."""
+    order: Ints
+    """The units in the order in which they are resampled: by name, which the order of the rows does not change."""
+    observation: str | None = None
+    """The column whose rows form one observation, if they do."""
 
     @property
     def df(self) -> int:
@@ -41,21 +58,39 @@ class Survey:
 
     def codes(self, table: DataTable) -> Ints:
         """Each row's place in `units`."""
-        codes, units = _units(table, self.specification)
+        codes, units = _units(table, self.specification, self.observation)
         return self.units.get_indexer(_index(units)).astype(np.int32).take(codes)
 
+    @property
+    def varies(self) -> Bools:
+        """Which strata add to the variance between their own PSUs."""
+        return (self.psus > 1) & (self.psus_used > 0) & (self.factors > 0)
 
-def count_units(table: DataTable, used: Bools | None, spec: Specification) -> pd.DataFrame:
+    def name_of(self, unit: int) -> str:
+        """The replicate that leaves this unit out."""
+        cluster, name = self.specification.cluster, self.units[unit]
+        if not cluster:
+            return "one row left out"
+        return f"without {cluster} = {label_of(name[-1] if isinstance(name, tuple) else name)}"
+
+
+def count_units(
+    table: DataTable, used: Bools | None, spec: Specification, observation: str | None = None
+) -> pd.DataFrame:
     """A row for each of this table's units, with its numbers of rows and its range of `fpc`.
 
     A survey keeps the units of rows that are not used: leaving them out would understate the variance.
     """
     keep = _placed_rows(table, used, spec)
     table = kept(table, keep)
-    codes, units = _units(table, spec)
-    rows = rows_used = np.bincount(codes, minlength=len(units))
+    if used is not None and keep is not None:
+        used = used[keep]
+    codes, units = _units(table, spec, observation, used)
+    frequencies = spec.weighting.frequency_column if _resamples_rows(spec) else None
+    rows = rows_used = np.bincount(codes, column_numbers(table, frequencies) if frequencies else None, len(units))
     if spec.survey and used is not None:
-        rows_used = np.bincount(codes[used if keep is None else used[keep]], minlength=len(units))
+        rows_used = np.bincount(codes[used], minlength=len(units))
+    _check_resampled(np.count_nonzero(rows), spec)
     least, most = np.full((2, len(units)), np.nan)
     if spec.fpc:
         np.fmin.at(least, codes, column_numbers(table, spec.fpc))
@@ -69,27 +104,56 @@ def merge_units(left: pd.DataFrame, right: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([left, right]).groupby(_keys(left), as_index=False, sort=False).agg(_TALLIES)
 
 
-def build_survey(units: pd.DataFrame, spec: Specification) -> Survey:
+def build_survey(units: pd.DataFrame, spec: Specification, observation: str | None = None) -> Survey:
     """The design of the whole sample, from the counts of its units."""
+    _check_resampled(len(units), spec)
     if spec.strata:
         strata, names = pd.factorize(units["stratum"])
     else:
         strata, names = np.zeros(len(units), np.intp), pd.Index([])
-    # Where no column names clusters, a unit is a stratum, and each of its rows is a PSU.
+    # Where no column names clusters, each of a unit's rows is a PSU.
     rows, rows_used = units["rows"].to_numpy(), units["rows_used"].to_numpy()
-    psus = np.bincount(strata, rows > 0 if spec.cluster else rows).astype(float)
-    psus_used = np.bincount(strata, rows_used > 0 if spec.cluster else rows_used).astype(float)
+    copies = (rows > 0 if spec.cluster else rows).astype(float)
+    copies_used = (rows_used > 0 if spec.cluster else rows_used).astype(float)
+    psus, psus_used = np.bincount(strata, copies).astype(float), np.bincount(strata, copies_used).astype(float)
     sampled = _sampling_fractions(units, strata, names, psus, spec) if spec.fpc else np.zeros(len(psus))
     # A stratum that was taken whole, or that has no row in the analysis, adds no variance however small it is.
-    lonely = (psus == 1) & (psus_used > 0) & (sampled < 1)
-    if lonely.any():
+    single = (psus == 1) & (sampled < 1)
+    lonely = single & (psus_used > 0)
+    if lonely.any() and (spec.single_psu is None or (psus == 1).all()):
         unit = f"one PSU in {spec.cluster!r}" if spec.cluster else "one row"
         advice = "Merge it with a similar stratum, using `recode`." if spec.strata else "Errors need two or more."
+        if (psus > 1).any():
+            advice += " Or give a rule: single_psu='adjust', 'average' or 'certainty'."
         raise DataError(
             f"{_subject(names, lonely, spec)} has only {unit}, so its variance cannot be estimated. {advice}"
         )
     factors = psus / np.maximum(psus - 1, 1) * (1 - sampled)
-    return Survey(spec, _index(units), strata, psus, psus_used, factors)
+    if spec.single_psu in ("certainty", "average"):
+        factors[single] = 0.0
+    if spec.single_psu == "average":
+        factors *= len(psus) / np.count_nonzero(~single)
+    # With the rule "adjust" a lone PSU's total is taken about the mean of all, which is zero for influence values.
+    centring = np.where(single & (spec.single_psu == "adjust"), 0.0, factors / psus)
+    index = _index(units)
+    order = index.argsort() if spec.resamples else np.arange(len(index))
+    return Survey(spec, index, strata, psus, psus_used, factors, centring, copies, copies_used, order, observation)
+
+
+def _resamples_rows(spec: Specification) -> bool:
+    return spec.resamples and not spec.cluster
+
+
+def _check_resampled(units: int, spec: Specification) -> None:
+    """Before any time is spent on fitting."""
+    most = MOST_REPLICATES if spec.vcov == "jackknife" else MOST_RESAMPLED
+    if spec.resamples and units > most:
+        what = f"clusters in {spec.cluster!r}" if spec.cluster else "distinct rows"
+        instead = "Leave out `vcov`" if spec.cluster or spec.survey else "Use vcov='HC1'"
+        raise LimitError(
+            f"The limit for the {spec.vcov} is {most:,} {what}, and there are at least {units:,}. {instead}: with so "
+            "many, the errors are nearly the same."
+        )
 
 
 def _sampling_fractions(
@@ -136,7 +200,9 @@ def _placed_rows(table: DataTable, used: Bools | None, spec: Specification) -> B
     return keep
 
 
-def _units(table: DataTable, spec: Specification) -> tuple[Array, pd.DataFrame]:
+def _units(
+    table: DataTable, spec: Specification, observation: str | None, used: Bools | None = None
+) -> tuple[Array, pd.DataFrame]:
     """Each row's code in a frame of units, some of which may have no rows.
 
     The numbers of PSUs may restart in each stratum, so a PSU is also known by the stratum that it had before `recode`.
@@ -144,6 +210,8 @@ def _units(table: DataTable, spec: Specification) -> tuple[Array, pd.DataFrame]:
     unmerged = UNMERGED_STRATUM if UNMERGED_STRATUM in table.columns else None
     columns = {"stratum": spec.strata, "unmerged": unmerged, "cluster": spec.cluster}
     parts = [(key, *_identifiers(table, column)) for key, column in columns.items() if column]
+    if _resamples_rows(spec):
+        parts.append(("row", *pd.factorize(_row_keys(table, spec, observation, used))))
     if not parts:
         return np.zeros(table.rows, np.int8), pd.DataFrame({"stratum": [0]})
     key, codes, values = parts[0]
@@ -153,6 +221,22 @@ def _units(table: DataTable, spec: Specification) -> tuple[Array, pd.DataFrame]:
         outer, inner = np.divmod(pairs, max(len(values), 1))
         units = {name: known[outer] for name, known in units.items()} | {key: values[inner]}
     return codes, pd.DataFrame(units)
+
+
+def _row_keys(table: DataTable, spec: Specification, observation: str | None, used: Bools | None) -> Array:
+    """A hash of all that makes a row what it is. The rows that are not used are all alike."""
+    names = [observation] if observation else sorted(set(table.columns) - {spec.weighting.frequency_column})
+    rows = np.arange(table.rows) if used is None else np.flatnonzero(used)
+    own = np.zeros(len(rows), np.uint64)
+    for name in names:
+        gaps = table[name].missing()
+        hashes = identity_keys(table, name, rows)
+        if gaps is not None:
+            hashes[gaps[rows]] = _HASH_FACTOR
+        own = pd.util.hash_array(own * _HASH_FACTOR + hashes)
+    keys = np.zeros(table.rows, np.int64)
+    keys[rows] = own.view(np.int64)
+    return keys
 
 
 def _identifiers(table: DataTable, name: str) -> tuple[Array, Array]:

@@ -1,13 +1,15 @@
 """What the estimation code needs from a likelihood."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
 from polytome.arrays import Array, Floats, Ints, last_axis
 from polytome.chunks.base import Chunks
+from polytome.data.columns import ReplicateWeights
 from polytome.design.matrix import Matrix
 from polytome.errors import OptionError
 from polytome.families.base import GENERAL_ADVICE
@@ -36,6 +38,7 @@ class Chunk:
     """Each observation's code in the `Survey`."""
     divergence: Array | None = None
     """Under separation (R, n): the sign of each index that has gone to infinity, else 0."""
+    replicates: ReplicateWeights | None = None
 
     def __len__(self) -> int:
         return len(self.x)
@@ -56,7 +59,44 @@ class Chunk:
             last_axis(self.offset, rows),
             last_axis(self.units, rows),
             last_axis(self.divergence, rows),
+            self.replicates and self.replicates.take(rows),
         )
+
+
+class Weighted(Protocol):
+    """Observations, as far as their weights in a replicate depend on them. A `Chunk` is such."""
+
+    @property
+    def weights(self) -> Floats | None: ...
+
+    @property
+    def units(self) -> Ints | None: ...
+
+    @property
+    def replicates(self) -> ReplicateWeights | None: ...
+
+
+class Reweighting(ABC):
+    """The weights of several replicates. It holds no rows, so that it can be sent to them."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def take(self, which: Ints | slice) -> Self:
+        """Some of the replicates."""
+
+    @abstractmethod
+    def of(self, observations: Weighted) -> Floats:
+        """(replicates, n): what takes the place of the observations' own weights."""
+
+    def applied(self, replicate: int, chunk: Chunk) -> Chunk:
+        """The observations that one replicate keeps, with its weights."""
+        weights = self.take(slice(replicate, replicate + 1)).of(chunk)[0]
+        if weights.all():
+            return replace(chunk, weights=weights)
+        rows = np.flatnonzero(weights)
+        return replace(chunk.take(rows), weights=weights[rows])
 
 
 class Total(NamedTuple):
@@ -163,6 +203,12 @@ class Likelihood(ABC):
         """Something near the information at theta, where that can be had for far less than a pass."""
         return None
 
+    def reweighted(self, thetas: Floats, chunks: Chunks[Chunk], weights: Reweighting) -> tuple[Floats, Floats]:
+        """Each replicate's value (k,) and gradient (k, size), at its own row of `thetas` or all at a single one."""
+        own = np.broadcast_to(thetas, (len(weights), self.size))
+        totals = [self.total(at, chunks.view(partial(weights.applied, place)), False) for place, at in enumerate(own)]
+        return np.array([total.value for total in totals]), np.array([total.gradient for total in totals])
+
     # For the search for the highest peak, unless the likelihood is concave.
 
     @property
@@ -208,6 +254,10 @@ class Likelihood(ABC):
         totals = np.zeros((count, self.size))
         np.add.at(totals, np.asarray(chunk.units), (scores if chunk.weights is None else scores * chunk.weights).T)
         return totals
+
+    def weighted_scores(self, theta: Floats, chunk: Chunk) -> Floats:
+        """(size, n): each observation's score times its weight. For a block at a time."""
+        return self.score_totals(theta, replace(chunk, units=np.arange(len(chunk))), len(chunk)).T
 
     def leverage(self, theta: Floats, inverse: Covariance, chunk: Chunk) -> Floats | None:
         """The diagonal of the hat matrix at a weight of one, or None where the model has no such matrix."""

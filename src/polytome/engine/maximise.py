@@ -108,6 +108,13 @@ def maximise(
         return climb(likelihood, chunks, start)
 
 
+def nearest_maximum(likelihood: Likelihood, chunks: Chunks[Chunk], start: Floats) -> Optimum:
+    """The maximum or limiting model that `start` leads to, with no search for other peaks."""
+    if likelihood.quadratic or not likelihood.size:
+        return Optimum(converge(likelihood, chunks, start))
+    return climb(likelihood, chunks, start)
+
+
 Finish = Callable[[Floats, Information | None], Optimum]
 """Climbs to the maximum near a point, given a guess at the information or none, or raises ConvergenceError."""
 

@@ -103,7 +103,9 @@ def _thinned(extreme_in: Columns | None, chunk: Chunk) -> Chunk:
         rows = np.flatnonzero(keep)
         sample = chunk.take(rows)
         weights = np.where(certain[rows], 1.0, _STRIDE)
-    return replace(sample, weights=weights if sample.weights is None else weights * sample.weights, units=None)
+    if sample.weights is not None:
+        weights = weights * sample.weights
+    return replace(sample, weights=weights, units=None, replicates=None)
 
 
 def _rare_rows(chunk: Chunk, sample: Chunk) -> list[Bools]:

@@ -154,3 +154,11 @@ def null_space(matrix: Information, tolerance: float) -> tuple[Ints, Forms]:
     empty = np.setdiff1d(np.flatnonzero(matrix.tail <= 0), matrix.head)
     basis = stacked([combined, eye_array(len(matrix), format="csr")[empty]])
     return np.concatenate([matrix.head[found.columns], empty]), basis
+
+
+def covariance_root(matrix: Floats) -> Floats:
+    """R with R'R = matrix, and as many rows as the matrix has rank."""
+    sizes = np.sqrt(matrix.diagonal())
+    divisors = np.where(sizes > 0, sizes, 1.0)
+    factor, order, rank, _ = lapack.dpstrf(matrix / np.outer(divisors, divisors))
+    return np.triu(factor[:rank])[:, np.argsort(order)] * sizes

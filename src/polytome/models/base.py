@@ -127,6 +127,10 @@ class Model(ABC):
     def encode_sample(self, gathered: Gathered) -> Sample:
         """The rows as its likelihood takes them, with parameters that are safe to start from."""
 
+    def observations(self, table: DataTable, weight_unit: float) -> list[tuple[Chunk, Ints]]:
+        """Some of the rows used, encoded. Beside each chunk is a row that stands for each of its observations."""
+        raise OptionError(f"The model ({self.title}) cannot say how far each row moves its estimates.")
+
     # Its predictions
 
     def predictor(

@@ -18,6 +18,7 @@ from polytome.models.other_rows import lost_row_notes
 from polytome.models.parameters import Parameters
 from polytome.models.peak_notes import peak_notes
 from polytome.models.plan import Note, Plan, Solution
+from polytome.models.replicates import reported_deviations
 from polytome.models.variance_notes import variance_notes
 from polytome.readers.frames import Source
 from polytome.readers.load import load_chunks
@@ -87,6 +88,9 @@ def with_variance(solution: Solution[M], gathered: Gathered) -> Fitted[M]:
         spec.weighting.by_frequency,
         gathered.independent_units,
         likelihood.size,
+        gathered.weight_unit,
+        sample.start,
+        partial(reported_deviations, model, theta),
     )
     fitted = Fitted(
         model,

@@ -163,7 +163,7 @@ class Fitted(Generic[M]):
     def scores(self, likelihood: Likelihood, theta: Floats, inverse: Floats, chunks: Chunks[Chunk]) -> Scores:
         """Another likelihood of the same rows, ready for `variance.sandwich`."""
         survey, frequencies = self.rows("a robust test").survey, self.weighting.by_frequency
-        return Scores(likelihood, theta, inverse, chunks, survey, frequencies, self.nobs, self.rank)
+        return Scores(likelihood, theta, inverse, chunks, survey, frequencies, self.nobs, self.rank, self.weight_unit)
 
     @property
     def weighting(self) -> Weighting:

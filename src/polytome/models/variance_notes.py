@@ -12,7 +12,7 @@ _MOST_NAMED = 6
 
 def variance_notes(fitted: Fitted[Model]) -> list[str]:
     """Each is also worth a warning."""
-    variance, notes = fitted.variance, []
+    variance, notes = fitted.variance, list(fitted.variance.notes)
     if variance.unestimable is not None:
         parameters = fitted.model.parameters
         finite = np.isfinite(fitted.values(parameters.loadings)) & ~parameters.aliased

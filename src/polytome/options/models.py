@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Annotated, Any, Literal, TypeAlias
 
 from polytome.options.declare import Option
-from polytome.options.kinds import Label, ListOf, Text, Whole
+from polytome.options.kinds import Label, ListOf, Number, Text, Whole
 from polytome.options.reading import Column, Count, Positive
 
 EVERY_MODEL = "Every model"
@@ -50,12 +50,37 @@ WeightType: TypeAlias = Annotated[
     ),
 ]
 Vcov: TypeAlias = Annotated[
-    Literal["model", "HC0", "HC1", "HC2", "HC3"] | None,
-    Option("Model-based or robust standard errors. By default those that suit the design.", topic=EVERY_MODEL),
+    Literal["model", "HC0", "HC1", "HC2", "HC3", "jackknife", "bootstrap"] | None,
+    Option(
+        "Model-based, robust or resampled standard errors. By default those that suit the design.", topic=EVERY_MODEL
+    ),
 ]
 Cluster: TypeAlias = Annotated[Column | None, Option("The clusters, or primary sampling units.", topic=EVERY_MODEL)]
 Strata: TypeAlias = Annotated[Column | None, Option("The strata of a survey.", topic=EVERY_MODEL)]
 Fpc: TypeAlias = Annotated[Column | None, Option("The finite-population correction.", topic=EVERY_MODEL)]
+SinglePsu: TypeAlias = Annotated[
+    Literal["certainty", "adjust", "average"] | None,
+    Option("The rule for a stratum with one PSU, which is otherwise an error.", topic=EVERY_MODEL),
+]
+Replicates: TypeAlias = Annotated[
+    str | Sequence[str] | None,
+    Option("A survey's replicate weights: their columns, or a pattern.", example="repwt*", topic=EVERY_MODEL),
+]
+ReplicateType: TypeAlias = Annotated[
+    Literal["brr", "fay", "jk1", "jk2", "jkn", "sdr", "bootstrap", "other"] | None,
+    Option("How the replicate weights were made. It has no default.", topic=EVERY_MODEL),
+]
+Fay: TypeAlias = Annotated[
+    Annotated[float, Number(0, 1)] | None, Option("The coefficient of Fay's replicate weights.", topic=EVERY_MODEL)
+]
+ReplicateScale: TypeAlias = Annotated[
+    Positive | Sequence[Positive] | None,
+    Option("An agency's own multiplier of the squared deviations: one, or one for each replicate.", topic=EVERY_MODEL),
+]
+BootstrapSize: TypeAlias = Annotated[
+    Annotated[int, Whole(2)] | None, Option("The number of bootstrap samples. By default 999.", topic=EVERY_MODEL)
+]
+ModelSeed: TypeAlias = Annotated[Count, Option("The seed of the bootstrap, and of any draws.", topic=EVERY_MODEL)]
 Offset: TypeAlias = Annotated[
     Column | None, Option("What is added to the linear predictor. Not for a multinomial.", topic=EVERY_MODEL)
 ]

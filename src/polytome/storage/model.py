@@ -22,6 +22,7 @@ from polytome.readers.options import ReadOptions
 from polytome.storage.estimate import estimate_facts, read_estimate, read_variance, variance_facts
 from polytome.storage.facts import Entry, Facts
 from polytome.storage.kinds import kind_facts, read_model
+from polytome.storage.replicates import errors_facts, read_replication, refits_facts, with_refits
 from polytome.storage.summaries import read_summaries, summaries_facts
 from polytome.storage.terms import design_facts, read_design, read_variable, variable_facts
 
@@ -53,6 +54,7 @@ def facts_of(fitted: Fitted[Model], name: str | None) -> Facts:
         **_structure_facts(model),
         "estimate": estimate_facts(fitted.estimate, model.parameters),
         "variance": variance_facts(fitted.variance),
+        **refits_facts(fitted),
     }
 
 
@@ -87,7 +89,7 @@ def read_fitted(facts: Entry) -> Fitted[Model]:
     return Fitted(
         model=model,
         estimate=read_estimate(facts["estimate"], model.parameters),
-        variance=read_variance(facts["variance"], model.specification, model.likelihood),
+        variance=with_refits(read_variance(facts["variance"], model.specification, model.likelihood), facts, model),
         row_counts=row_counts,
         loglik=totals["loglik"].number(),
         loglik_constant=totals["loglik_constant"].number(),
@@ -131,6 +133,7 @@ def _specification_facts(specification: Specification) -> Facts:
         "reference": specification.reference,
         "levels": specification.levels,
         "recode": specification.recode,
+        **errors_facts(specification),
         "sample": _sample_facts(specification.sample) if isinstance(specification.sample, RowsOf) else None,
         **{name: getattr(specification, name) for name in _TEXT_OPTIONS},
     }
@@ -147,6 +150,10 @@ def _read_specification(facts: Entry) -> Specification:
         reference=facts["reference"].by_key(Entry.text),
         levels=facts["levels"].by_key(Entry.texts),
         recode=facts["recode"].by_key(Entry.mapping),
+        single_psu=facts.get("single_psu").optional(Entry.text),
+        replication=facts.get("replicates").optional(read_replication),
+        bootstrap_size=facts.get("replications", Specification.bootstrap_size).whole(),
+        seed=facts.get("seed", Specification.seed).whole(),
         sample=facts.get("sample").optional(_read_sample),
         **{name: facts[name].optional(Entry.text) for name in _TEXT_OPTIONS},
     )

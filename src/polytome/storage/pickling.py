@@ -8,6 +8,7 @@ import pandas as pd
 from polytome.chunks.base import Chunks
 from polytome.data.columns import Categorical, Column, DataTable
 from polytome.design.survey import Survey
+from polytome.engine.likelihood import Chunk
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.storage.summaries import summarised
@@ -23,12 +24,20 @@ def for_pickle(fitted: Fitted[Model]) -> Fitted[Model]:
     # Results for each row still line up with the input, so its length and its index stay.
     source = sample.source.map(lambda table: replace(table, columns={}, owner=None))
     survey = None if sample.survey is None else _without_unused_names(sample.survey, tables)
+    if fitted.model.specification.replication is not None:
+        chunks = sample.chunks.map(_own_replicates)
+        sample = replace(sample, chunks=chunks, compact=chunks)
     return replace(fitted, sample=replace(sample, source=source, tables=tables, survey=survey))
+
+
+def _own_replicates(chunk: Chunk) -> Chunk:
+    return replace(chunk, replicates=chunk.replicates and chunk.replicates.own())
 
 
 def _own_values(table: DataTable) -> DataTable:
     columns = {name: _own_labels(table[name]) for name in table.columns}
-    return replace(table, columns=columns, before_recode={}, owner=None)
+    replicates = table.replicates and table.replicates.own()
+    return replace(table, columns=columns, before_recode={}, owner=None, replicates=replicates)
 
 
 def _own_labels(column: Column) -> Column:

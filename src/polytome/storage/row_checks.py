@@ -3,7 +3,7 @@
 import numpy as np
 
 from polytome.arrays import Floats
-from polytome.chunks.block_sizes import BLOCK_ROWS
+from polytome.chunks.block_sizes import BLOCK_ROWS, LIKELIHOOD_NUMBERS
 from polytome.chunks.threads import map_blocks
 from polytome.data.columns import DataTable
 from polytome.design.sample import column_numbers
@@ -38,11 +38,15 @@ def _sums(fitted: Fitted[Model], sample: Sample) -> tuple[float, ...]:
             parts.append(column_numbers(table, name) / weight_unit)
         for name in filter(None, (model.specification.offset, model.specification.exposure)):
             parts.append(column_numbers(table, name))
+        if table.replicates is not None:
+            count = len(table.replicates.columns)
+            parts.append(_unrelated(count) @ table.replicates.values(np.arange(count), 1 / weight_unit))
         # Marks are positive, so no sum cancels, and they grow slowly, so no large value drowns the others.
         return np.hypot(1.0, 1 + _unrelated(len(parts)) @ np.arcsinh(parts))
 
     def totals(table: DataTable) -> tuple[Floats, Floats]:
-        blocks = map_blocks(lambda rows: marks(table.take(rows)), table.rows, BLOCK_ROWS) if table.rows else ()
+        size = BLOCK_ROWS if table.replicates is None else LIKELIHOOD_NUMBERS // len(table.replicates.columns)
+        blocks = map_blocks(lambda rows: marks(table.take(rows)), table.rows, size) if table.rows else ()
         found = np.concatenate([np.zeros(0), *blocks])
         by_unit: Floats = np.zeros(0)
         if survey is not None:

@@ -12,6 +12,7 @@ import numpy as np
 from polytome.arrays import Bools, Floats
 from polytome.design.specification import Specification
 from polytome.design.survey import Survey
+from polytome.engine.variance.refits import Refits
 from polytome.engine.variance.residual import ResidualVariance
 from polytome.engine.variance.scores import Scores
 from polytome.engine.variance.unestimable import unestimable_part
@@ -57,6 +58,12 @@ class WaldReference(NamedTuple):
     df: float
     scale: float = 1.0
 
+    @classmethod
+    def of_design(cls, df: float, restrictions: int) -> "WaldReference":
+        """Korn and Graubard's adjustment allows for a covariance that rests on few PSUs."""
+        left = df - restrictions + 1
+        return cls(left, left / df)
+
 
 @dataclass(frozen=True)
 class Variance(ABC):
@@ -73,6 +80,10 @@ class Variance(ABC):
     """The part of the covariance that the sample's units cannot reveal, if there is one."""
     quasi_likelihood: bool = False
     """Whether the model gives only a mean, so that nothing may trust its likelihood."""
+    refits: Refits | None = None
+    """The replicates' estimates, if the variance comes from them. A model file keeps only a bootstrap's."""
+    notes: tuple[str, ...] = ()
+    """What went wrong in finding it, for the fit's own notes."""
 
     holds_under_misfit: ClassVar[bool] = True
     """Whether the errors stay valid where the model's own variance is wrong, as under overdispersion."""
@@ -95,7 +106,7 @@ class Variance(ABC):
 
     def with_covariance(self, covariance: Floats) -> Self:
         """The same kind of variance and the same degrees of freedom, for the parameters of another model."""
-        return replace(self, compact_covariance=covariance, unestimable=None)
+        return replace(self, compact_covariance=covariance, unestimable=None, refits=None)
 
     def sandwich(self, scores: Scores) -> Floats:
         """The covariance of any likelihood's estimate on the fit's rows, without trusting that likelihood."""

@@ -89,17 +89,14 @@ class DesignBased(Variance):
                 stratum_totals[:, parameter] += np.bincount(survey.strata[units], column, len(survey.psus))
             if specification.cluster:
                 squares += cross_product(totals * np.sqrt(factors[units, None]))
-        return squares - stratum_totals.T @ (stratum_totals * (survey.factors / survey.psus)[:, None])
+        return squares - stratum_totals.T @ (stratum_totals * survey.centring[:, None])
 
     @classmethod
     def _degrees_of_freedom(cls, survey: Survey | None, residual: ResidualVariance | None) -> float | None:
         return None if survey is None else survey.df
 
     def wald_reference(self, restrictions: int) -> WaldReference:
-        """Korn and Graubard's adjustment allows for a covariance that rests on few PSUs."""
-        df = self.df or 0
-        left = df - restrictions + 1
-        return WaldReference(left, left / df)
+        return WaldReference.of_design(self.df or 0, restrictions)
 
     def too_many(self, restrictions: int) -> str | None:
         most = int(self.df or 0)
@@ -142,6 +139,8 @@ class DesignBased(Variance):
         details.append(f"{self.psus:,} PSUs ({specification.cluster or 'rows'})")
         if specification.fpc:
             details.append(f"finite-population correction ({specification.fpc})")
+        if specification.single_psu:
+            details.append(f"single PSUs by the rule {specification.single_psu!r}")
         if not self.df:
             return [*details, "no design degrees of freedom"]
         return [*details, f"t tests on {self.df:,.0f} design degrees of freedom"]

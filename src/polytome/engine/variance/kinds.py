@@ -4,12 +4,17 @@ from polytome.design.specification import Specification
 from polytome.engine.variance.base import Variance
 from polytome.engine.variance.clustered import Clustered, DesignBased
 from polytome.engine.variance.independent import ModelBased, Robust
+from polytome.engine.variance.replicates.variance import ReplicateWeighted, Resampled
 from polytome.engine.variance.residual import ResidualVariance
 from polytome.engine.variance.scores import Scores
 from polytome.errors import DataError
 
 
 def variance_kind(specification: Specification, quasi_likelihood: bool) -> type[Variance]:
+    if specification.replication is not None:
+        return ReplicateWeighted
+    if specification.resamples:
+        return Resampled
     if specification.survey:
         return DesignBased
     if specification.cluster:

@@ -36,6 +36,12 @@ class Scores:
     observations: float
     parameters: int
     """With `observations`, for corrections to small samples."""
+    weight_unit: float = 1.0
+    """What the chunks' weights were divided by. This and the rest are for replicates."""
+    start: Floats | None = None
+    """Parameters that are safe to start from on any rows."""
+    deviations: Callable[[Floats], Floats] | None = None
+    """From replicates' estimates to their deviations from theta, if those are not plain differences."""
 
     @property
     def design(self) -> Survey:

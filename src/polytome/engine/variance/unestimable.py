@@ -19,9 +19,11 @@ import numpy as np
 from scipy.linalg import lapack
 
 from polytome.arrays import Bools, Floats
+from polytome.data.columns import ReplicateWeights
 from polytome.engine.likelihood import Chunk
 from polytome.engine.variance.scores import Scores
 from polytome.linalg.arrowhead import Covariance, Information, LowRank
+from polytome.linalg.cholesky import covariance_root
 
 # A direction is examined if the sandwich gives it less than this share of its expected variance.
 _SUSPECT = 1e-3
@@ -32,6 +34,8 @@ _ONE_UNIT = 1e-5
 # Where several units inform a direction and all of their scores are zero, only this share of its expected variance
 # counts as lost. That is enough to blank an error that is pure rounding, and no other.
 _TRACE = 1e-12
+# One replicate's factor moves a mark by up to this angle, which is enough to tell two PSUs apart.
+_MARK_SPREAD = 2.0
 
 
 def unestimable_part(scores: Scores, middle: Floats, covariance: Floats, dispersion: float) -> Covariance | None:
@@ -65,7 +69,7 @@ class _Search:
         self.trace = 0.0 if has_row_counts else _TRACE
 
     def in_dense(self, inverse: Floats) -> Floats | None:
-        lost = self._lost_among(_root(inverse))
+        lost = self._lost_among(covariance_root(inverse))
         return lost.T @ lost if len(lost) else None
 
     def with_wide_factor(self, inverse: LowRank) -> LowRank | None:
@@ -129,6 +133,7 @@ class _Marks:
     in_row_counts: Bools | None
     """Whether each of a survey's units is in a stratum that was taken whole."""
     frequencies: bool
+    weight_unit: float
 
     @classmethod
     def drawn(cls, scores: Scores, draw: int) -> "_Marks":
@@ -138,12 +143,14 @@ class _Marks:
             rng, count = np.random.default_rng(draw), len(survey.strata)
             of_clusters = (rng.permutation(count) + rng.random(count) / 2) / count
         in_row_counts = None if survey is None else survey.factors[survey.strata] == 0
-        return cls(draw, of_clusters, in_row_counts, scores.frequencies)
+        return cls(draw, of_clusters, in_row_counts, scores.frequencies, scores.weight_unit)
 
     def applied(self, power: int, chunk: Chunk) -> Chunk:
         weights = np.ones(len(chunk)) if chunk.weights is None else chunk.weights
         if self.of_clusters is not None:
             marks = self.of_clusters[chunk.units]
+        elif chunk.replicates is not None:
+            marks = self._of_replicates(chunk.replicates, weights)
         else:
             marks = np.random.default_rng([self.draw, crc32(chunk.y.tobytes())]).random(len(chunk))
         moments = marks**power
@@ -155,17 +162,15 @@ class _Marks:
                 moments += self.in_row_counts[chunk.units]
         return replace(chunk, weights=weights * moments)
 
+    def _of_replicates(self, replicates: ReplicateWeights, weights: Floats) -> Floats:
+        """Replicates do not name the PSUs, but they multiply the weights of a PSU's rows by the same factors."""
+        shares = np.random.default_rng(self.draw).uniform(-_MARK_SPREAD, _MARK_SPREAD, len(replicates.columns))
+        mixture = sum(replicates.values(np.array([place]), share)[0] for place, share in enumerate(shares))
+        return (1 + np.sin(mixture / (weights * self.weight_unit))) / 2
+
 
 def _is_positive_definite(matrix: Floats) -> bool:
     return not len(matrix) or not lapack.dpotrf(matrix, lower=True, overwrite_a=True)[1]
-
-
-def _root(matrix: Floats) -> Floats:
-    """R with R'R = matrix, and as many rows as the matrix has rank."""
-    sizes = np.sqrt(matrix.diagonal())
-    divisors = np.where(sizes > 0, sizes, 1.0)
-    factor, order, rank, _ = lapack.dpstrf(matrix / np.outer(divisors, divisors))
-    return np.triu(factor[:rank])[:, np.argsort(order)] * sizes
 
 
 def _orthonormal(directions: Floats, information: Information) -> Floats:

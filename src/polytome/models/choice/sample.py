@@ -8,7 +8,7 @@ import pandas as pd
 
 from polytome.arrays import Bools, Ints
 from polytome.chunks.base import Chunks
-from polytome.data.columns import DataTable
+from polytome.data.columns import DataTable, Numeric
 from polytome.design.outcomes.base import Outcome
 from polytome.design.sample import RowCounts, Selection, column_numbers, kept
 from polytome.design.survey import build_survey, count_units, merge_units
@@ -112,7 +112,9 @@ def gather_sets(
     selected = source.map(lambda raw: choose_sets(raw, selection, names, outcome, personal))
     counts = selected.reduce(lambda result: result[1])
     counts.row_counts.check()
-    survey = build_survey(selected.reduce(lambda result: result[2], merge_units), spec) if spec.has_units else None
+    survey = None
+    if spec.has_units:
+        survey = build_survey(selected.reduce(lambda result: result[2], merge_units), spec, names.unit)
     tables = selected.view(lambda result: result[0])
     return Gathered(spec, source, tables, counts.row_counts, survey, counts.sets, counts.units, tuple(counts.notes()))
 
@@ -142,6 +144,11 @@ def choose_sets(
     _require_constant(used, None, names, dict.fromkeys([spec.weights, spec.cluster, spec.strata], whole), [names.unit])
 
     units = grouping(used, names.panel) if names.panel else sets
+    if spec.replication is not None and used.replicates is not None:
+        for place, name in enumerate(spec.replication.columns):
+            column = Numeric(used.replicates.values(np.array([place]))[0])
+            if (column.values != column.values[units.first][units.codes]).any():
+                _require_constant(used.with_columns({name: column}), None, names, {name: whole}, [names.unit])
     weights = column_numbers(used, spec.weights) if spec.weights else np.broadcast_to(1.0, used.rows)
     counts = counts._replace(
         row_counts=replace(counts.row_counts, weight=float(weights.sum())),
@@ -155,7 +162,7 @@ def choose_sets(
     leaders = all_units.first.copy()
     if keep is not None:
         leaders[all_units.codes[keep]] = np.flatnonzero(keep)
-    return used, counts, count_units(table.take(leaders), None if keep is None else keep[leaders], spec)
+    return used, counts, count_units(table.take(leaders), None if keep is None else keep[leaders], spec, names.unit)
 
 
 def _whole_sets(

@@ -229,8 +229,13 @@ class ChoiceStructure(Model):
             weights = column_numbers(table, spec.weights)[leaders] / weight_unit if spec.weights else None
             sets = Sets.laid_out(self.design, table, grid, alternatives, self.offset(table), keys)
             units = None if survey is None else survey.codes(table.take(leaders))
-            chunks.append(Chunk(sets, alternatives[leaders], weights, units=units))
+            replicates = table.replicates and table.replicates.take(leaders)
+            chunks.append(Chunk(sets, alternatives[leaders], weights, units=units, replicates=replicates))
         return chunks
+
+    def observations(self, table: DataTable, weight_unit: float) -> list[tuple[Chunk, Ints]]:
+        pairs = zip(self.encode(table, weight_unit), self.grids(table), strict=True)
+        return [(chunk, grid.rows[0, 0]) for chunk, grid in pairs]
 
     def gather(self, source: Chunks[DataTable]) -> Gathered:
         return gather_sets(source, self.selection, self.identifiers, self.outcome, [])

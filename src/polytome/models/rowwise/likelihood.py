@@ -12,7 +12,7 @@ from polytome.chunks.base import Chunks
 from polytome.chunks.block_sizes import LIKELIHOOD_NUMBERS
 from polytome.chunks.threads import map_blocks, sum_blocks
 from polytome.design.matrix import Coefficients, Matrix, Storage, Sums, cross_numbers
-from polytome.engine.likelihood import Chunk, Clues, Likelihood, Separable, Total
+from polytome.engine.likelihood import Chunk, Clues, Likelihood, Reweighting, Separable, Total
 from polytome.families.base import Family
 from polytome.linalg.arrowhead import Arrowhead, Covariance, Information, LowRank, submatrix
 from polytome.linalg.triangles import upper_pairs
@@ -30,6 +30,9 @@ _LARGE_TABLE_BLOCKS = 4
 _FEWEST_ROWS = 256
 _FEWEST_ROWS_WITH_INFORMATION = 1024
 _MOST_NUMBERS = 20_000_000
+# Replicates are worked on in blocks of at most so many rows, and at least so many at a time, for a fast product.
+_REPLICATE_ROWS = 4096
+_FEWEST_TOGETHER = 8
 
 T = TypeVar("T")
 GradientSums = tuple[Sums, Floats | None]
@@ -219,6 +222,47 @@ class RowLikelihood(Likelihood, Separable):
         with np.errstate(all="ignore"):
             total = Total(float(value), self.gradient(first)[0])
             return total if second is None else total._replace(information=self.information(second))
+
+    def reweighted(self, thetas: Floats, chunks: Chunks[Chunk], weights: Reweighting) -> tuple[Floats, Floats]:
+        """The family sees several replicates of a block as one longer block, and their products are one product."""
+        rows = min(self.block_rows(), _REPLICATE_ROWS, max(chunks.reduce(len, max), 1))
+        together = max(self.block_rows() // rows, _FEWEST_TOGETHER)
+        groups = [slice(start, start + together) for start in range(0, len(weights), together)]
+        prepared = [self._prepare_stack(thetas[group]) for group in groups if group.start < len(thetas)]
+
+        def block_sums(block: Chunk) -> tuple[Floats, Floats]:
+            values, gradients = np.empty(len(weights)), np.empty((len(weights), self.size))
+            for place, group in enumerate(groups):
+                if place < len(prepared):
+                    value, first = self._stacked_terms(prepared[place], block)
+                own = weights.take(group).of(block)
+                values[group] = np.einsum("kn,kn->k", np.broadcast_to(value, own.shape), own)
+                gradients[group] = self.gradient(self.gradient_sums(block.matrix, first * own[:, None]))
+            return values, gradients
+
+        return chunks.reduce(lambda chunk: sum_blocks(lambda part: block_sums(chunk.take(part)), len(chunk), rows))
+
+    def _prepare_stack(self, thetas: Floats) -> Prepared:
+        """As `prepare`, for k parameter vectors. The constants are (M, k, 1)."""
+        coefficients = np.zeros((self._count, len(thetas), self.storage.size))
+        coefficients[self._places[0], :, self._places[1]] = thetas[:, : self._split].T
+        constants = self._scalar @ thetas[:, self._split :].T
+        return Prepared(self.storage.spread(_stacked(coefficients)), constants[:, :, None])
+
+    def _stacked_terms(self, prepared: Prepared, block: Chunk) -> tuple[Floats, Floats]:
+        """The rows' log-likelihoods (k, n) and their derivatives (k, M, n), under k parameter vectors."""
+        shape = (*prepared.constants.shape[:2], len(block))
+        count = shape[1]
+        eta = block.matrix.times(prepared.wide).reshape(self._count, count * len(block))
+        if not self._direct:
+            eta = (self._wide @ eta).reshape(shape) + prepared.constants
+        if block.offset is not None:
+            eta = eta.reshape(shape) + self.layout.offset_loadings[:, None, None] * block.offset
+        eta = eta.reshape(shape[0], count * len(block))
+        if block.divergence is not None:
+            eta = self.family.limit(eta, np.tile(block.divergence, count))
+        value, first, _ = self.family.terms(np.tile(block.y, count), eta, False)
+        return value.reshape(shape[1:]), first.reshape(shape).swapaxes(0, 1)
 
     def guess(self, theta: Floats, chunks: Chunks[Chunk]) -> Floats | None:
         """With no slopes and a canonical link, all people have the same information: the sum is a Kronecker product.

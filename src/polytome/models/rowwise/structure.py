@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from polytome.arrays import Floats
+from polytome.arrays import Floats, Ints
 from polytome.chunks.base import Chunks
 from polytome.chunks.block_sizes import BLOCK_ROWS
 from polytome.chunks.threads import sum_blocks
@@ -156,7 +156,10 @@ class RowStructure(Model):
         if least := self.family.least:
             advice = f"This model is for counts of {least} or more. Use `hurdle`, or leave such rows out with `subset`."
             refuse_rows(table, self.outcome.name, y < least, advice, y)
-        return Chunk(self.design.encode(table), y, weights, self.offset(table))
+        return Chunk(self.design.encode(table), y, weights, self.offset(table), replicates=table.replicates)
+
+    def observations(self, table: DataTable, weight_unit: float) -> list[tuple[Chunk, Ints]]:
+        return [(self.encode(table, weight_unit), np.arange(table.rows))]
 
     def encode_sample(self, gathered: Gathered) -> Sample:
         survey, unit = gathered.survey, gathered.weight_unit

@@ -11,7 +11,7 @@ from polytome.chunks.base import Chunks
 from polytome.chunks.block_sizes import CHOICE_NUMBERS
 from polytome.chunks.threads import map_blocks, sum_blocks
 from polytome.design.matrix import Storage
-from polytome.engine.likelihood import Chunk, Likelihood, Separable, Total
+from polytome.engine.likelihood import Chunk, Likelihood, Reweighting, Separable, Total
 from polytome.models.choice.sets import Sets, sets_of
 
 T = TypeVar("T")
@@ -114,6 +114,18 @@ class ChoiceLikelihood(Likelihood, Separable):
         with np.errstate(all="ignore"):
             value, gradient, matrix = chunks.reduce(lambda chunk: self.summed(block_sums, chunk, information))
         return Total(value, gradient) if matrix is None else Total(value, gradient, matrix)
+
+    def reweighted(self, thetas: Floats, chunks: Chunks[Chunk], weights: Reweighting) -> tuple[Floats, Floats]:
+        def block_sums(block: Chunk) -> tuple[Floats, Floats]:
+            values, gradients = np.empty(len(weights)), np.empty((len(weights), self.size))
+            for place in range(len(weights)):
+                if place < len(thetas):
+                    terms = self.terms(thetas[place], block, False)
+                own = weights.take(slice(place, place + 1)).of(block)[0]
+                values[place], gradients[place] = terms.values @ own, terms.scores @ own
+            return values, gradients
+
+        return chunks.reduce(lambda chunk: self.summed(block_sums, chunk))
 
     def score_products(self, theta: Floats, chunk: Chunk, weights: Floats | None) -> Floats:
         def products(rows: slice) -> Floats:

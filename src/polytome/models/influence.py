@@ -1,0 +1,80 @@
+"""Each observation's influence on a fit's estimates: its weighted score, times the inverse of the information."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from polytome.arrays import Floats
+from polytome.chunks.block_sizes import LIKELIHOOD_NUMBERS
+from polytome.data.columns import DataTable
+from polytome.engine.constrained import Constrained
+from polytome.engine.likelihood import Chunk
+from polytome.engine.separation.detect import pinned, with_divergence
+from polytome.engine.variance.scores import Scores
+from polytome.engine.variance.totals import Totals, Values
+from polytome.linalg.cholesky import Solver
+from polytome.linalg.forms import Forms, dense
+from polytome.models.base import Model
+from polytome.models.fitted import Estimate, Fitted, once_per_fit
+
+_PURPOSE = "the influence of each row"
+
+
+def totals_of(fitted: Fitted[Model]) -> Totals:
+    """What gives the sampling variance of totals over the fit's rows, such as those of `influence_values`."""
+    return Totals(fitted.model.specification, fitted.rows(_PURPOSE).survey, fitted.model.unit)
+
+
+def influence_values(fitted: Fitted[Model], forms: Forms) -> Values:
+    """For linear forms (k, size) in theta, a function from some of the rows used to their influence (k, rows).
+
+    Where several rows make one observation, one of them has all of it. The function holds no rows.
+    """
+    directions = dense(forms @ np.asarray(own_scores(fitted).inverse))
+    return _Influence(fitted.model, fitted.estimate, fitted.weight_unit, directions)
+
+
+def own_scores(fitted: Fitted[Model]) -> Scores:
+    """The fit's own likelihood at its estimate, as it was when the variance was found."""
+    chunks = fitted.rows(_PURPOSE).chunks.view(partial(_marked, fitted.model, fitted.estimate))
+    return fitted.scores(fitted.model.likelihood, fitted.estimate.theta, _inverse_information(fitted), chunks)
+
+
+@once_per_fit
+def _inverse_information(fitted: Fitted[Model]) -> Floats:
+    """With zeros for parameters that are held at a bound, or that stand for directions of separation."""
+    likelihood, estimate = fitted.model.likelihood, fitted.estimate
+    chunks = fitted.rows(_PURPOSE).compact.view(partial(_marked, fitted.model, estimate))
+    information = likelihood.total(estimate.theta, chunks, True).information
+    limiting = Constrained(likelihood, np.zeros(0, np.intp), np.zeros(0))
+    if estimate.limit is not None:
+        limiting = pinned(likelihood, estimate.limit.space, estimate.theta)[0]
+    solver = Solver(limiting.restrict_matrix(information), ~estimate.at_bound[limiting.free])
+    return np.asarray(limiting.expand_covariance(solver.inverse()))
+
+
+def _marked(model: Model, estimate: Estimate, chunk: Chunk) -> Chunk:
+    if estimate.limit is None:
+        return chunk
+    return with_divergence(model.likelihood, estimate.theta, estimate.limit, chunk)
+
+
+@dataclass(frozen=True)
+class _Influence:
+    model: Model
+    estimate: Estimate
+    weight_unit: float
+    directions: Floats
+    """(k, size): the forms times the inverse of the information."""
+
+    def __call__(self, table: DataTable) -> Floats:
+        likelihood = self.model.likelihood
+        values = np.zeros((len(self.directions), table.rows))
+        size = max(LIKELIHOOD_NUMBERS // likelihood.size, 1)
+        for chunk, rows in self.model.observations(table, self.weight_unit):
+            for start in range(0, len(chunk), size):
+                part = slice(start, start + size)
+                block = _marked(self.model, self.estimate, chunk.take(part))
+                values[:, rows[part]] = self.directions @ likelihood.weighted_scores(self.estimate.theta, block)
+        return values
