@@ -9,7 +9,7 @@ Each model is a function of a formula and data, and returns a `Fit`. `help(pt.mu
     Measurements          linear
     Choices from a set    conditional_logit, nested_logit, mixed_logit
 
-For data there are `read`, `describe`, `table1`, `impute`, `wide_to_long` and `datasets`, and for fits `table`,
+For data there are `read`, `describe`, `table1`, `impute`, `wide_to_long` and `datasets`, and for fits `table`, `plot`,
 `lr_test` and `load`.
 
 Examples
@@ -64,6 +64,7 @@ __all__ = [
     "one_vs_rest",
     "ordered",
     "pairwise_logits",
+    "plot",
     "plot_imputation",
     "poisson",
     "read",
@@ -80,6 +81,7 @@ _MODULES = {
     "impute": "impute",
     "load": "load",
     "lr_test": "table",
+    "plot": "plot",
     "plot_imputation": "impute",
     "read": "reading",
     "table": "table",
@@ -107,6 +109,7 @@ if TYPE_CHECKING:
     from polytome.api.models.choice import conditional_logit, mixed_logit, nested_logit
     from polytome.api.models.counts import hurdle, negbin, poisson, zero_inflated, zero_truncated
     from polytome.api.models.quantities import fractional, linear
+    from polytome.api.plot import plot
     from polytome.api.reading import read
     from polytome.api.reshape import wide_to_long
     from polytome.api.table import lr_test, table

@@ -593,6 +593,9 @@ class Fit:
         outcomes: shown.Outcomes = None,
         exponentiate: asked.Exponentiate = False,
         level: asked.Level = 0.95,
+        numbers: shown.Numbers = False,
+        reference: shown.ShowReference = False,
+        ax: shown.Axes = None,
     ) -> "Figure":
         """Coefficients with their intervals. Intercepts and cut points appear only if `terms` names them.
 
@@ -602,10 +605,10 @@ class Fit:
         >>> figure = fit.plot_coef(exponentiate=True)
         """
         from polytome.report.plots.of_fit import plot_coef
+        from polytome.report.plots.of_results import Look
 
-        return plot_coef(
-            self._fitted, terms, omit=omit, rename=rename, outcomes=outcomes, exponentiate=exponentiate, level=level
-        )
+        look = Look(level, terms, omit, rename or {}, outcomes, numbers, reference, ax)
+        return plot_coef(self._fitted, look, exponentiate)
 
     @declared
     def plot_effects(
@@ -622,20 +625,29 @@ class Fit:
         kind: asked.Quantity = "response",
         counts: asked.Counts = None,
         pairwise: asked.Pairwise = False,
+        along: shown.Along = None,
+        numbers: shown.Numbers = False,
+        reference: shown.ShowReference = False,
+        ax: shown.Axes = None,
     ) -> "Figure":
         """Marginal effects with their intervals, computed as in `marginal_effects`.
+
+        They are curves if `along` names a predictor, or if `at` gives a number three or more values.
 
         Examples
         --------
         >>> fit = pt.multinomial("party ~ age + income", pt.datasets.anes96())
         >>> figure = fit.plot_effects(change="sd")
+        >>> figure = fit.plot_effects("income", along="age")
         """
         from polytome.report.plots.of_fit import plot_effects
+        from polytome.report.plots.of_results import Look
 
         options = changed(
             Fit.plot_effects, at=at, by=by, change=change, data=data, kind=kind, counts=counts, pairwise=pairwise
         )
-        return plot_effects(self._fitted, variables, rename=rename, outcomes=outcomes, level=level, **options)
+        look = Look(level, None, None, rename or {}, outcomes, numbers, reference, ax)
+        return plot_effects(self._fitted, look, variables, along, **options)
 
     @declared
     def plot_predictions(
@@ -649,6 +661,8 @@ class Fit:
         data: asked.NewData = None,
         level: asked.Level = 0.95,
         alternative: shown.MovedAlternative = None,
+        rename: shown.Rename = None,
+        ax: shown.Axes = None,
     ) -> "Figure":
         """The average prediction along a predictor, with bands.
 
@@ -660,18 +674,10 @@ class Fit:
         >>> figure = fit.plot_predictions("income", at={"age": [30, 60]})
         """
         from polytome.report.plots.of_fit import plot_predictions
+        from polytome.report.plots.of_results import Look
 
-        return plot_predictions(
-            self._fitted,
-            x,
-            by,
-            values=values,
-            at=at,
-            outcomes=outcomes,
-            data=data,
-            level=level,
-            alternative=alternative,
-        )
+        look = Look(level, rename=rename or {}, outcomes=outcomes, ax=ax)
+        return plot_predictions(self._fitted, look, x, by, values=values, at=at, data=data, alternative=alternative)
 
     @declared
     def plot_odds(
@@ -682,6 +688,7 @@ class Fit:
         rename: shown.Rename = None,
         per: shown.Per = None,
         level: asked.Level = 0.95,
+        ax: shown.Axes = None,
     ) -> "Figure":
         """Long's plot of all of a multinomial's contrasts. A line joins outcomes that a term does not tell apart.
 
@@ -691,8 +698,9 @@ class Fit:
         >>> figure = fit.plot_odds(per={"age": 10})
         """
         from polytome.report.plots.of_fit import plot_odds
+        from polytome.report.plots.of_results import Look
 
-        return plot_odds(self._fitted, terms, omit=omit, rename=rename, per=per, level=level)
+        return plot_odds(self._fitted, Look(level, terms, omit, rename or {}, ax=ax), per)
 
     @declared
     def plot_fit(
@@ -703,6 +711,8 @@ class Fit:
         top: shown.Top = None,
         outcomes: shown.Outcomes = None,
         level: asked.Level = 0.95,
+        rename: shown.Rename = None,
+        ax: shown.Axes = None,
     ) -> "Figure":
         """Observed against predicted: a calibration plot or, for counts, a rootogram.
 
@@ -712,8 +722,9 @@ class Fit:
         >>> figure = fit.plot_fit()
         """
         from polytome.report.plots.of_fit import plot_fit
+        from polytome.report.plots.of_results import Look
 
-        return plot_fit(self._fitted, kind, groups=groups, top=top, outcomes=outcomes, level=level)
+        return plot_fit(self._fitted, Look(level, rename=rename or {}, outcomes=outcomes, ax=ax), kind, groups, top)
 
     @declared
     def report(

@@ -13,6 +13,7 @@ from polytome.imputation import run
 from polytome.imputation.record import records_in
 from polytome.options import imputing, reading
 from polytome.options import models as model
+from polytome.options import output as shown
 from polytome.options.declare import declared
 from polytome.readers.frames import open_source
 
@@ -68,7 +69,9 @@ def impute(
 
 
 @declared
-def plot_imputation(data: imputing.Stacked, columns: imputing.Plotted = None) -> "Figure":
+def plot_imputation(
+    data: imputing.Stacked, columns: imputing.Plotted = None, *, rename: shown.Rename = None, ax: shown.Axes = None
+) -> "Figure":
     """For each imputed column, the course of the chains, and the observed against the imputed values.
 
     The chains should mingle, with no trend at the end.
@@ -83,7 +86,7 @@ def plot_imputation(data: imputing.Stacked, columns: imputing.Plotted = None) ->
 
     if not isinstance(data, pd.DataFrame):
         raise DataError(f"The data is of type {type(data).__name__}. Plot the frame that `impute` returned.")
-    return imputation_plot(records_in(data), _listed(columns))
+    return imputation_plot(records_in(data), _listed(columns), rename or {}, ax)
 
 
 def _listed(names: str | Sequence[str] | None) -> list[str]:

@@ -12,7 +12,7 @@ from polytome.options import output as shown
 from polytome.options import results as asked
 from polytome.options.declare import Option, declared
 from polytome.report.comparison.body import Figures, comparison_table
-from polytome.report.estimates import as_list, from_fit, from_frame
+from polytome.report.estimates import Estimates, as_list, from_fit, from_frame
 from polytome.report.tables.table import Table
 
 Nested: TypeAlias = Annotated[Fit, Option("One of the two fits.")]
@@ -48,18 +48,9 @@ def table(
     >>> pt.table({"Crude": crude, "Adjusted": adjusted}, exponentiate=True, show="ci").save("table2.docx")
     """
     figures = Figures.of(digits, stars, show, level)
-    found = list(_flattened(fits, None))
-    if not found:
-        raise OptionError("There is nothing to put in the table. Give at least one fit.")
-    headings = [name for name, _ in found] if names is None else as_list(names)
-    if len(headings) != len(found):
-        raise OptionError(f"There are {len(found)} models and {len(headings)} names. Give one name for each.")
-    models = [
-        from_fit(item._fitted, level, exponentiate, reference)
-        if isinstance(item, Fit)
-        else from_frame(item, level, reference)
-        for _, item in found
-    ]
+    found = named_results(fits, names)
+    headings = [name for name, _ in found]
+    models = [estimates_of(item, level, exponentiate, reference) for _, item in found]
     return comparison_table(
         models,
         headings,
@@ -74,6 +65,24 @@ def table(
         rows=rows,
         notes=as_list(notes),
     )
+
+
+def named_results(fits: object, names: shown.Names) -> list[tuple[str | None, Fit | pd.DataFrame]]:
+    """Each fit or frame of a table or a plot, with its name if it has one."""
+    found = list(_flattened(fits, None))
+    if not found:
+        raise OptionError("There is nothing to show. Give at least one fit.")
+    if names is None:
+        return found
+    if len(headings := as_list(names)) != len(found):
+        raise OptionError(f"There are {len(found)} models and {len(headings)} names. Give one name for each.")
+    return [(name, item) for name, (_, item) in zip(headings, found, strict=True)]
+
+
+def estimates_of(item: Fit | pd.DataFrame, level: float, exponentiate: bool, reference: bool) -> Estimates:
+    if isinstance(item, Fit):
+        return from_fit(item._fitted, level, exponentiate, reference)
+    return from_frame(item, level, reference)
 
 
 def _flattened(item: object, name: str | None) -> Iterator[tuple[str | None, Fit | pd.DataFrame]]:

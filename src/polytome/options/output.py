@@ -72,6 +72,12 @@ Per: TypeAlias = Annotated[
 FitPlot: TypeAlias = Annotated[
     Literal["calibration", "rootogram"] | None, Option("By default a rootogram for counts, and else calibration.")
 ]
+Numbers: TypeAlias = Annotated[bool, Option("Whether to write each estimate and its interval beside the plot.")]
+Axes: TypeAlias = Annotated[
+    object,
+    Option("Where to draw. Several panels take as many axes, or divide the place of one.", words="matplotlib's axes"),
+]
+Along: TypeAlias = Annotated[Column | None, Option("Draw the effects as curves over the range of this predictor.")]
 Top: TypeAlias = Annotated[Count | None, Option("The largest count in a rootogram.")]
 
 # Descriptions of the data

@@ -91,9 +91,9 @@ def arrange(
     names = _names_of_lines(models)
     wanted, unwanted = as_list(terms), as_list(omit)
     known = set().union(*names.values())
-    _check_shown("terms", wanted, known)
-    _check_shown("omit", unwanted, known)
-    _check_shown("rename", rename or (), _renamable(models))
+    check_shown("terms", wanted, known)
+    check_shown("omit", unwanted, known)
+    check_shown("rename", rename or (), _renamable(models))
     sections: dict[str, int] = {"": 0}
     places: dict[str, int] = {}
     for line in names:
@@ -141,6 +141,7 @@ def _names_of_lines(models: Sequence[Estimates]) -> dict[Line, set[str]]:
 
 def _renamable(models: Sequence[Estimates]) -> set[str]:
     names = {heading for model in models for heading in model.columns}
+    names.update(str(model.fitted.model.base) for model in models if model.fitted and model.fitted.model.base)
     names.update(column for variable in _variables(models).values() for column in variable.columns)
     for _, line in _lines(models):
         names |= {line.name, line.section}
@@ -148,7 +149,7 @@ def _renamable(models: Sequence[Estimates]) -> set[str]:
     return names
 
 
-def _check_shown(option: str, given: Iterable[str], shown: Collection[str]) -> None:
+def check_shown(option: str, given: Iterable[str], shown: Collection[str]) -> None:
     for name in given:
         if name not in shown:
             raise OptionError(f"{option} names {name!r}, which is not shown. {suggestion(name, sorted(shown))}", option)

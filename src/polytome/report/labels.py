@@ -132,6 +132,10 @@ class Namer:
             return self.labels[name]
         return readable(self.expressions.get(name, name), self.labels)
 
+    def outcome(self, label: str) -> str:
+        """One of the outcome's categories, or an equation. Only the user's own name replaces it."""
+        return self.labels[label] if label in self.renamed else label
+
     def level(self, piece: TermPart) -> str:
         level = piece.level or ""
         return self.labels.get(piece.name) or basis_name(self.expression(piece.variable), level) or level

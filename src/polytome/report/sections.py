@@ -24,6 +24,7 @@ from polytome.report.estimates import from_frame
 from polytome.report.explain import CAUTION, explain
 from polytome.report.page import PagePart, Picture, attempt, render
 from polytome.report.plots.of_fit import plot_coef, plot_effects, plot_fit, plot_odds, plot_predictions
+from polytome.report.plots.of_results import Look
 from polytome.report.summary import measure_cell, summary_table
 from polytome.report.tables.table import Cell, Row, Table, labels
 
@@ -69,12 +70,12 @@ def _model(fitted: Fitted[Model], level: float, exponentiate: bool) -> Iterator[
     if not _has_slopes(fitted.model):
         return
     caption = f"{fitted.wording.estimate_name(exponentiate)}s."
-    draw = partial(plot_coef, fitted, exponentiate=exponentiate, level=level)
+    draw = partial(plot_coef, fitted, Look(level), exponentiate)
     yield from _picture("The plot of coefficients", caption, draw)
     # With two outcomes it would repeat the plot of coefficients.
     if "plot_odds" in fitted.model.offers and len(fitted.model.outcomes) > 2:
         caption = "Every pair of outcomes: the further apart two are, the more the predictor tells them apart."
-        yield from _picture("The odds-ratio plot", caption, partial(plot_odds, fitted, level=level))
+        yield from _picture("The odds-ratio plot", caption, partial(plot_odds, fitted, Look(level)))
 
 
 def _predictions(fitted: Fitted[Model], level: float) -> Iterator[PagePart]:
@@ -84,14 +85,14 @@ def _predictions(fitted: Fitted[Model], level: float) -> Iterator[PagePart]:
     for name in columns[:_MOST_PREDICTORS]:
         label = wording.label(name)
         caption = f"By {label}: averages over the {units} used, with {label} set to each value."
-        yield from _picture(f"Predictions by {label}", caption, partial(plot_predictions, fitted, name, level=level))
+        yield from _picture(f"Predictions by {label}", caption, partial(plot_predictions, fitted, Look(level), name))
     if len(columns) > _MOST_PREDICTORS:
         yield f"These are the first {_MOST_PREDICTORS} predictors. plot_predictions draws any other."
 
 
 def _fit(fitted: Fitted[Model], level: float) -> Iterator[PagePart]:
     yield from attempt("Measures of fit", partial(_measures, fitted))
-    draw = partial(plot_fit, fitted, level=level)
+    draw = partial(plot_fit, fitted, Look(level))
     if "rootogram" in fitted.model.offers:
         caption = "Observed frequencies hang from the expected ones. A bar that ends off the zero line shows a misfit."
         yield from _picture("The rootogram", caption, draw)
@@ -115,7 +116,7 @@ def _effects(fitted: Fitted[Model], level: float) -> Iterator[PagePart]:
     figures = Figures.of(None, True, "se", level)
     yield comparison_table([from_frame(frame, level, reference=True)], [None], figures, stats=())
     caption = "Average marginal effects."
-    yield from _picture("Their plot", caption, partial(plot_effects, fitted, frame, level=level))
+    yield from _picture("Their plot", caption, partial(plot_effects, fitted, Look(level), frame))
 
 
 def _measures(fitted: Fitted[Model]) -> Iterator[PagePart]:

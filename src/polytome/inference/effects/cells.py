@@ -44,6 +44,8 @@ def cell_table(
         "model": fitted.model.title,
         "outcome": fitted.model.outcome.name,
         "quantity": plan.predictor.quantity.name,
+        "quantity_in_words": fitted.wording.quantity(plan.predictor.quantity.name),
+        "outcomes_column": fitted.wording.equation_column or fitted.model.outcome.name,
         "nobs": round(fitted.nobs),
         "df": fitted.variance.df,
         "variable_labels": dict(fitted.labels),

@@ -3,6 +3,7 @@
 import io
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeVar
 
@@ -11,11 +12,12 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.gridspec import GridSpecBase
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 from matplotlib.typing import LineStyleType
 from numpy.typing import ArrayLike
 
-from polytome.errors import LimitError
+from polytome.errors import LimitError, OptionError
 from polytome.report.tables.lettering import visible, wrap
 from polytome.report.tables.numbers import percent
 
@@ -46,6 +48,10 @@ _CJK_FONTS = (
 )
 
 T = TypeVar("T")
+Style = dict[str, Any]
+"""Keywords of matplotlib, which has no type for them."""
+UsersAxes = object
+"""What the option `ax` holds: None, axes, or an array of them. `panel_grid` checks it."""
 
 
 class Plot(Figure):
@@ -67,9 +73,19 @@ def colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
 
 
-def marks(index: int) -> dict[str, Any]:
+def marks(index: int) -> Style:
     """Each series has a shape of its own, so that colour is never the only cue."""
     return {"color": colour(index), "marker": _MARKERS[index % len(_MARKERS)], "markersize": 4.5}
+
+
+def dodge(index: int, count: int) -> float:
+    """How far one of several series stands from the line that they share."""
+    return (index - (count - 1) / 2) * 0.75 / count
+
+
+def check_series(count: int, what: str, advice: str = "Give fewer.") -> None:
+    if count > MOST_SERIES:
+        raise LimitError(f"There are {count:,} {what}, and a plot tells at most {MOST_SERIES} apart. {advice}")
 
 
 def dashes(index: int) -> LineStyleType:
@@ -84,7 +100,7 @@ def _fallback_fonts() -> list[str]:
     return [name for name in _CJK_FONTS if name in installed]
 
 
-def plain(size: float = SIZE) -> dict[str, Any]:
+def plain(size: float = SIZE) -> Style:
     """Text properties under which dollar signs and backslashes mean themselves."""
     family = [*mpl.rcParams["font.family"], *_fallback_fonts()]
     return {"parse_math": False, "usetex": False, "fontsize": size, "fontfamily": family}
@@ -129,58 +145,107 @@ def with_interval(quantity: str, level: float, lower_ends: ArrayLike) -> str:
     return f"{quantity}, with {percent(level)} interval"
 
 
+@dataclass(frozen=True)
+class Sheet:
+    """The panels of one plot, in a figure of their own or among the user's axes."""
+
+    figure: Figure
+    panels: list[Axes]
+    columns: int
+    is_own: bool
+    """Whether the figure holds nothing else, so that it may grow and take labels at its edges."""
+
+    def name_axes(self, x: str = "", y: str = "") -> None:
+        if self.is_own and len(self.panels) > 1:
+            width, height = self.figure.get_size_inches()
+            if x:
+                self.figure.supxlabel(folded(x, int(width * 12)), **plain())
+            if y:
+                self.figure.supylabel(folded(y, int(height * 10)), **plain())
+            return
+        width, height = self.panels[0].bbox.size / self.figure.dpi
+        for axes in self.panels[-self.columns :]:
+            axes.set_xlabel(folded(x, int(min(width + 0.7, 5.0) * 12.5)), **plain())
+        for axes in self.panels[:: self.columns]:
+            axes.set_ylabel(folded(y, int((height + 0.7) * 10.5)), **plain())
+
+    def add_legend(self, handles: Sequence[Artist], names: Sequence[str], title: str = "") -> None:
+        """A legend on the right, for which a figure of our own grows."""
+        texts, heading = [folded(name, 26) for name in names], folded(title, 28)
+        # Matplotlib would leave out a name that starts with an underscore, so the names go in afterwards.
+        blanks = ["x"] * len(texts)
+        if self.is_own:
+            legend = self.figure.legend(handles, blanks, loc="outside right center", frameon=False, handlelength=2.8)
+            width, height = self.figure.get_size_inches()
+            needed = sum(0.16 * height_of([text]) + 0.07 for text in [*texts, heading]) + 0.3
+            self.figure.set_size_inches(width + 0.75 + LETTER * length_of([*texts, heading]), max(height, needed))
+        else:
+            legend = self.panels[self.columns - 1].legend(handles, blanks, edgecolor="none", handlelength=2.8)
+        for artist, text in zip(legend.get_texts(), texts, strict=True):
+            artist.set(text=text, **plain())
+        legend.set_title(heading)
+        legend.get_title().set(**plain(), fontweight="bold")
+
+
 def panel_grid(
     titles: Sequence[str],
     size: tuple[float, float],
+    ax: UsersAxes,
     margin: tuple[float, float] = (0.7, 0.6),
     share: tuple[bool, bool] = (True, True),
     across: int | None = None,
-) -> tuple[Plot, list[Axes]]:
+) -> Sheet:
     """A panel for each title. `size` is that of one panel and `margin` what labels need besides, in inches."""
     if (count := len(titles)) > MOST_PANELS:
         raise LimitError(f"The plot would have {count:,} panels, and the limit is {MOST_PANELS}. Choose `outcomes`.")
-    columns = across or _PANELS_ACROSS.get(count, _MOST_ACROSS)
+    columns = min(across or _PANELS_ACROSS.get(count, _MOST_ACROSS), count)
     rows = math.ceil(count / columns)
     headings = [folded(title, int(size[0] * 10.5)) for title in titles]
-    title_lines = height_of(headings) if any(titles) else 0
-    height = rows * (size[1] + 0.17 * title_lines)
-    figure = Plot(figsize=(columns * size[0] + margin[0], height + margin[1]))
-    figure.set_layout_engine("constrained", w_pad=0.08, h_pad=0.06)
-    grid = list(figure.subplots(rows, columns, sharex=share[0], sharey=share[1], squeeze=False).flat)
-    for spare in grid[count:]:
-        spare.remove()
-    for index, (axes, text) in enumerate(zip(grid, headings, strict=False)):
-        axes.set_title(text, **plain())
+    if ax is None:
+        title_lines = height_of(headings) if any(titles) else 0
+        height = rows * (size[1] + 0.17 * title_lines)
+        figure = Plot(figsize=(columns * size[0] + margin[0], height + margin[1]))
+        figure.set_layout_engine("constrained", w_pad=0.08, h_pad=0.06)
+        sheet = Sheet(figure, _divided(figure.add_gridspec(rows, columns), count, share), columns, is_own=True)
+    else:
+        sheet = _among_users_axes(ax, count, columns, share)
+    for index, (axes, text) in enumerate(zip(sheet.panels, headings, strict=True)):
+        if text:
+            axes.set_title(text, **plain())
         axes.spines[["top", "right"]].set_visible(False)
         axes.tick_params(labelsize=SIZE - 1)
         axes.set_axisbelow(True)
         if index + columns >= count:
             axes.tick_params(labelbottom=True)
-    return figure, grid[:count]
+    return sheet
 
 
-def name_axes(figure: Plot, x: str = "", y: str = "") -> None:
-    width, height = figure.get_size_inches()
-    alone = figure.axes[0] if len(figure.axes) == 1 else None
-    if x:
-        letters = int(min(width, 5.0) * 12.5 if alone else width * 12)
-        (alone.set_xlabel if alone else figure.supxlabel)(folded(x, letters), **plain())
-    if y:
-        (alone.set_ylabel if alone else figure.supylabel)(folded(y, int(height * 10)), **plain())
+def _divided(place: GridSpecBase, count: int, share: tuple[bool, bool]) -> list[Axes]:
+    grid: list[Axes] = list(place.subplots(sharex=share[0], sharey=share[1], squeeze=False).flat)
+    for spare in grid[count:]:
+        spare.remove()
+    return grid[:count]
 
 
-def add_legend(figure: Plot, handles: Sequence[Artist], names: Sequence[str], title: str = "") -> None:
-    """A legend on the right, for which the figure grows."""
-    texts, heading = [folded(name, 26) for name in names], folded(title, 28)
-    # Matplotlib would leave out a name that starts with an underscore, so the names go in afterwards.
-    legend = figure.legend(handles, ["x"] * len(texts), loc="outside right center", frameon=False, handlelength=2.8)
-    for artist, text in zip(legend.get_texts(), texts, strict=True):
-        artist.set(text=text, **plain())
-    legend.set_title(heading)
-    legend.get_title().set(**plain(), fontweight="bold")
-    width, height = figure.get_size_inches()
-    needed = sum(0.16 * height_of([text]) + 0.07 for text in [*texts, heading]) + 0.3
-    figure.set_size_inches(width + 0.75 + LETTER * length_of([*texts, heading]), max(height, needed))
+def _among_users_axes(ax: UsersAxes, count: int, columns: int, share: tuple[bool, bool]) -> Sheet:
+    """Axes for each panel, or a single one, whose place is then divided."""
+    given = list(np.ravel(np.array(ax, object)))
+    if not given or not all(isinstance(axes, Axes) for axes in given):
+        raise OptionError("`ax` must be matplotlib's axes, as from pyplot.subplots(), or a list of them.", "ax")
+    first, *others = given
+    figure = first.figure.figure
+    if len(given) == count:
+        for axes in others:
+            if share[0] and not first.get_shared_x_axes().joined(first, axes):
+                axes.sharex(first)
+            if share[1] and not first.get_shared_y_axes().joined(first, axes):
+                axes.sharey(first)
+        return Sheet(figure, given, min(columns, count), is_own=False)
+    if others or first.get_subplotspec() is None:
+        raise OptionError(f"The plot has {count} panels, and `ax` has {len(given)}. Give one axes for each.", "ax")
+    place = first.get_subplotspec().subgridspec(math.ceil(count / columns), columns)
+    first.remove()
+    return Sheet(figure, _divided(place, count, share), columns, is_own=False)
 
 
 def round_ticks(most: int) -> MaxNLocator:

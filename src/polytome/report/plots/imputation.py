@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
@@ -11,6 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from polytome.data.names import match_name
 from polytome.errors import DataError, LimitError, OptionError, suggestion
 from polytome.imputation.record import Record
+from polytome.report.arrange import check_shown
 from polytome.report.plots import canvas
 
 MOST_COLUMNS = canvas.MOST_PANELS // 2
@@ -20,21 +22,25 @@ _MOST_NAMED_CATEGORIES = 12
 _LONGEST_LABEL = 18
 
 
-def imputation_plot(records: Mapping[str, Record], columns: Sequence[str]) -> canvas.Plot:
+def imputation_plot(
+    records: Mapping[str, Record], columns: Sequence[str], rename: Mapping[str, str], ax: canvas.UsersAxes
+) -> Figure:
     chosen = _chosen(records, columns)
+    check_shown("rename", rename, records)
     titles = []
     for name in chosen:
         record = records[name]
         followed = f"share of {record.labels[int(np.argmax(record.observed))]}" if record.labels else "mean"
-        titles += [f"{name}: imputed {followed}", f"{name}: {record.gaps:,} imputed"]
+        label = rename.get(name, name)
+        titles += [f"{label}: imputed {followed}", f"{label}: {record.gaps:,} imputed"]
     across = 2 if len(chosen) <= 4 else 4
-    figure, panels = canvas.panel_grid(titles, (3.0, 1.9), (0.2, 0.2), share=(False, False), across=across)
-    for name, left, right in zip(chosen, panels[::2], panels[1::2], strict=True):
+    sheet = canvas.panel_grid(titles, (3.0, 1.9), ax, (0.2, 0.2), share=(False, False), across=across)
+    for name, left, right in zip(chosen, sheet.panels[::2], sheet.panels[1::2], strict=True):
         _draw_chains(left, records[name])
         (_draw_categories if records[name].labels else _draw_numbers)(right, records[name])
     handles = [Patch(color=_OBSERVED), Line2D([], [], color=_IMPUTED, linewidth=0.8, marker="o", markersize=3)]
-    canvas.add_legend(figure, handles, ["Observed", "Imputed, in each data set"])
-    return figure
+    sheet.add_legend(handles, ["Observed", "Imputed, in each data set"])
+    return sheet.figure
 
 
 def _chosen(records: Mapping[str, Record], columns: Sequence[str]) -> list[str]:

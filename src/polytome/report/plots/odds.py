@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from polytome.errors import LimitError, OptionError, suggestion
@@ -51,8 +51,14 @@ def _why_not_drawn(status: str, log: float) -> str:
 
 
 def odds_plot(
-    fitted: Fitted[Model], model: Estimates, lines: Sequence[Line], namer: Namer, level: float, per: Mapping[str, float]
-) -> canvas.Plot:
+    fitted: Fitted[Model],
+    model: Estimates,
+    lines: Sequence[Line],
+    namer: Namer,
+    level: float,
+    per: Mapping[str, float],
+    ax: canvas.UsersAxes,
+) -> Figure:
     outcomes, base, steps = fitted.model.outcomes, fitted.model.base, _steps(lines, per)
     if len(outcomes) > MOST_OUTCOMES:
         raise LimitError(f"An odds plot shows at most {MOST_OUTCOMES} outcomes, not {len(outcomes):,}. Use plot_coef.")
@@ -62,8 +68,10 @@ def odds_plot(
     alike = dict(list(contrasts[contrasts["p_value"] >= 1 - level].groupby("term")))
     pitch = max(canvas.LINE * canvas.height_of(names) + 0.1, 0.3 + 0.13 * len(outcomes))
     margin = (canvas.LETTER * canvas.length_of(names) + 0.3, 0.9)
-    figure, (axes,) = canvas.panel_grid([""], (4.8, pitch * len(lines)), margin)
-    shifts, letters = (np.arange(len(outcomes)) - (len(outcomes) - 1) / 2) * 0.85 / len(outcomes), symbols(outcomes)
+    sheet = canvas.panel_grid([""], (4.8, pitch * len(lines)), ax, margin)
+    (axes,) = sheet.panels
+    shown = [namer.outcome(name) for name in outcomes]
+    shifts, letters = (np.arange(len(outcomes)) - (len(outcomes) - 1) / 2) * 0.85 / len(outcomes), symbols(shown)
     for place, (line, step) in enumerate(zip(lines, steps, strict=True)):
         logs = [0.0 if name == base else model.columns[name][line].estimate * step for name in outcomes]
         points = {}
@@ -85,10 +93,10 @@ def odds_plot(
     axes.axvline(1, color=canvas.GREY, linewidth=0.8, linestyle=":", zorder=1)
     canvas.number_axis(axes, True, 6)
     name_lines([axes], names)
-    canvas.name_axes(figure, f"Odds ratio against {base}")
-    dot: dict[str, Any] = {"marker": "o", "linestyle": "", "markersize": 8, "color": "white"}
+    sheet.name_axes(f"Odds ratio against {namer.outcome(str(base))}")
+    dot: canvas.Style = {"marker": "o", "linestyle": "", "markersize": 8, "color": "white"}
     handles = [Line2D([], [], markeredgecolor=canvas.colour(index), **dot) for index in range(len(outcomes))]
-    keys = [f"{letter}: {name}" for letter, name in zip(letters, outcomes, strict=True)]
+    keys = [f"{letter}: {name}" for letter, name in zip(letters, shown, strict=True)]
     link = Line2D([], [], color=canvas.GREY, linewidth=1)
-    canvas.add_legend(figure, [*handles, link], [*keys, f"Not told apart, p ≥ {1 - level:.3g}"])
-    return figure
+    sheet.add_legend([*handles, link], [*keys, f"Not told apart, p ≥ {1 - level:.3g}"])
+    return sheet.figure

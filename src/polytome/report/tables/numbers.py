@@ -74,6 +74,16 @@ class Precision:
         return self.cell(low, min(error, low) if low > 0 else error), self.cell(high, error)
 
 
+def distinct_figures(estimate: float, low: float, high: float, null: float) -> list[str]:
+    """An estimate and its limits, with the same decimals: enough to tell them apart, and each from the null value."""
+    values = [estimate, low, high]
+    finite = [value for value in values if math.isfinite(value)]
+    gaps = [abs(high - low) / 2, *(10 * abs(value - null) for value in finite), *(10 * abs(value) for value in finite)]
+    least = min((gap for gap in gaps if 0 < gap < math.inf), default=1.0)
+    precision = Precision(min(max(_decimals_for(least), 0 if null == 0 else 2), _MOST_DECIMALS))
+    return [precision.text(value, least).replace("inf", "∞").replace("-", "−") for value in values]
+
+
 def count_cell(value: float) -> Cell:
     if not math.isfinite(value):
         return Precision().cell(value)
