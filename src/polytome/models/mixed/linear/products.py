@@ -1,0 +1,119 @@
+"""All that a linear mixed model needs of its rows, and the generalised sums of squares that follow at any L.
+
+The k columns are those of X, and then the outcome's residual from some rough coefficients, which keeps sums small.
+"""
+
+from collections.abc import Sequence
+from functools import partial, reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from polytome.arrays import Floats
+from polytome.chunks.base import InMemory
+from polytome.chunks.threads import add, map_threads
+from polytome.engine.likelihood import Chunk
+from polytome.linalg.effects.pattern import bin_sums
+from polytome.models.mixed.factors import Factor
+from polytome.models.mixed.likelihoods.pieces import Piece, split
+from polytome.models.mixed.linear.cells import Cells
+from polytome.models.mixed.rows import factor_rows
+from polytome.models.rowwise.likelihood import RowLikelihood
+
+# Most work is on groups and not on rows, so pieces can be larger than for other families.
+_ROWS_PER_PIECE = 100_000
+
+
+class Squares(NamedTuple):
+    """log det H and [X r]' V⁻¹ [X r], with their derivatives in the v entries of L. They add up over the rows."""
+
+    log_det: float
+    log_det_gradient: Floats
+    log_det_hessian: Floats
+    products: Floats
+    """(k, k)"""
+    slopes: Floats
+    """(v, k, k)"""
+    curvatures: Floats
+    """(v, v, k, k). Like the Hessian, they are zero unless they are asked for."""
+
+
+class PieceProducts(NamedTuple):
+    cells: Cells
+    with_effects: Floats
+    """(k, size): [X r]' W Z"""
+
+    def squares(self, entries: Floats, curvature: bool) -> Squares:
+        """What the random effects add to the ordinary sums."""
+        cells, (columns, size), count = self.cells, self.with_effects.shape, len(entries)
+        determinant, cholesky = cells.determinant(entries, curvature), cells.cholesky(entries)
+
+        def shrunk(sums: Floats) -> Floats:
+            """From Z'W x, the effects that best predict x."""
+            return cells.times(cholesky, determinant.solve(cells.times(cholesky.T, sums)))
+
+        effects = shrunk(self.with_effects)
+        scores = self.with_effects - cells.gram_times(effects)  # Z' V⁻¹ [X r]
+        half_changes = cells.units @ cholesky.T
+        moves = cells.times(half_changes + half_changes.swapaxes(1, 2), scores)  # The change of LL', times those.
+        curvatures = np.zeros((count, count, columns, columns))
+        if curvature:
+            stacked = moves.reshape(-1, size)
+            sums = cells.gram_times(stacked)
+            through_inverse = stacked @ sums.T - shrunk(sums) @ sums.T
+            by_unit = cells.times(cells.units.swapaxes(1, 2), scores).reshape(-1, size)
+            half = (through_inverse - by_unit @ by_unit.T).reshape(count, columns, count, columns).swapaxes(1, 2)
+            curvatures = half + half.swapaxes(0, 1)
+        return Squares(*determinant[:3], -effects @ self.with_effects.T, -moves @ scores.T, curvatures)
+
+
+class Products(NamedTuple):
+    """Of one chunk."""
+
+    ordinary: Floats
+    """(k, k): [X r]' W [X r]"""
+    pieces: list[PieceProducts]
+
+    def squares(self, entries: Floats, curvature: bool) -> Squares:
+        count, shape = len(entries), self.ordinary.shape
+        zeros = [np.zeros(size) for size in (count, (count, count), (count, *shape), (count, count, *shape))]
+        ordinary = Squares(0.0, zeros[0], zeros[1], self.ordinary, zeros[2], zeros[3])
+        of_piece = partial(PieceProducts.squares, entries=entries, curvature=curvature)
+        total: Squares = reduce(add, map_threads(of_piece, self.pieces), ordinary)
+        return total
+
+
+def pieces_of(chunk: Chunk, factors: Sequence[Factor]) -> list[Piece]:
+    return split(chunk, factors, _ROWS_PER_PIECE)
+
+
+def products_of(
+    rows: RowLikelihood, factors: Sequence[Factor], rough: Floats, chunk: Chunk, pieces: Sequence[Piece] | None = None
+) -> Products:
+    """With residuals from the coefficients `rough`."""
+    value, gradient, information = rows.total(rough, InMemory([chunk]), True)
+    ordinary = np.block([[np.asarray(information), gradient[:, None]], [gradient, -2 * value]])
+    residuals = chunk.y - rows.predictors(rows.prepare(rough), chunk)[0]
+    by_factor = []
+    for codes, groups, columns in factor_rows(chunk):
+        weighted = columns if chunk.weights is None else columns * chunk.weights
+        with_features = chunk.matrix.unit_sums(weighted, codes, groups)[:, rows.layout.features].swapaxes(0, 1)
+        by_factor.append(np.concatenate([with_features, bin_sums(codes, weighted * residuals, groups)[None]]))
+
+    def of_piece(piece: Piece) -> PieceProducts:
+        sums = [by_factor[place].take(groups, axis=2) for place, groups in zip(piece.order, piece.groups, strict=True)]
+        weights = None if chunk.weights is None else chunk.weights[piece.rows]
+        cells = Cells(piece, weights, _units(piece, factors))
+        return PieceProducts(cells, np.concatenate([each.reshape(len(each), -1) for each in sums], axis=1))
+
+    return Products(ordinary, [of_piece(piece) for piece in pieces or pieces_of(chunk, factors)])
+
+
+def _units(piece: Piece, factors: Sequence[Factor]) -> Floats:
+    """(v, Q, Q): the derivative of a row's L in each parameter."""
+    units = np.zeros((sum(factor.size for factor in factors), len(piece.design), len(piece.design)))
+    first = 0
+    for factor, block in zip(factors, piece.blocks(units.transpose(1, 2, 0)), strict=True):
+        block[*factor.entries, first + np.arange(factor.size)] = 1.0
+        first += factor.size
+    return units
