@@ -13,9 +13,11 @@ from scipy.sparse import csr_array
 
 from polytome.arrays import Floats
 from polytome.linalg.effects.pattern import Level, Pattern, bin_sums
+from polytome.linalg.stacks import inverse_root
 
 # A triangle is mirrored in strips of this many columns, which stay in cache.
 _STRIP = 128
+_IS_LOWER = np.tri(_STRIP, dtype=bool)
 
 
 class Eliminated(NamedTuple):
@@ -62,8 +64,9 @@ class Elimination:
     def _eliminate(self, level: Level, blocks: Floats, linked: Floats, dense: Floats) -> tuple[Floats, Floats]:
         """Take a level's part out of `dense`, and return what is left of its `blocks` and of its links."""
         width, links = level.width, level.links
-        root, log_det = _inverse_roots(blocks[:width, :width])
-        self.log_det += log_det
+        upper_root, definite = inverse_root(blocks[:width, :width] + np.eye(width)[:, :, None])
+        root = upper_root.swapaxes(0, 1)
+        self.log_det -= 2 * float(np.log(root.diagonal()).sum()) if definite.all() else np.nan
         outer = _product(root, blocks[:width, width:])
         crossed, matrices = linked[:width], []
         if links is not None:
@@ -112,7 +115,7 @@ class Elimination:
     def row_inverses(self, nodes: Sequence[NodeTerms] = ()) -> Floats:
         """(Q, Q, n): the block of H⁻¹ that belongs to each row's effects, by Takahashi's recursion."""
         pattern = self.pattern
-        dense = symmetric_inverse(self.factor) if pattern.crossed_size else np.zeros((0, 0))
+        dense = mirrored(lapack.dpotri(self.factor, lower=True)[0]) if pattern.crossed_size else np.zeros((0, 0))
         outermost = pattern.levels[-1]
         blocks = np.zeros((0, 0, outermost.groups))
         linked = np.zeros((0, 0 if outermost.links is None else len(outermost.links)))
@@ -168,28 +171,11 @@ def _product(left: Floats, right: Floats) -> Floats:
     return product
 
 
-def _inverse_roots(blocks: Floats) -> tuple[Floats, float]:
-    """The inverse of the lower Cholesky factor of I + block for each group, and the sum of their log determinants."""
-    root = np.zeros(blocks.shape)
-    log_det = 0.0
-    for row in range(len(blocks)):
-        pivot = 1.0 + blocks[row, row]
-        root[row, row] = 1.0
-        if row:
-            factor_row = np.einsum("abg,bg->ag", root[:row, :row], blocks[row, :row])
-            pivot -= np.einsum("ag,ag->g", factor_row, factor_row)
-            root[row, :row] = -np.einsum("ag,abg->bg", factor_row, root[:row, :row])
-        root[row] /= np.sqrt(pivot)
-        log_det += float(np.log(pivot).sum())
-    return root, log_det
-
-
-def symmetric_inverse(factor: Floats) -> Floats:
-    """The whole inverse, from a lower Cholesky factor in Fortran's order."""
-    inverse: Floats = lapack.dpotri(factor, lower=True)[0]
-    for first in range(0, len(inverse), _STRIP):
+def mirrored(lower: Floats) -> Floats:
+    """Fill in a symmetric matrix from its lower triangle, which is in Fortran's order. The result is in C's."""
+    for first in range(0, len(lower), _STRIP):
         last = first + _STRIP
-        corner = np.tril(inverse[first:last, first:last])
-        inverse[first:last, first:last] = corner + np.tril(corner, -1).T
-        inverse[first:last, last:] = inverse[last:, first:last].T
-    return inverse.T
+        corner = lower[first:last, first:last]
+        corner[:] = np.where(_IS_LOWER[: len(corner), : len(corner)], corner, corner.T)
+        lower[first:last, last:] = lower[last:, first:last].T
+    return lower.T

@@ -11,7 +11,9 @@ from polytome.arrays import Floats, Ints
 from polytome.engine.likelihood import Chunk
 from polytome.errors import LimitError
 from polytome.linalg.effects.arrangement import Arrangement, EffectCodes, arrange, independent_pieces
+from polytome.linalg.effects.elimination import Elimination
 from polytome.linalg.effects.pattern import Pattern
+from polytome.linalg.stacks import between
 from polytome.models.mixed.factors import Factor
 from polytome.models.mixed.likelihoods.base import Modes
 from polytome.models.mixed.rows import factor_rows
@@ -26,16 +28,21 @@ class Piece:
 
     rows: Ints
     """Their places in the chunk."""
-    pattern: Pattern
+    nested: Sequence[EffectCodes]
+    crossed: Sequence[EffectCodes]
     order: tuple[int, ...]
     """The place, among the model's factors, of each of the pattern's."""
     design: Floats
     """(Q, d, n): how far each effect moves a row in each of the d directions."""
 
     @cached_property
+    def pattern(self) -> Pattern:
+        return Pattern(self.nested, self.crossed)
+
+    @cached_property
     def spans(self) -> list[slice]:
         """Where the effects of each of the pattern's factors lie among a row's."""
-        ends = accumulate((factor.width for factor in self.pattern.factors), initial=0)
+        ends = accumulate((factor.width for factor in (*self.nested, *self.crossed)), initial=0)
         return [slice(first, last) for first, last in pairwise(ends)]
 
     def row_matrix(self, blocks: Sequence[Floats]) -> Floats:
@@ -50,12 +57,34 @@ class Piece:
         spans = dict(zip(self.order, self.spans, strict=True))
         return [matrix[spans[place], spans[place]] for place in range(len(spans))]
 
-    def write_modes(self, modes: Sequence[Modes], chunk: Chunk, effects: Floats, covariances: Floats) -> None:
-        """Enter each row's effects (Q, n) and their covariances (Q, Q, n) under the chunk's codes of its groups."""
-        for place, span in zip(self.order, self.spans, strict=True):
-            codes = factor_rows(chunk)[place].codes[self.rows]
-            modes[place].effects[:, codes] = effects[span]
-            modes[place].covariance[:, :, codes] = covariances[span, span]
+    def units(self, factors: Sequence[Factor]) -> Floats:
+        """(v, Q, Q): the derivative of a row's L in each of the free entries of all factors."""
+        units = np.zeros((sum(factor.size for factor in factors), len(self.design), len(self.design)))
+        first = 0
+        for factor, block in zip(factors, self.blocks(units.transpose(1, 2, 0)), strict=True):
+            block[*factor.entries, first + np.arange(factor.size)] = 1.0
+            first += factor.size
+        return units
+
+    def groups(self, chunk: Chunk) -> list[Ints]:
+        """For each of the pattern's factors, the chunk's codes of its groups."""
+        groups = []
+        for place, own in zip(self.order, (*self.nested, *self.crossed), strict=True):
+            groups.append(np.empty(own.groups, np.intp))
+            groups[-1][own.codes] = factor_rows(chunk)[place].codes[self.rows]
+        return groups
+
+    def write_modes(
+        self, modes: Sequence[Modes], chunk: Chunk, cholesky: Floats, effects: Floats, elimination: Elimination
+    ) -> None:
+        """Enter standardised effects and their curvature under the chunk's codes, scaled by a row's L."""
+        pattern, inverses = elimination.pattern, elimination.row_inverses()
+        parts = zip(
+            self.order, self.spans, self.groups(chunk), pattern.factors, pattern.by_factor(effects), strict=True
+        )
+        for place, span, groups, factor, own in parts:
+            modes[place].effects[:, groups] = cholesky[span, span] @ own
+            modes[place].covariance[:, :, groups[factor.codes]] = between(cholesky[span, span].T, inverses[span, span])
 
 
 def empty_modes(chunk: Chunk, factors: Sequence[Factor]) -> list[Modes]:
@@ -78,7 +107,7 @@ def split(chunk: Chunk, factors: Sequence[Factor], rows_per_piece: int) -> list[
         _refuse_too_many(crossed, [factors[place].name for place in arrangement.crossed])
         columns = [factor_rows(chunk)[place].columns.take(rows, axis=1) for place in arrangement.order]
         design = np.concatenate([_by_direction(each, factors[0].directions) for each in columns])
-        pieces.append(Piece(rows, Pattern(nested, crossed), arrangement.order, design))
+        pieces.append(Piece(rows, nested, crossed, arrangement.order, design))
     return pieces
 
 

@@ -76,7 +76,9 @@ class Criterion:
         information[fixed, fixed] = squares.products[:-1, :-1] * precision
         information[random, fixed] = -changes[:, :-1]
         information[fixed, random] = -changes[:, :-1].T
-        information[random, random] = determinants.information + squares.curvatures @ residual @ residual * precision / 2
+        information[random, random] = (
+            determinants.information + squares.curvatures @ residual @ residual * precision / 2
+        )
         information[-1] = information[:, -1] = 2 * by_outcome
         gradient = by_outcome + np.concatenate([np.zeros(len(coefficients)), determinants.gradient, [-self.df]])
         value = determinants.value - sum_of_squares / 2 - self.df * (log_sigma + np.log(2 * np.pi) / 2)

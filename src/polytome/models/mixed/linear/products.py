@@ -101,19 +101,10 @@ def products_of(
         by_factor.append(np.concatenate([with_features, bin_sums(codes, weighted * residuals, groups)[None]]))
 
     def of_piece(piece: Piece) -> PieceProducts:
-        sums = [by_factor[place].take(groups, axis=2) for place, groups in zip(piece.order, piece.groups, strict=True)]
+        pairs = zip(piece.order, piece.groups(chunk), strict=True)
+        sums = [by_factor[place].take(groups, axis=2) for place, groups in pairs]
         weights = None if chunk.weights is None else chunk.weights[piece.rows]
-        cells = Cells(piece, weights, _units(piece, factors))
+        cells = Cells(piece, weights, piece.units(factors))
         return PieceProducts(cells, np.concatenate([each.reshape(len(each), -1) for each in sums], axis=1))
 
     return Products(ordinary, [of_piece(piece) for piece in pieces or pieces_of(chunk, factors)])
-
-
-def _units(piece: Piece, factors: Sequence[Factor]) -> Floats:
-    """(v, Q, Q): the derivative of a row's L in each parameter."""
-    units = np.zeros((sum(factor.size for factor in factors), len(piece.design), len(piece.design)))
-    first = 0
-    for factor, block in zip(factors, piece.blocks(units.transpose(1, 2, 0)), strict=True):
-        block[*factor.entries, first + np.arange(factor.size)] = 1.0
-        first += factor.size
-    return units

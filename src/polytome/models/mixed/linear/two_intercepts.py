@@ -107,4 +107,6 @@ class TwoIntercepts:
     def _rough_traces(self, s: float, kept: Floats, diagonal: Floats) -> Floats:
         product = (kept**2 @ self.links.power(2)) / diagonal
         across, explained = -product @ (1 / diagonal), ((1 - 1 / diagonal) ** 2).sum()
-        return np.array([[-(s**2) * product @ product, across], [across, -explained / max(s, _NEGLIGIBLE_VARIANCE) ** 2]])
+        return np.array(
+            [[-(s**2) * product @ product, across], [across, -explained / max(s, _NEGLIGIBLE_VARIANCE) ** 2]]
+        )

@@ -98,7 +98,7 @@ class SeveralFactors(MixedLikelihood):
 
     def _posterior(self, theta: Floats, work: _Work) -> Posterior:
         piece = work.piece
-        fixed = self.rows.predictors(self.rows.prepare(self.fixed(theta)), work.rows)
+        fixed = self.rows.finite_predictors(self.rows.prepare(self.fixed(theta)), work.rows)
         loadings = combined(piece.row_matrix(self.choleskys(theta)).T, piece.design)
         return Posterior(self.family, self.directions, work.rows, piece.pattern, fixed, loadings)
 
@@ -116,8 +116,7 @@ class SeveralFactors(MixedLikelihood):
             if (mode := self._mode(theta, work)) is None:
                 raise ConvergenceError(f"The random effects have no mode. {self.advice}")
             cholesky = work.piece.row_matrix(self.choleskys(theta))
-            covariances = cholesky @ combined(cholesky, mode.elimination.row_inverses())
-            work.piece.write_modes(modes, chunk, cholesky @ mode.row_effects, covariances)
+            work.piece.write_modes(modes, chunk, cholesky, mode.effects, mode.elimination)
         return modes
 
     # The likelihood and its derivatives
@@ -148,6 +147,41 @@ class SeveralFactors(MixedLikelihood):
         falls = (total.gradient - np.array(gradients)) / _DIFFERENCE
         return total._replace(information=(falls + falls.T) / 2)
 
+    def guess(self, theta: Floats, chunks: Chunks[Chunk]) -> Floats | None:
+        """The average information (Gilmour, Thompson and Cullis 1995), as if the rows were normal about the mode."""
+
+        def of_chunk(chunk: Chunk) -> Floats:
+            return reduce(add, map_threads(partial(self._average_information, theta), self._work(chunk)))
+
+        guess = chunks.reduce(of_chunk)
+        return guess if np.isfinite(guess).all() else None
+
+    def _average_information(self, theta: Floats, work: _Work) -> Floats:
+        if (mode := self._mode(theta, work)) is None:
+            return np.full((self.size, self.size), np.nan)
+        piece, posterior, matrix = work.piece, mode.posterior, work.rows.matrix
+        guess = np.zeros((self.size, self.size))
+        fixed, random = slice(self.rows.size), slice(self.rows.size, None)
+        guess[fixed, fixed] = np.asarray(self.rows.information(self.rows.information_sums(matrix, mode.information)))
+
+        # An entry of L acts like a column: the change of LL', times each group's score.
+        scores = piece.pattern.for_rows(piece.pattern.sums(np.einsum("qdn,dn->qn", piece.design, mode.slopes)))
+        half_changes = piece.units(self.factors) @ piece.row_matrix(self.choleskys(theta)).T
+        changes = (half_changes + half_changes.swapaxes(1, 2)) * np.sqrt(0.5)
+        moves = np.einsum("qdn,vqn->vdn", piece.design, changes @ scores)
+        falls = np.einsum("den,ven->vdn", mode.curvature, moves)
+        guess[random, random] = inner_products(moves.reshape(len(moves), -1), falls.reshape(len(moves), -1))
+
+        # The effects take up part of what each column would explain.
+        with_effects = []
+        for unit in np.eye(self.rows.size):
+            eta = self.rows.linear(self.rows.prepare(unit), matrix)
+            with_effects.append(posterior.sums(np.einsum("mdn,mn->dn", mode.information_along, eta)))
+        sums = np.array([*with_effects, *map(posterior.sums, falls)])
+        guess -= sums @ mode.elimination.solve(sums).T
+        guess[fixed, random] = guess[random, fixed] = 0
+        return guess
+
     @cached_property
     def _by_predictor(self) -> Floats:
         """(M, d pairs), which takes a packed information I to I @ directions, and sums that over the directions."""
@@ -166,7 +200,9 @@ class SeveralFactors(MixedLikelihood):
         spread = np.einsum("qrn,rdn->qdn", elimination.row_inverses(integral.by_curvature), posterior.loadings)
         by_loading = integral.by_loading - np.einsum("qen,edn->qdn", spread, mode.curvature)
         variances = np.einsum("qdn,qen->den", posterior.loadings, spread)
-        third = posterior.weighted(information_slopes(self.family, posterior.rows.y, mode.eta, self.directions).first)
+        rows = posterior.rows
+        slopes = information_slopes(self.family, rows.y, mode.eta, self.directions, divergence=rows.divergence)
+        third = posterior.weighted(slopes.first)
         by_eta = sum(map(self._information_times, third, variances)) * np.float64(-0.5)
 
         # The mode keeps its score at zero, so what depends on the mode depends on whatever would change that score.
@@ -176,7 +212,7 @@ class SeveralFactors(MixedLikelihood):
         by_loading += row_by_score[:, None] * mode.slopes
         by_loading += mode.row_effects[:, None] * combined(self.directions.T, by_eta)
 
-        by_fixed = self.rows.gradient(self.rows.gradient_sums(posterior.rows.matrix, integral.first + by_eta))[0]
+        by_fixed = self.rows.gradient(self.rows.gradient_sums(rows.matrix, integral.first + by_eta))[0]
         by_cholesky = inner_products(*(each.reshape(len(each), -1) for each in (piece.design, by_loading)))
         by_entries = [
             block[factor.entries] for factor, block in zip(self.factors, piece.blocks(by_cholesky), strict=True)

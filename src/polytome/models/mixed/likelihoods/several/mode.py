@@ -10,7 +10,7 @@ from polytome.engine.likelihood import Chunk
 from polytome.families.base import Family
 from polytome.linalg.effects.elimination import Elimination
 from polytome.linalg.effects.pattern import Pattern
-from polytome.models.mixed.likelihoods.derivatives import pair_loadings
+from polytome.models.mixed.likelihoods.derivatives import pair_loadings, terms_at
 
 # The effects are standard normal, so this is in standard deviations. The log determinant follows the mode's error.
 _TOLERANCE = 1e-10
@@ -71,9 +71,8 @@ class Point:
         self.posterior, self.effects = posterior, effects
         self.row_effects = posterior.pattern.for_rows(effects)
         self.eta = posterior.fixed + combined(posterior.directions, posterior.moves(self.row_effects))
-        value, self.first, self.information = map(
-            posterior.weighted, posterior.family.terms(posterior.rows.y, self.eta)
-        )
+        terms = terms_at(posterior.family, posterior.rows.y, self.eta, posterior.rows.divergence)
+        value, self.first, self.information = map(posterior.weighted, terms)
         self.value = float(value.sum() - effects @ effects / 2)
 
     @cached_property
@@ -89,9 +88,15 @@ class Point:
     def curvature(self) -> Floats:
         """(d, d, n): minus their second derivatives."""
         directions = self.posterior.directions
-        return self.information_between(directions, directions)
+        return self._information_between(directions, directions)
 
-    def information_between(self, left: Floats, right: Floats) -> Floats:
+    @cached_property
+    def information_along(self) -> Floats:
+        """(M, d, n): minus the second derivatives in a predictor and a direction."""
+        directions = self.posterior.directions
+        return self._information_between(np.eye(len(directions)), directions)
+
+    def _information_between(self, left: Floats, right: Floats) -> Floats:
         """left' I right for each row's information I."""
         loadings = pair_loadings(self.posterior.family, left, right)
         return combined(loadings.reshape(-1, loadings.shape[2]), self.information).reshape(*loadings.shape[:2], -1)

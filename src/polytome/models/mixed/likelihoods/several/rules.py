@@ -5,16 +5,15 @@ mean given the nodes of the groups that hold it, so that one node is Laplace's r
 """
 
 from collections.abc import Sequence
-from functools import cache
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from numpy.polynomial.hermite_e import hermegauss
 
 from polytome.arrays import Floats
 from polytome.chunks.block_sizes import LIKELIHOOD_NUMBERS
+from polytome.engine.integration.hermite import hermite_rule
 from polytome.linalg.effects.elimination import Eliminated, NodeTerms
+from polytome.models.mixed.likelihoods.derivatives import terms_at
 from polytome.models.mixed.likelihoods.several.mode import Point, combined
 
 # A family keeps about this many temporaries for each predictor.
@@ -38,13 +37,10 @@ def laplace(mode: Point) -> Integral:
     return Integral(mode.value, mode.first, mode.row_effects[:, None] * mode.slopes, mode.score)
 
 
-@cache
 def _grid(points: int, width: int) -> tuple[Floats, Floats]:
     """Nodes (width, P), and the logs of their weights over the standard normal kernel there."""
-    nodes, weights = hermegauss(points)
-    log_weights = np.log(weights / weights.sum()) + nodes**2 / 2
-    choices = np.array(list(product(range(points), repeat=width))).T
-    return nodes[choices], log_weights[choices].sum(axis=0)
+    nodes, log_weights = hermite_rule(points, width)
+    return nodes, log_weights + (nodes**2).sum(axis=0) / 2
 
 
 def quadrature(mode: Point, points: int) -> Integral:
@@ -116,7 +112,10 @@ def _at_nodes(mode: Point, row_effects: Floats) -> tuple[Floats, Floats]:
         block = slice(start, start + step)
         moves = np.einsum("qdn,qtn->dtn", posterior.loadings, row_effects[:, block])
         eta = posterior.fixed[:, None] + combined(posterior.directions, moves)
-        terms = posterior.family.terms(np.tile(posterior.rows.y, eta.shape[1]), eta.reshape(predictors, -1), False)
+        copies = eta.shape[1]
+        y = np.tile(posterior.rows.y, copies)
+        divergence = None if posterior.rows.divergence is None else np.tile(posterior.rows.divergence, copies)
+        terms = terms_at(posterior.family, y, eta.reshape(predictors, -1), divergence, False)
         values[block] = posterior.weighted(terms.value.reshape(-1, rows))
         first[:, block] = posterior.weighted(terms.first.reshape(eta.shape))
     return values, first

@@ -1,0 +1,54 @@
+"""Satterthwaite's degrees of freedom, for a covariance that rests on several estimated variances."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from polytome.arrays import Floats
+from polytome.engine.variance.base import Covariance, Uncertainty, WaldReference
+from polytome.engine.variance.independent import ModelBased
+from polytome.linalg.forms import Forms, dense
+
+# A t distribution with no more degrees of freedom than this has no variance, and an F no mean to match.
+_FEWEST_WITH_MEAN = 2.0
+
+
+@dataclass(frozen=True)
+class Satterthwaite(ModelBased):
+    """A quantity whose variance v is estimated with the variance w has 2 v² / w degrees of freedom.
+
+    The fit's own `df` are those of the residuals, which no quantity uses.
+    """
+
+    changes: tuple[Floats, ...] = ()
+    """How the covariance changes over one standard error of each of some uncorrelated parameters of the variances."""
+
+    def with_covariance(self, covariance: Floats) -> Self:
+        return replace(self, compact_covariance=covariance, changes=())
+
+    @property
+    def parts(self) -> tuple[Covariance, ...]:
+        return (self.compact_covariance, *self.changes)
+
+    def uncertainty(self, by_part: Sequence[Floats], averages: bool = False) -> Uncertainty:
+        variances = np.maximum(by_part[0], 0.0)
+        with np.errstate(all="ignore"):
+            shares = np.reshape(by_part[1:], (len(self.changes), *variances.shape)) / variances
+            # The estimated variances themselves, and what is known exactly, keep the normal distribution.
+            df = 2 / np.nan_to_num((shares**2).sum(axis=0), nan=0.0)
+        return Uncertainty(np.sqrt(variances), df)
+
+    def joint_reference(self, forms: Forms) -> WaldReference | None:
+        """The F that has the mean of the squared t statistics of uncorrelated contrasts (Fai and Cornelius 1996)."""
+        forms = dense(forms)
+        contrasts = np.linalg.eigh(forms @ self.covariance @ forms.T)[1].T @ forms
+        df = np.asarray(self.of_forms(contrasts).df)
+        if df.min() <= _FEWEST_WITH_MEAN:
+            return WaldReference(float(df.min()))
+        excess = (2 / (df - 2)).mean()
+        return WaldReference(float(2 + 2 / excess)) if excess else None
+
+    def _details(self) -> list[str]:
+        return ["t tests on Satterthwaite's degrees of freedom"]
