@@ -18,7 +18,7 @@ from polytome.data.labels import VALUE_LABELS, attribute
 from polytome.data.names import fold, match_name
 from polytome.errors import DataError, LimitError, OptionError, warn
 from polytome.families.residuals import ResidualKind
-from polytome.inference.effects.per_row import scored_rows
+from polytome.inference.effects.per_row import predictors_of, require_residuals, scored_rows
 from polytome.inference.effects.variables import outcome_columns, predictor_columns
 from polytome.readers.dataset import FileSet
 from polytome.readers.memory import in_words
@@ -96,13 +96,16 @@ class _Scorer:
         self.kind = kind
         self.rows = self.unknown = 0
         model = self.fitted.model
-        self.predictor = model.predictor(self.fitted, kind, counts)
+        self.predictors = predictors_of(self.fitted, kind, counts)
+        self.predictor = self.predictors[0]
         needed = predictor_columns(model) + self.predictor.identifiers(names)
         self.residuals_are_optional = residuals is None
         observed = outcome_columns(model)
         if residuals is None and all(match_name(name, names) for name in observed):
             residuals = "response"
         self.residuals = _RESIDUALS[residuals or "none"]
+        if self.residuals:
+            require_residuals(self.fitted, self.residuals)
         self.needed = list(dict.fromkeys(needed + (observed if self.residuals else [])))
 
     def scored(self, rows: WholeRows) -> Iterator[OutputRows]:
@@ -126,11 +129,12 @@ class _Scorer:
         return frame
 
     def _columns(self, table: DataTable, seed: int) -> dict[str, pd.Series]:
-        scored = scored_rows(self.fitted.model, self.predictor, table)
+        scored = scored_rows(self.fitted.model, self.predictors, table)
         found = _named(scored.predicted(), "cumulative" if self.kind == "cumulative" else "probability")
         self.rows += table.rows
         self.unknown += int(next(iter(found.values())).isna().sum())
-        if self.predictor.classes:
+        # A class that is pooled over imputed data sets follows from the pooled probabilities.
+        if self.predictor.classes and (self.kind == "response" or not scored.others):
             found["class"] = scored.classes()
         if self.residuals:
             try:

@@ -8,6 +8,8 @@ from polytome.arrays import Floats
 from polytome.chunks.base import Chunks
 
 _BINS = 4096
+# A row of an imputed data set counts for a fraction, and sums of those are whole only up to rounding.
+_DECIMALS = 4
 # Sums of weights that differ by less than this share of their total are equal but for rounding.
 _SAME_WEIGHT = 1e-11
 
@@ -29,7 +31,7 @@ def quantiles(chunks: Chunks[Weighted], shares: Floats, low: float, high: float)
     """Quantiles with linear interpolation between order statistics, as NumPy and R give by default."""
     if not len(shares):
         return shares
-    position = shares * (chunks.reduce(lambda chunk: chunk.weights.sum()) - 1)
+    position = shares * (np.round(chunks.reduce(lambda chunk: chunk.weights.sum()), _DECIMALS) - 1)
     below = np.floor(position)
     lower, upper = _order_statistics(chunks, np.concatenate([below, np.ceil(position)]), low, high).reshape(2, -1)
     return lower + (position - below) * (upper - lower)
@@ -53,7 +55,7 @@ def _order_statistics(chunks: Chunks[Weighted], ranks: Floats, low: float, high:
             if interval in open_intervals:
                 counts, lowest, highest = histograms[open_intervals.index(interval)]
                 ends = np.cumsum(counts)
-                found = int(np.searchsorted(ends, ranks[target], side="right"))
+                found = int(np.searchsorted((ends - ranks[target]).round(_DECIMALS), 0, side="right"))
                 ranks[target] -= ends[found] - counts[found]
                 intervals[target] = (lowest[found], highest[found])
     return np.array([interval[0] for interval in intervals])

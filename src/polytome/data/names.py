@@ -5,6 +5,9 @@ from collections.abc import Iterable, Sequence
 
 from polytome.errors import DataError, listing, suggestion
 
+MARKER = "imputation"
+"""The column by which `impute` numbers its data sets, and by which a list of frames is numbered."""
+
 
 def tidy_text(text: str) -> str:
     """The text without outer spaces, and with its accents composed."""

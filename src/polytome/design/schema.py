@@ -243,7 +243,10 @@ def _refuse_unused_options(
     raise OptionError(f"`{option}` names {key!r}, which is not a factor among the predictors. {advice}", option)
 
 
-def learn_states(variables: Sequence[Expression], tables: Chunks[DataTable], spec: Specification) -> dict[str, State]:
+def learn_states(
+    variables: Sequence[Expression], tables: Chunks[DataTable], spec: Specification, copies: int = 1
+) -> dict[str, State]:
+    """The tables hold each person `copies` times, as imputed data sets do."""
     states: dict[str, State] = {}
     frequencies = spec.weighting.frequency_column
     for variable in variables:
@@ -255,7 +258,8 @@ def learn_states(variables: Sequence[Expression], tables: Chunks[DataTable], spe
                 values = Evaluator(table, states).numbers(variable, node).value
                 if np.ndim(values) != 1:
                     raise FormulaError(f"In {variable.name}, each transform takes a single column.")
-                return Weighted(values, column_numbers(table, frequencies) if frequencies else np.ones(table.rows))
+                counts = column_numbers(table, frequencies) if frequencies else np.ones(table.rows)
+                return Weighted(values, counts / copies)
 
             if call_key(call) not in states:
                 states[call_key(call)] = learn_transform(call, tables.view(argument))

@@ -15,7 +15,7 @@ from polytome.design.weights import Weighting
 from polytome.errors import LimitError, OptionError
 from polytome.readers.options import AS_FOUND, ReadOptions
 
-ROLES = ("weights", "cluster", "strata", "fpc", "offset", "exposure", "trials")
+ROLES = ("weights", "cluster", "strata", "fpc", "offset", "exposure", "trials", "imputation")
 """The options that name a column."""
 EQUATIONS = ("zero", "scale")
 """The options that hold the right side of a further equation."""
@@ -60,6 +60,7 @@ class Specification:
     offset: str | None = None
     exposure: str | None = None
     trials: str | None = None
+    imputation: str | None = None
     penalty: str | None = None
     reading: ReadOptions = AS_FOUND
     equations: Mapping[str, str | None] = field(default_factory=dict)

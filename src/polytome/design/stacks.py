@@ -13,7 +13,7 @@ from polytome.data.columns import Categorical, Column, DataTable, label_of
 from polytome.data.convert import distinct_values
 from polytome.data.names import MARKER
 from polytome.data.numerals import number_in
-from polytome.design.sample import Selection
+from polytome.design.sample import Selection, kept
 from polytome.errors import DataError, LimitError, OptionError
 
 MARKERS = frozenset({MARKER, "_mi_m", "_mj", "Imputation_", ".imp", "_Imputation_"})
@@ -54,7 +54,9 @@ def data_sets(source: Chunks[DataTable], selection: Selection) -> DataSets:
         sets = {label: rows for label, rows in sets.items() if rows.reduce(partial(_rows_inside, selection))}
     if len(sets) < 2:
         found = f"only {named_sets(list(sets))}" if sets else "no completed data set"
-        raise DataError(f"{name!r} has {found}, and pooling needs two or more. See `impute`, or leave out `imputation`.")
+        raise DataError(
+            f"{name!r} has {found}, and pooling needs two or more. See `impute`, or leave out `imputation`."
+        )
     _require_one_size(name, {label: sizes[label] for label in sets}, original)
     return sets
 
@@ -142,10 +144,11 @@ def markers_among(names: Sequence[str], selection: Selection) -> list[str]:
     return [name for name in names if name in MARKERS and not (name in selection.needed and name in spec.formula)]
 
 
-def refuse_unpooled(name: str, source: Chunks[DataTable], used: Chunks[DataTable]) -> None:
+def refuse_unpooled(name: str, source: Chunks[DataTable], selection: Selection) -> None:
     """Taking copies of the same people for more people would make every error far too small."""
     if source.reduce(lambda table: table[name].missing() is not None):
         return
+    used = source.view(lambda raw: kept(raw, selection.choose(raw)[1]))
     if len(labels := _in_order(used.reduce(partial(_labels_in, name), set.union))) < 2:
         return
     if name == MARKER and not _is_stack(source, name):

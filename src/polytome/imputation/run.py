@@ -1,6 +1,6 @@
 """From data with gaps to completed data sets, one under another."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 
@@ -10,9 +10,9 @@ import pandas as pd
 from polytome.arrays import Ints
 from polytome.chunks.progress import showing_progress
 from polytome.data.columns import Categorical, DataTable, label_of
-from polytome.data.names import resolve_name
-from polytome.data.recode import recoded, unmatched_recodes
-from polytome.design.stacks import MARKER, MARKERS
+from polytome.data.names import MARKER, resolve_name
+from polytome.data.recode import Recode, changes_by_column, recoded, unmatched_recodes
+from polytome.design.stacks import MARKERS
 from polytome.errors import DataError, OptionError, warn
 from polytome.formula.conditions import unknown_value
 from polytome.imputation.chains import run_chains
@@ -33,7 +33,7 @@ class Choices:
     omit: Sequence[str]
     categories: Sequence[str]
     order: Mapping[str, Sequence[str]]
-    recode: Mapping[str, Mapping[str, Hashable]]
+    recode: Recode
 
     def spelt_like(self, names: Sequence[str]) -> "Choices":
         def spelt(given: Sequence[str]) -> list[str]:
@@ -119,7 +119,7 @@ def _prepared(frame: pd.DataFrame, choices: Choices) -> pd.DataFrame:
     for name, column in table.columns.items():
         key = source.keys[source.names.index(name)]
         if name in choices.recode:
-            column = recoded(column, dict(choices.recode[name]))
+            column = recoded(column, dict(changes_by_column(table, choices.recode))[name])
             changed = frame_of([name], [Field(column)], table.rows)
             frame[key] = changed[name].array
             for attribute, entries in changed.attrs.items():

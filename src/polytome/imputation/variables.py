@@ -12,6 +12,7 @@ from polytome.arrays import Array, Floats, Ints
 from polytome.data.checks import FEW_LEVELS, recode_and_check
 from polytome.data.columns import Categorical, Column, DataTable, Numeric, label_of
 from polytome.data.convert import distinct_values
+from polytome.data.recode import Recode
 from polytome.data.unlabelled_codes import Span
 from polytome.design.sample import refuse_rows
 from polytome.errors import DataError, LimitError, OptionError, listing, warn
@@ -77,7 +78,7 @@ def variables_of(
     named: Collection[str],
     categories: Collection[str],
     order: Mapping[str, Sequence[str]],
-    recode: Mapping[str, Mapping[str, object]],
+    recode: Recode,
 ) -> list[Variable]:
     """The table's columns, less those that name rows or hold free text. `named` are those that the user asked for."""
     variables, unsuitable = [], {}
@@ -123,7 +124,7 @@ def _numbers_rows(name: str, column: Numeric) -> bool:
     return bool((values == np.rint(values)).all()) and len(np.unique(values)) == len(values)
 
 
-def _check(table: DataTable, name: str, on_purpose: bool, changes: Mapping[str, object]) -> None:
+def _check(table: DataTable, name: str, on_purpose: bool, changes: Mapping[object, object]) -> None:
     """Refuse what a fit would refuse, since an imputation would spread it to the other columns."""
     column = table[name]
     try:

@@ -12,6 +12,7 @@ from polytome.engine.variance.base import Procedure
 from polytome.errors import LimitError
 from polytome.inference.estimates.frame import KeyColumn
 from polytome.inference.estimates.joint import Linearised
+from polytome.inference.estimates.pooled import over_imputations
 from polytome.inference.estimates.table import EstimateTable
 from polytome.inference.profiles import profiles
 from polytome.linalg.forms import stacked
@@ -33,6 +34,7 @@ def estimates(fitted: Fitted[Model], parameters: Parameters | None = None) -> Co
     return Combinations(values, errors, df)
 
 
+@over_imputations
 def coefficient_estimates(fitted: Fitted[Model], exponentiate: bool = False) -> EstimateTable:
     parameters = fitted.model.parameters
     return EstimateTable(
@@ -60,7 +62,8 @@ def coefficient_table(
         columns["conf_low"] = np.maximum(columns["conf_low"], lower)
         columns["conf_high"] = np.minimum(columns["conf_high"], [role.upper for role in parameters.roles])
     kinds = {}
-    if intervals == "profile" or (intervals is None and fitted.model.specification.penalty):
+    by_default = fitted.model.specification.penalty and fitted.variance.allows(Procedure.LIKELIHOOD_RATIO)
+    if intervals == "profile" or (intervals is None and by_default):
         kinds["interval"] = _profile_columns(fitted, columns, level, every_row=intervals is not None)
     return table.frame_with(columns, level, own_limits=bool(kinds) or exponentiate or bounded.any(), **kinds)
 
@@ -86,22 +89,23 @@ def _profile_columns(
 
 def covariance_table(fitted: Fitted[Model]) -> pd.DataFrame:
     parameters = fitted.model.parameters
-    matrix = parameters.loadings @ (parameters.loadings @ fitted.variance.covariance).T
-    matrix = (matrix + matrix.T) / 2
-    unknown = np.isnan(estimates(fitted).errors)
+    joint = coefficient_estimates(fitted).joint
+    matrix = joint.covariance()
+    unknown = np.isnan(joint.uncertainty().errors)
     matrix[unknown] = matrix[:, unknown] = np.nan
     return pd.DataFrame(matrix, parameters.labels, parameters.labels, copy=False)
 
 
 def rebased(fitted: Fitted[Model], base: Hashable) -> Fitted[Model]:
     fitted.model.require("rebase", _WITH_A_BASE)
-    return replace(fitted, model=fitted.model.rebased(base))
+    return fitted.with_completions([replace(each, model=each.model.rebased(base)) for each in fitted.completions])
 
 
 def contrast_table(fitted: Fitted[Model], level: float = 0.95, exponentiate: bool = False) -> pd.DataFrame:
     return contrast_estimates(fitted, exponentiate).frame(level)
 
 
+@over_imputations
 def contrast_estimates(fitted: Fitted[Model], exponentiate: bool = False) -> EstimateTable:
     """Each term's coefficient for `outcome` against `versus`, for every pair of outcomes."""
     model = fitted.model

@@ -6,8 +6,11 @@ from typing import TypeVar
 
 import numpy as np
 
+from polytome.chunks.base import Chunks
 from polytome.chunks.progress import showing_progress
 from polytome.chunks.threads import blas_for
+from polytome.data.columns import DataTable
+from polytome.design.stacks import data_sets, markers_among, refuse_unpooled
 from polytome.engine.variance.kinds import estimate_variance
 from polytome.engine.variance.scores import Scores
 from polytome.errors import FormulaError, OptionError, PolytomeWarning, warn
@@ -18,6 +21,9 @@ from polytome.models.other_rows import lost_row_notes
 from polytome.models.parameters import Parameters
 from polytome.models.peak_notes import peak_notes
 from polytome.models.plan import Note, Plan, Solution
+from polytome.models.pooling.fitted import pooled
+from polytome.models.pooling.notes import merged_notes
+from polytome.models.pooling.shared import learn_shared, naming_the_set
 from polytome.models.replicates import reported_deviations
 from polytome.models.variance_notes import variance_notes
 from polytome.readers.frames import Source
@@ -29,23 +35,45 @@ M = TypeVar("M", bound=Model)
 def fit(plan: Plan[M], data: Source, memory: str | int | None = None) -> Fitted[M]:
     """Read the columns, learn the model, find its maximum, estimate the variance, and say what a reader must know."""
     with showing_progress():
-        source = load_chunks(data, plan.selection.columns, memory, plan.unit)
-        model, gathered = plan.learn(source)
-        _refuse_ignored_options(model)
-        with blas_for(model.most_parameters, gathered.row_counts.used):
-            solution = plan.solve(model, gathered)
-            fitted = with_variance(solution, gathered)
-            _refuse_clashing_names(fitted.model.parameters)
-            notes = [*solution.notes, *plan.notes(fitted, solution.optimum), *_bound_notes(fitted)]
-            notes += [Note(text, PolytomeWarning) for text in lost_row_notes(fitted)]
-            notes += peak_notes(fitted, solution.optimum)
-            notes += [Note(text, PolytomeWarning) for text in (*gathered.row_counts.warnings, *variance_notes(fitted))]
+        markers = markers_among(data.names, plan.selection)
+        source = load_chunks(data, list(dict.fromkeys([*plan.selection.columns, *markers])), memory, plan.unit)
+        if plan.selection.specification.imputation:
+            fitted, notes = _pooled(plan, source)
+        else:
+            for name in markers:
+                refuse_unpooled(name, source, plan.selection)
+            fitted, notes = _solved(plan, *plan.learn(source))
     notes.sort(key=lambda note: note.warning is None)
     for note in notes:
         if note.warning is not None:
             warn(note.text, note.warning)
     caveats = tuple(note.text for note in notes if note.is_caveat)
-    return replace(fitted, notes=(*gathered.notes, *(note.text for note in notes)), caveats=caveats)
+    return replace(fitted, notes=(*fitted.notes, *(note.text for note in notes)), caveats=caveats)
+
+
+def _solved(plan: Plan[M], model: M, gathered: Gathered) -> tuple[Fitted[M], list[Note]]:
+    """The fit, with the notes on its rows, and the other notes."""
+    _refuse_ignored_options(model)
+    with blas_for(model.most_parameters, gathered.row_counts.used):
+        solution = plan.solve(model, gathered)
+        fitted = with_variance(solution, gathered)
+        _refuse_clashing_names(fitted.model.parameters)
+        notes = [*solution.notes, *plan.notes(fitted, solution.optimum), *_bound_notes(fitted)]
+        notes += [Note(text, PolytomeWarning) for text in lost_row_notes(fitted)]
+        notes += peak_notes(fitted, solution.optimum)
+        notes += [Note(text, PolytomeWarning) for text in (*gathered.row_counts.warnings, *variance_notes(fitted))]
+    return replace(fitted, notes=gathered.notes), notes
+
+
+def _pooled(plan: Plan[M], stack: Chunks[DataTable]) -> tuple[Fitted[M], list[Note]]:
+    """Each imputed data set is analysed as if it were alone."""
+    model, rows = learn_shared(plan, data_sets(stack, plan.selection))
+    fits, notes = {}, {}
+    for label, gathered in rows.items():
+        with naming_the_set(label):
+            fits[label], own = _solved(plan, model, gathered)
+        notes[label] = [*map(Note, gathered.notes), *own]
+    return pooled(fits), merged_notes(notes, [gathered.row_counts.used for gathered in rows.values()])
 
 
 def _refuse_ignored_options(model: Model) -> None:

@@ -1,6 +1,6 @@
 """The result of estimation. Everything later is computed from it, in the internal parameters."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import wraps
 from typing import Generic, NamedTuple, Protocol, TypeVar
@@ -126,6 +126,27 @@ class Fitted(Generic[M]):
         """Rows on disk or on a cluster stay there, so that a pickle of such a fit is like a loaded model."""
         whole = self.sample is None or self.sample.chunks.in_memory
         return self.__dict__ if whole else {**self.__dict__, "sample": None}
+
+    # A fit to imputed data stands for several, and overrides these.
+
+    @property
+    def completions(self) -> "Sequence[Fitted[M]]":
+        """The fit to each completed data set. Data that were not imputed are their own only one."""
+        return (self,)
+
+    def with_completions(self, fits: "Sequence[Fitted[M]]") -> "Fitted[M]":
+        """The fit that stands for its completions once they have been changed, as by `rebase`."""
+        return fits[0]
+
+    def analyses(self, data: object) -> "Sequence[tuple[Fitted[M], object]]":
+        """Each completion, and its part of some data to average over."""
+        return [(self, data)]
+
+    def require_aligned_rows(self, purpose: str) -> None:
+        """Refuse a result for each of its own rows unless every completion has them in one order."""
+
+    def require_one_data_set(self, purpose: str) -> None:
+        """Refuse what cannot be pooled. `rows` does so too."""
 
     def rows(self, purpose: str) -> Sample:
         if self.sample is None:

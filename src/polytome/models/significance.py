@@ -5,6 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+# With more denominator degrees of freedom an F is a chi-squared to ten digits, and its own formula loses them.
+_AS_GOOD_AS_INFINITE = 1e12
+
 
 class HypothesisTest(NamedTuple):
     """Where the test cannot be made, the statistic is NaN and the note says why."""
@@ -28,4 +31,6 @@ def chi_squared(statistic: float, df: float, note: str | None = None) -> Hypothe
 
 
 def f_ratio(statistic: float, df: float, denominator: float) -> HypothesisTest:
-    return HypothesisTest(float(statistic), df, float(special.fdtrc(df, denominator, statistic)), float(denominator))
+    is_limit = denominator > _AS_GOOD_AS_INFINITE
+    tail = special.chdtrc(df, statistic * df) if is_limit else special.fdtrc(df, denominator, statistic)
+    return HypothesisTest(float(statistic), df, float(tail), float(denominator))

@@ -81,6 +81,10 @@ BootstrapSize: TypeAlias = Annotated[
     Annotated[int, Whole(2)] | None, Option("The number of bootstrap samples. By default 999.", topic=EVERY_MODEL)
 ]
 ModelSeed: TypeAlias = Annotated[Count, Option("The seed of the bootstrap, and of any draws.", topic=EVERY_MODEL)]
+Imputation: TypeAlias = Annotated[
+    Column | None,
+    Option("The column that numbers stacked imputed data sets, whose fits are pooled.", topic=EVERY_MODEL),
+]
 Offset: TypeAlias = Annotated[
     Column | None, Option("What is added to the linear predictor. Not for a multinomial.", topic=EVERY_MODEL)
 ]

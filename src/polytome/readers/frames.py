@@ -23,6 +23,7 @@ from polytome.data.names import position_of, resolve_name
 from polytome.errors import DataError, OptionError
 from polytome.readers.common_types import unified
 from polytome.readers.dataset import FileSet
+from polytome.readers.lists import Stacked
 from polytome.readers.missing import table_without_codes, without_codes
 from polytome.readers.options import AS_FOUND, ReadOptions
 from polytome.readers.paths import listed_paths
@@ -56,6 +57,7 @@ class WithoutCodes(Source):
         self.source = source
         self.codes = codes
         self.names = source.names
+        self.numbering = source.numbering
 
     def load(self, names: Sequence[str]) -> DataTable:
         return table_without_codes(self.source.load(names), self.codes)
@@ -77,12 +79,19 @@ def _open_frame(data: object) -> Source:
         return ArrowSource(data)
     if isinstance(data, Mapping):
         return DictSource(data)
+    if isinstance(data, list | tuple) and data and not np.isscalar(data[0]) and not _is_record(data[0]):
+        return Stacked([_open_frame(each) for each in data])
     if isinstance(data, Source):
         return data
     raise DataError(
         f"The data is of type {type(data).__name__}. "
         "Give a pandas or polars frame, an Arrow table, a dict of columns, or the path of a file."
     )
+
+
+def _is_record(entry: object) -> bool:
+    """Whether an entry of a list is one row, and not a whole table."""
+    return isinstance(entry, Sequence) or (isinstance(entry, Mapping) and any(map(np.isscalar, entry.values())))
 
 
 def _is_from(library: str, class_name: str, value: object) -> bool:

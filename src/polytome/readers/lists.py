@@ -16,6 +16,8 @@ from polytome.readers.source import Source
 class Stacked(Source):
     """Several tables as one, with a column that numbers them from 1."""
 
+    numbering = MARKER
+
     def __init__(self, sources: Sequence[Source]) -> None:
         self.sources = sources
         self.names = (*(name for name in sources[0].names if name != MARKER), MARKER)

@@ -14,6 +14,8 @@ class Source(ABC):
     """Data whose column names are known. Only the columns that are asked for are read and converted."""
 
     names: tuple[str, ...]
+    numbering: str | None = None
+    """The column that numbers imputed data sets, if these were given as such."""
 
     @abstractmethod
     def load(self, names: Sequence[str]) -> DataTable:

@@ -4,8 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from polytome.chunks.base import Chunks
 from polytome.chunks.progress import showing_progress
+from polytome.data.columns import DataTable
 from polytome.design.sample import RowCounts, kept
+from polytome.design.stacks import data_sets
 from polytome.errors import DataError, OptionError
 from polytome.inference.hypotheses.null_model import null_model
 from polytome.models.base import Model
@@ -36,10 +39,22 @@ class OtherRowsError(DataError):
         )
 
 
-def _own_rows(fitted: Fitted[Model], source: Source, memory: str | int | None) -> tuple[Gathered, Sample]:
+def _data_sets(fitted: Fitted[Model], source: Source, memory: str | int | None) -> list[Chunks[DataTable]]:
+    """The rows for each of the fit's completions."""
     model = fitted.model
     try:
-        gathered = model.gather(load_chunks(source, model.selection.columns, memory, model.unit))
+        sets = data_sets(load_chunks(source, model.selection.columns, memory, model.unit), model.selection)
+    except (DataError, OptionError) as error:
+        raise OtherRowsError(str(error)) from error
+    if len(sets) != len(fitted.completions):
+        raise OtherRowsError(f"it pooled {len(fitted.completions):,} data sets, and these are {len(sets):,}")
+    return list(sets.values())
+
+
+def _own_rows(fitted: Fitted[Model], source: Chunks[DataTable]) -> tuple[Gathered, Sample]:
+    model = fitted.model
+    try:
+        gathered = model.gather(source)
         sample = model.encode_sample(gathered)
         difference = _difference(fitted, gathered.row_counts, sample)
     except (DataError, OptionError) as error:
@@ -52,10 +67,11 @@ def _own_rows(fitted: Fitted[Model], source: Source, memory: str | int | None) -
 @showing_progress()
 def rows_of(other: Fitted[Model], source: Source, memory: str | int | None) -> RowsOf:
     """The option `sample`, once the other fit's rule has proved to find its own rows in these data."""
+    whole, other = other, other.completions[0]
     if other.sample is not None:
         other = replace(other, summaries=replace(other.summaries, row_checks=row_checks(other, other.sample)))
     try:
-        gathered, _ = _own_rows(other, source, memory)
+        gathered, _ = _own_rows(other, _data_sets(whole, source, memory)[0])
     except OtherRowsError as error:
         raise DataError(
             f"`sample` is a fit to other data: {error.difference}. Give both fits the same data, with all their "
@@ -73,7 +89,12 @@ def rows_of(other: Fitted[Model], source: Source, memory: str | int | None) -> R
 
 @showing_progress()
 def attached(fitted: Fitted[Model], data: object, memory: str | int | None) -> Fitted[Model]:
-    gathered, sample = _own_rows(fitted, open_own_data(data, fitted.model.specification.reading), memory)
+    sets = _data_sets(fitted, open_own_data(data, fitted.model.specification.reading), memory)
+    return fitted.with_completions(list(map(_with_rows, fitted.completions, sets)))
+
+
+def _with_rows(fitted: Fitted[Model], source: Chunks[DataTable]) -> Fitted[Model]:
+    gathered, sample = _own_rows(fitted, source)
     limit = fitted.estimate.limit
     if limit is not None and limit.undetermined is not None:
         return _refitted(fitted, gathered)

@@ -4,6 +4,7 @@ Every key is named here on purpose. Files must open in every later release, so t
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,11 +14,13 @@ from polytome.design.outcomes.kinds import OUTCOMES
 from polytome.design.sample import RowCounts, Uninformative
 from polytome.design.specification import Specification
 from polytome.formula.transforms import State
-from polytome.inference.coefficients import estimates
+from polytome.inference.coefficients import coefficient_estimates
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.models.gather import check_parameter_count
 from polytome.models.other_rows import RowsOf
+from polytome.models.pooling.fitted import PooledFitted, pooled
+from polytome.models.summaries import NullModel, Summaries
 from polytome.readers.options import ReadOptions
 from polytome.storage.estimate import estimate_facts, read_estimate, read_variance, variance_facts
 from polytome.storage.facts import Entry, Facts
@@ -36,12 +39,18 @@ _READ_OPTIONS = ("sheet", "encoding", "separator", "decimal", "missing", "header
 
 def facts_of(fitted: Fitted[Model], name: str | None) -> Facts:
     model = fitted.model
-    return {
+    heading: Facts = {
         "name": name,
         "specification": _specification_facts(model.specification),
         "coefficients": _coefficient_facts(fitted),
         "notes": fitted.notes,
         "caveats": fitted.caveats,
+    }
+    if isinstance(fitted, PooledFitted):
+        fits = {label: facts_of(each, None) for label, each in fitted.fits.items()}
+        return {**heading, "null_model": fitted.summaries.null_model, "imputations": fits}
+    return {
+        **heading,
         "totals": {
             "loglik": fitted.loglik,
             "loglik_constant": fitted.loglik_constant,
@@ -80,6 +89,17 @@ def _read_sample(facts: Entry) -> RowsOf:
 
 def read_fitted(facts: Entry) -> Fitted[Model]:
     """Facts that do not hang together raise whatever error they run into."""
+    version = facts["version"].whole()
+    if "imputations" not in facts:
+        return _read_one(facts, version)
+    fits = facts["imputations"].by_key(lambda each: _read_one(each, version))
+    if len(fits) < 2:
+        raise ValueError("it pools fewer than two data sets")
+    summaries = Summaries(NullModel(*facts["null_model"].numbers()), file_version=version)
+    return replace(pooled(fits), notes=facts["notes"].texts(), caveats=facts["caveats"].texts(), summaries=summaries)
+
+
+def _read_one(facts: Entry, version: int) -> Fitted[Model]:
     theta = facts["estimate"]["theta"].array(None)
     row_counts = _read_row_counts(facts["census"])
     model = _model_of(facts, theta, row_counts.used)
@@ -99,7 +119,7 @@ def read_fitted(facts: Entry) -> Fitted[Model]:
         weight_unit=totals["weight_unit"].number(),
         notes=facts["notes"].texts(),
         caveats=facts.get("caveats", []).texts(),
-        summaries=read_summaries(facts["summaries"], facts["version"].whole()),
+        summaries=read_summaries(facts["summaries"], version),
     )
 
 
@@ -114,8 +134,9 @@ def _model_of(facts: Entry, theta: Floats, rows: int) -> Model:
 
 def _coefficient_facts(fitted: Fitted[Model]) -> list[Facts]:
     """For people who read the file. Loading computes them again."""
-    parameters, found = fitted.model.parameters, estimates(fitted)
-    rows = zip(parameters.equations, parameters.names, found.values.tolist(), found.errors.tolist(), strict=True)
+    parameters, joint = fitted.model.parameters, coefficient_estimates(fitted).joint
+    errors = joint.uncertainty().errors
+    rows = zip(parameters.equations, parameters.names, joint.values.tolist(), errors.tolist(), strict=True)
     return [
         {"equation": equation, "term": term, "estimate": value, "std_error": error}
         for equation, term, value, error in rows
@@ -133,6 +154,7 @@ def _specification_facts(specification: Specification) -> Facts:
         "reference": specification.reference,
         "levels": specification.levels,
         "recode": specification.recode,
+        "imputation": specification.imputation,
         **errors_facts(specification),
         "sample": _sample_facts(specification.sample) if isinstance(specification.sample, RowsOf) else None,
         **{name: getattr(specification, name) for name in _TEXT_OPTIONS},
@@ -149,6 +171,7 @@ def _read_specification(facts: Entry) -> Specification:
         reading=_read_reading(facts["reading"]),
         reference=facts["reference"].by_key(Entry.text),
         levels=facts["levels"].by_key(Entry.texts),
+        imputation=facts.get("imputation").optional(Entry.text),
         recode=facts["recode"].by_key(Entry.mapping),
         single_psu=facts.get("single_psu").optional(Entry.text),
         replication=facts.get("replicates").optional(read_replication),

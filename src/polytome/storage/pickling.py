@@ -16,6 +16,10 @@ from polytome.storage.summaries import summarised
 
 def for_pickle(fitted: Fitted[Model]) -> Fitted[Model]:
     """Rows on disk or on a cluster stay there, so that a pickle of such a fit is like a loaded model."""
+    return fitted.with_completions(list(map(_with_own_rows, fitted.completions)))
+
+
+def _with_own_rows(fitted: Fitted[Model]) -> Fitted[Model]:
     if (sample := fitted.sample) is None:
         return fitted
     if not sample.chunks.in_memory:

@@ -3,6 +3,7 @@
 import os
 from dataclasses import replace
 
+from polytome.inference.hypotheses.null_model import null_model
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.storage import version_1
@@ -20,7 +21,8 @@ from polytome.storage.summaries import summarised
 def save_model(fitted: Fitted[Model], name: str | None, path: str | os.PathLike[str]) -> None:
     # This refuses a kind of model that no file can hold, before any pass over the rows.
     kind_facts(fitted.model)
-    write_document(path, facts_of(_for_file(fitted), name))
+    fitted = replace(fitted, summaries=replace(fitted.summaries, null_model=null_model(fitted)))
+    write_document(path, facts_of(fitted.with_completions(list(map(_for_file, fitted.completions))), name))
 
 
 def _for_file(fitted: Fitted[Model]) -> Fitted[Model]:

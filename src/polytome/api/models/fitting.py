@@ -68,6 +68,8 @@ def _opened(model: str, arguments: Arguments) -> tuple[Specification, Source]:
     spec = specify(model, arguments, reading_options(arguments))
     source = open_source(arguments["data"], spec.reading)
     spec = spec.among(source.names)
+    if source.numbering:
+        spec = replace(spec, imputation=source.numbering)
     if (other := arguments.get("sample")) is not None:
         spec = replace(spec, sample=attach.rows_of(_sample_fit(other), source, arguments["memory"]))
     return spec, source

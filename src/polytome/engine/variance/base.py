@@ -1,7 +1,7 @@
 """What every kind of variance answers: covariance, degrees of freedom, valid tests and its own description."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property
@@ -163,6 +163,15 @@ class Variance(ABC):
     def wald_reference(self, restrictions: int) -> WaldReference | None:
         """The F distribution of a joint test, or None where it is a chi-squared."""
         return None if self.df is None else WaldReference(self.df)
+
+    @property
+    def wald_covariance(self) -> Covariance:
+        """The matrix that a Wald statistic inverts."""
+        return self.compact_covariance
+
+    def reference_of(self, restrictions: int, wald_size: Callable[[Floats], float]) -> WaldReference | None:
+        """`wald_reference` for given restrictions. `wald_size` is their statistic for any change of theta."""
+        return self.wald_reference(restrictions)
 
     def too_many(self, restrictions: int) -> str | None:
         """The reason why the sample cannot support a joint test of so many restrictions, if it cannot."""

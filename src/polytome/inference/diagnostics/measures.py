@@ -1,6 +1,6 @@
 """Measures of fit, by name."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import pandas as pd
@@ -85,7 +85,7 @@ def criteria(fitted: Fitted[Model]) -> dict[str, float]:
 
 def headline_measures(fitted: Fitted[Model]) -> dict[str, float]:
     """What the printed table shows. `overall_test_name` says what kind `model_statistic` is. Unknown is NaN."""
-    null, information = null_model(fitted), criteria(fitted)
+    information = criteria(fitted)
     found = {
         "nobs": fitted.nobs,
         "parameters": fitted.rank,
@@ -94,7 +94,7 @@ def headline_measures(fitted: Fitted[Model]) -> dict[str, float]:
         "aic": information["aic"],
         "bic": information["bic"],
         **overall_test(fitted),
-        **fitted.model.diagnostics(fitted).headline_measures(null),
+        **_mean(fitted, lambda each: each.model.diagnostics(each).headline_measures(null_model(each))),
     }
     return {key: float(value) for key, value in found.items()}
 
@@ -107,13 +107,24 @@ def prediction_measures(fitted: Fitted[Model]) -> Mapping[str, float]:
     return fitted.model.diagnostics(fitted).prediction_measures()
 
 
+def _own_measures(fitted: Fitted[Model]) -> Mapping[str, float]:
+    """Those of the model's kind that the printed table does not show."""
+    found = prediction_measures(fitted)
+    weight = found.get("weight", fitted.people * fitted.weight_unit)
+    return {**found, **fitted.model.diagnostics(fitted).likelihood_measures(null_model(fitted), weight)}
+
+
+def _mean(fitted: Fitted[Model], measures: Callable[[Fitted[Model]], Mapping[str, float]]) -> dict[str, float]:
+    """Over imputed data sets. These measures only describe the fit, so they need no rule of pooling."""
+    found = [measures(each) for each in fitted.completions]
+    return {key: sum(own.get(key, np.nan) for own in found) / len(found) for key in found[0]}
+
+
 def all_measures(fitted: Fitted[Model]) -> pd.Series:
     """Every measure that applies to the model, in the order of `MEASURE_LABELS`."""
     null = null_model(fitted)
-    found = {**headline_measures(fitted), **criteria(fitted), **prediction_measures(fitted), "people": fitted.people}
+    found = {**headline_measures(fitted), **criteria(fitted), **_mean(fitted, _own_measures), "people": fitted.people}
     found |= {f"{name}_per_obs": found[name] / fitted.people for name in ("aic", "bic", "hqic")}
     gain, slopes = fitted.loglik - found["null_loglik"], fitted.rank - null.parameters
     found["null_aic"] = found["aic"] + 2 * (gain - slopes)
-    weight = found.get("weight", fitted.people * fitted.weight_unit)
-    found |= fitted.model.diagnostics(fitted).likelihood_measures(null, weight)
     return Measures({key: found[key] for key in MEASURE_LABELS if key in found}, dtype=float, name="value")

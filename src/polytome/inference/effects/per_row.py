@@ -1,8 +1,8 @@
 """Results for each row of a table: predictions, likeliest classes, residuals and simulated outcomes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from polytome.chunks.threads import map_blocks, map_threads
 from polytome.data.columns import DataTable
 from polytome.data.text_columns import text_at
 from polytome.design.sample import kept
+from polytome.engine.variance.rubin import MISSING_INFORMATION, pool_estimates
 from polytome.errors import OptionError, warn
 from polytome.families.residuals import ResidualKind
 from polytome.inference.effects.variables import outcome_columns, predictor_columns, prepared
@@ -37,22 +38,38 @@ class InputRows:
     parts: Sequence[tuple[DataTable, Places]]
     """The rows that can be predicted."""
     index: pd.Index
+    others: Sequence["InputRows"] = ()
+    """The same rows under the fits to further imputed data sets, over which every result is pooled."""
 
     def predicted(self) -> pd.DataFrame | pd.Series:
-        columns = self.predictor.columns
-        values = self._from_predictions(lambda predictions, _: predictions.values, len(columns) or 1)
-        return self._shaped(values, columns, self.predictor.quantity.name)
+        return self._shaped(self._mean(InputRows._values), self.predictor.columns, self.predictor.quantity.name)
+
+    def _values(self) -> Floats:
+        return self._from_predictions(lambda predictions, _: predictions.values, len(self.predictor.columns) or 1)
+
+    def _mean(self, result: Callable[["InputRows"], Floats]) -> Floats:
+        own = result(self)
+        return sum(map(result, self.others), own) / (1 + len(self.others)) if self.others else own
 
     def classes(self) -> pd.Series:
         if not self.predictor.classes:
             raise OptionError(
                 f"This {self.model.specification.model} model has no categories to choose from. Use `predict`."
             )
-        codes = self._from_predictions(lambda predictions, _: predictions.likeliest()[None], 1)
+        means = self._mean(InputRows._values) if self.others else None
+
+        def likeliest(predictions: Predictions, places: Places) -> Ints:
+            return (predictions if means is None else replace(predictions, values=means[:, places])).likeliest()[None]
+
+        codes = self._from_predictions(likeliest, 1)
         name = self.predictor.alternative_column or self.model.outcome.name
         return pd.Series(_texts(codes[0], self.predictor.classes), self.index, name=name)
 
     def residuals(self, kind: ResidualKind, seed: int | None) -> pd.DataFrame | pd.Series:
+        values = self._mean(lambda rows: rows._residuals(kind, seed))
+        return self._shaped(values, self.predictor.residual_columns(kind), "residual")
+
+    def _residuals(self, kind: ResidualKind, seed: int | None) -> Floats:
         # One number for each input row, so that the blocks change nothing.
         count = len(self.index)
         uniform = np.random.default_rng(seed).random(count) if kind == "quantile" else np.zeros(count)
@@ -67,7 +84,7 @@ class InputRows:
                 values[:, rows] = predictions.take(rows).residuals(kind, uniform[places][rows])
             return values
 
-        return self._shaped(self._from_predictions(of_block, len(columns) or 1, "residuals"), columns, "residual")
+        return self._from_predictions(of_block, len(columns) or 1, "residuals")
 
     def simulated(self, seed: int | None) -> pd.DataFrame | pd.Series:
         outcome, rng = self.model.outcome, np.random.default_rng(seed)
@@ -89,17 +106,18 @@ class InputRows:
     def with_intervals(self, level: float) -> pd.DataFrame:
         """A row for each input row and each of its predictions."""
         predictor, count = self.predictor, len(self.predictor.columns) or 1
-        both = self._filled(
-            lambda table: np.concatenate(predictor.with_errors(table)), 2 * count, predictor.block_rows("errors")
-        )
         if predictor.alternative_column is None:
             outcomes = text_at(np.tile(np.arange(count), len(self.index)), predictor.quantity.outcomes)
         else:
             codes = self._filled(predictor.alternatives_of, 1, predictor.block_rows("values"))
             outcomes = _texts(codes[0], predictor.quantity.labels)
-        values, errors = both[:count].T.ravel(), both[count:].T.ravel()
         scale = IntervalScale(predictor.quantity.low, predictor.quantity.high, None)
-        numbers = scale.columns(values, errors, predictor.variance.df, level)
+        if self.others:
+            values, pooled = pool_estimates(*zip(*(rows._with_errors() for rows in (self, *self.others)), strict=True))
+            numbers = scale.columns(values, pooled.errors, pooled.df, level)
+            numbers |= {"df": pooled.df, MISSING_INFORMATION: pooled.missing_information}
+        else:
+            numbers = scale.columns(*self._with_errors(), level)
         frame = pd.DataFrame(
             {"row": self.index.to_flat_index().repeat(count), "outcome": outcomes, **numbers}, copy=False
         )
@@ -111,6 +129,14 @@ class InputRows:
             "null": None,
         }
         return frame
+
+    def _with_errors(self) -> tuple[Floats, Floats, float | None]:
+        """The predictions of each row in turn, their errors, and their degrees of freedom."""
+        predictor, count = self.predictor, len(self.predictor.columns) or 1
+        both = self._filled(
+            lambda table: np.concatenate(predictor.with_errors(table)), 2 * count, predictor.block_rows("errors")
+        )
+        return both[:count].T.ravel(), both[count:].T.ravel(), predictor.variance.df
 
     def _observed(self, table: DataTable) -> Bools | None:
         """Which of these predicted rows have an outcome to compare with, or None for all."""
@@ -197,32 +223,54 @@ class ScoredRows(InputRows):
         return known if complete is None else known & complete
 
 
+def predictors_of(
+    fitted: Fitted[Model], kind: str = "response", counts: int | Iterable[int] | None = None
+) -> list[Predictor]:
+    """One for each of the fit's completions."""
+    return [each.model.predictor(each, kind, counts) for each in fitted.completions]
+
+
+def require_residuals(fitted: Fitted[Model], kind: ResidualKind) -> None:
+    """Only an outcome less its prediction is linear in what imputed data sets pool."""
+    if kind != "response":
+        fitted.require_one_data_set(f"{kind} residuals")
+
+
 def input_rows(
-    fitted: Fitted[Model], predictor: Predictor, data: object, purpose: str, with_outcome: bool = False
+    fitted: Fitted[Model],
+    data: object,
+    purpose: str,
+    kind: str = "response",
+    counts: int | Iterable[int] | None = None,
+    with_outcome: bool = False,
 ) -> InputRows:
     """The rows of `data`, or every row that the fit read. Of the latter, those that it used are predicted."""
-    model = fitted.model
+    model, predictors = fitted.model, predictors_of(fitted, kind, counts)
     if data is None:
-        return _own_rows(fitted, predictor, purpose)
+        first, *others = map(partial(_own_rows, purpose=purpose), fitted.completions, predictors)
+        fitted.require_aligned_rows(purpose)
+        return replace(first, others=others)
     source = open_new_data(data, model.specification.reading)
     needed = predictor_columns(model) + (outcome_columns(model) if with_outcome else [])
-    raw = source.load(list(dict.fromkeys([*predictor.identifiers(source.names), *needed])))
-    return InputRows(model, *_predictable(model, predictor, raw, needed), _index(raw, raw.rows))
+    raw = source.load(list(dict.fromkeys([*predictors[0].identifiers(source.names), *needed])))
+    return _new_rows(InputRows, model, predictors, raw, needed)
 
 
-def scored_rows(model: Model, predictor: Predictor, raw: DataTable) -> ScoredRows:
+def scored_rows(model: Model, predictors: Sequence[Predictor], raw: DataTable) -> InputRows:
     """One batch of a file, as it was read."""
-    return ScoredRows(model, *_predictable(model, predictor, raw, predictor_columns(model)), _index(raw, raw.rows))
+    return _new_rows(ScoredRows, model, predictors, raw, predictor_columns(model))
 
 
-def _predictable(
-    model: Model, predictor: Predictor, raw: DataTable, needed: Sequence[str]
-) -> tuple[Predictor, list[tuple[DataTable, Places]]]:
+def _new_rows(
+    kind: type[InputRows], model: Model, predictors: Sequence[Predictor], raw: DataTable, needed: Sequence[str]
+) -> InputRows:
     table = prepared(model, raw)
-    keep = predictor.predictable(table, needed)
+    keep = predictors[0].predictable(table, needed)
     table = kept(table, keep)
     places = slice(0, raw.rows) if keep is None or table.rows == raw.rows else np.flatnonzero(keep)
-    return predictor.for_new_data(InMemory([table])), [(table, places)] if table.rows else []
+    parts, index = [(table, places)] if table.rows else [], _index(raw, raw.rows)
+    first, *others = (kind(model, each.for_new_data(InMemory([table])), parts, index) for each in predictors)
+    return replace(first, others=others)
 
 
 def _own_rows(fitted: Fitted[Model], predictor: Predictor, purpose: str) -> InputRows:
@@ -250,6 +298,9 @@ def _places(raw: DataTable, used: DataTable, start: int) -> Places:
 
 
 def _index(raw: DataTable, rows: int) -> pd.Index:
+    if raw.index is not None and raw.positions is not None and raw.rows == rows:
+        # One data set of a stack.
+        return raw.index.take(raw.positions)
     return raw.index if raw.index is not None and len(raw.index) == rows else pd.RangeIndex(rows)
 
 

@@ -9,9 +9,10 @@ from polytome.families.residuals import ResidualKind
 from polytome.inference.effects.averages import averaged, predictions_of
 from polytome.inference.effects.cells import cell_table
 from polytome.inference.effects.marginal import ChangeOption, effect_table
-from polytome.inference.effects.per_row import input_rows
+from polytome.inference.effects.per_row import input_rows, require_residuals
 from polytome.inference.effects.scenarios import At, Names, Scenarios, scenarios
 from polytome.inference.estimates.joint import Joint
+from polytome.inference.estimates.pooled import over_imputed_rows
 from polytome.inference.estimates.scales import IntervalScale
 from polytome.inference.estimates.table import EstimateTable
 from polytome.models.base import Model
@@ -32,20 +33,22 @@ _TITLES = {
 def predict(
     fitted: Fitted[Model], data: object = None, kind: str = "response", counts: Counts = None
 ) -> pd.DataFrame | pd.Series:
-    return input_rows(fitted, fitted.model.predictor(fitted, kind, counts), data, "predict").predicted()
+    return input_rows(fitted, data, "predict", kind, counts).predicted()
 
 
 def classify(fitted: Fitted[Model], data: object = None) -> pd.Series:
-    return input_rows(fitted, fitted.model.predictor(fitted), data, "classify").classes()
+    return input_rows(fitted, data, "classify").classes()
 
 
 def residuals(fitted: Fitted[Model], kind: ResidualKind, data: object, seed: int | None) -> pd.DataFrame | pd.Series:
-    rows = input_rows(fitted, fitted.model.predictor(fitted), data, "residuals", with_outcome=True)
+    require_residuals(fitted, kind)
+    rows = input_rows(fitted, data, "residuals", with_outcome=True)
     return rows.residuals(kind, seed)
 
 
 def simulate(fitted: Fitted[Model], seed: int | None) -> pd.DataFrame | pd.Series:
-    return input_rows(fitted, fitted.model.predictor(fitted), None, "simulate").simulated(seed)
+    fitted.require_one_data_set("simulate")
+    return input_rows(fitted, None, "simulate").simulated(seed)
 
 
 def predictions(
@@ -60,12 +63,11 @@ def predictions(
     pairwise: bool = False,
 ) -> pd.DataFrame:
     if at is None and by is None and not pairwise:
-        return input_rows(fitted, fitted.model.predictor(fitted, kind, counts), data, "predictions").with_intervals(
-            level
-        )
+        return input_rows(fitted, data, "predictions", kind, counts).with_intervals(level)
     return prediction_estimates(fitted, data, at=at, by=by, kind=kind, counts=counts, pairwise=pairwise).frame(level)
 
 
+@over_imputed_rows
 def prediction_estimates(
     fitted: Fitted[Model], data: object, *, at: At, by: Names, kind: str, counts: Counts, pairwise: bool
 ) -> EstimateTable:
@@ -101,11 +103,11 @@ def marginal_effects(
 ) -> pd.DataFrame:
     estimates = effect_estimates(
         fitted,
+        data,
         variables,
         at=at,
         by=by,
         change=change,
-        data=data,
         kind=kind,
         counts=counts,
         pairwise=pairwise,
@@ -114,14 +116,15 @@ def marginal_effects(
     return estimates.frame(level)
 
 
+@over_imputed_rows
 def effect_estimates(
     fitted: Fitted[Model],
+    data: object,
     variables: Names,
     *,
     at: At,
     by: Names,
     change: ChangeOption,
-    data: object,
     kind: str,
     counts: Counts,
     pairwise: bool,
@@ -138,7 +141,8 @@ def curves(
 
     An attribute moves for one alternative at a time: for `alternative` or, by default, for the one whose share it is.
     """
-    predictor = fitted.model.predictor(fitted)
+    first, its_data = fitted.analyses(data)[0]
+    predictor = first.model.predictor(first)
     if predictor.alternative_column is None:
         if alternative is not None:
             raise OptionError(
@@ -146,7 +150,7 @@ def curves(
             )
         return predictions(fitted, data, at=at, by=by, level=level), ""
     (x, grid), *others = at.items()
-    plan = scenarios(fitted, predictor, data, None, None)
+    plan = scenarios(first, predictor, its_data, None, None)
     name, labels = plan.variable(x, "x").name, plan.predictor.quantity.labels
 
     def moving(label: str) -> pd.DataFrame:

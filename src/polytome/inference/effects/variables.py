@@ -57,6 +57,7 @@ def factor_levels(model: Model) -> dict[str, tuple[str, ...]]:
 @once_per_fit
 def binary_columns(fitted: Fitted[Model]) -> tuple[str, ...]:
     """The numeric columns that are 0 or 1 in every row fitted."""
+    fitted = fitted.completions[0]
     if fitted.summaries.binary_columns is not None:
         return fitted.summaries.binary_columns
 

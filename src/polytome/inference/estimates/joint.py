@@ -10,7 +10,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from polytome.arrays import Bools, Floats, Ints
-from polytome.engine.variance.base import Uncertainty, Variance
+from polytome.engine.variance.base import Uncertainty, Variance, WaldReference
 from polytome.linalg.covariances import inverse_quadratic, variances_in_blocks
 from polytome.linalg.forms import Forms, dense
 from polytome.models.base import Model
@@ -101,7 +101,11 @@ def _exponentials(rows: Bools | bool, values: Floats) -> tuple[Floats, csr_array
 
 def refer_wald(variance: Variance, statistic: float, df: int, note: str | None = None) -> HypothesisTest:
     """Refer a Wald chi-squared to the distribution that this kind of variance calls for."""
-    if (reference := variance.wald_reference(df)) is None:
+    return referred(variance.wald_reference(df), statistic, df, note)
+
+
+def referred(reference: WaldReference | None, statistic: float, df: int, note: str | None = None) -> HypothesisTest:
+    if reference is None:
         return chi_squared(statistic, df, note)
     return f_ratio(statistic / df * reference.scale, df, reference.df)._replace(note=note)
 

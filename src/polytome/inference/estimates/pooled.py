@@ -107,7 +107,7 @@ def _pooled_key(name: str, columns: Sequence[KeyColumn]) -> KeyColumn:
     first = columns[0]
     numbers = [column for column in columns if isinstance(column, np.ndarray) and len(column) == len(first)]
     if len(numbers) == len(columns):
-        return first if all(np.array_equal(column, first) for column in numbers) else mean_of(numbers)
+        return first if all(np.array_equal(column, numbers[0]) for column in numbers) else mean_of(numbers)
     if any(list(column) != list(first) for column in columns):
         raise DataError(
             f"The data sets give results for different values of {name!r}, so these cannot be pooled. Use groups "

@@ -1,5 +1,7 @@
 """The model with no slopes, and the test of the fitted model against it."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from polytome.engine.variance.base import Procedure
@@ -16,7 +18,9 @@ from polytome.models.summaries import NullModel
 def null_model(fitted: Fitted[Model]) -> NullModel:
     if fitted.summaries.null_model is not None:
         return fitted.summaries.null_model
-    null = fitted.model.diagnostics(fitted).null_fit()
+    # Every imputed data set has the same restrictions, and it is the fit's own variance that tests them.
+    with_rows = replace(fitted.completions[0], variance=fitted.variance)
+    null = fitted.model.diagnostics(with_rows).null_fit()
     if null.parameters == fitted.rank and not fitted.model.specification.penalty:
         # The fit is its own null model, and should not differ from it by rounding.
         return NullModel(float(fitted.estimate.value), float(null.parameters))
@@ -40,6 +44,8 @@ def _test_against(fitted: Fitted[Model], null: NullFit) -> HypothesisTest:
 
 
 def null_loglik(fitted: Fitted[Model]) -> float:
+    if np.isnan(fitted.loglik):
+        return np.nan
     null = null_model(fitted)
     if not needs_whole_logliks(fitted):
         return fitted.model.full_loglik(fitted, null.value)

@@ -10,7 +10,7 @@ from polytome.arrays import Array, Floats
 from polytome.engine.separation.cone import Limit
 from polytome.engine.variance.base import Procedure, Variance
 from polytome.engine.variance.residual import ResidualVariance
-from polytome.inference.estimates.joint import SINGULAR, refer_wald
+from polytome.inference.estimates.joint import SINGULAR, referred
 from polytome.inference.intervals import tidy
 from polytome.linalg.arrowhead import Covariance
 from polytome.linalg.covariances import covariance_among, inverse_quadratic, largest_variance
@@ -84,13 +84,16 @@ def wald_test(
         return untestable(df, "A parameter has no finite estimate, so there is no Wald test.")
     if reason := variance.why_untestable(forms):
         return untestable(df, reason)
-    covariance = variance.compact_covariance
-    statistic = wald_statistic(theta, covariance, forms, values)
-    if given is not None and given.shape[0]:
-        statistic = max(statistic - wald_statistic(theta, covariance, given), 0.0)
-    if np.isnan(statistic):
+
+    def size_of(point: Floats, values: Floats | None = None) -> float:
+        statistic = wald_statistic(point, variance.wald_covariance, forms, values)
+        if given is not None and given.shape[0]:
+            return max(statistic - wald_statistic(point, variance.wald_covariance, given), 0.0)
+        return statistic
+
+    if np.isnan(statistic := size_of(theta, values)):
         return untestable(df, SINGULAR)
-    return refer_wald(fitted.variance, statistic, df)
+    return referred(fitted.variance.reference_of(df, size_of), statistic, df)
 
 
 def wald_statistic(theta: Floats, covariance: Covariance, forms: Forms, values: Floats | None = None) -> float:

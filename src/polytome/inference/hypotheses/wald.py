@@ -10,6 +10,7 @@ from polytome.arrays import Floats
 from polytome.engine.variance.base import Procedure
 from polytome.errors import FormulaError, OptionError
 from polytome.inference.estimates.joint import Linearised
+from polytome.inference.estimates.pooled import over_imputations
 from polytome.inference.estimates.table import EstimateTable
 from polytome.inference.hypotheses.restrictions import Reader
 from polytome.inference.hypotheses.result import results_table, wald_test
@@ -75,6 +76,7 @@ def combination_table(fitted: Fitted[Model], text: str, level: float, exponentia
     return combination_estimates(fitted, text, exponentiate).frame(level)
 
 
+@over_imputations
 def combination_estimates(fitted: Fitted[Model], text: str, exponentiate: bool) -> EstimateTable:
     linear = Reader(fitted.model).expression(text)
     joint = Linearised.of_forms(fitted, *_internal(fitted.model.parameters, linear.weights))

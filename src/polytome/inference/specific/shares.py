@@ -16,6 +16,7 @@ from polytome.inference.effects.marginal import effect_table
 from polytome.inference.effects.results import average_table
 from polytome.inference.effects.scenarios import At, Names, Scenarios, name_list, scenarios
 from polytome.inference.effects.variables import binary_columns, term_columns
+from polytome.inference.estimates.pooled import over_imputed_rows
 from polytome.inference.estimates.table import Beside, EstimateTable
 from polytome.models.base import Model
 from polytome.models.choice.prediction.predictor import ChoicePredictor
@@ -83,6 +84,7 @@ def share_table(
     return share_estimates(fitted, data, at=at, scale=scale, add=add, remove=remove, by=by).frame(level)
 
 
+@over_imputed_rows
 def share_estimates(
     fitted: Fitted[Model], data: object, *, at: At, scale: Scale, add: Add, remove: object, by: Names
 ) -> EstimateTable:
@@ -161,11 +163,12 @@ def _read_added(plan: Scenarios, label: str, given: Mapping[str, Hashable]) -> _
 def elasticity_table(
     fitted: Fitted[Model], variables: Names, *, alternatives: object, at: At, by: Names, data: object, level: float
 ) -> pd.DataFrame:
-    return elasticity_estimates(fitted, variables, alternatives=alternatives, at=at, by=by, data=data).frame(level)
+    return elasticity_estimates(fitted, data, variables, alternatives=alternatives, at=at, by=by).frame(level)
 
 
+@over_imputed_rows
 def elasticity_estimates(
-    fitted: Fitted[Model], variables: Names, *, alternatives: object, at: At, by: Names, data: object
+    fitted: Fitted[Model], data: object, variables: Names, *, alternatives: object, at: At, by: Names
 ) -> EstimateTable:
     fitted.model.require("elasticities", _WHOSE)
     plan = scenarios(fitted, fitted.model.predictor(fitted), data, at, by)

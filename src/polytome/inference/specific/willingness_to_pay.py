@@ -11,6 +11,7 @@ from polytome.errors import OptionError, suggestion
 from polytome.inference.coefficients import estimates
 from polytome.inference.estimates.frame import KeyColumn
 from polytome.inference.estimates.joint import Joint, Linearised
+from polytome.inference.estimates.pooled import over_imputations
 from polytome.inference.estimates.table import EstimateTable
 from polytome.inference.intervals import margin_of_error
 from polytome.inference.specific.narrowing import narrowed
@@ -118,6 +119,7 @@ def _parts(fitted: Fitted[Model], price: str, terms: Terms) -> tuple[list[Featur
     return list(labels.values()), Linearised(values, forms, fitted.variance)
 
 
+@over_imputations
 def willingness_estimates(fitted: Fitted[Model], price: str, terms: Terms) -> EstimateTable:
     labels, parts = _parts(fitted, price, terms)
     ratios = parts.ratios(np.arange(len(labels)), np.full(len(labels), len(labels)))
@@ -133,6 +135,7 @@ def willingness_table(fitted: Fitted[Model], price: str, terms: Terms, level: fl
     table = willingness_estimates(fitted, price, terms)
     if method != "fieller":
         return table.frame(level)
+    fitted.require_one_data_set("Fieller's interval")
     numbers = table.numbers(level)
     errors, df = table.joint.uncertainty()
     with np.errstate(all="ignore"):

@@ -167,7 +167,9 @@ def _converted(fit: Fitted[M], first: Fitted[M]) -> _Converted:
 
     unestimable = None if variance.unestimable is None else moved(variance.unestimable)
     variance = replace(variance, compact_covariance=moved(variance.compact_covariance), unestimable=unestimable)
-    return _Converted(first.estimate.theta + inverse @ np.nan_to_num(gap[rows], posinf=0, neginf=0), variance, conversion)
+    return _Converted(
+        first.estimate.theta + inverse @ np.nan_to_num(gap[rows], posinf=0, neginf=0), variance, conversion
+    )
 
 
 def _are_same(left: Parameters, right: Parameters) -> bool:

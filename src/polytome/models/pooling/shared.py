@@ -1,5 +1,6 @@
 """One model for all the data sets, so that a coefficient means the same in each."""
 
+import operator
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -75,7 +76,7 @@ def _require_same_levels(model: Model, tables: Mapping[str, Chunks[DataTable]]) 
     if outcome.category_columns and not (outcome.grouped or outcome.one_vs_rest):
         factors += outcome.variables
     for factor in factors:
-        found = {label: rows.reduce(partial(_levels, model, factor), set.union) for label, rows in tables.items()}
+        found = {label: rows.reduce(partial(_levels, model, factor), operator.or_) for label, rows in tables.items()}
         for level in sorted(set.union(*found.values()) - set.intersection(*found.values())):
             lacking = named_sets([label for label, levels in found.items() if level not in levels])
             raise DataError(

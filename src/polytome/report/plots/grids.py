@@ -19,7 +19,7 @@ def prediction_grid(
     fitted: Fitted[Model], wanted: str, values: Iterable[object] | None, option: str
 ) -> tuple[str, list[object], bool]:
     """The column as the model spells it, its values, and whether they are categories. A quantity spans its range."""
-    model = fitted.model
+    model, fitted = fitted.model, fitted.completions[0]
     name = predictor_named(model, wanted, option, predictor_columns(model))
     variable = Variable(name, model)
     if fitted.sample is not None:
