@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Self, TypeAlias
 
 import pandas as pd
 
+from polytome.api.result import Result, as_result
 from polytome.inference.coefficients import coefficient_table, contrast_table, covariance_table, rebased
 from polytome.inference.diagnostics import classification, goodness_of_fit
 from polytome.inference.diagnostics.measures import all_measures, criteria
 from polytome.inference.effects import results
+from polytome.inference.hypotheses import levels as level_tests
 from polytome.inference.hypotheses import terms as term_tests
 from polytome.inference.hypotheses import wald as wald_tests
 from polytome.inference.specific import nests, parallel_slopes, random_coefficients, willingness_to_pay
@@ -46,7 +48,7 @@ Effects: TypeAlias = Annotated[
 class Fit:
     """A fitted model, as every model function returns it. Printing it shows its table.
 
-    Results are pandas frames. A test has the columns `statistic`, `df`, `p_value`, the `method` that ran and a
+    Results are pandas frames, of the class `Result`. A test has the columns `statistic`, `df`, `p_value`, the `method` that ran and a
     `note`, and an F test also `df_denominator`.
 
     Examples
@@ -95,7 +97,7 @@ class Fit:
     @declared
     def coef(
         self, *, level: asked.Level = 0.95, exponentiate: asked.Exponentiate = False, intervals: asked.Intervals = None
-    ) -> pd.DataFrame:
+    ) -> Result:
         """A row for each parameter, with its error, test, interval and `status`.
 
         Examples
@@ -103,7 +105,7 @@ class Fit:
         >>> fit = pt.binary("vote ~ age + income", pt.datasets.anes96(), event="Dole")
         >>> odds_ratios = fit.coef(exponentiate=True)
         """
-        return coefficient_table(self._fitted, level, exponentiate, intervals)
+        return as_result(coefficient_table(self._fitted, level, exponentiate, intervals))
 
     @declared
     def vcov(self) -> pd.DataFrame:
@@ -117,7 +119,9 @@ class Fit:
         return covariance_table(self._fitted)
 
     @declared
-    def contrasts(self, *, level: asked.Level = 0.95, exponentiate: asked.Exponentiate = False) -> pd.DataFrame:
+    def contrasts(
+        self, *, level: asked.Level = 0.95, exponentiate: asked.Exponentiate = False, adjust: asked.Adjust = "none"
+    ) -> Result:
         """A multinomial or choice model's coefficients for every pair of outcomes: `outcome` against `versus`.
 
         Examples
@@ -125,7 +129,7 @@ class Fit:
         >>> fit = pt.multinomial("party ~ age + income", pt.datasets.anes96())
         >>> risk_ratios = fit.contrasts(exponentiate=True)
         """
-        return contrast_table(self._fitted, level, exponentiate)
+        return as_result(contrast_table(self._fitted, level, exponentiate), adjust)
 
     @declared
     def rebase(self, base: asked.NewBase) -> Self:
@@ -178,7 +182,8 @@ class Fit:
         kind: asked.Quantity = "response",
         counts: asked.Counts = None,
         pairwise: asked.Pairwise = False,
-    ) -> pd.DataFrame:
+        adjust: asked.Adjust = "none",
+    ) -> Result:
         """Predictions with errors and intervals: for each row or, with `at` or `by`, averaged over rows.
 
         `at={}` gives the plain average.
@@ -188,9 +193,10 @@ class Fit:
         >>> fit = pt.multinomial("party ~ age + income", pt.datasets.anes96())
         >>> by_age = fit.predictions(at={"age": [30, 60]})
         """
-        return results.predictions(
+        frame = results.predictions(
             self._fitted, data, at=at, by=by, level=level, kind=kind, counts=counts, pairwise=pairwise
         )
+        return as_result(frame, adjust)
 
     @declared
     def marginal_effects(
@@ -200,31 +206,36 @@ class Fit:
         at: asked.At = None,
         by: asked.By = None,
         change: asked.Change = None,
+        compare: asked.Compare = "difference",
         data: asked.NewData = None,
         level: asked.Level = 0.95,
         kind: asked.Quantity = "response",
         counts: asked.Counts = None,
         pairwise: asked.Pairwise = False,
-    ) -> pd.DataFrame:
+        adjust: asked.Adjust = "none",
+    ) -> Result:
         """The average change in the prediction with each predictor, through every term that uses it.
 
         Examples
         --------
         >>> fit = pt.multinomial("party ~ age + income", pt.datasets.anes96())
         >>> ten_years_older = fit.marginal_effects("age", change=10)
+        >>> risk_ratios = fit.marginal_effects("age", change="iqr", compare="ratio")
         """
-        return results.marginal_effects(
+        frame = results.marginal_effects(
             self._fitted,
             variables,
             at=at,
             by=by,
             change=change,
+            compare=compare,
             data=data,
             level=level,
             kind=kind,
             counts=counts,
             pairwise=pairwise,
         )
+        return as_result(frame, adjust)
 
     @declared
     def residuals(
@@ -255,7 +266,7 @@ class Fit:
     # Tests
 
     @declared
-    def wald(self, *restrictions: asked.Restrictions) -> pd.DataFrame:
+    def wald(self, *restrictions: asked.Restrictions) -> Result:
         """The joint Wald test of linear restrictions.
 
         A bare term stands for all its columns in all equations, and an expression with no "=" is set to zero.
@@ -266,12 +277,12 @@ class Fit:
         >>> same_slope = fit.wald("[Independent]age = [Republican]age")
         """
         texts = [text for given in restrictions for text in as_list(given)]
-        return wald_tests.wald_table(self._fitted, texts)
+        return as_result(wald_tests.wald_table(self._fitted, texts))
 
     @declared
     def linear_combination(
         self, text: asked.Combination, *, level: asked.Level = 0.95, exponentiate: asked.Exponentiate = False
-    ) -> pd.DataFrame:
+    ) -> Result:
         """A sum of coefficients, with its error and interval.
 
         Examples
@@ -279,10 +290,10 @@ class Fit:
         >>> fit = pt.binary("vote ~ age + income", pt.datasets.anes96(), event="Dole")
         >>> per_decade = fit.linear_combination("10 * age", exponentiate=True)
         """
-        return wald_tests.combination_table(self._fitted, text, level, exponentiate)
+        return as_result(wald_tests.combination_table(self._fitted, text, level, exponentiate))
 
     @declared
-    def test_terms(self, method: asked.TestMethod = None) -> pd.DataFrame:
+    def test_terms(self, method: asked.TestMethod = None) -> Result:
         """A type II test of each term, in all equations at once.
 
         Examples
@@ -290,10 +301,43 @@ class Fit:
         >>> fit = pt.multinomial("party ~ age + income", pt.datasets.anes96())
         >>> tests = fit.test_terms()
         """
-        return term_tests.term_table(self._fitted, method)
+        return as_result(term_tests.term_table(self._fitted, method))
 
     @declared
-    def test_combine(self, method: asked.TestMethod = None) -> pd.DataFrame:
+    def test_trend(self, variable: asked.Factor) -> Result:
+        """The Wald test of a linear trend in a factor's coefficients, in all equations at once.
+
+        The levels are equally spaced, in their own order or that of `levels`, whichever is the reference.
+
+        Examples
+        --------
+        >>> fit = pt.binary("vote ~ age + education", pt.datasets.anes96(), event="Dole")
+        >>> trend = fit.test_trend("education")
+        """
+        return as_result(level_tests.trend_table(self._fitted, variable))
+
+    @declared
+    def compare_levels(
+        self,
+        variable: asked.Factor,
+        *,
+        of: asked.LevelsOf = "coefficients",
+        adjust: asked.Adjust = "holm",
+        exponentiate: asked.Exponentiate = False,
+        data: asked.NewData = None,
+        level: asked.Level = 0.95,
+    ) -> Result:
+        """Each level of a factor against each earlier one, which is in the column `versus`.
+
+        Examples
+        --------
+        >>> fit = pt.binary("vote ~ age + education", pt.datasets.anes96(), event="Dole")
+        >>> odds_ratios = fit.compare_levels("education", exponentiate=True)
+        """
+        return as_result(level_tests.pair_table(self._fitted, variable, of, exponentiate, data, level), adjust)
+
+    @declared
+    def test_combine(self, method: asked.TestMethod = None) -> Result:
         """For each pair of a multinomial's outcomes, the test that all their slopes are equal.
 
         A large p-value means that the predictors do not tell the two apart.
@@ -303,12 +347,12 @@ class Fit:
         >>> fit = pt.multinomial("party ~ age + income", pt.datasets.anes96())
         >>> tests = fit.test_combine()
         """
-        return term_tests.combine_table(self._fitted, method)
+        return as_result(term_tests.combine_table(self._fitted, method))
 
     @declared
     def test_iia(
         self, method: asked.IiaMethod = None, *, replications: asked.Replications = 999, seed: Seed = 0
-    ) -> pd.DataFrame:
+    ) -> Result:
         """Test the independence of irrelevant alternatives, dropping each outcome in turn.
 
         Clusters, sampling weights and very large data rule out the bootstrap.
@@ -318,10 +362,10 @@ class Fit:
         >>> fit = pt.multinomial("party ~ age + income", pt.datasets.anes96())
         >>> tests = fit.test_iia(replications=99)
         """
-        return iia.iia_table(self._fitted, method, replications=replications, seed=seed)
+        return as_result(iia.iia_table(self._fitted, method, replications=replications, seed=seed))
 
     @declared
-    def test_parallel(self, method: asked.ParallelMethod = None) -> pd.DataFrame:
+    def test_parallel(self, method: asked.ParallelMethod = None) -> Result:
         """Test that an ordered model's slopes are the same at every cut, for `All` terms and for each.
 
         `mean_change` and `max_change` say how far the predicted probabilities move when the slopes are freed.
@@ -331,7 +375,7 @@ class Fit:
         >>> fit = pt.ordered("party_id ~ age + income", pt.datasets.anes96())
         >>> tests = fit.test_parallel()
         """
-        return parallel_slopes.parallel_table(self._fitted, method)
+        return as_result(parallel_slopes.parallel_table(self._fitted, method))
 
     # Measures and checks
 
@@ -368,7 +412,7 @@ class Fit:
         return classification.confusion_table(self._fitted)
 
     @declared
-    def test_fit(self, *, groups: asked.Groups = 10) -> pd.DataFrame:
+    def test_fit(self, *, groups: asked.Groups = 10) -> Result:
         """Tests of goodness of fit. A small `p_value` says that the model misses something.
 
         Categories get Hosmer and Lemeshow's test; counts get overdispersion, and observed against predicted
@@ -380,7 +424,7 @@ class Fit:
         >>> fit = pt.binary("vote ~ age + income", pt.datasets.anes96(), event="Dole")
         >>> tests = fit.test_fit()
         """
-        return goodness_of_fit.goodness_table(self._fitted, groups)
+        return as_result(goodness_of_fit.goodness_table(self._fitted, groups))
 
     @declared
     def explain(self, *, level: asked.Level = 0.95) -> "explanation.Explanation":
@@ -457,7 +501,7 @@ class Fit:
         remove: asked.Remove = None,
         by: asked.By = None,
         level: asked.Level = 0.95,
-    ) -> pd.DataFrame:
+    ) -> Result:
         """Each alternative's predicted share of the choices, with its interval, after any changes.
 
         With a change come the columns `baseline`, `change` and `change_error`.
@@ -468,9 +512,10 @@ class Fit:
         >>> fit = pt.conditional_logit("chosen ~ cost + wait", trips, group="traveller", alternative="mode")
         >>> dearer_flights = fit.shares(scale={"cost": {"air": 1.1}})
         """
-        return choice_shares.share_table(
+        frame = choice_shares.share_table(
             self._fitted, data, at=at, scale=scale, add=add, remove=remove, by=by, level=level
         )
+        return as_result(frame)
 
     @declared
     def elasticities(
@@ -482,7 +527,7 @@ class Fit:
         by: asked.By = None,
         data: asked.NewData = None,
         level: asked.Level = 0.95,
-    ) -> pd.DataFrame:
+    ) -> Result:
         """The percentage change in the share of `outcome` when a variable rises by 1% for `alternative`.
 
         The column `kind` is `own`, `cross` or, for the chooser's own variable, `chooser`.
@@ -493,9 +538,10 @@ class Fit:
         >>> fit = pt.conditional_logit("chosen ~ cost + wait", trips, group="traveller", alternative="mode")
         >>> to_air_fares = fit.elasticities("cost", alternatives="air")
         """
-        return choice_shares.elasticity_table(
+        frame = choice_shares.elasticity_table(
             self._fitted, variables, alternatives=alternatives, at=at, by=by, data=data, level=level
         )
+        return as_result(frame)
 
     @declared
     def willingness_to_pay(
@@ -505,7 +551,7 @@ class Fit:
         *,
         level: asked.Level = 0.95,
         method: asked.RatioInterval = "delta",
-    ) -> pd.DataFrame:
+    ) -> Result:
         """What one more unit of each term is worth in units of `price`: minus the ratio of their coefficients.
 
         In a mixed logit it is the mean over people.
@@ -516,10 +562,10 @@ class Fit:
         >>> fit = pt.conditional_logit("chosen ~ cost + wait", trips, group="traveller", alternative="mode")
         >>> value_of_time = fit.willingness_to_pay("cost", "wait")
         """
-        return willingness_to_pay.willingness_table(self._fitted, price, terms, level, method)
+        return as_result(willingness_to_pay.willingness_table(self._fitted, price, terms, level, method))
 
     @declared
-    def test_nests(self, method: asked.TestMethod = None) -> pd.DataFrame:
+    def test_nests(self, method: asked.TestMethod = None) -> Result:
         """Test a nested logit against the conditional logit.
 
         Examples
@@ -529,7 +575,7 @@ class Fit:
         >>> fit = pt.nested_logit("chosen ~ cost + wait", trips, group="traveller", alternative="mode", nests=nests)
         >>> test = fit.test_nests()
         """
-        return nests.nests_table(self._fitted, method)
+        return as_result(nests.nests_table(self._fitted, method))
 
     @declared
     def individual_coefficients(self) -> pd.DataFrame:

@@ -6,6 +6,7 @@ from typing import Annotated, TypeAlias
 import pandas as pd
 
 from polytome.api.fit import Fit
+from polytome.api.result import Result, as_result
 from polytome.errors import OptionError
 from polytome.inference.hypotheses.likelihood_ratio import ratio_table
 from polytome.options import output as shown
@@ -103,7 +104,7 @@ def _flattened(item: object, name: str | None) -> Iterator[tuple[str | None, Fit
 
 
 @declared
-def lr_test(first: Nested, second: Nested) -> pd.DataFrame:
+def lr_test(first: Nested, second: Nested) -> Result:
     """The likelihood-ratio test of two nested fits, in either order. For linear models it is the F test.
 
     Fits that are not nested, or that differ in their rows, outcome or weights, are refused.
@@ -113,4 +114,4 @@ def lr_test(first: Nested, second: Nested) -> pd.DataFrame:
     >>> data = pt.datasets.anes96()
     >>> test = pt.lr_test(pt.multinomial("party ~ age", data), pt.multinomial("party ~ age + income", data))
     """
-    return ratio_table(first._fitted, second._fitted)
+    return as_result(ratio_table(first._fitted, second._fitted))

@@ -31,8 +31,11 @@ NewData: TypeAlias = Annotated[
     Option("Other rows than the fit's own. A file is read with the fit's reading options.", words="a table or a path"),
 ]
 Quantity: TypeAlias = Annotated[
-    Literal["response", "probability", "cumulative", "expectation"],
-    Option("What is predicted. The response is the probabilities of categories, or else the mean."),
+    Literal["response", "probability", "cumulative", "expectation", "zero", "positive", "count"],
+    Option(
+        "What is predicted. The response is the probabilities of categories, or else the mean. 'zero', 'count' and, "
+        "in a hurdle, 'positive' are the parts of a two-part model."
+    ),
 ]
 Counts: TypeAlias = Annotated[
     Count | Iterable[Count] | None,
@@ -41,7 +44,7 @@ Counts: TypeAlias = Annotated[
 At: TypeAlias = Annotated[
     Mapping[str, object] | Literal["means", "mean"] | None,
     Option(
-        "Sets columns to a value, to each of several, or to 'mean'. 'means' sets them all.",
+        "Sets columns to a value, to each of several, or to 'mean', 'median', 'q1', 'p90' and the like. 'means' sets all.",
         example={"age": [30, 60]},
         words="a dict by column, or 'means'",
     ),
@@ -51,14 +54,22 @@ Pairwise: TypeAlias = Annotated[bool, Option("Give the differences between the g
 Variables: TypeAlias = Annotated[
     ColumnNames | None, Option("The predictors. By default all.", example=["age", "income"])
 ]
-_Step: TypeAlias = Literal["derivative", "elasticity", "unit", "sd"] | float | Sequence[Hashable]
+_Step: TypeAlias = Literal["derivative", "elasticity", "unit", "sd", "iqr"] | float | Sequence[Hashable]
 Change: TypeAlias = Annotated[
     _Step | Mapping[str, _Step | None] | None,
     Option(
         "How a predictor changes. By default factors leave their reference, and numbers give derivatives.",
         example={"age": "sd"},
-        words="'derivative', 'elasticity', 'unit', 'sd', a step, a pair (from, to), or a dict of those by column",
+        words="'derivative', 'elasticity', 'unit', 'sd', 'iqr', a step, a pair (from, to), or a dict of those by column",
     ),
+]
+Compare: TypeAlias = Annotated[
+    Literal["difference", "ratio"],
+    Option("A ratio of average predictions is a risk or rate ratio. By default a number then rises by one."),
+]
+Adjust: TypeAlias = Annotated[
+    Literal["none", "holm", "bonferroni", "sidak", "fdr"],
+    Option("Add the column `p_adjusted`, which allows for all the tests in the table."),
 ]
 Residual: TypeAlias = Annotated[Literal["response", "pearson", "deviance", "quantile"], Option("The kind of residual.")]
 FreshSeed: TypeAlias = Annotated[
@@ -106,6 +117,17 @@ Restrictions: TypeAlias = Annotated[
     str | Iterable[str], Option("Linear restrictions on the coefficients.", example="2*x - z = 1")
 ]
 Combination: TypeAlias = Annotated[str, Option("A sum of coefficients.", example="x + 10 * x:z")]
+RowExpressions: TypeAlias = Annotated[
+    str | Mapping[str, str] | Iterable[str],
+    Option("Expressions in the rows, or a dict of them by name.", example="[age=60] / [age=30]"),
+]
+RowRestrictions: TypeAlias = Annotated[str | Iterable[str], Option("Restrictions on the rows.", example="b1 = b2")]
+LogScale: TypeAlias = Annotated[bool, Option("For ratios: find intervals on the log scale, and test against 1.")]
+Factor: TypeAlias = Annotated[Column, Option("A factor among the predictors.")]
+LevelsOf: TypeAlias = Annotated[
+    Literal["coefficients", "predictions"],
+    Option("What is compared: the levels' coefficients, or average predictions."),
+]
 TestMethod: TypeAlias = Annotated[
     Literal["lr", "wald"] | None,
     Option("By default the likelihood ratio or, with clusters, sampling weights or robust errors, Wald's test."),

@@ -68,6 +68,9 @@ def _shown_columns(frame: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     if frame.attrs.get("null", 0.0) is None and "estimate" in frame:
         # That a probability or a mean is not zero is no news.
         hidden += ["statistic", "p_value"]
+    elif "p_adjusted" in frame and "estimate" in frame:
+        # It makes room for the second p-value.
+        hidden.append("statistic")
     if _is_test(frame):
         hidden += ["note", "method"] if _one_method(frame) else ["note"]
     if "variable" in keys and "kind" in keys and (frame["kind"] == "ratio").all():

@@ -21,6 +21,8 @@ from polytome.inference.hypotheses.result import results_table
 _MOST_COVARIANCE_ROWS = 5_000
 # Where an error is a smaller share of those that went into it, they cancel exactly, as effects on all outcomes do.
 _CANCELLED = 1e-10
+# Further decimals of such a sum are rounding.
+_CONSTANT_DECIMALS = 12
 # A restriction follows from others if they leave no more than this share of its variance.
 _LEAST_PIVOT = 1e-10
 # Its estimate then has to follow from theirs too, within this many standard errors.
@@ -87,6 +89,9 @@ def combination_table(
         {"combination": names, **keys}, joint, "combinations", _title("Combinations", frame), scale, about
     )
     numbers = table.numbers(level)
+    numbers["std_error"][constant] = 0.0
+    for name in ("estimate", "conf_low", "conf_high"):
+        numbers[name][constant] = joint.values[constant].round(_CONSTANT_DECIMALS)
     numbers["statistic"][constant] = numbers["p_value"][constant] = np.nan
     return table.frame_with(numbers, level)
 
