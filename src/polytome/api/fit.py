@@ -48,8 +48,8 @@ Effects: TypeAlias = Annotated[
 class Fit:
     """A fitted model, as every model function returns it. Printing it shows its table.
 
-    Results are pandas frames, of the class `Result`. A test has the columns `statistic`, `df`, `p_value`, the `method` that ran and a
-    `note`, and an F test also `df_denominator`.
+    Results are pandas frames, of the class `Result`. A test has the columns `statistic`, `df`, `p_value`, the
+    `method` that ran and a `note`, and an F test also `df_denominator`.
 
     Examples
     --------

@@ -44,7 +44,7 @@ Counts: TypeAlias = Annotated[
 At: TypeAlias = Annotated[
     Mapping[str, object] | Literal["means", "mean"] | None,
     Option(
-        "Sets columns to a value, to each of several, or to 'mean', 'median', 'q1', 'p90' and the like. 'means' sets all.",
+        "Sets columns to a value, to each of several, or to 'mean', 'median', 'q1' or 'p90'. 'means' sets them all.",
         example={"age": [30, 60]},
         words="a dict by column, or 'means'",
     ),
@@ -60,7 +60,7 @@ Change: TypeAlias = Annotated[
     Option(
         "How a predictor changes. By default factors leave their reference, and numbers give derivatives.",
         example={"age": "sd"},
-        words="'derivative', 'elasticity', 'unit', 'sd', 'iqr', a step, a pair (from, to), or a dict of those by column",
+        words="'derivative', 'elasticity', 'unit', 'sd', 'iqr', a step, a pair (from, to), or a dict by column",
     ),
 ]
 Compare: TypeAlias = Annotated[
