@@ -121,9 +121,15 @@ else:
         if name in ("datasets", "sklearn"):
             return import_module(f"polytome.{name}")
         if name not in __all__:
-            raise AttributeError(f"module 'polytome' has no attribute {name!r}")
+            raise AttributeError(f"module 'polytome' has no attribute {name!r}{_advice(name)}")
         found = globals()[name] = getattr(import_module(f"polytome.api.{_MODULES.get(name, 'models')}"), name)
         return found
+
+    def _advice(name: str) -> str:
+        """For the name of another program's command, such as logit."""
+        models = [own for own in __all__ if own.islower() and own not in (*_MODULES, "datasets")]
+        advice = import_module("polytome.options.habits").advice_on_name(name, models)
+        return "" if advice is None or name.startswith("_") else f". {advice}"
 
     def __dir__() -> list[str]:
         return [*__all__, "__version__"]

@@ -7,6 +7,9 @@ from difflib import get_close_matches
 from pathlib import Path
 from types import FrameType
 
+# More than any function has options. Only the terms or levels of the data can be so many.
+_MOST_CHOICES = 80
+
 
 class PolytomeError(Exception):
     """Base of every error that polytome raises."""
@@ -76,8 +79,16 @@ def nearest(name: object, choices: Iterable[str]) -> str | None:
     return folded[close[0]] if close else None
 
 
-def suggestion(name: object, choices: Iterable[str], most: int = 12) -> str:
-    """A sentence that offers the nearest choice, or lists them."""
+def suggestion(name: object, choices: Iterable[str]) -> str:
+    """Sentences that offer the nearest choice, if one is close, and list them all."""
+    choices = list(dict.fromkeys(choices))
+    guess = nearest(name, choices)
+    question = "" if guess is None else f"Did you mean {guess!r}? "
+    return f"{question}The choices are {listing(choices, _MOST_CHOICES)}."
+
+
+def brief_suggestion(name: object, choices: Iterable[str]) -> str:
+    """For a list as long as a file's columns: the nearest choice, or else the first few."""
     choices = list(choices)
     guess = nearest(name, choices)
-    return f"The choices are {listing(choices, most)}." if guess is None else f"Did you mean {guess!r}?"
+    return f"The choices are {listing(choices)}." if guess is None else f"Did you mean {guess!r}?"

@@ -1,6 +1,6 @@
 """The declaration of options, as the command line reads it. It loads no numerical library."""
 
-from polytome.options import kinds
+from polytome.options import habits, kinds
 from polytome.options.declare import Parameter, parameters_of
 from polytome.options.mentions import CallMention, OptionMention, message_parts
 from polytome.options.models import EVERY_MODEL
@@ -14,6 +14,7 @@ __all__ = [
     "CallMention",
     "OptionMention",
     "Parameter",
+    "habits",
     "kinds",
     "message_parts",
     "parameters_of",

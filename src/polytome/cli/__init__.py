@@ -44,9 +44,10 @@ def main() -> None:
 
 def run(arguments: Sequence[str]) -> int:
     """Run one command, and give its exit status."""
-    from cyclopts import CycloptsError
+    from cyclopts import CycloptsError, UnknownOptionError
 
     from polytome.cli.app import build_app
+    from polytome.cli.habits import UsageError, unknown_flag
     from polytome.cli.messages import reporting_warnings, say
 
     try:
@@ -56,7 +57,11 @@ def run(arguments: Sequence[str]) -> int:
             command(*given.args, **given.kwargs)
             sys.stdout.flush()
     except CycloptsError as error:
-        say(f"{str(error).rstrip()} See: {' '.join(['polytome', *(error.command_chain or ())])} --help", "error")
+        message = unknown_flag(error, arguments) if isinstance(error, UnknownOptionError) else str(error).rstrip()
+        say(f"{message} See: {' '.join(['polytome', *(error.command_chain or ())])} --help", "error")
+        return MISUSED
+    except UsageError as error:
+        say(str(error), "error")
         return MISUSED
     except BrokenPipeError:
         return PIPE_CLOSED

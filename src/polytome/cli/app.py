@@ -7,6 +7,7 @@ from importlib import import_module
 from cyclopts import App, Parameter
 
 from polytome import __version__
+from polytome.cli.habits import unknown_command
 
 _HELP = """Regression for outcomes that are categories or counts.
 
@@ -46,17 +47,26 @@ SUMMARIES = {
 """Each command is the function of the same name, in the module of that name in `commands`."""
 
 
+def _is_name(argument: str) -> bool:
+    return bool(argument) and not argument.startswith("-")
+
+
 def build_app(arguments: Sequence[str]) -> App:
     """Only the command that the arguments name is imported, so that the list of commands loads no numerical library."""
     wanted, model, *_ = *arguments, "", ""
     defaults = Parameter(negative=(), show_default=False)
     app = App(name="polytome", help=_HELP, version=__version__, verbose=False, default_parameter=defaults)
     if wanted not in SUMMARIES:
+        if _is_name(wanted):
+            models = import_module("polytome.api.models").MODELS
+            raise unknown_command(wanted, arguments[1:], "command", SUMMARIES, models)
         for place, (name, summary) in enumerate(SUMMARIES.items()):
             app.command(App(name=name, help=summary, sort_key=place))
         return app
     module = import_module(f"polytome.cli.commands.{wanted}")
     if wanted == "fit":
+        if _is_name(model) and model.replace("-", "_") not in module.MODELS:
+            raise unknown_command(model, arguments[2:], "model", module.MODELS, module.MODELS)
         usage = "Usage: polytome fit MODEL FORMULA FILE [OPTIONS]"
         app.command(App(name="fit", help=f"{SUMMARIES['fit']}\n\n{_FIT_HELP}", usage=usage))
         module.add_models(app["fit"], model)

@@ -48,5 +48,5 @@ COMMANDS = {
 
 def find_method(offered: Mapping[str, Method], name: str, what: str) -> Method:
     if name not in offered:
-        raise OptionError(f"There is no {what} {name!r}. {suggestion(name, offered, most=len(offered))}")
+        raise OptionError(f"There is no {what} {name!r}. {suggestion(name, offered)}")
     return offered[name]

@@ -1,8 +1,9 @@
 """Options and their values, written as the command line takes them. `values` reads them back."""
 
+import ast
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from polytome.api.declarations import CallMention, OptionMention, message_parts
 from polytome.cli.methods import COMMANDS
@@ -12,6 +13,7 @@ TERMS = ("nonparallel", "individual", "zero", "scale")
 UNSPLIT = ("missing", "notes")
 """Options whose flag is given once for each value, so that a value may hold commas."""
 _SINGULAR = {"nests": "nest", "rows": "row", "notes": "note"}
+_FUNCTION_CALL = re.compile(r"""pt\.\w+\((?:data|fits|(?:formula|'.*'|".*"), data)[,)]""")
 _DATA = "a data file (FILE)"
 
 has_flag: set[str] = set()
@@ -56,7 +58,24 @@ def _spelt(part: str | OptionMention | CallMention) -> str:
         case CallMention(_, name, options) if name in COMMANDS:
             flags = [word for option in options for word in arguments_for(option.name, option.value)]
             return f"`{COMMANDS[name]} {shlex.join(flags)}".rstrip() + "`"
+        case CallMention(text, name, options) if name.startswith("pt.") and _FUNCTION_CALL.match(text):
+            return _command(name.removeprefix("pt."), text, options)
     return part.text
+
+
+def _command(function: str, call: str, options: Sequence[OptionMention]) -> str:
+    """A call such as pt.poisson('y ~ x', data), which a message gives to be typed as it stands."""
+    flags = [word for option in options for word in arguments_for(option.name, option.value)]
+    match ast.parse(call, mode="eval").body:
+        case ast.Call(args=[ast.Name(id="data")]):
+            words = [function, "FILE"]
+        case ast.Call(args=[ast.Name(id="fits")]):
+            words = [function, "MODEL..."]
+        case ast.Call(args=[ast.Constant(value=str(formula)), *_]):
+            words = ["fit", function, formula, "FILE"]
+        case _:
+            words = ["fit", function, "FORMULA", "FILE"]
+    return f"`{shlex.join(['polytome', *words, *flags])}`"
 
 
 def _texts(option: str, value: object) -> list[str]:
@@ -64,10 +83,14 @@ def _texts(option: str, value: object) -> list[str]:
     if isinstance(value, Mapping):
         return [_entry(key, member) for key, member in value.items()]
     if not isinstance(value, list | tuple):
-        return ["none" if value is None else str(value)]
+        return ["none" if value is None else _placeholder(value)]
     if option in UNSPLIT:
         return list(map(str, value))
     return [" + ".join(value) if option in TERMS else _listed(value)]
+
+
+def _placeholder(value: object) -> str:
+    return "..." if value is ... else str(value)
 
 
 def _entry(key: object, value: object) -> str:

@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-from polytome.errors import DataError, listing, suggestion
+from polytome.errors import DataError, brief_suggestion, listing
 
 MARKER = "imputation"
 """The column by which `impute` numbers its data sets, and by which a list of frames is numbered."""
@@ -40,7 +40,7 @@ def resolve_name(name: str, names: Sequence[str]) -> str:
     if len(matches) == 1:
         return matches[0]
     if not matches:
-        hint = suggestion(name, names) if names else "The data has no columns."
+        hint = brief_suggestion(name, names) if names else "The data has no columns."
         raise DataError(f"There is no column {name!r} in the data. {hint}")
     if len(set(matches)) == 1:
         raise DataError(f"The data has {len(matches)} columns named {matches[0]!r}. Rename or remove all but one.")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
 from polytome.errors import FormulaError, LimitError, listing
+from polytome.formula.habits import refuse_foreign_terms
 
 FACTOR_FUNCTIONS = ("C", "factor")
 PLAIN_FUNCTIONS = ("I", "log", "log2", "log10", "log1p", "exp", "sqrt", "abs", "sin", "cos")
@@ -97,6 +98,7 @@ def parse_expression(text: str) -> Expression:
             return token[0]
         if token["call"]:
             if token["call"].endswith("(") and word not in FUNCTIONS:
+                refuse_foreign_terms(text)
                 raise FormulaError(f"{word}() is not allowed in {text!r}. The functions are {listing(FUNCTIONS, 20)}.")
             return token[0]
         # Column names may be keywords or hold any character, so they go through the parser under an alias.

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from polytome.data.names import fold, match_name
 from polytome.errors import FormulaError, LimitError, suggestion
 from polytome.formula.expressions import Expression, column_expression, parse_expression
+from polytome.formula.habits import refuse_foreign_formula, refuse_foreign_terms
 
 if TYPE_CHECKING:
     from formulaic.parser.types import ASTNode, Token
@@ -62,6 +63,7 @@ def parse_formula(text: str, names: Sequence[str] = (), assigned: Sequence[str] 
 def _parse_formula(text: str, names: tuple[str, ...], assigned: tuple[str, ...]) -> Formula:
     if formula := _plain_sum(text):
         return formula
+    refuse_foreign_formula(text, names)
     tree = _syntax_tree(text)
     if _symbol(tree) != "~" or len(_operands(tree)) != 2:
         raise FormulaError(f"The formula {text!r} needs an outcome, a ~ and predictors, as in 'y ~ x + z'.")
@@ -93,6 +95,7 @@ def parse_right_side(text: str | Sequence[str], names: Sequence[str] = (), assig
         if len(text) == 0:
             return RightSide(())
         text = " + ".join(f"`{term}`" if term in names else str(term) for term in text) or "1"
+    refuse_foreign_terms(text, names)
     return _Expansion(text, names, assigned).right_side(_syntax_tree(text.strip().removeprefix("~")))
 
 

@@ -1,13 +1,14 @@
 """From the annotations of a public function to its checks and its docstring."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import cache, wraps
 from numbers import Number
 from typing import ParamSpec, TypeVar, get_args
 
-from polytome.errors import LimitError, OptionError, listing, nearest, suggestion, with_article
+from polytome.errors import LimitError, OptionError, listing, suggestion, with_article
+from polytome.options.habits import advice_on_option, advice_on_value
 from polytome.options.kinds import Choice, Kind, UnsuitableError, alternatives, kind_of
 
 Arguments = ParamSpec("Arguments")
@@ -74,9 +75,8 @@ class Parameter:
 
     def _refusal(self, error: UnsuitableError) -> str:
         if self.choices and isinstance(error.value, str):
-            guess = nearest(error.value, self.choices)
-            question = f" Did you mean {guess!r}?" if guess else ""
-            return f"{self.name}={error.value!r} is not available.{question} The choices are {listing(self.choices)}."
+            advice = _with_choices(advice_on_value(self.name, error.value), error.value, self.choices)
+            return f"{self.name}={error.value!r} is not available. {advice}"
         link = "but it holds" if error.inside else "not"
         return f"`{self.name}` must be {self.words}, {link} {_shown(error.value)}.{self._hint}"
 
@@ -98,7 +98,8 @@ def declared(function: Callable[Arguments, Result]) -> Callable[Arguments, Resul
     def checking(*values: Arguments.args, **keywords: Arguments.kwargs) -> Result:
         for name in keywords:
             if name not in parameters:
-                advice = suggestion(name, parameters, most=len(parameters)) if parameters else "It takes none."
+                advice = advice_on_option(name, keywords[name], parameters)
+                advice = _with_choices(advice, name, parameters) if parameters else "It takes none."
                 raise OptionError(f"{title} has no option {name!r}. {advice}", name)
         given = dict(zip(by_position, values, strict=False)) | keywords
         for parameter in required:
@@ -140,6 +141,13 @@ def changed(function: object, **arguments: object) -> dict[str, object]:
         for name, value in arguments.items()
         if value is not None and (defaults[name] is None or value != defaults[name])
     }
+
+
+def _with_choices(advice: str | None, name: str, choices: Collection[str]) -> str:
+    """Advice on a habit from another program takes the place of a guess at a misspelling."""
+    if advice is None:
+        return suggestion(name, choices)
+    return f"{advice} The choices are {listing(choices, len(choices))}."
 
 
 def _parameter(given: inspect.Parameter) -> Parameter:

@@ -17,6 +17,7 @@ from polytome.api.declarations import parameters_of
 from polytome.api.fit import Fit
 from polytome.api.frontend import row_notes
 from polytome.api.models import MODELS
+from polytome.cli.habits import refuse_split_formula
 from polytome.cli.inputs import Files, MoreFiles, Reading, check_outputs, require_ending
 from polytome.cli.messages import say
 from polytome.cli.options import NO_FLAG, OUTPUT, Command, Options, with_options
@@ -111,6 +112,7 @@ def model_command(name: str) -> Command:
         reading: Reading,
     ) -> None:
         files = [file, *more]
+        refuse_split_formula(formula, files)
         inputs = reading.paths(files)
         destination = Destination.checked(format, output, inputs, [save, report])
         require_ending(report, [".html", ".htm"])
