@@ -788,7 +788,7 @@ class Fit:
         >>> fit = pt.binary("vote ~ age + income", pt.datasets.anes96(), event="Dole")
         >>> fit.report("vote.html")
         """
-        from polytome.report.sections import write_report
+        from polytome.report.page.sections import write_report
 
         write_report(self._fitted, path, title=title, level=level, exponentiate=exponentiate)
 

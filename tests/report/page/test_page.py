@@ -26,10 +26,20 @@ def page(folder):
 
 
 def test_the_page_is_whole_and_offline(page):
-    sections = ["Model", "Marginal effects", "Predictions", "In words", "Fit", "Diagnostics", "Data"]
-    assert re.findall("<h2>(.*)</h2>", page) == sections and page.count("<img") == 7 and "not shown" not in page
+    sections = ["Model", "In words", "Marginal effects", "Predictions", "Fit", "Diagnostics", "Data"]
+    assert (
+        re.findall("<details>\n<summary><h2>(.*)</h2>", page) == sections
+        and page.count("<img") == 7
+        and "not shown" not in page
+    )
     assert all(link.startswith(("#", "data:")) for link in re.findall(r'(?:src|href)="([^"]*)', page))
     assert not re.search("<script|<b>|<r>|\x1b", page) and "&lt;b&gt;x&lt;/b&gt;" in page
+
+
+def test_the_first_screen_says_what_was_found_and_what_needs_attention(tmp_path):
+    first = page_of(pt.poisson("visits ~ diseases", pt.datasets.randhie()), tmp_path).split("<details>")[0]
+    assert "When diseases is one standard deviation (6.7) higher" in first
+    assert "<strong>Overdispersion.</strong>" in first and "<code>negbin</code>" in first and "<table" not in first
 
 
 def test_no_rows_leak(tmp_path):

@@ -6,32 +6,32 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import pandas as pd
 from matplotlib.figure import Figure
 
 from polytome.data.atomic_write import atomic_write
 from polytome.design.schema import INTERCEPT
 from polytome.errors import OptionError, listing
-from polytome.inference.coefficients import coefficient_table
 from polytome.inference.diagnostics.measures import MEASURE_LABELS, all_measures
-from polytome.inference.effects.results import marginal_effects
-from polytome.inference.effects.variables import Variable, term_columns
+from polytome.inference.effects.variables import term_columns
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
-from polytome.report.checks.run import diagnose
+from polytome.report.checks.run import Diagnosis, diagnose
 from polytome.report.comparison.body import Figures, comparison_table
 from polytome.report.describe import describe_rows
 from polytome.report.estimates import from_frame
-from polytome.report.explain import CAUTION, explain
-from polytome.report.page import PagePart, Picture, attempt, render
+from polytome.report.in_words import MOST_LEVELS, Statement, comparable_effects, statements, too_wide
+from polytome.report.page.overview import overview
+from polytome.report.page.render import Absent, PagePart, Picture, attempt, attempt_one, render
 from polytome.report.plots.of_fit import plot_coef, plot_effects, plot_fit, plot_odds, plot_predictions
 from polytome.report.plots.of_results import Look
 from polytome.report.summary import measure_cell, summary_table
 from polytome.report.tables.table import Cell, Row, Table, labels
 
 _MOST_PREDICTORS = 8
-_MOST_SENTENCES = 200
-# The effects of a factor take memory in the square of its levels, and nobody reads so long a table.
-_MOST_LEVELS = 1_000
+# The largest plot, in pixels, that stays legible beside the text of the first screen.
+_TALLEST, _WIDEST = 560, 860
+_PER_SD = "A number rises by one standard deviation (SD), and a level is compared with its reference."
 
 
 def write_report(
@@ -44,17 +44,34 @@ def write_report(
 
 
 def _page(fitted: Fitted[Model], title: str | None, level: float, exponentiate: bool) -> str:
+    effects = attempt_one("Marginal effects", partial(comparable_effects, fitted, level))
+    diagnosis = attempt_one("Diagnostics", partial(diagnose, fitted))
+    found: list[Statement] = []
+    of_effects: list[PagePart] = [effects] if isinstance(effects, Absent) else []
+    beside: list[PagePart] = []
+    if isinstance(effects, pd.DataFrame):
+        found = statements(fitted, effects, level)
+        of_effects = attempt("Marginal effects", partial(_effects_table, fitted, effects, level))
+        picture = _effects_picture(fitted, effects, level)
+        (beside if _fits_first_screen(picture) else of_effects).extend(picture)
+    if wide := too_wide(fitted.model):
+        of_effects.append(f"Left out, for having over {MOST_LEVELS:,} levels: {listing(wide)}. See marginal_effects().")
     sections = {
         "Model": list(_model(fitted, level, exponentiate)),
-        "Marginal effects": attempt("Marginal effects", partial(_effects, fitted, level)),
+        "In words": list(_sentences(found)),
+        "Marginal effects": of_effects,
         "Predictions": list(_predictions(fitted, level)),
-        "In words": attempt("The explanation", partial(_sentences, fitted, level)),
         "Fit": list(_fit(fitted, level)),
-        "Diagnostics": attempt("Diagnostics", partial(_checks, fitted)),
+        "Diagnostics": [diagnosis] if isinstance(diagnosis, Absent) else list(_checks(diagnosis)),
         "Data": attempt("The data summary", lambda: describe_rows(fitted).tables()),
     }
+    first = overview(fitted, found, None if isinstance(diagnosis, Absent) else diagnosis)
     title = title or f"{fitted.model.title} of {fitted.wording.outcome_name}"
-    return render(title, fitted.model.specification.formula, sections)
+    return render(title, fitted.model.specification.formula, first, beside, sections)
+
+
+def _fits_first_screen(parts: list[PagePart]) -> bool:
+    return all(isinstance(part, Picture) and part.height <= _TALLEST and part.width <= _WIDEST for part in parts)
 
 
 def _has_slopes(model: Model) -> bool:
@@ -101,22 +118,15 @@ def _fit(fitted: Fitted[Model], level: float) -> Iterator[PagePart]:
         yield from _picture("The calibration plot", caption, draw)
 
 
-def _effects(fitted: Fitted[Model], level: float) -> Iterator[PagePart]:
-    if not _has_slopes(fitted.model):
-        return
-    columns = term_columns(fitted.model)
-    wide = [name for name in columns if len(Variable(name, fitted.model).levels) > _MOST_LEVELS]
-    if wide:
-        yield f"Left out, for having over {_MOST_LEVELS:,} levels: {listing(wide)}. marginal_effects() gives them."
-    shown = [name for name in columns if name not in wide] if wide else None
-    if shown == []:
-        return
-    frame = marginal_effects(fitted, shown, level=level)
-    yield f"The average change in the predicted {fitted.wording.prediction}, for one unit more of a predictor."
+def _effects_table(fitted: Fitted[Model], effects: pd.DataFrame, level: float) -> Iterator[PagePart]:
+    yield f"The average change in the predicted {fitted.wording.prediction}. {_PER_SD}"
     figures = Figures.of(None, True, "se", level)
-    yield comparison_table([from_frame(frame, level, reference=True)], [None], figures, stats=())
-    caption = "Average marginal effects."
-    yield from _picture("Their plot", caption, partial(plot_effects, fitted, Look(level), frame))
+    yield comparison_table([from_frame(effects, level, reference=True)], [None], figures, stats=())
+
+
+def _effects_picture(fitted: Fitted[Model], effects: pd.DataFrame, level: float) -> list[PagePart]:
+    caption = f"Average marginal effects. {_PER_SD}"
+    return _picture("The plot of effects", caption, partial(plot_effects, fitted, Look(level), effects))
 
 
 def _measures(fitted: Fitted[Model]) -> Iterator[PagePart]:
@@ -125,16 +135,15 @@ def _measures(fitted: Fitted[Model]) -> Iterator[PagePart]:
     yield Table((Row(labels("Measure", "Value")),), tuple(rows), (False, True))
 
 
-def _checks(fitted: Fitted[Model]) -> Iterator[PagePart]:
+def _checks(diagnosis: Diagnosis) -> Iterator[PagePart]:
     """As paragraphs, which a narrow screen shows better than a table of sentences."""
-    found = diagnose(fitted).table()
+    found = diagnosis.table()
     yield f"{found.title}."
     yield [(f"{check.text}: {verdict.text}", text.text) for check, verdict, text in (row.cells for row in found.rows)]
 
 
-def _sentences(fitted: Fitted[Model], level: float) -> Iterator[PagePart]:
-    explanation = explain(fitted, coefficient_table(fitted, level), level)
-    yield CAUTION
-    yield list(zip(explanation.labels, explanation, strict=True))[:_MOST_SENTENCES]
-    if len(explanation) > _MOST_SENTENCES:
-        yield f"These are the first {_MOST_SENTENCES} of {len(explanation):,} sentences. explain() gives them all."
+def _sentences(found: list[Statement]) -> Iterator[PagePart]:
+    if not found:
+        return
+    yield [(each.label, each.sentence + ("" if each.clear else " This may be chance.")) for each in found]
+    yield "These are averages, with the other predictors as they are. explain() reads each coefficient."
