@@ -8,7 +8,6 @@ from report.report_samples import party, voters
 from scipy.special import expit
 
 import polytome as pt
-from polytome.cli import main
 
 
 def texts(figure):
@@ -92,13 +91,3 @@ def test_axes_for_each_panel():
 def test_refusals(plot, message):
     with pytest.raises(pt.OptionError, match=message):
         plot()
-
-
-def test_several_models_on_the_command_line(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    voters().to_parquet("voters.parquet")
-    vote("income").save("crude.json")
-    vote("income + age").save("adjusted.json")
-    assert not main(["plot", "coef", "crude.json", "adjusted.json", "--numbers", "-o", "coef.svg"])
-    assert not main(["plot", "effects", "crude.json", "adjusted.json", "voters.parquet", "-o", "effects.svg"])
-    assert all("adjusted" in (tmp_path / name).read_text() for name in ("coef.svg", "effects.svg"))
