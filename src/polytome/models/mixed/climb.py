@@ -1,0 +1,219 @@
+"""From the fit without random effects to the highest maximum, with as many points as a measured error needs."""
+
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from math import ceil
+from typing import TypeVar
+
+import numpy as np
+
+from polytome.arrays import Bools, Floats
+from polytome.chunks.base import Chunks
+from polytome.engine.integration.hermite import MOST_POINTS
+from polytome.engine.likelihood import Chunk, Likelihood
+from polytome.engine.maximise import Optimum, climb
+from polytome.engine.newton import Point, ascend
+from polytome.engine.peaks import SAME_HEIGHT
+from polytome.errors import ConvergenceError
+from polytome.models.fitted import Sample
+from polytome.models.mixed.likelihoods.base import MixedLikelihood
+from polytome.models.mixed.likelihoods.one_factor import OneFactorLikelihood
+from polytome.models.mixed.rows import factor_rows
+from polytome.models.mixed.structure import MixedStructure, QuadratureError
+
+M = TypeVar("M", bound=MixedStructure)
+
+EXACT = QuadratureError(loglik=2e-4, estimates=1e-4)
+"""A rule this close to the next finer one counts as exact."""
+# Each rule has at least this many times the points of the last. Neighbouring rules often agree by chance.
+_FINER = 1.35
+# A rule may always have this many nodes, and more while a pass evaluates at most so many derivatives, in a second or so.
+_FEWEST_NODES, _MOST_NODES = 250, 20_000
+_MOST_EVALUATIONS = 1e8
+# The error is measured again if a parameter has since moved this far.
+_NEARBY = 0.1
+# A sample of groups gives the start if it has at least so many groups and rows.
+_PILOT_STRIDE, _PILOT_GROUPS, _PILOT_ROWS = 8, 100, 3_000
+_MOST_ROUGH_STEPS = 30
+# A climb ends within 1e-6 standard errors of a peak, so an entry of L that is nearer than this to zero is zero.
+_ZERO = 1e-5
+# A variance of zero is checked from a start this many times the usual one.
+_FAR_START = 3.0
+# Effects with this standard deviation put nearly every group at an end of any link.
+_ENDLESS_SPREAD = 100.0
+
+
+def maximised(model: M, sample: Sample, plain: Optimum) -> tuple[M, Optimum]:
+    """`plain` is the maximum without random effects."""
+    chunks, likelihood = sample.compact, model.likelihood
+    starts = [likelihood.start(peak.theta) for peak in (plain, *plain.other_peaks) if peak.limit is None]
+    if not starts or not model.family.concave:
+        starts.append(sample.start)
+    if model.specification.quadrature is None and len(model.factors) == 1:
+        model, optimum = _exact(model, chunks, starts, plain)
+    else:
+        starts[0] = _from_pilot(likelihood, chunks, starts[0])
+        optimum = _highest(likelihood, chunks, starts, plain)
+    return model, with_exact_zeros(model.likelihood, optimum)
+
+
+def _highest(likelihood: MixedLikelihood, chunks: Chunks[Chunk], starts: list[Floats], plain: Optimum) -> Optimum:
+    """The best of the peaks above the starts. A variance of zero and one inside are checked against each other."""
+    peaks, failures = [], []
+    for start in starts:
+        try:
+            peaks.append(_upright_peak(likelihood, chunks, start))
+        except ConvergenceError as error:
+            failures.append(error)
+    if not peaks:
+        raise failures[0]
+    best = max(peaks, key=lambda peak: peak.value)
+    fixed = likelihood.fixed(best.theta if best.limit is None else starts[0])
+    with suppress(ConvergenceError):
+        if best.value < plain.value - SAME_HEIGHT:
+            peaks.append(_upright_peak(likelihood, chunks, likelihood.start(plain.theta, 0.0)))
+        elif zero_entries(likelihood, best).any():
+            peaks.append(_upright_peak(likelihood, chunks, likelihood.start(fixed, _FAR_START)))
+    distinct: list[Optimum] = []
+    for peak in peaks:
+        if all(abs(peak.value - other.value) > SAME_HEIGHT for other in distinct):
+            distinct.append(peak)
+    best, *others = sorted(distinct, key=lambda peak: -peak.value)
+    return replace(best, other_peaks=tuple(other for other in others if other.limit is None))
+
+
+def _upright_peak(likelihood: MixedLikelihood, chunks: Chunks[Chunk], start: Floats) -> Optimum:
+    """Of the peaks that differ only in the signs of L's columns, the one with no negative diagonal."""
+    peak = climb(likelihood, chunks, start)
+    signs = np.ones(likelihood.size)
+    for factor, place in zip(likelihood.factors, likelihood.places, strict=True):
+        cholesky = factor.cholesky(peak.theta[place])
+        if np.abs(cholesky.diagonal()).min() > _ENDLESS_SPREAD:
+            raise endless_variance(factor.name)
+        signs[place] = np.where(cholesky.diagonal() < 0, -1.0, 1.0)[factor.entries[1]]
+    if peak.limit is not None or ((signs > 0) | zero_entries(likelihood, peak)).all():
+        return peak
+    return climb(likelihood, chunks, signs * peak.theta)
+
+
+def endless_variance(name: str) -> ConvergenceError:
+    return ConvergenceError(
+        f"The variance between groups of {name!r} grows without end: within groups, the outcome is constant or is "
+        "predicted perfectly. Leave out the predictor that does so, or the random effects."
+    )
+
+
+def zero_entries(likelihood: MixedLikelihood, optimum: Optimum) -> Bools:
+    """The parameters in columns of L that have vanished."""
+    is_tiny = np.abs(optimum.theta) <= _ZERO * np.sqrt(optimum.inverse.diagonal())
+    zero = np.zeros(likelihood.size, bool)
+    for factor, place in zip(likelihood.factors, likelihood.places, strict=True):
+        columns = factor.entries[1]
+        zero[place] = ~np.isin(columns, columns[~is_tiny[place]])
+    return zero
+
+
+def with_exact_zeros(likelihood: MixedLikelihood, optimum: Optimum) -> Optimum:
+    """By symmetry the other estimates and their errors are already those with these parameters held."""
+    zero = zero_entries(likelihood, optimum)
+    kept = ~(zero if optimum.limiting is None else zero[optimum.limiting.free])
+    point = optimum.point
+    return replace(optimum, point=point._replace(theta=point.theta * kept + 0.0, step=point.step * kept + 0.0))
+
+
+# Rough climbs
+
+
+def _rough(likelihood: Likelihood, chunks: Chunks[Chunk], start: Floats) -> Point:
+    """To within a standard error of a peak."""
+    points = ascend(likelihood, chunks, start, most_iterations=_MOST_ROUGH_STEPS)
+    return next(point for point in points if point.decrement < 1 and point.solver.least_pivot)
+
+
+def _some_groups(likelihood: MixedLikelihood, chunk: Chunk) -> Chunk:
+    codes, groups, _ = factor_rows(chunk)[0]
+    chosen = np.random.default_rng(0).permutation(groups) % _PILOT_STRIDE == 0
+    return likelihood.arranged(chunk.take(np.flatnonzero(chosen[codes])))
+
+
+def _from_pilot(likelihood: MixedLikelihood, chunks: Chunks[Chunk], start: Floats) -> Floats:
+    """A better start, from a sample of the groups, if there are enough of them."""
+    first, *others = likelihood.factors
+    few_groups = first.sizes.groups < _PILOT_STRIDE * max(_PILOT_GROUPS, 5 * likelihood.size)
+    if others or few_groups or chunks.reduce(len) < _PILOT_STRIDE * _PILOT_ROWS:
+        return start
+    try:
+        point = _rough(likelihood, chunks.map(partial(_some_groups, likelihood)), start)
+    except ConvergenceError:
+        return start
+    # A rare level may have no finite estimate in the sample, and its standard error then shows it.
+    if np.asarray(point.solver.inverse()).diagonal().max() > 1:
+        return start
+    return np.maximum(point.theta + point.step, likelihood.lower)
+
+
+# Choosing the number of points
+
+
+def _finer(points: int) -> int:
+    """The next odd number that is large enough."""
+    return ceil(_FINER * points) | 1
+
+
+def _is_affordable(model: MixedStructure, points: int, rows: int) -> bool:
+    family = model.family
+    # A plain derivative takes about ten nanoseconds.
+    derivatives = len(family.predictors) + len(family.pairs[0]) + family.integration_cost / 10
+    nodes = np.clip(_MOST_EVALUATIONS / (rows * derivatives), _FEWEST_NODES, _MOST_NODES)
+    return bool(points ** model.factors[0].width <= nodes and _finer(points) <= MOST_POINTS)
+
+
+def _exact(model: M, chunks: Chunks[Chunk], starts: list[Floats], plain: Optimum) -> tuple[M, Optimum]:
+    model = replace(model, points={1: 5, 2: 3, 3: 3}.get(model.factors[0].width, 1))
+    theta = _from_pilot(model.likelihood, chunks, starts[0])
+    with suppress(ConvergenceError):
+        point = _rough(model.likelihood, chunks, theta)
+        theta = np.maximum(point.theta + point.step, model.likelihood.lower)
+        model = _with_enough_points(model, chunks, theta, np.asarray(point.solver.inverse()))
+    optimum = _highest(model.likelihood, chunks, [theta, *starts[1:]], plain)
+    while model.error is None or np.abs(optimum.theta - theta).max() > _NEARBY:
+        theta, points = optimum.theta, model.points
+        marked = chunks.view(partial(optimum.marked, model.likelihood))
+        model = _with_enough_points(model, marked, theta, optimum.inverse)
+        if model.points > points:
+            start = theta if optimum.limit is None else starts[0]
+            optimum = replace(_highest(model.likelihood, chunks, [start], plain), other_peaks=optimum.other_peaks)
+    return model, optimum
+
+
+def _with_enough_points(model: M, chunks: Chunks[Chunk], theta: Floats, covariance: Floats) -> M:
+    """With the first rule, from its own on, that is exact or is the last that can be afforded.
+
+    The error is not monotone in the points, so it is added up group by group without signs, and judged on the
+    gradient too.
+    """
+    rows = chunks.reduce(len)
+
+    def measured(points: int) -> tuple[Floats, Floats]:
+        likelihood = OneFactorLikelihood(model.fixed.likelihood, model.factors, model.directions, points)
+        logliks, gradients = zip(*chunks.results(partial(likelihood.group_logliks, theta)), strict=True)
+        return np.concatenate(logliks), np.sum(gradients, axis=0)
+
+    points = model.points
+    logliks, gradient = measured(points)
+    while True:
+        finer = _finer(points)
+        if finer ** model.factors[0].width > _MOST_NODES * 10:
+            return replace(model, points=points, error=model.error or QuadratureError(np.nan, np.nan))
+        finer_logliks, finer_gradient = measured(finer)
+        gap = (finer_gradient - gradient) * ((theta > model.likelihood.lower) | (gradient > 0))
+        error = QuadratureError(float(np.abs(finer_logliks - logliks).sum()), float(abs(gap @ covariance @ gap) ** 0.5))
+        model = replace(model, points=points, error=error)
+        if is_exact(error) or not _is_affordable(model, finer, rows):
+            return model
+        points, logliks, gradient = finer, finer_logliks, finer_gradient
+
+
+def is_exact(error: QuadratureError) -> bool:
+    return error.loglik <= EXACT.loglik and error.estimates <= EXACT.estimates

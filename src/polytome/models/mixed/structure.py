@@ -1,0 +1,176 @@
+"""The parts of a model with random effects: a row-wise model, its grouping factors, and a rule of integration."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from polytome.arrays import Floats
+from polytome.design.sample import Selection
+from polytome.design.specification import Specification
+from polytome.families.base import Family
+from polytome.formula.expressions import Expression, column_expression
+from polytome.formula.random_terms import split_random
+from polytome.models.base import Model
+from polytome.models.fitted import Sample
+from polytome.models.gather import Gathered
+from polytome.models.mixed.factors import Factor
+from polytome.models.mixed.likelihoods.base import MixedLikelihood
+from polytome.models.mixed.likelihoods.one_factor import OneFactorLikelihood
+from polytome.models.mixed.parameters import Effect, Reported, Tangent, VarianceRow, variance_rows, with_variances
+from polytome.models.mixed.rows import FixedPart
+from polytome.models.parameters import Parameters
+
+
+class QuadratureError(NamedTuple):
+    """How far a rule is from a finer one, near the estimates."""
+
+    loglik: float
+    estimates: float
+    """In standard errors."""
+
+
+def without_random(spec: Specification) -> Specification:
+    return replace(spec, formula=split_random(spec.formula).fixed, quadrature=None, method=None)
+
+
+def with_groups(selection: Selection, spec: Specification, slopes: list[Expression], groups: list[str]) -> Selection:
+    """The selection of the fixed part, with the columns that the random effects need."""
+    variables = [*selection.variables, *slopes, *map(column_expression, groups)]
+    categories = [*selection.categories, *groups]
+    return replace(selection, specification=spec, variables=list(dict.fromkeys(variables)), categories=categories)
+
+
+def varying_predictors(family: Family) -> list[int]:
+    """Those that get a random effect of their own: one for all the cuts, or each that has the formula's terms."""
+    if family.cut_loadings is not None:
+        return [0]
+    return [place for place, predictor in enumerate(family.predictors) if predictor.part == 0]
+
+
+@dataclass(frozen=True)
+class MixedStructure(Model):
+    """The half of `MixedModel` that a fit needs. The first three fields are as in a row-wise model."""
+
+    family: Family
+    base: str | None = None
+    nonparallel: tuple[str, ...] = ()
+    factors: tuple[Factor, ...] = ()
+    points: int = 1
+    """Of adaptive quadrature, for each effect. One is Laplace's approximation."""
+    error: QuadratureError | None = None
+    """Where the points were chosen by measuring it."""
+    estimates: Floats | None = field(default=None, compare=False)
+    """Theta, once it is known. The reported parameters are exact there."""
+
+    @cached_property
+    def fixed(self) -> FixedPart:
+        spec = without_random(self.specification)
+        part = FixedPart(spec, self.outcome, self.design, self.family, self.base, self.nonparallel, factors=self.factors)
+        return part if self.estimates is None else part.at(self.estimates[: part.likelihood.size])
+
+    def with_fixed(self, fixed: FixedPart) -> Self:
+        """With the design and the family that solving the fixed part has settled on."""
+        return replace(self, design=fixed.design, family=fixed.family)
+
+    def at(self, theta: Floats) -> Self:
+        return replace(self, estimates=theta)
+
+    @property
+    def title(self) -> str:
+        return f"{self.family.title} with random effects"
+
+    @property
+    def outcomes(self) -> tuple[str, ...]:
+        return self.family.outcomes
+
+    @property
+    def most_parameters(self) -> int:
+        return self.fixed.most_parameters + sum(factor.size for factor in self.factors)
+
+    # Its rows
+
+    @cached_property
+    def selection(self) -> Selection:
+        slopes = [variable for factor in self.factors for variable in factor.design.schema.variables.values()]
+        groups = [name for factor in self.factors for name in factor.groups]
+        return with_groups(self.fixed.selection, self.specification, slopes, groups)
+
+    @property
+    def applies(self) -> frozenset[str]:
+        return frozenset({"weights", "offset", "exposure", "trials"})
+
+    @property
+    def unit(self) -> str:
+        return self.factors[0].groups[0]
+
+    def count_people(self, gathered: Gathered) -> float:
+        return self.fixed.count_people(gathered)
+
+    def encode_sample(self, gathered: Gathered) -> Sample:
+        return self.grouped(self.fixed.encode_sample(gathered))
+
+    def grouped(self, sample: Sample) -> Sample:
+        """From the sample of the fixed part. Its table of counts and its pilot would break up the groups."""
+        likelihood = self.likelihood
+        compact = sample.chunks.map(likelihood.arranged)
+        return replace(sample, compact=compact, pilot=None, start=likelihood.start(sample.start))
+
+    # Its likelihood
+
+    @cached_property
+    def directions(self) -> Floats:
+        """(M, d): how the effects move the family's predictors. In an ordered model they are added to x'b."""
+        if self.family.cut_loadings is not None:
+            return self.fixed.layout.offset_loadings[:, None]
+        return np.eye(len(self.family.predictors))[:, varying_predictors(self.family)]
+
+    @cached_property
+    def likelihood(self) -> MixedLikelihood:
+        return OneFactorLikelihood(self.fixed.likelihood, self.factors, self.directions, self.points)
+
+    def loglik_constant(self, sample: Sample) -> float:
+        return self.fixed.loglik_constant(sample)
+
+    def null_test_df(self, by_ratio: bool) -> int | None:
+        return self.fixed.null_test_df(by_ratio)
+
+    # Its parameters
+
+    def effect_unit(self, theta: Floats) -> Tangent:
+        """What the effects are multiplied by when they are reported, as the formula's slopes are."""
+        gradient = np.zeros(len(theta))
+        if (origin := self.fixed.at(self.likelihood.fixed(theta)).at_origin) is None:
+            return Tangent(1.0, gradient)
+        gradient[: self.fixed.likelihood.size] = origin.unit_gradient @ self.fixed.origin_forms
+        return Tangent(origin.unit, gradient)
+
+    def reported(self, theta: Floats) -> list[Reported]:
+        """Each factor's effects as the user knows them. A multinomial's are against its base."""
+        equations: list[str | None] = [None]
+        contrasts = np.eye(1)
+        if self.base is not None:
+            others = [place for place, label in enumerate(self.outcomes) if label != self.base]
+            utilities = np.eye(len(self.outcomes))[:, 1:]
+            equations = [self.outcomes[place] for place in others]
+            contrasts = utilities[others] - utilities[self.outcomes.index(self.base)]
+        unit = self.effect_unit(theta)
+        reported = []
+        for factor, place in zip(self.factors, self.likelihood.places, strict=True):
+            effects = [Effect(equation, term) for equation in equations for term in factor.column_names]
+            reported.append(Reported(factor, place, effects, np.kron(contrasts, factor.to_user), unit))
+        return reported
+
+    def variance_rows(self, theta: Floats) -> list[VarianceRow]:
+        return [row for reported in self.reported(theta) for row in variance_rows(reported, theta)]
+
+    @cached_property
+    def parameters(self) -> Parameters:
+        theta = self.estimates
+        if theta is None:
+            theta = self.likelihood.start(np.ones(self.fixed.likelihood.size))
+        return with_variances(self.fixed.parameters, self.variance_rows(theta), theta)
+
+    def parameters_at(self, theta: Floats) -> Parameters:
+        return self.at(theta).parameters
