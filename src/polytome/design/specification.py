@@ -13,6 +13,7 @@ from polytome.data.names import fold, resolve_name
 from polytome.design.replication import MOST_REPLICATES, Replication
 from polytome.design.weights import Weighting
 from polytome.errors import LimitError, OptionError
+from polytome.formula.random_terms import split_random
 from polytome.readers.options import AS_FOUND, ReadOptions
 
 ROLES = ("weights", "cluster", "strata", "fpc", "offset", "exposure", "trials", "imputation")
@@ -62,6 +63,9 @@ class Specification:
     trials: str | None = None
     imputation: str | None = None
     penalty: str | None = None
+    quadrature: int | None = None
+    method: str | None = None
+    """These two are for random effects."""
     reading: ReadOptions = AS_FOUND
     equations: Mapping[str, str | None] = field(default_factory=dict)
     """The right side of each further equation by its name, such as `zero`. None stands for the formula's own."""
@@ -131,7 +135,7 @@ class Specification:
         return replace(self, recode=rekey(self.recode), levels=rekey(self.levels), reference=rekey(self.reference))
 
 
-_AS_GIVEN = ("subset", "weight_type", "vcov", "single_psu", "penalty", *ROLES)
+_AS_GIVEN = ("subset", "weight_type", "vcov", "single_psu", "penalty", "method", *ROLES)
 
 
 def specify(model: str, arguments: Mapping[str, Any], reading: ReadOptions = AS_FOUND) -> Specification:
@@ -147,6 +151,7 @@ def specify(model: str, arguments: Mapping[str, Any], reading: ReadOptions = AS_
         reference={str(column): label_of(level) for column, level in given.get("reference", {}).items()},
         levels={str(column): label_list("levels", order) for column, order in given.get("levels", {}).items()},
         recode={str(column): _changes(changes) for column, changes in given.get("recode", {}).items()},
+        quadrature=given.get("quadrature"),
         reading=reading,
         replication=Replication.of(*map(given.get, ("replicates", "replicate_type", "fay", "replicate_scale"))),
         **_bootstrap_options(given),
@@ -155,6 +160,9 @@ def specify(model: str, arguments: Mapping[str, Any], reading: ReadOptions = AS_
         **plain,
     )
     _check_errors(specification)
+    for option in ("quadrature", "method"):
+        if option in given and not split_random(specification.formula).random:
+            raise OptionError(f"`{option}` is for random effects. Add one, as in 'y ~ x + (1 | group)'.", option)
     return specification
 
 

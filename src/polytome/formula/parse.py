@@ -20,6 +20,10 @@ if TYPE_CHECKING:
 MOST_TERMS = 5_000
 _PLAIN_NAME = r" *[A-Za-z]\w* *"
 _PLAIN_SUM = re.compile(rf"{_PLAIN_NAME}~{_PLAIN_NAME}(\+{_PLAIN_NAME})*", re.ASCII)
+_RANDOM_EFFECTS = (
+    "Random effects are written as in 'y ~ x + (1 | group)', in the main formula of a model such as `binary`, "
+    "`multinomial` or `poisson`. Choices have `mixed_logit`."
+)
 
 Term = tuple[Expression, ...]
 _Terms = dict[frozenset[Expression], None]
@@ -108,9 +112,8 @@ def _syntax_tree(text: str) -> "Node":
         tree = tokens_to_ast(tokenize(text), DefaultOperatorResolver())
     except (FormulaicError, IndexError) as error:
         reason = str(error).splitlines()[0]
-        raise FormulaError(
-            f"Cannot read the formula {text[:200]!r}: {reason} Put backticks around a name with spaces or signs."
-        ) from None
+        advice = _RANDOM_EFFECTS if "`|" in reason else "Put backticks around a name with spaces or signs."
+        raise FormulaError(f"Cannot read the formula {text[:200]!r}: {reason} {advice}") from None
     if tree is None:
         raise FormulaError("The formula is empty. Write one such as 'y ~ x + z'.")
     return tree

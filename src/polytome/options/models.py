@@ -93,6 +93,21 @@ Penalty: TypeAlias = Annotated[
     Option("Gives finite estimates under separation, in logits and Poisson models.", topic=EVERY_MODEL),
 ]
 
+# Random effects
+
+Quadrature: TypeAlias = Annotated[
+    int | None,
+    Whole(1, 300),
+    Option(
+        "The points of adaptive quadrature for each random effect, with 1 for Laplace's approximation. By default as "
+        "many as one grouping factor needs to be exact, and 1 for several factors."
+    ),
+]
+Method: TypeAlias = Annotated[
+    Literal["reml", "ml"] | None,
+    Option("With random effects: restricted maximum likelihood, which is the default, or maximum likelihood."),
+]
+
 # Categories
 
 Base: TypeAlias = Annotated[Hashable, Option("The category that the others are compared with. By default the first.")]

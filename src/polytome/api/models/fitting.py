@@ -13,6 +13,7 @@ from polytome.design.specification import Specification, label_list, specify
 from polytome.engine.integration.draws import checked_draws
 from polytome.errors import OptionError, with_article
 from polytome.families.base import Family
+from polytome.formula.random_terms import split_random
 from polytome.models.base import Model
 from polytome.models.choice import plan as choice_plan
 from polytome.models.choice.options import ChoiceOptions
@@ -20,6 +21,7 @@ from polytome.models.choice.utility import one_or_several
 from polytome.models.fit import fit
 from polytome.models.fitted import Fitted
 from polytome.models.fixed_effects.matched.plan import MatchedPlan
+from polytome.models.mixed.plan import MixedPlan
 from polytome.models.rowwise.pairwise import BinarySplits
 from polytome.models.rowwise.plan import RowPlan
 from polytome.readers.frames import Source, open_source
@@ -34,7 +36,8 @@ def fit_rows(
 ) -> Fit:
     """Fit a model of independent rows. A family of categories is made from their labels, once those are known."""
     spec, source = _opened(model, arguments)
-    plan = RowPlan(
+    is_mixed = split_random(spec.formula).random and model != "linear"
+    plan = (MixedPlan if is_mixed else RowPlan)(
         spec,
         source.names,
         kind=outcome,

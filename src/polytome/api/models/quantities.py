@@ -14,6 +14,7 @@ def linear(
     formula: model.Formula,
     data: reading.Data,
     *,
+    method: model.Method = None,
     subset: model.Subset = None,
     sample: model.Sample = None,
     reference: model.Reference = None,

@@ -28,7 +28,7 @@ EXACT = QuadratureError(loglik=2e-4, estimates=1e-4)
 """A rule this close to the next finer one counts as exact."""
 # Each rule has at least this many times the points of the last. Neighbouring rules often agree by chance.
 _FINER = 1.35
-# A rule may always have this many nodes, and more while a pass evaluates at most so many derivatives, in a second or so.
+# A rule may always have this many nodes, and more while a pass evaluates at most so many derivatives.
 _FEWEST_NODES, _MOST_NODES = 250, 20_000
 _MOST_EVALUATIONS = 1e8
 # The error is measured again if a parameter has since moved this far.

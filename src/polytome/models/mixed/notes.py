@@ -3,7 +3,7 @@
 import numpy as np
 
 from polytome.design.schema import INTERCEPT
-from polytome.errors import PolytomeWarning, listing
+from polytome.errors import PolytomeWarning
 from polytome.models.fitted import Fitted
 from polytome.models.mixed.climb import endless_variance, is_exact
 from polytome.models.mixed.parameters import CORRELATION, SPREAD, Reported, variance_rows
@@ -48,7 +48,7 @@ def _bound_notes(fitted: Fitted[MixedStructure], reported: Reported) -> list[Not
     if len(terms) == 1:
         remedy = "The outcomes' effects are then multiples of fewer common ones."
     if perfect:
-        values = listing([f"{row.name} = {row.tangent.value:g}" for row in perfect], quote=False)
+        values = " and ".join(f"{row.name} = {row.tangent.value:g}" for row in perfect)
         notes.append(f"{values}, a bound: the fit is that of one effect in place of the two. {remedy}")
     elif not zero:
         notes.append(f"The random effects of {name} are at a bound: one is a combination of the others. {remedy}")

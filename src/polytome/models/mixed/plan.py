@@ -20,12 +20,12 @@ from polytome.formula.random_terms import split_random
 from polytome.models.fitted import Fitted
 from polytome.models.gather import Gathered
 from polytome.models.mixed.climb import maximised, zero_entries
+from polytome.models.mixed.fixed_fit import fixed_fit
 from polytome.models.mixed.learning import check_groups, check_variation, learn_factors
 from polytome.models.mixed.model import MixedModel
 from polytome.models.mixed.notes import random_effect_notes
 from polytome.models.mixed.rows import FixedPart
 from polytome.models.mixed.structure import varying_predictors, with_groups, without_random
-from polytome.models.mixed.fixed_fit import fixed_fit
 from polytome.models.plan import Note, Plan, Solution
 from polytome.models.rowwise.notes import separation_note
 from polytome.models.rowwise.plan import RowPlan
@@ -105,10 +105,12 @@ def _check_options(spec: Specification, group: str) -> None:
     instead = f"Remove the random effects and use cluster={group!r}, which allows for the groups in the errors."
     if spec.weighting.by_sampling:
         raise OptionError(f"Random effects take no sampling weights, as each level would need its own. {instead}")
-    if spec.survey:
+    if spec.design_based:
         raise OptionError(f"Random effects cannot be combined with a survey design. {instead}")
     if spec.penalty:
-        raise OptionError(f"Random effects take no penalty. Leave out `penalty`, or the effects of {group!r}.", "penalty")
+        raise OptionError(
+            f"Random effects take no penalty. Leave out `penalty`, or the effects of {group!r}.", "penalty"
+        )
     if spec.vcov not in (None, "model"):
         raise OptionError(
             f"vcov={spec.vcov!r} is not available with random effects. For robust errors use cluster={group!r}.", "vcov"

@@ -18,6 +18,7 @@ from polytome.models.gather import Gathered
 from polytome.models.mixed.factors import Factor
 from polytome.models.mixed.likelihoods.base import MixedLikelihood
 from polytome.models.mixed.likelihoods.one_factor import OneFactorLikelihood
+from polytome.models.mixed.likelihoods.several.likelihood import SeveralFactors
 from polytome.models.mixed.parameters import Effect, Reported, Tangent, VarianceRow, variance_rows, with_variances
 from polytome.models.mixed.rows import FixedPart
 from polytome.models.parameters import Parameters
@@ -67,7 +68,9 @@ class MixedStructure(Model):
     @cached_property
     def fixed(self) -> FixedPart:
         spec = without_random(self.specification)
-        part = FixedPart(spec, self.outcome, self.design, self.family, self.base, self.nonparallel, factors=self.factors)
+        part = FixedPart(
+            spec, self.outcome, self.design, self.family, self.base, self.nonparallel, factors=self.factors
+        )
         return part if self.estimates is None else part.at(self.estimates[: part.likelihood.size])
 
     def with_fixed(self, fixed: FixedPart) -> Self:
@@ -128,7 +131,8 @@ class MixedStructure(Model):
 
     @cached_property
     def likelihood(self) -> MixedLikelihood:
-        return OneFactorLikelihood(self.fixed.likelihood, self.factors, self.directions, self.points)
+        kind = OneFactorLikelihood if len(self.factors) == 1 else SeveralFactors
+        return kind(self.fixed.likelihood, self.factors, self.directions, self.points)
 
     def loglik_constant(self, sample: Sample) -> float:
         return self.fixed.loglik_constant(sample)

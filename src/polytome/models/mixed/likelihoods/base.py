@@ -18,6 +18,9 @@ from polytome.engine.likelihood import Chunk, Information, Likelihood, Separable
 from polytome.models.mixed.factors import Factor
 from polytome.models.rowwise.likelihood import RowLikelihood
 
+# A standard deviation starts away from zero, where the gradient always vanishes.
+_INTERCEPT_START, _SLOPE_START = 0.7, 0.4
+
 
 class Modes(NamedTuple):
     """The likeliest effects of a factor's G groups in one chunk, given their rows. They are of the internal columns."""
@@ -51,6 +54,14 @@ class MixedLikelihood(Likelihood, Separable):
     def arranged(self, chunk: Chunk) -> Chunk:
         """A chunk with the same likelihood and the same codes, on which many passes are quicker."""
         return chunk
+
+    def start(self, fixed: Floats, spread: float = 1.0) -> Floats:
+        """Theta with these fixed parameters and independent effects, `spread` times as wide as is usual."""
+        theta = self._padded(fixed, 0.0)
+        for factor, place in zip(self.factors, self.places, strict=True):
+            sds = np.tile(np.where(factor.features == 0, _INTERCEPT_START, _SLOPE_START), factor.directions)
+            theta[place] = spread * np.diag(sds)[factor.entries]
+        return theta
 
     def choleskys(self, theta: Floats) -> list[Floats]:
         return [factor.cholesky(theta[place]) for factor, place in zip(self.factors, self.places, strict=True)]
