@@ -165,3 +165,11 @@ def test_help_has_examples_whose_flags_exist(cli, command, monkeypatch):
         own_help = cli(" ".join([*words[: 2 if words[0] == "fit" else 1], "--help"]))
         flags = set(re.findall(r"--[\w-]+", re.sub(r"(?m)^ *polytome .*", "", own_help.out)))
         assert own_help.status == 0 and {word for word in words if word.startswith("--")} <= flags
+
+
+def test_several_models_in_one_plot(cli):
+    assert cli("fit multinomial 'party ~ age' anes.csv --save crude.json").status == 0
+    assert cli("plot coef crude.json model.json --numbers -o coef.svg") == (0, "", "")
+    assert cli("plot effects crude.json model.json anes.csv -o effects.svg") == (0, "", "")
+    assert cli("plot predictions crude.json model.json anes.csv --at age=20,50,80 -o age.svg") == (0, "", "")
+    assert all("crude" in Path(name).read_text() for name in ("coef.svg", "effects.svg", "age.svg"))

@@ -66,7 +66,7 @@ def attempt(what: str, make: Callable[[], Iterable[PagePart]]) -> list[PagePart]
 
 def _with_code(text: str) -> Markup:
     """Escaped text, in which the names of options and functions are set as code."""
-    return Markup(re.sub(r"`(\w+)`", r"<code>\1</code>", escape(visible(text))))
+    return Markup(re.sub(r"`(\w+)`", r"<code>\1</code>", str(escape(visible(text)))))
 
 
 def render(

@@ -156,18 +156,19 @@ class Sheet:
     """Whether the figure holds nothing else, so that it may grow and take labels at its edges."""
 
     def name_axes(self, x: str = "", y: str = "") -> None:
+        width, height = self.figure.get_size_inches()
         if self.is_own and len(self.panels) > 1:
-            width, height = self.figure.get_size_inches()
             if x:
                 self.figure.supxlabel(folded(x, int(width * 12)), **plain())
             if y:
                 self.figure.supylabel(folded(y, int(height * 10)), **plain())
             return
-        width, height = self.panels[0].bbox.size / self.figure.dpi
+        if not self.is_own:
+            width, height = self.panels[0].bbox.size / self.figure.dpi
         for axes in self.panels[-self.columns :]:
-            axes.set_xlabel(folded(x, int(min(width + 0.7, 5.0) * 12.5)), **plain())
+            axes.set_xlabel(folded(x, int(min(width, 5.0) * 12.5)), **plain())
         for axes in self.panels[:: self.columns]:
-            axes.set_ylabel(folded(y, int((height + 0.7) * 10.5)), **plain())
+            axes.set_ylabel(folded(y, int(height * 10)), **plain())
 
     def add_legend(self, handles: Sequence[Artist], names: Sequence[str], title: str = "") -> None:
         """A legend on the right, for which a figure of our own grows."""
