@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from polytome.api.fit import Fit
+from polytome.api.fits import Fits
 from polytome.api.models.fitting import binary_splits, fit_rows
 from polytome.errors import OptionError
 from polytome.families.base import Family
@@ -315,7 +316,7 @@ def pairwise_logits(
     skip_rows: reading.SkipRows = None,
     skip_footer: reading.SkipFooter = None,
     catalog: reading.Catalog = None,
-) -> dict[str, Fit]:
+) -> Fits:
     """A binary model for each pair of outcomes, on the rows that have one of the two.
 
     The fits are keyed "event vs other". Unlike a multinomial's contrasts, their coefficients need not add up.
@@ -326,7 +327,7 @@ def pairwise_logits(
     ['Democrat vs Independent', 'Republican vs Independent']
     """
     fits = binary_splits("pairwise_logits", locals()).pairs()
-    return {name: Fit(fitted, name) for name, fitted in fits.items()}
+    return Fits({name: Fit(fitted, name) for name, fitted in fits.items()})
 
 
 @declared
@@ -366,7 +367,7 @@ def one_vs_rest(
     skip_rows: reading.SkipRows = None,
     skip_footer: reading.SkipFooter = None,
     catalog: reading.Catalog = None,
-) -> dict[str, Fit]:
+) -> Fits:
     """A binary model for each outcome against all the others.
 
     The fits are keyed "event vs rest". Their probabilities do not sum to one.
@@ -376,7 +377,7 @@ def one_vs_rest(
     >>> table = pt.table(pt.one_vs_rest("party ~ age", pt.datasets.anes96()))
     """
     fits = binary_splits("one_vs_rest", locals()).against_the_rest()
-    return {name: Fit(fitted, name) for name, fitted in fits.items()}
+    return Fits({name: Fit(fitted, name) for name, fitted in fits.items()})
 
 
 def _ordered_family(family: model.OrderedFamily, link: model.Link, scaled: bool) -> Callable[[tuple[str, ...]], Family]:

@@ -17,6 +17,7 @@ from polytome.formula.levels import FoundLevels
 from polytome.inference.effects.results import prediction_estimates
 from polytome.inference.estimates.frame import KeyColumn
 from polytome.inference.estimates.joint import Linearised, selection
+from polytome.inference.estimates.pooled import over_imputations
 from polytome.inference.estimates.table import EstimateTable
 from polytome.inference.hypotheses.result import results_table
 from polytome.models.base import Model
@@ -85,6 +86,7 @@ def _interaction_note(model: Model, variable: Expression) -> str | None:
     return f"{variable.name} is in an interaction, so this holds where the others in it are zero or at their reference."
 
 
+@over_imputations
 def coefficient_pairs(fitted: Fitted[Model], wanted: str, exponentiate: bool) -> EstimateTable:
     """The coefficient that each level would have with each earlier one as the reference."""
     variable, levels, equations, rows = _factor(fitted, wanted, "compare_levels")
@@ -153,6 +155,7 @@ def _own_order(fitted: Fitted[Model], variable: Expression) -> tuple[str, ...]:
     return found.in_order(names[1], given)
 
 
+@over_imputations
 def trend_estimates(fitted: Fitted[Model], wanted: str) -> EstimateTable:
     """In each equation, the slope of the levels' coefficients against equally spaced scores."""
     order = _own_order(fitted, _variable(fitted.model, wanted, "test_trend"))

@@ -73,10 +73,13 @@ class ChoiceDiagnostics(Diagnostics[ChoiceStructure]):
     # Choices beside predictions
 
     def observations(self, purpose: str) -> Chunks[Observations]:
-        return Pieces(self.fitted.rows(purpose).tables.map(_by_block(self.fitted, lambda part, slopes: part)))
+        return Pieces(self.fitted.rows(purpose).tables.map(_by_block(self.fitted, lambda part, slopes, rows: part)))
 
     def sum_observations(self, purpose: str, function: Callable[[Observations], R]) -> R:
         return _total(self.fitted, purpose, lambda part, slopes: function(part))
+
+    def observer(self, purpose: str) -> Callable[[DataTable], list[tuple[Observations, Ints]]]:
+        return _by_block(self.fitted, lambda part, slopes, rows: (part, rows))
 
     # Tests of fit
 
@@ -141,9 +144,9 @@ class ChoiceDiagnostics(Diagnostics[ChoiceStructure]):
 
 
 def _by_block(
-    fitted: Fitted[ChoiceStructure], function: Callable[[Observations, Floats], R], jacobian: bool = False
+    fitted: Fitted[ChoiceStructure], function: Callable[[Observations, Floats, Ints], R], jacobian: bool = False
 ) -> Callable[[DataTable], list[R]]:
-    """Applies a function to each block of sets and, if asked, their probabilities' derivatives (size, places, n)."""
+    """Applies a function to each block of sets, their derivatives if asked (size, places, n), and a row of each."""
     model, unit, probabilities = fitted.model, fitted.weight_unit, ChoiceProbabilities(fitted.model, fitted.estimate)
     weight_column = model.specification.weights
 
@@ -155,7 +158,7 @@ def _by_block(
             stack = probabilities.respond(block, jacobian)
             offered = np.where(block.present, sets.codes[block.rows], -1)
             choices: Ints = np.where(chosen[block.rows], offered, -1).max(axis=0)
-            return function(Observations(choices, weights[block.rows[0]], stack[0], offered), stack[1:])
+            return function(Observations(choices, weights[block.rows[0]], stack[0], offered), stack[1:], block.rows[0])
 
         return list(probabilities.blocks(sets, of_block, jacobian))
 
@@ -165,7 +168,9 @@ def _by_block(
 def _total(
     fitted: Fitted[ChoiceStructure], purpose: str, function: Callable[[Observations, Floats], R], jacobian: bool = False
 ) -> R:
-    results = fitted.rows(purpose).tables.view(_by_block(fitted, function, jacobian))
+    results = fitted.rows(purpose).tables.view(
+        _by_block(fitted, lambda part, slopes, rows: function(part, slopes), jacobian)
+    )
     return Pieces(results).reduce(lambda result: result)
 
 

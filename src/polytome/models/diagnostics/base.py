@@ -4,8 +4,9 @@ from collections.abc import Callable
 from math import nan
 from typing import Generic, TypeVar
 
-from polytome.arrays import Floats
+from polytome.arrays import Floats, Ints
 from polytome.chunks.base import Chunks
+from polytome.data.columns import DataTable
 from polytome.engine.variance.base import Procedure
 from polytome.errors import OptionError, with_article
 from polytome.families.assumptions import Assumption, Assumptions
@@ -64,6 +65,10 @@ class Diagnostics(Generic[M]):
     def sum_observations(self, purpose: str, function: Callable[[Observations], R]) -> R:
         """One pass that adds up a function of them. It must be linear in the weights: equal rows may be merged."""
         return self.observations(purpose).reduce(function)
+
+    def observer(self, purpose: str) -> Callable[[DataTable], list[tuple[Observations, Ints]]]:
+        """A function from some of the rows used to their observations, each beside a row that stands for it."""
+        raise self.refusal(purpose)
 
     def count_frequencies(self, purpose: str, top: int | None) -> tuple[Floats, Floats]:
         """The observed and the expected weight of each count from 0 to `top`, which by default follows the data."""

@@ -12,7 +12,7 @@ from polytome.errors import LimitError
 
 MOST_GROUPS = 1_000
 # Equal rows can differ in their last digits, by where they stand in a matrix product. This share keeps them together.
-_TIED = 1e-11
+TIED = 1e-11
 
 
 class Observations(NamedTuple):
@@ -42,15 +42,18 @@ class Observations(NamedTuple):
         hits = self.y == likeliest if self.y.ndim == 1 else self.y[likeliest, np.arange(len(likeliest))]
         return float(self.weights @ hits)
 
-    def against_the_rest(self, category: int) -> "Observations":
-        """Those that offer a category, with the binary outcome of whether it was the one."""
+    def chances_of(self, category: int) -> tuple[Ints, Floats]:
+        """The places of those that offer a category, and its probability in each."""
         if self.offered is None:
             # Where the curves of an ordered model cross, the level between them has no probability.
             kept = np.flatnonzero(self.predicted[category] >= 0)
-            chance = self.predicted[category, kept]
-        else:
-            places, kept = np.nonzero(self.offered == category)
-            chance = self.predicted[places, kept]
+            return kept, self.predicted[category, kept]
+        places, kept = np.nonzero(self.offered == category)
+        return kept, self.predicted[places, kept]
+
+    def against_the_rest(self, category: int) -> "Observations":
+        """Those that offer a category, with the binary outcome of whether it was the one."""
+        kept, chance = self.chances_of(category)
         y, weights = self.y[..., kept], self.weights[kept]
         chances = np.array([1 - chance, chance])
         if y.ndim == 1:
@@ -72,7 +75,7 @@ def group_limits(scores: Chunks[Weighted], groups: int) -> Floats:
     if groups > MOST_GROUPS:
         raise LimitError(f"groups={groups!r} is past the limit of {MOST_GROUPS:,}. Ask for fewer, such as 10.")
     cuts = quantiles(scores, np.arange(1, groups) / groups, *value_range(scores))
-    return cuts + _TIED * np.abs(cuts)
+    return cuts + TIED * np.abs(cuts)
 
 
 def score_groups(observations: Chunks[Observations], values: Floats, groups: int) -> Callable[[Observations], Ints]:

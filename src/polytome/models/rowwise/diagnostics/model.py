@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from functools import cached_property
 
-from polytome.arrays import Floats
+from polytome.arrays import Floats, Ints
 from polytome.chunks.base import Chunks
 from polytome.data.columns import DataTable
 from polytome.engine.variance.base import Procedure
@@ -16,7 +16,7 @@ from polytome.models.diagnostics.observations import Observations
 from polytome.models.fitted import Fitted
 from polytome.models.rowwise.diagnostics import cases, counts, goodness_of_fit, influence, refits
 from polytome.models.rowwise.diagnostics.null_model import null_fit
-from polytome.models.rowwise.diagnostics.observations import kept_observations, measure_rows, sum_rows
+from polytome.models.rowwise.diagnostics.observations import kept_observations, measure_rows, sum_rows, table_observer
 from polytome.models.rowwise.structure import RowStructure
 from polytome.models.summaries import NullModel
 
@@ -79,6 +79,9 @@ class RowDiagnostics(Diagnostics[RowStructure]):
 
     def sum_observations(self, purpose: str, function: Callable[[Observations], R]) -> R:
         return sum_rows(self.fitted, purpose, lambda part, eta: function(part))
+
+    def observer(self, purpose: str) -> Callable[[DataTable], list[tuple[Observations, Ints]]]:
+        return table_observer(self.fitted)
 
     def count_frequencies(self, purpose: str, top: int | None) -> tuple[Floats, Floats]:
         if "rootogram" not in self.family.offers:

@@ -6,9 +6,10 @@ from typing import TypeVar
 
 import numpy as np
 
-from polytome.arrays import Floats
+from polytome.arrays import Floats, Ints
 from polytome.chunks.base import Chunks
 from polytome.chunks.threads import map_blocks, sum_blocks
+from polytome.data.columns import DataTable
 from polytome.engine.likelihood import Chunk
 from polytome.errors import OptionError
 from polytome.families.records import NOT_COMPUTED
@@ -40,6 +41,11 @@ def observer(fitted: Fitted[RowStructure]) -> Callable[[Chunk], tuple[Observatio
         return Observations(block.y, weights, predicted), eta
 
     return observe
+
+
+def table_observer(fitted: Fitted[RowStructure]) -> Callable[[DataTable], list[tuple[Observations, Ints]]]:
+    observe, model, unit = observer(fitted), fitted.model, fitted.weight_unit
+    return lambda table: [(observe(chunk)[0], rows) for chunk, rows in model.observations(table, unit)]
 
 
 def sum_over_blocks(chunks: Chunks[Chunk], function: Callable[[Chunk], R], size: int) -> R:
