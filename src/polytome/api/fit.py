@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Self, TypeAlias
 
 import pandas as pd
 
-from polytome.api.result import Result, as_result
+from polytome.api.result import Result, UnadjustedResult, as_result
 from polytome.inference.coefficients import coefficient_table, contrast_table, covariance_table, rebased
 from polytome.inference.diagnostics import classification, goodness_of_fit
 from polytome.inference.diagnostics.measures import all_measures, criteria
@@ -20,6 +20,7 @@ from polytome.inference.specific import nests, parallel_slopes, random_coefficie
 from polytome.inference.specific import shares as choice_shares
 from polytome.inference.specific.iia import run as iia
 from polytome.inference.table1 import sources as table1_sources
+from polytome.inference.unadjusted import unadjusted
 from polytome.models.fitted import Convergence, Fitted
 from polytome.options import output as shown
 from polytome.options import results as asked
@@ -33,7 +34,7 @@ from polytome.report.checks import run as checks
 from polytome.report.estimates import as_list
 from polytome.report.summary import summary_table
 from polytome.report.tables.table import Table
-from polytome.storage import pickling, saving
+from polytome.storage import kinds, pickling, saving
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -141,6 +142,20 @@ class Fit:
         >>> against_independents = fit.rebase("Independent")
         """
         return replace(self, _fitted=rebased(self._fitted, base))
+
+    @declared
+    def unadjusted(self, *, level: asked.Level = 0.95, exponentiate: asked.Exponentiate = False) -> Result:
+        """Crude coefficients: each term in a model of its own, with this fit's rows, weights, design and references.
+
+        Terms of one column, such as age and its square, are fitted together, and an interaction with its parts. In
+        `pt.table` the result is one column, at the table's own `level` and `exponentiate`.
+
+        Examples
+        --------
+        >>> fit = pt.binary("vote ~ age + income", pt.datasets.anes96(), event="Dole")
+        >>> table = pt.table({"Crude": fit.unadjusted(), "Adjusted": fit}, exponentiate=True, layout="wide")
+        """
+        return unadjusted(self._fitted, kinds.fitted_again).frame(level, exponentiate, UnadjustedResult)
 
     # Predictions and effects
 

@@ -7,6 +7,7 @@ import pandas as pd
 from polytome.inference.estimates.adjustment import adjusted
 from polytome.inference.estimates.frame import EstimateFrame
 from polytome.inference.hypotheses import of_results
+from polytome.inference.unadjusted import UnadjustedFrame
 from polytome.options import results as asked
 from polytome.options.declare import declared
 from polytome.report import results as printed
@@ -80,6 +81,10 @@ class Result(EstimateFrame):
 
     def _repr_html_(self) -> str | None:
         return self._table().to_html() if printed.is_result(self) else pd.DataFrame(self)._repr_html_()
+
+
+class UnadjustedResult(Result, UnadjustedFrame):
+    """What `Fit.unadjusted` returns."""
 
 
 def as_result(frame: pd.DataFrame, adjust: str = "none") -> Result:

@@ -11,8 +11,10 @@ from polytome.errors import OptionError
 from polytome.inference.hypotheses.likelihood_ratio import ratio_table
 from polytome.options import output as shown
 from polytome.options import results as asked
-from polytome.options.declare import Option, declared
-from polytome.report.comparison.body import Figures, comparison_table
+from polytome.options.declare import Option, changed, declared
+from polytome.report.comparison.body import Contents, comparison_table
+from polytome.report.comparison.figures import figures_for
+from polytome.report.comparison.plain import has_estimates, plain_table
 from polytome.report.estimates import Estimates, as_list, from_fit, from_frame
 from polytome.report.tables.table import Table
 
@@ -25,47 +27,43 @@ def table(
     *,
     names: shown.Names = None,
     title: shown.Title = "",
+    layout: shown.Layout = "long",
     show: shown.Show = "se",
     level: asked.Level = 0.95,
     exponentiate: asked.Exponentiate = False,
-    stars: shown.Stars = True,
+    stars: shown.Stars = "auto",
     digits: shown.Digits = None,
     terms: shown.Terms = None,
     omit: shown.Omit = None,
     rename: shown.Rename = None,
+    per: shown.Units = None,
+    counts: shown.ShowCounts = False,
     reference: shown.ShowReference = True,
     labels: shown.ShowLabels = True,
     stats: shown.Stats = None,
     rows: shown.ExtraRows = None,
     notes: shown.Notes = None,
 ) -> Table:
-    """Models side by side, to print or to `save` as .txt, .md, .html, .tex, .docx, .xlsx or .csv.
+    """Models or their results side by side, to print or to `save` as .txt, .md, .html, .tex, .docx, .xlsx or .csv.
 
     Examples
     --------
     >>> data = pt.datasets.anes96()
-    >>> crude = pt.binary("vote ~ age", data, event="Dole")
-    >>> adjusted = pt.binary("vote ~ age + income", data, event="Dole")
-    >>> pt.table({"Crude": crude, "Adjusted": adjusted}, exponentiate=True, show="ci").save("table2.docx")
+    >>> fit = pt.binary("vote ~ age + income", data, event="Dole")
+    >>> models = {"Crude": fit.unadjusted(), "Adjusted": fit}
+    >>> pt.table(models, exponentiate=True, layout="wide", per={"age": "10 years"}).save("table2.docx")
     """
-    figures = Figures.of(digits, stars, show, level)
+    figures = figures_for(layout, digits, stars, show, level)
     found = named_results(fits, names)
     headings = [name for name, _ in found]
+    frames = [item for _, item in found if isinstance(item, pd.DataFrame) and not has_estimates(item)]
+    if len(frames) == len(found):
+        for name in changed(table, terms=terms, omit=omit, per=per, counts=counts, rows=rows):
+            raise OptionError(f"`{name}` is for tables of estimates. To choose among tests, filter their frame.", name)
+        return plain_table(frames, headings, digits, rename or {}, title or "", as_list(notes))
     models = [estimates_of(item, level, exponentiate, reference) for _, item in found]
-    return comparison_table(
-        models,
-        headings,
-        figures,
-        title=title or "",
-        exponentiate=exponentiate,
-        terms=terms,
-        omit=omit,
-        rename=rename,
-        variable_labels=labels,
-        stats=stats,
-        rows=rows,
-        notes=as_list(notes),
-    )
+    contents = Contents(terms, omit, rename, labels, per, counts, stats, rows)
+    return comparison_table(models, headings, figures, contents, title or "", as_list(notes))
 
 
 def named_results(fits: object, names: shown.Names) -> list[tuple[str | None, Fit | pd.DataFrame]]:
@@ -83,7 +81,7 @@ def named_results(fits: object, names: shown.Names) -> list[tuple[str | None, Fi
 def estimates_of(item: Fit | pd.DataFrame, level: float, exponentiate: bool, reference: bool) -> Estimates:
     if isinstance(item, Fit):
         return from_fit(item._fitted, level, exponentiate, reference)
-    return from_frame(item, level, reference)
+    return from_frame(item, level, reference, exponentiate)
 
 
 def _flattened(item: object, name: str | None) -> Iterator[tuple[str | None, Fit | pd.DataFrame]]:
@@ -94,13 +92,15 @@ def _flattened(item: object, name: str | None) -> Iterator[tuple[str | None, Fit
         if item.empty:
             raise OptionError("A frame for the table has no rows. Leave it out.")
         yield name, item
+    elif isinstance(item, pd.Series):
+        yield name, item.to_frame("Value" if item.name is None else item.name)
     elif isinstance(item, Iterable) and not isinstance(item, str | bytes) and not hasattr(item, "shape"):
         pairs = [(str(k), v) for k, v in item.items()] if isinstance(item, Mapping) else [(None, v) for v in item]
         members = [member for key, value in pairs for member in _flattened(value, key)]
         for number, (own, member) in enumerate(members, 1):
             yield own if name is None else f"{name}: {own or number}", member
     else:
-        raise OptionError(f"A table takes fits and frames of marginal effects, not a {type(item).__name__}.")
+        raise OptionError(f"A table takes fits and frames of results, not a {type(item).__name__}.")
 
 
 @declared

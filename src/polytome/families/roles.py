@@ -23,10 +23,17 @@ class Role:
     """Ends the fit's note that the estimate is at its bound."""
     linear: bool = True
     """Whether it is linear in the internal parameters, so that a linear restriction can hold it for a profile."""
+    per_unit: bool = True
+    """Whether, as a term's coefficient, it grows in step with the unit of the term's variable."""
+    is_constant: bool = False
+    """Whether it stands for the intercept, which a medical table leaves out."""
 
 
 COEFFICIENT = Role("coefficient")
 OTHER = Role("other")
 THRESHOLD = Role(
-    "threshold", "Cut points", "This cut point is {figures}. It sets how common the levels on each side are."
+    "threshold",
+    "Cut points",
+    "This cut point is {figures}. It sets how common the levels on each side are.",
+    is_constant=True,
 )

@@ -45,6 +45,20 @@ class RowChecks(NamedTuple):
     sums: tuple[float, ...] = ()
 
 
+class RowMarks(NamedTuple):
+    """Sums by which a table sees that two fits used different rows. `models.row_marks` defines them."""
+
+    places: float
+    """Over the places of the rows used."""
+    used: Mapping[str, float]
+    """By column, over the values in the rows used."""
+    read: Mapping[str, float]
+    """By column, over the values and places of all rows."""
+
+
+NO_MARKS = RowMarks(nan, {}, {})
+
+
 @dataclass(frozen=True)
 class Summaries:
     """What a model file says of the rows. A fit that has its rows computes each from them when it is first needed.
@@ -63,5 +77,6 @@ class Summaries:
     """The standard deviation of each quantity among the predictors."""
     profile_tables: tuple[ProfileTable, ...] = ()
     row_checks: RowChecks = field(default_factory=RowChecks)
+    row_marks: RowMarks = NO_MARKS
     file_version: int | None = None
     """Of the file that they came from."""

@@ -13,8 +13,8 @@ from polytome.options.results import OUTPUT, Probability
 Fits: TypeAlias = Annotated[
     object,
     Option(
-        "The models. The keys of a dict are their names.",
-        words="a fit, a frame of marginal effects, or any nesting of lists and dicts of those",
+        "The models or results. The keys of a dict are their names.",
+        words="a fit, a frame of results, or any nesting of lists and dicts of those",
     ),
 ]
 Names: TypeAlias = Annotated[
@@ -22,11 +22,23 @@ Names: TypeAlias = Annotated[
 ]
 Title: TypeAlias = Annotated[str | None, Option("The title.")]
 Show: TypeAlias = Annotated[
-    Literal["se", "ci", "statistic", "p"] | None, Option("What stands under an estimate. None shows nothing.")
+    Literal["se", "ci", "statistic", "p"] | None,
+    Option("What stands under an estimate. None shows nothing. In a wide table, p adds a column of p-values."),
+]
+Layout: TypeAlias = Annotated[
+    Literal["long", "wide"], Option("Errors under the estimates, or the medical form: 1.54 (1.16, 2.06) in one cell.")
+]
+ShowCounts: TypeAlias = Annotated[bool, Option("Adds each level's n and events.")]
+Units: TypeAlias = Annotated[
+    Mapping[str, Positive | str] | None,
+    Option("Shows a numeric term for this many units, which may be named.", example={"age": "10 years"}),
 ]
 Stars: TypeAlias = Annotated[
-    bool | Probability | Sequence[Probability] | None,
-    Option("Whether to mark p-values with stars, or their cut-offs.", example=[0.1, 0.05, 0.01]),
+    bool | Probability | Sequence[Probability] | Literal["auto"] | None,
+    Option(
+        "Whether to mark p-values with stars, or their cut-offs. With auto, a wide table has none.",
+        example=[0.1, 0.05, 0.01],
+    ),
 ]
 Digits: TypeAlias = Annotated[
     Annotated[int, Whole(0, 15)] | None, Option("The number of decimals. By default enough to read.", topic=OUTPUT)

@@ -1,7 +1,7 @@
 """Coefficients or marginal effects, as lines and columns for a table or a plot."""
 
-from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Hashable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from math import nan
 from typing import Any, NamedTuple
 
@@ -9,11 +9,14 @@ import numpy as np
 import pandas as pd
 
 from polytome.arrays import Bools
+from polytome.data.code_lists import plain_label
 from polytome.data.columns import label_of
+from polytome.engine.variance.rubin import MISSING_INFORMATION
 from polytome.errors import OptionError
 from polytome.formula.expressions import Expression
 from polytome.inference.coefficients import coefficient_table
-from polytome.inference.intervals import interval_columns
+from polytome.inference.estimates.table import at_level
+from polytome.inference.unadjusted import Unadjusted, coefficient_keys, unadjusted_behind
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.models.wording import Wording
@@ -21,6 +24,10 @@ from polytome.report.labels import Pieces, TermPart, coefficient_pieces, referen
 
 _NUMBERS = ("estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high")
 _DESCRIPTORS = ("level", "kind", "outcome", "versus", "equation", "status", "interval")
+_TEST = ("statistic", "p_value")
+_FURTHER_NUMBERS = ("df", "p_adjusted", "first", "second", "baseline", "change", "change_error", MISSING_INFORMATION)
+_SUBJECTS = ("variable", "term", "combination")
+_KEEP_THEIR_LEVEL = ("coefficients", "contrasts")
 
 
 class Line(NamedTuple):
@@ -82,6 +89,17 @@ class Estimates:
     """Whether it is a frame whose columns are equations, as those of `coef()` are."""
     variables: Mapping[str, Expression] = field(default_factory=dict)
     """Those of the formula, by name."""
+    ratio: bool = False
+    """Whether the estimates of terms are ratios."""
+    not_per_unit: frozenset[Line] = frozenset()
+    """The lines whose estimate does not grow in step with the unit of their variable."""
+    crude: tuple[Fitted[Model], ...] = ()
+    """The fits of each term alone, if the estimates are theirs. `fitted` is then the full model."""
+
+    @property
+    def fits(self) -> tuple[Fitted[Model], ...]:
+        """Those that the estimates come from."""
+        return self.crude or ((self.fitted,) if self.fitted else ())
 
 
 def coefficient_entries(coefficients: pd.DataFrame) -> list[EstimateRow]:
@@ -106,7 +124,14 @@ def interval_notes(coefficients: pd.DataFrame) -> tuple[str, ...]:
     return (f"{note}, except in the rows where the column `interval` of coef() says wald.",)
 
 
-def from_fit(fitted: Fitted[Model], level: float, exponentiate: bool, reference: bool = False) -> Estimates:
+def from_fit(
+    fitted: Fitted[Model],
+    level: float,
+    exponentiate: bool,
+    reference: bool = False,
+    only: Collection[tuple[str | None, str]] | None = None,
+) -> Estimates:
+    """`only` has the equation and name of each coefficient to keep."""
     frame = coefficient_table(fitted, level, exponentiate)
     parameters = fitted.model.parameters
     places = _places(fitted.wording, parameters.equations)
@@ -115,8 +140,11 @@ def from_fit(fitted: Fitted[Model], level: float, exponentiate: bool, reference:
     references = reference_levels(fitted) if reference else {}
     columns: dict[str, dict[Line, EstimateRow]] = {}
     aliases: dict[Line, tuple[str, ...]] = {}
+    curved = set()
     for row, (pieces, entry) in enumerate(zip(coefficient_pieces(fitted), coefficient_entries(frame), strict=True)):
         equation, term, name = parameters.equations[row], parameters.terms[row], parameters.names[row]
+        if only is not None and (equation, name) not in only:
+            continue
         place = shared if equation is None else places[equation]
         column = columns.setdefault(place.column, {})
         line = Line(pieces, place.section)
@@ -127,9 +155,50 @@ def from_fit(fitted: Fitted[Model], level: float, exponentiate: bool, reference:
             column.setdefault(line._replace(pieces=(TermPart(pieces[0].variable, first),)), REFERENCE)
         column[line] = entry
         aliases[line] = (name, term or name)
+        if not parameters.roles[row].per_unit:
+            curved.add(line)
     notes = interval_notes(frame)
-    title, variables = fitted.model.title, fitted.model.schema.variables
-    return Estimates(columns, title, used_labels(fitted), fitted, aliases, notes, places=places, variables=variables)
+    return Estimates(
+        columns,
+        fitted.model.title,
+        used_labels(fitted),
+        fitted,
+        aliases,
+        notes,
+        places=places,
+        variables=fitted.model.schema.variables,
+        ratio=exponentiate,
+        not_per_unit=frozenset(curved),
+    )
+
+
+def _from_unadjusted(
+    found: Unadjusted, shown: Collection[tuple[str | None, str]], level: float, exponentiate: bool, reference: bool
+) -> Estimates:
+    parts = []
+    for fitted, terms in found.crude:
+        own = fitted.model.parameters
+        rows = zip(own.equations, own.names, own.terms, strict=True)
+        keys = {(equation, name) for equation, name, term in rows if term in terms}
+        parts.append(from_fit(fitted, level, exponentiate, reference, keys.intersection(shown)))
+    places = _places(found.full.wording, found.full.model.parameters.equations)
+    columns: dict[str, dict[Line, EstimateRow]] = {place.column: {} for place in places.values()}
+    for part in parts:
+        for heading, entries in part.columns.items():
+            columns.setdefault(heading, {}).update(entries)
+    return replace(
+        parts[0],
+        columns={heading: entries for heading, entries in columns.items() if entries},
+        title="Unadjusted",
+        labels=used_labels(found.full),
+        fitted=found.full,
+        aliases={line: names for part in parts for line, names in part.aliases.items()},
+        notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
+        places=places,
+        variables=found.full.model.schema.variables,
+        not_per_unit=frozenset(line for part in parts for line in part.not_per_unit),
+        crude=tuple(crude.fitted for crude in found.crude),
+    )
 
 
 def _places(wording: Wording, equations: Iterable[str | None]) -> dict[str, Place]:
@@ -139,28 +208,49 @@ def _places(wording: Wording, equations: Iterable[str | None]) -> dict[str, Plac
     return {equation: Place(section=name) for equation, name in names.items()}
 
 
-def from_frame(frame: pd.DataFrame, level: float, reference: bool = False) -> Estimates:
-    """Marginal effects or contrasts. Any other column, such as that of `by`, divides the lines into sections."""
-    if frame.attrs.get("content") == "shares":
-        # A line for each alternative, and no stars: that a share is not zero is no news.
-        frame = frame.drop(columns=["baseline", "change", "change_error"], errors="ignore").assign(p_value=nan)
-        frame = frame.rename(columns={"outcome": "term"})
-    about = frame.attrs
-    subject = "variable" if "variable" in frame else "term"
-    if missing := [name for name in (subject, *_NUMBERS) if name not in frame]:
+def from_frame(frame: pd.DataFrame, level: float, reference: bool = False, exponentiate: bool = False) -> Estimates:
+    """Any frame of estimates. A further column of labels, such as that of `by`, divides the lines into sections.
+
+    Only unadjusted coefficients are exponentiated here: any other frame stays on its own scale.
+    """
+    if found := unadjusted_behind(frame):
+        ratios = exponentiate or frame.attrs.get("null") == 1
+        return _from_unadjusted(found, set(coefficient_keys(frame)), level, ratios, reference)
+    if missing := [name for name in _NUMBERS if name not in frame and name not in _TEST]:
         raise OptionError(
-            f"The frame has no column {missing[0]!r}. Give fits, or the frames of marginal_effects() or contrasts()."
+            f"The frame has no column {missing[0]!r}, so it holds no estimates to set beside others. Give it a table "
+            "of its own."
         )
-    if subject == "variable" and about.get("level", level) != level:
-        estimates, errors = frame["estimate"].to_numpy(float), frame["std_error"].to_numpy(float)
-        frame = frame.assign(**interval_columns(estimates, errors, about["df"], level))
+    if "range" in frame.attrs and frame.attrs.get("content") not in _KEEP_THEIR_LEVEL:
+        frame = at_level(frame, level)
+    about = frame.attrs
+    frame = pd.DataFrame(frame)
     notes = [about["note"]] if "note" in about else []
-    if "kind" in frame and (frame["kind"] == "difference").any():
+    if about.get("null", 0.0) is None or not set(_TEST) <= set(frame.columns):
+        # That a probability or a mean is not zero is no news.
+        frame = frame.assign(statistic=nan, p_value=nan)
+    elif "p_adjusted" in frame:
+        frame = frame.assign(p_value=frame["p_adjusted"])
+        notes += filter(None, [about.get("adjustment")])
+    layout = _FrameLayout.of(frame, about)
+    if layout.subject == "variable" and "kind" in frame and (frame["kind"] == "difference").any():
         notes.append("The marginal effect of a category or a 0/1 variable is a difference from its reference.")
-    columns = _frame_columns(frame, subject, about, reference)
-    title = about.get("title", _default_title(frame))
-    labels = about.get("variable_labels", {})
-    return Estimates(columns, title, labels, notes=tuple(notes), about=about, by_equation="equation" in frame)
+    columns = _frame_columns(frame, layout, about, reference)
+    has_slopes = about.get("content") in _KEEP_THEIR_LEVEL or "kind" in frame
+    slopes = set(frame.loc[frame["kind"] == "derivative", layout.subject]) if "kind" in frame else None
+    lines = [line for column in columns.values() for line in column]
+    return Estimates(
+        columns,
+        about.get("title", _default_title(frame)),
+        about.get("variable_labels", {}),
+        notes=tuple(notes),
+        about=about,
+        by_equation="equation" in frame,
+        ratio=about.get("null") == 1,
+        not_per_unit=frozenset(
+            line for line in lines if not has_slopes or (slopes is not None and line.term not in slopes)
+        ),
+    )
 
 
 def _default_title(frame: pd.DataFrame) -> str:
@@ -169,43 +259,72 @@ def _default_title(frame: pd.DataFrame) -> str:
     return "Contrasts" if "versus" in frame else "Estimates"
 
 
+class _FrameLayout(NamedTuple):
+    """What each of a frame's columns of labels does in a table."""
+
+    subject: str | None
+    """It names the lines."""
+    groups: Mapping[str, str]
+    """Each divides the lines into sections, and has a label. With no subject, the last one's values are the lines."""
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, about: Mapping[str, Any]) -> "_FrameLayout":
+        of_the_data = {*about.get("at", ()), *about.get("by", ())}
+        subject = next((name for name in _SUBJECTS if name in frame and name not in of_the_data), None)
+        others = {subject, *_NUMBERS, *_DESCRIPTORS, *_FURTHER_NUMBERS} - of_the_data
+        labels = about.get("variable_labels", {})
+        groups = {name: plain_label(name, labels.get(name)) for name in frame if name not in others}
+        if subject is None and not groups and "outcome" in frame and frame["outcome"].notna().all():
+            subject = "outcome"
+        return cls(subject, groups)
+
+    def locate(self, row: Mapping[str, str | None], otherwise: str) -> tuple[Place, TermPart]:
+        """`otherwise` names the only line of a frame that has no labels."""
+        values = {name: row[name] for name in self.groups if row[name] is not None}
+        row = {name: text for name, text in row.items() if name not in self.groups}
+        name = (row.pop(self.subject) or "") if self.subject else otherwise
+        level, versus = row.get("level"), row.get("versus")
+        if row.get("kind") == "elasticity":
+            level = "elasticity"
+        if self.subject is None and values and (versus is None or len(values) == 1):
+            name, level = values.popitem()
+        if level is not None and versus is not None and self.subject != "variable":
+            level, versus = f"{level} vs {versus}", None
+        column = row.get("outcome") or row.get("equation") or ""
+        section = ", ".join(f"{self.groups[group]} = {value}" for group, value in values.items())
+        if versus is not None and self.groups:
+            section = f"{section} vs {versus}"
+        elif versus is not None:
+            column = f"{column} vs {versus}"
+        return Place(column, section), TermPart(name, level)
+
+
 def _frame_columns(
-    frame: pd.DataFrame, subject: str, about: Mapping[str, Any], reference: bool
+    frame: pd.DataFrame, layout: _FrameLayout, about: Mapping[str, Any], reference: bool
 ) -> dict[str, dict[Line, EstimateRow]]:
-    """`subject` is the column that names the lines."""
-    labels, references = about.get("variable_labels", {}), about.get("references", {})
-    groups = {name: labels.get(name, name) for name in frame if name not in (subject, *_NUMBERS, *_DESCRIPTORS)}
-    beyond_0_and_1 = set(frame.loc[frame["level"] != "1", subject]) if "level" in frame else set()
+    of_effects = layout.subject == "variable" and "level" in frame and "level" not in layout.groups
+    references = about.get("references", {}) if of_effects else {}
+    beyond_0_and_1 = set(frame.loc[frame["level"] != "1", "variable"]) if of_effects else set()
+    quantity = about.get("quantity_in_words") or "estimate"
     columns: dict[str, dict[Line, EstimateRow]] = {}
     for row in frame.to_dict("records"):
         text = {name: _text(value) for name, value in row.items() if name not in _NUMBERS}
-        place = _frame_place(text, groups)
+        place, part = layout.locate(text, quantity[0].upper() + quantity[1:])
         column = columns.setdefault(place.column, {})
-        name = text[subject] or ""
-        own = "elasticity" if text.get("kind") == "elasticity" else text.get("level")
+        name, own = part.variable, part.level
         first = references.get(name)
         if (first, own) == ("0", "1") and name not in beyond_0_and_1:
-            own = None
+            part = TermPart(name)
+        elif of_effects and "references" in about and first is None:
+            part = TermPart(name, step=own)
         elif reference and first is not None and not (own or "").startswith(f"{first} to "):
             column.setdefault(Line((TermPart(name, first),), place.section), REFERENCE)
-        line = Line((TermPart(name, own),), place.section)
+        line = Line((part,), place.section)
         if line in column:
             raise OptionError(f"The frame has {line.name!r} twice. Pass each set of effects as a frame of its own.")
         status = text.get("status") or ("undetermined" if pd.isna(row["estimate"]) else "ok")
         column[line] = EstimateRow._make([*(float(row[name]) for name in _NUMBERS), status])
     return columns
-
-
-def _frame_place(row: Mapping[str, str | None], groups: Mapping[str, str]) -> Place:
-    """`groups` has the label of each column that divides the frame."""
-    column = row.get("outcome") or row.get("equation") or ""
-    section = ", ".join(f"{label} = {row[name]}" for name, label in groups.items() if row[name] is not None)
-    versus = row.get("versus")
-    if versus is None:
-        return Place(column, section)
-    if groups:
-        return Place(column, f"{section} vs {versus}")
-    return Place(f"{column} vs {versus}")
 
 
 def _text(value: object) -> str | None:

@@ -11,7 +11,7 @@ from polytome.design.schema import INTERCEPT, Schema
 from polytome.formula.expressions import Expression
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
-from polytome.report.readable import basis_name, expression_named, readable
+from polytome.report.readable import basis_name, expression_named, readable, with_step
 
 _AFFIRMATIVE = ("yes", "true")
 _VAGUE = ("no", "false", "other", "none", "missing", "unknown")
@@ -21,10 +21,13 @@ _VAGUE = ("no", "false", "other", "none", "missing", "unknown")
 class TermPart(NamedTuple):
     variable: str
     level: str | None = None
+    step: str | None = None
+    """The change in a number that an effect is for, such as "+sd"."""
 
     @property
     def name(self) -> str:
-        return self.variable if self.level is None else f"{self.variable}[{self.level}]"
+        which = self.step if self.level is None else self.level
+        return self.variable if which is None else f"{self.variable}[{which}]"
 
 
 Pieces = tuple[TermPart, ...]
@@ -103,6 +106,8 @@ class Namer:
     """The names that levels of several factors have, such as "High"."""
     renamed: frozenset[str] = frozenset()
     """The keys of `labels` that the user gave."""
+    per_step: Mapping[str, str] = field(default_factory=dict)
+    """By variable, its name with the step that its estimates are for."""
 
     @classmethod
     def of(
@@ -148,8 +153,10 @@ class Namer:
         return self.labels.get(name) or " × ".join(map(self._in_interaction, pieces))
 
     def _in_full(self, piece: TermPart) -> str:
+        if piece.step is not None:
+            return self.labels.get(piece.name) or with_step(self.variable(piece.variable), piece.step)
         if piece.level is None:
-            return self.variable(piece.variable)
+            return self.per_step.get(piece.variable) or self.variable(piece.variable)
         if piece.name in self.renamed:
             return self.labels[piece.name]
         expression = self.expression(piece.variable)
@@ -160,7 +167,9 @@ class Namer:
     def _in_interaction(self, piece: TermPart) -> str:
         """A level without its variable, unless it would then mean nothing, as "No" or "3" would."""
         level = self.level(piece)
-        if piece.level is None or level.casefold() in _AFFIRMATIVE:
+        if piece.level is None:
+            return self._in_full(piece)
+        if level.casefold() in _AFFIRMATIVE:
             return self.variable(piece.variable)
         is_basis = basis_name(self.expression(piece.variable), piece.level) is not None
         is_vague = level.casefold() in _VAGUE or not any(map(str.isalpha, level))

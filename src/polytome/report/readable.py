@@ -17,6 +17,7 @@ _UNIT_AT_END = re.compile(rf"(?:,? in |, )({_UNITS})$| \((?:in )?({_UNITS})\)$",
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 _TRANSFORMS = {"center": "centred", "scale": "standardised", "poly": "polynomial", "bs": "spline", "ns": "spline"}
 _DEGREES = ("Linear", "Quadratic", "Cubic", "Quartic")
+_NAMED_STEPS = {"+sd": "per SD", "q1 to q3": "Q1 to Q3", "min to max": "minimum to maximum", "elasticity": "elasticity"}
 _SIGNS: dict[type[ast.AST], str] = {
     **{ast.Add: "+", ast.Sub: "−", ast.Mult: "×", ast.Div: "/", ast.And: "and", ast.Or: "or"},
     **{ast.Eq: "=", ast.NotEq: "≠", ast.Lt: "<", ast.LtE: "≤", ast.Gt: ">", ast.GtE: "≥"},
@@ -53,6 +54,18 @@ def split_unit(label: str) -> tuple[str, str]:
     if found is None or not found.start():
         return label, ""
     return label[: found.start()], found[1] or found[2]
+
+
+def with_step(label: str, step: str) -> str:
+    """A variable with the change that an estimate is for: "Age, per 10 years" for "Age (years)" and "+10"."""
+    name, unit = split_unit(label)
+    if step in _NAMED_STEPS:
+        return f"{name}, {_NAMED_STEPS[step]}"
+    if step == "+1" and unit.isalpha():
+        return f"{name}, per {unit.removesuffix('s')}"
+    amount = f"per {step[1:]}" if step.startswith("+") else step
+    # A step that ends in a word has named its own unit.
+    return f"{name}, {amount} {unit if amount[-1].isdigit() else ''}".rstrip()
 
 
 def basis_name(expression: Expression | None, number: str) -> str | None:

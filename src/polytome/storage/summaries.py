@@ -11,7 +11,8 @@ from polytome.inference.profiles import printed_profiles
 from polytome.inference.specific.nests import conditional_loglik
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
-from polytome.models.summaries import NullModel, Profile, ProfileTable, RowChecks, Summaries
+from polytome.models.row_marks import row_marks
+from polytome.models.summaries import NO_MARKS, NullModel, Profile, ProfileTable, RowChecks, RowMarks, Summaries
 from polytome.storage.facts import Entry, Facts
 
 
@@ -26,6 +27,7 @@ def summarised(fitted: Fitted[Any]) -> Fitted[Model]:
         conditional_loglik=conditional_loglik(fitted) if "test_nests" in fitted.model.offers else None,
         binary_columns=binary_columns(fitted),
         spreads=fitted_spreads(fitted),
+        row_marks=row_marks(fitted),
         profile_tables=(printed_profiles(fitted),) if fitted.model.specification.penalty else (),
     )
     return replace(fitted, summaries=summaries)
@@ -40,6 +42,7 @@ def summaries_facts(summaries: Summaries) -> Facts:
         "spreads": summaries.spreads,
         "profiles": [_profiles_facts(table) for table in summaries.profile_tables],
         "row_checks": {"logliks": summaries.row_checks.logliks, "sums": summaries.row_checks.sums},
+        "row_marks": summaries.row_marks._asdict(),
     }
 
 
@@ -52,8 +55,13 @@ def read_summaries(facts: Entry, version: int) -> Summaries:
         spreads=facts["spreads"].by_key(Entry.number),
         profile_tables=tuple(map(_read_profiles, facts["profiles"])),
         row_checks=RowChecks(facts["row_checks"]["logliks"].numbers(), facts["row_checks"]["sums"].numbers()),
+        row_marks=facts.get("row_marks").optional(_read_marks) or NO_MARKS,
         file_version=version,
     )
+
+
+def _read_marks(facts: Entry) -> RowMarks:
+    return RowMarks(facts["places"].number(), facts["used"].by_key(Entry.number), facts["read"].by_key(Entry.number))
 
 
 def _profiles_facts(table: ProfileTable) -> Facts:

@@ -49,6 +49,13 @@ def loglik(case, result):
     close(result, case.weights @ case.log_chances(case.fit, variance), 5e-3 if case.entry.simulated else 1e-9)
 
 
+@call("unadjusted")
+def unadjusted(case, result):
+    full = case.fit.coef()
+    assert 0 < len(result) < len(full) and set(result["term"]) <= set(full["term"]) - {"Intercept"}
+    assert (result["std_error"] > 0).all() and "Unadjusted" in str(pt.table([result, case.fit], layout="wide"))
+
+
 @call("nobs")
 def nobs(case, result):
     assert result == case.weights.sum()

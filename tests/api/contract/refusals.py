@@ -41,7 +41,7 @@ BY_MODEL = {
     "made-up-family": {*_NEED_A_DISTRIBUTION, "save"},
     "made-up-model": {
         *_NEED_A_DISTRIBUTION,
-        *("save", "residuals response", "residuals new", "marginal_effects slope", "plot_fit"),
+        *("save", "unadjusted", "residuals response", "residuals new", "marginal_effects slope", "plot_fit"),
     },
 }
 
@@ -56,7 +56,7 @@ BY_VARIANT = {
         *_FOR_EACH_OWN_ROW,
         *("predictions average", "marginal_effects slope", "marginal_effects factor", "confusion", "describe"),
         *("shares", "shares scaled", "elasticities", "individual_coefficients", "check_draws"),
-        *("test_fit", "test_iia", "test_parallel", "table1"),
+        *("test_fit", "test_iia", "test_parallel", "table1", "unadjusted"),
     },
 }
 

@@ -110,6 +110,15 @@ class Outcome(ABC):
         """Lines for the head of the printed table."""
         return {}
 
+    @property
+    def ranking(self) -> tuple[str, ...]:
+        """The categories from the lowest to the highest, if they have an order."""
+        return ()
+
+    def tally(self, y: Array) -> dict[str, Array]:
+        """What each encoded row adds to the counts that a table shows beside a level, by their headings."""
+        return {"n": np.ones(y.shape[-1])}
+
     # What an empty cell lacks
 
     def sorts_in_words(self, least: int) -> list[str]:

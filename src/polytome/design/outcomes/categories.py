@@ -20,6 +20,8 @@ from polytome.formula.parse import RightSide
 from polytome.formula.transforms import State
 
 MOST_CATEGORIES = 1_000
+_MOST_TALLIED = 7
+"""A table has no room for a column of counts for each of more categories."""
 
 
 class Categories(Outcome):
@@ -63,6 +65,11 @@ class Categories(Outcome):
 
     def sorts(self, y: Array, least: int) -> Array:
         return y
+
+    def tally(self, y: Array) -> dict[str, Array]:
+        counts = y if self.grouped else y == np.arange(len(self.labels))[:, None]
+        own = zip(self.labels, counts, strict=True) if len(self.labels) <= _MOST_TALLIED else ()
+        return {"n": counts.sum(axis=0), **{f"n, {label}": count for label, count in own}}
 
 
 class Unordered(Categories):
@@ -137,6 +144,10 @@ class Ordinal(Categories):
     def facts(self) -> dict[str, str]:
         return {"Direction": "a positive coefficient favours higher outcomes"}
 
+    @property
+    def ranking(self) -> tuple[str, ...]:
+        return self.labels
+
     def needed_cases(self, categories: Sequence[str], counts: Floats) -> tuple[list[CaseName], Floats]:
         """Parallel slopes pool the cuts, so only a level that sits at one end is short of information."""
         sides = f"above {categories[0]!r}", f"below {categories[-1]!r}"
@@ -162,6 +173,9 @@ class Binary(Categories):
     @property
     def facts(self) -> dict[str, str]:
         return {"Event": f"{self.event} (against {self.labels[0]})"}
+
+    def tally(self, y: Array) -> dict[str, Array]:
+        return {"n": np.ones(len(y)), "Events": y}
 
 
 def _refuse_no_answers(variable: Expression, tables: Chunks[DataTable], spec: Specification) -> None:

@@ -60,6 +60,9 @@ class WholeCount(Measurement):
         """A constant count above zero still has a mean to estimate."""
         return bool(extremes[0] > 0)
 
+    def tally(self, y: Array) -> dict[str, Array]:
+        return {"n": np.ones(len(y)), "Events": y}
+
     def fatal_gaps(self, absent: Array, needed_counts: tuple[bool, bool, bool]) -> Array:
         """The sorts are 0, 1 and more. A gap at 1 stands for "above 0", and one at more for "above 1"."""
         none_positive = absent[..., 1] & absent[..., 2]
@@ -96,6 +99,9 @@ class Successes(Measurement):
     def encode(self, table: DataTable, states: Mapping[str, State]) -> Array:
         successes = whole_counts(self.variables[0], Evaluator(table, states))
         return np.stack([self._checked_trials(successes, table) - successes, successes])
+
+    def tally(self, y: Array) -> dict[str, Array]:
+        return {"n": y.sum(axis=0), "Events": y[1]}
 
     def _checked_trials(self, successes: Floats, table: DataTable) -> Floats:
         if isinstance(self.trials, str):

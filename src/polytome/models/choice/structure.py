@@ -55,6 +55,7 @@ CORRELATION = Role(
 LOG_MEAN = Role(
     "mean logarithm",
     meaning="This coefficient is log-normal: the logarithm of its size averages {figures} over people.",
+    per_unit=False,
     linear=False,
 )
 

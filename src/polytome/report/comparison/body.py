@@ -1,133 +1,162 @@
 """A table of several models: its header, and a line for each estimate."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import NamedTuple
 
+from polytome.design.schema import INTERCEPT
 from polytome.report.arrange import arrange, namer_for, with_shared_lines
-from polytome.report.comparison.footer import footer, model_names
-from polytome.report.estimates import EstimateRow, Estimates, Line
-from polytome.report.labels import Namer
-from polytome.report.tables.numbers import Precision, p_cell, percent, statistic_cell
-from polytome.report.tables.table import Cell, Row, Table, heading, labels
-
-_USUAL_STARS = (0.05, 0.01, 0.001)
-_WORDS = {"reference": "ref.", "aliased": "aliased", "undetermined": "undetermined"}
+from polytome.report.comparison.counts import EVERYONE, Counts, distinct_counts
+from polytome.report.comparison.figures import Figures
+from polytome.report.comparison.footer import Stats, footer, model_names
+from polytome.report.comparison.units import per_step, steps_of, with_steps
+from polytome.report.estimates import Estimates, Line
+from polytome.report.labels import Namer, Pieces
+from polytome.report.tables.numbers import count_cell
+from polytome.report.tables.table import Cell, Row, Table, heading
 
 
 @dataclass(frozen=True)
-class Figures:
-    """How one estimate is written."""
+class Contents:
+    """The options of `pt.table` that say what it holds."""
 
-    precision: Precision
-    cutoffs: tuple[float, ...]
-    """Falling. Each one that p is below earns a star."""
-    show: str | None
-    level: float
+    terms: str | Sequence[str] | None = None
+    omit: str | Sequence[str] | None = None
+    rename: Mapping[str, str] | None = None
+    variable_labels: bool = True
+    per: Mapping[str, float | str] | None = None
+    counts: bool = False
+    stats: Stats = None
+    rows: Mapping[str, Sequence[object]] | None = None
 
-    @classmethod
-    def of(
-        cls, digits: int | None, stars: bool | float | Sequence[float] | None, show: str | None, level: float
-    ) -> "Figures":
-        if stars is True:
-            stars = _USUAL_STARS
-        cutoffs = [stars] if isinstance(stars, float) else stars or []
-        return cls(Precision.given(digits, 3), tuple(sorted(set(cutoffs), reverse=True)), show, level)
 
-    def above(self, entry: EstimateRow | None) -> Cell:
-        if entry is None:
-            return Cell()
-        if entry.status in _WORDS:
-            return Cell(_WORDS[entry.status])
-        stars = "*" * sum(entry.p_value < cutoff for cutoff in self.cutoffs)
-        return self.precision.cell(entry.estimate, entry.std_error, stars)
+class _Block(NamedTuple):
+    """One model's columns, and the counts that stand before them."""
 
-    def below(self, entry: EstimateRow | None) -> Cell:
-        if entry is None or entry.status != "ok" or math.isnan(entry.std_error):
-            return Cell("infinite" if entry and entry.status == "infinite" else "")
-        if self.show == "ci":
-            ends = entry.conf_low, entry.conf_high
-            return Cell(f"[{', '.join(cell.text for cell in self.precision.interval(*ends, entry.std_error))}]", ends)
-        cell = self.precision.cell(entry.std_error)
-        if self.show != "se":
-            cell = p_cell(entry.p_value) if self.show == "p" else statistic_cell(entry.statistic)
-        return Cell(f"({cell.text})", cell.values) if cell.values else cell
-
-    @property
-    def parts(self) -> tuple[str, ...]:
-        if self.show == "ci":
-            return f"Lower {percent(self.level)}", f"Upper {percent(self.level)}"
-        return ({"se": "Std. error", "p": "p-value"}.get(self.show or "", "Statistic"),)
-
-    @property
-    def legend(self) -> str:
-        details = {
-            "se": "Standard errors in parentheses.",
-            "ci": f"{percent(self.level)} confidence intervals in brackets.",
-            "statistic": "z or t statistics in parentheses.",
-            "p": "p-values in parentheses.",
-        }
-        stars = ", ".join(f"{'*' * count} p < {cutoff:g}" for count, cutoff in enumerate(self.cutoffs, 1))
-        return f"{details.get(self.show or '', '')} {stars}".strip()
+    name: str
+    model: Estimates
+    counts: Counts
 
 
 def comparison_table(
     models: Sequence[Estimates],
     names: Sequence[str | None],
     figures: Figures,
-    *,
+    contents: Contents | None = None,
     title: str = "",
-    exponentiate: bool = False,
-    terms: str | Sequence[str] | None = None,
-    omit: str | Sequence[str] | None = None,
-    rename: Mapping[str, str] | None = None,
-    variable_labels: bool = True,
-    stats: Sequence[str] | Mapping[str, str] | None = None,
-    rows: Mapping[str, Sequence[object]] | None = None,
     notes: Sequence[str] = (),
+    stats: Stats = None,
 ) -> Table:
+    contents = contents or Contents(stats=stats)
     models = with_shared_lines(models)
-    namer, headings = namer_for(models, rename, variable_labels), model_names(models, names)
-    columns = [column for model in models for column in model.columns.values()]
-    body = _body(arrange(models, terms, omit, rename), columns, namer, figures)
-    below, remarks = footer(models, headings, exponentiate, stats, rows or {})
-    if figures.show == "ci" and any(model.fitted is None and "level" not in model.about for model in models):
-        remarks.append("Intervals that come from a frame have the level at which that frame was computed.")
-    return Table(
-        _header(models, headings, namer),
-        (*body, *below),
-        (False, *[True] * len(columns)),
-        title,
-        notes=tuple(filter(None, (figures.legend, *remarks, *notes))),
-    )
+    steps = steps_of(contents.per or {}, models)
+    models = [per_step(model, steps) for model in models]
+    namer = with_steps(namer_for(models, contents.rename, contents.variable_labels), steps)
+    lines = arrange(models, contents.terms, contents.omit, contents.rename)
+    if figures.is_wide and contents.terms is None:
+        lines = _without_constants(lines, models)
+    headings = model_names(models, names)
+    if figures.is_wide and list(names) == [None] and not models[0].crude:
+        # A lone model is named in the notes.
+        headings = [""]
+    counts = distinct_counts(models) if contents.counts else [{}] * len(models)
+    blocks = list(map(_Block, headings, models, counts))
+    header = _header(blocks, namer, figures)
+    width = sum(cell.span for cell in header[0].cells)
+    below, remarks = footer(models, headings, lines, figures, contents.stats, contents.rows or {})
+    if contents.counts and any(model.fitted and model.fitted.weighting.by_sampling for model in models):
+        remarks.append("Counts are not weighted.")
+    if contents.counts and any(model.fitted and len(model.fitted.completions) > 1 for model in models):
+        remarks.append("Counts are averages over the imputed data sets.")
+    rows = [*_body(lines, blocks, namer, figures, width)]
+    for index, (label, cells) in enumerate(below):
+        rows.append(Row((Cell(label), *_under_models(cells, blocks, figures)), rule=not index))
+    return Table(header, tuple(rows), (False, *[True] * (width - 1)), title, notes=(*filter(None, remarks), *notes))
 
 
-def _header(models: Sequence[Estimates], headings: Sequence[str], namer: Namer) -> tuple[Row, ...]:
-    top, bottom = [Cell()], [Cell()]
-    for model, name in zip(models, headings, strict=True):
-        plain = list(model.columns) == [""]
-        top.append(Cell("" if plain else name, span=len(model.columns)))
-        bottom += labels(*([name] if plain else map(namer.variable, model.columns)))
-    if any(cell.text for cell in top):
-        return Row(tuple(top)), Row(tuple(bottom))
-    return (Row(tuple(bottom)),)
+def _without_constants(lines: list[Line], models: Sequence[Estimates]) -> list[Line]:
+    """A medical table has no intercepts or cut points, unless there is nothing else."""
+    roles = [role for model in models for fitted in model.fits for role in fitted.model.parameters.roles]
+    sections = {role.heading for role in roles if role.is_constant}
+    kept = [line for line in lines if line.term != INTERCEPT and not (line.ancillary and line.section in sections)]
+    return kept if any(not line.ancillary for line in kept) else lines
 
 
-def _body(lines: list[Line], columns: list[dict[Line, EstimateRow]], namer: Namer, figures: Figures) -> Iterator[Row]:
+def _estimate_name(model: Estimates) -> str:
+    if model.fitted:
+        return model.fitted.wording.estimate_name(model.ratio)
+    return "Ratio" if model.ratio else "Estimate"
+
+
+def _header(blocks: Sequence[_Block], namer: Namer, figures: Figures) -> tuple[Row, ...]:
+    """Each column has a stack of headings: its model, its outcome and its figure. Neighbours share those above."""
+    has_outcomes = any(list(block.model.columns) != [""] for block in blocks)
+    counts_are_shared = not any(block.counts for block in blocks[1:])
+    stacks: list[tuple[int, list[str]]] = [(-1, ["", "", ""])]
+    for number, (name, model, counts) in enumerate(blocks):
+        for count in counts:
+            stack = ["" if counts_are_shared else name, "", count]
+            stacks.append((-1 if counts_are_shared else number, stack if figures.is_wide else [stack[0], count, ""]))
+        for column in model.columns:
+            # Without outcomes under it, a model's name stands right over its figures.
+            is_plain = list(model.columns) == [""] and (counts_are_shared or not counts)
+            upper = ["", name] if is_plain and (has_outcomes or not figures.is_wide) else [name, namer.variable(column)]
+            stacks += [(number, [*upper, figure]) for figure in figures.headings(_estimate_name(model))]
+    rows = [_header_row([(number, stack[:depth]) for number, stack in stacks]) for depth in (1, 2, 3)]
+    return tuple(row for row in rows if any(cell.text for cell in row.cells)) or (rows[0],)
+
+
+def _header_row(stacks: Sequence[tuple[int, list[str]]]) -> Row:
+    """The last heading of each stack. Neighbours of one model that have the same stack share a cell."""
+    cells = []
+    for (_, stack), run in groupby(stacks):
+        span = len(list(run))
+        cells += [Cell(stack[-1], span=span)] if stack[-1] else [Cell()] * span
+    return Row(tuple(cells))
+
+
+def _count_cells(block: _Block, pieces: Pieces | None) -> list[Cell]:
+    return [count_cell(counts[pieces]) if pieces in counts else Cell() for counts in block.counts.values()]
+
+
+def _body(lines: list[Line], blocks: Sequence[_Block], namer: Namer, figures: Figures, width: int) -> Iterator[Row]:
+    if any(block.counts for block in blocks):
+        yield _estimate_rows("All", None, blocks, figures, 0)[0]
     section, factor = "", None
-    blank = [Cell()] * len(columns)
     for line in lines:
         if line.section != section:
             section, factor = line.section, None
-            yield heading(namer.variable(section), 1 + len(columns))
+            yield heading(namer.variable(section), width)
         indent = int(bool(section))
         if line.is_level and line.term != factor:
-            yield Row((Cell(namer.variable(line.term)), *blank), "factor", indent)
+            yield Row((Cell(namer.variable(line.term)), *[Cell()] * (width - 1)), "factor", indent)
         factor = line.term if line.is_level else None
         name = namer.level(line.pieces[0]) if line.is_level else namer.whole(line.pieces)
-        entries = [column.get(line) for column in columns]
-        own = replace(figures, precision=figures.precision.shared(entry.std_error for entry in entries if entry))
-        yield Row((Cell(name), *map(own.above, entries)), indent=indent + line.is_level)
-        details = list(map(own.below, entries)) if figures.show else []
-        if any(cell.text for cell in details):
-            yield Row((Cell(), *details), "detail", indent + line.is_level, parts=figures.parts)
+        yield from _estimate_rows(name, line, blocks, figures, indent + line.is_level)
+
+
+def _estimate_rows(name: str, line: Line | None, blocks: Sequence[_Block], figures: Figures, indent: int) -> list[Row]:
+    """A line's row, and the row of its errors if it has one. With no line, the row has only the total counts."""
+    entries = [[column.get(line) if line else None for column in block.model.columns.values()] for block in blocks]
+    own = figures.for_row([entry for found in entries for entry in found if entry])
+    cells, details = [Cell(name)], [Cell()]
+    for block, found in zip(blocks, entries, strict=True):
+        cells += _count_cells(block, line.pieces if line else EVERYONE)
+        details += _count_cells(block, None)
+        for entry in found:
+            cells += own.cells(entry, block.model.ratio)
+            details.append(own.below(entry))
+    rows = [Row(tuple(cells), indent=indent)]
+    if any(cell.text for cell in details):
+        rows.append(Row(tuple(details), "detail", indent, parts=figures.parts))
+    return rows
+
+
+def _under_models(cells: Sequence[Cell], blocks: Sequence[_Block], figures: Figures) -> Iterator[Cell]:
+    """A footer's cell spans its model's estimates, but not the p-values after the last of them."""
+    each = len(figures.headings(""))
+    for cell, block in zip(cells, blocks, strict=True):
+        yield from _count_cells(block, None)
+        yield replace(cell, span=each * (len(block.model.columns) - 1) + 1)
+        yield from [Cell()] * (each - 1)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from itertools import combinations
 from numbers import Real
 
 from polytome.data.columns import label_of
@@ -10,13 +10,20 @@ from polytome.errors import OptionError, suggestion
 from polytome.inference.diagnostics.measures import MEASURE_LABELS, all_measures
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
+from polytome.models.row_marks import same_rows
 from polytome.models.variance_notes import variance_notes
-from polytome.report.estimates import Estimates, as_list, at_limit_of_model
+from polytome.models.wording import listed
+from polytome.report.comparison.figures import Figures
+from polytome.report.estimates import Estimates, Line, as_list, at_limit_of_model
 from polytome.report.summary import known_measures, measure_cell, measure_name
 from polytome.report.tables.numbers import Precision, count_cell
-from polytome.report.tables.table import Cell, Row
+from polytome.report.tables.table import Cell
 
 _USUAL = ("nobs", "clusters", "loglik", "mcfadden", "r_squared", "adj_r_squared", "aic", "bic")
+_OF_THE_ROWS = ("nobs", "clusters")
+"""All that a medical table shows by default, and all that holds for unadjusted estimates."""
+
+Stats = Sequence[str] | Mapping[str, str] | None
 
 
 def model_names(models: Sequence[Estimates], names: Sequence[str | None]) -> list[str]:
@@ -31,18 +38,21 @@ def model_names(models: Sequence[Estimates], names: Sequence[str | None]) -> lis
 def footer(
     models: Sequence[Estimates],
     names: Sequence[str],
-    exponentiate: bool,
-    stats: Sequence[str] | Mapping[str, str] | None,
+    shown: Sequence[Line],
+    figures: Figures,
+    stats: Stats,
     extra: Mapping[str, Sequence[object]],
-) -> tuple[list[Row], list[str]]:
-    """A trait that all the models share is a note, and one that differs is a row."""
+) -> tuple[list[tuple[str, list[Cell]]], list[str]]:
+    """Rows with a cell for each model, and notes. A trait that all share is a note, and any other a row."""
     lines: list[tuple[str, list[Cell]]] = []
     shared = []
-    traits = [_traits(model, name, exponentiate) for model, name in zip(models, names, strict=True)]
+    traits = [_traits(model, name) for model, name in zip(models, names, strict=True)]
     for trait in traits[0]:
         values = [found[trait] for found in traits]
         given = set(filter(None, values))
         if trait in ("Model", "Estimates") and values == list(names):
+            continue
+        if trait == "Estimates" and figures.is_wide and all(model.fitted for model in models):
             continue
         lacking = any(model.fitted and not value for model, value in zip(models, values, strict=True))
         if len(given) > 1 or (given and lacking):
@@ -55,16 +65,19 @@ def footer(
                 f"rows[{label!r}] needs a list with a value for each of the {len(models)} models.", "rows"
             )
         lines.append((str(label), list(map(_own_cell, own))))
-    lines += _measures(models, stats)
-    spans = [len(model.columns) for model in models]
-    rows = [
-        Row((Cell(label), *(replace(cell, span=span) for cell, span in zip(cells, spans, strict=True))), rule=not index)
-        for index, (label, cells) in enumerate(lines)
+    lines += _measures(models, _OF_THE_ROWS if stats is None and figures.is_wide else stats)
+    entries = [
+        column[line] for model in models for column in model.columns.values() for line in shown if line in column
     ]
-    return rows, [" ".join(shared), *_remarks(models, names, exponentiate)]
+    legend = figures.legend(has_tests=any(not math.isnan(entry.p_value) for entry in entries))
+    remarks = [*_on_rows(models, names), *_directions(models, names)]
+    remarks += _remarks(models, names, shown, {entry.status for entry in entries})
+    if figures.show == "ci" and any(model.fitted is None and "level" not in model.about for model in models):
+        remarks.append("Intervals that come from a frame have the level at which that frame was computed.")
+    return lines, [legend, " ".join(shared), *remarks]
 
 
-def _traits(model: Estimates, name: str, exponentiate: bool) -> dict[str, str | None]:
+def _traits(model: Estimates, name: str) -> dict[str, str | None]:
     """None where a trait does not apply, or the model's name already tells it."""
     traits: dict[str, str | None] = dict.fromkeys(
         ("Model", "Outcome", "Event", "Base outcome", "Estimates", "Standard errors", "Weights")
@@ -78,11 +91,11 @@ def _traits(model: Estimates, name: str, exponentiate: bool) -> dict[str, str | 
         }
     spec, event = fitted.model.specification, fitted.wording.event
     return traits | {
-        "Model": f"{model.title} (Firth)" if spec.penalty else model.title,
+        "Model": f"{fitted.model.title} (Firth)" if spec.penalty else fitted.model.title,
         "Outcome": fitted.wording.outcome_name,
         "Event": None if name.startswith(f"{event} vs ") else event,
         "Base outcome": fitted.model.base,
-        "Estimates": fitted.wording.estimate_name(exponentiate),
+        "Estimates": fitted.wording.estimate_name(model.ratio),
         "Standard errors": fitted.variance.name,
         "Weights": str(spec.weighting) if spec.weights else None,
     }
@@ -94,9 +107,7 @@ def _own_cell(value: object) -> Cell:
     return Cell("" if value is None else label_of(value))
 
 
-def _measures(
-    models: Sequence[Estimates], stats: Sequence[str] | Mapping[str, str] | None
-) -> Iterator[tuple[str, list[Cell]]]:
+def _measures(models: Sequence[Estimates], stats: Stats) -> Iterator[tuple[str, list[Cell]]]:
     keys = list(_USUAL) if stats is None else as_list(stats or None)
     for key in keys:
         if key not in MEASURE_LABELS and key != "clusters":
@@ -105,7 +116,7 @@ def _measures(
             )
     fits = [model.fitted for model in models]
     found = [
-        _values(model.fitted, keys, stats is None)
+        _values(model.fitted, keys, stats is None, bool(model.crude))
         if model.fitted and keys
         else {"nobs": model.about.get("nobs", math.nan)}
         for model in models
@@ -118,32 +129,69 @@ def _measures(
             yield stats[key] if isinstance(stats, Mapping) else name, [measure_cell(key, value) for value in values]
 
 
-def _values(fitted: Fitted[Model], keys: Sequence[str], usual: bool) -> dict[str, float]:
+def _values(fitted: Fitted[Model], keys: Sequence[str], usual: bool, is_crude: bool) -> dict[str, float]:
     values = known_measures(fitted)
     values["clusters"] = fitted.variance.clusters or math.nan
+    if is_crude:
+        return {key: values[key] for key in _OF_THE_ROWS}
     if usual and "r_squared" in values:
         return {key: values[key] for key in ("nobs", "clusters", "r_squared", "adj_r_squared")}
+    if usual and (fitted.weighting.by_sampling or fitted.model.specification.survey):
+        # A pseudo-likelihood grows with the weights, and nothing can be tested or compared by it.
+        return {key: values[key] for key in _OF_THE_ROWS}
     # The other measures take a pass over the rows.
     return values if usual or set(keys) <= set(values) else {**all_measures(fitted), **values}
 
 
-def _remarks(models: Sequence[Estimates], names: Sequence[str], exponentiate: bool) -> Iterator[str]:
-    lines = [pair for model in models for column in model.columns.values() for pair in column.items()]
-    statuses = {entry.status for _, entry in lines}
-    if exponentiate:
-        for section in dict.fromkeys(line.section for line, _ in lines if line.ancillary):
+def _about(name: str, remark: str) -> str:
+    return f"{name}: {remark}" if name else remark[0].upper() + remark[1:]
+
+
+def _on_rows(models: Sequence[Estimates], names: Sequence[str]) -> Iterator[str]:
+    for model, name in zip(models, names, strict=True):
+        if model.crude:
+            has_interaction = any(len(line.pieces) > 1 for column in model.columns.values() for line in column)
+            also = ", and each interaction with its parts" if has_interaction else ""
+            yield _about(name, f"each variable in a model of its own{also}.")
+    fits = [model.fitted for model in models if model.fitted]
+    sizes = {model.fitted.nobs if model.fitted else model.about.get("nobs") for model in models} - {None}
+    if len(sizes) > 1 or not all(same_rows(*pair) for pair in combinations(fits, 2) if _alike(*pair)):
+        yield "The models are not all fitted to the same rows."
+
+
+def _alike(first: Fitted[Model], second: Fitted[Model]) -> bool:
+    """Whether their rows can be compared. A table of counts and the people in it have other rows, and are the same."""
+    return first.weighting.frequency_column == second.weighting.frequency_column
+
+
+def _directions(models: Sequence[Estimates], names: Sequence[str]) -> Iterator[str]:
+    """Which way is up, for each ordered model."""
+    users: dict[str, list[str]] = {}
+    for model, name in zip(models, names, strict=True):
+        if model.fitted and (ranking := model.fitted.model.outcome.ranking):
+            sign = "a ratio above 1" if model.ratio else "a positive coefficient"
+            users.setdefault(f"{sign} favours higher outcomes ({listed(ranking, ' < ')}).", []).append(name)
+    for remark, own in users.items():
+        yield _about("" if len(own) == len(models) else ", ".join(own), remark)
+
+
+def _remarks(
+    models: Sequence[Estimates], names: Sequence[str], shown: Sequence[Line], statuses: set[str]
+) -> Iterator[str]:
+    if any(model.ratio for model in models):
+        for section in dict.fromkeys(line.section for line in shown if line.ancillary):
             yield f"{section}: not exponentiated."
     meanings = {
         "aliased": "aliased: dropped, as a combination of other terms.",
         "infinite": "infinite: some outcomes are predicted perfectly, and the coefficient has no finite estimate.",
         "undetermined": "undetermined: the data do not settle this value.",
     }
-    if any(model.fitted and at_limit_of_model(model.fitted).any() for model in models):
+    if any(at_limit_of_model(fitted).any() for model in models for fitted in model.fits):
         meanings["infinite"] = "infinite: the best fit is a limit of the model, where this has no finite value."
     yield " ".join(text for status, text in meanings.items() if status in statuses)
     yield from dict.fromkeys(note for model in models for note in model.notes)
     for model, name in zip(models, names, strict=True):
-        if model.fitted and model.fitted.estimate.at_bound.any():
-            yield f"{name}: a parameter with no standard error is at its bound."
-        if model.fitted:
-            yield from (f"{name}: {note}" for note in (*model.fitted.caveats, *variance_notes(model.fitted)))
+        if model.fitted and model.fitted.estimate.at_bound.any() and not model.crude:
+            yield _about(name, "a parameter with no standard error is at its bound.")
+        doubts = (note for fitted in model.fits for note in (*fitted.caveats, *variance_notes(fitted)))
+        yield from (_about(name, note) for note in dict.fromkeys(doubts))
