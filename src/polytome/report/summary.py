@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from polytome.engine.variance.rubin import MISSING_INFORMATION
 from polytome.errors import PolytomeError
 from polytome.inference.coefficients import coefficient_table
 from polytome.inference.diagnostics.measures import MEASURE_LABELS, criteria, headline_measures, overall_test_name
@@ -13,11 +14,13 @@ from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.report.estimates import EstimateRow, coefficient_entries, interval_notes
 from polytome.report.labels import reference_levels
-from polytome.report.tables.numbers import Precision, count_cell, p_cell, percent, statistic_cell
+from polytome.report.tables.numbers import Precision, count_cell, df_cell, p_cell, percent, share_cell, statistic_cell
 from polytome.report.tables.table import Cell, Row, Table, heading, labels
 
 _FIGURES = 6
 """The estimate, its error, statistic and p-value, and the ends of its interval."""
+_FURTHER = {"df": ("df", df_cell), MISSING_INFORMATION: ("Missing info.", share_cell)}
+"""The columns that some fits have after those, with their headings."""
 _MARKS = {
     "infinite": "inf: the likelihood rises for ever as this coefficient grows, so it has no error or interval.",
     "undetermined": "undetermined: every value fits the data equally well.",
@@ -35,6 +38,7 @@ def summary_table(
     letter = "z" if fitted.variance.df is None else "t"
     estimate = fitted.wording.estimate_name(exponentiate)
     header = labels("", estimate, "Std. error", letter, f"P>|{letter}|", f"[{percent(level)}", "interval]")
+    header += labels(*(_FURTHER[name][0] for name in _FURTHER if name in frame))
     notes = [
         *fitted.notes,
         *interval_notes(frame),
@@ -45,7 +49,7 @@ def summary_table(
     return Table(
         (Row(header),),
         tuple(_rows(fitted, frame, Precision.given(digits, 4))),
-        (False, *[True] * _FIGURES),
+        (False, *[True] * (len(header) - 1)),
         f"{fitted.model.title}: {fitted.model.specification.formula}",
         tuple(facts(fitted)),
         tuple(_measures(fitted)),
@@ -64,17 +68,19 @@ def _rows(fitted: Fitted[Model], coefficients: pd.DataFrame, precision: Precisio
     parameters, wording = fitted.model.parameters, fitted.wording
     headings = {equation: wording.equation(equation).heading for equation in set(parameters.equations)}
     unestimable = np.broadcast_to(fitted.variance.cannot_estimate(parameters.loadings), len(coefficients))
+    further = [list(map(cell, coefficients[name])) for name, (_, cell) in _FURTHER.items() if name in coefficients]
     sections: dict[str, list[Row]] = {}
     for row, entry in enumerate(coefficient_entries(coefficients)):
         section = headings[parameters.equations[row]]
         if parameters.terms[row] is None:
             section = parameters.roles[row].heading
         cells = (Cell(parameters.names[row]), *_figures(entry, unestimable[row], precision))
+        cells += tuple(column[row] for column in further)
         sections.setdefault(section, []).append(Row(cells, indent=1 if section else 0))
     last = _ancillary_headings(fitted)
     for section in sorted(sections, key=lambda name: name in last):
         if section:
-            yield heading(section, 1 + _FIGURES)
+            yield heading(section, 1 + _FIGURES + len(further))
         yield from sections[section]
 
 

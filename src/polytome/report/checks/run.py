@@ -11,7 +11,7 @@ from polytome.errors import PolytomeError
 from polytome.inference.intervals import tidy
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
-from polytome.report.checks import assumptions, data
+from polytome.report.checks import assumptions, data, gaps
 from polytome.report.checks.findings import NOT_RUN, WARNING, Finding
 from polytome.report.tables.table import Row, Table, labels
 
@@ -44,9 +44,13 @@ class Diagnosis:
 
 def diagnose(fitted: Fitted[Model]) -> Diagnosis:
     """The checks of the data, and then one for each assumption that the model declares."""
-    diagnostics = fitted.model.diagnostics(fitted)
+    first = fitted.completions[0]
+    diagnostics = first.model.diagnostics(first)
     declared = diagnostics.assumptions
     checks = {name: partial(check, diagnostics) for name, check in data.CHECKS.items()}
+    checks["Estimates"] = partial(data.finite_estimates, fitted.model.diagnostics(fitted))
+    checks["Missing values"] = partial(gaps.dropped_rows, fitted)
+    checks["Imputations"] = partial(gaps.enough_imputations, fitted)
     for assumption, (name, check) in assumptions.CHECKS.items():
         if assumption in declared:
             checks[name] = partial(check, diagnostics, declared[assumption])
