@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 
 import polytome as pt
-from polytome.cli import main
+from polytome.cli import run
 from polytome.imputation.matching import match
 
 RANKS = ["poor", "fair", "good"]
@@ -148,19 +148,19 @@ def test_recode_and_order():
 
 
 @pytest.mark.parametrize("ending", ["parquet", "dta", "csv"])
-def test_from_file_to_file(ending, tmp_path, capsys):
+def test_from_file_to_file(ending, tmp_path, capfd):
     DATA.to_parquet(given := tmp_path / "gaps.parquet")
     output = tmp_path / f"completed.{ending}"
-    assert not main(["impute", str(given), "--m", "3", "--iterations", "2", "-o", str(output)])
+    assert not run(["impute", str(given), "--m", "3", "--iterations", "2", "-o", str(output)])
     formula = "amount ~ always + health"
     wanted = pt.linear(formula, pt.impute(DATA, m=3, iterations=2), imputation="imputation").coef()
     levels = {"health": RANKS} if ending == "csv" else None
     found = pt.linear(formula, output, imputation="imputation", levels=levels).coef()
     assert found.term.tolist() == wanted.term.tolist()
     assert_allclose(found.std_error, wanted.std_error)
-    assert ("order of the categories" in capsys.readouterr().err) == (ending == "csv")
-    assert not main(["fit", "linear", formula, str(output), "--imputation", "imputation"])
-    assert "Rubin" in capsys.readouterr().out
+    assert ("order of the categories" in capfd.readouterr().err) == (ending == "csv")
+    assert not run(["fit", "linear", formula, str(output), "--imputation", "imputation"])
+    assert "Rubin" in capfd.readouterr().out
 
 
 def test_the_plot_follows_the_chains():

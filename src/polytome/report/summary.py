@@ -171,7 +171,7 @@ def _measures(fitted: Fitted[Model]) -> Iterator[tuple[str, Cell]]:
         name = "Pseudo-R² (McFadden)" if key == "mcfadden" else measure_name(key, pseudo)
         yield name, Precision(4, key == "sigma").cell(found[key])
     if "model_statistic" in found:
-        dfs = ", ".join(f"{found[key]:.10g}" for key in ("model_df", "model_df_residual") if key in found)
+        dfs = ", ".join(f"{round(found[key], 1):.10g}" for key in ("model_df", "model_df_residual") if key in found)
         test = overall_test_name(fitted)
         yield f"{test}({dfs})", statistic_cell(found["model_statistic"])
         yield f"Prob > {test.split()[-1]}", p_cell(found["model_p_value"])

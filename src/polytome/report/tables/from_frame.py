@@ -7,7 +7,16 @@ import pandas as pd
 
 from polytome.arrays import Floats
 from polytome.data.columns import label_of
-from polytome.report.tables.numbers import ALL_DIGITS_BELOW, Precision, count_cell, p_cell, statistic_cell
+from polytome.engine.variance.rubin import MISSING_INFORMATION
+from polytome.report.tables.numbers import (
+    ALL_DIGITS_BELOW,
+    Precision,
+    count_cell,
+    df_cell,
+    p_cell,
+    share_cell,
+    statistic_cell,
+)
 from polytome.report.tables.table import Cell, Row, Table, labels
 
 HEADINGS = {
@@ -17,6 +26,7 @@ HEADINGS = {
     "p_value": "p",
     "conf_low": "Lower",
     "conf_high": "Upper",
+    MISSING_INFORMATION: "Missing info.",
     **{
         name: name.capitalize()
         for name in ("equation", "term", "outcome", "versus", "variable", "level", "kind", "status", "dropped", "test")
@@ -78,6 +88,10 @@ def _number_cells(name: str, column: pd.Series, errors: Floats, precision: Preci
         return list(map(p_cell, values))
     if name == "statistic":
         return list(map(statistic_cell, values))
+    if name == MISSING_INFORMATION:
+        return list(map(share_cell, values))
+    if name in ("df", "df_denominator") and (np.isinf(values) | (values > np.floor(values))).any():
+        return list(map(df_cell, values))
     if name in _ESTIMATES:
         return list(map(precision.cell, values, errors))
     known = values[np.isfinite(values)]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from polytome.report.tables.grid import Cell
 
 _MOST_DECIMALS = 6
+_MOST_DF = 9_999
 _HUGE = 1e7
 """From here on a number is shown with an exponent, unless the user chose the decimals."""
 ALL_DIGITS_BELOW = 1e15
@@ -88,6 +89,19 @@ def count_cell(value: float) -> Cell:
     if not math.isfinite(value):
         return Precision().cell(value)
     return Cell(f"{value:,.0f}" if float(value).is_integer() else f"{value:,.1f}", (float(value),))
+
+
+def df_cell(value: float) -> Cell:
+    """Estimated degrees of freedom, whose last digits mean nothing."""
+    if math.isnan(value):
+        return Cell()
+    if value > _MOST_DF:
+        return Cell(f">{_MOST_DF:,}", (float(value),) if math.isfinite(value) else ())
+    return count_cell(round(value, 1 if value < 100 else 0))
+
+
+def share_cell(value: float) -> Cell:
+    return Cell() if math.isnan(value) else Cell(f"{value:.2f}", (float(value),))
 
 
 def p_cell(value: float) -> Cell:
