@@ -127,7 +127,9 @@ class ReplicateWeights:
     rows: Ints | range
 
     def take(self, rows: Array | slice) -> "ReplicateWeights":
-        if isinstance(rows, slice) or not isinstance(self.rows, range):
+        if isinstance(rows, slice):
+            return ReplicateWeights(self.columns, self.rows[rows])
+        if not isinstance(self.rows, range):
             return ReplicateWeights(self.columns, self.rows[rows])
         places = np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.intp, copy=False)
         return ReplicateWeights(self.columns, self.rows.start + self.rows.step * places)

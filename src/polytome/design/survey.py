@@ -90,7 +90,7 @@ def count_units(
     rows = rows_used = np.bincount(codes, column_numbers(table, frequencies) if frequencies else None, len(units))
     if spec.survey and used is not None:
         rows_used = np.bincount(codes[used], minlength=len(units))
-    _check_resampled(np.count_nonzero(rows), spec)
+    _check_resampled(int(np.count_nonzero(rows)), spec)
     least, most = np.full((2, len(units)), np.nan)
     if spec.fpc:
         np.fmin.at(least, codes, column_numbers(table, spec.fpc))
@@ -211,7 +211,8 @@ def _units(
     columns = {"stratum": spec.strata, "unmerged": unmerged, "cluster": spec.cluster}
     parts = [(key, *_identifiers(table, column)) for key, column in columns.items() if column]
     if _resamples_rows(spec):
-        parts.append(("row", *pd.factorize(_row_keys(table, spec, observation, used))))
+        codes, hashes = pd.factorize(_row_keys(table, spec, observation, used))
+        parts.append(("row", codes, hashes))
     if not parts:
         return np.zeros(table.rows, np.int8), pd.DataFrame({"stratum": [0]})
     key, codes, values = parts[0]

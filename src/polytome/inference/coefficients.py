@@ -19,6 +19,7 @@ from polytome.linalg.forms import stacked
 from polytome.models.base import Model
 from polytome.models.fitted import Combinations, Fitted
 from polytome.models.parameters import Parameters
+from polytome.models.replicates import percentile_limits
 from polytome.models.significance import chi_squared
 
 # A table of this many rows takes some hundreds of megabytes.
@@ -65,7 +66,16 @@ def coefficient_table(
     by_default = fitted.model.specification.penalty and fitted.variance.allows(Procedure.LIKELIHOOD_RATIO)
     if intervals == "profile" or (intervals is None and by_default):
         kinds["interval"] = _profile_columns(fitted, columns, level, every_row=intervals is not None)
+    elif intervals == "percentile":
+        kinds["interval"] = _percentile_columns(fitted, columns, level)
     return table.frame_with(columns, level, own_limits=bool(kinds) or exponentiate or bounded.any(), **kinds)
+
+
+def _percentile_columns(fitted: Fitted[Model], columns: dict[str, Floats], level: float) -> list[str | None]:
+    """Put the bootstrap's percentiles into the columns. Tests still use its errors."""
+    finite = np.isfinite(columns["estimate"])
+    columns["conf_low"], columns["conf_high"] = np.where(finite, percentile_limits(fitted, level), np.nan)
+    return ["percentile" if has_limits else None for has_limits in finite]
 
 
 def _profile_columns(

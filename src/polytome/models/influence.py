@@ -1,6 +1,6 @@
 """Each observation's influence on a fit's estimates: its weighted score, times the inverse of the information."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -37,8 +37,16 @@ def influence_values(fitted: Fitted[Model], forms: Forms) -> Values:
 
 def own_scores(fitted: Fitted[Model]) -> Scores:
     """The fit's own likelihood at its estimate, as it was when the variance was found."""
-    chunks = fitted.rows(_PURPOSE).chunks.view(partial(_marked, fitted.model, fitted.estimate))
-    return fitted.scores(fitted.model.likelihood, fitted.estimate.theta, _inverse_information(fitted), chunks)
+    sample = fitted.rows(_PURPOSE)
+    chunks = sample.chunks.view(partial(_marked, fitted.model, fitted.estimate))
+    scores = fitted.scores(fitted.model.likelihood, fitted.estimate.theta, _inverse_information(fitted), chunks)
+    return replace(scores, start=sample.start)
+
+
+def own_value(fitted: Fitted[Model]) -> float:
+    """The likelihood at the estimate, on the fit's rows. It is `estimate.value` if they are the rows fitted."""
+    chunks = fitted.rows(_PURPOSE).compact.view(partial(_marked, fitted.model, fitted.estimate))
+    return fitted.model.likelihood.total(fitted.estimate.theta, chunks, False).value
 
 
 @once_per_fit

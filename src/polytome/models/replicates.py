@@ -1,10 +1,77 @@
-"""A fit's replicates as the coefficient table reports them."""
+"""A fit's replicates: their estimates, and those as the coefficient table reports them."""
+
+from functools import partial
 
 import numpy as np
 
 from polytome.arrays import Floats
+from polytome.engine.variance.kinds import estimate_variance
+from polytome.engine.variance.refits import Refits
+from polytome.engine.variance.replicates.refitting import totals_and_zeros
+from polytome.engine.variance.replicates.schemes import Scheme, scheme_of
+from polytome.errors import DataError, OptionError, listing
 from polytome.linalg.forms import dense
 from polytome.models.base import Model
+from polytome.models.fitted import Fitted, once_per_fit
+from polytome.models.influence import own_scores
+
+
+def scheme_for(fitted: Fitted[Model]) -> Scheme:
+    survey = None if fitted.sample is None else fitted.sample.survey
+    return scheme_of(fitted.model.specification, survey, fitted.weight_unit)
+
+
+def refits_with_rows(fitted: Fitted[Model]) -> Refits:
+    """The replicates' estimates, to be used with their weights. A model that was loaded finds them again."""
+    refits = fitted.variance.refits
+    if refits is None or refits.shares is None:
+        return _found_again(fitted)
+    if fitted.model.specification.replication is not None:
+        _refuse_changed_weights(fitted, refits.shares)
+    return refits
+
+
+@once_per_fit
+def _found_again(fitted: Fitted[Model]) -> Refits:
+    refits = estimate_variance(fitted.model.specification, own_scores(fitted), fitted.estimate.value).refits
+    assert refits is not None
+    return refits
+
+
+def _refuse_changed_weights(fitted: Fitted[Model], shares: Floats) -> None:
+    """To save memory, a fit has no copy of the replicate weights, though it has one of every other column."""
+    scheme, chunks = scheme_for(fitted), fitted.rows("an average").chunks
+    totals, _ = chunks.reduce(partial(totals_and_zeros, scheme.weights(np.arange(len(shares)))))
+    full_weight = chunks.reduce(lambda chunk: np.asarray(chunk.weights).sum())
+    if len(changed := np.flatnonzero(~np.isclose(totals / full_weight, shares, rtol=1e-11, atol=0.0))):
+        names = listing(map(scheme.name, changed.tolist()))
+        raise DataError(f"The replicate weights {names} have been changed since the fit. Fit the model again.")
+
+
+def percentile_limits(fitted: Fitted[Model], level: float) -> tuple[Floats, Floats]:
+    """For each row of the coefficient table, the bootstrap's values that leave (1 - level) / 2 of them at each end."""
+    model, refits = fitted.model, fitted.variance.refits
+    if refits is None or not model.specification.is_bootstrap:
+        raise OptionError(
+            "Percentile intervals need vcov='bootstrap' or bootstrap replicate weights, on one data set. Use "
+            "intervals='wald'.",
+            "intervals",
+        )
+    found = np.flatnonzero(refits.found)
+    values = reported_values(model, refits.thetas[found])
+    for row, replicate in zip(values, found.tolist(), strict=True):
+        if replicate in refits.limits:
+            signs = refits.limits[replicate].signs(model.parameters.loadings)
+            row[signs != 0] = signs[signs != 0] * np.inf
+    # Rounded, or 1,000 times 0.025 might fall just short of 25.
+    rank = int(round((len(found) + 1) * (1 - level) / 2, 9))
+    if rank < 1:
+        needed = int(np.ceil(round(2 / (1 - level), 9))) - 1
+        raise OptionError(f"Percentile intervals at level={level} need {needed:,} replications or more.", "level")
+    # An undetermined value might lie at either end.
+    low = np.sort(np.where(np.isnan(values), -np.inf, values), axis=0)[rank - 1]
+    high = np.sort(np.where(np.isnan(values), np.inf, values), axis=0)[-rank]
+    return low, high
 
 
 def reported_values(model: Model, thetas: Floats) -> Floats:

@@ -19,8 +19,11 @@ Exponentiate: TypeAlias = Annotated[
     bool, Option("Give odds, relative-risk or rate ratios. Thresholds and dispersions stay as they are.", topic=OUTPUT)
 ]
 Intervals: TypeAlias = Annotated[
-    Literal["wald", "profile"] | None,
-    Option("Profile intervals come with likelihood-ratio p-values, and are the default under Firth.", topic=OUTPUT),
+    Literal["wald", "profile", "percentile"] | None,
+    Option(
+        "Profile intervals come with likelihood-ratio p-values, and are Firth's default. Percentiles need a bootstrap.",
+        topic=OUTPUT,
+    ),
 ]
 NewBase: TypeAlias = Annotated[Hashable, Option("The category that the others are to be compared with.")]
 

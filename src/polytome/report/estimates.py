@@ -116,6 +116,8 @@ def at_limit_of_model(fitted: Fitted[Model]) -> Bools:
 def interval_notes(coefficients: pd.DataFrame) -> tuple[str, ...]:
     """What to say of a coefficient table whose intervals are not all Wald's."""
     kinds = set(coefficients.get("interval", ()))
+    if "percentile" in kinds:
+        return ("Intervals are percentiles of the bootstrap. P-values come from its standard errors.",)
     if "profile" not in kinds:
         return ()
     note = "Intervals and p-values come from the profile likelihood"

@@ -1,6 +1,6 @@
 """What a model file says of replicate weights, the jackknife and the bootstrap.
 
-Only a bootstrap's estimates are kept, for their percentiles. Each of a jackknife's would show one row or cluster.
+The replicates' estimates are kept, for percentiles and for predictions, unless each could show a few people's rows.
 """
 
 from dataclasses import replace
@@ -15,7 +15,9 @@ from polytome.linalg.forms import dense
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.storage.facts import Entry, Facts, Json, packed
-from polytome.storage.separation import limit_from_signs, reported_forms
+from polytome.storage.separation import FEWEST_PEOPLE, limit_from_signs, reported_forms
+
+_LEAVING_OUT = ("jk1", "jk2", "jkn", "other")
 
 
 def errors_facts(specification: Specification) -> Facts:
@@ -45,7 +47,7 @@ def read_replication(facts: Entry) -> Replication:
 
 def refits_facts(fitted: Fitted[Model]) -> Facts:
     refits = fitted.variance.refits
-    if refits is None or not fitted.model.specification.is_bootstrap:
+    if refits is None or _might_show_rows(fitted, len(refits.thetas)):
         return {}
     thetas, separated = refits.thetas.copy(), []
     forms = reported_forms(fitted.model.parameters)
@@ -59,15 +61,23 @@ def refits_facts(fitted: Fitted[Model]) -> Facts:
         thetas[replicate] -= dense(space) @ np.linalg.lstsq(dense(space), thetas[replicate], rcond=None)[0]
         if signs is not None:
             separated.append({"replicate": replicate, "signs": signs.tolist()})
-    return {"bootstrap": {"thetas": packed(thetas), "separated": separated}}
+    return {"refits": {"thetas": packed(thetas), "separated": separated}}
+
+
+def _might_show_rows(fitted: Fitted[Model], count: int) -> bool:
+    """A jackknife's replicate differs from the full fit by the rows that it leaves out."""
+    spec = fitted.model.specification
+    if spec.replication is None:
+        return spec.vcov == "jackknife"
+    return spec.replication.kind in _LEAVING_OUT and fitted.nobs < FEWEST_PEOPLE * count
 
 
 def with_refits(variance: Variance, facts: Entry, model: Model) -> Variance:
-    if "bootstrap" not in facts:
+    if "refits" not in facts:
         return variance
-    bootstrap, forms = facts["bootstrap"], reported_forms(model.parameters)
+    refits, forms = facts["refits"], reported_forms(model.parameters)
     limits = {
         entry["replicate"].whole(): limit_from_signs(forms, np.array(entry["signs"].numbers(), float))
-        for entry in bootstrap["separated"]
+        for entry in refits["separated"]
     }
-    return replace(variance, refits=Refits(bootstrap["thetas"].array(None, model.likelihood.size), limits))
+    return replace(variance, refits=Refits(refits["thetas"].array(None, model.likelihood.size), limits))

@@ -81,7 +81,7 @@ class Variance(ABC):
     quasi_likelihood: bool = False
     """Whether the model gives only a mean, so that nothing may trust its likelihood."""
     refits: Refits | None = None
-    """The replicates' estimates, if the variance comes from them. A model file keeps only a bootstrap's."""
+    """The replicates' estimates, if the variance comes from them. A model file may lack them."""
     notes: tuple[str, ...] = ()
     """What went wrong in finding it, for the fit's own notes."""
 

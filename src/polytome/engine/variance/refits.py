@@ -22,7 +22,7 @@ class Refits:
 
     @property
     def found(self) -> Bools:
-        return ~np.isnan(self.thetas).any(axis=1)
+        return np.asarray(~np.isnan(self.thetas).any(axis=1))
 
     def variance_scales(self, scales: Floats) -> Floats:
         """The multipliers of the replicates that were found, which also stand for the others."""

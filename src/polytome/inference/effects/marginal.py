@@ -11,7 +11,8 @@ import numpy as np
 from polytome.arrays import Floats
 from polytome.data.columns import label_of
 from polytome.errors import DataError, LimitError, OptionError, listing
-from polytome.inference.effects.averages import Averaging, averaged, predictions_of
+from polytome.inference.effects.averages import averaged
+from polytome.inference.effects.averaging import Averaging, predictions_of
 from polytome.inference.effects.cells import cell_table
 from polytome.inference.effects.population import fitted_quartiles, fitted_spreads
 from polytome.inference.effects.scenarios import Names, Scenarios, name_list

@@ -14,6 +14,7 @@ from polytome.data.columns import Categorical, DataTable, Numeric
 from polytome.data.names import match_name
 from polytome.design.sample import checked_amounts, column_numbers, kept
 from polytome.errors import DataError, LimitError, OptionError
+from polytome.inference.effects.survey_rows import SurveyRows, survey_rows
 from polytome.inference.effects.variables import (
     factor_levels,
     found_levels,
@@ -40,6 +41,8 @@ class Population:
     groups: Sequence[tuple[str, ...]] = ((),)
     """Each group's label in each column of `by`."""
     at_means: bool = False
+    survey: SurveyRows | None = None
+    """Where the rows are a survey's own, whose sampling adds to the error of an average."""
 
     @property
     def tables(self) -> Chunks[DataTable]:
@@ -128,7 +131,12 @@ def population(
     if data is None and not free and one_row_will_do:
         return Population(InMemory([Rows(DataTable({}, 1), np.ones(1))]))
     by = tuple(dict.fromkeys(match_name(name, model.selection.columns) or name for name in by))
-    if data is not None:
+    survey = survey_rows(fitted, data, by)
+    needed: Sequence[str] = ()
+    if survey is not None and data is not None:
+        tables = survey.tables
+        needed = [*free, *by, *_amount_columns(model)]
+    elif data is not None:
         tables = _new_tables(model, predictor, data, free, by)
     elif fitted.sample is None:
         advice = f", or set {', '.join(map(repr, free))} in `at`" if one_row_will_do else ""
@@ -139,19 +147,30 @@ def population(
                 f"by names {name!r}, a column that the fit did not load. Pass the data too, as data=.", "by"
             )
         tables = fitted.sample.tables
-        if by:
-            tables = tables.view(lambda table: kept(table, predictor.predictable(table, by)))
-    chunks = tables.view(partial(_weighted, model, fitted.weight_unit))
+        needed = by
+    rows_of = partial(_weighted_if_complete, model, fitted.weight_unit, predictor, needed)
+    chunks = tables.view(rows_of)
     if (data is not None or by) and not chunks.reduce(lambda rows: rows.table.rows):
         raise DataError("No row is complete and has a weight above zero, so there is nothing to average over.")
-    return _grouped(Population(chunks, by), factor_levels(model)) if by else Population(chunks)
+    whole = Population(chunks, by, survey=None if survey is None else replace(survey, rows_of=rows_of))
+    return _grouped(whole, factor_levels(model)) if by else whole
+
+
+def _weighted_if_complete(
+    model: Model, weight_unit: float, predictor: Predictor, needed: Sequence[str], table: DataTable
+) -> Rows:
+    return _weighted(model, weight_unit, kept(table, predictor.predictable(table, needed)) if needed else table)
+
+
+def _amount_columns(model: Model) -> list[str]:
+    return [*filter(None, [model.specification.weights]), *_size_columns(model)]
 
 
 def _new_tables(
     model: Model, predictor: Predictor, data: object, free: Sequence[str], by: Sequence[str]
 ) -> Chunks[DataTable]:
     source = open_new_data(data, model.specification.reading)
-    amounts = [*filter(None, [model.specification.weights]), *_size_columns(model)]
+    amounts = _amount_columns(model)
     names = list(dict.fromkeys([*free, *by, *(name for name in amounts if match_name(name, source.names))]))
     columns = list(dict.fromkeys([*predictor.identifiers(source.names), *names]))
     raw = load_chunks(source, columns, together=predictor.unit(source.names))
@@ -206,7 +225,9 @@ def _grouped(whole: Population, model_levels: Mapping[str, Sequence[str]]) -> Po
     labels = [
         [names[code] for code in codes] for names, codes in zip(levels, np.unravel_index(present, sizes), strict=True)
     ]
-    chunks = whole.chunks.view(
-        lambda rows: replace(rows, groups=np.searchsorted(present, keys(rows)), group_count=len(present))
-    )
-    return Population(chunks, by, list(zip(*labels, strict=True)))
+
+    def with_groups(rows: Rows) -> Rows:
+        return replace(rows, groups=np.searchsorted(present, keys(rows)), group_count=len(present))
+
+    survey = None if whole.survey is None else whole.survey.then(with_groups)
+    return Population(whole.chunks.view(with_groups), by, list(zip(*labels, strict=True)), survey=survey)

@@ -6,7 +6,8 @@ import pandas as pd
 
 from polytome.errors import LimitError, OptionError
 from polytome.families.residuals import ResidualKind
-from polytome.inference.effects.averages import averaged, predictions_of
+from polytome.inference.effects.averages import averaged
+from polytome.inference.effects.averaging import predictions_of
 from polytome.inference.effects.cells import cell_table
 from polytome.inference.effects.marginal import ChangeOption, effect_table
 from polytome.inference.effects.per_row import input_rows, require_residuals

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice, product
 from math import prod
 from numbers import Integral
@@ -89,6 +90,11 @@ class Scenarios:
         firsts = self.population.chunks.results(lambda rows: rows.take(np.arange(min(rows.table.rows, 1))))
         return _under(self.predictor, next(rows for rows in firsts if rows.table.rows), self._settings(self.grid[0]))
 
+    @property
+    def settings(self) -> list[list[Setting]]:
+        """Those of each scenario."""
+        return [self._settings(values) for values in self.grid]
+
     def _settings(self, values: Sequence[str | float]) -> list[Setting]:
         return [
             Setting(variable.name, variable.column([value]), alternative)
@@ -101,17 +107,25 @@ class Scenarios:
 
     def average(self, sums: Callable[[Rows], Floats], sort_by: Callable[[Rows], Ints] | None = None) -> Floats:
         """The means (scenarios x groups, ..., K, 1 + size) of the predictor's sums (..., K, 1 + size)."""
-        predictor = self.predictor
-        settings = [self._settings(values) for values in self.grid]
-
-        def all_sums(rows: Rows) -> Floats:
-            return np.array([sums(_under(predictor, rows, scenario)) for scenario in settings])
-
+        predictor, settings = self.predictor, self.settings
+        all_sums = partial(in_each_scenario, predictor, settings, sums)
         order = None if sort_by is None else lambda rows: sort_by(_under(predictor, rows, settings[0]))
         with np.errstate(all="ignore"):
             totals = self.population.chunks.reduce(lambda rows: predictor.group_totals(rows, all_sums, order))
-            means = np.stack([total.sums / total.people for total in totals if total is not None], axis=1)
+            # A group may have no rows in a replicate.
+            unknown = next(np.full_like(total.sums, np.nan) for total in totals if total is not None)
+            means = np.stack([unknown if total is None else total.sums / total.people for total in totals], axis=1)
         return means.reshape(-1, *means.shape[2:])
+
+    def people(self) -> Floats:
+        """The weight of each group, which `average` divides by."""
+        return self.population.chunks.reduce(self.predictor.people)
+
+
+def in_each_scenario(
+    predictor: Predictor, settings: Sequence[Sequence[Setting]], sums: Callable[[Rows], Floats], rows: Rows
+) -> Floats:
+    return np.array([sums(_under(predictor, rows, scenario)) for scenario in settings])
 
 
 def _under(predictor: Predictor, rows: Rows, scenario: Sequence[Setting]) -> Rows:
@@ -181,7 +195,9 @@ def _averaged_rows(
     """`free` are the columns that `at` leaves as they are."""
     if at_means:
         columns = [MeanColumn(column.name, column.levels, column.column(column.levels or [0.0])) for column in free]
-        return replace(observed, chunks=InMemory([predictor.means(observed.chunks, columns)]), at_means=True)
+        return replace(
+            observed, chunks=InMemory([predictor.means(observed.chunks, columns)]), at_means=True, survey=None
+        )
     if predictor.unit(fitted.model.selection.columns) is None:
         return observed.collapsed([variable.name for variable in free])
     return observed

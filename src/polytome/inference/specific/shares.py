@@ -11,7 +11,8 @@ from polytome.arrays import Array, Floats
 from polytome.data.columns import Column, Numeric, label_of
 from polytome.design.sample import column_numbers
 from polytome.errors import OptionError
-from polytome.inference.effects.averages import averaged, predictions_of
+from polytome.inference.effects.averages import averaged
+from polytome.inference.effects.averaging import predictions_of
 from polytome.inference.effects.marginal import effect_table
 from polytome.inference.effects.results import average_table
 from polytome.inference.effects.scenarios import At, Names, Scenarios, name_list, scenarios

@@ -105,6 +105,10 @@ class Predictor(ABC):
     def with_jacobian(self, table: DataTable) -> tuple[Floats, Floats]:
         """The quantity (K, n) on complete rows, and its derivatives in theta (K, size, n)."""
 
+    def at_estimate(self, estimate: Estimate) -> Self:
+        """The same quantity under other values of theta, such as a replicate's."""
+        return replace(self, estimate=estimate)
+
     # Which rows can be predicted
 
     def identifiers(self, available: Sequence[str]) -> list[str]:
@@ -182,6 +186,19 @@ class Predictor(ABC):
     ) -> GroupTotals:
         """Each group's people and total in one chunk. `sums` stacks this predictor's sums along leading axes."""
         return group_totals(rows, sums, self.block_rows("sums"), sort_by)
+
+    def people(self, rows: Rows) -> Floats:
+        """Those of `group_totals`, for each group."""
+        groups = np.zeros(rows.table.rows, np.intp) if rows.groups is None else rows.groups
+        return np.bincount(groups, rows.weights, rows.group_count).astype(float)
+
+    def small_group_totals(self, rows: Rows, sums: Callable[[Self], Callable[[Rows], Floats]]) -> tuple[Floats, Floats]:
+        """Each group's people (groups,) and total with no gradient (..., K, groups), where groups are single units.
+
+        `sums` gives what to sum, for this predictor or one like it. Every group has rows.
+        """
+        totals = [total for total in self.group_totals(rows, sums(self)) if total is not None]
+        return np.array([total.people for total in totals]), np.stack([total.sums[..., 0] for total in totals], -1)
 
     def means(self, chunks: Chunks[Rows], columns: Sequence[MeanColumn]) -> Rows:
         """Rows that stand for the means of these columns in each group."""

@@ -242,6 +242,11 @@ class RowLikelihood(Likelihood, Separable):
 
         return chunks.reduce(lambda chunk: sum_blocks(lambda part: block_sums(chunk.take(part)), len(chunk), rows))
 
+    @cached_property
+    def _has_single_predictor(self) -> bool:
+        """Whether one is a single parameter, as a dispersion is."""
+        return any(predictor.part is None for predictor in self.family.predictors)
+
     def _prepare_stack(self, thetas: Floats) -> Prepared:
         """As `prepare`, for k parameter vectors. The constants are (M, k, 1)."""
         coefficients = np.zeros((self._count, len(thetas), self.storage.size))
@@ -261,6 +266,10 @@ class RowLikelihood(Likelihood, Separable):
         eta = eta.reshape(shape[0], count * len(block))
         if block.divergence is not None:
             eta = self.family.limit(eta, np.tile(block.divergence, count))
+        if self._has_single_predictor:
+            # The family takes such a predictor to be the same in every row.
+            each = [self.family.terms(block.y, own, False) for own in np.split(eta, count, axis=1)]
+            return np.array([terms.value for terms in each]), np.array([terms.first for terms in each])
         value, first, _ = self.family.terms(np.tile(block.y, count), eta, False)
         return value.reshape(shape[1:]), first.reshape(shape).swapaxes(0, 1)
 

@@ -13,7 +13,7 @@ from polytome.engine.likelihood import Reweighting
 from polytome.engine.variance.scores import Scores
 
 # What may be left of the way: this share of a standard error or, if that is less, of the replicate's first step.
-_TOLERANCE = 1e-6
+_TOLERANCE = 1e-7
 # A first step shorter than this many standard errors is rounding.
 _NO_STEP = 1e-4
 # A climb that takes more passes, or moves an internal parameter further, may be on its way to infinity.

@@ -226,6 +226,9 @@ class ChoicePredictor(Predictor):
         by_group = np.split(sums(sets), sets.group_count, axis=-2)
         return tuple(map(GroupTotal, self.choosers(sets).tolist(), by_group))
 
+    def people(self, rows: Rows) -> Floats:
+        return self.choosers(self.choice_sets(rows)).astype(float)
+
     def choosers(self, sets: ChoiceSets) -> Array:
         """The weight of each group's sets."""
         first = sets.sets.first

@@ -15,7 +15,7 @@ from polytome.design.matrix import Matrix
 from polytome.design.sample import column_numbers
 from polytome.families.records import ResponseFunction
 from polytome.families.residuals import FittedRows, ResidualKind
-from polytome.models.fitted import Fitted
+from polytome.models.fitted import Estimate, Fitted
 from polytome.models.prediction.base import EffectSums, Predictions, Predictor, Purpose, likeliest
 from polytome.models.prediction.changes import Change, Contrast, Slope, Step
 from polytome.models.prediction.means import MeanColumn, rows_of_means
@@ -101,6 +101,9 @@ class RowPredictor(Predictor):
         """For each part of the variance, from rows to the covariance (M, M, n) of their linear predictors."""
         return [self.model.likelihood.spread_covariance(part) for part in self.variance.parts]
 
+    def at_estimate(self, estimate: Estimate) -> Self:
+        return replace(self, estimate=estimate, fitted=replace(self.fitted, estimate=estimate))
+
     # A result for each row
 
     @property
@@ -160,6 +163,14 @@ class RowPredictor(Predictor):
         means = [total / people[:, None] for total in totals]
         return rows_of_means(columns, means, np.arange(len(people)), len(people))
 
+    def small_group_totals(
+        self, rows: Rows, sums: Callable[["RowPredictor"], Callable[[Rows], Floats]]
+    ) -> tuple[Floats, Floats]:
+        if rows.group_count < rows.table.rows:
+            return super().small_group_totals(rows, sums)
+        by_row = _ByRow(self.quantity, self.estimate, self.variance, self.fitted, self.function)
+        return rows.weights, sums(by_row)(rows)
+
     def _encoded(self, rows: Rows) -> EncodedRows:
         return EncodedRows(self._gradients if rows.mean_factors is None else self._gradients_at_means, rows)
 
@@ -194,3 +205,18 @@ class RowPredictor(Predictor):
         if isinstance(change, Step):
             return (self.sums(self.stepped(encoded.rows, change)) - encoded.total())[None]
         return self.change_sums(encoded.rows, change)
+
+
+@dataclass(frozen=True)
+class _ByRow(RowPredictor):
+    """In place of a sum and its gradient, it gives what each row adds to the sum: (K, n)."""
+
+    def sums(self, rows: Rows) -> Floats:
+        encoded = self._encoded(rows)
+        return encoded.weighted(encoded.respond().value)
+
+    def slope_sums(self, rows: Rows, slope: Slope) -> Floats:
+        return self._encoded(rows).slopes_by_row(slope.name, slope.elasticity)
+
+    def effect_sums(self, changes: Sequence[Change], example: Callable[[], Rows]) -> EffectSums:
+        return Predictor.effect_sums(self, changes, example)

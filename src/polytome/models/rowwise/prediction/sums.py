@@ -108,17 +108,12 @@ class EncodedRows:
     def slope(self, name: str, elasticity: bool = False) -> Floats:
         """The sum of the quantity's derivative in a column, or of the derivative of its log in the column's log."""
         gradients, table = self.gradients, self.rows.table
-        spec = gradients.model.specification
         if elasticity and not (nonzero := column_numbers(table, name) != 0).all():
             # At zero the elasticity is zero, even under a root, whose slope there is infinite.
             if not nonzero.any():
                 return np.zeros_like(self.total())
             return EncodedRows(gradients, self.rows.take(np.flatnonzero(nonzero))).slope(name, elasticity)
-        slope = gradients.encode(self.rows, name)
-        tangent = gradients.tangent(slope)
-        if name in (spec.offset, spec.exposure):
-            rate = (name == spec.offset) + (1 / column_numbers(table, name) if name == spec.exposure else 0.0)
-            tangent = tangent + gradients.model.layout.offset_loadings[:, None] * rate
+        slope, tangent = self._tangent(name)
         value, jacobian, curvature = self.respond(tangent)
         change = np.einsum("kmn,mn->kn", jacobian, tangent)
         if elasticity:
@@ -128,3 +123,22 @@ class EncodedRows:
         gradient = gradients.gradient(self.x, self.weighted(curvature))
         gradient += gradients.gradient(slope, self.weighted(jacobian), constants=False)
         return np.column_stack([change @ self.rows.weights, gradient])
+
+    def slopes_by_row(self, name: str, elasticity: bool = False) -> Floats:
+        """(K, n): what each row adds to the value of `slope`."""
+        value, jacobian, _ = self.respond()
+        change = np.einsum("kmn,mn->kn", jacobian, self._tangent(name)[1])
+        if elasticity:
+            column = column_numbers(self.rows.table, name)
+            change = np.where(column == 0, 0.0, change * column / value)
+        return self.weighted(change)
+
+    def _tangent(self, name: str) -> tuple[Matrix, Floats]:
+        """The derivatives of the features and of the linear predictors in a column."""
+        gradients, spec = self.gradients, self.gradients.model.specification
+        slope = gradients.encode(self.rows, name)
+        tangent = gradients.tangent(slope)
+        if name in (spec.offset, spec.exposure):
+            rate = (name == spec.offset) + (1 / column_numbers(self.rows.table, name) if name == spec.exposure else 0.0)
+            tangent = tangent + gradients.model.layout.offset_loadings[:, None] * rate
+        return slope, tangent
