@@ -1,8 +1,7 @@
 """A paper's Table 1."""
 
 from polytome.api.fit import Fit
-from polytome.api.reading import reading_options
-from polytome.design.specification import specify
+from polytome.api.models.fitting import opened
 from polytome.errors import OptionError
 from polytome.inference.table1.sources import of_data
 from polytome.options import models as model
@@ -10,7 +9,6 @@ from polytome.options import output as shown
 from polytome.options import reading
 from polytome.options import table1 as asked
 from polytome.options.declare import declared
-from polytome.readers.frames import open_source
 from polytome.report.table1 import Appearance, Table1, table1_of
 
 
@@ -31,6 +29,7 @@ def table1(
     labels: shown.ShowLabels = True,
     notes: shown.Notes = None,
     subset: model.Subset = None,
+    sample: model.Sample = None,
     levels: model.Levels = None,
     recode: model.Recode = None,
     weights: model.Weights = None,
@@ -38,6 +37,11 @@ def table1(
     cluster: model.Cluster = None,
     strata: model.Strata = None,
     fpc: model.Fpc = None,
+    single_psu: model.SinglePsu = None,
+    replicates: model.Replicates = None,
+    replicate_type: model.ReplicateType = None,
+    fay: model.Fay = None,
+    replicate_scale: model.ReplicateScale = None,
     memory: reading.Memory = None,
     sheet: reading.Sheet = None,
     encoding: reading.Encoding = None,
@@ -51,7 +55,7 @@ def table1(
 ) -> Table1:
     """The characteristics of a sample by group, to print or to `save`. Its numbers are in `frame`.
 
-    With sampling weights, strata or clusters, the tests are design-based, and `subset` is a subpopulation.
+    Under sampling weights, strata, clusters or replicates, tests are design-based and `subset` is a subpopulation.
 
     Examples
     --------
@@ -60,6 +64,6 @@ def table1(
     """
     if isinstance(data, Fit):
         raise OptionError("A fit gives its own table, of the rows that it used. Call fit.table1().")
-    spec = specify("table1", {**locals(), "formula": ""}, reading_options(locals()))
+    spec, source = opened("table1", {**locals(), "formula": ""})
     appearance = Appearance(medians, compare, percent, total, show_missing, title, digits, rename, labels, notes)
-    return table1_of(of_data(open_source(data, spec.reading), columns, by, spec, memory), appearance)
+    return table1_of(of_data(source, columns, by, spec, memory), appearance)

@@ -50,7 +50,7 @@ def read_value(parameter: Parameter, texts: list[str]) -> object:
 
 
 def _single(parameter: Parameter, text: str) -> Scalar:
-    if text == "none" and parameter.choices and parameter.default is not None:
+    if text == "none" and parameter.choices and "none" not in parameter.choices and parameter.default is not None:
         return None
     # A sheet may be named after a year, which only the workbook can tell.
     whole = _among(parameter.kind, kinds.Whole) and text.isdecimal() and parameter.name != "sheet"

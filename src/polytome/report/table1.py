@@ -171,7 +171,7 @@ class _Layout:
         if decimals is None:
             are_whole = "median" in figures and not np.nan_to_num(values % 1).any()
             decimals = 0 if are_whole else _decimals_for(spread if spread > 0 else np.abs(values[0]).max())
-        return caption, [_figures_cell(column, decimals) for column in values.T]
+        return caption, [_figures_cell(column, parts, decimals) for column in values.T]
 
     def notes(self) -> list[str]:
         spec, notes = self.subject.sample.specification, []
@@ -205,6 +205,8 @@ class _Layout:
             f"{role} ({name})" for role, name in (("strata", spec.strata), ("clusters", spec.cluster)) if name
         ]:
             notes.insert(0, f"Tests allow for {_joined(design)}.")
+        if spec.replication is not None:
+            notes.insert(0, "Tests use the replicate weights.")
         return [f"p: {'; '.join(uses)}.", *notes] if uses else notes
 
 
@@ -226,14 +228,14 @@ def _decimals_for(spread: float) -> int:
     return 1 - math.floor(math.log10(spread))
 
 
-def _figures_cell(values: Floats, decimals: int) -> Cell:
+def _figures_cell(values: Floats, parts: Sequence[str], decimals: int) -> Cell:
     """As "4.1 (2.0, 6.3)". One value alone has no standard deviation."""
     known = tuple(float(value) for value in values if not math.isnan(value))
     if not known:
         return Cell()
     style = "z.2e" if decimals > _MOST_DECIMALS else f"z,.{decimals}f"
     first, *others = (format(value, style) for value in known)
-    return Cell(f"{first} ({', '.join(others)})" if others else first, known)
+    return Cell(f"{first} ({', '.join(others)})" if others else first, known, parts=tuple(parts[: len(known)]))
 
 
 def _count_cell(count: float, percent: float) -> Cell:
@@ -244,4 +246,4 @@ def _count_cell(count: float, percent: float) -> Cell:
         text = "<0.1"
     elif 100 - _LEAST_PERCENT <= percent < 100:
         text = ">99.9"
-    return Cell(f"{count:,.0f} ({text})", (float(count), float(percent)))
+    return Cell(f"{count:,.0f} ({text})", (float(count), float(percent)), parts=("n", "percent"))

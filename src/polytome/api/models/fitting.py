@@ -35,7 +35,7 @@ def fit_rows(
     model: str, outcome: OutcomeKind, family: Family | Callable[[tuple[str, ...]], Family], arguments: Arguments
 ) -> Fit:
     """Fit a model of independent rows. A family of categories is made from their labels, once those are known."""
-    spec, source = _opened(model, arguments)
+    spec, source = opened(model, arguments)
     is_mixed = split_random(spec.formula).random and model != "linear"
     plan = (MixedPlan if is_mixed else RowPlan)(
         spec,
@@ -50,7 +50,7 @@ def fit_rows(
 
 def fit_choices(model: str, arguments: Arguments) -> Fit:
     options = _choice_options(arguments)
-    spec, source = _opened(model, arguments)
+    spec, source = opened(model, arguments)
     return Fit(fit(choice_plan.ChoicePlan(spec, source.names, options=options), source, arguments["memory"]))
 
 
@@ -58,16 +58,17 @@ def fit_matched(model: str, arguments: Arguments) -> Fit:
     for name in ("base", "individual"):
         if arguments[name] is not None:
             raise OptionError(f"`{name}` is about the alternatives of a choice. Give `alternative` too.", name)
-    spec, source = _opened(model, arguments)
+    spec, source = opened(model, arguments)
     return Fit(fit(MatchedPlan(spec, source.names, group=arguments["group"]), source, arguments["memory"]))
 
 
 def binary_splits(model: str, arguments: Arguments) -> BinarySplits:
-    spec, source = _opened(model, arguments)
+    spec, source = opened(model, arguments)
     return BinarySplits(spec, arguments["link"], source, arguments["memory"])
 
 
-def _opened(model: str, arguments: Arguments) -> tuple[Specification, Source]:
+def opened(model: str, arguments: Arguments) -> tuple[Specification, Source]:
+    """The options as a specification, and the data that they are about."""
     spec = specify(model, arguments, reading_options(arguments))
     source = open_source(arguments["data"], spec.reading)
     spec = spec.among(source.names)

@@ -164,7 +164,7 @@ def _categories(sample: GroupedSample, variable: Expression, request: Request) -
             return _ONE_GROUP
         if len(levels) < 2:
             return _CONSTANT
-        if sample.specification.has_units:
+        if sample.has_design:
             return design_based.rao_scott_test(sample, variable, levels, weights)
         return differences.association_test(filled)
 
@@ -203,7 +203,7 @@ def _means(sample: GroupedSample, variable: Expression, request: Request) -> Des
     groups = sample.total(partial(group_moments, variable))
 
     def test(filled: list[Moments]) -> GroupTest:
-        if not sample.specification.has_units:
+        if not sample.has_design:
             return differences.welch_test(filled, sample.specification.weighting.by_frequency)
         method = "design-based t test" if len(filled) == 2 else "design-based F test"
         return design_based.means_test(sample, lambda rows: rows.numbers(variable), groups, method)
@@ -221,7 +221,7 @@ def _medians(sample: GroupedSample, variable: Expression, request: Request) -> D
     def test(filled: list[Moments]) -> GroupTest:
         ranks = Ranks.of(pooled)
         moments = [Moments.of(ranks(group.values), group.weights) for group in groups]
-        if not sample.specification.has_units:
+        if not sample.has_design:
             return differences.rank_test([group for group in moments if group.rows])
         method = f"design-based {differences.rank_test_name(len(filled))}"
         return design_based.means_test(sample, lambda rows: ranks(rows.numbers(variable)), moments, method)

@@ -6,6 +6,7 @@ Means and shares are written as the maxima of least-squares likelihoods, so that
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import helmert
@@ -19,7 +20,7 @@ from polytome.engine.variance.scores import Scores
 from polytome.formula.expressions import Expression
 from polytome.inference.table1.differences import GroupTest, f_test, pearson_statistic
 from polytome.inference.table1.rows import GroupedSample, Rows
-from polytome.inference.table1.summaries import Moments
+from polytome.inference.table1.summaries import Moments, group_sizes, pooled_moments
 
 MOST_CELLS = 2_000
 """The covariance of so many shares takes a few seconds to work with."""
@@ -65,11 +66,11 @@ class _Averages(Likelihood):
     def _of_chunk(self, theta: Floats, chunk: Chunk) -> Total: ...
 
     def _sums(self, chunk: Chunk, values: Floats) -> Floats:
-        return np.bincount(_codes(chunk), values, self.size)
+        return np.bincount(_codes(chunk), values, self.size).astype(float)
 
     def _unit_sums(self, chunk: Chunk, values: Floats, count: int) -> Floats:
         places = np.asarray(chunk.units, np.intp) * self.size + _codes(chunk)
-        return np.bincount(places, values, count * self.size).reshape(count, self.size)
+        return np.bincount(places, values, count * self.size).astype(float, copy=False).reshape(count, self.size)
 
 
 class _GroupMeans(_Averages):
@@ -109,36 +110,37 @@ class _CellShares(_Averages):
         return sums - np.outer(sums.sum(axis=1), theta)
 
 
-def _chunk(rows: Rows, codes: Ints, values: Floats) -> Chunk:
-    """The rows whose code is not negative. The others keep their place in the design, as those of any domain do."""
-    chunk = Chunk(_Cells(codes), values, rows.weights, units=rows.units)
-    return chunk if codes.min(initial=0) >= 0 else chunk.take(np.flatnonzero(codes >= 0))
-
-
-def _kept_if_in_memory(sample: GroupedSample, encode: Callable[[Rows], Chunk]) -> Chunks[Chunk]:
-    return sample.chunks.map(encode) if sample.chunks.in_memory else sample.chunks.view(encode)
+class _Encoded(NamedTuple):
+    codes: Ints
+    """Each row's parameter. A row with -1 keeps only its place in the design, as one outside any domain does."""
+    values: Floats
 
 
 def _variance(
-    sample: GroupedSample, likelihood: _Averages, theta: Floats, information: Floats, chunks: Chunks[Chunk]
-) -> Variance:
-    """`information` is the diagonal, which is all that there is."""
-    spec = sample.specification
-    inverse = np.diag(1 / information)
-    observations = chunks.reduce(len)
-    frequencies = spec.weighting.by_frequency
-    scores = Scores(likelihood, theta, inverse, chunks, sample.survey, frequencies, observations, likelihood.size)
-    return estimate_variance(spec, scores, likelihood.total(theta, chunks, False).value)
+    sample: GroupedSample, likelihood: _Averages, theta: Floats, encode: Callable[[Rows], _Encoded]
+) -> tuple[Variance, int]:
+    """That of theta, and the design's degrees of freedom in the rows that inform it."""
+    spec, survey = sample.specification, sample.survey
+    by_frequency = spec.weighting.by_frequency
+    sizes = sample.total(group_sizes)
+    unit = 1.0 if by_frequency else sizes.weight.sum() / sizes.rows.sum()
 
+    def chunk_of(rows: Rows) -> Chunk:
+        codes, values = encode(rows)
+        weights = None if rows.weights is None else rows.weights / unit
+        chunk = Chunk(_Cells(codes), values, weights, units=rows.units, replicates=rows.table.replicates)
+        return chunk if codes.min(initial=0) >= 0 else chunk.take(np.flatnonzero(codes >= 0))
 
-def _design_df(sample: GroupedSample, chunks: Chunks[Chunk]) -> int:
-    """PSUs less strata, among those that have one of these rows."""
-    survey = sample.survey
-    assert survey is not None
-    units = len(survey.strata)
-    rows = chunks.reduce(lambda chunk: np.bincount(np.asarray(chunk.units), minlength=units))
-    psus = np.bincount(survey.strata, rows > 0 if sample.specification.cluster else rows)
-    return replace(survey, psus_used=psus).df
+    chunks = sample.chunks.map(chunk_of) if sample.chunks.in_memory else sample.chunks.view(chunk_of)
+    total = likelihood.total(theta, chunks, True)
+    inverse = np.diag(1 / total.information.diagonal())
+    scores = Scores(likelihood, theta, inverse, chunks, survey, by_frequency, chunks.reduce(len), len(theta), unit)
+    variance = estimate_variance(spec, scores, total.value)
+    if survey is None:
+        return variance, int(variance.df or 0)
+    rows = chunks.reduce(lambda chunk: np.bincount(np.asarray(chunk.units), minlength=len(survey.strata)))
+    psus = np.bincount(survey.strata, rows > 0 if spec.cluster else rows).astype(float)
+    return variance, replace(survey, psus_used=psus).df
 
 
 def means_test(
@@ -147,27 +149,28 @@ def means_test(
     """Wald's F that the groups' means are equal, with the design's degrees of freedom less the restrictions."""
     filled = [group for group in groups if group.rows]
     places = np.cumsum([group.rows > 0 for group in groups]) - 1
+    # The tolerances of refits are for values of order one.
+    pooled = pooled_moments(filled)
+    centre, spread = pooled.mean, np.sqrt(pooled.squares / pooled.weight)
 
-    def encode(rows: Rows) -> Chunk:
-        values = values_of(rows)
-        return _chunk(rows, np.where(np.isnan(values), -1, places[rows.groups]), values)
+    def encode(rows: Rows) -> _Encoded:
+        values = (values_of(rows) - centre) / spread
+        return _Encoded(np.where(np.isnan(values), -1, places[rows.groups]), values)
 
-    chunks = _kept_if_in_memory(sample, encode)
-    means = np.array([group.mean for group in filled])
-    weights = np.array([group.weight for group in filled])
+    means = (np.array([group.mean for group in filled]) - centre) / spread
+    variance, design_df = _variance(sample, _GroupMeans(len(filled)), means, encode)
     restrictions = len(filled) - 1
-    df = _design_df(sample, chunks) - restrictions
-    if df < 1:
+    if design_df <= restrictions:
         return GroupTest(note=_TOO_FEW_PSUS)
-    variance = _variance(sample, _GroupMeans(len(filled)), means, weights, chunks)
     contrasts = helmert(len(filled))
     if variance.cannot_estimate(contrasts).any():
         return GroupTest(note="a group lies within one PSU, or does not vary")
     covariance = contrasts @ variance.covariance @ contrasts.T
-    if np.linalg.matrix_rank(covariance, hermitian=True) < restrictions:
+    if np.linalg.eigvalsh(covariance)[0] * pooled.rows < _ROUNDING:
         return GroupTest(note="its means have no sampling variance")
     differences = contrasts @ means
-    return f_test(method, differences @ np.linalg.solve(covariance, differences) / restrictions, restrictions, df)
+    statistic = differences @ np.linalg.solve(covariance, differences) / restrictions
+    return f_test(method, statistic, restrictions, design_df - restrictions)
 
 
 def rao_scott_test(sample: GroupedSample, variable: Expression, levels: Sequence[str], weights: Floats) -> GroupTest:
@@ -179,23 +182,21 @@ def rao_scott_test(sample: GroupedSample, variable: Expression, levels: Sequence
     table = weights[:, filled] / weights.sum()
     if table.size > MOST_CELLS:
         return GroupTest(note=f"its table has over {MOST_CELLS:,} cells")
-    assert sample.survey is not None
-    if (df := sample.survey.df) < 1:
-        return GroupTest(note=_TOO_FEW_PSUS)
     occupied = weights > 0
     # A further level, of no cell, serves the code of a missing value.
     cells = np.full((len(levels) + 1, sample.size), -1)
     cells[:-1][occupied] = np.arange(np.count_nonzero(occupied))
     places = {level: place for place, level in enumerate(levels)}
 
-    def encode(rows: Rows) -> Chunk:
+    def encode(rows: Rows) -> _Encoded:
         column = rows.factor(variable)
         lookup = np.array([*(places.get(label, -1) for label in column.labels), -1])
-        return _chunk(rows, cells[lookup[column.codes], rows.groups], np.zeros(len(column)))
+        return _Encoded(cells[lookup[column.codes], rows.groups], np.zeros(len(column)))
 
     shares = table[table > 0]
-    information = np.full(len(shares), weights.sum())
-    variance = _variance(sample, _CellShares(len(shares)), shares, information, _kept_if_in_memory(sample, encode))
+    variance, df = _variance(sample, _CellShares(len(shares)), shares, encode)
+    if df < 1:
+        return GroupTest(note=_TOO_FEW_PSUS)
     # The interactions of a log-linear model, and their derivatives in the shares.
     interactions = np.kron(helmert(table.shape[0]), helmert(table.shape[1]))[:, table.ravel() > 0]
     gradient = interactions / shares
@@ -203,7 +204,7 @@ def rao_scott_test(sample: GroupedSample, variable: Expression, levels: Sequence
     # Its eigenvalues are the generalised design effects over the sample's size, which cancels that in Pearson's.
     effects = np.linalg.pinv(of_one_random_row, hermitian=True) @ gradient @ variance.covariance @ gradient.T
     total_effect = np.trace(effects)
-    if total_effect * sample.survey.psus.sum() < _ROUNDING:
+    if total_effect * sample.total(group_sizes).rows.sum() < _ROUNDING:
         return GroupTest(note="its shares have no sampling variance")
     effective_df = total_effect**2 / np.vdot(effects, effects.T)
     return f_test(

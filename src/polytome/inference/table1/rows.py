@@ -103,6 +103,11 @@ class GroupedSample:
         """The number of groups."""
         return max(len(self.groups), 1)
 
+    @property
+    def has_design(self) -> bool:
+        """Whether tests have to allow for how the rows were sampled."""
+        return self.specification.has_units or self.specification.design_based
+
     def total(self, function: Callable[[Rows], T]) -> T:
         return self.chunks.reduce(function)
 
@@ -118,7 +123,7 @@ def levels_in_order(variable: Expression, found: FoundLevels, spec: Specificatio
 def _prepared(
     by: Expression | None, labels: Sequence[str], weights: str | None, survey: Survey | None, table: DataTable
 ) -> Rows:
-    groups = np.zeros(table.rows, np.int8)
+    groups: Ints = np.zeros(table.rows, np.int8)
     if by is not None:
         groups = level_codes(by.name, Evaluator(table, {}).factor(by), labels, table)
     return Rows(

@@ -3,9 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from polytome.chunks.base import Chunks
+from polytome.data.columns import DataTable
 from polytome.data.names import match_name, resolve_name
 from polytome.design.sample import RowCounts, Selection
 from polytome.design.specification import Specification
+from polytome.design.stacks import markers_among, refuse_unpooled
 from polytome.design.survey import build_survey, count_units, merge_units
 from polytome.errors import OptionError, PolytomeError, listing, warn
 from polytome.formula.expressions import LEARNT_FUNCTIONS, Expression, column_expression, parse_expression
@@ -33,6 +36,7 @@ class Subject:
 
 def of_data(source: Source, columns: Names, by: str | None, spec: Specification, memory: str | int | None) -> Subject:
     """A row needs a group and a weight. It is kept whatever else it lacks."""
+    spec = replace(spec, imputation=None)
     group = variable_named(by, source.names) if by else None
     required = [*spec.role_columns, *(group.columns if group else ())]
     if columns is None:
@@ -49,12 +53,27 @@ def of_data(source: Source, columns: Names, by: str | None, spec: Specification,
     ).keyed_by(source.names)
     spec = selection.specification
     _refuse_unused_levels(spec, selection.variables)
-    gathered = gather(load_chunks(source, selection.columns, memory), selection)
+    markers = list(dict.fromkeys([*markers_among(source.names, selection), *filter(None, [source.numbering])]))
+    chunks = load_chunks(source, list(dict.fromkeys([*selection.columns, *markers])), memory)
+    for name in set(markers).difference(group.columns if group else ()):
+        _refuse_stack(name, chunks, selection)
+    gathered = gather(chunks, selection)
     counts = gathered.row_counts
     for text in counts.warnings:
         warn(text)
     sample = GroupedSample.of(gathered.tables, group, spec, gathered.survey)
     return Subject(sample, variables, group, counts.variable_labels, [*_left_out(spec, counts), *counts.warnings])
+
+
+def _refuse_stack(name: str, chunks: Chunks[DataTable], selection: Selection) -> None:
+    try:
+        refuse_unpooled(name, chunks, selection)
+    except OptionError:
+        one_set = f"{name if name.isidentifier() else f'`{name}`'} == 1"
+        raise OptionError(
+            f"The rows are those of several imputed data sets, which {name!r} numbers, so each person would count "
+            f"several times. Describe the data as they were observed, or one data set with subset={one_set!r}."
+        ) from None
 
 
 def of_fit(fitted: Fitted[Model], columns: Names, by: str | bool | None) -> Subject:
@@ -82,11 +101,12 @@ def of_fit(fitted: Fitted[Model], columns: Names, by: str | bool | None) -> Subj
         variables = [variable(name) for name in listed(columns)]
     if group is not None:
         _refuse_repeated(variables, group)
-    survey = rows.survey
+    # A fit's own bootstrap has units too, which a description does not use.
+    survey = rows.survey if spec.has_units else None
     if survey is None and spec.has_units:
         survey = build_survey(rows.tables.reduce(lambda table: count_units(table, None, spec), merge_units), spec)
     why_no_tests = None
-    if model.unit and not spec.cluster:
+    if model.unit and not (spec.cluster or spec.replication):
         why_no_tests = f"The rows of one {model.unit} are not independent. For tests, fit with cluster={model.unit!r}."
     sample = GroupedSample.of(rows.tables, group, spec, survey)
     return Subject(sample, _distinct(variables), group, fitted.labels, notes, why_no_tests)

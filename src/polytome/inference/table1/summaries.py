@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -117,7 +117,7 @@ class Distribution:
     @classmethod
     def of(cls, values: Floats, weights: Floats | None, in_runs: bool = False) -> "Distribution":
         # The stable sort only merges runs that are in order already.
-        kind = "stable" if in_runs else None
+        kind: Literal["stable"] | None = "stable" if in_runs else None
         if weights is None:
             return cls(np.sort(values, kind=kind), None)
         order = np.argsort(values, kind=kind)
