@@ -32,7 +32,7 @@ def impute(
     omit: imputing.Omit = None,
     categories: imputing.Categories = None,
     order: imputing.Order = None,
-    recode: model.Recode = None,
+    recode: imputing.Recode = None,
     iterations: imputing.Iterations = 10,
     original: imputing.Original = False,
     sheet: reading.Sheet = None,

@@ -1,7 +1,7 @@
 """The options of `impute`."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Annotated, TypeAlias
+from typing import Annotated, Any, TypeAlias
 
 from polytome.options.declare import Option
 from polytome.options.kinds import Whole
@@ -22,6 +22,10 @@ Categories: TypeAlias = Annotated[
 Order: TypeAlias = Annotated[
     Mapping[str, Sequence[Hashable]] | None,
     Option("Ranked categories from lowest to highest, by column.", example={"health": ["poor", "fair", "good"]}),
+]
+Recode: TypeAlias = Annotated[
+    Mapping[str, Mapping[Any, Hashable]] | None,
+    Option("New values for old ones, by column. None makes a gap.", example={"answer": {"Refused": None}}),
 ]
 Iterations: TypeAlias = Annotated[int, Whole(1), Option("How often each chain visits each column.")]
 Original: TypeAlias = Annotated[bool, Option("Also give the rows with their gaps, as data set 0.")]

@@ -109,8 +109,8 @@ def coefficient_entries(coefficients: pd.DataFrame) -> list[EstimateRow]:
 
 def at_limit_of_model(fitted: Fitted[Model]) -> Bools:
     """Which parameters are infinite with no separation, as where a negative binomial becomes the logarithmic series."""
-    loadings = fitted.model.parameters.loadings
-    return np.isfinite(fitted.estimate.values(loadings)) & ~np.isfinite(fitted.values(loadings))
+    unseparated = [np.isfinite(each.estimate.values(each.model.parameters.loadings)) for each in fitted.completions]
+    return np.all(unseparated, axis=0) & ~np.isfinite(fitted.values(fitted.model.parameters.loadings))
 
 
 def interval_notes(coefficients: pd.DataFrame) -> tuple[str, ...]:

@@ -186,6 +186,11 @@ def _new_tables(
 @once_per_fit
 def fitted_spreads(fitted: Fitted[Model]) -> Mapping[str, float]:
     """The standard deviation, in the rows fitted, of each predictor that has numbers and is no factor."""
+    spreads = list(map(_own_spreads, fitted.completions))
+    return {name: sum(own[name] for own in spreads) / len(spreads) for name in spreads[0]}
+
+
+def _own_spreads(fitted: Fitted[Model]) -> Mapping[str, float]:
     if fitted.sample is None:
         return fitted.summaries.spreads
     empty = next(fitted.sample.tables.results(lambda table: table.take(np.zeros(0, np.intp))))
