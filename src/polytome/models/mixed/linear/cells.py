@@ -5,6 +5,7 @@ product of the weights.
 """
 
 from collections.abc import Callable
+from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
 
@@ -22,6 +23,15 @@ _DIFFERENCE = 2.0**-20
 _SMALL_PARAMETER = 0.05
 # Up to so many effects, a dense matrix is quicker than a sparse one.
 _MOST_DENSE = 200
+
+
+class Curvature(Enum):
+    """Which second derivatives a pass computes."""
+
+    NONE = auto()
+    ROUGH = auto()
+    """Good enough to steer by, where that saves time."""
+    EXACT = auto()
 
 
 class Determinant(NamedTuple):
@@ -81,20 +91,24 @@ class Cells:
         cholesky: Floats = self.units.T.dot(entries).T
         return cholesky
 
-    def determinant(self, entries: Floats, curvature: bool) -> Determinant:
-        elimination, gradient = self._eliminate(entries)
+    def determinant(self, entries: Floats, curvature: Curvature) -> Determinant:
+        elimination, gradient = self._with_gradient(entries)
         hessian = np.zeros((len(entries),) * 2)
-        if curvature:
+        if curvature is not Curvature.NONE:
             sizes = _DIFFERENCE * (np.abs(entries) + _SMALL_PARAMETER)
-            moved = np.array([self._eliminate(entries + step)[1] for step in np.diag(sizes)])
+            moved = np.array([self._with_gradient(entries + step)[1] for step in np.diag(sizes)])
             changes = (moved - gradient) / sizes[:, None]
             hessian = (changes + changes.T) / 2
         return Determinant(elimination.log_det, gradient, hessian, elimination.solve)
 
-    def _eliminate(self, entries: Floats) -> tuple[Elimination, Floats]:
+    def eliminate(self, cholesky: Floats) -> Elimination:
+        half = (cholesky.T @ self.products).reshape(len(cholesky), -1)
+        return Elimination(self.pattern, (cholesky.T @ half).reshape(self.products.shape))
+
+    def _with_gradient(self, entries: Floats) -> tuple[Elimination, Floats]:
         """H, and the gradient of its log determinant."""
         cholesky = self.cholesky(entries)
+        elimination = self.eliminate(cholesky)
         half = (cholesky.T @ self.products).reshape(len(cholesky), -1)
-        elimination = Elimination(self.pattern, (cholesky.T @ half).reshape(self.products.shape))
         by_cholesky = 2 * half @ elimination.row_inverses().reshape(half.shape).T
         return elimination, self.units.reshape(len(entries), -1) @ by_cholesky.ravel()

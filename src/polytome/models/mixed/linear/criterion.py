@@ -20,13 +20,13 @@ class Criterion:
     """At given entries of L. Coefficients are measured from those that the residuals of `squares` came from."""
 
     squares: Squares
-    observations: float
     restricted: bool
 
     @property
     def df(self) -> float:
         """What the sum of squares is divided by to estimate sigma²."""
-        return self.observations - len(self.inverse) if self.restricted else self.observations
+        observations = self.squares.observations
+        return observations - len(self.inverse) if self.restricted else observations
 
     @cached_property
     def _factor(self) -> Floats:
@@ -54,7 +54,7 @@ class Criterion:
     @cached_property
     def determinants(self) -> Total:
         """The part of the criterion that the outcome has no share in, as a function of L."""
-        value, gradient, hessian = self.squares[:3]
+        value, gradient, hessian = self.squares.log_det, self.squares.log_det_gradient, self.squares.log_det_hessian
         if self.restricted:
             changes = self.inverse @ self.squares.slopes[:, :-1, :-1]
             value = value + 2 * np.log(self._factor.diagonal()).sum()

@@ -16,7 +16,8 @@ from polytome.engine.likelihood import Chunk
 from polytome.linalg.effects.pattern import bin_sums
 from polytome.models.mixed.factors import Factor
 from polytome.models.mixed.likelihoods.pieces import Piece, split
-from polytome.models.mixed.linear.cells import Cells
+from polytome.models.mixed.linear.cells import Cells, Curvature
+from polytome.models.mixed.linear.two_intercepts import TwoIntercepts
 from polytome.models.mixed.rows import factor_rows
 from polytome.models.rowwise.likelihood import RowLikelihood
 
@@ -27,6 +28,7 @@ _ROWS_PER_PIECE = 100_000
 class Squares(NamedTuple):
     """log det H and [X r]' V⁻¹ [X r], with their derivatives in the v entries of L. They add up over the rows."""
 
+    observations: float
     log_det: float
     log_det_gradient: Floats
     log_det_hessian: Floats
@@ -37,16 +39,28 @@ class Squares(NamedTuple):
     curvatures: Floats
     """(v, v, k, k). Like the Hessian, they are zero unless they are asked for."""
 
+    def moved(self, step: Floats) -> "Squares":
+        """After a step that is too short for third derivatives to matter."""
+        change = np.tensordot(step, self.curvatures, 1)
+        gradient_change = self.log_det_hessian @ step
+        return self._replace(
+            log_det=self.log_det + float(step @ (self.log_det_gradient + gradient_change / 2)),
+            log_det_gradient=self.log_det_gradient + gradient_change,
+            products=self.products + np.tensordot(step, self.slopes + change / 2, 1),
+            slopes=self.slopes + change,
+        )
+
 
 class PieceProducts(NamedTuple):
     cells: Cells
     with_effects: Floats
     """(k, size): [X r]' W Z"""
+    shortcut: TwoIntercepts | None
 
-    def squares(self, entries: Floats, curvature: bool) -> Squares:
+    def squares(self, entries: Floats, curvature: Curvature) -> Squares:
         """What the random effects add to the ordinary sums."""
         cells, (columns, size), count = self.cells, self.with_effects.shape, len(entries)
-        determinant, cholesky = cells.determinant(entries, curvature), cells.cholesky(entries)
+        determinant, cholesky = (self.shortcut or cells).determinant(entries, curvature), cells.cholesky(entries)
 
         def shrunk(sums: Floats) -> Floats:
             """From Z'W x, the effects that best predict x."""
@@ -57,30 +71,37 @@ class PieceProducts(NamedTuple):
         half_changes = cells.units @ cholesky.T
         moves = cells.times(half_changes + half_changes.swapaxes(1, 2), scores)  # The change of LL', times those.
         curvatures = np.zeros((count, count, columns, columns))
-        if curvature:
+        if curvature is not Curvature.NONE:
             stacked = moves.reshape(-1, size)
             sums = cells.gram_times(stacked)
             through_inverse = stacked @ sums.T - shrunk(sums) @ sums.T
             by_unit = cells.times(cells.units.swapaxes(1, 2), scores).reshape(-1, size)
             half = (through_inverse - by_unit @ by_unit.T).reshape(count, columns, count, columns).swapaxes(1, 2)
             curvatures = half + half.swapaxes(0, 1)
-        return Squares(*determinant[:3], -effects @ self.with_effects.T, -moves @ scores.T, curvatures)
+        return Squares(0.0, *determinant[:3], -effects @ self.with_effects.T, -moves @ scores.T, curvatures)
 
 
 class Products(NamedTuple):
     """Of one chunk."""
 
+    observations: float
     ordinary: Floats
     """(k, k): [X r]' W [X r]"""
     pieces: list[PieceProducts]
 
-    def squares(self, entries: Floats, curvature: bool) -> Squares:
+    def squares(self, entries: Floats, curvature: Curvature) -> Squares:
         count, shape = len(entries), self.ordinary.shape
         zeros = [np.zeros(size) for size in (count, (count, count), (count, *shape), (count, count, *shape))]
-        ordinary = Squares(0.0, zeros[0], zeros[1], self.ordinary, zeros[2], zeros[3])
+        ordinary = Squares(self.observations, 0.0, zeros[0], zeros[1], self.ordinary, zeros[2], zeros[3])
         of_piece = partial(PieceProducts.squares, entries=entries, curvature=curvature)
         total: Squares = reduce(add, map_threads(of_piece, self.pieces), ordinary)
         return total
+
+    def start(self) -> Floats | None:
+        """Entries of L near the estimate, where they can be had for far less than a pass."""
+        if len(self.pieces) != 1 or (shortcut := self.pieces[0].shortcut) is None:
+            return None
+        return shortcut.start(self.ordinary, self.pieces[0].with_effects, self.observations)
 
 
 def pieces_of(chunk: Chunk, factors: Sequence[Factor]) -> list[Piece]:
@@ -88,7 +109,12 @@ def pieces_of(chunk: Chunk, factors: Sequence[Factor]) -> list[Piece]:
 
 
 def products_of(
-    rows: RowLikelihood, factors: Sequence[Factor], rough: Floats, chunk: Chunk, pieces: Sequence[Piece] | None = None
+    rows: RowLikelihood,
+    factors: Sequence[Factor],
+    rough: Floats,
+    chunk: Chunk,
+    pieces: Sequence[Piece],
+    by_frequency: bool,
 ) -> Products:
     """With residuals from the coefficients `rough`."""
     value, gradient, information = rows.total(rough, InMemory([chunk]), True)
@@ -105,6 +131,9 @@ def products_of(
         sums = [by_factor[place].take(groups, axis=2) for place, groups in pairs]
         weights = None if chunk.weights is None else chunk.weights[piece.rows]
         cells = Cells(piece, weights, piece.units(factors))
-        return PieceProducts(cells, np.concatenate([each.reshape(len(each), -1) for each in sums], axis=1))
+        return PieceProducts(
+            cells, np.concatenate([each.reshape(len(each), -1) for each in sums], axis=1), TwoIntercepts.of(cells)
+        )
 
-    return Products(ordinary, [of_piece(piece) for piece in pieces or pieces_of(chunk, factors)])
+    observations = float(chunk.weights.sum()) if by_frequency and chunk.weights is not None else len(chunk)
+    return Products(observations, ordinary, [of_piece(piece) for piece in pieces])

@@ -6,6 +6,7 @@ products of pairs of cells are made once, and the curvature of log det H has a c
 """
 
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy.linalg import blas, lapack
@@ -13,22 +14,18 @@ from scipy.sparse import csc_array, csr_array
 
 from polytome.arrays import Floats
 from polytome.linalg.effects.elimination import mirrored
-from polytome.models.mixed.linear.cells import Cells, Determinant
+from polytome.models.mixed.linear.cells import Cells, Curvature, Determinant
 
 # With fewer crossed effects, the general elimination is as quick.
 _FEWEST_CROSSED = 150
 # Each pair takes 12 bytes, and about three times that while the list is made.
 _MOST_PAIRS = 30_000_000
-# A product of single-precision matrices has no more digits than this anyway.
+# Sweeps begin at this variance, in units of sigma², and end when it changes by less than this share.
+_FIRST_VARIANCE = 0.3
+_SETTLED = 3e-4
+_MOST_SWEEPS = 25
+# In units of sigma². It stands in for zero as a divisor.
 _NEGLIGIBLE_VARIANCE = 1e-12
-
-
-def suits(cells: Cells) -> bool:
-    pattern = cells.pattern
-    if len(pattern.places) != 2 or pattern.crossed_size < _FEWEST_CROSSED:
-        return False
-    partners = np.bincount(pattern.factors[0].codes)
-    return int(partners @ partners) <= 2 * _MOST_PAIRS
 
 
 class TwoIntercepts:
@@ -41,6 +38,43 @@ class TwoIntercepts:
         self.second_sizes = np.bincount(second.codes, cells.products[1, 1])
         bounds = np.append(0, np.cumsum(np.bincount(first.codes)))
         self.links = csr_array((cells.products[0, 1], second.codes, bounds), (first.groups, second.groups))
+        self.squared_links = self.links.power(2)
+
+    @classmethod
+    def of(cls, cells: Cells) -> Self | None:
+        """None for any other model."""
+        if len(cells.pattern.places) != 2 or cells.pattern.crossed_size < _FEWEST_CROSSED:
+            return None
+        partners = np.bincount(cells.pattern.factors[0].codes)
+        return cls(cells) if partners @ partners <= 2 * _MOST_PAIRS else None
+
+    def start(self, ordinary: Floats, with_effects: Floats, observations: float) -> Floats | None:
+        """Backfit the two factors in turn, and rescale their variances (Schall 1991) as if S were its diagonal."""
+        first_sums, second_sums = np.split(with_effects, [len(self.first_sizes)], axis=1)
+        variances, second = np.full(2, _FIRST_VARIANCE), np.zeros(len(self.second_sizes))
+        for _ in range(_MOST_SWEEPS):
+            t, s = variances
+            kept = 1 / (1 + t * self.first_sizes)
+            shrunk, left = first_sums * (t * kept), first_sums[-1] - self.links @ second
+            products = ordinary - shrunk @ first_sums.T
+            with_outcome = ordinary[-1] - second_sums @ second - shrunk @ left
+            coefficients = np.linalg.solve(products[:-1, :-1], with_outcome[:-1])
+            first = t * kept * left - coefficients @ shrunk[:-1]
+            residual = np.append(-coefficients, 1.0)
+            second = (residual @ second_sums - first @ self.links) * s / (1 + s * self.second_sizes)
+            # The intercept takes up the mean, which backfitting would take very long to see.
+            second -= second.mean()
+
+            diagonal = 1 + s * (self.second_sizes - (t * kept) @ self.squared_links)
+            first_df = (1 - kept).sum() - s * t * kept**2 @ (self.squared_links @ (1 / diagonal))
+            unexplained = residual @ ordinary[-1] - first @ first_sums[-1] - second @ second_sums[-1]
+            mean_squares = np.array([first @ first / first_df, second @ second / (1 - 1 / diagonal).sum()])
+            previous, variances = variances, mean_squares * observations / unexplained
+            if not (variances > _NEGLIGIBLE_VARIANCE).all():
+                return None
+            if np.abs(variances / previous - 1).max() < _SETTLED:
+                break
+        return np.sqrt(variances)[np.argsort(self.parameters)]
 
     @cached_property
     def _pairs(self) -> csc_array:
@@ -61,8 +95,8 @@ class TwoIntercepts:
         size = self.links.shape[1]
         return np.asarray(self._pairs @ weights).reshape(size, size).T
 
-    def determinant(self, entries: Floats, curvature: bool, rough: bool) -> Determinant:
-        """A `rough` curvature takes S for its diagonal."""
+    def determinant(self, entries: Floats, curvature: Curvature) -> Determinant:
+        """A rough curvature takes S for its diagonal."""
         deviations = entries[self.parameters]
         t, s = deviations**2
         kept = 1 / (1 + t * self.first_sizes)
@@ -74,13 +108,14 @@ class TwoIntercepts:
         inverse = lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
 
         # Derivatives in the variances. `spreads` is the diagonal of B S⁻¹ B'.
-        spreads = 2 * (inverse.T.ravel() @ self._pairs) - self.links.power(2) @ inverse.diagonal()
+        spreads = 2 * (inverse.T.ravel() @ self._pairs) - self.squared_links @ inverse.diagonal()
         sizes = self.first_sizes * kept
         by_t = sizes.sum() - s * kept**2 @ spreads
         by_s = self.second_sizes @ inverse.diagonal() - t * kept @ spreads
         by_variance, hessian = np.array([by_t, by_s]), np.zeros((2, 2))
         inverse = mirrored(inverse)
-        if curvature:
+        if curvature is not Curvature.NONE:
+            rough = curvature is Curvature.ROUGH
             hessian = self._rough_traces(s, kept, diagonal) if rough else self._traces(s, kept, inverse)
             hessian[0, 0] += 2 * s * (sizes * kept**2) @ spreads - sizes @ sizes
             hessian = 4 * np.outer(deviations, deviations) * hessian + 2 * np.diag(by_variance)
@@ -105,7 +140,7 @@ class TwoIntercepts:
         return np.array([[-(s**2) * twice, across], [across, -explained / max(s, _NEGLIGIBLE_VARIANCE) ** 2]])
 
     def _rough_traces(self, s: float, kept: Floats, diagonal: Floats) -> Floats:
-        product = (kept**2 @ self.links.power(2)) / diagonal
+        product = (kept**2 @ self.squared_links) / diagonal
         across, explained = -product @ (1 / diagonal), ((1 - 1 / diagonal) ** 2).sum()
         return np.array(
             [[-(s**2) * product @ product, across], [across, -explained / max(s, _NEGLIGIBLE_VARIANCE) ** 2]]

@@ -1,0 +1,161 @@
+"""The highest peak of a linear mixed model's criterion, as a function of L alone."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from polytome.arrays import Bools, Floats
+from polytome.chunks.base import Chunks
+from polytome.engine.likelihood import Chunk, Likelihood, Total
+from polytome.engine.newton import ascend
+from polytome.engine.peaks import SAME_HEIGHT
+from polytome.errors import ConvergenceError, DataError
+from polytome.models.mixed.linear.cells import Curvature
+from polytome.models.mixed.linear.criterion import Criterion
+from polytome.models.mixed.linear.likelihood import LinearLikelihood
+from polytome.models.mixed.linear.products import Products
+
+# Rescaling ends when no variance changes by more than this factor. From there Newton's method is quicker.
+_SETTLED = 1.3
+_MOST_RESCALINGS = 8
+_MOST_CHANGE = 100.0
+# Within so many standard errors of the top, the next point is likely the last, and so needs the exact curvature.
+_NEAR = 0.3
+# What the last step may leave, in standard errors: a tenth of what "converged" promises.
+_LEFT = 1e-7
+# Sums of squares lose digits where groups differ far more than their rows. Steps that stay this short are rounding.
+_STALLED = 1e-4
+# An entry of L is zero if it is small, and within this many standard errors of zero.
+_ZERO, _SMALL = 1e-5, 0.02
+# Curvature below this share of the determinant's own is the error of its differences.
+_FLAT = 2e-5
+# Beyond this, the residual variance is lost in the rounding of the groups' variance.
+_LARGEST_ENTRY = 1e6
+# An entry that is this many standard errors from zero leaves no room for a peak there.
+_WELL_DETERMINED = 6.0
+# Other peaks are sought from points whose criterion is within this of the best.
+_WITHIN_REACH = 4.0
+_OTHER_SIZES = (0.4, 1.5, 6.0)
+
+
+class Peak(NamedTuple):
+    entries: Floats
+    criterion: Criterion
+    iterations: int
+    last_step: float
+    """In standard errors. The entries include it."""
+
+    @property
+    def value(self) -> float:
+        return self.criterion.profile.value
+
+
+class _Profile(Likelihood):
+    """The coefficients and sigma are at their best. It reads the sums of products, and not the chunks of rows."""
+
+    def __init__(self, likelihood: LinearLikelihood, products: Chunks[Products], curvature: Curvature) -> None:
+        self.likelihood, self.products, self.curvature = likelihood, products, curvature
+        self.size = likelihood.entries.stop - likelihood.entries.start
+        self.advice = likelihood.advice
+
+    def total(self, theta: Floats, chunks: Chunks[Chunk], information: bool) -> Total:
+        _refuse_exact_fit(theta)
+        self.latest = self.likelihood.criterion(theta, self.products, self.curvature)
+        total = self.latest.profile
+        if not np.isfinite(np.asarray(total.information)).all():
+            return total
+        # A variance of zero may be a saddle. Taking each curvature by its size steps away from it.
+        values, vectors = np.linalg.eigh(total.information)
+        return total._replace(information=(vectors * np.abs(values)) @ vectors.T)
+
+
+class Climber:
+    def __init__(self, likelihood: LinearLikelihood, chunks: Chunks[Chunk], products: Chunks[Products]) -> None:
+        self.likelihood, self.chunks, self.products = likelihood, chunks, products
+        self.on_diagonal: Bools = np.concatenate([np.equal(*factor.entries) for factor in likelihood.factors])
+
+    @np.errstate(all="ignore")
+    def peaks(self) -> list[Peak]:
+        """Those that were found, highest first."""
+        start = next(self.products.results(Products.start))
+        found = [self._climb(self._rescaled(self.on_diagonal.astype(float)) if start is None else start)]
+        self._refuse_flat(found[0])
+        for other in self._other_starts(found[0]):
+            with suppress(ConvergenceError):
+                peak = self._climb(other)
+                if all(abs(peak.value - known.value) > SAME_HEIGHT for known in found):
+                    found.append(peak)
+        return sorted(found, key=lambda peak: -peak.value)
+
+    def _without_curvature(self, entries: Floats) -> Criterion:
+        return self.likelihood.criterion(entries, self.products, Curvature.NONE)
+
+    def _rescaled(self, entries: Floats) -> Floats:
+        """Multiply each variance by what its effects explain over what they cost (Schall 1991)."""
+        for _ in range(_MOST_RESCALINGS):
+            criterion = self._without_curvature(entries)
+            cost = -criterion.determinants.gradient
+            has_cost = self.on_diagonal & (cost > _FLAT * criterion.squares.log_det_gradient)
+            ratios = np.where(has_cost, 1 + criterion.profile.gradient / cost, 1.0)
+            _refuse_exact_fit(ratios * entries)
+            entries = entries * np.sqrt(ratios.clip(1 / _MOST_CHANGE))
+            if np.abs(np.log(ratios)).max() < np.log(_SETTLED):
+                break
+        return entries
+
+    def _climb(self, start: Floats) -> Peak:
+        rough = _Profile(self.likelihood, self.products, Curvature.ROUGH)
+        near = next(point for point in ascend(rough, self.chunks, start) if point.decrement < _NEAR)
+        exact, shortest = _Profile(self.likelihood, self.products, Curvature.EXACT), np.inf
+        for point in ascend(exact, self.chunks, near.theta + near.step):
+            # Newton's step leaves about as large a share of itself as it is of the parameters.
+            share = min(float(np.abs(point.step).max() / np.abs(point.theta[self.on_diagonal]).min()), 1.0)
+            if point.decrement * share < _LEFT or point.converged or shortest <= point.decrement < _STALLED:
+                break
+            shortest = min(shortest, point.decrement)
+        entries = point.theta + point.step
+        in_errors = np.abs(entries) * np.sqrt(point.total.information.diagonal())
+        entries[(in_errors < _ZERO) & (np.abs(entries) < _SMALL)] = 0.0
+        criterion = Criterion(exact.latest.squares.moved(entries - point.theta), self.likelihood.restricted)
+        return Peak(entries, criterion, near.iterations + point.iterations, point.decrement)
+
+    def _other_starts(self, peak: Peak) -> Iterator[Floats]:
+        """With few groups, there may be one peak where a variance is zero and another where it is not."""
+        in_errors = np.abs(peak.entries) * np.sqrt(np.abs(peak.criterion.profile.information.diagonal()))
+        for place in np.flatnonzero(self.on_diagonal & (in_errors < _WELL_DETERMINED)):
+            own = abs(peak.entries[place])
+            for size in (own * _SMALL,) if own else _OTHER_SIZES:
+                other = peak.entries.copy()
+                other[place] = size
+                total = self._without_curvature(other).profile
+                leads_away = total.gradient[place] * (size - own) > 0
+                if leads_away and total.value > peak.value - _WITHIN_REACH:
+                    yield other
+                    break
+
+    def _refuse_flat(self, peak: Peak) -> None:
+        """The criterion is flat where a variance cannot be told from the residuals', or from other terms."""
+        squares, places = peak.criterion.squares, np.flatnonzero(peak.entries)
+        if not len(places):
+            return
+        sizes = np.abs(squares.log_det_hessian.diagonal()) + np.abs(squares.log_det_gradient / peak.entries)
+        scale = sizes[places] ** -0.5
+        information = np.asarray(peak.criterion.profile.information)[np.ix_(places, places)]
+        values, vectors = np.linalg.eigh(information * scale * scale[:, None])
+        if values[0] < _FLAT:
+            names = [factor.name for factor in self.likelihood.factors for _ in range(factor.size)]
+            raise DataError(
+                f"The variance between the groups of {names[places[np.abs(vectors[:, 0]).argmax()]]!r} cannot be told "
+                "apart from the residuals or from the model's other terms. Its groups have too few rows for so many "
+                "random effects, or other terms have the same groups. Use fewer random effects."
+            )
+
+
+def _refuse_exact_fit(entries: Floats) -> None:
+    if not np.abs(entries).max() < _LARGEST_ENTRY:
+        raise DataError(
+            "The model fits the rows within each group exactly, so there is no residual variance. If the outcome is "
+            "the same throughout a group, fit one row for each group."
+        )
