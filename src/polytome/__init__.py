@@ -10,7 +10,7 @@ Each model is a function of a formula and data, and returns a `Fit`. `help(pt.mu
     Choices from a set    conditional_logit, nested_logit, mixed_logit
 
 For data there are `read`, `describe`, `table1`, `impute`, `wide_to_long` and `datasets`, and for fits `table`, `plot`,
-`lr_test` and `load`.
+`compare`, `lr_test` and `load`.
 
 Examples
 --------
@@ -48,6 +48,7 @@ __all__ = [
     "beta_binomial",
     "binary",
     "binomial",
+    "compare",
     "conditional_logit",
     "datasets",
     "describe",
@@ -77,6 +78,7 @@ __all__ = [
 
 _MODULES = {
     "Fit": "fit",
+    "compare": "compare",
     "describe": "describe",
     "impute": "impute",
     "load": "load",
@@ -93,6 +95,7 @@ _MODULES = {
 if TYPE_CHECKING:
     from polytome import datasets
     from polytome import sklearn as sklearn
+    from polytome.api.compare import compare
     from polytome.api.describe import describe
     from polytome.api.fit import Fit
     from polytome.api.impute import impute, plot_imputation

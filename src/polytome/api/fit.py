@@ -11,6 +11,7 @@ import pandas as pd
 from polytome.api.result import Result, UnadjustedResult, as_result
 from polytome.inference.coefficients import coefficient_table, contrast_table, covariance_table, rebased
 from polytome.inference.diagnostics import classification, goodness_of_fit
+from polytome.inference.diagnostics import roc as roc_curves
 from polytome.inference.diagnostics.measures import all_measures, criteria
 from polytome.inference.effects import results
 from polytome.inference.hypotheses import levels as level_tests
@@ -427,6 +428,30 @@ class Fit:
         return classification.confusion_table(self._fitted)
 
     @declared
+    def roc(self) -> Result:
+        """The ROC curve: the `sensitivity` and `specificity` of predicting an outcome from each `threshold` up.
+
+        With several outcomes, each has a curve against the rest.
+
+        Examples
+        --------
+        >>> fit = pt.binary("vote ~ age + income", pt.datasets.anes96(), event="Dole")
+        >>> curve = fit.roc()
+        """
+        return as_result(roc_curves.curve_table(self._fitted))
+
+    @declared
+    def auc(self, *, level: asked.Level = 0.95) -> Result:
+        """The area under each ROC curve, or c statistic, with DeLong's error or that of the clusters or design.
+
+        Examples
+        --------
+        >>> fit = pt.binary("vote ~ age + income", pt.datasets.anes96(), event="Dole")
+        >>> area = fit.auc()
+        """
+        return as_result(roc_curves.area_estimates(self._fitted).frame(level))
+
+    @declared
     def test_fit(self, *, groups: asked.Groups = 10) -> Result:
         """Tests of goodness of fit. A small `p_value` says that the model misses something.
 
@@ -786,6 +811,27 @@ class Fit:
         from polytome.report.plots.of_results import Look
 
         return plot_fit(self._fitted, Look(level, rename=rename or {}, outcomes=outcomes, ax=ax), kind, groups, top)
+
+    @declared
+    def plot_roc(
+        self,
+        *,
+        outcomes: shown.Outcomes = None,
+        level: asked.Level = 0.95,
+        rename: shown.Rename = None,
+        ax: shown.Axes = None,
+    ) -> "Figure":
+        """The ROC curve with its area, in a panel for each outcome.
+
+        Examples
+        --------
+        >>> fit = pt.binary("vote ~ age + income", pt.datasets.anes96(), event="Dole")
+        >>> figure = fit.plot_roc()
+        """
+        from polytome.report.plots.of_results import Look
+        from polytome.report.plots.roc import roc_plot
+
+        return roc_plot(self._fitted, Look(level, rename=rename or {}, outcomes=outcomes, ax=ax))
 
     @declared
     def report(

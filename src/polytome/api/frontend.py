@@ -8,6 +8,7 @@ from pathlib import Path
 from polytome.api.fit import Fit
 from polytome.api.load import load
 from polytome.api.reading import reading_options
+from polytome.api.result import Result
 from polytome.data.atomic_write import atomic_write
 from polytome.data.console import printable
 from polytome.data.names import match_name
@@ -15,6 +16,7 @@ from polytome.data.numerals import is_identifier, number_in
 from polytome.readers.frames import open_source
 from polytome.readers.load import files_on_cluster
 from polytome.readers.paths import find_files
+from polytome.report import results as printed
 from polytome.report.measures import measures_frame, measures_table
 from polytome.report.tables.csv import inert
 from polytome.report.tables.from_frame import frame_table
@@ -24,6 +26,7 @@ from polytome.storage import attach
 
 __all__ = [
     "TABLE_ENDINGS",
+    "Result",
     "Table",
     "files_named",
     "frame_table",
@@ -34,6 +37,7 @@ __all__ = [
     "number_or_label",
     "opened",
     "printable",
+    "result_table",
     "row_notes",
     "save_tables",
     "uses_column",
@@ -57,6 +61,11 @@ def opened(paths: Sequence[str], options: Mapping[str, object], scheduler: str |
         yield open_source(list(paths), reading_options(options))
     else:
         yield list(paths)
+
+
+def result_table(result: Result, digits: int | None) -> Table:
+    """The table that it prints as, with all its rows."""
+    return printed.result_table(result, digits)
 
 
 def write_file(path: str | os.PathLike[str], content: bytes) -> None:

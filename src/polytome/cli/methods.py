@@ -9,37 +9,44 @@ from polytome.errors import OptionError, suggestion
 class Method(NamedTuple):
     name: str
     title: str = ""
+    """For a result that has none of its own."""
 
 
 EFFECTS = {
-    "effects": Method("marginal_effects", "Average marginal effects"),
-    "predictions": Method("predictions", "Average predictions"),
-    "contrasts": Method("contrasts", "Contrasts between outcomes"),
-    "shares": Method("shares", "Predicted shares"),
-    "elasticities": Method("elasticities", "Elasticities"),
-    "willingness-to-pay": Method("willingness_to_pay", "Willingness to pay"),
+    "effects": Method("marginal_effects"),
+    "predictions": Method("predictions"),
+    "contrasts": Method("contrasts"),
+    "levels": Method("compare_levels"),
+    "coef": Method("coef"),
+    "shares": Method("shares"),
+    "elasticities": Method("elasticities"),
+    "willingness-to-pay": Method("willingness_to_pay"),
     "individual": Method("individual_coefficients", "Each person's coefficients"),
 }
 TESTS = {
-    "terms": Method("test_terms", "Tests of each term"),
-    "combine": Method("test_combine", "Tests that two outcomes can be combined"),
-    "iia": Method("test_iia", "Tests of the independence of irrelevant alternatives"),
-    "parallel": Method("test_parallel", "Tests of parallel slopes"),
-    "fit": Method("test_fit", "Goodness of fit"),
-    "nests": Method("test_nests", "Test against the conditional logit"),
+    "terms": Method("test_terms"),
+    "trend": Method("test_trend"),
+    "combine": Method("test_combine"),
+    "iia": Method("test_iia"),
+    "parallel": Method("test_parallel"),
+    "fit": Method("test_fit"),
+    "nests": Method("test_nests"),
     "draws": Method("check_draws", "The estimates with more draws"),
-    "wald": Method("wald", "Wald test"),
-    "combination": Method("linear_combination", "Linear combination"),
-    "lr": Method("lr_test", "Likelihood-ratio test"),
+    "wald": Method("wald"),
+    "combination": Method("linear_combination"),
+    "lr": Method("lr_test"),
+    "compare": Method("compare"),
     "diagnose": Method("diagnose"),
     "explain": Method("explain"),
     "stats": Method("stats", "Measures of fit"),
+    "auc": Method("auc"),
+    "roc": Method("roc"),
     "confusion": Method("confusion", "Observed outcomes (rows) by likeliest outcomes (columns)"),
 }
-PLOTS = {name: Method(f"plot_{name}") for name in ("coef", "predictions", "effects", "odds", "fit")}
+PLOTS = {name: Method(f"plot_{name}") for name in ("coef", "predictions", "effects", "odds", "fit", "roc")}
 
 COMMANDS = {
-    **{method.name: f"polytome effects --show {name}" for name, method in EFFECTS.items()},
+    **{method.name: f"polytome effects --show {name}" for name, method in EFFECTS.items() if name != "coef"},
     **{method.name: f"polytome test {name}" for name, method in TESTS.items()},
     **{method.name: f"polytome plot {name}" for name, method in PLOTS.items()},
 }

@@ -29,7 +29,7 @@ _GROUPS = {
     declarations.READING: Group(declarations.READING, sort_key=4),
 }
 OUTPUT = _GROUPS[declarations.OUTPUT]
-NO_FLAG = ("formula", "data", "path", "fits", "first", "second", "restrictions", "text", "ax")
+NO_FLAG = ("formula", "data", "path", "fits", "first", "second", "restrictions", "expressions", "text", "ax")
 """Parameters that the commands fill from arguments of their own."""
 _READING = {
     name: parameter

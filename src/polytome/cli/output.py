@@ -14,7 +14,7 @@ from cyclopts import Parameter
 
 from polytome.api.declarations import parameters_of
 from polytome.api.fit import Fit
-from polytome.api.frontend import TABLE_ENDINGS, Table, frame_table, inert, printable, save_tables
+from polytome.api.frontend import TABLE_ENDINGS, Result, Table, frame_table, inert, printable, result_table, save_tables
 from polytome.cli import messages
 from polytome.cli.inputs import check_outputs, require_ending
 from polytome.cli.options import OUTPUT
@@ -80,6 +80,9 @@ class Destination:
     def send_frame(self, frame: pd.DataFrame, title: str = "", digits: int | None = None) -> None:
         if self.is_bare:
             emit(as_json(frame) if self.format == "json" else frame_as_csv(frame), False)
+            return
+        if isinstance(frame, Result):
+            self.send([result_table(frame, digits)])
             return
         notes: list[str] = []
         if "note" in frame:

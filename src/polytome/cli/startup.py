@@ -14,6 +14,7 @@ DEFERRED = (
     "numpy.testing",
     "polytome.inference.effects.results",
     "polytome.inference.diagnostics.goodness_of_fit",
+    "polytome.inference.diagnostics.roc",
     "polytome.inference.specific.iia.run",
     "polytome.inference.specific.nests",
     "polytome.inference.specific.parallel_slopes",

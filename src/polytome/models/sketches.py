@@ -13,7 +13,7 @@ import pandas as pd
 
 from polytome.arrays import Array, Floats, Ints
 from polytome.chunks.base import Chunks
-from polytome.data.columns import DataTable
+from polytome.data.columns import DataTable, Origin
 from polytome.errors import DataError, OptionError
 
 # Sketches of the same rows differ by the rounding of sums taken in another order, which is far below this share.
@@ -33,12 +33,18 @@ class Hashes(NamedTuple):
         return np.bincount(self.buckets, self.multipliers * values, self.size).astype(float)
 
 
-def sketch(tables: Chunks[DataTable], buckets: int, function: Callable[[DataTable, Hashes], Sums]) -> Sums:
-    """The sum of a function over the tables. A row is known by its place among those used."""
+def first_places(tables: Chunks[DataTable]) -> dict[tuple[Origin, ...], int]:
+    """By each table's origins, the place of its first row among those of all the tables."""
     starts, seen = {}, 0
     for origins, rows in tables.results(lambda table: (table.origins, table.rows)):
         starts[origins] = seen
         seen += rows
+    return starts
+
+
+def sketch(tables: Chunks[DataTable], buckets: int, function: Callable[[DataTable, Hashes], Sums]) -> Sums:
+    """The sum of a function over the tables. A row is known by its place among those used."""
+    starts = first_places(tables)
 
     def of_table(table: DataTable) -> Sums:
         keys = pd.util.hash_array(starts[table.origins] + 1 + np.arange(table.rows, dtype=np.int64))

@@ -74,6 +74,12 @@ Adjust: TypeAlias = Annotated[
     Literal["none", "holm", "bonferroni", "sidak", "fdr"],
     Option("Add the column `p_adjusted`, which allows for all the tests in the table."),
 ]
+SharedVariables: TypeAlias = Annotated[
+    ColumnNames | None, Option("One or more predictors. By default all that both fits have.")
+]
+Separately: TypeAlias = Annotated[
+    bool, Option("Give each fit's effects in rows of their own, which can then be combined in other ways.")
+]
 Residual: TypeAlias = Annotated[Literal["response", "pearson", "deviance", "quantile"], Option("The kind of residual.")]
 FreshSeed: TypeAlias = Annotated[
     Count | None, Option("The seed of the random numbers. With None, they differ at each call.")

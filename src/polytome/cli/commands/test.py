@@ -13,7 +13,8 @@ from polytome.cli.options import Options, with_options
 from polytome.cli.output import DIGITS, Destination, Format, Output, emit
 from polytome.errors import OptionError
 
-_FUNCTIONS = {name: getattr(polytome if name == "lr" else Fit, method.name) for name, method in TESTS.items()}
+_OF_TWO_FITS = ("lr", "compare")
+_FUNCTIONS = {name: getattr(polytome if name in _OF_TWO_FITS else Fit, method.name) for name, method in TESTS.items()}
 
 Expression = Annotated[
     list[str] | None,
@@ -32,7 +33,9 @@ def test(
     /,
     *files: Files,
     expression: Expression = None,
-    against: Annotated[str | None, Parameter(group="Options", help="For `lr`, the other model file.")] = None,
+    against: Annotated[
+        str | None, Parameter(group="Options", help="For `lr` and `compare`, the second model file.")
+    ] = None,
     format: Format = "text",
     output: Output = None,
     options: Options,
@@ -47,6 +50,7 @@ def test(
     polytome test terms model.json anes96.csv
     polytome test wald model.json --expression "[Republican]age = [Independent]age"
     polytome test lr model.json anes96.csv --against smaller.json
+    polytome test compare smaller.json anes96.csv --against model.json --variable age
     ```
     """
     title = find_method(TESTS, name, "test").title
@@ -73,7 +77,7 @@ def test(
 
 
 def _check_arguments(name: str, expression: list[str] | None, against: str | None) -> None:
-    for flag, value, tests in (("expression", expression, ("wald", "combination")), ("against", against, ("lr",))):
+    for flag, value, tests in (("expression", expression, ("wald", "combination")), ("against", against, _OF_TWO_FITS)):
         if value is None and name in tests:
             raise OptionError(f"The test {name} needs --{flag}.")
         if value is not None and name not in tests:

@@ -1,6 +1,6 @@
 """Marginal effects: how predictions change with each source column, through every term that uses it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Real
@@ -26,6 +26,8 @@ from polytome.models.prediction.rows import Rows
 
 OneChange = str | float | Sequence[object] | None
 ChangeOption = OneChange | Mapping[str, OneChange]
+Average = Callable[..., Joint]
+"""`averaged`, or another function of the same parts."""
 CHANGES = ("derivative", "elasticity", "unit", "sd", "iqr")
 _QUARTILES = "q1 to q3"
 _MOST_PAIRS = 10_000
@@ -73,6 +75,7 @@ def effect_table(
     pairwise: bool = False,
     alternatives: Sequence[str] | None = None,
     as_ratios: bool = False,
+    average: Average = averaged,
 ) -> EstimateTable:
     """`alternatives` are those whose attributes change, one at a time. By default all."""
     predictor, outcomes = plan.predictor, plan.predictor.quantity.outcomes
@@ -82,7 +85,7 @@ def effect_table(
     # Before the sums are set up, since a factor's set-up is as large as its result.
     plan.check_size(len(effects) * len(outcomes))
     changes = [request.change(target) for request, target in targets]
-    joint = _ratios(plan, changes) if as_ratios else _differences_and_slopes(plan, changes, effects)
+    joint = _ratios(plan, changes, average) if as_ratios else _differences_and_slopes(plan, changes, effects, average)
     joint = _without_aliased(plan, joint, effects, no_effect=1.0 if as_ratios else 0.0)
     lines = [effect for effect in effects for _ in outcomes]
     labels: dict[str, list[str | None]] = {
@@ -110,19 +113,21 @@ def _starting_values(requests: Sequence[Request]) -> dict[str, object]:
     return {"references": references, "quartiles": quartiles} if quartiles else {"references": references}
 
 
-def _differences_and_slopes(plan: Scenarios, changes: Sequence[Change], effects: Sequence[Effect]) -> Joint:
+def _differences_and_slopes(
+    plan: Scenarios, changes: Sequence[Change], effects: Sequence[Effect], average: Average
+) -> Joint:
     of_effects = Averaging(plan, lambda predictor: predictor.effect_sums(changes, plan.example))
     elasticities = np.array([effect.request.kind == "elasticity" for effect in effects])
     if not (plan.predictor.elasticity_of_average and elasticities.any()):
-        return averaged(of_effects)
+        return average(of_effects)
     outcomes = len(plan.predictor.quantity.outcomes)
     above = np.arange(plan.cells * len(effects) * outcomes).reshape(plan.cells, len(effects), outcomes)
     predictions = above.size + np.arange(plan.cells * outcomes).reshape(plan.cells, 1, outcomes)
     below = np.where(elasticities[:, None], predictions, -1)
-    return averaged(of_effects, predictions_of(plan)).ratios(above.ravel(), below.ravel())
+    return average(of_effects, predictions_of(plan)).ratios(above.ravel(), below.ravel())
 
 
-def _ratios(plan: Scenarios, changes: Sequence[Change]) -> Joint:
+def _ratios(plan: Scenarios, changes: Sequence[Change], average: Average) -> Joint:
     """Each average prediction after a change, over that before it."""
     after: list[int] = []
     before: list[int] = []
@@ -132,7 +137,7 @@ def _ratios(plan: Scenarios, changes: Sequence[Change]) -> Joint:
         after += range(start + 1, start + count)
         before += [start] * (count - 1)
         start += count
-    joint = averaged(Averaging(plan, lambda predictor: EffectSums(partial(_sums_around, predictor, changes))))
+    joint = average(Averaging(plan, lambda predictor: EffectSums(partial(_sums_around, predictor, changes))))
     if plan.predictor.quantity.low < 0 and (joint.values < 0).any():
         raise OptionError("A ratio needs predictions above zero, and some are below. Leave `compare` out.", "compare")
     places = np.arange(len(joint.values)).reshape(plan.cells, start, -1)

@@ -57,10 +57,10 @@ def _source_rows(frame: pd.DataFrame, source: Source) -> Ints:
     original = {**source.keys, "estimate": source.estimates, "std_error": source.errors}
     names = [name for name in original if name in frame]
     places: dict[tuple[object, ...], list[int]] = {}
-    for place, row in enumerate(zip(*(_comparable(original[name]) for name in names), strict=True)):
+    for place, row in enumerate(zip(*(comparable(original[name]) for name in names), strict=True)):
         places.setdefault(row, []).append(place)
     rows = []
-    for number, row in enumerate(zip(*(_comparable(frame[name].tolist()) for name in names), strict=True), 1):
+    for number, row in enumerate(zip(*(comparable(frame[name].tolist()) for name in names), strict=True), 1):
         if row not in places:
             raise OptionError(
                 f"Row {number} was edited or added, so its covariance is not known. Use the result as it was returned "
@@ -73,6 +73,6 @@ def _source_rows(frame: pd.DataFrame, source: Source) -> Ints:
     return np.array(rows, np.intp)
 
 
-def _comparable(column: KeyColumn) -> list[object]:
-    """NaN is not equal to itself."""
+def comparable(column: KeyColumn) -> list[object]:
+    """With None for NaN, which is not equal to itself."""
     return [None if pd.isna(value) else value for value in column]

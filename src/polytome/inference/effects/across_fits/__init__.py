@@ -1,0 +1,1 @@
+"""Effects in one fit against those in another on the same rows."""
