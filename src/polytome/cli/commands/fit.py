@@ -114,6 +114,8 @@ def model_command(name: str) -> Command:
         files = [file, *more]
         refuse_split_formula(formula, files)
         inputs = reading.paths(files)
+        if "sample" in options.given:
+            inputs.append(Path(str(options.given["sample"])))
         destination = Destination.checked(format, output, inputs, [save, report])
         require_ending(report, [".html", ".htm"])
         results = _Results(destination, save, report, options.take(Fit.summary))

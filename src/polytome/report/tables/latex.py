@@ -10,7 +10,7 @@ from polytome.errors import OptionError
 from polytome.report.tables.grid import Cell, Grid, Row
 from polytome.report.tables.layout import INDENT, Panel, at_point, compound_columns, panels
 from polytome.report.tables.lettering import wrap
-from polytome.report.tables.pages import pages, reminders, with_details
+from polytome.report.tables.pages import CONTINUED, pages, reminders, with_details
 
 _WIDTH = 104
 """Characters in a panel. One that is wider than the line is scaled down, at worst to about two thirds."""
@@ -137,7 +137,9 @@ def _pages(panel: Panel) -> Iterator[list[Row]]:
 
 
 def _lines(panel: Panel, row: Row, column: int, cell: Cell) -> list[str]:
-    return wrap(cell.text, panel.room(column, cell) - INDENT * row.indent_at(column))
+    # The widths were found before the pages.
+    more = len(CONTINUED) if cell.text.endswith(CONTINUED) else 0
+    return wrap(cell.text, panel.room(column, cell) + more - INDENT * row.indent_at(column))
 
 
 def _tabular(panel: Panel, rows: list[Row]) -> list[str]:

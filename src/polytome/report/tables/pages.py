@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from polytome.report.tables.grid import Cell, Row
 
+CONTINUED = " (continued)"
 LONGEST_BLOCK = 30
 """Rows. A factor with more would leave too much of a page empty if it had to stay whole."""
 _FEWEST_TOGETHER = 2
@@ -59,7 +60,7 @@ def reminders(earlier: Sequence[Row], first: Row) -> list[Row]:
     for row in reversed(earlier):
         if row.indent < indent and row.kind in ("heading", "factor"):
             label, *others = row.cells
-            again = replace(label, text=f"{label.text} (continued)")
+            again = replace(label, text=label.text + CONTINUED)
             found.insert(0, replace(row, cells=(again, *(Cell(span=cell.span) for cell in others)), rule=False))
         indent = min(indent, row.indent)
     return found
