@@ -13,8 +13,9 @@ import warnings
 import afterwards
 import families
 import fits
+import imputation
 
-CASES = fits.CASES | families.CASES | afterwards.CASES
+CASES = fits.CASES | families.CASES | afterwards.CASES | imputation.CASES
 
 
 def compare(name, alone):

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from polytome.arrays import Array, Floats, Ints
-from polytome.data.checks import FEW_LEVELS, recode_and_check
+from polytome.data.checks import FEW_LEVELS, no_answers, recode_and_check
 from polytome.data.columns import Categorical, Column, DataTable, Numeric, label_of
 from polytome.data.convert import distinct_values
 from polytome.data.recode import Recode
@@ -131,7 +131,10 @@ def _check(table: DataTable, name: str, on_purpose: bool, changes: Mapping[objec
         recode_and_check(DataTable({name: column}, table.rows), factors=[name] if on_purpose else [])
     except DataError as error:
         raise DataError(str(error).replace(f"write C({name})", f"give categories={[name]!r}")) from None
-    if isinstance(column, Numeric):
+    if isinstance(column, Categorical):
+        if (found := no_answers(table, name, changes)) and found.rows(column).any():
+            warn(f"{name!r} has {listing(found.labels)}, which is taken for an answer and not a gap. {found.remedy}.")
+    else:
         refuse_rows(table, name, np.isinf(column.values), "Correct it, or make it missing.")
         if not on_purpose and (warning := Span.of(column, None, changes.values()).warning(name)):
             warn(warning)

@@ -148,6 +148,8 @@ def test_choice_tables():
     entry = catalogue.MODELS["conditional"]
     sets = completed(entry.data())
     fit, fits = entry.fit(sets, RIGHT), [entry.fit(each, RIGHT) for each in sets]
+    chances = sets[0].assign(chance=fit.predict())
+    assert fit.classify().tolist() == chances.option[chances.groupby("set").chance.transform("idxmax")].tolist()
     for table in (
         lambda fit: fit.shares(scale={"z": {"p": 1.1}}),
         lambda fit: fit.elasticities("z"),

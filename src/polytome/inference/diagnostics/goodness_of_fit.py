@@ -13,6 +13,7 @@ from polytome.models.significance import HypothesisTest
 
 
 def goodness_table(fitted: Fitted[Model], groups: int = 10) -> pd.DataFrame:
+    fitted.require_one_data_set("test_fit")
     diagnostics = fitted.model.diagnostics(fitted)
     if dependence := diagnostics.dependence:
         raise OptionError(

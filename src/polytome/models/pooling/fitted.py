@@ -77,9 +77,9 @@ class PooledFitted(Fitted[M]):
         name = self.model.specification.imputation or ""
         column = name if name.isidentifier() else f"`{name}`"
         raise OptionError(
-            f"Rubin's rules do not cover {purpose}. They pool coefficients, predictions, effects and Wald tests: use "
-            f"`wald` or `test_terms`, or fit one data set, with subset='{column} == {next(iter(self.fits))}' and no "
-            "`imputation`."
+            f"This cannot be pooled over imputed data sets: {purpose}. Coefficients, predictions, effects, `wald` and "
+            "`test_terms` can. Otherwise fit one data set, with no `imputation` and with "
+            f"subset='{column} == {next(iter(self.fits))}'."
         )
 
     def rows(self, purpose: str) -> NoReturn:
