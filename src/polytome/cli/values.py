@@ -34,8 +34,8 @@ def read_value(parameter: Parameter, texts: list[str]) -> object:
         return " + ".join(texts)
     if name in UNSPLIT:
         return texts
-    if name == "stars" and texts == ["none"]:
-        return False
+    if name == "stars" and texts in (["none"], ["auto"]):
+        return "auto" if texts == ["auto"] else False
     if name == "medians" and texts == ["all"]:
         return True
     if name == "at" and texts == ["means"]:

@@ -70,13 +70,14 @@ def coefficient_pieces(fitted: Fitted[Model]) -> list[Pieces]:
 
 def used_labels(fitted: Fitted[Model]) -> dict[str, str]:
     """The source's labels for the predictors' columns, and for those levels that a label's list of codes names."""
-    schema, labels = fitted.model.schema, {}
+    schema = fitted.model.schema
+    labels: dict[str, str] = {}
     for variable in schema.variables.values():
         for column in variable.columns:
             if label := fitted.labels.get(column):
                 labels.setdefault(column, plain_label(column, label))
         name = variable.column or variable.factor_column
-        if name in labels and name not in fitted.model.specification.recode:
+        if name and name in labels and name not in fitted.model.specification.recode:
             labels |= _named_codes(name, fitted.labels[name], schema.levels.get(variable.name))
     return labels
 

@@ -43,12 +43,10 @@ def comparison_table(
     models: Sequence[Estimates],
     names: Sequence[str | None],
     figures: Figures,
-    contents: Contents | None = None,
+    contents: Contents,
     title: str = "",
     notes: Sequence[str] = (),
-    stats: Stats = None,
 ) -> Table:
-    contents = contents or Contents(stats=stats)
     models = with_shared_lines(models)
     steps = steps_of(contents.per or {}, models)
     models = [per_step(model, steps) for model in models]
@@ -117,7 +115,10 @@ def _header_row(stacks: Sequence[tuple[int, list[str]]]) -> Row:
 
 
 def _count_cells(block: _Block, pieces: Pieces | None) -> list[Cell]:
-    return [count_cell(counts[pieces]) if pieces in counts else Cell() for counts in block.counts.values()]
+    return [
+        count_cell(counts[pieces]) if pieces is not None and pieces in counts else Cell()
+        for counts in block.counts.values()
+    ]
 
 
 def _body(lines: list[Line], blocks: Sequence[_Block], namer: Namer, figures: Figures, width: int) -> Iterator[Row]:

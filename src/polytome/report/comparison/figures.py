@@ -26,10 +26,6 @@ class Figures:
     show: str | None
     level: float
 
-    @staticmethod
-    def of(digits: int | None, stars: Stars, show: str | None, level: float) -> "Figures":
-        return figures_for("long", digits, stars, show, level)
-
     @property
     def is_wide(self) -> bool:
         return False

@@ -17,7 +17,8 @@ from polytome.inference.effects.variables import term_columns
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.report.checks.run import Diagnosis, diagnose
-from polytome.report.comparison.body import Figures, comparison_table
+from polytome.report.comparison.body import Contents, comparison_table
+from polytome.report.comparison.figures import figures_for
 from polytome.report.describe import describe_rows
 from polytome.report.estimates import from_frame
 from polytome.report.in_words import MOST_LEVELS, Statement, comparable_effects, statements, too_wide
@@ -120,8 +121,8 @@ def _fit(fitted: Fitted[Model], level: float) -> Iterator[PagePart]:
 
 def _effects_table(fitted: Fitted[Model], effects: pd.DataFrame, level: float) -> Iterator[PagePart]:
     yield f"The average change in the predicted {fitted.wording.prediction}. {_PER_SD}"
-    figures = Figures.of(None, True, "se", level)
-    yield comparison_table([from_frame(effects, level, reference=True)], [None], figures, stats=())
+    figures = figures_for("long", None, True, "se", level)
+    yield comparison_table([from_frame(effects, level, reference=True)], [None], figures, Contents(stats=()))
 
 
 def _effects_picture(fitted: Fitted[Model], effects: pd.DataFrame, level: float) -> list[PagePart]:

@@ -137,7 +137,7 @@ def _add_panel(document: Document, panel: Panel, page: _Page) -> None:
 
 def _label_merges(panel: Panel) -> dict[int, str]:
     """By the identity of a row. A label that wraps runs on beside the error, which so stays under its estimate."""
-    merges = {}
+    merges: dict[int, str] = {}
     for row, detail in with_details(panel.table.rows):
         label = row.cells[0]
         if detail is not None and width_of(label.text) + INDENT * row.indent > panel.room(0, label):
