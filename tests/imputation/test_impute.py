@@ -104,6 +104,12 @@ def test_separation_and_collinearity():
     assert (found.same == 1).all()
 
 
+@pytest.mark.parametrize("unit", [2.0**-700, 2.0**700])
+def test_units_do_not_matter(unit):
+    found = pt.impute(DATA.assign(amount=DATA.amount * unit), m=2, iterations=2)
+    assert found.assign(amount=found.amount / unit).equals(pt.impute(DATA, m=2, iterations=2))
+
+
 def test_choosing_columns_and_predictors():
     data = with_gaps(complete(1500))
     result = pt.impute(data, m=2, columns="amount", predictors=["visits"], iterations=2)

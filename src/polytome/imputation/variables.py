@@ -21,6 +21,8 @@ MOST_CATEGORIES = 60
 """Enough for the states of a country. Text with more is taken for identifiers or free text, unless the user says."""
 MOST_FEATURES = 1_000
 """Each chain holds this many numbers for every row, and every regression uses nearly all of them."""
+# A code in `missing` takes a few row numbers with it.
+_NEARLY_ALL = 0.9
 _IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|key|serial|seqn|caseid|index))$|[a-z](ID|Id)$")
 
 
@@ -70,7 +72,9 @@ class Variable:
     @cached_property
     def _moments(self) -> tuple[float, float]:
         seen = self.values[self.observed]
-        return seen.mean(), seen.std()
+        # Squares of very large or very small numbers would leave the range of a float.
+        size = np.abs(seen).max()
+        return size * (seen / size).mean(), size * (seen / size).std()
 
 
 def variables_of(
@@ -115,10 +119,10 @@ def _why_unsuitable(name: str, column: Column, is_named: bool) -> str | None:
 
 def _numbers_rows(name: str, column: Numeric) -> bool:
     """Whether distinct whole numbers run without a break, or have the name of an identifier."""
-    values = column.values
-    if len(values) <= FEW_LEVELS or not np.isfinite(values).all():
+    values = column.values[np.isfinite(column.values)]
+    if len(values) <= FEW_LEVELS:
         return False
-    is_run = float(values.max()) - float(values.min()) == len(values) - 1
+    is_run = float(values.max()) - float(values.min()) < len(column) and len(values) > _NEARLY_ALL * len(column)
     if not (is_run or _IDENTIFIER_NAME.search(name)):
         return False
     return bool((values == np.rint(values)).all()) and len(np.unique(values)) == len(values)
@@ -130,7 +134,9 @@ def _check(table: DataTable, name: str, on_purpose: bool, changes: Mapping[objec
     try:
         recode_and_check(DataTable({name: column}, table.rows), factors=[name] if on_purpose else [])
     except DataError as error:
-        raise DataError(str(error).replace(f"write C({name})", f"give categories={[name]!r}")) from None
+        # Its advice is in the terms of a formula.
+        message = str(error).replace(f"write C({name})", f"give categories={[name]!r}")
+        raise DataError(message.replace(", or list both in levels to keep them apart", "")) from None
     if isinstance(column, Categorical):
         if (found := no_answers(table, name, changes)) and found.rows(column).any():
             warn(f"{name!r} has {listing(found.labels)}, which is taken for an answer and not a gap. {found.remedy}.")

@@ -8,7 +8,7 @@ from polytome.options.kinds import Whole
 
 _Names: TypeAlias = str | Sequence[str] | None
 
-DataSets: TypeAlias = Annotated[int, Whole(2), Option("The number of completed data sets.")]
+DataSets: TypeAlias = Annotated[int, Whole(2, 1_000), Option("The number of completed data sets.")]
 Imputed: TypeAlias = Annotated[
     _Names, Option("The columns whose gaps are filled. By default all.", example=["age", "income"])
 ]
