@@ -173,11 +173,13 @@ class Matrix:
         by_cell = [_bin(cells, _scaled(values, by), group.shape[1]) for cells, by, group in self._groups]
         return (inner_products(values, self.dense), *by_cell)
 
-    def cross_sums(self, weights: Floats) -> Sums:
-        """The sums behind X' diag(w) X for each row of weights (k, n)."""
+    def cross_sums(self, weights: Floats, single: bool = False) -> Sums:
+        """The sums behind X' diag(w) X for each row of weights (k, n). `single` rounds the dense features' products."""
         width, count = len(self.dense), len(weights)
         sums: list[Floats]
-        if width <= count and width * self.dense.size < _SMALL_BLOCK:
+        if single:
+            sums = [_dense_cross(self.dense.astype(np.float32), weights.astype(np.float32)).astype(float, copy=False)]
+        elif width <= count and width * self.dense.size < _SMALL_BLOCK:
             sums = [(weights @ self._dense_products).reshape(count, width, width)]
         else:
             sums = [_dense_cross(self.dense, weights)]
@@ -307,7 +309,7 @@ def _dense_cross(dense: Floats, weights: Floats) -> Floats:
         return cross
     # Both triangles packed, it is one product: (weights x rows) by (rows x pairs of columns).
     left, right = upper_pairs(width)
-    products = np.empty((len(left), rows))
+    products = np.empty((len(left), rows), dense.dtype)
     start = 0
     for column in range(width):
         np.multiply(dense[column:], dense[column], out=products[start : start + width - column])

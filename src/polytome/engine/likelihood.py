@@ -186,6 +186,11 @@ class Likelihood(ABC):
         return self
 
     @property
+    def single_precision(self) -> "Likelihood | None":
+        """The same, but for the products behind its information, if single precision would make those much quicker."""
+        return None
+
+    @property
     def lower(self) -> Floats:
         """A lower bound for each parameter."""
         return np.full(self.size, -np.inf)

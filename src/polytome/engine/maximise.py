@@ -15,6 +15,7 @@ from polytome.engine.extremes import find_tails
 from polytome.engine.likelihood import Chunk, Information, Likelihood
 from polytome.engine.newton import Point, ascend, converge
 from polytome.engine.peaks import SAME_HEIGHT, Candidate, confirmed, find_candidates
+from polytome.engine.precision import sample_was_typical, with_quick_information
 from polytome.engine.ridge import Ridge
 from polytome.engine.separation.cone import Limit
 from polytome.engine.separation.detect import explore, pinned, with_divergence
@@ -196,7 +197,11 @@ def _climb_from_pilot(likelihood: Likelihood, chunks: Chunks[Chunk], start: Floa
         points = ascend(rough, chunks, theta, guess, True, _LAST_ROUGH_STEP, _MOST_STEPS_FROM_PILOT)
         point = next(point for point in points if np.abs(point.step).max() < _LAST_ROUGH_STEP)
         return Optimum(converge(likelihood, chunks, _after_step(likelihood, point), quasi_newton=True))
-    return Optimum(converge(likelihood, chunks, theta, guess, _MOST_STEPS_FROM_PILOT))
+    quick = with_quick_information(likelihood, pilot, point)
+    top = converge(quick, chunks, theta, guess, _MOST_STEPS_FROM_PILOT)
+    if quick is not likelihood and not sample_was_typical(point, top):
+        top = converge(likelihood, chunks, _after_step(likelihood, top), quasi_newton=True)
+    return Optimum(top)
 
 
 def _after_step(likelihood: Likelihood, point: Point) -> Floats:

@@ -30,6 +30,8 @@ _LARGE_TABLE_BLOCKS = 4
 _FEWEST_ROWS = 256
 _FEWEST_ROWS_WITH_INFORMATION = 1024
 _MOST_NUMBERS = 20_000_000
+# With fewer dense products in a row, rounding the columns costs about as much as it saves.
+_PRODUCTS_WORTH_SINGLE = 400
 # Replicates are worked on in blocks of at most so many rows, and at least so many at a time, for a fast product.
 _REPLICATE_ROWS = 4096
 _FEWEST_TOGETHER = 8
@@ -49,8 +51,9 @@ class Prepared(NamedTuple):
 
 
 class RowLikelihood(Likelihood, Separable):
-    def __init__(self, family: Family, layout: Layout, storage: Storage) -> None:
+    def __init__(self, family: Family, layout: Layout, storage: Storage, single: bool = False) -> None:
         self.family, self.layout, self.storage = family, layout, storage
+        self._single = single
         self.size = len(layout.features)
         self.quadratic = family.quadratic
         self.quasi_likelihood = family.quasi_likelihood
@@ -71,6 +74,13 @@ class RowLikelihood(Likelihood, Separable):
     def rough(self) -> "RowLikelihood":
         family = self.family.rough
         return self if family is self.family else RowLikelihood(family, self.layout, self.storage)
+
+    @property
+    def single_precision(self) -> "RowLikelihood | None":
+        products = self._count * (self._count + 1) * len(self.storage.dense) ** 2 / 4
+        if products < _PRODUCTS_WORTH_SINGLE:
+            return None
+        return RowLikelihood(self.family, self.layout, self.storage, single=True)
 
     @cached_property
     def lower(self) -> Floats:
@@ -165,13 +175,14 @@ class RowLikelihood(Likelihood, Separable):
     def information_sums(self, x: Matrix, information: Floats) -> InformationSums:
         """The sums behind the information, from the family's (pairs, n). They add up."""
         if self._same_pairs:
-            return x.cross_sums(information), None, None
+            return x.cross_sums(information, self._single), None, None
         own, mixed = self._pair_maps
+        wide = x.cross_sums(own @ information, self._single)
         if not len(mixed):
-            return x.cross_sums(own @ information), None, None
+            return wide, None, None
         totals = np.zeros((len(self._wide),) * 2)
         totals[self.family.pairs] = totals[self.family.pairs[::-1]] = information.sum(axis=1)
-        return x.cross_sums(own @ information), x.sums(mixed @ information), self._scalar.T @ totals @ self._scalar
+        return wide, x.sums(mixed @ information), self._scalar.T @ totals @ self._scalar
 
     @cached_property
     def _pair_numbers(self) -> Ints:

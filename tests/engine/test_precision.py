@@ -1,0 +1,46 @@
+"""A large fit's errors are right to 1e-6, whether or not its information was taken in single precision."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import softmax
+
+import polytome as pt
+from polytome.engine import maximise
+
+ROWS, COLUMNS, OUTCOMES = 30_000, 11, 4
+
+
+def plain(rng):
+    return rng.normal(size=(ROWS, COLUMNS))
+
+
+def nearly_collinear(rng):
+    return rng.normal(size=(ROWS, 1)) + 0.01 * rng.normal(size=(ROWS, COLUMNS))
+
+
+def few_values(rng):
+    return 0.1 * rng.integers(3, size=(ROWS, COLUMNS))
+
+
+def with_a_dominant_row(rng):
+    x = plain(rng)
+    x[7, :2] = 3e4
+    return x
+
+
+@pytest.mark.parametrize("columns", [plain, nearly_collinear, few_values, with_a_dominant_row])
+def test_errors_against_the_information_written_out(columns, monkeypatch):
+    rng = np.random.default_rng(3)
+    x = columns(rng)
+    y = (x[:, [-1]] * np.linspace(0, 0.5, OUTCOMES) + rng.gumbel(size=(ROWS, OUTCOMES))).argmax(axis=1)
+    chosen, choose = [], maximise.with_quick_information
+    monkeypatch.setattr(maximise, "with_quick_information", lambda *given: chosen.append(choose(*given)) or chosen[0])
+    found = pt.multinomial("y ~ .", pd.DataFrame(x).add_prefix("x").assign(y=y)).coef()
+
+    design = np.column_stack([np.ones(ROWS), x])
+    p = softmax(np.pad(design @ found.estimate.to_numpy().reshape(OUTCOMES - 1, -1).T, [(0, 0), (1, 0)]), axis=1)[:, 1:]
+    blocks = [[(design.T * p[:, a] * ((a == b) - p[:, b])) @ design for b in range(3)] for a in range(3)]
+    np.testing.assert_allclose(found.std_error, np.sqrt(np.linalg.inv(np.block(blocks)).diagonal()), 1e-6)
+    if columns in (plain, nearly_collinear):
+        assert chosen[0]._single == (columns is plain)
