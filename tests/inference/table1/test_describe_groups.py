@@ -78,7 +78,7 @@ def test_small_counts_get_fishers_test():
 
 def test_expressions_and_codes(data):
     frame = pt.table1(data, ["inside", "C(stratum)", "age >= 60", "log(age)", "psu"]).frame
-    levels = frame.groupby("variable", sort=False).level.count()
+    levels = frame.groupby("variable", sort=False)["level"].count()
     assert levels.to_dict() == {"inside": 2, "stratum": 6, "age >= 60": 2, "log(age)": 0, "psu": 0}
     old = frame[frame.variable == "age >= 60"].iloc[1]
     assert (old.n, old.missing) == ((data.age >= 60).sum(), data.age.isna().sum())

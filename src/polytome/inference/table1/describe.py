@@ -220,11 +220,13 @@ def _medians(sample: GroupedSample, variable: Expression, request: Request) -> D
 
     def test(filled: list[Moments]) -> GroupTest:
         ranks = Ranks.of(pooled)
-        moments = [Moments.of(ranks(group.values), group.weights) for group in groups]
+        moments = [Moments.of(ranks.of_sorted(group.values), group.weights) for group in groups]
         if not sample.has_design:
             return differences.rank_test([group for group in moments if group.rows])
         method = f"design-based {differences.rank_test_name(len(filled))}"
-        return design_based.means_test(sample, lambda rows: ranks(rows.numbers(variable)), moments, method)
+        return design_based.means_test(
+            sample, lambda rows: ranks.of_rows(rows.numbers(variable)), moments, method, of_ranks=True
+        )
 
     found = _numbers(sample, variable, request, [Moments.of(group.values, group.weights) for group in groups], test)
     by_sampling = sample.specification.weighting.by_sampling

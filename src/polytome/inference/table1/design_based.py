@@ -116,10 +116,16 @@ class _Encoded(NamedTuple):
     values: Floats
 
 
-def _variance(
+class _Sampling(NamedTuple):
+    variance: Variance
+    scores: Scores
+    df: int
+    """The design's degrees of freedom, in the rows that have a parameter."""
+
+
+def _sampling(
     sample: GroupedSample, likelihood: _Averages, theta: Floats, encode: Callable[[Rows], _Encoded]
-) -> tuple[Variance, int]:
-    """That of theta, and the design's degrees of freedom in the rows that inform it."""
+) -> _Sampling:
     spec, survey = sample.specification, sample.survey
     by_frequency = spec.weighting.by_frequency
     sizes = sample.total(group_sizes)
@@ -137,16 +143,23 @@ def _variance(
     scores = Scores(likelihood, theta, inverse, chunks, survey, by_frequency, chunks.reduce(len), len(theta), unit)
     variance = estimate_variance(spec, scores, total.value)
     if survey is None:
-        return variance, int(variance.df or 0)
+        return _Sampling(variance, scores, int(variance.df or 0))
     rows = chunks.reduce(lambda chunk: np.bincount(np.asarray(chunk.units), minlength=len(survey.strata)))
     psus = np.bincount(survey.strata, rows > 0 if spec.cluster else rows).astype(float)
-    return variance, replace(survey, psus_used=psus).df
+    return _Sampling(variance, scores, replace(survey, psus_used=psus).df)
 
 
 def means_test(
-    sample: GroupedSample, values_of: Callable[[Rows], Floats], groups: Sequence[Moments], method: str
+    sample: GroupedSample,
+    values_of: Callable[[Rows], Floats],
+    groups: Sequence[Moments],
+    method: str,
+    of_ranks: bool = False,
 ) -> GroupTest:
-    """Wald's F that the groups' means are equal, with the design's degrees of freedom less the restrictions."""
+    """Wald's F that the groups' means are equal, with the design's degrees of freedom less the restrictions.
+
+    The test of ranks is Lumley and Scott's (2013), which is linearised under replicate weights too.
+    """
     filled = [group for group in groups if group.rows]
     places = np.cumsum([group.rows > 0 for group in groups]) - 1
     # The tolerances of refits are for values of order one.
@@ -158,14 +171,14 @@ def means_test(
         return _Encoded(np.where(np.isnan(values), -1, places[rows.groups]), values)
 
     means = (np.array([group.mean for group in filled]) - centre) / spread
-    variance, design_df = _variance(sample, _GroupMeans(len(filled)), means, encode)
+    variance, scores, design_df = _sampling(sample, _GroupMeans(len(filled)), means, encode)
     restrictions = len(filled) - 1
     if design_df <= restrictions:
         return GroupTest(note=_TOO_FEW_PSUS)
     contrasts = helmert(len(filled))
     if variance.cannot_estimate(contrasts).any():
         return GroupTest(note="a group lies within one PSU, or does not vary")
-    covariance = contrasts @ variance.covariance @ contrasts.T
+    covariance = contrasts @ (variance.sandwich(scores) if of_ranks else variance.covariance) @ contrasts.T
     if np.linalg.eigvalsh(covariance)[0] * pooled.rows < _ROUNDING:
         return GroupTest(note="its means have no sampling variance")
     differences = contrasts @ means
@@ -194,7 +207,7 @@ def rao_scott_test(sample: GroupedSample, variable: Expression, levels: Sequence
         return _Encoded(cells[lookup[column.codes], rows.groups], np.zeros(len(column)))
 
     shares = table[table > 0]
-    variance, df = _variance(sample, _CellShares(len(shares)), shares, encode)
+    variance, _, df = _sampling(sample, _CellShares(len(shares)), shares, encode)
     if df < 1:
         return GroupTest(note=_TOO_FEW_PSUS)
     # The interactions of a log-linear model, and their derivatives in the shares.

@@ -188,7 +188,15 @@ class Ranks(NamedTuple):
         below = np.append(0.0, through[:-1])
         return cls(values[last], (below + through) / (2 * through[-1]))
 
-    def __call__(self, values: Floats) -> Floats:
-        """The ranks of some of the values. That of NaN is NaN."""
+    def of_sorted(self, values: Floats) -> Floats:
+        """The ranks of some of the values, which ascend."""
         # Interpolation is exact at the values themselves, and each of its searches starts where the last one ended.
         return np.interp(values, self.values, self.shares)
+
+    def of_rows(self, values: Floats) -> Floats:
+        """The same in any order, with NaN for NaN. Sorting first is several times quicker than searching at random."""
+        present = np.flatnonzero(~np.isnan(values))
+        order = present[np.argsort(values[present])]
+        ranks = np.full(len(values), np.nan)
+        ranks[order] = self.of_sorted(values[order])
+        return ranks
