@@ -22,7 +22,7 @@ OPTIONS = {
     "multinomial-firth": {"base": "c"},
     "binomial": {"link": "logit", "weights": "w", "weight_type": "frequency"},
     "poisson": {"exposure": "time"},
-    "negbin": {"weights": "w", "weight_type": "sampling"},
+    "negbin": {"weights": "w", "weight_type": "sampling", "vcov": "HC1"},
     "hurdle": {"zero": "z + g"},
     "zero-inflated": {"zero": "z", "offset": "shift"},
     "linear": {"weights": "w", "weight_type": "analytic"},

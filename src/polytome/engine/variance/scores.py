@@ -1,7 +1,7 @@
 """Sums of a likelihood's scores, from which the middle of every sandwich is made."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -38,6 +38,8 @@ class Scores:
     """With `observations`, for corrections to small samples."""
     weight_unit: float = 1.0
     """What the chunks' weights were divided by. This and the rest are for replicates."""
+    replicate_scales: Floats | None = field(default=None, kw_only=True)
+    """The multipliers of the replicates' squared deviations."""
     start: Floats | None = None
     """Parameters that are safe to start from on any rows."""
     deviations: Callable[[Floats], Floats] | None = None

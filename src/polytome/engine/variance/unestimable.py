@@ -34,8 +34,6 @@ _ONE_UNIT = 1e-5
 # Where several units inform a direction and all of their scores are zero, only this share of its expected variance
 # counts as lost. That is enough to blank an error that is pure rounding, and no other.
 _TRACE = 1e-12
-# One replicate's factor moves a mark by up to this angle, which is enough to tell two PSUs apart.
-_MARK_SPREAD = 2.0
 
 
 def unestimable_part(scores: Scores, middle: Floats, covariance: Floats, dispersion: float) -> Covariance | None:
@@ -134,6 +132,7 @@ class _Marks:
     """Whether each of a survey's units is in a stratum that was taken whole."""
     frequencies: bool
     weight_unit: float
+    replicate_scales: Floats | None
 
     @classmethod
     def drawn(cls, scores: Scores, draw: int) -> "_Marks":
@@ -143,14 +142,14 @@ class _Marks:
             rng, count = np.random.default_rng(draw), len(survey.strata)
             of_clusters = (rng.permutation(count) + rng.random(count) / 2) / count
         in_row_counts = None if survey is None else survey.factors[survey.strata] == 0
-        return cls(draw, of_clusters, in_row_counts, scores.frequencies, scores.weight_unit)
+        return cls(draw, of_clusters, in_row_counts, scores.frequencies, scores.weight_unit, scores.replicate_scales)
 
     def applied(self, power: int, chunk: Chunk) -> Chunk:
         weights = np.ones(len(chunk)) if chunk.weights is None else chunk.weights
         if self.of_clusters is not None:
             marks = self.of_clusters[chunk.units]
-        elif chunk.replicates is not None:
-            marks = self._of_replicates(chunk.replicates, weights)
+        elif chunk.replicates is not None and self.replicate_scales is not None:
+            marks = self._of_replicates(chunk.replicates, self.replicate_scales, weights)
         else:
             marks = np.random.default_rng([self.draw, crc32(chunk.y.tobytes())]).random(len(chunk))
         moments = marks**power
@@ -162,11 +161,12 @@ class _Marks:
                 moments += self.in_row_counts[chunk.units]
         return replace(chunk, weights=weights * moments)
 
-    def _of_replicates(self, replicates: ReplicateWeights, weights: Floats) -> Floats:
+    def _of_replicates(self, replicates: ReplicateWeights, scales: Floats, weights: Floats) -> Floats:
         """Replicates do not name the PSUs, but they multiply the weights of a PSU's rows by the same factors."""
-        shares = np.random.default_rng(self.draw).uniform(-_MARK_SPREAD, _MARK_SPREAD, len(replicates.columns))
+        # In any scheme a row's factors have a variance near 1 under these multipliers, and so then has the mixture.
+        shares = np.random.default_rng(self.draw).normal(0.0, np.sqrt(scales))
         mixture = sum(replicates.values(np.array([place]), share)[0] for place, share in enumerate(shares))
-        return (1 + np.sin(mixture / (weights * self.weight_unit))) / 2
+        return (1 + np.sin(mixture / (weights * self.weight_unit) - shares.sum())) / 2
 
 
 def _is_positive_definite(matrix: Floats) -> bool:

@@ -43,7 +43,7 @@ class Replicated(Variance):
         deviations, lost, lost_notes = without_lost_directions(scores, refits, scheme)
         covariance = _weighted_products(deviations, refits.variance_scales(scheme.scales))
         middle = _weighted_products(np.asarray(refits.gradients), scheme.scales)
-        unestimable = unestimable_part(scores, middle, covariance, dispersion)
+        unestimable = unestimable_part(replace(scores, replicate_scales=scheme.scales), middle, covariance, dispersion)
         if lost is not None:
             scale = max(dispersion, float(np.vdot(np.asarray(scores.inverse), middle)) / len(middle))
             unestimable = scale * lost if unestimable is None else scale * lost + np.asarray(unestimable)
