@@ -1,6 +1,6 @@
 """How often 95% intervals hold the truth when predictors are missing at random: dropping rows, against imputing.
 
-    python benchmarks/imputation_coverage.py [SAMPLES]
+    python benchmarks/imputation_coverage.py [SAMPLES [MODEL ...]]
 
 A number and a category have gaps, whose chance depends on the outcome and on a complete predictor together.
 """
@@ -60,5 +60,5 @@ def study(model: str, samples: int) -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", pt.PolytomeWarning)
-    for name in ("binary", "ordered", "multinomial"):
+    for name in sys.argv[2:] or ("binary", "ordered", "multinomial"):
         study(name, int(sys.argv[1]) if sys.argv[1:] else 1000)

@@ -1,5 +1,6 @@
 """Imputed data sets that stand one under another, numbered by a column."""
 
+import operator
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -23,6 +24,8 @@ ONLY_SET = ""
 """The label of data that are not imputed."""
 _ORIGINAL = "0"
 _MOST_NAMED = 8
+# A stack may have lost a few rows to a filter on imputed values.
+_LIKE_SIZES = 0.9
 # Rows that line up agree wherever they were observed, and rows in another order agree only by chance.
 _LEAST_AGREEMENT = 0.3
 
@@ -149,7 +152,7 @@ def refuse_unpooled(name: str, source: Chunks[DataTable], selection: Selection) 
     if source.reduce(lambda table: table[name].missing() is not None):
         return
     used = source.view(lambda raw: kept(raw, selection.choose(raw)[1]))
-    if len(labels := _in_order(used.reduce(partial(_labels_in, name), set.union))) < 2:
+    if len(labels := _in_order(used.reduce(partial(_labels_in, name), operator.or_))) < 2:
         return
     if name == MARKER and not _is_stack(source, name):
         return
@@ -170,11 +173,11 @@ def _labels_in(name: str, table: DataTable) -> set[str]:
 
 def _is_stack(source: Chunks[DataTable], name: str) -> bool:
     """A plain word may also name a flag or a method, but these are not numbered 1, 2, ... in like sizes."""
-    labels = source.reduce(partial(_labels_in, name), set.union) - {_ORIGINAL}
+    labels = source.reduce(partial(_labels_in, name), operator.or_) - {_ORIGINAL}
     if not 2 <= len(labels) <= MOST_DATA_SETS or not all(label.isdecimal() for label in labels):
         return False
     sizes = source.reduce(lambda table: _tally(name, table)[0])
-    return min(sizes[label] for label in labels) >= 0.9 * max(sizes[label] for label in labels)
+    return min(sizes[label] for label in labels) >= _LIKE_SIZES * max(sizes[label] for label in labels)
 
 
 def are_aligned(first: DataTable, second: DataTable) -> bool:

@@ -36,7 +36,7 @@ def match(offered: Floats, wanted: Floats, rng: np.random.Generator) -> Ints:
     donors = min(DONORS, len(ranked))
     # A window of neighbours gives way to the next where the wanted value passes the middle of their outer ends.
     first = np.searchsorted((ranked[:-donors] + ranked[donors:]) / 2, wanted)
-    chosen = first + rng.integers(donors, size=len(wanted))
+    chosen: Ints = first + rng.integers(donors, size=len(wanted))
     if (ranked[1:] == ranked[:-1]).any():
         chosen = _among_ties(ranked, chosen, rng)
     return ranking[chosen]
