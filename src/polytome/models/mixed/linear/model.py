@@ -1,0 +1,83 @@
+"""The linear mixed model: what differs from the other models with random effects."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from polytome.arrays import Floats
+from polytome.engine.variance.base import Procedure
+from polytome.errors import OptionError
+from polytome.families.roles import Role
+from polytome.linalg.forms import dense
+from polytome.models.base import Model
+from polytome.models.fitted import Fitted, Sample
+from polytome.models.mixed.linear.likelihood import LinearLikelihood
+from polytome.models.mixed.model import MixedModel
+from polytome.models.mixed.parameters import SPREAD, Tangent, VarianceRow
+
+RESIDUAL = Role(
+    "residual_sd",
+    SPREAD.heading,
+    "Within a group, the outcome varies about its prediction with a standard deviation of {figures}.",
+    lower=0.0,
+    linear=False,
+)
+
+
+@dataclass(frozen=True)
+class LinearMixedModel(MixedModel):
+    weight_unit: float = 1.0
+    """What analytic weights were divided by. Sigma is reported at a weight of one as the user gave them."""
+
+    @property
+    def restricted(self) -> bool:
+        return self.specification.method != "ml"
+
+    @property
+    def title(self) -> str:
+        return f"Linear mixed model ({'REML' if self.restricted else 'ML'})"
+
+    @cached_property
+    def likelihood(self) -> LinearLikelihood:
+        by_frequency = self.specification.weighting.by_frequency
+        return LinearLikelihood(self.fixed.likelihood, self.factors, self.restricted, by_frequency)
+
+    def loglik_constant(self, sample: Sample) -> float:
+        """REML depends on the units of the columns, so their centring and scaling is undone."""
+        parameters = self.fixed.parameters
+        scaling = np.linalg.slogdet(dense(parameters.loadings)[~parameters.aliased])[1] if self.restricted else 0.0
+        return super().loglik_constant(sample) + float(scaling)
+
+    def full_loglik(self, fitted: Fitted[Model], value: float) -> float:
+        """Sigma takes up the unit of analytic weights."""
+        return value + fitted.loglik_constant
+
+    def effect_unit(self, theta: Floats) -> Tangent:
+        sigma = float(np.exp(theta[-1]))
+        return Tangent(sigma, sigma * np.eye(1, len(theta), len(theta) - 1)[0])
+
+    def variance_rows(self, theta: Floats) -> list[VarianceRow]:
+        sigma, scale = self.effect_unit(theta), self.weight_unit**0.5
+        residual = VarianceRow(None, "sd[Residual]", RESIDUAL, Tangent(scale * sigma.value, scale * sigma.gradient))
+        return [*super().variance_rows(theta), residual]
+
+    @property
+    def ratio_procedure(self) -> Procedure:
+        return Procedure.RESTRICTED_RATIO if self.restricted else Procedure.LIKELIHOOD_RATIO
+
+    def check_nesting(self, fitted: Fitted[Model], smaller: Fitted[Model]) -> bool:
+        """REML is the likelihood of residuals, so it compares only models that leave the same ones."""
+        other = smaller.model
+        if Procedure.RESTRICTED_RATIO in (self.ratio_procedure, other.ratio_procedure):
+            if self.ratio_procedure is not other.ratio_procedure or _columns(self) != _columns(other):
+                raise OptionError(
+                    "REML compares only two REML fits with the same fixed terms. Fit with method='ml', or use "
+                    "`test_terms` or `wald` on the larger model."
+                )
+        return super().check_nesting(fitted, smaller)
+
+
+def _columns(model: Model) -> set[str]:
+    parameters = model.parameters
+    return {name for name, term in zip(parameters.names, parameters.terms, strict=True) if term is not None}
