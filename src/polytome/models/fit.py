@@ -123,7 +123,7 @@ def with_variance(solution: Solution[M], gathered: Gathered) -> Fitted[M]:
     fitted = Fitted(
         model,
         estimate,
-        estimate_variance(spec, scores, optimum.value),
+        solution.variance or estimate_variance(spec, scores, optimum.value),
         gathered.row_counts,
         loglik=np.nan,
         nobs=gathered.nobs,

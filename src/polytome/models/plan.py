@@ -14,6 +14,7 @@ from polytome.design.sample import Selection
 from polytome.design.schema import INTERCEPT
 from polytome.engine.maximise import Optimum, maximise
 from polytome.engine.rank import gram_matrix, untangled
+from polytome.engine.variance.base import Variance
 from polytome.errors import DataError, FormulaError, PolytomeWarning, SeparationWarning
 from polytome.models.aliasing import aliasing_reasons
 from polytome.models.base import Model
@@ -43,6 +44,8 @@ class Solution(Generic[M]):
     notes: Sequence[Note] = ()
     held: Bools | None = None
     """The parameters that the model holds at a bound of its own, in place of those that the optimum reports."""
+    variance: Variance | None = None
+    """Where the solving gives it, in place of the kind that the options choose."""
 
 
 class Plan(ABC, Generic[M]):

@@ -7,6 +7,7 @@ from polytome.engine.likelihood import Likelihood
 from polytome.engine.separation.cone import Limit
 from polytome.engine.variance.base import Covariance, Variance
 from polytome.engine.variance.kinds import variance_kind
+from polytome.engine.variance.satterthwaite import Satterthwaite
 from polytome.linalg.arrowhead import LowRank
 from polytome.models.fitted import Convergence, Estimate
 from polytome.models.parameters import Parameters
@@ -57,7 +58,9 @@ def _read_limit(facts: Entry, parameters: Parameters, size: int) -> Limit:
 
 
 def variance_facts(variance: Variance) -> Facts:
+    changes = {"changes": packed(np.array(variance.changes))} if isinstance(variance, Satterthwaite) else {}
     return {
+        **changes,
         "df": variance.df,
         "psus": variance.psus,
         "strata": variance.strata,
@@ -68,6 +71,10 @@ def variance_facts(variance: Variance) -> Facts:
 
 def read_variance(facts: Entry, specification: Specification, likelihood: Likelihood) -> Variance:
     size = likelihood.size
+    if "changes" in facts:
+        changes = tuple(facts["changes"].array(None, size, size))
+        covariance = _read_covariance(facts["covariance"], size)
+        return Satterthwaite(specification, covariance, facts["df"].number(), changes=changes)
     return variance_kind(specification, likelihood.quasi_likelihood)(
         specification,
         _read_covariance(facts["covariance"], size),

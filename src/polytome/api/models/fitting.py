@@ -21,6 +21,7 @@ from polytome.models.choice.utility import one_or_several
 from polytome.models.fit import fit
 from polytome.models.fitted import Fitted
 from polytome.models.fixed_effects.matched.plan import MatchedPlan
+from polytome.models.mixed.linear.plan import LinearMixedPlan
 from polytome.models.mixed.plan import MixedPlan
 from polytome.models.rowwise.pairwise import BinarySplits
 from polytome.models.rowwise.plan import RowPlan
@@ -36,8 +37,8 @@ def fit_rows(
 ) -> Fit:
     """Fit a model of independent rows. A family of categories is made from their labels, once those are known."""
     spec, source = opened(model, arguments)
-    is_mixed = split_random(spec.formula).random and model != "linear"
-    plan = (MixedPlan if is_mixed else RowPlan)(
+    mixed_plan = LinearMixedPlan if model == "linear" else MixedPlan
+    plan = (mixed_plan if split_random(spec.formula).random else RowPlan)(
         spec,
         source.names,
         kind=outcome,

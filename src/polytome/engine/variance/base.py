@@ -37,6 +37,8 @@ class Procedure(Enum):
 
     LIKELIHOOD_RATIO = auto()
     """Tests and intervals that trust the likelihood: profiles, Brant's and Hausman's tests too."""
+    RESTRICTED_RATIO = auto()
+    """Comparing the restricted likelihoods (REML) of two models with the same fixed terms."""
     ANOVA_F = auto()
     """The F test from two residual sums of squares."""
     MODEL_BOOTSTRAP = auto()
@@ -169,9 +171,20 @@ class Variance(ABC):
         """The matrix that a Wald statistic inverts."""
         return self.compact_covariance
 
-    def reference_of(self, restrictions: int, wald_size: Callable[[Floats], float]) -> WaldReference | None:
-        """`wald_reference` for given restrictions. `wald_size` is their statistic for any change of theta."""
-        return self.wald_reference(restrictions)
+    def joint_df(self, forms: Forms, restrictions: int) -> float | None:
+        """`df` for a joint test of the last so many of these forms, supposing that the others are zero."""
+        return self.df
+
+    def for_test_of(self, forms: Forms, restrictions: int) -> Self:
+        """This variance, with the degrees of freedom of that test as its own."""
+        df = self.joint_df(forms, restrictions)
+        return self if df == self.df else replace(self, df=df)
+
+    def reference_of(
+        self, forms: Forms, restrictions: int, wald_size: Callable[[Floats], float]
+    ) -> WaldReference | None:
+        """`wald_reference` for given restrictions, as in `joint_df`. `wald_size` is their statistic for any step."""
+        return self.for_test_of(forms, restrictions).wald_reference(restrictions)
 
     def too_many(self, restrictions: int) -> str | None:
         """The reason why the sample cannot support a joint test of so many restrictions, if it cannot."""

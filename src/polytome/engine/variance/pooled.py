@@ -12,6 +12,7 @@ from polytome.engine.variance.base import Covariance, Procedure, Uncertainty, Va
 from polytome.engine.variance.rubin import d1_reference, rubin
 from polytome.errors import OptionError
 from polytome.linalg.arrowhead import LowRank
+from polytome.linalg.forms import Forms
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,9 +73,9 @@ class PooledVariance(Variance):
         """The variance between a few data sets is too noisy to invert, so only its trace enters the test."""
         return self.within.compact_covariance
 
-    def reference_of(self, restrictions: int, wald_size: Callable[[Floats], float]) -> WaldReference:
+    def reference_of(self, forms: Forms, restrictions: int, wald_size: Callable[[Floats], float]) -> WaldReference:
         trace = sum(map(wald_size, self.deviations)) / (self.count - 1)
-        return d1_reference(trace, restrictions, self.count, self.within.df)
+        return d1_reference(trace, restrictions, self.count, self.within.joint_df(forms, restrictions))
 
     def wald_reference(self, restrictions: int) -> WaldReference:
         raise OptionError("This test cannot be pooled over imputed data sets. Use `wald` or `test_terms`.")

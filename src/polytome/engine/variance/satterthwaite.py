@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from polytome.arrays import Floats
-from polytome.engine.variance.base import Covariance, Uncertainty, WaldReference
+from polytome.engine.variance.base import Covariance, Procedure, Uncertainty
 from polytome.engine.variance.independent import ModelBased
 from polytome.linalg.forms import Forms, dense
 
@@ -19,7 +19,7 @@ _FEWEST_WITH_MEAN = 2.0
 class Satterthwaite(ModelBased):
     """A quantity whose variance v is estimated with the variance w has 2 v² / w degrees of freedom.
 
-    The fit's own `df` are those of the residuals, which no quantity uses.
+    The fit's own `df` are the fewest that any coefficient has.
     """
 
     changes: tuple[Floats, ...] = ()
@@ -40,15 +40,24 @@ class Satterthwaite(ModelBased):
             df = 2 / np.nan_to_num((shares**2).sum(axis=0), nan=0.0)
         return Uncertainty(np.sqrt(variances), df)
 
-    def joint_reference(self, forms: Forms) -> WaldReference | None:
-        """The F that has the mean of the squared t statistics of uncorrelated contrasts (Fai and Cornelius 1996)."""
-        forms = dense(forms)
-        contrasts = np.linalg.eigh(forms @ self.covariance @ forms.T)[1].T @ forms
+    def joint_df(self, forms: Forms, restrictions: int) -> float | None:
+        """Those of the F that has the mean of uncorrelated contrasts' squared t (Fai and Cornelius 1996)."""
+        given, tested = np.split(dense(forms), [-restrictions])
+        with_given = given @ self.covariance
+        tested = tested - np.linalg.solve(with_given @ given.T, with_given @ tested.T).T @ given
+        if not np.isfinite(tested).all():
+            return self.df
+        contrasts = np.linalg.eigh(tested @ self.covariance @ tested.T)[1].T @ tested
         df = np.asarray(self.of_forms(contrasts).df)
         if df.min() <= _FEWEST_WITH_MEAN:
-            return WaldReference(float(df.min()))
+            return float(df.min())
         excess = (2 / (df - 2)).mean()
-        return WaldReference(float(2 + 2 / excess)) if excess else None
+        return float(2 + 2 / excess) if excess else None
+
+    def obstacle(self, procedure: Procedure) -> str | None:
+        if procedure is Procedure.LIKELIHOOD_RATIO and self.specification.method != "ml":
+            return "REML, only with method='ml'"
+        return None
 
     def _details(self) -> list[str]:
         return ["t tests on Satterthwaite's degrees of freedom"]

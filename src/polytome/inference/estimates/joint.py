@@ -181,4 +181,4 @@ class Linearised(Joint):
         return replace(self, at_estimate=values, gradients=jacobian @ self.gradients, without_error=without_error)
 
     def test_zero(self) -> HypothesisTest:
-        return wald_test_of(self, self.variance)
+        return wald_test_of(self, self.variance.for_test_of(self.gradients, len(self.values)))

@@ -57,8 +57,13 @@ def _test_df(fitted: Fitted[Model], null_parameters: float) -> float:
     return fitted.rank - null_parameters if own is None else float(own)
 
 
+def _is_f_test(fitted: Fitted[Model]) -> bool:
+    by_ratio = fitted.variance.allows(Procedure.LIKELIHOOD_RATIO)
+    return fitted.model.ratio_procedure is Procedure.ANOVA_F if by_ratio else fitted.variance.df is not None
+
+
 def overall_test_name(fitted: Fitted[Model]) -> str:
-    if fitted.variance.df is not None:
+    if _is_f_test(fitted):
         return "F"
     if not fitted.variance.allows(Procedure.LIKELIHOOD_RATIO):
         return "Wald chi²"
@@ -73,4 +78,4 @@ def overall_test(fitted: Fitted[Model]) -> dict[str, float]:
         "model_df": _test_df(fitted, null.parameters),
         "model_p_value": null.p_value,
     }
-    return test if fitted.variance.df is None else {**test, "model_df_residual": null.df_denominator}
+    return {**test, "model_df_residual": null.df_denominator} if _is_f_test(fitted) else test

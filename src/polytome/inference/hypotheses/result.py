@@ -93,7 +93,7 @@ def wald_test(
 
     if np.isnan(statistic := size_of(theta, values)):
         return untestable(df, SINGULAR)
-    return referred(fitted.variance.reference_of(df, size_of), statistic, df)
+    return referred(fitted.variance.reference_of(forms, df, size_of), statistic, df)
 
 
 def wald_statistic(theta: Floats, covariance: Covariance, forms: Forms, values: Floats | None = None) -> float:

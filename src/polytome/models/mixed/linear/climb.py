@@ -25,6 +25,8 @@ _MOST_CHANGE = 100.0
 _NEAR = 0.3
 # What the last step may leave, in standard errors: a tenth of what "converged" promises.
 _LEFT = 1e-7
+# A last step that is this share of the parameters changes the degrees of freedom by about as much.
+_SAME_CURVATURE = 2e-5
 # Sums of squares lose digits where groups differ far more than their rows. Steps that stay this short are rounding.
 _STALLED = 1e-4
 # An entry of L is zero if it is small, and within this many standard errors of zero.
@@ -75,6 +77,8 @@ class Climber:
     def __init__(self, likelihood: LinearLikelihood, chunks: Chunks[Chunk], products: Chunks[Products]) -> None:
         self.likelihood, self.chunks, self.products = likelihood, chunks, products
         self.on_diagonal: Bools = np.concatenate([np.equal(*factor.entries) for factor in likelihood.factors])
+        # Entries go column by column, and each column begins on the diagonal.
+        self.column_heads = np.flatnonzero(self.on_diagonal)[np.cumsum(self.on_diagonal) - 1]
 
     @np.errstate(all="ignore")
     def peaks(self) -> list[Peak]:
@@ -112,14 +116,18 @@ class Climber:
         for point in ascend(exact, self.chunks, near.theta + near.step):
             # Newton's step leaves about as large a share of itself as it is of the parameters.
             share = min(float(np.abs(point.step).max() / np.abs(point.theta[self.on_diagonal]).min()), 1.0)
-            if point.decrement * share < _LEFT or point.converged or shortest <= point.decrement < _STALLED:
+            is_last = share < _SAME_CURVATURE and point.decrement * share < _LEFT
+            if is_last or point.converged or shortest <= point.decrement < _STALLED:
                 break
             shortest = min(shortest, point.decrement)
         entries = point.theta + point.step
         in_errors = np.abs(entries) * np.sqrt(point.total.information.diagonal())
         entries[(in_errors < _ZERO) & (np.abs(entries) < _SMALL)] = 0.0
-        criterion = Criterion(exact.latest.squares.moved(entries - point.theta), self.likelihood.restricted)
-        return Peak(entries, criterion, near.iterations + point.iterations, point.decrement)
+        # Turning a column of L round changes nothing, and a positive diagonal makes the estimate unique.
+        signs = np.where(entries[self.column_heads] < 0, -1.0, 1.0)
+        squares = exact.latest.squares.moved(entries - point.theta).reflected(signs)
+        criterion = Criterion(squares, self.likelihood.restricted)
+        return Peak(signs * entries + 0.0, criterion, near.iterations + point.iterations, point.decrement)
 
     def _other_starts(self, peak: Peak) -> Iterator[Floats]:
         """With few groups, there may be one peak where a variance is zero and another where it is not."""

@@ -1,5 +1,6 @@
 """The linear mixed model: what differs from the other models with random effects."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,28 +9,16 @@ import numpy as np
 from polytome.arrays import Floats
 from polytome.engine.variance.base import Procedure
 from polytome.errors import OptionError
-from polytome.families.roles import Role
 from polytome.linalg.forms import dense
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted, Sample
 from polytome.models.mixed.linear.likelihood import LinearLikelihood
 from polytome.models.mixed.model import MixedModel
-from polytome.models.mixed.parameters import SPREAD, Tangent, VarianceRow
-
-RESIDUAL = Role(
-    "residual_sd",
-    SPREAD.heading,
-    "Within a group, the outcome varies about its prediction with a standard deviation of {figures}.",
-    lower=0.0,
-    linear=False,
-)
+from polytome.models.mixed.parameters import Tangent
 
 
 @dataclass(frozen=True)
 class LinearMixedModel(MixedModel):
-    weight_unit: float = 1.0
-    """What analytic weights were divided by. Sigma is reported at a weight of one as the user gave them."""
-
     @property
     def restricted(self) -> bool:
         return self.specification.method != "ml"
@@ -57,10 +46,9 @@ class LinearMixedModel(MixedModel):
         sigma = float(np.exp(theta[-1]))
         return Tangent(sigma, sigma * np.eye(1, len(theta), len(theta) - 1)[0])
 
-    def variance_rows(self, theta: Floats) -> list[VarianceRow]:
-        sigma, scale = self.effect_unit(theta), self.weight_unit**0.5
-        residual = VarianceRow(None, "sd[Residual]", RESIDUAL, Tangent(scale * sigma.value, scale * sigma.gradient))
-        return [*super().variance_rows(theta), residual]
+    def sigma(self, fitted: Fitted[Model]) -> float:
+        """The residual standard deviation, at an analytic weight of one as the user gave them."""
+        return self.effect_unit(fitted.estimate.theta).value * math.sqrt(fitted.weight_unit)
 
     @property
     def ratio_procedure(self) -> Procedure:
@@ -69,12 +57,12 @@ class LinearMixedModel(MixedModel):
     def check_nesting(self, fitted: Fitted[Model], smaller: Fitted[Model]) -> bool:
         """REML is the likelihood of residuals, so it compares only models that leave the same ones."""
         other = smaller.model
-        if Procedure.RESTRICTED_RATIO in (self.ratio_procedure, other.ratio_procedure):
-            if self.ratio_procedure is not other.ratio_procedure or _columns(self) != _columns(other):
-                raise OptionError(
-                    "REML compares only two REML fits with the same fixed terms. Fit with method='ml', or use "
-                    "`test_terms` or `wald` on the larger model."
-                )
+        is_comparable = self.ratio_procedure is other.ratio_procedure and _columns(self) == _columns(other)
+        if Procedure.RESTRICTED_RATIO in (self.ratio_procedure, other.ratio_procedure) and not is_comparable:
+            raise OptionError(
+                "REML compares only two REML fits with the same fixed terms. Fit with method='ml', or use "
+                "`test_terms` or `wald` on the larger model."
+            )
         return super().check_nesting(fitted, smaller)
 
 

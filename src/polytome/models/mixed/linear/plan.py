@@ -32,7 +32,7 @@ class LinearMixedPlan(MixedPlan):
     def solve(model: MixedModel, gathered: Gathered) -> Solution[MixedModel]:
         plain = RowPlan.solve(model.fixed, gathered)
         assert isinstance(plain.model, FixedPart) and isinstance(model, LinearMixedModel)
-        linear = replace(model.with_fixed(plain.model), weight_unit=gathered.weight_unit)
+        linear = model.with_fixed(plain.model)
         likelihood, rough = linear.likelihood, plain.optimum.theta
         if gathered.nobs <= len(rough) + 1:
             raise DataError(
@@ -50,7 +50,7 @@ class LinearMixedPlan(MixedPlan):
 
 
 def _optimum(likelihood: LinearLikelihood, rough: Floats, peak: Peak) -> Optimum:
-    """The coefficients' covariance is (X'V⁻¹X)⁻¹, as is usual, and in expectation they are uncorrelated with the rest."""
+    """The coefficients' covariance is (X'V⁻¹X)⁻¹, as is usual. They are taken as uncorrelated with the variances."""
     criterion, fixed = peak.criterion, len(rough)
     theta = np.concatenate([rough + criterion.coefficients, peak.entries, [criterion.log_sigma]])
     joint = np.asarray(criterion.total(criterion.coefficients, criterion.log_sigma).information)

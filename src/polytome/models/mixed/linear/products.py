@@ -39,6 +39,16 @@ class Squares(NamedTuple):
     curvatures: Floats
     """(v, v, k, k). Like the Hessian, they are zero unless they are asked for."""
 
+    def reflected(self, signs: Floats) -> "Squares":
+        """With some columns of L turned round."""
+        both = signs[:, None] * signs
+        return self._replace(
+            log_det_gradient=signs * self.log_det_gradient,
+            log_det_hessian=both * self.log_det_hessian,
+            slopes=signs[:, None, None] * self.slopes,
+            curvatures=both[:, :, None, None] * self.curvatures,
+        )
+
     def moved(self, step: Floats) -> "Squares":
         """After a step that is too short for third derivatives to matter."""
         change = np.tensordot(step, self.curvatures, 1)
