@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from api.contract.cases import LARGEST_COUNT, MOVED, RIGHT, STEP, Case, assert_delta, close, differences
 from matplotlib.collections import PathCollection
-from scipy import stats
+from scipy import integrate, stats
 
 import polytome as pt
 
@@ -260,6 +260,12 @@ def factor(case, result):
     assert_delta(of_moved(result[result.level.str.startswith("b")]), change(case, "b", "a"))
 
 
+@call("marginal_effects ratio", "f", compare="ratio")
+def risk_ratio(case, result):
+    ratios = case.average(case.scenarios["b"]) / case.average(case.scenarios["a"])
+    assert_delta(of_moved(result[result.level.str.startswith("b")]), ratios)
+
+
 @call("elasticities", "x")
 def elasticities(case, result):
     slopes = change(case, "x scaled +1", "x scaled -1") / (2 * STEP)
@@ -358,6 +364,54 @@ def wald(case, result):
 @call("linear_combination", run=lambda fit, case: fit.linear_combination(f"2 * {case.slope} + 1"))
 def linear_combination(case, result):
     assert_delta(result, 2 * case.moved_coefficients[case.slope].to_numpy() + 1)
+
+
+def of_levels(case, level):
+    """The coefficients of a level of f, in each equation."""
+    values = case.moved_coefficients
+    return values.loc[:, values.columns.str.endswith(f"f[{level}]")].to_numpy()
+
+
+@call("compare_levels", "f")
+def compare_levels(case, result):
+    assert_delta(result[result.level == "b"], of_levels(case, "b"))
+    if case.variant != "separated":
+        assert_delta(result[result.versus == "b"], of_levels(case, "c") - of_levels(case, "b"))
+
+
+@call("test_trend", "f")
+def trend(case, result):
+    """Across three levels, it is the last against the first."""
+    if np.isfinite(case.coef.std_error[case.coef.term == "f[c]"]).all():
+        close(result.statistic, case.fit.wald("f[c]").statistic[0])
+    else:
+        assert result.statistic.isna().all()
+
+
+def areas_by_pairs(case):
+    """For each outcome, the share of pairs of people in which the one who has it is given the higher chance."""
+    areas = []
+    for observed, predicted in zip(case.observed.T, case.predicted.T, strict=True):
+        people = case.people * (predicted > 0 if case.chooses else predicted >= 0)
+        cases, others = people * observed, people * (1 - observed)
+        areas.append(cases @ (1 + np.sign(predicted[:, None] - predicted)) @ others / (2 * cases.sum() * others.sum()))
+    return areas
+
+
+@call("auc")
+def auc(case, result):
+    close(result.estimate, areas_by_pairs(case), 1e-4)
+    assert ((result.conf_low < result.estimate) & (result.estimate < result.conf_high)).all()
+
+
+def areas_under(curves):
+    by_outcome = curves.groupby(curves.outcome.fillna(""), sort=False)
+    return pd.Series([integrate.trapezoid(each.sensitivity, 1 - each.specificity) for _, each in by_outcome])
+
+
+@call("roc", run=lambda fit, case: areas_under(fit.roc()))
+def roc(case, result):
+    close(result, areas_by_pairs(case), 1e-4)
 
 
 def ratio(larger, smaller):
@@ -494,6 +548,11 @@ def assert_drawn(figure, value):
 @call("plot_coef", "x")
 def plot_coef(case, result):
     assert_drawn(result, case.coef.estimate[case.slope])
+
+
+@call("plot_roc")
+def plot_roc(case, result):
+    assert result.axes[0].texts[0].get_text().startswith(f"Area {case.fit.auc().estimate[0]:.3f}")
 
 
 @call("plot_odds", "x", per={"x": 2})

@@ -16,6 +16,7 @@ _CATEGORIES = (*_MULTINOMIAL, *_ORDERED, *_BINARY, *_CHOICES)
 ONLY_FOR = {
     "classify": _CATEGORIES,
     "classify new": _CATEGORIES,
+    **dict.fromkeys(("roc", "auc", "plot_roc"), (*_CATEGORIES, "binomial", "beta-binomial")),
     "confusion": (*_CATEGORIES, "binomial", "beta-binomial"),
     "contrasts": (*_MULTINOMIAL, *_CHOICES),
     "rebase": (*_MULTINOMIAL, *_CHOICES),
@@ -56,6 +57,7 @@ BY_VARIANT = {
         *_FOR_EACH_OWN_ROW,
         *("predictions average", "marginal_effects slope", "marginal_effects factor", "confusion", "describe"),
         *("shares", "shares scaled", "elasticities", "individual_coefficients", "check_draws"),
+        *("marginal_effects ratio", "roc", "auc"),
         *("test_fit", "test_iia", "test_parallel", "table1", "unadjusted"),
     },
 }

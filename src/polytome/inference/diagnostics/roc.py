@@ -24,7 +24,8 @@ from polytome.models.influence import totals_of
 _PURPOSE = "a ROC curve"
 # Each curve holds a point for every row.
 _MOST_CURVES = 200
-# Rows that are not in memory have their log odds rounded to this step, which bounds the number of points.
+# Where more rows than this are not in memory, their log odds are rounded to a step, which bounds the points.
+_MOST_EXACT_ROWS = 2_000_000
 _STEP = 1e-5
 # Blocks are sorted together once there are this many.
 _MOST_BLOCKS = 64
@@ -115,7 +116,7 @@ def _curves(fitted: Fitted[Model]) -> dict[str | None, _Curve]:
     categories: dict[str | None, int] = {name: code for code, name in enumerate(fitted.model.outcomes)} or {None: 1}
     if len(categories) > _MOST_CURVES:
         raise LimitError(f"There are {len(categories):,} outcomes, and the limit is {_MOST_CURVES}. See `stats`.")
-    rounded = not fitted.rows(_PURPOSE).tables.in_memory
+    rounded = not fitted.rows(_PURPOSE).tables.in_memory and fitted.row_counts.used > _MOST_EXACT_ROWS
     tallies = diagnostics.sum_observations(_PURPOSE, partial(_tallies, list(categories.values()), rounded))
     pairs = zip(categories.items(), tallies, strict=True)
     return {name: _Curve(category, rounded, *tally.merged()) for (name, category), tally in pairs}

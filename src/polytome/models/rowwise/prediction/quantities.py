@@ -51,7 +51,7 @@ def quantity_of(model: RowStructure, kind: str, counts: int | Iterable[int] | No
         scores = _scores(model)
         expectation = Quantity("expectation", (), scores.min(), scores.max())
         return QuantityRule(expectation, partial(_mapped, family.response, scores[None]))
-    advice = f"Its parts are {listing(family.part_responses)}." if family.part_responses else "Leave it out."
+    advice = f"Give one of {listing(family.part_responses)}." if family.part_responses else "Leave it out."
     raise OptionError(
         f"kind={kind!r} does not apply to {with_article(model.specification.model)} model. {advice}", "kind"
     )
