@@ -12,10 +12,10 @@ from polytome.engine.likelihood import Chunk
 from polytome.errors import LimitError
 from polytome.linalg.effects.arrangement import Arrangement, EffectCodes, arrange, independent_pieces
 from polytome.linalg.effects.elimination import Elimination
-from polytome.linalg.effects.pattern import Pattern
+from polytome.linalg.effects.pattern import Pattern, bin_sums
 from polytome.linalg.stacks import between
 from polytome.models.mixed.factors import Factor
-from polytome.models.mixed.likelihoods.base import Modes
+from polytome.models.mixed.likelihoods.base import MixedLikelihood, Modes
 from polytome.models.mixed.rows import factor_rows
 
 MOST_CROSSED_EFFECTS = 12_000
@@ -65,6 +65,20 @@ class Piece:
             block[*factor.entries, first + np.arange(factor.size)] = 1.0
             first += factor.size
         return units
+
+    def entries(self, factors: Sequence[Factor], matrix: Floats) -> Floats:
+        """Of a matrix (Q, Q, ...), those that stand where the factors' L are free."""
+        blocks = zip(factors, self.blocks(matrix), strict=True)
+        return np.concatenate([block[factor.entries] for factor, block in blocks])
+
+    def unit_scores(
+        self, likelihood: MixedLikelihood, rows: Chunk, by_eta: Floats, by_loading: Floats, count: int
+    ) -> Floats:
+        """From derivatives in its rows' predictors and loadings, the gradient (size, count) of each of their units."""
+        units = np.asarray(rows.units)
+        by_fixed = likelihood.rows.unit_gradients(rows.matrix, by_eta[None], units, count)[0]
+        by_entries = self.entries(likelihood.factors, np.einsum("adn,bdn->abn", self.design, by_loading))
+        return np.concatenate([by_fixed, bin_sums(units, by_entries, count)])
 
     def groups(self, chunk: Chunk) -> list[Ints]:
         """For each of the pattern's factors, the chunk's codes of its groups."""

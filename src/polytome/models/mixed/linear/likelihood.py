@@ -7,6 +7,7 @@ import numpy as np
 from polytome.arrays import Floats
 from polytome.chunks.base import Chunks
 from polytome.engine.likelihood import Chunk, Total
+from polytome.linalg.effects.elimination import Elimination
 from polytome.models.mixed.factors import Factor
 from polytome.models.mixed.likelihoods.base import MixedLikelihood, Modes
 from polytome.models.mixed.likelihoods.pieces import empty_modes
@@ -40,6 +41,23 @@ class LinearLikelihood(MixedLikelihood):
         criterion = self.criterion(theta[self.entries], products, Curvature.EXACT if information else Curvature.NONE)
         total = criterion.total(np.zeros(self.rows.size), theta[-1])
         return total if information else Total(total.value, total.gradient)
+
+    def score_totals(self, theta: Floats, chunk: Chunk, count: int) -> Floats:
+        """Those of the ordinary likelihood, under REML too. Clusters hold whole groups, so they fall apart by rows."""
+        totals, precision = np.zeros((self.size, count)), np.exp(-2 * theta[-1])
+        for piece in pieces_of(chunk, self.factors):
+            rows = chunk.take(piece.rows)
+            weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+            residuals = rows.y - self.rows.predictors(self.rows.prepare(self.fixed(theta)), rows)[0]
+            loadings = piece.row_matrix(self.choleskys(theta)).T @ piece.design[:, 0]
+            elimination = Elimination(piece.pattern, loadings[:, None] * (loadings * weights))
+            effects = piece.pattern.for_rows(elimination.solve(piece.pattern.sums(loadings * weights * residuals)))
+            by_eta = (residuals - (loadings * effects).sum(axis=0)) * weights * precision
+            by_loading = effects * by_eta - np.einsum("qrn,rn->qn", elimination.row_inverses(), loadings * weights)
+            totals[:-1] += piece.unit_scores(self, rows, by_eta[None], by_loading[:, None], count)
+            by_sigma = residuals * by_eta - (weights if self.by_frequency else 1.0)
+            totals[-1] += np.bincount(np.asarray(rows.units), by_sigma, count)
+        return totals.T
 
     def modes(self, theta: Floats, chunk: Chunk) -> list[Modes]:
         modes, pieces = empty_modes(chunk, self.factors), pieces_of(chunk, self.factors)

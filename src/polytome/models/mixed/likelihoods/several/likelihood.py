@@ -60,7 +60,7 @@ class _Arranged(Chunk):
 class SeveralFactors(MixedLikelihood):
     def __init__(self, rows: RowLikelihood, factors: Sequence[Factor], directions: Floats, points: int) -> None:
         super().__init__(rows, factors, directions, points)
-        self.information_cost = float(self.size) / 2
+        self.information_cost = 1.0 + self.size
         self.nodes = points ** sum(factor.width for factor in factors)
 
     def arranged(self, chunk: Chunk) -> Chunk:
@@ -109,12 +109,16 @@ class SeveralFactors(MixedLikelihood):
         work.effects, work.elimination = mode.effects, mode.elimination
         return mode
 
+    def _known_mode(self, theta: Floats, work: _Work) -> Point:
+        if (mode := self._mode(theta, work)) is None:
+            raise ConvergenceError(f"The random effects have no mode. {self.advice}")
+        return mode
+
     @np.errstate(all="ignore")
     def modes(self, theta: Floats, chunk: Chunk) -> list[Modes]:
         modes = empty_modes(chunk, self.factors)
         for work in self._work(chunk):
-            if (mode := self._mode(theta, work)) is None:
-                raise ConvergenceError(f"The random effects have no mode. {self.advice}")
+            mode = self._known_mode(theta, work)
             cholesky = work.piece.row_matrix(self.choleskys(theta))
             work.piece.write_modes(modes, chunk, cholesky, mode.effects, mode.elimination)
         return modes
@@ -193,6 +197,22 @@ class SeveralFactors(MixedLikelihood):
         return combined(self._by_predictor, (moves[:, None] * information).reshape(-1, moves.shape[1]))
 
     def _at_mode(self, piece: Piece, mode: Point) -> Total:
+        value, by_eta, by_loading = self._by_row(mode)
+        by_fixed = self.rows.gradient(self.rows.gradient_sums(mode.posterior.rows.matrix, by_eta))[0]
+        by_cholesky = inner_products(*(each.reshape(len(each), -1) for each in (piece.design, by_loading)))
+        return Total(value, np.concatenate([by_fixed, piece.entries(self.factors, by_cholesky)]))
+
+    @np.errstate(all="ignore")
+    def score_totals(self, theta: Floats, chunk: Chunk, count: int) -> Floats:
+        """Clusters hold whole groups, so the gradient falls apart by rows."""
+        totals = np.zeros((self.size, count))
+        for work in self._work(chunk):
+            _, by_eta, by_loading = self._by_row(self._known_mode(theta, work))
+            totals += work.piece.unit_scores(self, work.rows, by_eta, by_loading, count)
+        return totals.T
+
+    def _by_row(self, mode: Point) -> tuple[float, Floats, Floats]:
+        """The log-likelihood, and its derivatives in the rows' predictors (M, n) and loadings (Q, d, n)."""
         posterior, elimination = mode.posterior, mode.elimination
         integral = laplace(mode) if self.points == 1 else quadrature(mode, self.points)
 
@@ -211,10 +231,4 @@ class SeveralFactors(MixedLikelihood):
         by_eta -= self._information_times(mode.information, posterior.moves(row_by_score))
         by_loading += row_by_score[:, None] * mode.slopes
         by_loading += mode.row_effects[:, None] * combined(self.directions.T, by_eta)
-
-        by_fixed = self.rows.gradient(self.rows.gradient_sums(rows.matrix, integral.first + by_eta))[0]
-        by_cholesky = inner_products(*(each.reshape(len(each), -1) for each in (piece.design, by_loading)))
-        by_entries = [
-            block[factor.entries] for factor, block in zip(self.factors, piece.blocks(by_cholesky), strict=True)
-        ]
-        return Total(integral.value - elimination.log_det / 2, np.concatenate([by_fixed, *by_entries]))
+        return integral.value - elimination.log_det / 2, integral.first + by_eta, by_loading
