@@ -1,6 +1,6 @@
 """Exact quantiles of values that lie in many chunks, in bounded memory."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -10,8 +10,8 @@ from polytome.chunks.base import Chunks
 _BINS = 4096
 # A row of an imputed data set counts for a fraction, and sums of those are whole only up to rounding.
 _DECIMALS = 4
-# Sums of weights that differ by less than this share of their total are equal but for rounding.
-_SAME_WEIGHT = 1e-11
+# Weights of any unit are scaled to this total, at which those decimals are a tiny share of it.
+_TOTAL = 1e7
 
 
 class Weighted(NamedTuple):
@@ -40,11 +40,17 @@ def quantiles(chunks: Chunks[Weighted], shares: Floats, low: float, high: float)
 def quantiles_of_shares(chunks: Chunks[Weighted], shares: Floats, low: float, high: float) -> Floats:
     """The least values at which the weighted distribution function reaches these shares, whatever the weights' unit."""
     total = chunks.reduce(lambda chunk: chunk.weights.sum())
-    return _order_statistics(chunks, shares * total * (1 - _SAME_WEIGHT), low, high)
+    scaled = chunks.view(lambda chunk: chunk._replace(weights=chunk.weights * (_TOTAL / total)))
+    return _order_statistics(scaled, shares * _TOTAL, low, high, side="left")
 
 
-def _order_statistics(chunks: Chunks[Weighted], ranks: Floats, low: float, high: float) -> Floats:
-    """Each pass narrows the interval that holds a rank to one bin of a histogram, until it is a single value."""
+def _order_statistics(
+    chunks: Chunks[Weighted], ranks: Floats, low: float, high: float, side: Literal["left", "right"] = "right"
+) -> Floats:
+    """Each pass narrows the interval that holds a rank to one bin of a histogram, until it is a single value.
+
+    A rank that equals the weight up to some value gives that value on the left `side`, and the next on the right.
+    """
     intervals = [(low, high)] * len(ranks)
     while open_intervals := sorted({interval for interval in intervals if interval[0] < interval[1]}):
         histograms = chunks.reduce(
@@ -55,7 +61,7 @@ def _order_statistics(chunks: Chunks[Weighted], ranks: Floats, low: float, high:
             if interval in open_intervals:
                 counts, lowest, highest = histograms[open_intervals.index(interval)]
                 ends = np.cumsum(counts)
-                found = int(np.searchsorted((ends - ranks[target]).round(_DECIMALS), 0, side="right"))
+                found = int(np.searchsorted((ends - ranks[target]).round(_DECIMALS), 0, side))
                 ranks[target] -= ends[found] - counts[found]
                 intervals[target] = (lowest[found], highest[found])
     return np.array([interval[0] for interval in intervals])
