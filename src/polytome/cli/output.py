@@ -108,5 +108,9 @@ def as_json(frame: pd.DataFrame) -> str:
 
 
 def frame_as_csv(frame: pd.DataFrame) -> str:
-    cells = frame.map(lambda value: inert(value) if isinstance(value, str) else value)
+    rows = [
+        [inert(value) if isinstance(value, str) else value for value in row] for row in frame.astype(object).to_numpy()
+    ]
+    # With a type of its own, a column would turn a count among other numbers into a float.
+    cells = pd.DataFrame(rows, columns=range(frame.shape[1]), dtype=object)
     return cells.to_csv(index=False, header=[inert(str(name)) for name in frame.columns], lineterminator="\n")
