@@ -48,6 +48,7 @@ def simulate(rows=400, seed=0):
         region=np.where(frame.school % 2, "north", "south"),
         clumped=rng.binomial(trials, rng.beta(3 * expit(index), 3 * expit(-index))),
         share=frame.wins / trials,
+        rare=frame.event * (trials >= 7),
     )
 
 

@@ -6,14 +6,15 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from catalogue import MODELS
+from catalogue import MODELS, Entry
 from made_up import MADE_UP
 from scipy import stats
 from scipy.special import xlogy
 
 import polytome as pt
 
-ENTRIES = MODELS | MADE_UP
+# The log link is not in the catalogue, since the other tests' common events put its maximum on the boundary.
+ENTRIES = MODELS | MADE_UP | {"log-binomial": Entry(pt.binary, "rare", "event", {"link": "log"})}
 RIGHT = "x + f + g"
 SIZE = 240
 MOVED = "q"
@@ -30,6 +31,7 @@ def separated(data, name):
         return data.assign(f=data.f.mask((data.f == "c") & (data.chosen == 1), "a"))
     least = {
         "event": 0,
+        "rare": 0,
         "wins": 0,
         "clumped": 0,
         "share": 0,
