@@ -176,7 +176,7 @@ class _Layout:
     def notes(self) -> list[str]:
         spec, notes = self.subject.sample.specification, []
         if spec.weighting.by_sampling:
-            notes.append(f"Counts are unweighted. All other figures are weighted by {spec.weights}.")
+            notes.append(f"Counts are unweighted. All other figures use the sampling weights ({spec.weights}).")
         if self.request.row_percent:
             notes.append("Percentages are of each row.")
         elif any(variable.levels and self.found.missing(variable).any() for variable in self.found.variables):

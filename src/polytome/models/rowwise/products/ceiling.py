@@ -12,8 +12,8 @@ from polytome.errors import ConvergenceError
 from polytome.models.fitted import Sample
 from polytome.models.rowwise.structure import RowStructure
 
-_DESIGN = ("weights", "weight_type", "cluster", "strata", "fpc")
-_KEPT_OPTIONS = ("subset", "reference", "levels", "recode", "offset", *_DESIGN)
+_DESIGN = ("weights", "weight_type", "cluster", "strata", "fpc", "single_psu")
+_KEPT_OPTIONS = ("subset", "reference", "levels", "recode", "offset", "imputation", *_DESIGN)
 
 
 def maximise_below_ceiling(model: RowStructure, sample: Sample) -> Optimum:
@@ -64,7 +64,15 @@ def _robust_poisson(model: RowStructure) -> str:
     options = {name: value for name in _KEPT_OPTIONS if (value := getattr(spec, name))}
     if spec.trials:
         options["exposure"] = spec.trials
-    if not spec.has_units:
+    if (replication := spec.replication) is not None:
+        options |= {"replicates": list(replication.columns), "replicate_type": replication.kind}
+        options |= {"fay": replication.fay, "replicate_scale": replication.scale}
+    elif spec.resamples:
+        options["vcov"] = spec.vcov
+    elif not spec.has_units:
         options["vcov"] = "HC1"
+    options = {name: value for name, value in options.items() if value is not None}
     arguments = [repr(f"{left} ~ {right}"), "data", *(f"{name}={value!r}" for name, value in options.items())]
+    if spec.sample is not None:
+        arguments.append("sample=...")
     return f"pt.poisson({', '.join(arguments)})"
