@@ -4,6 +4,7 @@ A unit is a cluster or, where no column names clusters and each row is its own P
 resampled, it is a set of equal rows, so that frequency weights and repeated rows give the same replicates.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -48,8 +49,8 @@ class Survey:
     """How many of them have a row in the analysis."""
     order: Ints
     """The units in the order in which they are resampled: by name, which the order of the rows does not change."""
-    observation: str | None = None
-    """The column whose rows form one observation, if they do."""
+    identity: Sequence[str] = ()
+    """Where rows are resampled, the columns that tell one observation from another."""
 
     @property
     def df(self) -> int:
@@ -58,7 +59,7 @@ class Survey:
 
     def codes(self, table: DataTable) -> Ints:
         """Each row's place in `units`."""
-        codes, units = _units(table, self.specification, self.observation)
+        codes, units = _units(table, self.specification, self.identity)
         return self.units.get_indexer(_index(units)).astype(np.int32).take(codes)
 
     @property
@@ -75,17 +76,18 @@ class Survey:
 
 
 def count_units(
-    table: DataTable, used: Bools | None, spec: Specification, observation: str | None = None
+    table: DataTable, used: Bools | None, spec: Specification, identity: Sequence[str] = ()
 ) -> pd.DataFrame:
     """A row for each of this table's units, with its numbers of rows and its range of `fpc`.
 
     A survey keeps the units of rows that are not used: leaving them out would understate the variance.
+    `identity` is as in `Survey`.
     """
     keep = _placed_rows(table, used, spec)
     table = kept(table, keep)
     if used is not None and keep is not None:
         used = used[keep]
-    codes, units = _units(table, spec, observation, used)
+    codes, units = _units(table, spec, identity, used)
     frequencies = spec.weighting.frequency_column if _resamples_rows(spec) else None
     rows = rows_used = np.bincount(codes, column_numbers(table, frequencies) if frequencies else None, len(units))
     if spec.survey and used is not None:
@@ -104,7 +106,7 @@ def merge_units(left: pd.DataFrame, right: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([left, right]).groupby(_keys(left), as_index=False, sort=False).agg(_TALLIES)
 
 
-def build_survey(units: pd.DataFrame, spec: Specification, observation: str | None = None) -> Survey:
+def build_survey(units: pd.DataFrame, spec: Specification, identity: Sequence[str] = ()) -> Survey:
     """The design of the whole sample, from the counts of its units."""
     _check_resampled(len(units), spec)
     if spec.strata:
@@ -137,7 +139,7 @@ def build_survey(units: pd.DataFrame, spec: Specification, observation: str | No
     centring = np.where(single & (spec.single_psu == "adjust"), 0.0, factors / psus)
     index = _index(units)
     order = index.argsort() if spec.resamples else np.arange(len(index))
-    return Survey(spec, index, strata, psus, psus_used, factors, centring, copies, copies_used, order, observation)
+    return Survey(spec, index, strata, psus, psus_used, factors, centring, copies, copies_used, order, identity)
 
 
 def _resamples_rows(spec: Specification) -> bool:
@@ -201,7 +203,7 @@ def _placed_rows(table: DataTable, used: Bools | None, spec: Specification) -> B
 
 
 def _units(
-    table: DataTable, spec: Specification, observation: str | None, used: Bools | None = None
+    table: DataTable, spec: Specification, identity: Sequence[str], used: Bools | None = None
 ) -> tuple[Array, pd.DataFrame]:
     """Each row's code in a frame of units, some of which may have no rows.
 
@@ -211,7 +213,7 @@ def _units(
     columns = {"stratum": spec.strata, "unmerged": unmerged, "cluster": spec.cluster}
     parts = [(key, *_identifiers(table, column)) for key, column in columns.items() if column]
     if _resamples_rows(spec):
-        codes, hashes = pd.factorize(_row_keys(table, spec, observation, used))
+        codes, hashes = pd.factorize(_row_keys(table, spec, identity, used))
         parts.append(("row", codes, hashes))
     if not parts:
         return np.zeros(table.rows, np.int8), pd.DataFrame({"stratum": [0]})
@@ -224,9 +226,9 @@ def _units(
     return codes, pd.DataFrame(units)
 
 
-def _row_keys(table: DataTable, spec: Specification, observation: str | None, used: Bools | None) -> Array:
+def _row_keys(table: DataTable, spec: Specification, identity: Sequence[str], used: Bools | None) -> Array:
     """A hash of all that makes a row what it is. The rows that are not used are all alike."""
-    names = [observation] if observation else sorted(set(table.columns) - {spec.weighting.frequency_column})
+    names = sorted(set(identity) - {spec.weighting.frequency_column})
     rows = np.arange(table.rows) if used is None else np.flatnonzero(used)
     own = np.zeros(len(rows), np.uint64)
     for name in names:

@@ -13,6 +13,7 @@ from polytome.arrays import Array, Bools, Ints
 from polytome.chunks.base import Chunks
 from polytome.data.columns import Categorical, Column, DataTable, Numeric, label_of
 from polytome.design.sample import kept
+from polytome.design.specification import Specification
 from polytome.errors import DataError
 
 # So many hashes take 64 MB, which bounds the memory that comparing the chunks' units needs.
@@ -83,6 +84,22 @@ def first_varying_row(table: DataTable, name: str, groups: Grouping) -> int | No
     leading = values[groups.first][groups.codes]
     differs = (values != leading) & ~(pd.isna(values) & pd.isna(leading))
     return int(differs.argmax()) if differs.any() else None
+
+
+def require_constant_replicates(table: DataTable, spec: Specification, unit: str) -> None:
+    """Refuse a replicate weight that differs between the rows of one observation, which the column `unit` names."""
+    if spec.replication is None or table.replicates is None:
+        return
+    units = grouping(table, unit)
+    leaders = units.first[units.codes]
+    for place, name in enumerate(spec.replication.columns):
+        values = table.replicates.values(np.array([place]))[0]
+        if (differs := values != values[leaders]).any():
+            row = int(differs.argmax())
+            raise DataError(
+                f"{name!r} varies within the rows with {unit} = {value_in(table, unit, row)} (row "
+                f"{table.row_number(row):,}). They are one observation, and need one value of each replicate weight."
+            )
 
 
 def require_whole_units(source: Chunks[DataTable], name: str, plural: str) -> None:

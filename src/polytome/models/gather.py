@@ -59,15 +59,18 @@ class Gathered:
 def gather(source: Chunks[DataTable], selection: Selection) -> Gathered:
     """One pass that chooses the rows, and counts the others and the units of the sample."""
     spec = selection.specification
+    identity = selection.columns if spec.resamples else ()
 
     def select(raw: DataTable) -> tuple[DataTable, RowCounts, pd.DataFrame | None]:
         table, keep, row_counts = selection.choose(raw)
-        return kept(table, keep), row_counts, count_units(table, keep, spec) if spec.has_units else None
+        return kept(table, keep), row_counts, count_units(table, keep, spec, identity) if spec.has_units else None
 
     selected = source.map(select)
     row_counts = selected.reduce(lambda result: result[1])
     row_counts.check()
-    survey = build_survey(selected.reduce(lambda result: result[2], merge_units), spec) if spec.has_units else None
+    survey = None
+    if spec.has_units:
+        survey = build_survey(selected.reduce(lambda result: result[2], merge_units), spec, identity)
     rows = Headcount(row_counts.used, row_counts.weight)
     return Gathered(spec, source, selected.view(lambda result: result[0]), row_counts, survey, rows, rows)
 

@@ -188,7 +188,7 @@ def _replicated(parts: Sequence[Averaging], fixed: Linearised, refits: Refits, s
             f"replicates ({listing(map(scheme.name, lacking.tolist()), _MOST_NAMED)}): a group or level has no rows "
             "there. Merge it with another."
         )
-    return ByReplicates(fixed, values[refits.found], refits.variance_scales(scheme.scales))
+    return ByReplicates(fixed, values[refits.found], refits.variance_scales(scheme.scales), bool(refits.found.all()))
 
 
 def _means_at(parts: Sequence[Averaging], estimate: Estimate, rows: Chunks[Rows] | None) -> Floats | float:

@@ -80,18 +80,21 @@ class ByReplicates(_Sampled):
     replicates: Floats
     """(replicates, quantities)"""
     scales: Floats
+    complete: bool
+    """Whether none is left out for having no estimate."""
 
     @property
-    def _deviations(self) -> Floats:
+    def deviations(self) -> Floats:
+        """Scaled, so that their cross-product is the covariance."""
         with np.errstate(all="ignore"):
             deviations = (self.replicates - self.fixed.at_estimate) * np.sqrt(self.scales)[:, None]
         return np.where(np.isfinite(deviations), deviations, np.nan)
 
     def uncertainty(self) -> Uncertainty:
-        return self._with_variances((self._deviations**2).sum(axis=0))
+        return self._with_variances((self.deviations**2).sum(axis=0))
 
     def covariance(self) -> Floats:
-        deviations = self._deviations
+        deviations = self.deviations
         return deviations.T @ deviations
 
     def transformed(self, transform: Transform) -> Self:

@@ -8,11 +8,18 @@ import pandas as pd
 
 from polytome.arrays import Bools, Ints
 from polytome.chunks.base import Chunks
-from polytome.data.columns import DataTable, Numeric
+from polytome.data.columns import DataTable
 from polytome.design.outcomes.base import Outcome
 from polytome.design.sample import RowCounts, Selection, column_numbers, kept
 from polytome.design.survey import build_survey, count_units, merge_units
-from polytome.design.units import Grouping, first_varying_row, grouping, require_whole_units, value_in
+from polytome.design.units import (
+    Grouping,
+    first_varying_row,
+    grouping,
+    require_constant_replicates,
+    require_whole_units,
+    value_in,
+)
 from polytome.errors import DataError, listing
 from polytome.formula.evaluate import Evaluator
 from polytome.formula.expressions import Expression, column_expression
@@ -114,7 +121,7 @@ def gather_sets(
     counts.row_counts.check()
     survey = None
     if spec.has_units:
-        survey = build_survey(selected.reduce(lambda result: result[2], merge_units), spec, names.unit)
+        survey = build_survey(selected.reduce(lambda result: result[2], merge_units), spec, [names.unit])
     tables = selected.view(lambda result: result[0])
     return Gathered(spec, source, tables, counts.row_counts, survey, counts.sets, counts.units, tuple(counts.notes()))
 
@@ -144,11 +151,7 @@ def choose_sets(
     _require_constant(used, None, names, dict.fromkeys([spec.weights, spec.cluster, spec.strata], whole), [names.unit])
 
     units = grouping(used, names.panel) if names.panel else sets
-    if spec.replication is not None and used.replicates is not None:
-        for place, name in enumerate(spec.replication.columns):
-            column = Numeric(used.replicates.values(np.array([place]))[0])
-            if (column.values != column.values[units.first][units.codes]).any():
-                _require_constant(used.with_columns({name: column}), None, names, {name: whole}, [names.unit])
+    require_constant_replicates(used, spec, names.unit)
     weights = column_numbers(used, spec.weights) if spec.weights else np.broadcast_to(1.0, used.rows)
     counts = counts._replace(
         row_counts=replace(counts.row_counts, weight=float(weights.sum())),
@@ -162,7 +165,7 @@ def choose_sets(
     leaders = all_units.first.copy()
     if keep is not None:
         leaders[all_units.codes[keep]] = np.flatnonzero(keep)
-    return used, counts, count_units(table.take(leaders), None if keep is None else keep[leaders], spec, names.unit)
+    return used, counts, count_units(table.take(leaders), None if keep is None else keep[leaders], spec, [names.unit])
 
 
 def _whole_sets(

@@ -19,7 +19,7 @@ from polytome.chunks.block_sizes import LIKELIHOOD_NUMBERS
 from polytome.chunks.progress import show
 from polytome.chunks.threads import serial_blas, sum_blocks
 from polytome.engine.constrained import Constrained
-from polytome.engine.likelihood import Chunk, Reweighting
+from polytome.engine.likelihood import Chunk, Likelihood, Reweighting
 from polytome.engine.maximise import nearest_maximum
 from polytome.engine.separation.cone import Limit
 from polytome.engine.separation.detect import pinned
@@ -49,7 +49,12 @@ def score_changes(scores: Scores, scheme: Scheme) -> Floats:
     likelihood, theta, chunks = scores.likelihood, scores.theta, scores.chunks
     batches = scheme.batches(batch_size(likelihood.size))
     gradients = np.vstack([likelihood.reweighted(theta[None], chunks, weights)[1] for _, weights in batches])
-    return gradients - likelihood.total(theta, chunks, False).gradient
+    return gradients - chunks.reduce(partial(_total_score, likelihood, theta))
+
+
+def _total_score(likelihood: Likelihood, theta: Floats, chunk: Chunk) -> Floats:
+    """The gradient, from a likelihood that may have nothing but scores."""
+    return likelihood.score_totals(theta, replace(chunk, units=np.zeros(len(chunk), np.intp)), 1)[0]
 
 
 def refit(scores: Scores, scheme: Scheme, dispersion: float = 1.0) -> Refits:

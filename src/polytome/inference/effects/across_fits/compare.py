@@ -16,7 +16,7 @@ from polytome.engine.variance.base import Uncertainty
 from polytome.engine.variance.totals import Values
 from polytome.errors import LimitError, OptionError, listing
 from polytome.inference.effects.across_fits.same_rows import beside, require_same_design, require_same_rows
-from polytome.inference.effects.averages import influence_of
+from polytome.inference.effects.averages import averaged, influence_of
 from polytome.inference.effects.averaging import Averaging
 from polytome.inference.effects.marginal import ChangeOption, effect_table
 from polytome.inference.effects.scenarios import At, Names, name_list, scenarios
@@ -24,6 +24,7 @@ from polytome.inference.effects.variables import term_columns
 from polytome.inference.estimates.frame import comparable
 from polytome.inference.estimates.joint import Joint, Linearised, Transform, selection
 from polytome.inference.estimates.pooled import pooled_table
+from polytome.inference.estimates.sampled import ByReplicates
 from polytome.inference.estimates.scales import RATIO
 from polytome.inference.estimates.table import Beside, EstimateTable
 from polytome.models.base import Model
@@ -71,7 +72,8 @@ class _Traced(Joint):
 def _traced(*parts: Averaging) -> _Traced:
     fitted, means = parts[0].plan.fitted, np.concatenate([part.means() for part in parts])
     influence = influence_of(*parts)
-    return _Traced(Linearised.of_averages(fitted, means), influence, selection(np.arange(len(means)), len(means)))
+    alone = averaged(*parts) if fitted.model.specification.replication else Linearised.of_averages(fitted, means)
+    return _Traced(alone, influence, selection(np.arange(len(means)), len(means)))
 
 
 def comparison_estimates(
@@ -156,12 +158,21 @@ def _joint(first: Fitted[Model], second: Fitted[Model], one: Joint, other: Joint
         raise LimitError(
             f"That would compare {count:,} effects, and the limit is {_MOST_EFFECTS:,}. Name fewer variables."
         )
-    tables, of_second = beside(first, second, other.influence, count)
-    covariance = totals_of(first).covariance(tables, partial(_stacked, one.influence, of_second), 2 * count)
+    covariance = _covariance(first, second, one, other)
     cautious = min(first.variance, second.variance, key=lambda variance: inf if variance.df is None else variance.df)
     unknown = np.isnan(np.concatenate([one.uncertainty().errors, other.uncertainty().errors]))
     values = np.concatenate([one.values, other.values])
     return Linearised(values, np.eye(len(values)), cautious.with_covariance(covariance), without_error=unknown)
+
+
+def _covariance(first: Fitted[Model], second: Fitted[Model], one: _Traced, other: _Traced) -> Floats:
+    """From the replicate weights, if both fits have an estimate in each, and otherwise from the rows' influence."""
+    own, others, count = one.alone, other.alone, len(one.values)
+    if isinstance(own, ByReplicates) and isinstance(others, ByReplicates) and own.complete and others.complete:
+        deviations = np.nan_to_num(np.hstack([own.deviations, others.deviations]))
+        return deviations.T @ deviations
+    tables, of_second = beside(first, second, other.influence, count)
+    return totals_of(first).covariance(tables, partial(_stacked, one.influence, of_second), 2 * count)
 
 
 def _stacked(upper: Values, lower: Values, table: DataTable) -> Floats:

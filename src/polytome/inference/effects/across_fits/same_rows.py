@@ -49,7 +49,11 @@ def require_same_rows(first: Fitted[Model], second: Fitted[Model]) -> None:
     recoded = {*first.model.specification.recode, *second.model.specification.recode}
     names = [name for name in first.model.selection.columns if name in second.model.selection.columns]
     names = [name for name in names if name not in recoded]
-    one, other = (sketch(fit.rows(_PURPOSE).tables, _BUCKETS, partial(_sums, names)) for fit in (first, second))
+    replication = first.model.specification.replication
+    replicates = {} if replication is None else {name: place for place, name in enumerate(replication.columns)}
+    one, other = (
+        sketch(fit.rows(_PURPOSE).tables, _BUCKETS, partial(_sums, names, replicates)) for fit in (first, second)
+    )
     for name, own, others in zip(names, one, other, strict=True):
         if np.abs(own - others).max() > _SAME * np.abs(own).max():
             raise DataError(f"The fits' rows, or their order, differ in {name!r}. {_ADVICE}")
@@ -57,8 +61,13 @@ def require_same_rows(first: Fitted[Model], second: Fitted[Model]) -> None:
         raise DataError(f"The fits use different rows of the data, though equally many. {_ADVICE}")
 
 
-def _sums(names: list[str], table: DataTable, hashes: Hashes) -> Floats:
-    return np.array([hashes.sums(_as_numbers(table, name)) for name in names]).reshape(len(names), hashes.size)
+def _sums(names: list[str], replicates: Mapping[str, int], table: DataTable, hashes: Hashes) -> Floats:
+    def numbers(name: str) -> Floats:
+        if table.replicates is not None and name in replicates:
+            return table.replicates.values(np.array([replicates[name]]))[0]
+        return _as_numbers(table, name)
+
+    return np.array([hashes.sums(numbers(name)) for name in names]).reshape(len(names), hashes.size)
 
 
 def _as_numbers(table: DataTable, name: str) -> Floats:
