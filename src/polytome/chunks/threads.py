@@ -24,6 +24,7 @@ _TINY_PARAMETERS, _TINY_ROWS = 20, 2000
 _PARAMETERS_WORTH_THREADS = 1200
 _ONE_BLOCK = 1.5
 """Handing out fewer blocks' worth of rows to threads costs more than it gains."""
+_MATRIX_WORTH_THREADS = 800
 _blas_lock = threading.Lock()
 _blas_holders: list[Callable[[], None] | None] = []
 """One for each block that holds BLAS to one thread. The first gives the threads back."""
@@ -83,6 +84,14 @@ def blas_for(parameters: int, rows: int = 0) -> AbstractContextManager[None]:
     """BLAS threads cost more than they give on small solves, and far more on a busy machine."""
     is_tiny = parameters <= _TINY_PARAMETERS and rows <= _TINY_ROWS
     return nullcontext() if is_tiny or parameters >= _PARAMETERS_WORTH_THREADS else serial_blas()
+
+
+def blas_for_dense(size: int) -> AbstractContextManager[object]:
+    """Give BLAS its threads back for the factor or the inverse of one large matrix, unless ours are at work."""
+    if size < _MATRIX_WORTH_THREADS or not _can_use_pool():
+        return nullcontext()
+    limits: AbstractContextManager[object] = _blas().limit(limits=thread_count())
+    return limits
 
 
 def map_threads(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:

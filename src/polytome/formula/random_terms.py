@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from polytome.errors import FormulaError
@@ -30,6 +31,12 @@ class SplitFormula(NamedTuple):
 def split_random(formula: str) -> SplitFormula:
     if not isinstance(formula, str) or "|" not in formula:
         return SplitFormula(formula, ())
+    return _split(formula)
+
+
+@lru_cache(maxsize=16)
+def _split(formula: str) -> SplitFormula:
+    """A fit asks several times, and parsing takes longer than a small fit's passes."""
     # Signs inside names and texts mean nothing. Blanking them keeps every position.
     plain = _QUOTED.sub(lambda quoted: "_" * len(quoted[0]), formula)
     terms: list[RandomTerm] = []

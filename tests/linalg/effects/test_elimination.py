@@ -28,13 +28,15 @@ def designs():
     }
 
 
-@pytest.mark.parametrize("sparse", [False, True])
+@pytest.mark.parametrize("dense_share", [None, 0, 2])
 @pytest.mark.parametrize("name", designs())
-def test_it_agrees_with_dense_algebra(name, sparse, monkeypatch):
-    if sparse:
+def test_it_agrees_with_dense_algebra(name, dense_share, monkeypatch):
+    if dense_share is not None:
         monkeypatch.setattr(patterns, "_ALWAYS_DENSE", 0)
-        monkeypatch.setattr(patterns, "_DENSE_SHARE", 2)
-        monkeypatch.setattr(patterns, "_PRODUCT_NUMBERS", 500)
+        monkeypatch.setattr(patterns, "_DENSE_SHARE", dense_share)
+        monkeypatch.setattr(patterns, "_DENSE_PRODUCT_SHARE", dense_share)
+        monkeypatch.setattr(patterns, "_BLOCK_NUMBERS", 500)
+        monkeypatch.setattr(patterns, "_FEWEST_GROUPS", 1)
     factors = designs()[name]
     arrangement = arrange(factors)
     (rows,) = independent_pieces(factors, arrangement, 10_000)

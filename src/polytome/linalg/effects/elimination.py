@@ -12,6 +12,7 @@ from scipy.linalg import lapack
 from scipy.sparse import csr_array
 
 from polytome.arrays import Floats
+from polytome.chunks.threads import blas_for_dense
 from polytome.linalg.effects.pattern import Level, Pattern, bin_sums
 from polytome.linalg.stacks import inverse_root
 
@@ -58,7 +59,8 @@ class Elimination:
             blocks, linked = self._eliminate(level, level.sums(blocks), linked, dense)
         if size:
             dense.flat[:: size + 1] += 1.0
-            self.factor, failed = lapack.dpotrf(dense.T, lower=True, overwrite_a=True, clean=False)
+            with blas_for_dense(size):
+                self.factor, failed = lapack.dpotrf(dense.T, lower=True, overwrite_a=True, clean=False)
             self.log_det += np.nan if failed else 2 * float(np.log(self.factor.diagonal()).sum())
 
     def _eliminate(self, level: Level, blocks: Floats, linked: Floats, dense: Floats) -> tuple[Floats, Floats]:
@@ -75,8 +77,7 @@ class Elimination:
             linked = linked[width:] - np.einsum("aol,al->ol", outer.take(links.groups, axis=-1), crossed)
             matrices = [links.matrix(values) for values in crossed]
             for matrix in matrices:
-                gram = matrix.T @ matrix
-                dense -= gram.toarray().T if not links.is_dense else gram
+                dense -= links.gram(matrix)
         self.levels.append(Eliminated(root, outer, crossed, matrices))
         return blocks[width:, width:] - _product(outer.swapaxes(0, 1), outer), linked
 
@@ -115,7 +116,10 @@ class Elimination:
     def row_inverses(self, nodes: Sequence[NodeTerms] = ()) -> Floats:
         """(Q, Q, n): the block of H⁻¹ that belongs to each row's effects, by Takahashi's recursion."""
         pattern = self.pattern
-        dense = mirrored(lapack.dpotri(self.factor, lower=True)[0]) if pattern.crossed_size else np.zeros((0, 0))
+        dense: Floats = np.zeros((0, 0))
+        if pattern.crossed_size:
+            with blas_for_dense(pattern.crossed_size):
+                dense = mirrored(lapack.dpotri(self.factor, lower=True)[0])
         outermost = pattern.levels[-1]
         blocks = np.zeros((0, 0, outermost.groups))
         linked = np.zeros((0, 0 if outermost.links is None else len(outermost.links)))
@@ -147,7 +151,7 @@ def _inverse_within(
         with_outer += nodes.outer
         own += nodes.own - _product(part.outer, nodes.outer.swapaxes(0, 1))
     if links is not None:
-        with_crossed = -np.array([links.of_product(matrix, dense) for matrix in part.crossed_matrices])
+        with_crossed = -np.array([links.of_product(values, dense) for values in part.crossed])
         with_crossed -= np.einsum("aol,ol->al", part.outer.take(links.groups, axis=-1), outer_linked)
         with_outer -= links.group_sums(part.crossed[:, None] * outer_linked)
         own -= links.group_sums(with_crossed[:, None] * part.crossed)

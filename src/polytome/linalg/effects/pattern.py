@@ -4,7 +4,7 @@ A row has Q effects: those of its nested groups from the finest outwards, and th
 All effects together are one vector, in which each factor has a block (width, groups).
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
 
@@ -14,12 +14,15 @@ from scipy.sparse import csr_array
 from polytome.arrays import Floats, Ints
 from polytome.linalg.effects.arrangement import EffectCodes
 
-# Above this share of non-zeros, dense products are quicker than sparse ones.
+# Above this share of non-zeros, a matrix times its own transpose is quicker dense than sparse.
 _DENSE_SHARE = 0.08
+# And above this share, so is its product with a dense matrix.
+_DENSE_PRODUCT_SHARE = 0.25
 # Setting up a sparse matrix costs as much as working with a dense one of this many numbers.
 _ALWAYS_DENSE = 20_000
-# A sparse matrix times a dense one is made this many numbers at a time, to stay in cache.
-_PRODUCT_NUMBERS = 250_000
+# Dense rows are made this many numbers at a time, to stay in cache, but for no fewer groups than these.
+_BLOCK_NUMBERS = 200_000
+_FEWEST_GROUPS = 256
 
 
 def bin_sums(places: Ints, values: Floats, size: int) -> Floats:
@@ -37,7 +40,7 @@ class Links:
         self.keys, self.of_members = np.unique(groups * shape[1] + columns, return_inverse=True)
         self.groups, self.columns = np.divmod(self.keys, shape[1])
         self.bounds = np.searchsorted(self.groups, np.arange(shape[0] + 1))
-        self.is_dense = shape[0] * shape[1] <= max(len(self.keys) / _DENSE_SHARE, _ALWAYS_DENSE)
+        self.is_small = shape[0] * shape[1] <= _ALWAYS_DENSE
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -47,20 +50,39 @@ class Links:
 
     def matrix(self, values: Floats) -> Floats | csr_array:
         """The matrix (groups, crossed effects) with these values at the links."""
-        if not self.is_dense:
+        if not self.is_small:
             return csr_array((values, self.columns, self.bounds), self.shape)
         matrix = np.zeros(self.shape)
         matrix.ravel()[self.keys] = values
         return matrix
 
-    def of_product(self, matrix: Floats | csr_array, square: Floats) -> Floats:
-        """The entries of matrix @ square at the links."""
+    def _blocks(self, values: Floats) -> Iterator[tuple[slice, Ints, csr_array]]:
+        """Some groups at a time: their links, where those stand in their rows of the matrix, and those rows."""
+        groups, size = self.shape
+        step = max(_BLOCK_NUMBERS // size, _FEWEST_GROUPS)
+        for first in range(0, groups, step):
+            bounds = self.bounds[first : first + step + 1]
+            own = slice(bounds[0], bounds[-1])
+            rows = csr_array((values[own], self.columns[own], bounds - bounds[0]), (len(bounds) - 1, size))
+            yield own, self.keys[own] - first * size, rows
+
+    def gram(self, matrix: Floats | csr_array) -> Floats:
+        """matrix' matrix"""
+        if self.is_small:
+            return np.asarray(matrix.T @ matrix)
+        if len(self) < _DENSE_SHARE * self.shape[0] * self.shape[1]:
+            return np.asarray((matrix.T @ matrix).toarray().T)
+        blocks = (rows.toarray() for *_, rows in self._blocks(matrix.data))
+        return np.asarray(sum(block.T @ block for block in blocks))
+
+    def of_product(self, values: Floats, square: Floats) -> Floats:
+        """The entries of matrix(values) @ square at the links."""
+        if self.is_small:
+            return np.asarray((self.matrix(values) @ square).take(self.keys))
+        is_dense = len(self) > _DENSE_PRODUCT_SHARE * self.shape[0] * self.shape[1]
         entries = np.empty(len(self))
-        step = max(_PRODUCT_NUMBERS // self.shape[1], 1)
-        for first in range(0, self.shape[0], step):
-            last = min(first + step, self.shape[0])
-            own = slice(self.bounds[first], self.bounds[last])
-            entries[own] = (matrix[first:last] @ square).take(self.keys[own] - first * self.shape[1])
+        for own, places, rows in self._blocks(values):
+            entries[own] = ((rows.toarray() if is_dense else rows) @ square).take(places)
         return entries
 
 

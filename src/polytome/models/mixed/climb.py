@@ -85,7 +85,7 @@ def _highest(likelihood: MixedLikelihood, chunks: Chunks[Chunk], starts: list[Fl
 
 def _upright_peak(likelihood: MixedLikelihood, chunks: Chunks[Chunk], start: Floats) -> Optimum:
     """Of the peaks that differ only in the signs of L's columns, the one with no negative diagonal."""
-    peak = climb(likelihood, chunks, start, likelihood.guess(start, chunks))
+    peak = climb(likelihood, chunks, *likelihood.approach(start, chunks))
     signs = np.ones(likelihood.size)
     for factor, place in zip(likelihood.factors, likelihood.places, strict=True):
         cholesky = factor.cholesky(peak.theta[place])

@@ -14,6 +14,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from polytome.arrays import Floats, Ints
+from polytome.chunks.base import Chunks
 from polytome.engine.likelihood import Chunk, Information, Likelihood, Separable
 from polytome.models.mixed.factors import Factor
 from polytome.models.rowwise.likelihood import RowLikelihood
@@ -62,6 +63,10 @@ class MixedLikelihood(Likelihood, Separable):
             sds = np.tile(np.where(factor.features == 0, _INTERCEPT_START, _SLOPE_START), factor.directions)
             theta[place] = spread * np.diag(sds)[factor.entries]
         return theta
+
+    def approach(self, start: Floats, chunks: Chunks[Chunk]) -> tuple[Floats, Information | None]:
+        """Where the information is dear: a point nearer the peak above `start`, and a guess at it there."""
+        return start, None
 
     def choleskys(self, theta: Floats) -> list[Floats]:
         return [factor.cholesky(theta[place]) for factor, place in zip(self.factors, self.places, strict=True)]

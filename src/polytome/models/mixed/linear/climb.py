@@ -18,9 +18,11 @@ from polytome.models.mixed.linear.likelihood import LinearLikelihood
 from polytome.models.mixed.linear.products import Products
 
 # Rescaling ends when no variance changes by more than this factor. From there Newton's method is quicker.
-_SETTLED = 1.3
+_SETTLED = 1.5
 _MOST_RESCALINGS = 8
 _MOST_CHANGE = 100.0
+# A start keeps this share of the predictions' correlations, which may be perfect.
+_CAUTIOUS_CORRELATION = 0.95
 # Within so many standard errors of the top, the next point is likely the last, and so needs the exact curvature.
 _NEAR = 0.3
 # What the last step may leave, in standard errors: a tenth of what "converged" promises.
@@ -97,17 +99,31 @@ class Climber:
         return self.likelihood.criterion(entries, self.products, Curvature.NONE)
 
     def _rescaled(self, entries: Floats) -> Floats:
-        """Multiply each variance by what its effects explain over what they cost (Schall 1991)."""
+        """Multiply each variance by what its effects explain over what they cost (Schall 1991). L is diagonal."""
         for _ in range(_MOST_RESCALINGS):
             criterion = self._without_curvature(entries)
-            cost = -criterion.determinants.gradient
+            cost, explained = -criterion.determinants.gradient, criterion.explained
             has_cost = self.on_diagonal & (cost > _FLAT * criterion.squares.log_det_gradient)
-            ratios = np.where(has_cost, 1 + criterion.profile.gradient / cost, 1.0)
+            ratios = np.where(has_cost, explained / cost, 1.0)
             _refuse_exact_fit(ratios * entries)
+            scores = explained / entries[self.column_heads]
             entries = entries * np.sqrt(ratios.clip(1 / _MOST_CHANGE))
             if np.abs(np.log(ratios)).max() < np.log(_SETTLED):
                 break
-        return entries
+        return entries if self.on_diagonal.all() else self._correlated(entries, scores)
+
+    def _correlated(self, entries: Floats, scores: Floats) -> Floats:
+        """Give the effects the correlations of their predictions, from the products of the groups' scores."""
+        correlated = []
+        for factor, place in zip(self.likelihood.factors, self.likelihood.places, strict=True):
+            own = slice(place.start - self.likelihood.entries.start, place.stop - self.likelihood.entries.start)
+            products = factor.cholesky(scores[own])
+            scale = products.diagonal() ** -0.5
+            correlations = np.nan_to_num(products * scale * scale[:, None], posinf=0, neginf=0) * _CAUTIOUS_CORRELATION
+            np.fill_diagonal(correlations, 1.0)
+            deviations = factor.cholesky(entries[own]).diagonal()
+            correlated.append((deviations[:, None] * np.linalg.cholesky(correlations))[factor.entries])
+        return np.concatenate(correlated)
 
     def _climb(self, start: Floats) -> Peak:
         rough = _Profile(self.likelihood, self.products, Curvature.ROUGH)

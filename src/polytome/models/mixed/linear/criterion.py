@@ -63,6 +63,12 @@ class Criterion:
             hessian -= np.einsum("aij,bji->ab", changes, changes)
         return Total(-value / 2, -gradient / 2, hessian / 2)
 
+    @property
+    def explained(self) -> Floats:
+        """The rest of the gradient in L, at the best coefficients and sigma."""
+        residual = np.append(-self.coefficients, 1.0)
+        return np.asarray(self.squares.slopes @ residual @ residual * (-np.exp(-2 * self.log_sigma) / 2))
+
     def total(self, coefficients: Floats, log_sigma: float) -> Total:
         """As a function of all parameters."""
         squares, determinants, precision = self.squares, self.determinants, np.exp(-2 * log_sigma)

@@ -33,7 +33,9 @@ class LinearLikelihood(MixedLikelihood):
 
     def criterion(self, entries: Floats, products: Chunks[Products], curvature: Curvature) -> Criterion:
         """One pass over the groups."""
-        return Criterion(products.reduce(lambda each: each.squares(entries, curvature)), self.restricted)
+        squares = products.reduce(lambda each: each.squares(entries, curvature) if each.pieces else None)
+        assert squares is not None
+        return Criterion(squares, self.restricted)
 
     @np.errstate(all="ignore")
     def total(self, theta: Floats, chunks: Chunks[Chunk], information: bool) -> Total:

@@ -8,6 +8,7 @@ from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from polytome.arrays import Floats
 from polytome.chunks.base import InMemory
@@ -23,6 +24,8 @@ from polytome.models.rowwise.likelihood import RowLikelihood
 
 # Most work is on groups and not on rows, so pieces can be larger than for other families.
 _ROWS_PER_PIECE = 100_000
+# Up to so many effects, whole matrices are quicker than their blocks.
+_FEW_EFFECTS = 70
 
 
 class Squares(NamedTuple):
@@ -66,9 +69,12 @@ class PieceProducts(NamedTuple):
     with_effects: Floats
     """(k, size): [X r]' W Z"""
     shortcut: TwoIntercepts | None
+    whole: "FewEffects | None"
 
     def squares(self, entries: Floats, curvature: Curvature) -> Squares:
         """What the random effects add to the ordinary sums."""
+        if self.whole is not None:
+            return self.whole.squares(entries, curvature)
         cells, (columns, size), count = self.cells, self.with_effects.shape, len(entries)
         determinant, cholesky = (self.shortcut or cells).determinant(entries, curvature), cells.cholesky(entries)
 
@@ -85,10 +91,49 @@ class PieceProducts(NamedTuple):
             stacked = moves.reshape(-1, size)
             sums = cells.gram_times(stacked)
             through_inverse = stacked @ sums.T - shrunk(sums) @ sums.T
-            by_unit = cells.times(cells.units.swapaxes(1, 2), scores).reshape(-1, size)
-            half = (through_inverse - by_unit @ by_unit.T).reshape(count, columns, count, columns).swapaxes(1, 2)
-            curvatures = half + half.swapaxes(0, 1)
+            curvatures = _curvatures(through_inverse, cells.times(cells.units.swapaxes(1, 2), scores))
         return Squares(0.0, *determinant[:3], -effects @ self.with_effects.T, -moves @ scores.T, curvatures)
+
+
+class FewEffects:
+    """The same sums from whole matrices, which take far fewer steps."""
+
+    def __init__(self, cells: Cells, with_effects: Floats) -> None:
+        self.gram, self.with_effects = np.asarray(cells.gram), with_effects
+        self.identity = np.eye(len(self.gram))
+        self.units = cells.times(cells.units.swapaxes(1, 2), self.identity)
+        """(v, size, size): the derivatives of the L of all effects."""
+
+    def squares(self, entries: Floats, curvature: Curvature) -> Squares:
+        count, columns = len(entries), len(self.with_effects)
+        cholesky = self.units.T.dot(entries).T
+        half_gram = cholesky.T @ self.gram
+        factor, failed = lapack.dpotrf(self.identity + half_gram @ cholesky, lower=True)
+        log_det = np.nan if failed else 2 * float(np.log(factor.diagonal()).sum())
+        root = lapack.dtrtri(factor, lower=True)[0] @ cholesky.T
+        of_gram, of_columns = root @ self.gram, self.with_effects @ root.T
+        precision = self.gram - of_gram.T @ of_gram  # Z'V⁻¹Z
+        scores = self.with_effects - of_columns @ of_gram
+
+        half_changes = self.units @ cholesky.T
+        changes = half_changes + half_changes.swapaxes(1, 2)
+        moves, traced = scores @ changes, precision @ changes
+        hessian, curvatures = np.zeros((count, count)), np.zeros((count, count, columns, columns))
+        if curvature is not Curvature.NONE:
+            hessian = 2 * self.units.reshape(count, -1) @ (precision @ self.units).reshape(count, -1).T
+            hessian -= traced.reshape(count, -1) @ traced.swapaxes(1, 2).reshape(count, -1).T
+            stacked = moves.reshape(count * columns, -1)
+            curvatures = _curvatures(stacked @ precision @ stacked.T, scores @ self.units)
+        gradient = traced.trace(axis1=1, axis2=2)
+        return Squares(0.0, log_det, gradient, hessian, -of_columns @ of_columns.T, -moves @ scores.T, curvatures)
+
+
+def _curvatures(through_inverse: Floats, by_unit: Floats) -> Floats:
+    """From the products of the moves through Z'V⁻¹Z, (v k, v k), and the scores times each derivative of L."""
+    count, columns, size = by_unit.shape
+    stacked = by_unit.reshape(-1, size)
+    half = (through_inverse - stacked @ stacked.T).reshape(count, columns, count, columns).swapaxes(1, 2)
+    return half + half.swapaxes(0, 1)
 
 
 class Products(NamedTuple):
@@ -100,12 +145,9 @@ class Products(NamedTuple):
     pieces: list[PieceProducts]
 
     def squares(self, entries: Floats, curvature: Curvature) -> Squares:
-        count, shape = len(entries), self.ordinary.shape
-        zeros = [np.zeros(size) for size in (count, (count, count), (count, *shape), (count, count, *shape))]
-        ordinary = Squares(self.observations, 0.0, zeros[0], zeros[1], self.ordinary, zeros[2], zeros[3])
         of_piece = partial(PieceProducts.squares, entries=entries, curvature=curvature)
-        total: Squares = reduce(add, map_threads(of_piece, self.pieces), ordinary)
-        return total
+        total: Squares = reduce(add, map_threads(of_piece, self.pieces))
+        return total._replace(observations=self.observations, products=total.products + self.ordinary)
 
     def start(self) -> Floats | None:
         """Entries of L near the estimate, where they can be had for far less than a pass."""
@@ -141,9 +183,9 @@ def products_of(
         sums = [by_factor[place].take(groups, axis=2) for place, groups in pairs]
         weights = None if chunk.weights is None else chunk.weights[piece.rows]
         cells = Cells(piece, weights, piece.units(factors))
-        return PieceProducts(
-            cells, np.concatenate([each.reshape(len(each), -1) for each in sums], axis=1), TwoIntercepts.of(cells)
-        )
+        with_effects = np.concatenate([each.reshape(len(each), -1) for each in sums], axis=1)
+        whole = FewEffects(cells, with_effects) if cells.pattern.size <= _FEW_EFFECTS else None
+        return PieceProducts(cells, with_effects, TwoIntercepts.of(cells), whole)
 
     observations = float(chunk.weights.sum()) if by_frequency and chunk.weights is not None else len(chunk)
     return Products(observations, ordinary, [of_piece(piece) for piece in pieces])

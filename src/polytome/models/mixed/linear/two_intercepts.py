@@ -13,6 +13,7 @@ from scipy.linalg import blas, lapack
 from scipy.sparse import csc_array, csr_array
 
 from polytome.arrays import Floats
+from polytome.chunks.threads import blas_for_dense
 from polytome.linalg.effects.elimination import mirrored
 from polytome.models.mixed.linear.cells import Cells, Curvature, Determinant
 
@@ -103,9 +104,10 @@ class TwoIntercepts:
         factor = self._cross(-s * t * kept)
         diagonal = factor.diagonal() + 1 + s * self.second_sizes
         np.fill_diagonal(factor, diagonal)
-        factor, failed = lapack.dpotrf(factor, lower=True, overwrite_a=True, clean=False)
-        value = np.nan if failed else 2 * np.log(factor.diagonal()).sum() - np.log(kept).sum()
-        inverse = lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
+        with blas_for_dense(len(factor)):
+            factor, failed = lapack.dpotrf(factor, lower=True, overwrite_a=True, clean=False)
+            value = np.nan if failed else 2 * np.log(factor.diagonal()).sum() - np.log(kept).sum()
+            inverse = lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
 
         # Derivatives in the variances. `spreads` is the diagonal of B S⁻¹ B'.
         spreads = 2 * (inverse.T.ravel() @ self._pairs) - self.squared_links @ inverse.diagonal()
@@ -132,7 +134,9 @@ class TwoIntercepts:
     def _traces(self, s: float, kept: Floats, inverse: Floats) -> Floats:
         """The parts of the curvature that need a product of dense matrices. Seven digits are plenty for them."""
         single = inverse.astype(np.float32)
-        product = blas.ssymm(1.0, self._cross(kept**2).astype(np.float32), single.T, lower=True).T
+        change = self._cross(kept**2).astype(np.float32)
+        with blas_for_dense(len(single)):
+            product = blas.ssymm(1.0, change, single.T, lower=True).T
         across = -np.einsum("ij,ij->i", product, single).sum(dtype=float)
         twice = np.einsum("ij,ji->i", product, product).sum(dtype=float)
         np.fill_diagonal(single, inverse.diagonal() - 1)

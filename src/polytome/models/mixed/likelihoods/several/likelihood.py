@@ -5,6 +5,7 @@ Both the mode and H move with the parameters. The gradient follows them backward
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from functools import cached_property, partial, reduce
 
@@ -14,7 +15,8 @@ from polytome.arrays import Floats
 from polytome.chunks.base import Chunks
 from polytome.chunks.threads import add, map_threads
 from polytome.design.matrix import inner_products
-from polytome.engine.likelihood import Chunk, Total
+from polytome.engine.likelihood import Chunk, Information, Likelihood, Total
+from polytome.engine.newton import ascend
 from polytome.errors import ConvergenceError, LimitError, OptionError
 from polytome.linalg.effects.elimination import Elimination
 from polytome.models.mixed.factors import Factor
@@ -35,8 +37,14 @@ _ROWS_PER_PIECE = 25_000
 _NODE_ROWS_PER_PIECE = 200_000
 # The step of a difference of exact gradients. Parameters are of order one, so it errs by about 1e-7.
 _DIFFERENCE = 2.0**-22
+# How near the mode is found, in standard deviations of the effects. The log determinant follows its error.
+_TOLERANCE = 1e-10
+_STEERING_TOLERANCE = 1e-5
+# The average information steers until it is within so many standard errors of a peak, or has had this many steps.
+_NEAR = 2.0
+_MOST_STEERING_STEPS = 12
 # With more crossed effects, BLAS has threads of its own, and a dense matrix for each of ours would take much room.
-_MOST_CROSSED_ON_THREADS = 1200
+_MOST_CROSSED_ON_THREADS = 800
 # With fewer rows, threads only queue for the interpreter lock.
 _FEWEST_ROWS_ON_THREADS = 10_000
 
@@ -102,8 +110,8 @@ class SeveralFactors(MixedLikelihood):
         loadings = combined(piece.row_matrix(self.choleskys(theta)).T, piece.design)
         return Posterior(self.family, self.directions, work.rows, piece.pattern, fixed, loadings)
 
-    def _mode(self, theta: Floats, work: _Work) -> Point | None:
-        mode = find_mode(self._posterior(theta, work), work.effects, work.elimination)
+    def _mode(self, theta: Floats, work: _Work, tolerance: float = _TOLERANCE) -> Point | None:
+        mode = find_mode(self._posterior(theta, work), work.effects, work.elimination, tolerance)
         if mode is None or not np.isfinite(mode.elimination.log_det):
             return None
         work.effects, work.elimination = mode.effects, mode.elimination
@@ -151,18 +159,26 @@ class SeveralFactors(MixedLikelihood):
         falls = (total.gradient - np.array(gradients)) / _DIFFERENCE
         return total._replace(information=(falls + falls.T) / 2)
 
-    def guess(self, theta: Floats, chunks: Chunks[Chunk]) -> Floats | None:
-        """The average information (Gilmour, Thompson and Cullis 1995), as if the rows were normal about the mode."""
+    def approach(self, start: Floats, chunks: Chunks[Chunk]) -> tuple[Floats, Information | None]:
+        with suppress(ConvergenceError):
+            for point in ascend(_Steering(self), chunks, start):
+                if point.decrement < _NEAR or point.iterations == _MOST_STEERING_STEPS:
+                    near = point.theta + point.step if point.decrement < _NEAR else point.theta
+                    return np.maximum(near, self.lower), point.total.information
+        return start, None
 
-        def of_chunk(chunk: Chunk) -> Floats:
-            return reduce(add, map_threads(partial(self._average_information, theta), self._work(chunk)))
+    def steering_total(self, theta: Floats, chunk: Chunk) -> Total:
+        """With the average information in place of the observed."""
 
-        guess = chunks.reduce(of_chunk)
-        return guess if np.isfinite(guess).all() else None
+        def of_piece(work: _Work) -> Total:
+            if (mode := self._mode(theta, work, _STEERING_TOLERANCE)) is None:
+                return Total(-np.inf, np.full(self.size, np.nan))
+            return self._at_mode(work.piece, mode)._replace(information=self._average_information(theta, work, mode))
 
-    def _average_information(self, theta: Floats, work: _Work) -> Floats:
-        if (mode := self._mode(theta, work)) is None:
-            return np.full((self.size, self.size), np.nan)
+        return reduce(add, map_threads(of_piece, self._work(chunk)))
+
+    def _average_information(self, theta: Floats, work: _Work, mode: Point) -> Floats:
+        """As if the rows were normal about the mode (Gilmour, Thompson and Cullis 1995)."""
         piece, posterior, matrix = work.piece, mode.posterior, work.rows.matrix
         guess = np.zeros((self.size, self.size))
         fixed, random = slice(self.rows.size), slice(self.rows.size, None)
@@ -232,3 +248,17 @@ class SeveralFactors(MixedLikelihood):
         by_loading += row_by_score[:, None] * mode.slopes
         by_loading += mode.row_effects[:, None] * combined(self.directions.T, by_eta)
         return integral.value - elimination.log_det / 2, integral.first + by_eta, by_loading
+
+
+class _Steering(Likelihood):
+    """The same likelihood, with a cheap stand-in for its information."""
+
+    def __init__(self, exact: SeveralFactors) -> None:
+        self.exact, self.size = exact, exact.size
+
+    @property
+    def lower(self) -> Floats:
+        return self.exact.lower
+
+    def total(self, theta: Floats, chunks: Chunks[Chunk], information: bool) -> Total:
+        return chunks.reduce(partial(self.exact.steering_total, theta))

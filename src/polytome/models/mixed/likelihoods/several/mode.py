@@ -12,9 +12,7 @@ from polytome.linalg.effects.elimination import Elimination
 from polytome.linalg.effects.pattern import Pattern
 from polytome.models.mixed.likelihoods.derivatives import pair_loadings, terms_at
 
-# The effects are standard normal, so this is in standard deviations. The log determinant follows the mode's error.
-_TOLERANCE = 1e-10
-# Huge counts leave more rounding than that. A step this short that Newton's method cannot shorten is rounding.
+# Huge counts leave much rounding. A step this short that Newton's method cannot shorten is rounding.
 _STALLED = 1e-7
 # An older factor of the curvature serves for as long as each step is at most this share of the one before.
 _CONTRACTION = 0.1
@@ -113,7 +111,7 @@ class Point:
         return self.posterior.eliminate(np.einsum("nak,nk,nbk->abn", vectors, values.clip(0), vectors))
 
 
-def find_mode(posterior: Posterior, start: Floats, elimination: Elimination | None) -> Point | None:
+def find_mode(posterior: Posterior, start: Floats, elimination: Elimination | None, tolerance: float) -> Point | None:
     """The mode, or None if there is no finite one. `elimination`, from nearby parameters, only saves time."""
     point = Point(posterior, start)
     if not np.isfinite(point.value):
@@ -127,7 +125,7 @@ def find_mode(posterior: Posterior, start: Floats, elimination: Elimination | No
         if not np.isfinite(length + point.value):
             return None
         is_slow = length > _CONTRACTION * last_length
-        if length < _TOLERANCE or (is_exact and is_slow and length < _STALLED):
+        if length < tolerance or (is_exact and is_slow and length < _STALLED):
             return point
         if is_slow and not is_exact:
             elimination = None
