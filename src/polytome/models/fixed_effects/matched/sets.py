@@ -14,7 +14,7 @@ from polytome.models.fixed_effects.groups import Groups
 MOST_PAIRS = 100_000_000
 """A set's events times its non-events. The recursion keeps a number for each pair: 800 MB."""
 # Finer classes of size would waste less on empty places, and more on the overhead of each piece.
-_CLASSES_PER_DOUBLING = 2
+_CLASSES_PER_DOUBLING = 1
 # More classes than any size has, so that the classes of two sizes make one number.
 _MOST_CLASSES = 256
 # The numbers that a piece needs in one pass.
