@@ -254,6 +254,18 @@ class Fit:
         return as_result(frame, adjust)
 
     @declared
+    def absorbed_effects(self) -> pd.DataFrame:
+        """The effect of each `level` of each absorbed `factor`. The first factor holds the intercept, and the others
+        average zero over the rows. Only levels in the same `connected_set` can be compared.
+
+        Examples
+        --------
+        >>> fit = pt.linear("income ~ age", pt.datasets.anes96(), absorb="education")
+        >>> effects = fit.absorbed_effects()
+        """
+        return self._fitted.model.absorbed_effects(self._fitted)
+
+    @declared
     def residuals(
         self, kind: asked.Residual = "response", *, data: asked.NewData = None, seed: asked.FreshSeed = 0
     ) -> pd.DataFrame | pd.Series:
@@ -854,7 +866,7 @@ class Fit:
         write_report(self._fitted, path, title=title, level=level, exponentiate=exponentiate)
 
     @declared
-    def save(self, path: shown.ModelFile) -> None:
+    def save(self, path: shown.ModelFile, *, groups: shown.SavedGroups = False) -> None:
         """Write a JSON model file, which holds no rows of the data. Every later release can `load` it.
 
         Examples
@@ -862,7 +874,7 @@ class Fit:
         >>> fit = pt.binary("vote ~ age + income", pt.datasets.anes96(), event="Dole")
         >>> fit.save("model.json")
         """
-        saving.save_model(self._fitted, self.name, path)
+        saving.save_model(self._fitted, self.name, path, groups)
 
     def __getstate__(self) -> dict[str, object]:
         return {**self.__dict__, "_fitted": pickling.for_pickle(self._fitted)}

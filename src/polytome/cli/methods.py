@@ -21,6 +21,7 @@ EFFECTS = {
     "shares": Method("shares"),
     "elasticities": Method("elasticities"),
     "willingness-to-pay": Method("willingness_to_pay"),
+    "absorbed": Method("absorbed_effects", "Absorbed effects"),
     "individual": Method("individual_coefficients", "Each person's coefficients"),
 }
 TESTS = {

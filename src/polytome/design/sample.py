@@ -225,7 +225,7 @@ class Selection:
 
     def _recoded(self, table: DataTable, factors: Collection[str] = ()) -> DataTable:
         spec, codings = self.specification, self.codings
-        on_purpose = {*factors, *self.categories, spec.cluster, spec.strata}
+        on_purpose = {*factors, *self.categories, *spec.cluster_columns, spec.strata}
         on_purpose |= {variable.factor_column for variable in self.variables}
         on_purpose |= set(table.columns).difference(self.needed, spec.role_columns)
         table = codings.applied_before_recode(table)

@@ -16,7 +16,7 @@ from polytome.errors import LimitError, OptionError
 from polytome.formula.random_terms import split_random
 from polytome.readers.options import AS_FOUND, ReadOptions
 
-ROLES = ("weights", "cluster", "strata", "fpc", "offset", "exposure", "trials", "imputation")
+ROLES = ("weights", "cluster", "second_cluster", "strata", "fpc", "offset", "exposure", "trials", "imputation")
 """The options that name a column."""
 EQUATIONS = ("zero", "scale")
 """The options that hold the right side of a further equation."""
@@ -51,6 +51,8 @@ class Specification:
     weight_type: str | None = None
     vcov: str | None = None
     cluster: str | None = None
+    second_cluster: str | None = None
+    """With it, errors are clustered in two ways."""
     strata: str | None = None
     fpc: str | None = None
     single_psu: str | None = None
@@ -81,6 +83,10 @@ class Specification:
         return Weighting(self.weights, self.weight_type)
 
     @property
+    def cluster_columns(self) -> list[str]:
+        return [name for name in (self.cluster, self.second_cluster) if name]
+
+    @property
     def has_units(self) -> bool:
         """Whether rows are grouped into clusters or strata, or are resampled."""
         return bool(self.survey or self.cluster or self.resamples)
@@ -100,7 +106,7 @@ class Specification:
     @property
     def survey(self) -> bool:
         """Whether errors come from a survey's PSUs and strata."""
-        by_weights = self.weighting.by_sampling and (self.vcov is None or self.resamples)
+        by_weights = self.weighting.by_sampling and (self.vcov is None or self.resamples) and not self.second_cluster
         return bool(self.strata or self.fpc or by_weights) and self.replication is None
 
     @property
@@ -144,6 +150,7 @@ def specify(model: str, arguments: Mapping[str, Any], reading: ReadOptions = AS_
     # A number of trials is no column.
     plain: dict[str, Any] = {name: given[name] for name in _AS_GIVEN if isinstance(given.get(name), str)}
     plain |= {name: label_of(given[name]) for name in ("base", "event") if name in given}
+    plain |= _cluster_options(given.get("cluster", []))
     equations = [name for name in EQUATIONS if name in given or (name in arguments and name in _LIKE_THE_FORMULA)]
     specification = Specification(
         model,
@@ -164,6 +171,17 @@ def specify(model: str, arguments: Mapping[str, Any], reading: ReadOptions = AS_
         if option in given and not split_random(specification.formula).random:
             raise OptionError(f"`{option}` is for random effects. Add one, as in 'y ~ x + (1 | group)'.", option)
     return specification
+
+
+def _cluster_options(given: str | Sequence[str]) -> dict[str, str]:
+    columns = [given] if isinstance(given, str) else label_list("cluster", given)
+    if len(columns) > 2:
+        raise OptionError(
+            f"Errors can be clustered in one way or two, and `cluster` names {len(columns)} columns. Keep the two "
+            "with the fewest clusters; one that lies within another adds nothing.",
+            "cluster",
+        )
+    return dict(zip(("cluster", "second_cluster"), columns, strict=False))
 
 
 def _bootstrap_options(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -193,6 +211,13 @@ def _check_errors(spec: Specification) -> None:
     """The options that decide the standard errors have to agree with each other."""
     _check_weights(spec)
     _check_replicates(spec)
+    if spec.second_cluster and (spec.strata or spec.fpc or spec.resamples):
+        other = f"the {spec.vcov}" if spec.resamples else "`strata` or `fpc`"
+        raise OptionError(
+            f"Two-way clusters cannot be combined with {other}. Leave that out, or give one column in `cluster`: in a "
+            "sample of several stages, the first stage's.",
+            "cluster",
+        )
     if spec.vcov is not None and not spec.resamples and (spec.cluster or spec.strata or spec.fpc):
         raise OptionError(
             f"The standard errors are already decided by {_design_columns(spec)}. Leave out `vcov`.", "vcov"

@@ -6,9 +6,11 @@ resampled, it is a set of equal rows, so that frequency weights and repeated row
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
 from polytome.arrays import Array, Bools, Floats, Ints
 from polytome.data.columns import Categorical, DataTable, label_of
@@ -57,6 +59,15 @@ class Survey:
         """PSUs less strata, among those with a row in the analysis (Korn and Graubard 1999)."""
         return int(self.psus_used.sum()) - int(np.count_nonzero(self.psus_used))
 
+    @cached_property
+    def margins(self) -> list[Ints]:
+        """With two-way clusters a unit is a pair. This is each one's first cluster, and its second."""
+        return [pd.factorize(codes)[0] for codes in self.units.codes]
+
+    @property
+    def cluster_counts(self) -> tuple[int, ...]:
+        return tuple(int(codes.max()) + 1 for codes in self.margins)
+
     def codes(self, table: DataTable) -> Ints:
         """Each row's place in `units`."""
         codes, units = _units(table, self.specification, self.identity)
@@ -73,6 +84,12 @@ class Survey:
         if not cluster:
             return "one row left out"
         return f"without {cluster} = {label_of(name[-1] if isinstance(name, tuple) else name)}"
+
+
+def sums_by_code(values: Floats, codes: Ints, count: int) -> Floats:
+    """The sums of the rows (n, k) that have each code: (count, k)."""
+    members = csr_array((np.ones(len(codes)), codes, np.arange(len(codes) + 1)), (len(codes), count))
+    return members.T @ values
 
 
 def count_units(
@@ -109,6 +126,8 @@ def merge_units(left: pd.DataFrame, right: pd.DataFrame) -> pd.DataFrame:
 def build_survey(units: pd.DataFrame, spec: Specification, identity: Sequence[str] = ()) -> Survey:
     """The design of the whole sample, from the counts of its units."""
     _check_resampled(len(units), spec)
+    if spec.second_cluster:
+        _require_two_clusters(units, spec)
     if spec.strata:
         strata, names = pd.factorize(units["stratum"])
     else:
@@ -140,6 +159,12 @@ def build_survey(units: pd.DataFrame, spec: Specification, identity: Sequence[st
     index = _index(units)
     order = index.argsort() if spec.resamples else np.arange(len(index))
     return Survey(spec, index, strata, psus, psus_used, factors, centring, copies, copies_used, order, identity)
+
+
+def _require_two_clusters(units: pd.DataFrame, spec: Specification) -> None:
+    for key, name in (("cluster", spec.cluster), ("second", spec.second_cluster)):
+        if (units[key] == units[key].iloc[0]).all():
+            raise DataError(f"All rows are in one cluster of {name!r}, and errors need two or more. Leave it out.")
 
 
 def _resamples_rows(spec: Specification) -> bool:
@@ -187,7 +212,7 @@ def _subject(names: pd.Index, wrong: Bools, spec: Specification) -> str:
 def _placed_rows(table: DataTable, used: Bools | None, spec: Specification) -> Bools | None:
     """The rows that count towards the design, or None for all. A row that is used must have its place in it."""
     keep = None if spec.survey else used
-    for name in filter(None, (spec.cluster, spec.strata, spec.fpc)):
+    for name in filter(None, (*spec.cluster_columns, spec.strata, spec.fpc)):
         gaps = table[name].missing()
         if gaps is None:
             continue
@@ -210,7 +235,7 @@ def _units(
     The numbers of PSUs may restart in each stratum, so a PSU is also known by the stratum that it had before `recode`.
     """
     unmerged = UNMERGED_STRATUM if UNMERGED_STRATUM in table.columns else None
-    columns = {"stratum": spec.strata, "unmerged": unmerged, "cluster": spec.cluster}
+    columns = {"stratum": spec.strata, "unmerged": unmerged, "cluster": spec.cluster, "second": spec.second_cluster}
     parts = [(key, *_identifiers(table, column)) for key, column in columns.items() if column]
     if _resamples_rows(spec):
         codes, hashes = pd.factorize(_row_keys(table, spec, identity, used))

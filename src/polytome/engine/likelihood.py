@@ -177,6 +177,10 @@ class Likelihood(ABC):
     """These six are as in `Family`."""
     information_cost = 6.0
     """Roughly how many gradient passes a pass with the information costs."""
+    eliminated = 0
+    """The parameters beyond `size` that it maximises out, such as absorbed effects."""
+    clustered_parameters = 0
+    """If there are such, the parameters that the correction of clustered errors for small samples counts."""
     penalised = False
     """The maximum is always finite, and `information` leaves out the penalty's curvature."""
 
@@ -263,6 +267,10 @@ class Likelihood(ABC):
     def weighted_scores(self, theta: Floats, chunk: Chunk) -> Floats:
         """(size, n): each observation's score times its weight. For a block at a time."""
         return self.score_totals(theta, replace(chunk, units=np.arange(len(chunk))), len(chunk)).T
+
+    def weighted_information(self, theta: Floats, chunks: Chunks[Chunk]) -> Information:
+        """The sum of each observation's information in the fit, times a weight that need not be the fit's."""
+        return self.total(theta, chunks, True).information
 
     def leverage(self, theta: Floats, inverse: Covariance, chunk: Chunk) -> Floats | None:
         """The diagonal of the hat matrix at a weight of one, or None where the model has no such matrix."""

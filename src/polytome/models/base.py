@@ -5,6 +5,8 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
+import pandas as pd
+
 from polytome.arrays import Bools, Floats, Ints
 from polytome.chunks.base import Chunks
 from polytome.data.columns import DataTable
@@ -178,6 +180,15 @@ class Model(ABC):
         """The same model, not yet solved, with only some of its terms. Levels and transforms stay as they are."""
         schema = self.schema.with_sides(sides)
         return replace(self, design=plan_design(schema, gathered.tables, gathered.row_counts.used))
+
+    # Its groups
+
+    def absorbed_effects(self, fitted: Fitted[Self]) -> pd.DataFrame:
+        raise self.refusal("absorbed_effects", "models that are fitted with `absorb`")
+
+    def for_file(self, fitted: Fitted[Self], groups: bool) -> Self:
+        """The model as a file holds it: with its groups' identifiers and effects only if `groups` asks for them."""
+        return self
 
     # Contrasts and tests
 

@@ -115,7 +115,7 @@ def with_variance(solution: Solution[M], gathered: Gathered) -> Fitted[M]:
         gathered.survey,
         spec.weighting.by_frequency,
         gathered.independent_units,
-        likelihood.size,
+        likelihood.size + likelihood.eliminated,
         gathered.weight_unit,
         sample.start,
         partial(reported_deviations, model, theta),

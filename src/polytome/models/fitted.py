@@ -194,7 +194,8 @@ class Fitted(Generic[M]):
     def residual_variance(self) -> ResidualVariance:
         """That of a linear model."""
         precision_unit = self.weight_unit if self.weighting.by_precision else 1.0
-        return ResidualVariance(self.estimate.value, self.nobs - self.rank, precision_unit)
+        df = self.nobs - self.rank - self.model.likelihood.eliminated
+        return ResidualVariance(self.estimate.value, df, precision_unit)
 
     @property
     def labels(self) -> Mapping[str, str]:

@@ -63,7 +63,7 @@ def _inverse_information(fitted: Fitted[Model]) -> Floats:
 
 
 def _marked(model: Model, estimate: Estimate, chunk: Chunk) -> Chunk:
-    if estimate.limit is None:
+    if estimate.limit is None or model.likelihood.separable is None:
         return chunk
     return with_divergence(model.likelihood, estimate.theta, estimate.limit, chunk)
 

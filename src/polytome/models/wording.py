@@ -67,6 +67,11 @@ class Wording:
         label = self.outcome_name
         return {"Outcome": name if label == name else f"{name} ({label})"}
 
+    @property
+    def absorbed_factors(self) -> list[str]:
+        """Those that have an effect for each level, which is not reported."""
+        return []
+
     # Coefficients
 
     def equation(self, name: str | None) -> Equation:

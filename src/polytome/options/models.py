@@ -55,7 +55,10 @@ Vcov: TypeAlias = Annotated[
         "Model-based, robust or resampled standard errors. By default those that suit the design.", topic=EVERY_MODEL
     ),
 ]
-Cluster: TypeAlias = Annotated[Column | None, Option("The clusters, or primary sampling units.", topic=EVERY_MODEL)]
+Cluster: TypeAlias = Annotated[
+    Column | Sequence[str] | None,
+    Option("The clusters, or primary sampling units. Two columns give two-way clusters.", topic=EVERY_MODEL),
+]
 Strata: TypeAlias = Annotated[Column | None, Option("The strata of a survey.", topic=EVERY_MODEL)]
 Fpc: TypeAlias = Annotated[Column | None, Option("The finite-population correction.", topic=EVERY_MODEL)]
 SinglePsu: TypeAlias = Annotated[
@@ -106,6 +109,13 @@ Quadrature: TypeAlias = Annotated[
 Method: TypeAlias = Annotated[
     Literal["reml", "ml"] | None,
     Option("With random effects: restricted maximum likelihood, which is the default, or maximum likelihood."),
+]
+
+# Groups
+
+Absorb: TypeAlias = Annotated[
+    Column | Sequence[str] | None,
+    Option("Factors with an unreported effect for each level. 'a:b' combines two.", example=["id", "year"]),
 ]
 
 # Categories

@@ -107,6 +107,9 @@ FrequencyType: TypeAlias = Annotated[
 
 ReportFile: TypeAlias = Annotated[Path, Option("An .html file.")]
 ModelFile: TypeAlias = Annotated[Path, Option("The model file.", example="model.json")]
+SavedGroups: TypeAlias = Annotated[
+    bool, Option("Whether the file names each group and holds its effect, for predictions without the fit's data.")
+]
 OwnData: TypeAlias = Annotated[
     object, Option("The rows that the model was fitted on, for what needs them.", words="a table or a path")
 ]

@@ -166,7 +166,8 @@ def known_measures(fitted: Fitted[Model]) -> dict[str, float]:
 def _measures(fitted: Fitted[Model]) -> Iterator[tuple[str, Cell]]:
     found = {key: value for key, value in known_measures(fitted).items() if not math.isnan(value)}
     pseudo = fitted.weighting.by_sampling
-    first = ("r_squared", "adj_r_squared", "sigma") if "sigma" in found else ("loglik", "null_loglik", "mcfadden")
+    of_squares = ("r_squared", "adj_r_squared", "within_r_squared", "sigma")
+    first = of_squares if "sigma" in found else ("loglik", "null_loglik", "mcfadden")
     for key in filter(found.__contains__, first):
         name = "Pseudo-R² (McFadden)" if key == "mcfadden" else measure_name(key, pseudo)
         yield name, Precision(4, key == "sigma").cell(found[key])

@@ -64,6 +64,7 @@ def variance_facts(variance: Variance) -> Facts:
         "df": variance.df,
         "psus": variance.psus,
         "strata": variance.strata,
+        "cluster_counts": variance.cluster_counts,
         "covariance": _covariance_facts(variance.compact_covariance),
         "unestimable": None if variance.unestimable is None else _covariance_facts(variance.unestimable),
     }
@@ -83,6 +84,7 @@ def read_variance(facts: Entry, specification: Specification, likelihood: Likeli
         strata=facts["strata"].optional(Entry.whole),
         unestimable=facts["unestimable"].optional(lambda part: _read_covariance(part, size)),
         quasi_likelihood=likelihood.quasi_likelihood,
+        cluster_counts=facts.get("cluster_counts", []).wholes(),
     )
 
 

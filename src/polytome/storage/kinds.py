@@ -18,12 +18,15 @@ from polytome.models.choice.options import ChoiceOptions
 from polytome.models.choice.plan import ChoicePlan, planned_design
 from polytome.models.fit import with_variance
 from polytome.models.fitted import Fitted
+from polytome.models.fixed_effects.absorbed.model import AbsorbedModel
+from polytome.models.fixed_effects.absorbed.plan import AbsorbedPlan
 from polytome.models.fixed_effects.matched.model import MatchedModel
 from polytome.models.fixed_effects.matched.plan import MatchedPlan
 from polytome.models.gather import Gathered, check_parameter_count
 from polytome.models.plan import Solution
 from polytome.models.rowwise.model import RowModel
 from polytome.models.rowwise.plan import RowPlan
+from polytome.storage.absorbed import absorbed_facts, read_absorbed
 from polytome.storage.facts import Entry, Facts
 from polytome.storage.families import family_facts, read_family
 
@@ -191,8 +194,13 @@ def _solve_matched(model: MatchedModel, gathered: Gathered) -> Solution[MatchedM
     return MatchedPlan.solve(model.with_sides(model.schema.sides, gathered), gathered)
 
 
+def _solve_absorbed(model: AbsorbedModel, gathered: Gathered) -> Solution[AbsorbedModel]:
+    return AbsorbedPlan.solve(model.with_sides(model.schema.sides, gathered), gathered)
+
+
 KINDS: dict[str, ModelKind[Any]] = {
     "choice": ModelKind(ChoiceModel, _choice_facts, _read_choice, _solve_choices),
+    "absorbed": ModelKind(AbsorbedModel, absorbed_facts, read_absorbed, _solve_absorbed),
     "matched": ModelKind(MatchedModel, _matched_facts, _read_matched, _solve_matched),
     "family": ModelKind(RowModel, _row_facts, _read_rows, _solve_rows),
 }

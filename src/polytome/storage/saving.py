@@ -18,11 +18,12 @@ from polytome.storage.separation import with_safe_limit
 from polytome.storage.summaries import summarised
 
 
-def save_model(fitted: Fitted[Model], name: str | None, path: str | os.PathLike[str]) -> None:
+def save_model(fitted: Fitted[Model], name: str | None, path: str | os.PathLike[str], groups: bool = False) -> None:
     # This refuses a kind of model that no file can hold, before any pass over the rows.
     kind_facts(fitted.model)
     fitted = replace(fitted, summaries=replace(fitted.summaries, null_model=null_model(fitted)))
-    write_document(path, facts_of(fitted.with_completions(list(map(_for_file, fitted.completions))), name))
+    completions = [_for_file(replace(each, model=each.model.for_file(each, groups))) for each in fitted.completions]
+    write_document(path, facts_of(fitted.with_completions(completions), name))
 
 
 def _for_file(fitted: Fitted[Model]) -> Fitted[Model]:

@@ -128,7 +128,7 @@ def _variables_of(fitted: Fitted[Model], name: str) -> set[str]:
 
 def _people_on_facets(fitted: Fitted[Model], limit: Limit) -> Floats:
     """How many people's rows give each facet. Without the rows, none are known to."""
-    if fitted.sample is None or not len(limit.constraints):
+    if fitted.sample is None or not len(limit.constraints) or fitted.model.likelihood.separable is None:
         return np.zeros(len(limit.constraints))
     likelihood, grouped = fitted.model.likelihood, fitted.model.outcome.grouped
     by_frequency = fitted.weighting.by_frequency

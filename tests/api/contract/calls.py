@@ -277,6 +277,17 @@ def scaled_shares(case, result):
     assert_delta(result, case.average(case.scenarios["x scaled +1"]))
 
 
+@call("absorbed_effects")
+def absorbed_effects(case, result):
+    """With the terms, they add up to the linear predictor."""
+    columns = pd.get_dummies(case.data[["x", "f", "g"]], drop_first=True).to_numpy(float)
+    eta = columns @ case.coef.estimate[: columns.shape[1]]
+    for factor, rows in result.groupby("factor"):
+        eta = eta + case.data[factor].astype(str).map(rows.set_index("level").estimate).to_numpy()
+    mean = case.predicted[:, 0]
+    close(eta, {"amount": mean, "count": np.log(abs(mean))}[case.observes], 1e-6, 1e-6)
+
+
 @call("residuals response")
 @call("residuals new", run=lambda fit, case: fit.residuals(data=case.data))
 def residuals(case, result):

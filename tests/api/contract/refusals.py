@@ -14,6 +14,7 @@ _CHOICES = ("conditional", "nested", "mixed")
 _CATEGORIES = (*_MULTINOMIAL, *_ORDERED, *_BINARY, *_CHOICES)
 
 ONLY_FOR = {
+    "absorbed_effects": (),
     "classify": _CATEGORIES,
     "classify new": _CATEGORIES,
     **dict.fromkeys(("roc", "auc", "plot_roc"), (*_CATEGORIES, "binomial", "beta-binomial")),

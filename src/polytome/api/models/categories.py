@@ -135,6 +135,7 @@ def binary(
     link: model.EventLink = "logit",
     event: model.Event = None,
     quadrature: model.Quadrature = None,
+    absorb: model.Absorb = None,
     subset: model.Subset = None,
     sample: model.Sample = None,
     reference: model.Reference = None,

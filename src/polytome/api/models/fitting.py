@@ -20,6 +20,7 @@ from polytome.models.choice.options import ChoiceOptions
 from polytome.models.choice.utility import one_or_several
 from polytome.models.fit import fit
 from polytome.models.fitted import Fitted
+from polytome.models.fixed_effects.absorbed.plan import AbsorbedPlan
 from polytome.models.fixed_effects.matched.plan import MatchedPlan
 from polytome.models.mixed.linear.plan import LinearMixedPlan
 from polytome.models.mixed.plan import MixedPlan
@@ -37,6 +38,9 @@ def fit_rows(
 ) -> Fit:
     """Fit a model of independent rows. A family of categories is made from their labels, once those are known."""
     spec, source = opened(model, arguments)
+    if absorb := arguments.get("absorb"):
+        absorbing = AbsorbedPlan(spec, source.names, kind=outcome, family=family, absorb=absorb)
+        return Fit(fit(absorbing, source, arguments["memory"]))
     mixed_plan = LinearMixedPlan if model == "linear" else MixedPlan
     plan = (mixed_plan if split_random(spec.formula).random else RowPlan)(
         spec,

@@ -15,6 +15,7 @@ def linear(
     data: reading.Data,
     *,
     method: model.Method = None,
+    absorb: model.Absorb = None,
     subset: model.Subset = None,
     sample: model.Sample = None,
     reference: model.Reference = None,

@@ -23,7 +23,7 @@ from polytome.cli.messages import say
 from polytome.cli.options import NO_FLAG, OUTPUT, Command, Options, with_options
 from polytome.cli.output import Destination, Format, Output
 from polytome.cli.spelling import arguments_for
-from polytome.errors import PolytomeError
+from polytome.errors import OptionError, PolytomeError
 
 _HELP = """{summary}
 
@@ -43,6 +43,7 @@ Fits = Fit | dict[str, Fit]
 class _Results:
     destination: Destination
     save: str | None
+    save_groups: bool
     report: str | None
     options: Mapping[str, Any]
     """Those of `Fit.summary` that were given."""
@@ -52,7 +53,7 @@ class _Results:
 
     def write(self, fits: Fits, inputs: Sequence[Path]) -> None:
         if self.save is not None:
-            _write(fits, Fit.save, self.save, inputs)
+            _write(fits, partial(Fit.save, groups=self.save_groups), self.save, inputs)
         if self.report is not None:
             _write(fits, partial(Fit.report, **self._for(Fit.report)), self.report, inputs)
 
@@ -105,6 +106,9 @@ def model_command(name: str) -> Command:
         format: Format = "text",
         output: Output = None,
         save: Annotated[str | None, Parameter(group=OUTPUT, help="Write a model file, for the other commands.")] = None,
+        save_groups: Annotated[
+            bool, Parameter(group=OUTPUT, negative="", help="Let the model file name each group and hold its effect.")
+        ] = False,
         report: Annotated[
             str | None, Parameter(group=OUTPUT, help="Write an HTML page with effects, plots and diagnostics.")
         ] = None,
@@ -117,8 +121,10 @@ def model_command(name: str) -> Command:
         if "sample" in options.given:
             inputs.append(Path(str(options.given["sample"])))
         destination = Destination.checked(format, output, inputs, [save, report])
+        if save_groups and save is None:
+            raise OptionError("--save-groups is about a model file. Name one with --save.")
         require_ending(report, [".html", ".htm"])
-        results = _Results(destination, save, report, options.take(Fit.summary))
+        results = _Results(destination, save, save_groups, report, options.take(Fit.summary))
         # The model keeps the options for reading, and reads new data in the same way.
         given = {**options.take_all(function, name), **reading.options}
         with reading.opened(files) if reading.scheduler else nullcontext(files) as data:

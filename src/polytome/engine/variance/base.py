@@ -86,6 +86,8 @@ class Variance(ABC):
     """The replicates' estimates, if the variance comes from them. A model file may lack them."""
     notes: tuple[str, ...] = ()
     """What went wrong in finding it, for the fit's own notes."""
+    cluster_counts: tuple[int, ...] = ()
+    """With two-way clusters, the number of each kind. `psus` then counts the pairs."""
 
     holds_under_misfit: ClassVar[bool] = True
     """Whether the errors stay valid where the model's own variance is wrong, as under overdispersion."""
@@ -227,8 +229,8 @@ class Variance(ABC):
 
     @property
     def clusters(self) -> int | None:
-        """The number of clusters, if a column names them."""
-        return self.psus if self.specification.cluster else None
+        """The number of clusters, if a column names them. Of two kinds, the smaller number."""
+        return min(self.cluster_counts, default=self.psus) if self.specification.cluster else None
 
     @property
     def why_unestimable(self) -> str:

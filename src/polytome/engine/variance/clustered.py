@@ -16,7 +16,7 @@ from polytome.engine.variance.scores import Scores, cross_product
 _FEWEST_CLUSTERS = 30
 # With fewer, the customary z test is untenable: at 5% it rejects a truth 12% of the time with five clusters, and 30%
 # with two. Every model then has the t tests of least squares.
-_FEWEST_FOR_Z = 10
+FEWEST_FOR_Z = 10
 
 
 @dataclass(frozen=True)
@@ -26,19 +26,19 @@ class Clustered(Variance):
     @classmethod
     def _score_variance(cls, specification: Specification, scores: Scores) -> Floats:
         factor = scores.design.factors[0]
-        if scores.likelihood.quadratic:
-            factor *= (scores.observations - 1) / (scores.observations - scores.parameters)
+        if scores.likelihood.quadratic or scores.likelihood.eliminated:
+            factor *= scores.cluster_correction
         # The scores sum to zero, so the totals need no centring.
         return factor * sum(cross_product(totals) for _, totals in scores.unit_totals())
 
     @classmethod
     def _degrees_of_freedom(cls, survey: Survey | None, residual: ResidualVariance | None) -> float | None:
-        if survey is None or (residual is None and survey.psus.sum() >= _FEWEST_FOR_Z):
+        if survey is None or (residual is None and survey.psus.sum() >= FEWEST_FOR_Z):
             return None
         return survey.df
 
     def too_many(self, restrictions: int) -> str | None:
-        clusters = self.psus or 0
+        clusters = self.clusters or 0
         if restrictions < clusters:
             return None
         most = clusters - 1
@@ -55,7 +55,7 @@ class Clustered(Variance):
     def why_unestimable(self) -> str:
         return (
             "Clustered errors cannot be estimated for what rests on a single cluster, as when a level lies "
-            f"within one cluster of {self.specification.cluster!r}."
+            f"within one cluster of {' or '.join(map(repr, self.specification.cluster_columns))}."
         )
 
     def _details(self) -> list[str]:
@@ -63,9 +63,9 @@ class Clustered(Variance):
 
     @property
     def caution(self) -> str | None:
-        if (self.psus or 0) >= _FEWEST_CLUSTERS:
+        if (self.clusters or 0) >= _FEWEST_CLUSTERS:
             return None
-        return f"With {self.psus} clusters, under {_FEWEST_CLUSTERS}, errors tend to be too small."
+        return f"With {self.clusters} clusters, under {_FEWEST_CLUSTERS}, errors tend to be too small."
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from polytome.engine.variance.independent import ModelBased, Robust
 from polytome.engine.variance.replicates.variance import ReplicateWeighted, Resampled
 from polytome.engine.variance.residual import ResidualVariance
 from polytome.engine.variance.scores import Scores
+from polytome.engine.variance.two_way import TwoWay
 from polytome.errors import DataError
 
 
@@ -17,6 +18,8 @@ def variance_kind(specification: Specification, quasi_likelihood: bool) -> type[
         return Resampled
     if specification.survey:
         return DesignBased
+    if specification.second_cluster:
+        return TwoWay
     if specification.cluster:
         return Clustered
     if specification.vcov is None:

@@ -44,6 +44,7 @@ class PooledVariance(Variance):
             first.strata,
             within.unestimable,
             first.quasi_likelihood,
+            cluster_counts=first.cluster_counts,
             within=within,
             deviations=deviations,
         )

@@ -50,6 +50,13 @@ class Scores:
         assert self.survey is not None, "clustered and design-based errors need the sample's units"
         return self.survey
 
+    @property
+    def cluster_correction(self) -> float:
+        """(n - 1) / (n - K). Effects that lie within the clusters are not among the K parameters."""
+        likelihood = self.likelihood
+        counted = likelihood.clustered_parameters if likelihood.eliminated else self.parameters
+        return (self.observations - 1) / max(self.observations - counted, 1)
+
     def products(self, factors: Callable[[Chunk], Floats] | None = None) -> Floats:
         """The sum of each observation's weighted score times its transpose, and times its factor."""
         # These travel to the rows, so they must not hold `self`.

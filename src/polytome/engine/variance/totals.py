@@ -9,7 +9,6 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from polytome.arrays import Floats, Ints
 from polytome.chunks.base import Chunks
@@ -18,8 +17,9 @@ from polytome.chunks.threads import map_threads
 from polytome.data.columns import DataTable
 from polytome.design.sample import column_numbers
 from polytome.design.specification import Specification
-from polytome.design.survey import Survey
+from polytome.design.survey import Survey, sums_by_code
 from polytome.design.units import grouping
+from polytome.engine.variance.two_way import ScoreVariances
 from polytome.errors import LimitError
 
 Values = Callable[[DataTable], Floats]
@@ -72,9 +72,11 @@ class Totals:
         if survey is None:
             spread = squares - products(totals, np.array([1 / observations]))
             return spread * observations / (observations - 1)
+        if spec.second_cluster:
+            return _two_way(totals, survey, products)
         if spec.cluster:
             squares = products(totals, survey.factors[survey.strata])
-            totals = _by_code(totals, survey.strata, len(survey.psus))
+            totals = sums_by_code(totals, survey.strata, len(survey.psus))
         return squares - products(totals, survey.centring)
 
     @property
@@ -109,7 +111,7 @@ class Totals:
         spec, survey = self.specification, self.survey
         if self.unit is not None:
             units = grouping(table, self.unit)
-            values, table = _by_code(values, units.codes, len(units.first)), table.take(units.first)
+            values, table = sums_by_code(values, units.codes, len(units.first)), table.take(units.first)
         if table.replicates is not None:
             every = np.arange(self._places)
             changes = table.replicates.values(every) / column_numbers(table, str(spec.weights)) - 1
@@ -118,7 +120,7 @@ class Totals:
         if survey is not None and not spec.cluster:
             codes = survey.strata[codes]
         places, inner_codes = np.unique(codes, return_inverse=True)
-        totals = _by_code(values, inner_codes, len(places))
+        totals = sums_by_code(values, inner_codes, len(places))
         if spec.cluster:
             return places, _Sums(totals)
         # Each copy that a frequency stands for has its share of the row's value.
@@ -128,18 +130,23 @@ class Totals:
         return places, _Sums(totals, products(values, factors / copies), float(copies.sum()))
 
 
+def _two_way(totals: Floats, survey: Survey, products: Callable[[Floats, Floats], Floats]) -> Floats:
+    """From the totals of the pairs of clusters. A variance that comes out negative is the larger one-way variance."""
+    fewer = min(survey.cluster_counts)
+    margins = [sums_by_code(totals, *margin) for margin in zip(survey.margins, survey.cluster_counts, strict=True)]
+    first, second, pairs = (products(each, np.full(len(each), fewer / (fewer - 1))) for each in (*margins, totals))
+    both = first + second - pairs
+    if both.ndim == 1:
+        return np.where(both < 0, np.maximum(first, second), both)
+    return ScoreVariances(first, second, both).repaired_in_own_units()
+
+
 def _cross_products(values: Floats, factors: Floats) -> Floats:
     return (values.T * factors) @ values
 
 
 def _squares(values: Floats, factors: Floats) -> Floats:
     return factors @ values**2
-
-
-def _by_code(values: Floats, codes: Ints, count: int) -> Floats:
-    """The sums of the rows (n, k) that have each code: (count, k)."""
-    members = csr_array((np.ones(len(codes)), codes, np.arange(len(codes) + 1)), (len(codes), count))
-    return members.T @ values
 
 
 def _blocks(table: DataTable, unit: str | None, size: int) -> Iterator[Ints | slice]:

@@ -117,8 +117,7 @@ class _Search:
         """The information, with each observation's weight multiplied by a power of its unit's mark."""
         scores = self.scores
         chunks = scores.chunks.view(partial(_Marks.drawn(scores, draw).applied, power))
-        information: Information = scores.likelihood.total(scores.theta, chunks, True).information
-        return information
+        return scores.likelihood.weighted_information(scores.theta, chunks)
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,7 @@ MEASURE_LABELS = {
     "model_p_value": "p-value of the test",
     "r_squared": "R²",
     "adj_r_squared": "Adjusted R²",
+    "within_r_squared": "Within R²",
     "sigma": "Residual standard error",
     "mcfadden": "McFadden R²",
     "adj_mcfadden": "Adjusted McFadden R²",

@@ -108,6 +108,8 @@ def of_fit(fitted: Fitted[Model], columns: Names, by: str | bool | None) -> Subj
     why_no_tests = None
     if model.unit and not (spec.cluster or spec.replication):
         why_no_tests = f"The rows of one {model.unit} are not independent. For tests, fit with cluster={model.unit!r}."
+    if spec.second_cluster:
+        why_no_tests = "These tests cannot allow for two-way clusters. For tests, fit with one column in `cluster`."
     sample = GroupedSample.of(rows.tables, group, spec, survey)
     return Subject(sample, _distinct(variables), group, fitted.labels, notes, why_no_tests)
 

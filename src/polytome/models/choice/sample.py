@@ -148,7 +148,8 @@ def choose_sets(
     own: dict[str | None, str] = {name: advice.format(name, names.alternative) for name in personal}
     _require_constant(used, None, names, own, names.placing)
     whole = f"It has to hold one value for each {'person' if names.panel else 'set'}."
-    _require_constant(used, None, names, dict.fromkeys([spec.weights, spec.cluster, spec.strata], whole), [names.unit])
+    of_units = [spec.weights, *spec.cluster_columns, spec.strata]
+    _require_constant(used, None, names, dict.fromkeys(of_units, whole), [names.unit])
 
     units = grouping(used, names.panel) if names.panel else sets
     require_constant_replicates(used, spec, names.unit)

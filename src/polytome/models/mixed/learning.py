@@ -113,7 +113,7 @@ def check_groups(model: MixedStructure, gathered: Gathered) -> None:
                 "chance. Name a column that several rows share, or remove the random effects."
             )
         _refuse_fixed_twin(factor, model.schema)
-        if cluster := model.specification.cluster:
+        for cluster in model.specification.cluster_columns:
             gathered.tables.reduce(partial(_refuse_split_groups, factor, cluster))
     for first, second in combinations(model.factors, 2):
         if first.sizes.groups == second.sizes.groups and set(first.column_names) & set(second.column_names):

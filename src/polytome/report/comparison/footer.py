@@ -19,7 +19,7 @@ from polytome.report.summary import known_measures, measure_cell, measure_name
 from polytome.report.tables.numbers import Precision, count_cell
 from polytome.report.tables.table import Cell
 
-_USUAL = ("nobs", "clusters", "loglik", "mcfadden", "r_squared", "adj_r_squared", "aic", "bic")
+_USUAL = ("nobs", "clusters", "loglik", "mcfadden", "r_squared", "adj_r_squared", "within_r_squared", "aic", "bic")
 _OF_THE_ROWS = ("nobs", "clusters")
 """All that a medical table shows by default, and all that holds for unadjusted estimates."""
 
@@ -80,7 +80,7 @@ def footer(
 def _traits(model: Estimates, name: str) -> dict[str, str | None]:
     """None where a trait does not apply, or the model's name already tells it."""
     traits: dict[str, str | None] = dict.fromkeys(
-        ("Model", "Outcome", "Event", "Base outcome", "Estimates", "Standard errors", "Weights")
+        ("Model", "Outcome", "Event", "Base outcome", "Absorbed effects", "Estimates", "Standard errors", "Weights")
     )
     if (fitted := model.fitted) is None:
         outcome = model.about.get("outcome")
@@ -95,6 +95,7 @@ def _traits(model: Estimates, name: str) -> dict[str, str | None]:
         "Outcome": fitted.wording.outcome_name,
         "Event": None if name.startswith(f"{event} vs ") else event,
         "Base outcome": fitted.model.base,
+        "Absorbed effects": ", ".join(fitted.wording.absorbed_factors),
         "Estimates": fitted.wording.estimate_name(model.ratio),
         "Standard errors": fitted.variance.name,
         "Weights": str(spec.weighting) if spec.weights else None,
@@ -135,7 +136,7 @@ def _values(fitted: Fitted[Model], keys: Sequence[str], usual: bool, is_crude: b
     if is_crude:
         return {key: values[key] for key in _OF_THE_ROWS}
     if usual and "r_squared" in values:
-        return {key: values[key] for key in ("nobs", "clusters", "r_squared", "adj_r_squared")}
+        return {key: value for key, value in values.items() if key in _OF_THE_ROWS or key.endswith("r_squared")}
     if usual and (fitted.weighting.by_sampling or fitted.model.specification.survey):
         # A pseudo-likelihood grows with the weights, and nothing can be tested or compared by it.
         return {key: values[key] for key in _OF_THE_ROWS}

@@ -20,6 +20,7 @@ from polytome.models.sketches import Hashes, first_places, sketch
 _PURPOSE = "compare"
 _DESIGN = {
     **{name: name for name in ("weights", "weight_type", "cluster", "strata", "fpc", "single_psu", "imputation")},
+    "second_cluster": "cluster",
     "replication": "replicates",
 }
 """What says how the rows were sampled: each field of a specification, and its option."""

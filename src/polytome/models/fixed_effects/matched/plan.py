@@ -32,7 +32,7 @@ class MatchedPlan(Plan[MatchedModel]):
     def __init__(self, spec: Specification, names: Sequence[str], *, group: str) -> None:
         """`names` are the data's columns."""
         refuse_errors_that_need_leverage(spec)
-        if spec.survey and not spec.cluster:
+        if (spec.survey or spec.resamples) and not spec.cluster:
             # It is sets that are drawn, and not rows.
             spec = replace(spec, cluster=group)
         formula = parse_formula(spec.formula, names, [*spec.role_columns, group])

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from polytome.arrays import Bools, Floats, Ints
+from polytome.arrays import Bools, Floats, Ints, last_axis
 from polytome.chunks.base import Chunks
 from polytome.chunks.pieces import Pieces
 from polytome.data.columns import DataTable
@@ -44,7 +44,7 @@ def gather_matched(source: Chunks[DataTable], selection: Selection, group: str) 
 
 def _count_sets(spec: Specification, group: str, table: DataTable) -> Headcount:
     """Weights and the columns of the sampling design have to belong to whole sets."""
-    of_sets = [name for name in spec.role_columns if name not in (spec.offset, group)]
+    of_sets = [name for name in spec.role_columns if name not in (spec.offset, spec.imputation, group)]
     if not of_sets:
         count = groups_of(table, (group,)).size
         return Headcount(count, count)
@@ -105,28 +105,35 @@ class MatchedStructure(Model):
     def events(self, table: DataTable) -> Bools:
         return np.equal(self.outcome.encode(table, self.schema.states), 1)
 
-    def encode(self, table: DataTable, weight_unit: float, survey: Survey | None) -> list[Chunk]:
+    def observations(
+        self, table: DataTable, weight_unit: float, survey: Survey | None = None
+    ) -> list[tuple[Chunk, Ints]]:
         """A chunk for each piece. Its `y` is each set's number of events."""
         if not table.rows:
             return []
         x, offset, name = self.columns(table), self.offset(table), self.specification.weights
         weights = column_numbers(table, name) / weight_unit if name else None
         units = None if survey is None else survey.codes(table)
-        return [
-            Chunk(
+        pieces = []
+        for grid in grids(groups_of(table, (self.group,)), self.events(table), len(x)):
+            leaders = grid.rows[0]
+            chunk = Chunk(
                 Sets.laid_out(x, offset, grid),
                 (grid.signs < 0).sum(axis=0),
-                None if weights is None else weights[grid.rows[0]],
-                units=None if units is None else units[grid.rows[0]],
+                last_axis(weights, leaders),
+                units=last_axis(units, leaders),
+                replicates=table.replicates and table.replicates.take(leaders),
             )
-            for grid in grids(groups_of(table, (self.group,)), self.events(table), len(x))
-        ]
+            pieces.append((chunk, leaders))
+        return pieces
 
     def gather(self, source: Chunks[DataTable]) -> Gathered:
         return gather_matched(source, self.selection, self.group)
 
     def encode_sample(self, gathered: Gathered) -> Sample:
-        encode = partial(self.encode, weight_unit=gathered.weight_unit, survey=gathered.survey)
-        chunks = Pieces(gathered.tables.map(encode))
+        unit, survey = gathered.weight_unit, gathered.survey
+        chunks = Pieces(
+            gathered.tables.map(lambda table: [chunk for chunk, _ in self.observations(table, unit, survey)])
+        )
         start = np.zeros(self.likelihood.size)
         return Sample(gathered.source, owned(gathered.tables), chunks, chunks, None, gathered.survey, start)

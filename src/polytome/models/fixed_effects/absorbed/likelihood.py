@@ -1,0 +1,176 @@
+"""The profile likelihood of the slopes: at each theta, the effects are at their maximum.
+
+Its information is the slopes' block of the whole inverse, inverted, and its scores give the slopes' block of the whole
+sandwich. So errors, tests and refits are those of a model with a dummy for each level.
+"""
+
+from dataclasses import replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from polytome.arrays import Array, Floats
+from polytome.chunks.base import Chunks, InMemory
+from polytome.chunks.block_sizes import BLOCK_ROWS
+from polytome.chunks.threads import map_blocks, map_threads, sum_blocks
+from polytome.engine.likelihood import Chunk, Likelihood, Total
+from polytome.errors import ConvergenceError
+from polytome.families.base import Family
+from polytome.linalg.arrowhead import Covariance
+from polytome.models.fixed_effects.absorbed.climb import ADVICE, converge
+from polytome.models.fixed_effects.absorbed.projection import Projection
+from polytome.models.fixed_effects.absorbed.rows import (
+    Settled,
+    gradient_sum,
+    information_sum,
+    predictor,
+    row_scores,
+    row_terms,
+    rows_of,
+    weighted,
+)
+from polytome.models.fixed_effects.groups import Groups
+
+
+class ProfileLikelihood(Likelihood):
+    advice = ADVICE
+    information_cost = 1.0
+    is_settled_everywhere = False
+    """Whether effects that are at their maximum stay there as theta moves, once the columns are their residuals."""
+
+    def __init__(self, family: Family, slopes: int, eliminated: int, unnested_effects: int) -> None:
+        self.family, self.slopes = family, slopes
+        self.size = slopes + len(family.predictors) - 1
+        self.concave = family.concave
+        self.eliminated = eliminated
+        self.clustered_parameters = slopes + unnested_effects
+
+    @cached_property
+    def lower(self) -> Floats:
+        return np.array([-np.inf] * self.slopes + [each.role.lower for each in self.family.predictors[1:]])
+
+    def settled(self, theta: Floats, chunk: Chunk, part_will_do: bool = False) -> Chunk:
+        """The chunk with its effects at their maximum for theta."""
+        known = rows_of(chunk).settled
+        if known is not None and (known.whole or part_will_do):
+            same_rows = known.limiting == (chunk.divergence is not None) and _same(known.weights, chunk.weights)
+            if same_rows and (known.theta is None or _same(known.theta, theta)):
+                return chunk
+        return self._settle(theta, chunk)
+
+    def started(self, chunk: Chunk) -> Chunk:
+        """A chunk as it was encoded, with residuals for its columns and a start for its effects."""
+        rows, offset = rows_of(chunk), np.asarray(chunk.offset)
+        x = Projection(rows.dummies, chunk.weights).residuals(rows.x)
+        offset = offset - _group_means(rows.dummies.factors[rows.dummies.by_size[0]], offset, chunk.weights)
+        if self.family.log_mean:
+            # Newton's method overshoots a mean that is far too low, so each factor's totals are first matched.
+            for index in reversed(rows.dummies.by_size):
+                factor = rows.dummies.factors[index]
+                offset += _log_ratios(factor, chunk.y, np.exp(offset), chunk.weights).take(factor.codes)
+        return replace(chunk, x=replace(rows, x=x), offset=offset)
+
+    def _settle(self, theta: Floats, chunk: Chunk) -> Chunk:
+        stage = converge(self.family, InMemory([chunk]), theta, np.zeros(self.size, bool), self.lower)
+        return next(stage.settled().results(lambda settled: settled))
+
+    def total(self, theta: Floats, chunks: Chunks[Chunk], information: bool) -> Total:
+        try:
+            return chunks.reduce(lambda chunk: self._sums(theta, information, self.settled(theta, chunk)))
+        except ConvergenceError:
+            return Total(-np.inf, np.zeros(self.size), np.eye(self.size))
+
+    def weighted_information(self, theta: Floats, chunks: Chunks[Chunk]) -> Floats:
+        return np.asarray(chunks.reduce(partial(self._sums, theta, True)).information)
+
+    def _sums(self, theta: Floats, information: bool, chunk: Chunk) -> Total:
+        rows = rows_of(chunk)
+        assert rows.settled is not None
+        responses = rows.settled.responses
+
+        def of_block(part: slice) -> Total:
+            eta = predictor(chunk, theta, part)
+            terms = row_terms(self.family, chunk, part, eta, theta[self.slopes :], information)
+            value, first, curvature = weighted(terms, chunk, part)
+            total = Total(float(value.sum()), gradient_sum(rows.x[:, part], first, responses[:, part]))
+            if not information:
+                return total
+            return total._replace(information=information_sum(rows.x[:, part], curvature, responses[:, part]))
+
+        return sum_blocks(of_block, len(chunk), BLOCK_ROWS // 4)
+
+    def _first(self, theta: Floats, chunk: Chunk) -> Floats:
+        def of_block(part: slice) -> Floats:
+            return row_terms(self.family, chunk, part, predictor(chunk, theta, part), theta[self.slopes :], False).first
+
+        return np.concatenate(list(map_blocks(of_block, len(chunk), BLOCK_ROWS)), axis=1)
+
+    def scores(self, theta: Floats, chunk: Chunk) -> Floats:
+        chunk = self.settled(theta, chunk, part_will_do=True)
+        rows = rows_of(chunk)
+        assert rows.settled is not None
+        return row_scores(rows.x, self._first(theta, chunk), rows.settled.responses)
+
+    def score_totals(self, theta: Floats, chunk: Chunk, count: int) -> Floats:
+        scores, units = self.scores(theta, chunk), np.asarray(chunk.units, np.intp)
+        totals = np.zeros((self.size, count))
+
+        def add_up(index: int) -> None:
+            np.add.at(totals[index], units, scores[index] if chunk.weights is None else scores[index] * chunk.weights)
+
+        list(map_threads(add_up, range(self.size)))
+        return totals.T
+
+    def leverage(self, theta: Floats, inverse: Covariance, chunk: Chunk) -> Floats | None:
+        """With one factor: the row's share of its group's information, and the leverage of its residual columns."""
+        chunk, everything = self.settled(theta, chunk), slice(None)
+        rows = rows_of(chunk)
+        if len(rows.dummies.factors) > 1 or self.size > self.slopes:
+            return None
+        terms = row_terms(self.family, chunk, everything, predictor(chunk, theta), theta[:0], True)
+        projection = Projection(rows.dummies, weighted(terms, chunk, everything).information[0])
+        own = projection.inverse[rows.dummies.factors[0].codes]
+        return terms.information[0] * (own + np.einsum("pn,pn->n", rows.x, inverse @ rows.x))
+
+
+class ProfileSquares(ProfileLikelihood):
+    """In least squares the weights are fixed, so one projection serves every theta."""
+
+    quadratic = True
+    is_settled_everywhere = True
+
+    def started(self, chunk: Chunk) -> Chunk:
+        return self._settle(np.zeros(self.size), chunk)
+
+    def _settle(self, theta: Floats, chunk: Chunk) -> Chunk:
+        rows = rows_of(chunk)
+        columns = np.empty((len(rows.x) + 1, len(chunk)))
+        columns[:-1] = rows.x
+        np.subtract(chunk.y, np.asarray(chunk.offset), out=columns[-1])
+        # The solver's errors are a share of each column's length, to which a mean would add.
+        columns[-1] -= columns[-1].sum() / max(len(chunk), 1)
+        columns = Projection(rows.dummies, chunk.weights).residuals(columns)
+        settled = Settled(None, chunk.weights, False, columns[:0])
+        offset = np.subtract(chunk.y, columns[-1], out=columns[-1])
+        return replace(chunk, x=replace(rows, x=columns[:-1], settled=settled), offset=offset)
+
+
+def profile_likelihood(family: Family, slopes: int, eliminated: int, unnested_effects: int) -> ProfileLikelihood:
+    kind = ProfileSquares if family.quadratic else ProfileLikelihood
+    return kind(family, slopes, eliminated, unnested_effects)
+
+
+def _group_means(groups: Groups, values: Floats, weights: Floats | None) -> Floats | float:
+    if not values.any():
+        return 0.0
+    return (groups.sums(values if weights is None else values * weights) / groups.sums(weights)).take(groups.codes)
+
+
+def _log_ratios(groups: Groups, observed: Array, expected: Floats, weights: Floats | None) -> Floats:
+    if weights is not None:
+        observed, expected = observed * weights, expected * weights
+    return np.log(groups.sums(observed) / groups.sums(expected))
+
+
+def _same(first: Floats | None, second: Floats | None) -> bool:
+    return first is second or (first is not None and second is not None and np.array_equal(first, second))
