@@ -6,6 +6,7 @@ import pandas as pd
 
 from polytome.api.table import estimates_of, named_results
 from polytome.errors import OptionError
+from polytome.inference.unadjusted import unadjusted_behind
 from polytome.options import output as shown
 from polytome.options import results as asked
 from polytome.options.declare import declared
@@ -47,10 +48,16 @@ def plot(
     if len(named) < len(found):
         raise OptionError("Two models have the same name, so the legend could not tell them apart. Give `names`.")
     look = Look(level, terms, omit, rename or {}, outcomes, numbers, reference, ax)
-    frames = {name: item for name, item in named.items() if isinstance(item, pd.DataFrame)}
+    # Unadjusted coefficients know their fits, and are drawn as a fit is.
+    frames = {
+        name: item for name, item in named.items() if isinstance(item, pd.DataFrame) and not unadjusted_behind(item)
+    }
     if not frames:
         models = {name: estimates_of(item, level, exponentiate, reference) for name, item in named.items()}
-        return plot_coefficients(models, exponentiate, look)
+        ratios = {model.ratio for model in models.values()}
+        if len(ratios) > 1:
+            raise OptionError("Ratios and coefficients cannot share an axis. Give exponentiate=True.", "exponentiate")
+        return plot_coefficients(models, ratios.pop(), look)
     if len(frames) < len(named):
         raise OptionError("Fits and frames have different scales, so they cannot share an axis. Plot them apart.")
     if exponentiate:

@@ -60,7 +60,7 @@ def table(
     if len(frames) == len(found):
         for name in changed(table, terms=terms, omit=omit, per=per, counts=counts, rows=rows):
             raise OptionError(f"`{name}` is for tables of estimates. To choose among tests, filter their frame.", name)
-        return plain_table(frames, headings, digits, rename or {}, title or "", as_list(notes))
+        return plain_table(frames, headings, digits, rename or {}, labels, title or "", as_list(notes))
     models = [estimates_of(item, level, exponentiate, reference) for _, item in found]
     contents = Contents(terms, omit, rename, labels, per, counts, stats, rows)
     return comparison_table(models, headings, figures, contents, title or "", as_list(notes))

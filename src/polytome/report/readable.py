@@ -63,6 +63,8 @@ def with_step(label: str, step: str) -> str:
         return f"{name}, {_NAMED_STEPS[step]}"
     if step == "+1" and unit.isalpha():
         return f"{name}, per {unit.removesuffix('s')}"
+    if unit in ("$", "%") and step.startswith("+") and step[-1].isdigit():
+        return f"{name}, per ${step[1:]}" if unit == "$" else f"{name}, per {step[1:]}%"
     amount = f"per {step[1:]}" if step.startswith("+") else step
     # A step that ends in a word has named its own unit.
     return f"{name}, {amount} {unit if amount[-1].isdigit() else ''}".rstrip()

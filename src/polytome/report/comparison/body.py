@@ -84,7 +84,10 @@ def _without_constants(lines: list[Line], models: Sequence[Estimates]) -> list[L
 def _estimate_name(model: Estimates) -> str:
     if model.fitted:
         return model.fitted.wording.estimate_name(model.ratio)
-    return "Ratio" if model.ratio else "Estimate"
+    if model.ratio:
+        return "Ratio"
+    is_level = model.about.get("null", 0.0) is None
+    return str(model.about.get("quantity", "estimate")).capitalize() if is_level else "Estimate"
 
 
 def _header(blocks: Sequence[_Block], namer: Namer, figures: Figures) -> tuple[Row, ...]:

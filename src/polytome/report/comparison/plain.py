@@ -6,6 +6,7 @@ from dataclasses import replace
 import pandas as pd
 
 from polytome.errors import OptionError, suggestion
+from polytome.report.labels import Namer, TermPart
 from polytome.report.results import is_result, result_table
 from polytome.report.tables.from_frame import frame_table
 from polytome.report.tables.table import Cell, Row, Table
@@ -20,6 +21,7 @@ def plain_table(
     names: Sequence[str | None],
     digits: int | None,
     rename: Mapping[str, str],
+    labels: bool,
     title: str,
     notes: Sequence[str],
 ) -> Table:
@@ -31,12 +33,16 @@ def plain_table(
     shown = {cell.text for row in (*table.header, *table.rows) for cell in row.cells if not cell.values}
     for name in set(rename) - shown:
         raise OptionError(f"rename names {name!r}, which is not shown. {suggestion(name, sorted(shown))}", "rename")
+    sources = [each.attrs.get("variable_labels", {}) for each in frames if labels]
+    namer = Namer.of(sources, rename)
+    terms = {str(term) for term in frame.get("term", ())}
+    names_shown = {term: namer.whole(tuple(map(TermPart, term.split(":")))) for term in terms} | dict(rename)
 
     def renamed(row: Row) -> Row:
         return replace(row, cells=tuple(map(renamed_cell, row.cells)))
 
     def renamed_cell(cell: Cell) -> Cell:
-        return cell if cell.values else replace(cell, text=rename.get(cell.text, cell.text))
+        return cell if cell.values else replace(cell, text=names_shown.get(cell.text, cell.text))
 
     return replace(
         table,

@@ -25,6 +25,8 @@ border-top:2px solid;border-bottom:2px solid}
 .polytome table thead th{font-weight:600;vertical-align:bottom;padding:.3em .6em}
 .polytome table .pt-span{background:linear-gradient(currentColor,currentColor) bottom/calc(100% - 1em) 1px no-repeat}
 .polytome table .pt-words{text-align:left;max-width:32em}
+.polytome table tr:has(>[rowspan]){height:1px}
+.polytome table th.pt-long{text-indent:.5em hanging}
 .polytome table .pt-long{min-width:11em;overflow-wrap:anywhere}
 .polytome table .pt-figure,.polytome table .pt-short{white-space:nowrap}
 .polytome .pt-figure span{display:inline-block;text-align:left}

@@ -18,13 +18,16 @@ _LINES = 42
 """Lines on a page, because a float cannot break."""
 _FEWEST_LINES = 12
 """Lines of rows on a page, however long the notes are."""
-_NOTE_WIDTH = 90
+_NOTE_WIDTH = 60
 """Characters in a line of the notes."""
-_LONGEST_WORD = 80
+_LONGEST_WORD = 40
 """A longer word in the notes is broken, or it would run into the margin."""
 _FLOATS_HELD_BACK = 10
 """LaTeX can hold only so many floats back before it has to print them."""
 
+_HANG = r"\enspace "
+"""Before the later lines of a label, so that they do not read as rows of their own."""
+_NUMBERED = re.compile(r"\ATable [A-Z]?\d+[.:] +")
 _NUMBER = re.compile(r"(<?-?(?:\d(?:[\d,]*\d)?(?:\.\d+)?(?:e[-+]\d+)?|inf))")
 _PLAIN_FIGURE = re.compile(rf"\(?{_NUMBER.pattern}\)?|\[{_NUMBER.pattern}, {_NUMBER.pattern}\]")
 
@@ -88,11 +91,12 @@ def as_latex(table: Grid, label: str | None, standalone: bool) -> str:
         if (index + 1) % _FLOATS_HELD_BACK == 0:
             lines.append(r"\clearpage")
         lines += [r"\begin{table}[htbp]", r"\centering"]
-        if index:
-            lines.append(r"{\small\itshape (continued)\par}\smallskip")
-        else:
-            lines += _caption(table.title, label) + _paragraphs(table.lines_above)
-        lines += _tabular(panel, rows)
+        lines += [r"{\small\itshape (continued)\par}\smallskip"] if index else _caption(table.title, label)
+        # In a box, so that the notes can take its width.
+        lines += [r"\sbox0{%", *_tabular(panel, rows), "}"]
+        if not index:
+            lines += _paragraphs(table.lines_above)
+        lines.append(r"\usebox0")
         if index == len(floats) - 1:
             lines += _paragraphs(table.lines_below)
         lines.append(r"\end{table}")
@@ -108,13 +112,16 @@ def _caption(title: str, label: str | None) -> list[str]:
     if not title and not label:
         return []
     anchor = f"\\label{{{label}}}" if label else ""
+    # LaTeX numbers its tables itself.
+    title = _NUMBERED.sub("", title)
     return [f"\\caption{{{escaped(title)}}}{anchor}", r"\smallskip"]
 
 
 def _paragraphs(texts: list[str]) -> list[str]:
     if not texts:
         return []
-    start = r"\par\smallskip\begin{minipage}{\linewidth}\footnotesize\raggedright"
+    width = r"\ifdim\wd0>.4\linewidth\wd0\else.4\linewidth\fi"
+    start = rf"\par\smallskip\begin{{minipage}}{{{width}}}\footnotesize\raggedright"
     return [
         start,
         *(escaped(" ".join(wrap(text, _LONGEST_WORD))) + r"\par" for text in texts),
@@ -160,7 +167,7 @@ def _tabular(panel: Panel, rows: list[Row]) -> list[str]:
         if index and (row.rule or row.kind == "heading"):
             lines.append(r"\midrule" if row.rule else r"\addlinespace")
         lines.append(_row(panel, row, sides, header=False))
-    return [*lines, r"\bottomrule", r"\end{tabular}}"]
+    return [*lines, r"\bottomrule", r"\end{tabular}}%"]
 
 
 def _with_labels_run_on(panel: Panel, rows: list[Row]) -> Iterator[Row]:
@@ -182,6 +189,8 @@ def _row(panel: Panel, row: Row, sides: list[str], header: bool) -> str:
         if column == 0 and text.startswith("("):
             # A bracket that follows \cmidrule would be read as its option.
             text = "{}" + text
+        if text and column == 0 and row.kind == "detail":
+            text = _HANG + text.replace(_HANG, "")
         if text:
             text = r"\quad " * row.indent_at(column) + text
         if row.kind == "heading":
@@ -216,6 +225,7 @@ def _figure(cell: Cell) -> str:
 def _words(lines: list[str], side: str, header: bool) -> str:
     if len(lines) == 1:
         return escaped(lines[0])
-    stacked = r"\\ ".join(map(escaped, lines))
+    joint = r"\\ " + _HANG if side == "l" and not header else r"\\ "
+    stacked = joint.join(map(escaped, lines))
     baseline = "b" if header else "t"
     return f"\\begin{{tabular}}[{baseline}]{{@{{}}{side}@{{}}}}{stacked}\\end{{tabular}}"

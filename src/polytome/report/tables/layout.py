@@ -14,6 +14,7 @@ _WHOLE_PART = re.compile(r"[(<\[]?-?(?:[\d,]+|inf)")
 _UNBROKEN_LABEL = 24
 """A label of up to so many characters stays on one line, if the page has room."""
 _UNBROKEN_HEADING_WORD = 14
+_NARROW_MARKS = " .,()[]"
 _NARROWEST_LABELS = 4
 _LABEL_PRIORITY = 4
 """Spare room goes to the rows' names before the headings of figures, whose wrapping costs a line only once."""
@@ -60,9 +61,12 @@ def compound_columns(table: Grid) -> set[int]:
     return {column for row in rows for column, cell in row.placed() if len(cell.values) > 1}
 
 
-def panels(table: Grid, limit: int) -> list[Panel]:
-    """The table in one or more panels of at most `limit` characters. Each repeats the columns that name the rows."""
-    least, most = _bounds(table, limit)
+def panels(table: Grid, limit: int, compact: bool = False) -> list[Panel]:
+    """The table in one or more panels of at most `limit` characters. Each repeats the columns that name the rows.
+
+    `compact` is for a proportional font, in which the points, commas and brackets of an interval take little room.
+    """
+    least, most = _bounds(table, limit, compact)
     stubs = list(range(table.stubs))
     runs = _runs(table, least, limit + GAP - sum(least[column] + GAP for column in stubs))
     result = []
@@ -89,7 +93,7 @@ def _shared_widths(table: Grid, columns: list[int], least: list[int], most: list
     return list(widths.values())
 
 
-def _bounds(table: Grid, limit: int) -> tuple[list[int], list[int]]:
+def _bounds(table: Grid, limit: int, compact: bool) -> tuple[list[int], list[int]]:
     """The width below which each column is hard to read, and that at which nothing in it wraps."""
     least = [max(sum(pair), 1) for pair in point_widths(table)]
     most = list(least)
@@ -101,6 +105,8 @@ def _bounds(table: Grid, limit: int) -> tuple[list[int], list[int]]:
             continue
         for column, cell in row.placed():
             whole = width_of(cell.text + cell.stars) + INDENT * row.indent_at(column)
+            if compact and len(cell.values) > 1:
+                whole -= sum(map(cell.text.count, _NARROW_MARKS)) // 2
             if cell.values:
                 needed = whole
             elif table.numeric[column]:

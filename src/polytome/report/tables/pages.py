@@ -1,5 +1,6 @@
 """Where a long table may break between pages."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
@@ -12,7 +13,7 @@ _FEWEST_TOGETHER = 2
 """Levels at either end of a factor that is too long to stay whole."""
 
 
-def blocks(rows: Sequence[Row]) -> list[list[Row]]:
+def blocks(rows: Sequence[Row], longest: float = LONGEST_BLOCK) -> list[list[Row]]:
     """Runs of rows that stay on one page: an estimate with its error, a factor with its levels, and the footer.
 
     A heading stays with what follows it.
@@ -28,12 +29,10 @@ def blocks(rows: Sequence[Row]) -> list[list[Row]]:
             leader = row
             found.append([])
         found[-1].append(row)
-    return [piece for block in found for piece in _pieces(block)]
+    return [piece for block in found for piece in ([block] if len(block) <= longest else _pieces(block))]
 
 
 def _pieces(block: list[Row]) -> list[list[Row]]:
-    if len(block) <= LONGEST_BLOCK:
-        return [block]
     starts = [index for index, row in enumerate(block) if row.kind == "body"]
     cuts = starts[_FEWEST_TOGETHER : 1 - _FEWEST_TOGETHER]
     return [block[start:end] for start, end in zip([0, *cuts], [*cuts, len(block)], strict=True)]
@@ -41,9 +40,13 @@ def _pieces(block: list[Row]) -> list[list[Row]]:
 
 def pages(rows: Sequence[Row], room: int, height: Callable[[Row], int]) -> Iterator[list[Row]]:
     """The rows of each page, which has `room` for so many lines."""
+    return _filled(blocks(rows), room, height)
+
+
+def _filled(runs: Sequence[list[Row]], room: int, height: Callable[[Row], int]) -> Iterator[list[Row]]:
     page: list[Row] = []
     used = 0
-    for block in blocks(rows):
+    for block in runs:
         needed = sum(map(height, block))
         if page and used + needed > room:
             yield page
@@ -51,6 +54,20 @@ def pages(rows: Sequence[Row], room: int, height: Callable[[Row], int]) -> Itera
         page += block
         used += needed
     yield page
+
+
+def blocks_within(rows: Sequence[Row], room: int, height: Callable[[Row], int]) -> Iterator[list[Row]]:
+    """For a format that breaks its own pages: a block longer than a page is cut evenly, and each part named again."""
+    for block in blocks(rows, math.inf):
+        lines = sum(map(height, block))
+        if lines <= room:
+            yield block
+            continue
+        share = math.ceil(lines / math.ceil(lines / room)) + _FEWEST_TOGETHER
+        start = 0
+        for part in _filled(_pieces(block), share, height):
+            yield [*reminders(block[:start], part[0]), *part]
+            start += len(part)
 
 
 def reminders(earlier: Sequence[Row], first: Row) -> list[Row]:

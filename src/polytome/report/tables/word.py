@@ -1,6 +1,8 @@
 """A table as a Word document: a real table with three rules, as journals ask for."""
 
 import io
+import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import docx
@@ -20,7 +22,7 @@ from docx.text.run import Run
 from polytome.report.tables.grid import Cell, Grid, Row
 from polytome.report.tables.layout import GAP, INDENT, Panel, at_point, panels, point_widths
 from polytome.report.tables.lettering import width_of
-from polytome.report.tables.pages import blocks, with_details
+from polytome.report.tables.pages import blocks_within, with_details
 
 
 class _Page(NamedTuple):
@@ -34,6 +36,11 @@ class _Page(NamedTuple):
         """Points for each character."""
         return self.type_size * _CHARACTER_EMS
 
+    @property
+    def rows(self) -> int:
+        """The lines of a table that fit under its title and header."""
+        return 29 if self.landscape else 43
+
 
 _PAGES = (_Page(False, 450, 10), _Page(False, 450, 9), _Page(True, 648, 10), _Page(True, 648, 9))
 """In order of preference."""
@@ -42,11 +49,13 @@ _CHARACTER_EMS = 0.57
 _THICK_RULE, _THIN_RULE = 8, 4
 """In eighths of a point."""
 _INDENT_POINTS = 9
+_HANG_POINTS = 4
+"""The later lines of a label are set in, so that they do not read as rows of their own."""
 
 
 def as_word(*tables: Grid) -> bytes:
     for page in _PAGES:
-        parts = [panels(table, int(page.line / page.character) - GAP) for table in tables]
+        parts = [panels(table, int(page.line / page.character) - GAP, compact=True) for table in tables]
         if all(len(own) == 1 for own in parts):
             break
     document = _blank_document(page)
@@ -106,9 +115,15 @@ def _add_panel(document: Document, panel: Panel, page: _Page) -> None:
     table = panel.table
     points = point_widths(table)
     word_table = _empty_table(document, panel, page)
+
+    def height(row: Row) -> int:
+        return max(1, math.ceil(width_of(row.cells[0].text) / panel.room(0, row.cells[0])))
+
+    blocks = list(blocks_within(table.rows, page.rows, height))
+    table = replace(table, rows=tuple(row for block in blocks for row in block))
     rows = [*table.header, *table.rows]
     # The last row stays with the notes.
-    may_end_page = {id(block[-1]) for block in blocks(table.rows)[:-1]}
+    may_end_page = {id(block[-1]) for block in blocks[:-1]}
     merges = _label_merges(panel)
     for index, row in enumerate(rows):
         header = index < len(table.header)
@@ -130,8 +145,9 @@ def _add_panel(document: Document, panel: Panel, page: _Page) -> None:
                 paragraph.paragraph_format.tab_stops.add_tab_stop(point, WD_TAB_ALIGNMENT.DECIMAL)
             elif table.numeric[column]:
                 paragraph.alignment = WD_ALIGN_PARAGRAPH.CENTER
-            elif row.indent_at(column):
-                paragraph.paragraph_format.left_indent = Pt(_INDENT_POINTS * row.indent)
+            else:
+                paragraph.paragraph_format.left_indent = Pt(_INDENT_POINTS * row.indent_at(column) + _HANG_POINTS)
+                paragraph.paragraph_format.first_line_indent = Pt(-_HANG_POINTS)
             _write(paragraph, row, cell)
 
 
