@@ -1,5 +1,6 @@
 """Which lines a table or a plot shows, in what order, and which of them its models share."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -9,6 +10,8 @@ from polytome.formula.expressions import Expression
 from polytome.report.estimates import EstimateRow, Estimates, Line, Place, as_list
 from polytome.report.labels import Namer, TermPart
 from polytome.report.readable import expression_named
+
+_PART_OF_NAME = re.compile(r"([^:\[\]]+)(?:\[([^\]]*)\])?")
 
 
 def with_shared_lines(models: Sequence[Estimates]) -> list[Estimates]:
@@ -49,7 +52,7 @@ def _laid_out_like_fits(frame: Estimates, spellings: Mapping[str, Line], places:
         # The columns of a frame of effects are outcomes, which may have the names of equations.
         place = places.get(heading, Place(heading)) if frame.by_equation else Place(heading)
         for line, entry in entries.items():
-            known = line if line.is_level else spellings.get(line.name, line)
+            known = line if line.is_level else spellings.get(line.name) or _in_pieces(line, frame)
             if known.ancillary and not line.section:
                 columns.setdefault(place.column or next(iter(columns), ""), {})[known] = entry
             else:
@@ -58,6 +61,15 @@ def _laid_out_like_fits(frame: Estimates, spellings: Mapping[str, Line], places:
     if sum(map(len, columns.values())) < sum(map(len, frame.columns.values())):
         return frame
     return replace(frame, columns=columns)
+
+
+def _in_pieces(line: Line, frame: Estimates) -> Line:
+    """A coefficient that no fit in the table has, read from its name, such as `sex[f]:age`."""
+    parts = list(_PART_OF_NAME.finditer(line.name))
+    is_coefficient = frame.about.get("content") in ("coefficients", "contrasts")
+    if not is_coefficient or ":".join(part[0] for part in parts) != line.name:
+        return line
+    return line._replace(pieces=tuple(TermPart(part[1], part[2]) for part in parts))
 
 
 def _with_shared_interactions(models: Sequence[Estimates]) -> list[Estimates]:

@@ -235,7 +235,7 @@ def from_frame(frame: pd.DataFrame, level: float, reference: bool = False, expon
         frame = frame.assign(p_value=frame["p_adjusted"])
         notes += filter(None, [about.get("adjustment")])
     layout = _FrameLayout.of(frame, about)
-    if layout.subject == "variable" and "kind" in frame and (frame["kind"] == "difference").any():
+    if layout.subject == "variable" and _has_differences_of_levels(frame, about):
         notes.append("The marginal effect of a category or a 0/1 variable is a difference from its reference.")
     columns = _frame_columns(frame, layout, about, reference)
     has_slopes = about.get("content") in _KEEP_THEIR_LEVEL or "kind" in frame
@@ -253,6 +253,11 @@ def from_frame(frame: pd.DataFrame, level: float, reference: bool = False, expon
             line for line in lines if not has_slopes or (slopes is not None and line.term not in slopes)
         ),
     )
+
+
+def _has_differences_of_levels(frame: pd.DataFrame, about: Mapping[str, Any]) -> bool:
+    differenced = set(frame.loc[frame["kind"] == "difference", "variable"]) if "kind" in frame else set()
+    return not differenced.isdisjoint(about.get("references", differenced))
 
 
 def _default_title(frame: pd.DataFrame) -> str:
@@ -288,7 +293,10 @@ class _FrameLayout(NamedTuple):
         level, versus = row.get("level"), row.get("versus")
         if row.get("kind") == "elasticity":
             level = "elasticity"
-        if self.subject is None and values and (versus is None or len(values) == 1):
+        if self.subject is None and len(values) > 1 and versus is not None:
+            name, level = ", ".join(self.groups[group] for group in values), ", ".join(map(str, values.values()))
+            values = {}
+        elif self.subject is None and values:
             name, level = values.popitem()
         if level is not None and versus is not None and self.subject != "variable":
             level, versus = f"{level} vs {versus}", None
@@ -312,7 +320,9 @@ def _frame_columns(
     for row in frame.to_dict("records"):
         text = {name: _text(value) for name, value in row.items() if name not in _NUMBERS}
         place, part = layout.locate(text, quantity[0].upper() + quantity[1:])
-        column = columns.setdefault(place.column, {})
+        compared = {side: row[side] for side in ("first", "second") if side in row and side not in layout.groups}
+        sides = {side: columns.setdefault(_joined(place.column, side.capitalize()), {}) for side in compared}
+        column = columns.setdefault(_joined(place.column, "Difference") if compared else place.column, {})
         name, own = part.variable, part.level
         first = references.get(name)
         if (first, own) == ("0", "1") and name not in beyond_0_and_1:
@@ -326,7 +336,13 @@ def _frame_columns(
             raise OptionError(f"The frame has {line.name!r} twice. Pass each set of effects as a frame of its own.")
         status = text.get("status") or ("undetermined" if pd.isna(row["estimate"]) else "ok")
         column[line] = EstimateRow._make([*(float(row[name]) for name in _NUMBERS), status])
+        for side, value in compared.items():
+            sides[side][line] = EstimateRow(float(value), nan, nan, nan, nan, nan)
     return columns
+
+
+def _joined(*headings: str) -> str:
+    return ": ".join(filter(None, headings))
 
 
 def _text(value: object) -> str | None:

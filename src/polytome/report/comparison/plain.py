@@ -6,8 +6,10 @@ from dataclasses import replace
 import pandas as pd
 
 from polytome.errors import OptionError, suggestion
+from polytome.inference.diagnostics.measures import MEASURE_LABELS
 from polytome.report.labels import Namer, TermPart
 from polytome.report.results import is_result, result_table
+from polytome.report.summary import measure_cell, measure_name
 from polytome.report.tables.from_frame import frame_table
 from polytome.report.tables.table import Cell, Row, Table
 
@@ -26,7 +28,9 @@ def plain_table(
     notes: Sequence[str],
 ) -> Table:
     frame = frames[0] if list(names) == [None] else _stacked(frames, names)
-    if is_result(frame):
+    if all(set(each.index) <= set(MEASURE_LABELS) and each.shape[1] == 1 for each in frames):
+        table = _measures_table(frames, names)
+    elif is_result(frame):
         table = result_table(frame, digits)
     else:
         table = frame_table(frame, frame.attrs.get("title", ""), digits=digits)
@@ -51,6 +55,16 @@ def plain_table(
         title=title or table.title,
         notes=(*table.notes, *notes),
     )
+
+
+def _measures_table(frames: Sequence[pd.DataFrame], names: Sequence[str | None]) -> Table:
+    """Those of `Fit.stats`, side by side."""
+    header = Row((Cell("Measure"), *(Cell(name or "Value") for name in names)))
+    rows = tuple(
+        Row((Cell(measure_name(str(key), False)), *(measure_cell(str(key), value) for value in values)))
+        for key, values in pd.concat(frames, axis=1).iterrows()
+    )
+    return Table((header,), rows, (False, *[True] * len(frames)))
 
 
 def _stacked(frames: Sequence[pd.DataFrame], names: Sequence[str | None]) -> pd.DataFrame:

@@ -17,7 +17,7 @@ _WIDTH = 104
 _LINES = 42
 """Lines on a page, because a float cannot break."""
 _FEWEST_LINES = 12
-"""Lines of rows on a page, however long the notes are."""
+"""Lines of rows on a page, however tall the header is."""
 _NOTE_WIDTH = 60
 """Characters in a line of the notes."""
 _LONGEST_WORD = 40
@@ -132,11 +132,16 @@ def _paragraphs(texts: list[str]) -> list[str]:
 def _pages(panel: Panel) -> Iterator[list[Row]]:
     """Runs of rows that fit on a page. Each says again what its first row stands under."""
 
-    def height(row: Row) -> int:
-        return max(len(_lines(panel, row, column, cell)) for column, cell in row.placed())
+    table = panel.table
 
-    note_lines = sum(1 + len(line) // _NOTE_WIDTH for line in panel.table.lines_above + panel.table.lines_below)
-    room = max(_LINES - sum(map(height, panel.table.header)) - note_lines, _FEWEST_LINES)
+    def height(row: Row) -> int:
+        lines = max(len(_lines(panel, row, column, cell)) for column, cell in row.placed())
+        for end, texts in ((table.rows[:1], table.lines_above), (table.rows[-1:], table.lines_below)):
+            if any(row is own for own in end):
+                lines += sum(1 + len(text) // _NOTE_WIDTH for text in texts)
+        return lines
+
+    room = max(_LINES - sum(map(height, table.header)), _FEWEST_LINES)
     earlier: list[Row] = []
     for page in pages(panel.table.rows, room, height):
         yield [*reminders(earlier, page[0]), *page] if earlier else page

@@ -39,13 +39,15 @@ class _Page(NamedTuple):
     @property
     def rows(self) -> int:
         """The lines of a table that fit under its title and header."""
-        return 29 if self.landscape else 43
+        height = 468 if self.landscape else 648
+        return int(height / (_LINE_EMS * self.type_size + 1)) - 4
 
 
 _PAGES = (_Page(False, 450, 10), _Page(False, 450, 9), _Page(True, 648, 10), _Page(True, 648, 9))
 """In order of preference."""
 _CHARACTER_EMS = 0.57
 """A digit in Times takes 0.5, and the fonts that stand in for it are wider."""
+_LINE_EMS = 1.15
 _THICK_RULE, _THIN_RULE = 8, 4
 """In eighths of a point."""
 _INDENT_POINTS = 9
