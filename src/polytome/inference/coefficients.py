@@ -73,6 +73,7 @@ def coefficient_table(
 
 def _percentile_columns(fitted: Fitted[Model], columns: dict[str, Floats], level: float) -> list[str | None]:
     """Put the bootstrap's percentiles into the columns. Tests still use its errors."""
+    fitted.require_one_data_set("percentile intervals")
     finite = np.isfinite(columns["estimate"])
     columns["conf_low"], columns["conf_high"] = np.where(finite, percentile_limits(fitted, level), np.nan)
     return ["percentile" if has_limits else None for has_limits in finite]
