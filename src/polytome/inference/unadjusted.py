@@ -49,6 +49,7 @@ class Unadjusted:
             "title": f"Unadjusted: {name[0].lower()}{name[1:]} of each term alone",
             "keys": ["equation", "term"],
             "level": level,
+            "variable_labels": dict(self.full.labels),
             "null": float(exponentiate),
         }
         frame._unadjusted = self

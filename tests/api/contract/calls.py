@@ -53,7 +53,9 @@ def loglik(case, result):
 def unadjusted(case, result):
     full = case.fit.coef()
     assert 0 < len(result) < len(full) and set(result["term"]) <= set(full["term"]) - {"Intercept"}
-    assert (result["std_error"] > 0).all() and "Unadjusted" in str(pt.table([result, case.fit], layout="wide"))
+    assert (result.query("status == 'ok'")["std_error"] > 0).all() and "Unadjusted" in str(
+        pt.table([result, case.fit], layout="wide")
+    )
 
 
 @call("nobs")

@@ -63,7 +63,9 @@ def term_table(fitted: Fitted[Model], method: str | None = None) -> pd.DataFrame
             results.append(_against_no_slopes(fitted, parameters.zero_forms[above], len(own)))
         else:
             results.append(test(parameters.zero_forms[own], parameters.zero_forms[above] if above else None))
-    return results_table("Tests of each term", {"term": list(terms)}, results, method)
+    frame = results_table("Tests of each term", {"term": list(terms)}, results, method)
+    frame.attrs["variable_labels"] = dict(fitted.labels)
+    return frame
 
 
 def _against_no_slopes(fitted: Fitted[Model], given: Forms, slopes: int) -> HypothesisTest:
