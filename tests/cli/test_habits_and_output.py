@@ -71,6 +71,7 @@ def test_a_formula_that_the_shell_took_apart(cli, words, formula):
         ("test stats model.json anes.csv", "944"),
         ("test explain model.json", "age"),
         ("table model.json", "age"),
+        ("demo", "age"),
         ("table1 anes.csv --columns age --by vote", "47.0 (16.4)"),
         ("describe anes.csv --columns age,vote", "Dole"),
     ],

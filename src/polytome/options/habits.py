@@ -111,7 +111,7 @@ def advice_on_name(name: str, models: Collection[str]) -> str | None:
 
 
 # An ellipsis takes the value that the user gave.
-_OPTIONS = _by_word(
+_OPTIONS: dict[str, Settings] = _by_word(
     {
         "or rrr irr eform rr exp exponentiate oddsratio oddsratios": {"exponentiate": True},
         "robust": {"vcov": "HC1"},
@@ -140,7 +140,7 @@ _OTHER_OPTIONS = _by_word(
         "iweight iw": "Give `weights` with weight_type='frequency' for counts, or weight_type='sampling'.",
     }
 )
-_VALUES = {
+_VALUES: dict[str, dict[str, Settings]] = {
     "vcov": _by_word(
         {
             "robust r sandwich hetero": {"vcov": "HC1"},

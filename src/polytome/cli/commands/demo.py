@@ -9,9 +9,9 @@ from cyclopts import Parameter
 
 import polytome
 from polytome.api.frontend import frame_table, write_file
-from polytome.cli.inputs import check_outputs, require_ending
+from polytome.cli.inputs import require_ending
 from polytome.cli.messages import say
-from polytome.cli.output import emit
+from polytome.cli.output import Destination, Output, emit
 from polytome.cli.spelling import arguments_for
 from polytome.errors import OptionError
 
@@ -55,6 +55,7 @@ def demo(
     /,
     *,
     write: Annotated[str | None, Parameter(help="Also write the data to a new .csv or .parquet file.")] = None,
+    output: Output = None,
 ) -> None:
     """For example:
 
@@ -63,7 +64,7 @@ def demo(
     polytome demo travel_mode --write travel_mode.csv
     ```
     """
-    check_outputs([write], [])
+    destination = Destination.checked("text", output, [], [write])
     require_ending(write, [".csv", ".parquet"])
     analysis = _ANALYSES[dataset]
     data = getattr(polytome.datasets, dataset)()
@@ -73,7 +74,10 @@ def demo(
     effects = fit.marginal_effects(analysis.attribute)
     title = "Average marginal effects"
     table = frame_table(effects, title) if analysis.attribute else polytome.table(effects, title=title, stats=())
-    emit(f"{analysis.question}\n\n{fit}\n\n{table}\n")
+    if output is None:
+        emit(f"{analysis.question}\n\n{fit}\n\n{table}\n")
+    else:
+        destination.send([fit.summary(), table])
     file = write or f"{dataset}.csv"
     flags = [word for name, value in analysis.options.items() for word in arguments_for(name, value)]
     steps = [

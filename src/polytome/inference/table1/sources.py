@@ -93,7 +93,8 @@ def of_fit(fitted: Fitted[Model], columns: Names, by: str | bool | None) -> Subj
             ) from None
 
     group = variable(by) if by and isinstance(by, str) else None
-    if by is True and fitted.wording.predicts_probability and not model.outcome.grouped:
+    has_categories = bool(model.outcome.labels) or fitted.wording.predicts_probability
+    if by is True and has_categories and not model.outcome.grouped:
         (group,) = model.outcome.variables
     if columns is None:
         variables = [each for each in own.values() if not (group and set(each.columns) <= set(group.columns))]
