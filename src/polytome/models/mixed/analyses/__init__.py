@@ -1,0 +1,1 @@
+"""What follows a fit with random effects, apart from its predictions."""
