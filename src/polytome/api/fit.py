@@ -18,6 +18,7 @@ from polytome.inference.hypotheses import levels as level_tests
 from polytome.inference.hypotheses import terms as term_tests
 from polytome.inference.hypotheses import wald as wald_tests
 from polytome.inference.specific import nests, parallel_slopes, random_coefficients, willingness_to_pay
+from polytome.inference.specific import random_effects as mixed
 from polytome.inference.specific import shares as choice_shares
 from polytome.inference.specific.iia import run as iia
 from polytome.inference.table1 import sources as table1_sources
@@ -540,6 +541,58 @@ class Fit:
         """
         return checks.diagnose(self._fitted)
 
+    # Random effects
+
+    @declared
+    def random_effects(self, *, level: asked.Level = 0.95) -> pd.DataFrame:
+        """Each group's likeliest effects given its rows, with errors that take the parameters as known.
+
+        Examples
+        --------
+        >>> fit = pt.binary("vote ~ age + (1 | income)", pt.datasets.anes96(), event="Dole")
+        >>> effects = fit.random_effects()
+        """
+        return as_result(mixed.effect_table(self._fitted, level))
+
+    @declared
+    def icc(self, *, level: asked.Level = 0.95) -> Result:
+        """The intraclass correlation: that of two observations in one group, with any random slopes' columns at zero.
+
+        Its `scale` is the latent variable for categories, and otherwise the outcome.
+
+        Examples
+        --------
+        >>> fit = pt.binary("vote ~ age + (1 | income)", pt.datasets.anes96(), event="Dole")
+        >>> correlations = fit.icc()
+        """
+        return as_result(mixed.intraclass_table(self._fitted, level))
+
+    @declared
+    def test_variances(self) -> Result:
+        """The likelihood-ratio test of each random effect, with a p-value that allows for the bound at zero.
+
+        Examples
+        --------
+        >>> fit = pt.binary("vote ~ age + (1 | income)", pt.datasets.anes96(), event="Dole")
+        >>> tests = fit.test_variances()
+        """
+        return as_result(mixed.variance_table(self._fitted))
+
+    @declared
+    def for_group(self, group: asked.Group = "own") -> Self:
+        """The same fit, with predictions, effects and residuals for a given group and not averaged over all groups.
+
+        The effects of any factor that is not named are still averaged over. Errors allow for the group's being
+        estimated.
+
+        Examples
+        --------
+        >>> fit = pt.binary("vote ~ age + (1 | income)", pt.datasets.anes96(), event="Dole")
+        >>> within = fit.for_group({"income": 20}).marginal_effects()
+        >>> fitted = fit.for_group("own").predict()
+        """
+        return replace(self, _fitted=mixed.for_group(self._fitted, group))
+
     # Choice models
 
     @declared
@@ -844,6 +897,19 @@ class Fit:
         from polytome.report.plots.roc import roc_plot
 
         return roc_plot(self._fitted, Look(level, rename=rename or {}, outcomes=outcomes, ax=ax))
+
+    @declared
+    def plot_random_effects(self, *, level: asked.Level = 0.95, ax: shown.Axes = None) -> "Figure":
+        """The caterpillar plot: each group's random effects with their intervals, in rising order.
+
+        Examples
+        --------
+        >>> fit = pt.binary("vote ~ age + (1 | income)", pt.datasets.anes96(), event="Dole")
+        >>> figure = fit.plot_random_effects()
+        """
+        from polytome.report.plots.caterpillar import caterpillar_plot
+
+        return caterpillar_plot(mixed.effect_table(self._fitted, level), level, ax)
 
     @declared
     def report(

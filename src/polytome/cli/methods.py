@@ -22,6 +22,8 @@ EFFECTS = {
     "elasticities": Method("elasticities"),
     "willingness-to-pay": Method("willingness_to_pay"),
     "absorbed": Method("absorbed_effects", "Absorbed effects"),
+    "random-effects": Method("random_effects", "Random effects"),
+    "icc": Method("icc", "Intraclass correlations"),
     "individual": Method("individual_coefficients", "Each person's coefficients"),
 }
 TESTS = {
@@ -31,6 +33,7 @@ TESTS = {
     "iia": Method("test_iia"),
     "parallel": Method("test_parallel"),
     "fit": Method("test_fit"),
+    "variances": Method("test_variances", "Tests of each random effect"),
     "nests": Method("test_nests"),
     "draws": Method("check_draws", "The estimates with more draws"),
     "wald": Method("wald"),
@@ -44,7 +47,8 @@ TESTS = {
     "roc": Method("roc"),
     "confusion": Method("confusion", "Observed outcomes (rows) by likeliest outcomes (columns)"),
 }
-PLOTS = {name: Method(f"plot_{name}") for name in ("coef", "predictions", "effects", "odds", "fit", "roc")}
+_PLOTS = ("coef", "predictions", "effects", "odds", "fit", "roc", "random-effects")
+PLOTS = {name: Method(f"plot_{name.replace('-', '_')}") for name in _PLOTS}
 
 COMMANDS = {
     **{method.name: f"polytome effects --show {name}" for name, method in EFFECTS.items() if name != "coef"},

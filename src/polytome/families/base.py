@@ -306,6 +306,11 @@ class Family(ABC):
         return None
 
     @property
+    def error_variance(self) -> float | None:
+        """That of the latent error which stands beside each of the formula's linear predictors, if there is one."""
+        return self.latent_variance
+
+    @property
     def assumptions(self) -> Assumptions:
         """Those that `test_fit` and `diagnose` are to test, each with its remedy."""
         return {}

@@ -23,6 +23,8 @@ class Role:
     """Ends the fit's note that the estimate is at its bound."""
     linear: bool = True
     """Whether it is linear in the internal parameters, so that a linear restriction can hold it for a profile."""
+    interval_inside: bool = False
+    """Whether its interval is found on the log or logit scale of its bounds, and so never reaches them."""
     per_unit: bool = True
     """Whether, as a term's coefficient, it grows in step with the unit of the term's variable."""
     is_constant: bool = False

@@ -13,6 +13,7 @@ from polytome.errors import LimitError
 from polytome.inference.estimates.frame import KeyColumn
 from polytome.inference.estimates.joint import Linearised
 from polytome.inference.estimates.pooled import over_imputations
+from polytome.inference.estimates.scales import IntervalScale
 from polytome.inference.estimates.table import EstimateTable
 from polytome.inference.profiles import profiles
 from polytome.linalg.forms import stacked
@@ -62,6 +63,9 @@ def coefficient_table(
         columns["statistic"][bounded] = columns["p_value"][bounded] = np.nan
         columns["conf_low"] = np.maximum(columns["conf_low"], lower)
         columns["conf_high"] = np.minimum(columns["conf_high"], [role.upper for role in parameters.roles])
+    for row, role in enumerate(parameters.roles):
+        if role.interval_inside:
+            _keep_interval_inside(columns, [row], IntervalScale(role.lower, role.upper), fitted.variance.df, level)
     kinds = {}
     by_default = fitted.model.specification.penalty and fitted.variance.allows(Procedure.LIKELIHOOD_RATIO)
     if intervals == "profile" or (intervals is None and by_default):
@@ -77,6 +81,15 @@ def _percentile_columns(fitted: Fitted[Model], columns: dict[str, Floats], level
     finite = np.isfinite(columns["estimate"])
     columns["conf_low"], columns["conf_high"] = np.where(finite, percentile_limits(fitted, level), np.nan)
     return ["percentile" if has_limits else None for has_limits in finite]
+
+
+def _keep_interval_inside(
+    columns: dict[str, Floats], rows: list[int], scale: IntervalScale, df: float | None, level: float
+) -> None:
+    own_df = columns["df"][rows] if "df" in columns else df
+    inside = scale.columns(columns["estimate"][rows], columns["std_error"][rows], own_df, level)
+    for limit in ("conf_low", "conf_high"):
+        columns[limit][rows] = inside[limit]
 
 
 def _profile_columns(

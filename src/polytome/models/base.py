@@ -222,6 +222,11 @@ class Model(ABC):
         return None
 
     @property
+    def refits_null_model(self) -> bool:
+        """Whether the model with no slopes is quick to fit. If not, the printed fit tests the slopes by Wald's test."""
+        return True
+
+    @property
     def has_slopes(self) -> bool:
         parameters = self.parameters
         terms = zip(parameters.terms, parameters.aliased, strict=True)

@@ -72,7 +72,17 @@ class Wording:
         """Those that have an effect for each level, which is not reported."""
         return []
 
+    @property
+    def groups(self) -> dict[str, int]:
+        """By grouping factor, how many groups have effects of their own."""
+        return {}
+
     # Coefficients
+
+    @property
+    def reading_note(self) -> str:
+        """What has to be said of every coefficient, beyond that the other terms are held fixed."""
+        return ""
 
     def equation(self, name: str | None) -> Equation:
         which = "the linear predictor" if name is None else f"the linear predictor {name!r}"

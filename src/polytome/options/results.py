@@ -153,3 +153,10 @@ ParallelMethod: TypeAlias = Annotated[
 ]
 Replications: TypeAlias = Annotated[int, Whole(19), Option("The size of the bootstrap.")]
 Groups: TypeAlias = Annotated[int, Whole(2), Option("The number of groups of rows with like predictions.")]
+
+# Random effects
+
+Group: TypeAlias = Annotated[
+    Mapping[str, Hashable] | Literal["own"],
+    Option("With random effects, the group to predict for, or 'own' for that of each row.", example={"school": 12}),
+]

@@ -40,6 +40,8 @@ class Explanation:
     frame: pd.DataFrame
     """`equation`, `term` and `sentence`, a row for each row of `coef`."""
     labels: Sequence[str]
+    caution: str = CAUTION
+    """What holds for every sentence."""
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.frame["sentence"])
@@ -50,12 +52,12 @@ class Explanation:
     def __repr__(self) -> str:
         paragraphs = [f"{label}: {sentence}" for label, sentence in zip(self.labels, self, strict=True)]
         lines = [textwrap.fill(printable(visible(text)), _WIDTH, subsequent_indent="    ") for text in paragraphs]
-        return "\n".join([*lines, "", textwrap.fill(CAUTION, _WIDTH)])
+        return "\n".join([*lines, "", textwrap.fill(printable(visible(self.caution)), _WIDTH)])
 
     def _repr_html_(self) -> str:
         pairs = zip(self.labels, self, strict=True)
         items = "".join(f"<dt>{html.escape(label)}</dt><dd>{html.escape(text)}</dd>" for label, text in pairs)
-        return f"<dl>{items}</dl><p>{CAUTION}</p>"
+        return f"<dl>{items}</dl><p>{html.escape(self.caution)}</p>"
 
 
 class _Step(NamedTuple):
@@ -98,7 +100,8 @@ def explain(fitted: Fitted[Model], coefficients: pd.DataFrame, level: float) -> 
         if entry.status == "ok" and reading.dropped:
             sentence += f" It cannot be told apart from the dropped {', '.join(reading.dropped[:_MOST_DROPPED])}."
         sentences.append(sentence)
-    return Explanation(coefficients[["equation", "term"]].assign(sentence=sentences), parameters.labels)
+    caution = f"{wording.reading_note} {CAUTION}".strip()
+    return Explanation(coefficients[["equation", "term"]].assign(sentence=sentences), parameters.labels, caution)
 
 
 def _in_equation(name: str, equation: Equation, readings: list[dict[str, _Reading]], wording: Wording) -> _Reading:

@@ -23,12 +23,15 @@ from polytome.models.fixed_effects.absorbed.plan import AbsorbedPlan
 from polytome.models.fixed_effects.matched.model import MatchedModel
 from polytome.models.fixed_effects.matched.plan import MatchedPlan
 from polytome.models.gather import Gathered, check_parameter_count
+from polytome.models.mixed.model import MixedModel
+from polytome.models.mixed.plan import MixedPlan
 from polytome.models.plan import Solution
 from polytome.models.rowwise.model import RowModel
 from polytome.models.rowwise.plan import RowPlan
 from polytome.storage.absorbed import absorbed_facts, read_absorbed
 from polytome.storage.facts import Entry, Facts
 from polytome.storage.families import family_facts, read_family
+from polytome.storage.mixed import random_facts, read_random
 
 M = TypeVar("M", bound=Model)
 
@@ -75,17 +78,35 @@ def _row_facts(model: RowModel) -> Facts:
 
 
 def _read_rows(facts: Entry, specification: Specification, outcome: Outcome, design: Design, theta: Floats) -> RowModel:
+    return _read_unsolved(facts, specification, outcome, design).at(theta)
+
+
+def _read_unsolved(facts: Entry, specification: Specification, outcome: Outcome, design: Design) -> RowModel:
     family, base = read_family(facts["family"]), facts["base"].optional(Entry.text)
     if max(len(outcome.labels), len(family.outcomes)) > MOST_CATEGORIES:
         raise ValueError("it has too many outcomes")
     if outcome.kind == "nominal":
         check_parameter_count(design.schema, design.schema.size * len(family.predictors))
-    return RowModel(specification, outcome, design, family, base, facts["nonparallel"].texts()).at(theta)
+    return RowModel(specification, outcome, design, family, base, facts["nonparallel"].texts())
 
 
 def _solve_rows(model: RowModel, gathered: Gathered) -> Solution[RowModel]:
     design = plan_design(model.schema, gathered.tables, gathered.row_counts.used)
     return RowPlan.solve(replace(model, design=design, estimates=None), gathered)
+
+
+def _mixed_facts(model: MixedModel) -> Facts:
+    return {**_row_facts(model.fixed), "random": random_facts(model)}
+
+
+def _read_mixed(
+    facts: Entry, specification: Specification, outcome: Outcome, design: Design, theta: Floats
+) -> MixedModel:
+    return read_random(facts["random"], MixedModel, _read_unsolved(facts, specification, outcome, design), theta)
+
+
+def _solve_mixed(model: MixedModel, gathered: Gathered) -> Solution[MixedModel]:
+    return MixedPlan.solve(model.with_sides(model.schema.sides, gathered), gathered)
 
 
 def _solve_choices(model: ChoiceModel, gathered: Gathered) -> Solution[ChoiceModel]:
@@ -202,6 +223,7 @@ KINDS: dict[str, ModelKind[Any]] = {
     "choice": ModelKind(ChoiceModel, _choice_facts, _read_choice, _solve_choices),
     "absorbed": ModelKind(AbsorbedModel, absorbed_facts, read_absorbed, _solve_absorbed),
     "matched": ModelKind(MatchedModel, _matched_facts, _read_matched, _solve_matched),
+    "random": ModelKind(MixedModel, _mixed_facts, _read_mixed, _solve_mixed),
     "family": ModelKind(RowModel, _row_facts, _read_rows, _solve_rows),
 }
 """By the key that marks each in a file, which never changes."""

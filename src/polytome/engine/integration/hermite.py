@@ -1,15 +1,21 @@
-"""Gauss-Hermite rules for averages over independent standard normal variables."""
+"""Gauss-Hermite rules, and one for many dimensions, for averages over independent standard normal variables."""
 
 from functools import lru_cache
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
+from scipy.special import ndtri
 
 from polytome.arrays import Floats
 
 MOST_POINTS = 300
 """Beyond this many in one dimension, the outer weights underflow."""
+# Each rule has at least this many times the points of the last. Neighbouring rules often agree by chance.
+_FINER = 1.35
+# With 2^11 Sobol' points and their mirror images, a probability is right to about 1e-4.
+_SOBOL_POWER = 11
 
 
 class Rule(NamedTuple):
@@ -25,3 +31,18 @@ def hermite_rule(points: int, dimensions: int) -> Rule:
     nodes, weights = hermegauss(points)
     grid = np.indices((points,) * dimensions).reshape(dimensions, points**dimensions)
     return Rule(nodes[grid], np.log(weights / weights.sum())[grid].sum(axis=0))
+
+
+def finer_points(points: int) -> int:
+    """The odd number of points that a rule is checked against."""
+    return ceil(_FINER * points) | 1
+
+
+@lru_cache(maxsize=4)
+def sobol_rule(dimensions: int) -> Rule:
+    """Equally weighted points whose first three moments are exact."""
+    from scipy.stats import qmc
+
+    half = ndtri(qmc.Sobol(dimensions, rng=np.random.default_rng(0)).random_base2(_SOBOL_POWER)).T
+    half = np.linalg.solve(np.linalg.cholesky(half @ half.T / half.shape[1]), half)
+    return Rule(np.hstack([half, -half]), np.full(2 * half.shape[1], -np.log(2 * half.shape[1])))

@@ -146,6 +146,11 @@ class Multinomial(Nominal):
     response_form: ClassVar[ResponseForm | None] = "softmax"
 
     @property
+    def error_variance(self) -> float:
+        """Between two outcomes it is a binary logit."""
+        return np.pi**2 / 3
+
+    @property
     def title(self) -> str:
         return "Multinomial logit"
 

@@ -43,7 +43,10 @@ def averaged(*parts: Averaging) -> Joint:
     fitted, survey = parts[0].plan.fitted, parts[0].plan.population.survey
     spec = fitted.model.specification
     means = [part.means() for part in parts]
-    fixed = Linearised.of_averages(fitted, means[0] if len(means) == 1 else np.concatenate(means))
+    # A prediction may have parameters beyond the fit's, such as the errors of a given group's effects.
+    predictor = parts[0].plan.predictor
+    widened = replace(fitted, estimate=predictor.estimate, variance=predictor.variance)
+    fixed = Linearised.of_averages(widened, means[0] if len(means) == 1 else np.concatenate(means))
     if survey is None:
         refits = fitted.variance.refits
         return fixed if spec.replication is None or refits is None else _replicated(parts, fixed, refits, None)

@@ -29,7 +29,7 @@ def ratio_table(first: Fitted[Model], second: Fitted[Model]) -> pd.DataFrame:
     else:
         test = compare_maxima(_maximum(larger), _maximum(smaller), df)
     if on_bound and np.isfinite(test.statistic):
-        test = _on_boundary(test)
+        test = on_boundary(test)
     logliks = {"loglik_smaller": np.array([smaller.loglik]), "loglik_larger": np.array([larger.loglik])}
     return results_table("Likelihood-ratio test", {}, [test], "lr", **logliks)
 
@@ -52,7 +52,7 @@ def _maximum(fitted: Fitted[Model]) -> Maximum:
     return Maximum(fitted.estimate.theta, fitted.loglik, fitted.estimate.limit)
 
 
-def _on_boundary(test: HypothesisTest) -> HypothesisTest:
+def on_boundary(test: HypothesisTest) -> HypothesisTest:
     """Self and Liang (1987). With several parameters at a bound, this mixture errs towards not rejecting."""
     df = test.df
     with_fewer = special.chdtrc(df - 1, test.statistic) if df > 1 else 0.0

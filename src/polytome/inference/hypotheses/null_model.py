@@ -29,10 +29,14 @@ def null_model(fitted: Fitted[Model]) -> NullModel:
     return NullModel(*map(float, found))
 
 
+def _by_ratio(fitted: Fitted[Model]) -> bool:
+    return fitted.model.refits_null_model and fitted.variance.allows(Procedure.LIKELIHOOD_RATIO)
+
+
 def _test_against(fitted: Fitted[Model], null: NullFit) -> HypothesisTest:
     if null.restrictions is None or null.parameters == fitted.rank:
         return HypothesisTest()
-    if not fitted.variance.allows(Procedure.LIKELIHOOD_RATIO):
+    if not _by_ratio(fitted):
         return wald_test(fitted, null.restrictions())
     if fitted.model.specification.penalty or needs_whole_logliks(fitted):
         # Under a penalty, both maxima carry the full model's penalty (Heinze and Schemper 2002).
@@ -53,19 +57,19 @@ def null_loglik(fitted: Fitted[Model]) -> float:
 
 
 def _test_df(fitted: Fitted[Model], null_parameters: float) -> float:
-    own = fitted.model.null_test_df(by_ratio=fitted.variance.allows(Procedure.LIKELIHOOD_RATIO))
+    own = fitted.model.null_test_df(by_ratio=_by_ratio(fitted))
     return fitted.rank - null_parameters if own is None else float(own)
 
 
 def _is_f_test(fitted: Fitted[Model]) -> bool:
-    by_ratio = fitted.variance.allows(Procedure.LIKELIHOOD_RATIO)
+    by_ratio = _by_ratio(fitted)
     return fitted.model.ratio_procedure is Procedure.ANOVA_F if by_ratio else fitted.variance.df is not None
 
 
 def overall_test_name(fitted: Fitted[Model]) -> str:
     if _is_f_test(fitted):
         return "F"
-    if not fitted.variance.allows(Procedure.LIKELIHOOD_RATIO):
+    if not _by_ratio(fitted):
         return "Wald chi²"
     return "Penalised LR chi²" if fitted.model.specification.penalty else "LR chi²"
 

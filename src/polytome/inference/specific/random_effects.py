@@ -60,7 +60,9 @@ def for_group(fitted: Fitted[Model], group: Mapping[str, Hashable] | str) -> Fit
     given = {}
     for name, value in ({} if isinstance(group, str) else group).items():
         if (column := match_name(name, model.group_columns)) is None:
-            raise OptionError(f"{name!r} has no random effects. The groups are {listing(model.group_columns)}.", "group")
+            raise OptionError(
+                f"{name!r} has no random effects. The groups are {listing(model.group_columns)}.", "group"
+            )
         given[column] = label_of(value)
     model = replace(model, given=given)
     named = list(filter(None, model.given_effects)) if given else []
@@ -95,7 +97,7 @@ def intraclass_table(fitted: Fitted[Model], level: float) -> pd.DataFrame:
 
 def variance_table(fitted: Fitted[Model]) -> pd.DataFrame:
     mixed = _mixed(fitted, "test_variances")
-    if mixed.model.specification.cluster:
+    if mixed.model.specification.cluster_columns:
         raise OptionError("test_variances compares likelihoods, which is not valid with clusters. Leave out `cluster`.")
     full = Maximum(mixed.estimate.theta, mixed.estimate.value, mixed.estimate.limit)
     found, tests = list(without_each_effect(mixed, "test_variances")), []

@@ -62,3 +62,12 @@ class AddedTerms(NamedTuple):
     covariance: Floats
     forms: Floats
     """They pick out the added coefficients."""
+
+
+class OwnCheck(NamedTuple):
+    """A row of `diagnose` that belongs to one kind of model."""
+
+    name: str
+    finding: str
+    advice: str | None = None
+    """Given where the finding is a warning."""

@@ -10,7 +10,15 @@ from polytome.data.columns import DataTable
 from polytome.engine.variance.base import Procedure
 from polytome.errors import OptionError, with_article
 from polytome.families.assumptions import Assumption, Assumptions
-from polytome.models.diagnostics.answers import AddedTerms, CasesPerSlope, CellCounts, NamedTest, NullFit, OtherLink
+from polytome.models.diagnostics.answers import (
+    AddedTerms,
+    CasesPerSlope,
+    CellCounts,
+    NamedTest,
+    NullFit,
+    OtherLink,
+    OwnCheck,
+)
 from polytome.models.diagnostics.observations import Observations
 from polytome.models.fitted import Fitted, M
 from polytome.models.summaries import NullModel
@@ -117,6 +125,10 @@ class Diagnostics(Generic[M]):
     def offers_firth(self) -> bool:
         """Whether a refit with Firth's penalty is open to it."""
         return False
+
+    def own_checks(self) -> list[OwnCheck]:
+        """Those that only its kind of model has."""
+        return []
 
     def cell_counts(self) -> list[CellCounts]:
         """For each factor, and each crossing of factors in an interaction."""

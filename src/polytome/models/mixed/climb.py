@@ -3,14 +3,13 @@
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from math import ceil
 from typing import TypeVar
 
 import numpy as np
 
 from polytome.arrays import Bools, Floats
 from polytome.chunks.base import Chunks
-from polytome.engine.integration.hermite import MOST_POINTS
+from polytome.engine.integration.hermite import MOST_POINTS, finer_points
 from polytome.engine.likelihood import Chunk, Likelihood
 from polytome.engine.maximise import Optimum, climb
 from polytome.engine.newton import Point, ascend
@@ -24,10 +23,6 @@ from polytome.models.mixed.structure import MixedStructure, QuadratureError
 
 M = TypeVar("M", bound=MixedStructure)
 
-EXACT = QuadratureError(loglik=2e-4, estimates=1e-4)
-"""A rule this close to the next finer one counts as exact."""
-# Each rule has at least this many times the points of the last. Neighbouring rules often agree by chance.
-_FINER = 1.35
 # A rule may always have this many nodes, and more while a pass evaluates at most so many derivatives.
 _FEWEST_NODES, _MOST_NODES = 250, 20_000
 _MOST_EVALUATIONS = 1e8
@@ -156,17 +151,12 @@ def _from_pilot(likelihood: MixedLikelihood, chunks: Chunks[Chunk], start: Float
 # Choosing the number of points
 
 
-def _finer(points: int) -> int:
-    """The next odd number that is large enough."""
-    return ceil(_FINER * points) | 1
-
-
 def _is_affordable(model: MixedStructure, points: int, rows: int) -> bool:
     family = model.family
     # A plain derivative takes about ten nanoseconds.
     derivatives = len(family.predictors) + len(family.pairs[0]) + family.integration_cost / 10
     nodes = np.clip(_MOST_EVALUATIONS / (rows * derivatives), _FEWEST_NODES, _MOST_NODES)
-    return bool(points ** model.factors[0].width <= nodes and _finer(points) <= MOST_POINTS)
+    return bool(points ** model.factors[0].width <= nodes and finer_points(points) <= MOST_POINTS)
 
 
 def _exact(model: M, chunks: Chunks[Chunk], starts: list[Floats], plain: Optimum) -> tuple[M, Optimum]:
@@ -203,17 +193,13 @@ def _with_enough_points(model: M, chunks: Chunks[Chunk], theta: Floats, covarian
     points = model.points
     logliks, gradient = measured(points)
     while True:
-        finer = _finer(points)
+        finer = finer_points(points)
         if finer ** model.factors[0].width > _MOST_NODES * 10:
             return replace(model, points=points, error=model.error or QuadratureError(np.nan, np.nan))
         finer_logliks, finer_gradient = measured(finer)
         gap = (finer_gradient - gradient) * ((theta > model.likelihood.lower) | (gradient > 0))
         error = QuadratureError(float(np.abs(finer_logliks - logliks).sum()), float(abs(gap @ covariance @ gap) ** 0.5))
         model = replace(model, points=points, error=error)
-        if is_exact(error) or not _is_affordable(model, finer, rows):
+        if error.is_exact or not _is_affordable(model, finer, rows):
             return model
         points, logliks, gradient = finer, finer_logliks, finer_gradient
-
-
-def is_exact(error: QuadratureError) -> bool:
-    return error.loglik <= EXACT.loglik and error.estimates <= EXACT.estimates

@@ -19,6 +19,9 @@ from polytome.design.encoding import Design
 from polytome.linalg.forms import dense
 from polytome.linalg.triangles import upper_pairs
 
+MOST_EFFECTS = 20
+"""For one group. Their covariance then has 210 parameters, which few data sets can show."""
+
 
 class GroupSizes(NamedTuple):
     """How many groups there are, and how many observations they hold."""
@@ -41,6 +44,10 @@ class Factor:
     """For each term, whether its effects are correlated with each other. Those of different terms never are."""
     directions: int
     sizes: GroupSizes
+    within: tuple[str, ...] = ()
+    """The names of the other factors that it is nested in."""
+    omitted: tuple[int, ...] = ()
+    """Features that have no effect after all, in the test of one."""
 
     @property
     def name(self) -> str:
@@ -49,7 +56,8 @@ class Factor:
     @cached_property
     def features(self) -> Ints:
         """The design's feature behind each of the c columns."""
-        return np.concatenate([part.features for part in self.design.schema.parts])
+        features = np.concatenate([part.features for part in self.design.schema.parts])
+        return features[~np.isin(features, self.omitted)]
 
     @cached_property
     def column_names(self) -> list[str]:
@@ -65,7 +73,7 @@ class Factor:
         """A number for each effect, which those that may be correlated share."""
         blocks: list[int] = []
         for part, correlated in zip(self.design.schema.parts, self.correlated, strict=True):
-            first, count = len(blocks), len(part.features)
+            first, count = len(blocks), len(np.setdiff1d(part.features, self.omitted))
             blocks += [first] * count if correlated else range(first, first + count)
         # The outcomes of a multinomial are always correlated, or the model would depend on its base.
         return np.tile(blocks, self.directions)

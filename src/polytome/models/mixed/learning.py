@@ -19,12 +19,9 @@ from polytome.engine.likelihood import Chunk
 from polytome.errors import DataError, FormulaError, LimitError, OptionError
 from polytome.formula.random_terms import RandomTerm
 from polytome.models.gather import Gathered
-from polytome.models.mixed.factors import Factor, GroupSizes
+from polytome.models.mixed.factors import MOST_EFFECTS, Factor, GroupSizes
 from polytome.models.mixed.rows import factor_rows
 from polytome.models.mixed.structure import MixedStructure
-
-MOST_EFFECTS = 20
-"""For one group. Their covariance then has 210 parameters, which few data sets can show."""
 
 
 def learn_factors(
@@ -41,7 +38,18 @@ def learn_factors(
         factor = Factor(groups, _design(same, schema, gathered), correlated, directions, _sizes(groups, gathered))
         _check_effects(factor)
         factors.append(factor)
-    return tuple(factors)
+    return tuple(replace(factor, within=_holders(factor, factors, gathered.tables)) for factor in factors)
+
+
+def _holders(factor: Factor, factors: Sequence[Factor], tables: Chunks[DataTable]) -> tuple[str, ...]:
+    """The other factors in which each of its groups lies whole."""
+
+    def is_within(other: Factor, table: DataTable) -> bool:
+        groups = grouping(table, *factor.groups)
+        return all(first_varying_row(table, name, groups) is None for name in other.groups)
+
+    fewer = [other for other in factors if other is not factor and other.sizes.groups <= factor.sizes.groups]
+    return tuple(other.name for other in fewer if all(tables.results(partial(is_within, other))))
 
 
 def _require_whole_groups(tables: Chunks[DataTable], groupings: list[tuple[str, ...]]) -> None:
@@ -116,8 +124,12 @@ def check_groups(model: MixedStructure, gathered: Gathered) -> None:
         for cluster in model.specification.cluster_columns:
             gathered.tables.reduce(partial(_refuse_split_groups, factor, cluster))
     for first, second in combinations(model.factors, 2):
-        if first.sizes.groups == second.sizes.groups and set(first.column_names) & set(second.column_names):
-            gathered.tables.reduce(partial(_refuse_same_groups, first, second))
+        same_groups = first.name in second.within and second.name in first.within
+        if same_groups and set(first.column_names) & set(second.column_names):
+            raise DataError(
+                f"{first.name!r} and {second.name!r} make the same groups, so their variances cannot be told apart. "
+                "Remove one of them."
+            )
 
 
 def _refuse_fixed_twin(factor: Factor, schema: Schema) -> None:
@@ -138,14 +150,6 @@ def _refuse_split_groups(factor: Factor, cluster: str, table: DataTable) -> None
             f"The rows with {factor.name} = {group} lie in several clusters of {cluster!r}, which are then not "
             f"independent. Use cluster={factor.groups[0]!r}, or clusters that hold whole groups.",
             "cluster",
-        )
-
-
-def _refuse_same_groups(first: Factor, second: Factor, table: DataTable) -> None:
-    if len(grouping(table, *first.groups, *second.groups).first) == first.sizes.groups:
-        raise DataError(
-            f"{first.name!r} and {second.name!r} make the same groups, so their variances cannot be told apart. "
-            "Remove one of them."
         )
 
 

@@ -5,13 +5,10 @@ import numpy as np
 from polytome.design.schema import INTERCEPT
 from polytome.errors import PolytomeWarning
 from polytome.models.fitted import Fitted
-from polytome.models.mixed.climb import endless_variance, is_exact
+from polytome.models.mixed.climb import endless_variance
 from polytome.models.mixed.parameters import CORRELATION, SPREAD, Reported, variance_rows
 from polytome.models.mixed.structure import MixedStructure
 from polytome.models.plan import Note
-
-# Integration that may move the estimates by more standard errors than this is worth a warning.
-_NOTICEABLE_ERROR = 0.05
 
 
 def random_effect_notes(fitted: Fitted[MixedStructure]) -> list[Note]:
@@ -57,10 +54,10 @@ def _bound_notes(fitted: Fitted[MixedStructure], reported: Reported) -> list[Not
 
 def _integration_notes(model: MixedStructure) -> list[Note]:
     error = model.error
-    if error is None or is_exact(error):
+    if error is None or error.is_exact:
         return []
     factor = model.factors[0]
-    if factor.width == 1 and error.estimates > _NOTICEABLE_ERROR:
+    if factor.width == 1 and not error.is_negligible:
         raise endless_variance(factor.name)
     limit = f"With {factor.width} effects in each group, {model.points} {'point' if model.points == 1 else 'points'}"
     limit += " for each is all that the default can afford."
@@ -72,5 +69,5 @@ def _integration_notes(model: MixedStructure) -> list[Note]:
             f"More would move the estimates by about {error.estimates:.1g} standard errors, and the log-likelihood by "
             f"up to {error.loglik:.2g}. `quadrature` sets the number."
         )
-    is_small = error.estimates <= _NOTICEABLE_ERROR
+    is_small = error.is_negligible
     return [Note(f"{limit} {measure}", None if is_small else PolytomeWarning, is_caveat=not is_small)]

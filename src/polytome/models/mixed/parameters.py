@@ -23,6 +23,7 @@ SPREAD = Role(
     lower=0.0,
     meaning_at_bound="The groups differ in this effect no more than chance would make them.",
     linear=False,
+    interval_inside=True,
 )
 CORRELATION = Role(
     "group_correlation",
@@ -32,6 +33,7 @@ CORRELATION = Role(
     upper=1.0,
     meaning_at_bound="The data cannot tell these two effects apart: their correlation is at its bound.",
     linear=False,
+    interval_inside=True,
 )
 # A correlation this near to one is one, but for rounding.
 _PERFECT = 1 - 1e-12
@@ -62,6 +64,10 @@ class Reported(NamedTuple):
     """(q, q): from the internal effects to these."""
     unit: Tangent
     """What they are then multiplied by."""
+
+    def root(self, theta: Floats) -> Floats:
+        """The matrix (q, q) that takes standard normal variables to the effects."""
+        return self.unit.value * self.to_user @ self.factor.cholesky(theta[self.place])
 
     def covariance(self, theta: Floats) -> tuple[Floats, Floats]:
         """That of the effects (q, q), and its derivatives in theta (q, q, size)."""

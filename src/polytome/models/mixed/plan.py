@@ -25,7 +25,7 @@ from polytome.models.mixed.learning import check_groups, check_variation, learn_
 from polytome.models.mixed.model import MixedModel
 from polytome.models.mixed.notes import random_effect_notes
 from polytome.models.mixed.rows import FixedPart
-from polytome.models.mixed.structure import varying_predictors, with_groups, without_random
+from polytome.models.mixed.structure import varying_predictors, with_random_columns, without_random
 from polytome.models.plan import Note, Plan, Solution
 from polytome.models.rowwise.notes import separation_note
 from polytome.models.rowwise.plan import RowPlan
@@ -59,7 +59,7 @@ class MixedPlan(Plan[MixedModel]):
         others = [name for name in names if fold(name) not in set(map(fold, groups))]
         plain = replace(without_random(spec), recode={}, levels={}, reference={})
         self.rows = RowPlan(plain, others, kind=kind, family=family, trials=trials, nonparallel=nonparallel)
-        self.selection = with_groups(self.rows.selection, spec, self.slopes, groups).keyed_by(names)
+        self.selection = with_random_columns(self.rows.selection, spec, self.slopes, groups).keyed_by(names)
         self.rows.selection = replace(self.selection, specification=without_random(self.selection.specification))
         self.unit = groups[0]
 
@@ -76,7 +76,7 @@ class MixedPlan(Plan[MixedModel]):
         model = self.model_class(
             spec, fixed.outcome, design, fixed.family, fixed.base, fixed.nonparallel, factors, spec.quadrature or 1
         )
-        _check_size(model)
+        check_size(model)
         check_groups(model, gathered)
         return model, replace(gathered, specification=spec)
 
@@ -130,7 +130,7 @@ def _check_family(family: Family, group: str) -> None:
         )
 
 
-def _check_size(model: MixedModel) -> None:
+def check_size(model: MixedModel) -> None:
     if model.most_parameters > MOST_PARAMETERS and model.likelihood.size > MOST_PARAMETERS:
         raise LimitError(
             f"The model would have {model.likelihood.size:,} parameters, and with random effects the limit is "

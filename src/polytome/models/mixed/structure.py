@@ -1,5 +1,6 @@
 """The parts of a model with random effects: a row-wise model, its grouping factors, and a rule of integration."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -8,6 +9,7 @@ import numpy as np
 
 from polytome.arrays import Floats
 from polytome.design.sample import Selection
+from polytome.design.schema import Schema
 from polytome.design.specification import Specification
 from polytome.families.base import Family
 from polytome.formula.expressions import Expression, column_expression
@@ -16,12 +18,18 @@ from polytome.models.base import Model
 from polytome.models.fitted import Sample
 from polytome.models.gather import Gathered
 from polytome.models.mixed.factors import Factor
+from polytome.models.mixed.groups import GroupEffects
 from polytome.models.mixed.likelihoods.base import MixedLikelihood
 from polytome.models.mixed.likelihoods.one_factor import OneFactorLikelihood
 from polytome.models.mixed.likelihoods.several.likelihood import SeveralFactors
 from polytome.models.mixed.parameters import Effect, Reported, Tangent, VarianceRow, variance_rows, with_variances
 from polytome.models.mixed.rows import FixedPart
 from polytome.models.parameters import Parameters
+
+# A rule this close to a finer one counts as exact.
+_EXACT_LOGLIK, _EXACT_ESTIMATES = 2e-4, 1e-4
+# Integration that may move the estimates by more standard errors than this is worth a warning.
+_NEGLIGIBLE = 0.05
 
 
 class QuadratureError(NamedTuple):
@@ -31,12 +39,34 @@ class QuadratureError(NamedTuple):
     estimates: float
     """In standard errors."""
 
+    @property
+    def is_exact(self) -> bool:
+        return self.loglik <= _EXACT_LOGLIK and self.estimates <= _EXACT_ESTIMATES
+
+    @property
+    def is_negligible(self) -> bool:
+        return self.estimates <= _NEGLIGIBLE
+
+
+@dataclass(frozen=True)
+class _WholeSchema(Schema):
+    """The schema of the fixed terms, which also knows any variables that have only a random slope."""
+
+    further: tuple[Expression, ...] = ()
+
+    @cached_property
+    def variables(self) -> dict[str, Expression]:
+        own = [variable for side in self.sides for variable in side.variables]
+        return {variable.name: variable for variable in (*own, *self.further)}
+
 
 def without_random(spec: Specification) -> Specification:
     return replace(spec, formula=split_random(spec.formula).fixed, quadrature=None, method=None)
 
 
-def with_groups(selection: Selection, spec: Specification, slopes: list[Expression], groups: list[str]) -> Selection:
+def with_random_columns(
+    selection: Selection, spec: Specification, slopes: list[Expression], groups: list[str]
+) -> Selection:
     """The selection of the fixed part, with the columns that the random effects need."""
     variables = [*selection.variables, *slopes, *map(column_expression, groups)]
     categories = [*selection.categories, *groups]
@@ -64,6 +94,10 @@ class MixedStructure(Model):
     """Where the points were chosen by measuring it."""
     estimates: Floats | None = field(default=None, compare=False)
     """Theta, once it is known. The reported parameters are exact there."""
+    known_groups: tuple[GroupEffects, ...] | None = field(default=None, compare=False)
+    """For each factor, once they have been asked for."""
+    given: Mapping[str, str] | None = None
+    """The labels of the groups that predictions are for. None stands for the population, and {} for each row's own."""
 
     @cached_property
     def fixed(self) -> FixedPart:
@@ -84,6 +118,29 @@ class MixedStructure(Model):
     def title(self) -> str:
         return f"{self.family.title} with random effects"
 
+    @cached_property
+    def schema(self) -> Schema:
+        own = self.design.schema
+        levels, widths, states, further = dict(own.levels), dict(own.widths), dict(own.states), {}
+        for schema in (factor.design.schema for factor in self.factors):
+            levels.update(schema.levels)
+            widths.update(schema.widths)
+            states.update(schema.states)
+            further.update(schema.variables)
+        return _WholeSchema(own.sides, levels, widths, states, own.codings, tuple(further.values()))
+
+    @property
+    def group_columns(self) -> list[str]:
+        return list(dict.fromkeys(name for factor in self.factors for name in factor.groups))
+
+    @cached_property
+    def given_effects(self) -> list[GroupEffects | None]:
+        """For each factor, its groups' effects, or None if predictions are averaged over them."""
+        if self.given is None or self.known_groups is None:
+            return [None] * len(self.factors)
+        given = self.given
+        return [each if not given or set(each.columns) <= given.keys() else None for each in self.known_groups]
+
     @property
     def outcomes(self) -> tuple[str, ...]:
         return self.family.outcomes
@@ -97,8 +154,7 @@ class MixedStructure(Model):
     @cached_property
     def selection(self) -> Selection:
         slopes = [variable for factor in self.factors for variable in factor.design.schema.variables.values()]
-        groups = [name for factor in self.factors for name in factor.groups]
-        return with_groups(self.fixed.selection, self.specification, slopes, groups)
+        return with_random_columns(self.fixed.selection, self.specification, slopes, self.group_columns)
 
     @property
     def applies(self) -> frozenset[str]:
@@ -143,12 +199,25 @@ class MixedStructure(Model):
     # Its parameters
 
     def effect_unit(self, theta: Floats) -> Tangent:
-        """What the effects are multiplied by when they are reported, as the formula's slopes are."""
+        """What L is multiplied by, to give effects on the scale of the predictors."""
+        return Tangent(1.0, np.zeros(len(theta)))
+
+    def residual_sd(self, theta: Floats, weight_unit: float) -> float:
+        """What the family's own standard deviation is multiplied by, at an analytic weight of one as given."""
+        return self.effect_unit(theta).value * weight_unit**0.5
+
+    def origin_unit(self, theta: Floats) -> Tangent:
+        """What a curved family multiplies the effects by when they are reported, as it does the formula's slopes."""
         gradient = np.zeros(len(theta))
         if (origin := self.fixed.at(self.likelihood.fixed(theta)).at_origin) is None:
             return Tangent(1.0, gradient)
         gradient[: self.fixed.likelihood.size] = origin.unit_gradient @ self.fixed.origin_forms
         return Tangent(origin.unit, gradient)
+
+    def internal(self, theta: Floats) -> list[Reported]:
+        """Each factor's effects as they enter the predictors."""
+        unit = self.effect_unit(theta)
+        return [each._replace(to_user=np.eye(each.factor.width), unit=unit) for each in self.reported(theta)]
 
     def reported(self, theta: Floats) -> list[Reported]:
         """Each factor's effects as the user knows them. A multinomial's are against its base."""
@@ -159,7 +228,7 @@ class MixedStructure(Model):
             utilities = np.eye(len(self.outcomes))[:, 1:]
             equations = [self.outcomes[place] for place in others]
             contrasts = utilities[others] - utilities[self.outcomes.index(self.base)]
-        unit = self.effect_unit(theta)
+        unit = self.origin_unit(theta) if self.family.curved else self.effect_unit(theta)
         reported = []
         for factor, place in zip(self.factors, self.likelihood.places, strict=True):
             effects = [Effect(equation, term) for equation in equations for term in factor.column_names]

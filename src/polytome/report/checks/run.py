@@ -12,7 +12,7 @@ from polytome.inference.intervals import tidy
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.report.checks import assumptions, data, gaps
-from polytome.report.checks.findings import NOT_RUN, WARNING, Finding
+from polytome.report.checks.findings import NOT_RUN, OK, WARNING, Finding
 from polytome.report.tables.table import Row, Table, labels
 
 
@@ -55,6 +55,8 @@ def diagnose(fitted: Fitted[Model]) -> Diagnosis:
         if assumption in declared:
             checks[name] = partial(check, diagnostics, declared[assumption])
     found = {name: finding for name, check in checks.items() if (finding := _attempt(check)) is not None}
+    for own in diagnostics.own_checks():
+        found[own.name] = Finding(WARNING if own.advice else OK, own.finding, own.advice)
     verdicts, findings, advice = map(list, zip(*found.values(), strict=True))
     return Diagnosis(tidy({"check": list(found), "verdict": verdicts, "finding": findings, "advice": advice}))
 

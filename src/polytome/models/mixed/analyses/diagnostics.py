@@ -22,6 +22,7 @@ from polytome.models.mixed.structure import MixedStructure
 from polytome.models.rowwise.diagnostics.counts import observed_counts
 from polytome.models.rowwise.diagnostics.model import RowDiagnostics
 from polytome.models.rowwise.diagnostics.null_model import slope_forms
+from polytome.models.summaries import NullModel
 
 # With fewer groups, variances are too small and intervals too narrow (Bryan and Jenkins 2016, for logits).
 _FEW_GROUPS = 30
@@ -41,6 +42,10 @@ class MixedDiagnostics(Diagnostics[MixedStructure]):
         forms = slope_forms(self.fixed.fitted)
         padded = np.pad(forms, [(0, 0), (0, self.model.likelihood.size - forms.shape[1])])
         return NullFit(nan, self.fitted.rank - len(forms), lambda: padded)
+
+    def headline_measures(self, null: NullModel) -> dict[str, float]:
+        sigma = self.model.residual_sd(self.fitted.estimate.theta, self.fitted.weight_unit)
+        return {"sigma": sigma} if self.model.family.quadratic else {}
 
     # Outcomes beside predictions
 
@@ -113,7 +118,9 @@ class MixedDiagnostics(Diagnostics[MixedStructure]):
         advice = "In groups so small it understates variances. "
         if _are_nested(model.factors):
             return OwnCheck(name, finding, f"{advice}Refit with quadrature={_RECOMMENDED_POINTS}.")
-        return OwnCheck(name, finding, f"{advice}Compare with the exact fit that has the effects of {smallest.name} alone.")
+        return OwnCheck(
+            name, finding, f"{advice}Compare with the exact fit that has the effects of {smallest.name} alone."
+        )
 
 
 def _are_nested(factors: tuple[Factor, ...]) -> bool:
@@ -125,7 +132,9 @@ def _observations(predictor: MixedPredictor, table: DataTable) -> Observations:
     predicted = np.zeros((len(predictor.quantity.outcomes), 0))
     if table.rows:
         size = predictor.block_rows("values")
-        predicted = np.hstack(list(map_blocks(lambda rows: predictor.predict(table.take(rows)).values, table.rows, size)))
+        predicted = np.hstack(
+            list(map_blocks(lambda rows: predictor.predict(table.take(rows)).values, table.rows, size))
+        )
     if model.family.categories and not model.outcomes:
         predicted = np.concatenate([1 - predicted, predicted])
     name = model.specification.weights

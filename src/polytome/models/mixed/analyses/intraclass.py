@@ -69,7 +69,8 @@ def _scale(fitted: Fitted[MixedStructure]) -> tuple[str, Correlation]:
     if not any(INTERCEPT in factor.column_names for factor in model.factors):
         raise OptionError("An intraclass correlation needs a random intercept. Add one, or see `coef` for the slopes.")
     if family.quadratic:
-        return "outcome", lambda theta, shared, other: shared / (shared + other + model.residual_sd(theta) ** 2)
+        sigma = partial(model.residual_sd, weight_unit=fitted.weight_unit)
+        return "outcome", lambda theta, shared, other: shared / (shared + other + sigma(theta) ** 2)
     if (latent := family.error_variance) is not None:
         return "latent", lambda theta, shared, other: shared / (shared + other + latent)
     if family.categories:

@@ -34,7 +34,7 @@ from polytome.models.prediction.means import MeanColumn, MeanDesign
 from polytome.models.prediction.rows import Rows
 from polytome.models.rowwise.prediction.predictor import RowPredictor, row_predictor
 from polytome.models.rowwise.prediction.responses import LinearPredictors
-from polytome.models.rowwise.prediction.sums import Gradients
+from polytome.models.rowwise.prediction.sums import EncodedRows, Gradients
 
 # A slope is a central difference over this much of the predictors, which leaves an error of about 1e-9.
 _STEP = 1e-4
@@ -174,7 +174,9 @@ class MixedPredictor(Predictor):
                 places.append(None)
             else:
                 places.append(np.full(table.rows, effects.place_of(given)) if given else effects.places_in(table))
-        return _Encoded(x, gradients.response.predictors(x, self.model.fixed.offset(table)), self._columns(rows), places)
+        return _Encoded(
+            x, gradients.response.predictors(x, self.model.fixed.offset(table)), self._columns(rows), places
+        )
 
     def _distribution(self, encoded: _Encoded) -> tuple[LinearPredictors, Floats]:
         """The predictors with the given groups' effects, and the covariance (d, d, n) of the other effects' moves."""
@@ -246,7 +248,7 @@ class MixedPredictor(Predictor):
         column = model.specification.weighting.precision_column
         precision = column_numbers(table, column) if column else np.ones(table.rows)
         y, mean = model.outcome.encode(table, model.schema.states), self.rows.response.response(linear).value
-        return FittedRows(y, linear.eta, mean, precision, model.residual_sd(self._theta))
+        return FittedRows(y, linear.eta, mean, precision, model.residual_sd(self._theta, self.rows.fitted.weight_unit))
 
     # Sums over rows
 
@@ -278,7 +280,7 @@ class MixedPredictor(Predictor):
                 return np.zeros_like(self.sums(rows))
             rows = rows.take(np.flatnonzero(nonzero))
         encoded, gradients = self._encoded_for_sums(rows), self._gradients(rows)
-        of_x, of_eta = gradients.slope_of(rows, slope.name)
+        of_x, of_eta = EncodedRows(gradients, rows).tangent(slope.name)
         of_columns = self._columns(rows, slope.name)
         largest = np.abs(np.vstack([of_eta, *of_columns])).max(axis=0)
         step = _STEP / np.where(largest > 0, largest, 1.0)

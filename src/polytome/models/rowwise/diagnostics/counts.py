@@ -46,7 +46,7 @@ def overdispersion(fitted: Fitted[RowStructure]) -> list[NamedTest]:
     return [NamedTest("Overdispersion", test._replace(p_value=test.p_value / 2))]
 
 
-def _observed(fitted: Fitted[RowStructure], purpose: str, top: int | None = None) -> Floats:
+def observed_counts(fitted: Fitted[RowStructure], purpose: str, top: int | None = None) -> Floats:
     """The weight of each count from 0 to `top`, and then of all larger ones."""
     if top is not None and top > MOST_COUNT:
         raise LimitError(f"top={top!r} is past the limit of {MOST_COUNT:,} on the largest count shown.")
@@ -61,7 +61,7 @@ def _observed(fitted: Fitted[RowStructure], purpose: str, top: int | None = None
 
 
 def frequencies(fitted: Fitted[RowStructure], family: Family, purpose: str, top: int | None) -> tuple[Floats, Floats]:
-    observed = _observed(fitted, purpose, top)[:-1]
+    observed = observed_counts(fitted, purpose, top)[:-1]
     shown = range(len(observed))
     return observed, sum_rows(fitted, purpose, lambda part, eta: family.probabilities(shown, eta).value @ part.weights)
 
@@ -72,7 +72,7 @@ def frequency_tests(fitted: Fitted[RowStructure], family: Family) -> list[NamedT
 
 def _frequency_test(fitted: Fitted[RowStructure], family: Family) -> HypothesisTest:
     likelihood, observe = fitted.model.likelihood, observer(fitted)
-    observed = _observed(fitted, "test_fit")
+    observed = observed_counts(fitted, "test_fit")
     counts = range(len(observed) - 1)
 
     def block_sums(block: Chunk) -> tuple[Floats, Floats, GradientSums]:

@@ -46,6 +46,11 @@ def null_fit(fitted: Fitted[RowStructure]) -> NullFit:
     return NullFit(value, likelihood.size, partial(_slopes, model.layout, constants))
 
 
+def slope_forms(fitted: Fitted[RowStructure]) -> Floats:
+    """The forms in theta that are zero in the null model."""
+    return _slopes(fitted.model.layout, _constant_coefficients(fitted))
+
+
 def _slopes(layout: Layout, constants: list[Floats | None]) -> Floats:
     """The forms in theta that are zero where each equation is constant."""
     pairs = list(zip(constants, layout.wide, strict=True))

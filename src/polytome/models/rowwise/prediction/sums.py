@@ -113,7 +113,7 @@ class EncodedRows:
             if not nonzero.any():
                 return np.zeros_like(self.total())
             return EncodedRows(gradients, self.rows.take(np.flatnonzero(nonzero))).slope(name, elasticity)
-        slope, tangent = self._tangent(name)
+        slope, tangent = self.tangent(name)
         value, jacobian, curvature = self.respond(tangent)
         change = np.einsum("kmn,mn->kn", jacobian, tangent)
         if elasticity:
@@ -127,13 +127,13 @@ class EncodedRows:
     def slopes_by_row(self, name: str, elasticity: bool = False) -> Floats:
         """(K, n): what each row adds to the value of `slope`."""
         value, jacobian, _ = self.respond()
-        change = np.einsum("kmn,mn->kn", jacobian, self._tangent(name)[1])
+        change = np.einsum("kmn,mn->kn", jacobian, self.tangent(name)[1])
         if elasticity:
             column = column_numbers(self.rows.table, name)
             change = np.where(column == 0, 0.0, change * column / value)
         return self.weighted(change)
 
-    def _tangent(self, name: str) -> tuple[Matrix, Floats]:
+    def tangent(self, name: str) -> tuple[Matrix, Floats]:
         """The derivatives of the features and of the linear predictors in a column."""
         gradients, spec = self.gradients, self.gradients.model.specification
         slope = gradients.encode(self.rows, name)
