@@ -32,9 +32,9 @@ _FEWEST_ROWS_WITH_INFORMATION = 1024
 _MOST_NUMBERS = 20_000_000
 # With fewer dense products in a row, rounding the columns costs about as much as it saves.
 _PRODUCTS_WORTH_SINGLE = 400
-# Replicates are worked on in blocks of at most so many rows, and at least so many at a time, for a fast product.
-_REPLICATE_ROWS = 4096
-_FEWEST_TOGETHER = 8
+# Few rows and many replicates at a time make the fastest products. Together they fill so many ordinary blocks.
+_REPLICATE_ROWS = 2048
+_REPLICATE_BLOCKS = 2
 
 T = TypeVar("T")
 GradientSums = tuple[Sums, Floats | None]
@@ -237,7 +237,7 @@ class RowLikelihood(Likelihood, Separable):
     def reweighted(self, thetas: Floats, chunks: Chunks[Chunk], weights: Reweighting) -> tuple[Floats, Floats]:
         """The family sees several replicates of a block as one longer block, and their products are one product."""
         rows = min(self.block_rows(), _REPLICATE_ROWS, max(chunks.reduce(len, max), 1))
-        together = max(self.block_rows() // rows, _FEWEST_TOGETHER)
+        together = _REPLICATE_BLOCKS * self.block_rows() // rows
         groups = [slice(start, start + together) for start in range(0, len(weights), together)]
         prepared = [self._prepare_stack(thetas[group]) for group in groups if group.start < len(thetas)]
 

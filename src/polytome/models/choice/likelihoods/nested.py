@@ -73,7 +73,7 @@ class NestedLikelihood(ExtendedLikelihood):
         lambdas, cells, size = by_nest[nests], nests * count + np.arange(count), len(by_nest) * count
 
         def nest_sums(values: Floats) -> Array:
-            return np.bincount(cells.ravel(), values.ravel(), size)
+            return np.bincount(cells.ravel(), values.ravel(), size).astype(float, copy=False)
 
         utilities = np.tensordot(theta[:split], sets.x, 1) + sets.offset
         top = np.full(size, _NO_UTILITY)
