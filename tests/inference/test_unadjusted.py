@@ -77,6 +77,14 @@ def test_a_choice_model_keeps_its_constants():
     assert_rows_of(crude, pt.conditional_logit("chosen ~ 1", trips, individual="income", **names), "income")
 
 
+@pytest.mark.parametrize(("groups", "options"), [(" + (1 | psu)", {}), ("", {"absorb": "psu"})])
+def test_groups_stay_in_each_model(groups, options):
+    data = people().dropna()
+    data["count"] += data.psu % 3
+    crude = pt.poisson(f"count ~ x + z{groups}", data, **options).unadjusted()
+    assert_rows_of(crude, pt.poisson(f"count ~ z{groups}", data, **options), "z")
+
+
 def test_imputed_data_sets_are_pooled():
     stack = pd.concat([people().fillna({"z": fill}).assign(copy=fill + 2) for fill in (-1, 0, 1)])
     crude = pt.binary("y ~ x + z", stack, imputation="copy").unadjusted()
@@ -90,5 +98,8 @@ def test_pickled_loaded_and_streamed_fits(tmp_path):
     streamed = pt.poisson(fit.formula, path, memory=4000)
     for other in (pickle.loads(pickle.dumps(fit)), pt.load(tmp_path / "m.json", path), streamed):
         np.testing.assert_allclose(other.unadjusted()[NUMBERS], fit.unadjusted()[NUMBERS], rtol=1e-6)
+    pickled = pickle.dumps(fit.unadjusted())
+    assert b"DataTable" not in pickled
+    assert str(pt.table(pickle.loads(pickled), exponentiate=True)) == str(pt.table(fit.unadjusted(), exponentiate=True))
     with pytest.raises(pt.OptionError, match="no predictors"):
         pt.poisson("count ~ 1", path).unadjusted()

@@ -39,6 +39,7 @@ DEFERRED = (
     "polytome.report.results",
     "polytome.report.table1",
     "polytome.storage.attach",
+    "polytome.storage.kinds",
     "polytome.storage.pickling",
     "polytome.storage.saving",
 )

@@ -44,7 +44,7 @@ def coefficient_estimates(fitted: Fitted[Model], exponentiate: bool = False) -> 
         Linearised.of_forms(fitted, parameters.loadings, parameters.shift, parameters.aliased),
         "coefficients",
         "Exponentiated coefficients" if exponentiate else "Coefficients",
-        about={"df": fitted.variance.df},
+        about={"df": fitted.variance.df, "variable_labels": dict(fitted.labels)},
         exponentiate=exponentiate and np.array([term is not None for term in parameters.terms]),
         aliased=parameters.aliased,
     )
@@ -152,5 +152,5 @@ def contrast_estimates(fitted: Fitted[Model], exponentiate: bool = False) -> Est
     aliased = np.concatenate([part.aliased for part in parts])
     joint = Linearised.of_forms(fitted, stacked([part.loadings for part in parts]), shift, aliased)
     title = "Ratios between outcomes" if exponentiate else "Contrasts between outcomes"
-    about = {"df": fitted.variance.df}
+    about = {"df": fitted.variance.df, "variable_labels": dict(fitted.labels)}
     return EstimateTable(keys, joint, "contrasts", title, about=about, exponentiate=exponentiate, aliased=aliased)

@@ -32,6 +32,11 @@ class Unadjusted:
     full: Fitted[Model]
     crude: tuple[Crude, ...]
 
+    def __getstate__(self) -> dict[str, object]:
+        """A frame is pickled without any rows of the data."""
+        crude = tuple(Crude(_without_rows(fitted), terms) for fitted, terms in self.crude)
+        return {"full": _without_rows(self.full), "crude": crude}
+
     def frame(self, level: float, exponentiate: bool, kind: type[Frame]) -> Frame:
         """Like the full fit's table of coefficients, without its intercepts and other parameters."""
         parts = []
@@ -63,6 +68,10 @@ class UnadjustedFrame(EstimateFrame):
     _metadata = [*EstimateFrame._metadata, "_unadjusted", "_returned"]  # noqa: RUF012
     _unadjusted: Unadjusted | None = None
     _returned: dict[tuple[str | None, str], float] | None = None
+
+
+def _without_rows(fitted: Fitted[Model]) -> Fitted[Model]:
+    return fitted.with_completions([replace(each, sample=None) for each in fitted.completions])
 
 
 def unadjusted_behind(frame: pd.DataFrame) -> Unadjusted | None:

@@ -32,6 +32,8 @@ def model_names(models: Sequence[Estimates], names: Sequence[str | None]) -> lis
     defaults = [model.title for model in models]
     if len(set(kinds)) < len(kinds):
         defaults = [f"Model {number}" for number in range(1, len(models) + 1)]
+    if [model.crude != () for model in models].count(True) == 1:
+        defaults = [model.title if model.crude else name for model, name in zip(models, defaults, strict=True)]
     return [default if name is None else name for name, default in zip(names, defaults, strict=True)]
 
 
