@@ -23,6 +23,7 @@ from polytome.models.fixed_effects.absorbed.plan import AbsorbedPlan
 from polytome.models.fixed_effects.matched.model import MatchedModel
 from polytome.models.fixed_effects.matched.plan import MatchedPlan
 from polytome.models.gather import Gathered, check_parameter_count
+from polytome.models.mixed.linear.plan import LinearMixedPlan
 from polytome.models.mixed.model import MixedModel
 from polytome.models.mixed.plan import MixedPlan
 from polytome.models.plan import Solution
@@ -95,18 +96,17 @@ def _solve_rows(model: RowModel, gathered: Gathered) -> Solution[RowModel]:
     return RowPlan.solve(replace(model, design=design, estimates=None), gathered)
 
 
-def _mixed_facts(model: MixedModel) -> Facts:
-    return {**_row_facts(model.fixed), "random": random_facts(model)}
+def _mixed_kind(key: str, plan: type[MixedPlan]) -> ModelKind[MixedModel]:
+    def write(model: MixedModel) -> Facts:
+        return {**_row_facts(model.fixed), key: random_facts(model)}
 
+    def read(facts: Entry, specification: Specification, outcome: Outcome, design: Design, theta: Floats) -> MixedModel:
+        return read_random(facts[key], plan.model_class, _read_unsolved(facts, specification, outcome, design), theta)
 
-def _read_mixed(
-    facts: Entry, specification: Specification, outcome: Outcome, design: Design, theta: Floats
-) -> MixedModel:
-    return read_random(facts["random"], MixedModel, _read_unsolved(facts, specification, outcome, design), theta)
+    def solve(model: MixedModel, gathered: Gathered) -> Solution[MixedModel]:
+        return plan.solve(model.with_sides(model.schema.sides, gathered), gathered)
 
-
-def _solve_mixed(model: MixedModel, gathered: Gathered) -> Solution[MixedModel]:
-    return MixedPlan.solve(model.with_sides(model.schema.sides, gathered), gathered)
+    return ModelKind(plan.model_class, write, read, solve)
 
 
 def _solve_choices(model: ChoiceModel, gathered: Gathered) -> Solution[ChoiceModel]:
@@ -223,7 +223,8 @@ KINDS: dict[str, ModelKind[Any]] = {
     "choice": ModelKind(ChoiceModel, _choice_facts, _read_choice, _solve_choices),
     "absorbed": ModelKind(AbsorbedModel, absorbed_facts, read_absorbed, _solve_absorbed),
     "matched": ModelKind(MatchedModel, _matched_facts, _read_matched, _solve_matched),
-    "random": ModelKind(MixedModel, _mixed_facts, _read_mixed, _solve_mixed),
+    "random": _mixed_kind("random", MixedPlan),
+    "linear_random": _mixed_kind("linear_random", LinearMixedPlan),
     "family": ModelKind(RowModel, _row_facts, _read_rows, _solve_rows),
 }
 """By the key that marks each in a file, which never changes."""

@@ -1,6 +1,5 @@
 """The linear mixed model: what differs from the other models with random effects."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -45,10 +44,6 @@ class LinearMixedModel(MixedModel):
     def effect_unit(self, theta: Floats) -> Tangent:
         sigma = float(np.exp(theta[-1]))
         return Tangent(sigma, sigma * np.eye(1, len(theta), len(theta) - 1)[0])
-
-    def sigma(self, fitted: Fitted[Model]) -> float:
-        """The residual standard deviation, at an analytic weight of one as the user gave them."""
-        return self.effect_unit(fitted.estimate.theta).value * math.sqrt(fitted.weight_unit)
 
     @property
     def ratio_procedure(self) -> Procedure:
