@@ -34,7 +34,7 @@ def table1(
     recode: model.Recode = None,
     weights: model.Weights = None,
     weight_type: model.WeightType = None,
-    cluster: model.Cluster = None,
+    cluster: asked.Cluster = None,
     strata: model.Strata = None,
     fpc: model.Fpc = None,
     single_psu: model.SinglePsu = None,

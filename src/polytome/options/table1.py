@@ -30,3 +30,4 @@ Percent: TypeAlias = Annotated[
 ]
 ShowTotal: TypeAlias = Annotated[bool, Option("Whether all groups together have a column.")]
 ShowMissing: TypeAlias = Annotated[bool, Option("Whether a variable's missing values have a line.")]
+Cluster: TypeAlias = Annotated[Column | None, Option("The clusters, or primary sampling units.")]

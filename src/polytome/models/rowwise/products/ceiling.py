@@ -62,6 +62,8 @@ def _robust_poisson(model: RowStructure) -> str:
             left = name if name.isidentifier() else f"`{name}`"
         left = f"I({left} == {outcome.event if is_number else repr(outcome.event)})"
     options = {name: value for name in _KEPT_OPTIONS if (value := getattr(spec, name))}
+    if spec.second_cluster:
+        options["cluster"] = spec.cluster_columns
     if spec.trials:
         options["exposure"] = spec.trials
     if (replication := spec.replication) is not None:
