@@ -96,6 +96,8 @@ class Refitter:
         if not forms.shape[0]:
             return self.full
         likelihood, sample = restricted(self.likelihood, forms, values), self.sample
+        if (own := self.fitted.model.restricted_maximum(likelihood, sample)) is not None:
+            return maximum_of(likelihood, own)
         nearby = []
         if self.full.limit is None:
             theta = self.full.theta if near is None else near

@@ -15,7 +15,9 @@ from polytome.design.outcomes.base import Outcome
 from polytome.design.sample import Selection
 from polytome.design.schema import INTERCEPT, Schema
 from polytome.design.specification import Specification
+from polytome.engine.constrained import Constrained
 from polytome.engine.likelihood import Chunk, Likelihood
+from polytome.engine.maximise import Optimum
 from polytome.engine.variance.base import Procedure
 from polytome.errors import OptionError, with_article
 from polytome.formula.expressions import Expression
@@ -213,6 +215,10 @@ class Model(ABC):
             f"It cannot be checked that the model ({self.title}) holds the smaller one, as `lr_test` requires. Use "
             "`test_terms` or `wald` on the larger model."
         )
+
+    def restricted_maximum(self, restricted: Constrained, sample: Sample) -> Optimum | None:
+        """That of its likelihood under linear restrictions, if it has a better way to it than `maximise`."""
+        return None
 
     def null_test_df(self, by_ratio: bool) -> int | None:
         """Those of the likelihood-ratio or Wald test of all slopes, if other parameters mean nothing without them.

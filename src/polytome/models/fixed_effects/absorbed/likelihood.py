@@ -21,6 +21,7 @@ from polytome.models.fixed_effects.absorbed.climb import ADVICE, converge
 from polytome.models.fixed_effects.absorbed.projection import Projection
 from polytome.models.fixed_effects.absorbed.rows import (
     Settled,
+    active_weights,
     gradient_sum,
     information_sum,
     predictor,
@@ -61,7 +62,7 @@ class ProfileLikelihood(Likelihood):
     def started(self, chunk: Chunk) -> Chunk:
         """A chunk as it was encoded, with residuals for its columns and a start for its effects."""
         rows, offset = rows_of(chunk), np.asarray(chunk.offset)
-        x = Projection(rows.dummies, chunk.weights).residuals(rows.x)
+        x = Projection(rows.dummies, active_weights(chunk)).residuals(rows.x)
         offset = offset - _group_means(rows.dummies.factors[rows.dummies.by_size[0]], offset, chunk.weights)
         if self.family.log_mean:
             # Newton's method overshoots a mean that is far too low, so each factor's totals are first matched.

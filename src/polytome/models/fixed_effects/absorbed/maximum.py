@@ -16,7 +16,7 @@ from polytome.errors import ConvergenceError
 from polytome.linalg.cholesky import Solver
 from polytome.models.fixed_effects.absorbed.climb import ADVICE, Stage, converge
 from polytome.models.fixed_effects.absorbed.likelihood import ProfileLikelihood
-from polytome.models.fixed_effects.absorbed.rows import rows_of
+from polytome.models.fixed_effects.absorbed.rows import predictor, rows_of
 from polytome.models.fixed_effects.absorbed.separation import highest_finite, limit_of
 
 # A small dispersion starts where the likelihood is concave. A large one is tried if that leads back to the bound.
@@ -61,6 +61,23 @@ def find_maximum(likelihood: ProfileLikelihood, chunks: Chunks[Chunk], forms: Fl
     # Restrictions on the slopes may undo the separation, so refits have to see every row.
     unmarked = settled.view(lambda chunk: replace(chunk, divergence=None))
     return Maximum(_Limiting(point, limit, limiting, stage.theta), unmarked, summit.separated)
+
+
+def restricted_maximum(likelihood: ProfileLikelihood, restricted: Constrained, chunks: Chunks[Chunk]) -> Optimum | None:
+    """Restrictions on the slopes alone make a model of the same kind, with fewer columns and another offset."""
+    slopes, further = likelihood.slopes, likelihood.size - likelihood.slopes
+    directions, origin = restricted.direction(np.eye(restricted.size)), restricted.expand(np.zeros(restricted.size))
+    count = restricted.size - further
+    if likelihood.is_settled_everywhere or (restricted.tied >= slopes).any() or directions[count:, :slopes].any():
+        return None
+    smaller = ProfileLikelihood(likelihood.family, count, likelihood.eliminated, 0)
+
+    def narrowed(chunk: Chunk) -> Chunk:
+        rows = rows_of(chunk)
+        columns = replace(rows, x=directions[:count, :slopes] @ rows.x, settled=None, separated=chunk.divergence)
+        return smaller.started(replace(chunk, x=columns, offset=predictor(chunk, origin)))
+
+    return find_maximum(smaller, chunks.map(narrowed), np.eye(smaller.size)).optimum
 
 
 def _with_dispersion(likelihood: ProfileLikelihood, at_bound: Stage, free: Bools) -> Stage:

@@ -7,15 +7,17 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from polytome.engine.constrained import Constrained
+from polytome.engine.maximise import Optimum
 from polytome.engine.variance.base import Procedure
 from polytome.errors import OptionError
 from polytome.models.base import Model
 from polytome.models.diagnostics.answers import NullFit
 from polytome.models.diagnostics.base import Diagnostics
 from polytome.models.diagnostics.measures import PseudoRSquared, ratio
-from polytome.models.fitted import Fitted
-from polytome.models.fixed_effects.absorbed.climb import converge
+from polytome.models.fitted import Fitted, Sample
 from polytome.models.fixed_effects.absorbed.effects import effects_frame, levels_of, refuse_under_separation
+from polytome.models.fixed_effects.absorbed.maximum import restricted_maximum
 from polytome.models.fixed_effects.absorbed.predictor import AbsorbedPredictor, absorbed_predictor
 from polytome.models.fixed_effects.absorbed.structure import AbsorbedStructure, columns_of
 from polytome.models.fixed_effects.groups import factor_name
@@ -62,12 +64,9 @@ class AbsorbedDiagnostics(Diagnostics[AbsorbedStructure]):
     def null_fit(self) -> NullFit:
         likelihood, sample = self.fitted.model.likelihood, self.fitted.rows("the null model")
         slopes, further = likelihood.slopes, likelihood.size - likelihood.slopes
-        theta = np.append(np.zeros(slopes), self.fitted.estimate.theta[slopes:])
-        if further:
-            free = np.arange(likelihood.size) >= slopes
-            value = converge(likelihood.family, sample.chunks, theta, free, likelihood.lower).total.value
-        else:
-            value = likelihood.total(theta, sample.chunks, False).value
+        no_slopes = Constrained(likelihood, np.arange(slopes), np.zeros(slopes))
+        own = restricted_maximum(likelihood, no_slopes, sample.chunks)
+        value = likelihood.total(sample.start, sample.chunks, False).value if own is None else own.value
         return NullFit(value, further, lambda: np.eye(slopes, likelihood.size))
 
     @property
@@ -116,6 +115,9 @@ class AbsorbedModel(AbsorbedStructure):
     @property
     def ratio_procedure(self) -> Procedure:
         return self.plain.criterion.ratio_procedure
+
+    def restricted_maximum(self, restricted: Constrained, sample: Sample) -> Optimum | None:
+        return restricted_maximum(self.likelihood, restricted, sample.chunks)
 
     def check_nesting(self, fitted: Fitted[Model], smaller: Fitted[Model]) -> bool:
         other = smaller.model
