@@ -14,8 +14,9 @@ import afterwards
 import families
 import fits
 import imputation
+import surveys
 
-CASES = fits.CASES | families.CASES | afterwards.CASES | imputation.CASES
+CASES = fits.CASES | families.CASES | afterwards.CASES | imputation.CASES | surveys.CASES
 
 
 def compare(name, alone):

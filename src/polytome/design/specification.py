@@ -117,7 +117,12 @@ class Specification:
     @property
     def role_columns(self) -> list[str]:
         named = [column for role in ROLES if (column := getattr(self, role))]
-        return named if self.replication is None else [*named, *self.replication.columns]
+        return [*named, *self.replicate_columns]
+
+    @property
+    def replicate_columns(self) -> tuple[str, ...]:
+        """A fit's tables hold these apart from their other columns."""
+        return () if self.replication is None else self.replication.columns
 
     def among(self, available: Sequence[str]) -> "Specification":
         """With the columns that the patterns in `replicates` match."""

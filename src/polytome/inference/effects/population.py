@@ -131,6 +131,8 @@ def population(
     if data is None and not free and one_row_will_do:
         return Population(InMemory([Rows(DataTable({}, 1), np.ones(1))]))
     by = tuple(dict.fromkeys(match_name(name, model.selection.columns) or name for name in by))
+    for name in set(by).intersection(model.specification.replicate_columns):
+        raise OptionError(f"by names {name!r}, which is a replicate weight. Group by another column.", "by")
     survey = survey_rows(fitted, data, by)
     needed: Sequence[str] = ()
     if survey is not None and data is not None:

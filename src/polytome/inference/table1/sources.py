@@ -80,7 +80,8 @@ def of_fit(fitted: Fitted[Model], columns: Names, by: str | bool | None) -> Subj
     """With `by` true, the groups are the outcome's categories if it has any."""
     model, rows = fitted.model, fitted.rows("table1")
     spec, notes = _descriptive(model)
-    available = list(dict.fromkeys([*model.selection.columns, *spec.role_columns]))
+    loaded = dict.fromkeys([*model.selection.columns, *spec.role_columns])
+    available = [name for name in loaded if name not in spec.replicate_columns]
     own = _own_variables(fitted)
 
     def variable(name: str) -> Expression:

@@ -3,6 +3,7 @@
 import pickle
 import tracemalloc
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -229,3 +230,39 @@ def test_the_replicate_weights_are_not_copied_and_a_later_change_is_noticed():
     data["rep7"][:100] = 0
     with pytest.raises(pt.DataError, match="'rep7' have been changed"):
         fit.predictions(at={})
+
+
+def test_matched_sets_and_absorbed_effects():
+    data = simulate().assign(weight=lambda frame: 1 + frame.school % 3, town=np.arange(400) % 10)
+    data = with_replicates(data)
+    for fit_with in (
+        partial(pt.conditional_logit, "event ~ x", data, group="school"),
+        partial(pt.poisson, "count ~ x", data, absorb="town"),
+    ):
+        separately = partial(fit_with, weight_type="sampling")
+        expected = by_separate_fits(lambda w, fit=separately: fit(weights=w), lambda fit: fit.coef().estimate)
+        np.testing.assert_allclose(fit_with(**BRR).coef().std_error, expected, rtol=1e-6)
+
+
+def test_a_comparison_of_two_fits_is_computed_again():
+    data = with_replicates(simulate())
+
+    def compared(**options):
+        return pt.compare(*(pt.binary(formula, data, **options) for formula in ("event ~ x", "event ~ x + f")))
+
+    expected = by_separate_fits(lambda w: compared(weights=w, weight_type="sampling"), lambda table: table.estimate)
+    np.testing.assert_allclose(compared(**BRR).std_error, expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "test"), [("ordered", "test_parallel"), ("multinomial", "test_iia"), ("conditional", "test_iia")]
+)
+def test_tests_of_other_likelihoods_use_the_replicates(name, test):
+    """Replicates that barely move one school each give the sandwich of the schools."""
+    entry = MODELS[name]
+    data = entry.data()
+    columns = {f"rep{school}": data.weight * (1 + 1e-3 * (data.school == school)) for school in range(30)}
+    options = BRR | {"replicate_type": "other", "replicate_scale": 1e6 * 30 / 29}
+    fits = entry.fit(data.assign(**columns), "x + z", **options), entry.fit(data, "x + z", **SAMPLING, cluster="school")
+    found, expected = (getattr(fit, test)() for fit in fits)
+    np.testing.assert_allclose(found.statistic, expected.statistic, rtol=2e-3)

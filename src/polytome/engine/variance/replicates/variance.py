@@ -1,5 +1,6 @@
 """Errors from the spread of the replicates' estimates about the full sample's."""
 
+from abc import abstractmethod
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar, Self
@@ -62,9 +63,9 @@ class Replicated(Variance):
         """The rows as the replicates are fitted on them."""
         return scores
 
+    @abstractmethod
     def _with_design(self, scores: Scores, scheme: Scheme, residual: ResidualVariance | None) -> Self:
         """With its degrees of freedom, and the numbers of units."""
-        raise NotImplementedError
 
     @classmethod
     def _score_variance(cls, specification: Specification, scores: Scores) -> Floats:
@@ -90,9 +91,10 @@ class Replicated(Variance):
 
     @property
     def why_unestimable(self) -> str:
+        instead = ", or use intervals='percentile'" if self.specification.is_bootstrap else ""
         return (
             "Replicates give no error for what is infinite or undetermined in any of them, or rests on a single row "
-            "or cluster."
+            f"or cluster. Merge rare levels with `recode`{instead}."
         )
 
 

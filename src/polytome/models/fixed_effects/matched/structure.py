@@ -15,7 +15,13 @@ from polytome.design.outcomes.base import Outcome
 from polytome.design.sample import Selection, column_numbers
 from polytome.design.specification import Specification
 from polytome.design.survey import Survey
-from polytome.design.units import first_varying_row, grouping, require_whole_units, value_in
+from polytome.design.units import (
+    first_varying_row,
+    grouping,
+    require_constant_replicates,
+    require_whole_units,
+    value_in,
+)
 from polytome.engine.likelihood import Chunk
 from polytome.errors import DataError
 from polytome.formula.expressions import Expression, column_expression
@@ -44,7 +50,9 @@ def gather_matched(source: Chunks[DataTable], selection: Selection, group: str) 
 
 def _count_sets(spec: Specification, group: str, table: DataTable) -> Headcount:
     """Weights and the columns of the sampling design have to belong to whole sets."""
-    of_sets = [name for name in spec.role_columns if name not in (spec.offset, spec.imputation, group)]
+    require_constant_replicates(table, spec, group)
+    others = (spec.offset, spec.imputation, group)
+    of_sets = [name for name in spec.role_columns if name in table.columns and name not in others]
     if not of_sets:
         count = groups_of(table, (group,)).size
         return Headcount(count, count)
