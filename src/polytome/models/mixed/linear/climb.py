@@ -25,6 +25,8 @@ _MOST_CHANGE = 100.0
 _CAUTIOUS_CORRELATION = 0.95
 # Within so many standard errors of the top, the next point is likely the last, and so needs the exact curvature.
 _NEAR = 0.3
+# A negative curvature is multiplied by this, so that steps lead uphill. With -1, one from far off would end at zero.
+_TURNED_CURVATURE = -0.7
 # What the last step may leave, in standard errors: a tenth of what "converged" promises.
 _LEFT = 1e-7
 # A last step that is this share of the parameters changes the degrees of freedom by about as much.
@@ -42,6 +44,11 @@ _WELL_DETERMINED = 6.0
 # Other peaks are sought from points whose criterion is within this of the best.
 _WITHIN_REACH = 4.0
 _OTHER_SIZES = (0.4, 1.5, 6.0)
+# Where so few groups leave an entry this near to zero, and passes are cheap, climbs also start from scattered points.
+_FEW_GROUPS = 20
+_DOUBTFUL = 2.5
+_MOST_GROUPS_TO_SEARCH = 500
+_SCATTERED_SIZES = (0.03, 3.0, 1.0, 8.0, 0.3, 3.0, 1.0, 0.3)
 
 
 class Peak(NamedTuple):
@@ -70,9 +77,11 @@ class _Profile(Likelihood):
         total = self.latest.profile
         if not np.isfinite(np.asarray(total.information)).all():
             return total
-        # A variance of zero may be a saddle. Taking each curvature by its size steps away from it.
         values, vectors = np.linalg.eigh(total.information)
-        return total._replace(information=(vectors * np.abs(values)) @ vectors.T)
+        rounding = _FLAT * np.abs(self.latest.squares.log_det_hessian).diagonal() @ vectors**2
+        self.is_saddle = bool((values < -rounding).any())
+        values = np.where(values < 0, _TURNED_CURVATURE * values, values)
+        return total._replace(information=(vectors * values) @ vectors.T)
 
 
 class Climber:
@@ -133,9 +142,9 @@ class Climber:
             # Newton's step leaves about as large a share of itself as it is of the parameters.
             share = min(float(np.abs(point.step).max() / np.abs(point.theta[self.on_diagonal]).min()), 1.0)
             is_last = share < _SAME_CURVATURE and point.decrement * share < _LEFT
-            if is_last or point.converged or shortest <= point.decrement < _STALLED:
+            if (is_last or point.converged or shortest <= point.decrement < _STALLED) and not exact.is_saddle:
                 break
-            shortest = min(shortest, point.decrement)
+            shortest = np.inf if exact.is_saddle else min(shortest, point.decrement)
         entries = point.theta + point.step
         in_errors = np.abs(entries) * np.sqrt(point.total.information.diagonal())
         entries[(in_errors < _ZERO) & (np.abs(entries) < _SMALL)] = 0.0
@@ -151,13 +160,21 @@ class Climber:
         for place in np.flatnonzero(self.on_diagonal & (in_errors < _WELL_DETERMINED)):
             own = abs(peak.entries[place])
             for size in (own * _SMALL,) if own else _OTHER_SIZES:
-                other = peak.entries.copy()
+                other = np.where(self.on_diagonal & (peak.entries == 0), _SMALL, peak.entries)
                 other[place] = size
                 total = self._without_curvature(other).profile
                 leads_away = total.gradient[place] * (size - own) > 0
                 if leads_away and total.value > peak.value - _WITHIN_REACH:
                     yield other
                     break
+        factors = self.likelihood.factors
+        groups = np.repeat([factor.sizes.groups for factor in factors], [factor.size for factor in factors])
+        is_doubtful = self.on_diagonal & (in_errors < _DOUBTFUL) & (groups <= _FEW_GROUPS)
+        if is_doubtful.any() and groups.max() <= _MOST_GROUPS_TO_SEARCH:
+            # Variances may then stand in for each other, which no change of a single one shows.
+            rng = np.random.default_rng(0)
+            for size in _SCATTERED_SIZES[: 2 * len(groups)]:
+                yield size * rng.standard_normal(len(groups))
 
     def _refuse_flat(self, peak: Peak) -> None:
         """The criterion is flat where a variance cannot be told from the residuals', or from other terms."""
