@@ -13,6 +13,7 @@ from cyclopts import Group
 import polytome
 from polytome.api import declarations
 from polytome.api.declarations import Parameter, kinds, parameters_of
+from polytome.api.fit import Fit
 from polytome.api.models import MODELS
 from polytome.cli.inputs import Reading
 from polytome.cli.spelling import UNSPLIT, arguments_for, flag_of, has_flag, negative_of, respelt
@@ -44,6 +45,8 @@ _Scheduler = Annotated[
 ]
 
 has_flag.update(name for model in MODELS.values() for name in parameters_of(model) if name not in NO_FLAG)
+
+GROUP = parameters_of(Fit.for_group)["group"]
 
 
 @dataclass

@@ -17,6 +17,7 @@ DEFERRED = (
     "polytome.inference.diagnostics.roc",
     "polytome.inference.specific.iia.run",
     "polytome.inference.specific.nests",
+    "polytome.inference.specific.random_effects",
     "polytome.inference.specific.parallel_slopes",
     "polytome.api.table",
     "polytome.inference.hypotheses.levels",

@@ -176,6 +176,11 @@ class _Expansion:
                 return self.limited(left | self.product({frozenset().union(*left): None}, right))
             case "**" | "^":
                 return self.power(*_operands(node))
+            case "|":
+                raise FormulaError(
+                    f"The operator | cannot stand there in {self.text!r}. The zero equation of a count model goes in "
+                    f"the option `zero`, and fixed effects in `absorb`. {_RANDOM_EFFECTS}"
+                )
         raise FormulaError(
             f"The operator {_symbol(node)} cannot stand there in {self.text!r}. The operators are + - : * / and **. "
             "Arithmetic goes inside I(), and the zero equation of a count model in the option `zero`."

@@ -71,10 +71,12 @@ def _rows(fitted: Fitted[Model], coefficients: pd.DataFrame, precision: Precisio
     further = [list(map(cell, coefficients[name])) for name, (_, cell) in _FURTHER.items() if name in coefficients]
     sections: dict[str, list[Row]] = {}
     for row, entry in enumerate(coefficient_entries(coefficients)):
-        section = headings[parameters.equations[row]]
+        section, name = headings[parameters.equations[row]], parameters.names[row]
         if parameters.terms[row] is None:
             section = parameters.roles[row].heading
-        cells = (Cell(parameters.names[row]), *_figures(entry, unestimable[row], precision))
+            if parameters.names.count(name) > 1:
+                name = f"{parameters.equations[row]}: {name}"
+        cells = (Cell(name), *_figures(entry, unestimable[row], precision))
         cells += tuple(column[row] for column in further)
         sections.setdefault(section, []).append(Row(cells, indent=1 if section else 0))
     last = _ancillary_headings(fitted)

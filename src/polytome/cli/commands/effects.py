@@ -9,7 +9,7 @@ from polytome.api.fit import Fit
 from polytome.api.frontend import Result
 from polytome.cli.inputs import Files, ModelFile, Reading
 from polytome.cli.methods import EFFECTS, find_method
-from polytome.cli.options import Options, with_options
+from polytome.cli.options import GROUP, Options, with_options
 from polytome.cli.output import DIGITS, Destination, Format, Output
 from polytome.errors import OptionError
 
@@ -35,7 +35,7 @@ Wald = Annotated[
 _LOG_SCALE = parameters_of(Result.combination)["log_scale"]
 
 
-@with_options({name: getattr(Fit, method.name) for name, method in EFFECTS.items()}, [DIGITS, _LOG_SCALE])
+@with_options({name: getattr(Fit, method.name) for name, method in EFFECTS.items()}, [DIGITS, _LOG_SCALE, GROUP])
 def effects(
     model: ModelFile,
     /,
@@ -69,6 +69,7 @@ def effects(
     else:
         options.read_as("variable", "variables")
     of_combination = options.take(Result.combination, ["log_scale", "adjust", "level"]) if combination else {}
+    group = options.take(Fit.for_group)
     given = options.take_all(method, f"--show {show}")
     if show == "predictions":
         # Averages, and not a prediction for each row, which is what `polytome predict` gives.
@@ -77,7 +78,7 @@ def effects(
         fit, others = reading.load_for_averages(model, data, given.get("by", ()))
         if "data" in parameters_of(method):
             given["data"] = others
-        result = method(fit, **given)
+        result = method(fit.for_group(**group) if group else fit, **given)
     if (combination or wald) and not isinstance(result, Result):
         raise OptionError(f"The rows of --show {show} have no covariance, so they cannot be combined or tested.")
     if combination:

@@ -11,7 +11,7 @@ from polytome.api.fit import Fit
 from polytome.api.predict_file import predict_file
 from polytome.cli.inputs import Files, ModelFile, MoreFiles, Reading, check_outputs
 from polytome.cli.messages import say
-from polytome.cli.options import OUTPUT, Options, with_options
+from polytome.cli.options import GROUP, OUTPUT, Options, with_options
 from polytome.errors import OptionError
 
 _RESIDUAL = replace(parameters_of(Fit.residuals)["kind"], name="residuals")
@@ -20,7 +20,7 @@ _RESIDUALS_HELP = (
 )
 
 
-@with_options({"predict": Fit.predict})
+@with_options({"predict": Fit.predict}, [GROUP])
 def predict(
     model: ModelFile,
     file: Files,
@@ -47,8 +47,11 @@ def predict(
         raise OptionError("predict streams the files on this machine. Leave out --scheduler.")
     if residuals not in (None, "none"):
         _RESIDUAL.checked(residuals)
+    group = options.take(Fit.for_group)
     given = options.take_all(Fit.predict, "predict")
     fit = polytome.load(model)
+    if group:
+        fit = fit.for_group(**group)
     written = predict_file(
         fit, files, output, residuals=residuals, memory=reading.memory, reading=reading.options, **given
     )

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import TypeVar
 
 import numpy as np
@@ -23,9 +23,13 @@ from polytome.models.mixed.structure import MixedStructure, QuadratureError
 
 M = TypeVar("M", bound=MixedStructure)
 
+MOST_NODES = 200_000
+"""In any rule for one group."""
 # A rule may always have this many nodes, and more while a pass evaluates at most so many derivatives.
-_FEWEST_NODES, _MOST_NODES = 250, 20_000
+_FEWEST_NODES, _MOST_CHOSEN_NODES = 250, 20_000
 _MOST_EVALUATIONS = 1e8
+# A pass may take this many times as long, while the error is not negligible.
+_MOST_EFFORT = 10.0
 # The error is measured again if a parameter has since moved this far.
 _NEARBY = 0.1
 # A sample of groups gives the start if it has at least so many groups and rows.
@@ -94,8 +98,8 @@ def _upright_peak(likelihood: MixedLikelihood, chunks: Chunks[Chunk], start: Flo
 
 def endless_variance(name: str) -> ConvergenceError:
     return ConvergenceError(
-        f"The variance between groups of {name!r} grows without end: within groups, the outcome is constant or is "
-        "predicted perfectly. Leave out the predictor that does so, or the random effects."
+        f"The variance between groups of {name!r} is infinite, or too large to integrate: within groups, the outcome "
+        "is all but constant or perfectly predicted. Leave out any predictor that does so, or the random effects."
     )
 
 
@@ -151,11 +155,11 @@ def _from_pilot(likelihood: MixedLikelihood, chunks: Chunks[Chunk], start: Float
 # Choosing the number of points
 
 
-def _is_affordable(model: MixedStructure, points: int, rows: int) -> bool:
+def _is_affordable(model: MixedStructure, points: int, rows: int, effort: float = 1.0) -> bool:
     family = model.family
     # A plain derivative takes about ten nanoseconds.
     derivatives = len(family.predictors) + len(family.pairs[0]) + family.integration_cost / 10
-    nodes = np.clip(_MOST_EVALUATIONS / (rows * derivatives), _FEWEST_NODES, _MOST_NODES)
+    nodes = np.clip(effort * _MOST_EVALUATIONS / (rows * derivatives), _FEWEST_NODES, _MOST_CHOSEN_NODES)
     return bool(points ** model.factors[0].width <= nodes and finer_points(points) <= MOST_POINTS)
 
 
@@ -183,23 +187,24 @@ def _with_enough_points(model: M, chunks: Chunks[Chunk], theta: Floats, covarian
     The error is not monotone in the points, so it is added up group by group without signs, and judged on the
     gradient too.
     """
-    rows = chunks.reduce(len)
+    rows, factor = chunks.reduce(len), model.factors[0]
 
-    def measured(points: int) -> tuple[Floats, Floats]:
+    @cache
+    def measured(points: int, on_sample: bool) -> tuple[Floats, Floats]:
         likelihood = OneFactorLikelihood(model.fixed.likelihood, model.factors, model.directions, points)
-        logliks, gradients = zip(*chunks.results(partial(likelihood.group_logliks, theta)), strict=True)
-        return np.concatenate(logliks), np.sum(gradients, axis=0)
+        parts = chunks.view(partial(_some_groups, likelihood)) if on_sample else chunks
+        logliks, gradients = zip(*parts.results(partial(likelihood.group_logliks, theta)), strict=True)
+        scale = _PILOT_STRIDE if on_sample else 1
+        return scale * np.concatenate(logliks), scale * np.sum(gradients, axis=0)
 
     points = model.points
-    logliks, gradient = measured(points)
-    while True:
-        finer = finer_points(points)
-        if finer ** model.factors[0].width > _MOST_NODES * 10:
-            return replace(model, points=points, error=model.error or QuadratureError(np.nan, np.nan))
-        finer_logliks, finer_gradient = measured(finer)
-        gap = (finer_gradient - gradient) * ((theta > model.likelihood.lower) | (gradient > 0))
+    while (finer := finer_points(points)) ** factor.width <= MOST_NODES:
+        on_sample = not _is_affordable(model, finer, rows) and factor.sizes.groups >= _PILOT_GROUPS
+        logliks, gradient = measured(points, on_sample)
+        finer_logliks, finer_gradient = measured(finer, on_sample)
+        gap = (finer_gradient - gradient) * (theta > model.likelihood.lower)
         error = QuadratureError(float(np.abs(finer_logliks - logliks).sum()), float(abs(gap @ covariance @ gap) ** 0.5))
-        model = replace(model, points=points, error=error)
-        if error.is_exact or not _is_affordable(model, finer, rows):
-            return model
-        points, logliks, gradient = finer, finer_logliks, finer_gradient
+        if error.is_exact or not _is_affordable(model, finer, rows, 1.0 if error.is_negligible else _MOST_EFFORT):
+            return replace(model, points=points, error=error)
+        points = finer
+    return replace(model, points=points, error=QuadratureError(np.nan, np.nan))

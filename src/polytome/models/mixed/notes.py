@@ -10,6 +10,11 @@ from polytome.models.mixed.parameters import CORRELATION, SPREAD, Reported, vari
 from polytome.models.mixed.structure import MixedStructure
 from polytome.models.plan import Note
 
+# In standard errors. A smaller error of integration changes no printed digit that matters.
+_WORTH_A_NOTE = 1e-3
+# With effects this wide, most groups have only one outcome, and a normal curve does not fit their likelihood.
+_WIDE_EFFECTS = 5.0
+
 
 def random_effect_notes(fitted: Fitted[MixedStructure]) -> list[Note]:
     model = fitted.model
@@ -23,6 +28,9 @@ def random_effect_notes(fitted: Fitted[MixedStructure]) -> list[Note]:
 
 def _bound_notes(fitted: Fitted[MixedStructure], reported: Reported) -> list[Note]:
     if not fitted.estimate.at_bound[reported.place].any():
+        return []
+    if np.isnan(fitted.values(np.eye(len(fitted.estimate.theta))[reported.place])).any():
+        # Separation has left no rows to show the variance.
         return []
     name, terms = reported.factor.name, reported.factor.column_names
     rows = variance_rows(reported, fitted.estimate.theta)
@@ -54,7 +62,9 @@ def _bound_notes(fitted: Fitted[MixedStructure], reported: Reported) -> list[Not
 
 def _integration_notes(model: MixedStructure) -> list[Note]:
     error = model.error
-    if error is None or error.is_exact:
+    if error is None:
+        return _rough_rule_notes(model)
+    if error.estimates < _WORTH_A_NOTE:
         return []
     factor = model.factors[0]
     if factor.width == 1 and not error.is_negligible:
@@ -71,3 +81,19 @@ def _integration_notes(model: MixedStructure) -> list[Note]:
         )
     is_small = error.is_negligible
     return [Note(f"{limit} {measure}", None if is_small else PolytomeWarning, is_caveat=not is_small)]
+
+
+def _rough_rule_notes(model: MixedStructure) -> list[Note]:
+    """Laplace's approximation has a peak even where the variance is infinite."""
+    assert model.estimates is not None
+    if not model.family.categories or model.points > 1:
+        return []
+    intercepts = [each for each in model.internal(model.estimates) if INTERCEPT in each.factor.column_names]
+    wide = [each.factor.name for each in intercepts if np.abs(each.root(model.estimates)[0]).max() > _WIDE_EFFECTS]
+    if not wide:
+        return []
+    text = (
+        f"The groups of {wide[0]} differ so much that Laplace's approximation may be far off. Compare with the exact "
+        "fit, which has that factor alone and no `quadrature`."
+    )
+    return [Note(text, PolytomeWarning, is_caveat=True)]

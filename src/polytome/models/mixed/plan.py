@@ -19,7 +19,7 @@ from polytome.families.base import Family
 from polytome.formula.random_terms import split_random
 from polytome.models.fitted import Fitted
 from polytome.models.gather import Gathered
-from polytome.models.mixed.climb import maximised, zero_entries
+from polytome.models.mixed.climb import MOST_NODES, maximised, zero_entries
 from polytome.models.mixed.fixed_fit import fixed_fit
 from polytome.models.mixed.learning import check_groups, check_variation, learn_factors
 from polytome.models.mixed.model import MixedModel
@@ -30,8 +30,6 @@ from polytome.models.plan import Note, Plan, Solution
 from polytome.models.rowwise.notes import separation_note
 from polytome.models.rowwise.plan import RowPlan
 
-MOST_NODES = 200_000
-"""For each group, with `quadrature`."""
 MOST_PARAMETERS = 2_000
 """Each group has derivatives in all of them."""
 

@@ -51,6 +51,10 @@ class FixedPart(RowModel):
 
     factors: tuple[Factor, ...] = field(default=(), kw_only=True)
 
+    @property
+    def takes_penalty(self) -> bool:
+        return False
+
     def encode(self, table: DataTable, weight_unit: float = 1.0) -> Chunk:
         chunk = super().encode(table, weight_unit)
         factors = []

@@ -65,7 +65,7 @@ def separation_note(fitted: Fitted[RowStructure], mark: Callable[[Chunk], Chunk]
         causes.insert(0, f"{which} predicts {model.outcome.name} {extent}")
     if len(causes) > MOST_NAMED:
         causes[MOST_NAMED:] = [f"and {len(causes) - MOST_NAMED:,} more"]
-    remedy = "use penalty='firth' for finite estimates" if model.family.has_bias_score else "remove the term"
+    remedy = "use penalty='firth' for finite estimates" if model.takes_penalty else "remove the term"
     note = f"Separation: {'; '.join(causes)}. {effect} Merge levels with `recode`, or {remedy}."
     if any(cell.is_reference for cell in cells):
         note += " That level is the reference: another `reference` leaves more coefficients finite."

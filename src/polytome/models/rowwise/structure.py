@@ -135,6 +135,10 @@ class RowStructure(Model):
         return criterion_of(self.family)
 
     @property
+    def takes_penalty(self) -> bool:
+        return self.family.has_bias_score
+
+    @property
     def objective(self) -> Likelihood:
         """What the fit maximises."""
         return Firth(self.likelihood) if self.specification.penalty else self.likelihood

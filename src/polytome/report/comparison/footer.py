@@ -130,6 +130,14 @@ def _measures(models: Sequence[Estimates], stats: Stats) -> Iterator[tuple[str, 
         if not all(map(math.isnan, values)):
             name = "Clusters" if key == "clusters" else measure_name(key, pseudo)
             yield stats[key] if isinstance(stats, Mapping) else name, [measure_cell(key, value) for value in values]
+        if key == "nobs":
+            yield from _groups(fits)
+
+
+def _groups(fits: Sequence[Fitted[Model] | None]) -> Iterator[tuple[str, list[Cell]]]:
+    counts = [fitted.wording.groups if fitted else {} for fitted in fits]
+    for name in dict.fromkeys(name for own in counts for name in own):
+        yield f"Groups of {name}", [count_cell(own[name]) if name in own else Cell() for own in counts]
 
 
 def _values(fitted: Fitted[Model], keys: Sequence[str], usual: bool, is_crude: bool) -> dict[str, float]:

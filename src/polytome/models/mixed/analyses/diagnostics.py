@@ -19,7 +19,7 @@ from polytome.models.mixed.factors import Factor
 from polytome.models.mixed.fixed_fit import fixed_fit
 from polytome.models.mixed.prediction.predictor import MixedPredictor, mixed_predictor
 from polytome.models.mixed.structure import MixedStructure
-from polytome.models.rowwise.diagnostics.counts import observed_counts
+from polytome.models.rowwise.diagnostics import counts
 from polytome.models.rowwise.diagnostics.model import RowDiagnostics
 from polytome.models.rowwise.diagnostics.null_model import slope_forms
 from polytome.models.summaries import NullModel
@@ -60,7 +60,7 @@ class MixedDiagnostics(Diagnostics[MixedStructure]):
     def count_frequencies(self, purpose: str, top: int | None) -> tuple[Floats, Floats]:
         if "rootogram" not in self.model.family.offers:
             return super().count_frequencies(purpose, top)
-        observed = observed_counts(self.fixed.fitted, purpose, top)[:-1]
+        observed = counts.observed_counts(self.fixed.fitted, purpose, top)[:-1]
         predictor = mixed_predictor(self._population, "probability", range(len(observed)))
         parts = self.fitted.rows(purpose).tables.view(partial(_observations, predictor))
         return observed, parts.reduce(lambda part: part.predicted @ part.weights)

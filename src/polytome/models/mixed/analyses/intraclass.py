@@ -36,6 +36,8 @@ class Intraclass(NamedTuple):
 def intraclass_correlations(fitted: Fitted[MixedStructure]) -> list[Intraclass]:
     model, theta = fitted.model, fitted.estimate.theta
     scale, correlation = _scale(fitted)
+    if slopes := [name for factor in model.factors for name in factor.column_names if name != INTERCEPT]:
+        scale += f", where {' = '.join(dict.fromkeys(slopes))} = 0"
 
     def of_theta(theta: Floats) -> Floats:
         variances = _intercept_variances(model, theta)
