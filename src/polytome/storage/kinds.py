@@ -63,7 +63,9 @@ def read_model(facts: Entry, specification: Specification, outcome: Outcome, des
 
 
 def fitted_again(model: Model, gathered: Gathered) -> Fitted[Model]:
-    """The fit of a loaded model to its own rows, with no notes."""
+    """The fit of a loaded model, or of one with fewer terms, to these rows. It has no notes."""
+    if not any(type(model) is kind.model for kind in KINDS.values()):
+        raise OptionError(f"The model ({model.title}) cannot be refitted here. Fit each smaller model with `sample`.")
     return with_variance(_kind_of(model).solve_again(model, gathered), gathered)
 
 

@@ -128,7 +128,7 @@ def test_loaded(name, variant, folder, monkeypatch):
     case, wanted = fitted(name, "plain", folder)
     if name in MADE_UP:
         assert isinstance(wanted["save"], pt.OptionError)
-        wanted = {call: answer for call, answer in wanted.items() if call != "save"}
+        wanted = {call: answer for call, answer in wanted.items() if call not in ("save", "unadjusted")}
         register_for_saving(monkeypatch)
     case.fit.save(folder / "model.json")
     if variant == "loaded":
