@@ -55,6 +55,16 @@ def ordinal(rows, mine, call):
     return python(partial(mine, fit)), {"R ordinal": r("ordinal", call, frame, before, check=None)}
 
 
+def roc_area(rows):
+    frame = table("binary", rows)
+    formula = f"y ~ {right_side(frame)}"
+    before = f"p <- fitted(glm({formula}, binomial, d))"
+    theirs = r("survival", "concordance(d$y ~ p)", frame, before, check="result$concordance")
+    # A fit remembers its curve, so each run needs a new one.
+    fits = [pt.binary(formula, frame) for _ in range(5)]
+    return python(lambda: float(fits.pop().auc()["estimate"][0])), {"R survival": theirs}
+
+
 def overdispersion(rows):
     frame = table("negbin", rows)
     fit = pt.poisson(formula := f"y ~ {right_side(frame)}", frame)
@@ -166,6 +176,7 @@ CASES |= {
         lambda fit: fit.coef(intervals="profile", level=np.random.default_rng().uniform(0.949, 0.951)),
         "confint(m)",
     ),
+    "ROC area with its error, 200,000 rows": partial(roc_area, 200_000),
     "printed summary": partial(on_fits, 5_000, lambda fit, _: str(fit), lambda result, _: str(result.summary())),
     "table of four models, LaTeX": side_by_side,
     "conditional logit, 200,000 sets of 10": partial(choices, choice.conditional),

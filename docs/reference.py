@@ -12,6 +12,7 @@ from pathlib import Path
 import polytome as pt
 from polytome.api.declarations import EVERY_MODEL, READING, Parameter, parameters_of
 from polytome.api.models import MODELS
+from polytome.api.result import Result
 from polytome.cli.methods import EFFECTS, PLOTS, TESTS, Method
 from polytome.cli.options import NO_FLAG
 from polytome.cli.spelling import arguments_for, flag_of
@@ -65,8 +66,13 @@ def table_methods() -> str:
     return _signatures("Method", declared_in(Table))
 
 
+def result_methods() -> str:
+    return _signatures("Method", declared_in(Result))
+
+
 def other_options() -> str:
     everything = {**METHODS, **FUNCTIONS, **{f"Table.{name}": method for name, method in declared_in(Table).items()}}
+    everything |= {f"Result.{name}": method for name, method in declared_in(Result).items()}
     return _options(everything, lambda parameter: parameter.option.topic != READING, alphabetical=True)
 
 

@@ -129,6 +129,12 @@ def test_bad_expressions_say_what_is_wrong(effects, text, message):
         effects.combination(text)
 
 
+def test_a_fraction_is_named_as_it_is_printed(fit):
+    rows, printed = fit.predictions(at={"x": [0, "mean"]}), f"{DATA.x.mean():.6g}"
+    assert printed in repr(rows)
+    assert_allclose(rows.combination(f"[x={printed}]").estimate, rows.estimate[3:])
+
+
 def test_a_label_in_two_columns_needs_its_column(fit):
     with pytest.raises(pt.FormulaError, match=r"\[outcome=q\]"):
         fit.contrasts().combination("[q]x")

@@ -88,10 +88,9 @@ class UnadjustedResult(Result, UnadjustedFrame):
 
 
 def as_result(frame: pd.DataFrame, adjust: str = "none") -> Result:
-    """A frame that `inference` has just made, with any adjustment of its p-values."""
+    """A frame that `inference` has just made and nobody else holds, with any adjustment of its p-values."""
     frame = adjusted(frame, adjust)
-    result = Result(frame, copy=False)
-    result.attrs = frame.attrs
-    if isinstance(frame, EstimateFrame):
-        result._source = frame._source
-    return result
+    # A new frame would add a third to the time of `coef`.
+    frame.__class__ = Result
+    assert isinstance(frame, Result)
+    return frame

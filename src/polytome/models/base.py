@@ -133,7 +133,10 @@ class Model(ABC):
 
     def observations(self, table: DataTable, weight_unit: float) -> list[tuple[Chunk, Ints]]:
         """Some of the rows used, encoded. Beside each chunk is a row that stands for each of its observations."""
-        raise OptionError(f"The model ({self.title}) cannot say how far each row moves its estimates.")
+        raise OptionError(
+            f"The model ({self.title}) cannot say how far each row moves its estimates, which this method needs. "
+            "For rows in groups, use a plain model with `cluster`."
+        )
 
     # Its predictions
 

@@ -107,11 +107,15 @@ def _facts(frame: pd.DataFrame) -> Iterator[tuple[str, str]]:
     about = frame.attrs
     if "model" in about:
         yield "Model", about["model"]
-    if "quantity_in_words" in about:
-        yield "Predicted", about["quantity_in_words"]
+    if words := about.get("quantity_in_words"):
+        if words == "probability":
+            yield "Outcome", about.get("variable_labels", {}).get(about["outcome"]) or about["outcome"]
+        yield "Predicted", words
     if _is_test(frame) and _one_method(frame):
         method = str(frame["method"].dropna().iloc[0])
-        yield "Method", _METHODS.get(method, method)
+        name = _METHODS.get(method, method)
+        if not about.get("title", "").casefold().replace("-", " ").startswith(name.casefold()):
+            yield "Method", name
 
 
 def _notes(frame: pd.DataFrame, keys: list[str]) -> Iterator[str]:

@@ -404,8 +404,9 @@ def trend(case, result):
 def areas_by_pairs(case):
     """For each outcome, the share of pairs of people in which the one who has it is given the higher chance."""
     areas = []
-    for observed, predicted in zip(case.observed.T, case.predicted.T, strict=True):
-        people = case.people * (predicted > 0 if case.chooses else predicted >= 0)
+    on_offer = case.by_observation(np.ones(len(case.data))) > 0 if case.chooses else case.predicted >= 0
+    for observed, predicted, offered in zip(case.observed.T, case.predicted.T, on_offer.T, strict=True):
+        people = case.people * offered
         cases, others = people * observed, people * (1 - observed)
         areas.append(cases @ (1 + np.sign(predicted[:, None] - predicted)) @ others / (2 * cases.sum() * others.sum()))
     return areas

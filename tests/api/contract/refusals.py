@@ -40,10 +40,12 @@ _NEED_A_DISTRIBUTION = {"residuals pearson", "residuals deviance", "residuals qu
 BY_MODEL = {
     "multinomial-counts": {"residuals quantile"},
     "fractional": {"residuals quantile", "simulate", "test_fit"},
+    "linear": {"marginal_effects ratio"},
     "made-up-family": {*_NEED_A_DISTRIBUTION, "save"},
     "made-up-model": {
         *_NEED_A_DISTRIBUTION,
         *("save", "unadjusted", "residuals response", "residuals new", "marginal_effects slope", "plot_fit"),
+        "marginal_effects ratio",
     },
 }
 

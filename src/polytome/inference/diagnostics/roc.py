@@ -21,7 +21,7 @@ from polytome.models.diagnostics.observations import TIED, Observations
 from polytome.models.fitted import Fitted, once_per_fit
 from polytome.models.influence import totals_of
 
-_PURPOSE = "a ROC curve"
+_PURPOSE = "roc"
 # Each curve holds a point for every row.
 _MOST_CURVES = 200
 # Where more rows than this are not in memory, their log odds are rounded to a step, which bounds the points.

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse, special
 
 from polytome.arrays import Floats, Ints
+from polytome.data.numerals import number_in
 from polytome.errors import FormulaError, listing, suggestion
 from polytome.inference.estimates.joint import selection
 from polytome.inference.hypotheses.reading import INSIDE_WORD, NUMBER, ExpressionReader
@@ -60,8 +61,8 @@ class RowReader(ExpressionReader[Values]):
         """By label, and then by the column that has it."""
         for column, own in labels.items():
             for row, label in enumerate(own):
-                if label is not None:
-                    self.rows.setdefault(label.replace("`", ""), {}).setdefault(column, set()).add(row)
+                for spelling in _spellings(label):
+                    self.rows.setdefault(spelling, {}).setdefault(column, set()).add(row)
         self.longest = max((len(label or "") for own in labels.values() for label in own), default=0)
 
     def expression(self, text: str) -> Values:
@@ -250,6 +251,15 @@ class RowReader(ExpressionReader[Values]):
             f"{word!r} is not the label of a row. {suggestion(word, self.rows)} Rows can also be named by position, "
             "as b1, b2 and so on."
         )
+
+
+def _spellings(label: str | None) -> set[str]:
+    """A fraction, such as a mean in `at`, may also be written as it is printed."""
+    if label is None:
+        return set()
+    number = number_in(label)
+    is_fraction = number is not None and "." in label and label == repr(number)
+    return {label, f"{number:.6g}"} if is_fraction else {label.replace("`", "")}
 
 
 def _of_both(left: Values, right: Values, values: Floats, by_left: Floats, by_right: Floats) -> Values:
