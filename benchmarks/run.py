@@ -13,10 +13,11 @@ import warnings
 import afterwards
 import families
 import fits
+import grouped
 import imputation
 import surveys
 
-CASES = fits.CASES | families.CASES | afterwards.CASES | imputation.CASES | surveys.CASES
+CASES = fits.CASES | grouped.CASES | families.CASES | afterwards.CASES | imputation.CASES | surveys.CASES
 
 
 def compare(name, alone):

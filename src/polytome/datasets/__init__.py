@@ -1,4 +1,4 @@
-"""Real data to try the models on. All three sets are in the public domain, and were taken from statsmodels."""
+"""Real data to try the models on. All are in the public domain, and were taken from statsmodels."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     import pandas as pd
 
-__all__ = ["anes96", "randhie", "travel_mode"]
+__all__ = ["anes96", "rand_panel", "randhie", "travel_mode"]
 
 _PARTY = (
     "Strong Democrat",
@@ -76,6 +76,28 @@ def randhie() -> pd.DataFrame:
     frame = _load("randhie")
     _label(frame, "deductible", ("No", "Yes"), first=0)
     _label(frame, "health", ("Poor", "Fair", "Good", "Excellent"), first=0, ordered=True)
+    return frame
+
+
+def rand_panel() -> pd.DataFrame:
+    """The rows of `randhie`, in the same order, with their groups: 5,912 people at six sites, for up to five years.
+
+    They are from the RAND Health Insurance Experiment, in the extract of Cameron and Trivedi (2005), which does not
+    say who belongs to which family.
+
+    | Column | Holds |
+    |---|---|
+    | `site`, `person` | 1 to 6; 1 to 5,912 |
+    | `year` | Of the study, from 1 to 5 |
+    | `visits`, `admissions` | Outpatient visits to a doctor, and admissions to hospital |
+    | `spending` | On medical care, in whole dollars |
+    | `coinsurance` | Percentage of costs that the patient pays: 0, 25, 50, 95 or 100 |
+    | `age` | Whole years |
+    | `sex` | Male or Female |
+    | `family_size` | People in the family that year |
+    """
+    frame = _load("rand_panel").rename(columns={"female": "sex"})
+    _label(frame, "sex", ("Male", "Female"), first=0)
     return frame
 
 

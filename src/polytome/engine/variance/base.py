@@ -91,6 +91,8 @@ class Variance(ABC):
 
     holds_under_misfit: ClassVar[bool] = True
     """Whether the errors stay valid where the model's own variance is wrong, as under overdispersion."""
+    df_differ: ClassVar[bool] = False
+    """Whether each quantity has degrees of freedom of its own, even in one data set."""
     subset_name: ClassVar[str] = "Subset"
     """What the rows that `subset` chooses are called."""
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -24,6 +24,8 @@ class Satterthwaite(ModelBased):
 
     changes: tuple[Floats, ...] = ()
     """How the covariance changes over one standard error of each of some uncorrelated parameters of the variances."""
+
+    df_differ: ClassVar[bool] = True
 
     def with_covariance(self, covariance: Floats) -> Self:
         return replace(self, compact_covariance=covariance, changes=())

@@ -13,6 +13,7 @@ from polytome.chunks.threads import map_blocks, map_threads
 from polytome.data.columns import DataTable
 from polytome.data.text_columns import text_at
 from polytome.design.sample import kept
+from polytome.engine.variance.base import DegreesOfFreedom
 from polytome.engine.variance.rubin import MISSING_INFORMATION, pool_estimates
 from polytome.errors import OptionError, warn
 from polytome.families.residuals import ResidualKind
@@ -130,13 +131,16 @@ class InputRows:
         }
         return frame
 
-    def _with_errors(self) -> tuple[Floats, Floats, float | None]:
+    def _with_errors(self) -> tuple[Floats, Floats, DegreesOfFreedom]:
         """The predictions of each row in turn, their errors, and their degrees of freedom."""
         predictor, count = self.predictor, len(self.predictor.columns) or 1
         both = self._filled(
             lambda table: np.concatenate(predictor.with_errors(table)), 2 * count, predictor.block_rows("errors")
         )
-        return both[:count].T.ravel(), both[count:].T.ravel(), predictor.variance.df
+        df: DegreesOfFreedom = predictor.variance.df
+        if predictor.variance.df_differ:
+            df = self._filled(predictor.degrees_of_freedom, count, predictor.block_rows("errors")).T.ravel()
+        return both[:count].T.ravel(), both[count:].T.ravel(), df
 
     def _observed(self, table: DataTable) -> Bools | None:
         """Which of these predicted rows have an outcome to compare with, or None for all."""

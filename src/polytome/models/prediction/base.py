@@ -160,6 +160,10 @@ class Predictor(ABC):
         errors = np.array([self.variance.of_forms(gradients.T).errors for gradients in jacobian])
         return values, np.where(np.isfinite(values), errors, np.nan)
 
+    def degrees_of_freedom(self, table: DataTable) -> Floats:
+        """Those of each value of `predict`, under a variance that gives each quantity its own."""
+        return np.array([self.variance.of_forms(gradients.T).df for gradients in self.with_jacobian(table)[1]])
+
     # Attributes of alternatives
 
     @property
