@@ -160,6 +160,7 @@ def test_printing(fit):
     assert "<0.001" in text and "e-" not in text and "Outcome" not in text and "NaN" not in text
     assert "1,140 more rows" in repr(fit.predictions())
     assert repr(fit.test_terms()).startswith("Tests of each term")
+    assert repr(fit.coef().round(2)) == repr(np.round(fit.coef(), 2)) == repr(pd.DataFrame(fit.coef()).round(2))
     assert "count" in repr(fit.test_terms().describe())
 
 

@@ -73,6 +73,10 @@ class Result(EstimateFrame):
         """
         return of_results.covariance_table(self)
 
+    def round(self, decimals: int | dict[str, int] | pd.Series = 0, out: None = None) -> pd.DataFrame:
+        """A plain frame, since a table would pad the numbers with zeros, and show a p of 0.00 as below 0.001."""
+        return pd.DataFrame(self).round(decimals)
+
     def _table(self) -> Table:
         return printed.result_table(self, most_rows=pd.get_option("display.max_rows"))
 
