@@ -19,7 +19,6 @@ DEFERRED = (
     "polytome.inference.specific.nests",
     "polytome.inference.specific.random_effects",
     "polytome.inference.specific.parallel_slopes",
-    "polytome.api.table",
     "polytome.inference.hypotheses.levels",
     "polytome.inference.hypotheses.of_results",
     "polytome.inference.hypotheses.terms",
