@@ -200,6 +200,7 @@ class Fit:
         counts: asked.Counts = None,
         pairwise: asked.Pairwise = False,
         adjust: asked.Adjust = "none",
+        intervals: asked.AverageIntervals = "wald",
     ) -> Result:
         """Predictions with errors and intervals: for each row or, with `at` or `by`, averaged over rows.
 
@@ -211,7 +212,15 @@ class Fit:
         >>> by_age = fit.predictions(at={"age": [30, 60]})
         """
         frame = results.predictions(
-            self._fitted, data, at=at, by=by, level=level, kind=kind, counts=counts, pairwise=pairwise
+            self._fitted,
+            data,
+            at=at,
+            by=by,
+            level=level,
+            kind=kind,
+            counts=counts,
+            pairwise=pairwise,
+            intervals=intervals,
         )
         return as_result(frame, adjust)
 
@@ -230,6 +239,7 @@ class Fit:
         counts: asked.Counts = None,
         pairwise: asked.Pairwise = False,
         adjust: asked.Adjust = "none",
+        intervals: asked.AverageIntervals = "wald",
     ) -> Result:
         """The average change in the prediction with each predictor, through every term that uses it.
 
@@ -251,6 +261,7 @@ class Fit:
             kind=kind,
             counts=counts,
             pairwise=pairwise,
+            intervals=intervals,
         )
         return as_result(frame, adjust)
 

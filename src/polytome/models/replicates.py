@@ -15,6 +15,8 @@ from polytome.models.base import Model
 from polytome.models.fitted import Fitted, once_per_fit
 from polytome.models.influence import own_scores
 
+PERCENTILE_NOTE = "Intervals are percentiles of the bootstrap. P-values come from its standard errors."
+
 
 def scheme_for(fitted: Fitted[Model]) -> Scheme:
     survey = None if fitted.sample is None else fitted.sample.survey
@@ -48,23 +50,33 @@ def _refuse_changed_weights(fitted: Fitted[Model], shares: Floats) -> None:
         raise DataError(f"The replicate weights {names} have been changed since the fit. Fit the model again.")
 
 
-def percentile_limits(fitted: Fitted[Model], level: float) -> tuple[Floats, Floats]:
-    """For each row of the coefficient table, the bootstrap's values that leave (1 - level) / 2 of them at each end."""
-    model, refits = fitted.model, fitted.variance.refits
-    if refits is None or not model.specification.is_bootstrap:
+def bootstrap_refits(fitted: Fitted[Model]) -> Refits:
+    """Those whose percentiles are asked for."""
+    fitted.require_one_data_set("percentile intervals")
+    if fitted.variance.refits is None or not fitted.model.specification.is_bootstrap:
         raise OptionError(
-            "Percentile intervals need vcov='bootstrap' or bootstrap replicate weights, on one data set. Use "
-            "intervals='wald'.",
+            "Percentile intervals need vcov='bootstrap' or bootstrap replicate weights. Use intervals='wald'.",
             "intervals",
         )
+    return fitted.variance.refits
+
+
+def percentile_limits(fitted: Fitted[Model], level: float) -> tuple[Floats, Floats]:
+    """Those of each row of the coefficient table."""
+    model, refits = fitted.model, bootstrap_refits(fitted)
     found = np.flatnonzero(refits.found)
     values = reported_values(model, refits.thetas[found])
     for row, replicate in zip(values, found.tolist(), strict=True):
         if replicate in refits.limits:
             signs = refits.limits[replicate].signs(model.parameters.loadings)
             row[signs != 0] = signs[signs != 0] * np.inf
+    return percentiles(values, level)
+
+
+def percentiles(values: Floats, level: float) -> tuple[Floats, Floats]:
+    """For each column of (replicates, quantities), the values that leave (1 - level) / 2 of them at each end."""
     # Rounded, or 1,000 times 0.025 might fall just short of 25.
-    rank = int(round((len(found) + 1) * (1 - level) / 2, 9))
+    rank = int(round((len(values) + 1) * (1 - level) / 2, 9))
     if rank < 1:
         needed = int(np.ceil(round(2 / (1 - level), 9))) - 1
         raise OptionError(f"Percentile intervals at level={level} need {needed:,} replications or more.", "level")

@@ -18,6 +18,9 @@ Level: TypeAlias = Annotated[Probability, Option("The confidence level of interv
 Exponentiate: TypeAlias = Annotated[
     bool, Option("Give odds, relative-risk or rate ratios. Thresholds and dispersions stay as they are.", topic=OUTPUT)
 ]
+AverageIntervals: TypeAlias = Annotated[
+    Literal["wald", "percentile"], Option("Percentile intervals of averages need a bootstrap.", topic=OUTPUT)
+]
 Intervals: TypeAlias = Annotated[
     Literal["wald", "profile", "percentile"] | None,
     Option(

@@ -19,6 +19,7 @@ from polytome.inference.estimates.table import at_level
 from polytome.inference.unadjusted import Unadjusted, coefficient_keys, unadjusted_behind
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
+from polytome.models.replicates import PERCENTILE_NOTE
 from polytome.models.wording import Wording
 from polytome.report.labels import Pieces, TermPart, coefficient_pieces, reference_levels, used_labels
 
@@ -117,7 +118,7 @@ def interval_notes(coefficients: pd.DataFrame) -> tuple[str, ...]:
     """What to say of a coefficient table whose intervals are not all Wald's."""
     kinds = set(coefficients.get("interval", ()))
     if "percentile" in kinds:
-        return ("Intervals are percentiles of the bootstrap. P-values come from its standard errors.",)
+        return (PERCENTILE_NOTE,)
     if "profile" not in kinds:
         return ()
     note = "Intervals and p-values come from the profile likelihood"

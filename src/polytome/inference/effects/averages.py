@@ -3,9 +3,10 @@
 The rows are taken as fixed, unless they are a survey's: its averages estimate those of a population.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ from polytome.design.units import grouping
 from polytome.engine.likelihood import Reweighting
 from polytome.engine.variance.refits import Refits
 from polytome.engine.variance.replicates.refitting import batch_size
+from polytome.engine.variance.replicates.schemes import Scheme
 from polytome.engine.variance.totals import Values
 from polytome.errors import listing, warn
 from polytome.inference.effects.averaging import Averaging
@@ -33,7 +35,7 @@ from polytome.models.fitted import Estimate
 from polytome.models.influence import influence_values, totals_of
 from polytome.models.prediction.base import EffectSums, Predictor
 from polytome.models.prediction.rows import Rows
-from polytome.models.replicates import refits_with_rows, scheme_for
+from polytome.models.replicates import bootstrap_refits, refits_with_rows, scheme_for
 
 _MOST_NAMED = 4
 
@@ -53,6 +55,13 @@ def averaged(*parts: Averaging) -> Joint:
     if spec.replication is not None or spec.resamples:
         return _replicated(parts, fixed, refits_with_rows(survey.fitted), survey)
     return _linearised(_influence_on(parts, means), fixed, survey)
+
+
+def in_each_replicate(*parts: Averaging) -> Joint:
+    """As `averaged`, from a bootstrap's estimates, with the rows fixed."""
+    fitted = parts[0].plan.fitted
+    fixed = Linearised.of_averages(fitted, np.concatenate([part.means() for part in parts]))
+    return _replicated(parts, fixed, bootstrap_refits(fitted), None)
 
 
 def _placed(model: Model, table: DataTable) -> DataTable:
@@ -166,24 +175,29 @@ def _weighted(column: str | None, weight_unit: float, survey: Survey | None, row
     return _Weighted(rows, weights, None if survey is None else survey.codes(rows.table), rows.table.replicates)
 
 
+def _reweighted_rows(survey: SurveyRows, scheme: Scheme) -> Iterator[Chunks[Rows]]:
+    """The rows to average over, with the weights of each replicate in turn."""
+    fitted = survey.fitted
+    placing = partial(_weighted, fitted.weighting.column, fitted.weight_unit, fitted.rows("an average").survey)
+    weighted = survey.tables.view(survey.rows_of).map(placing)
+    for _, weights in scheme.batches(batch_size(fitted.rank)):
+        for place in range(len(weights)):
+            yield weighted.view(partial(_Weighted.under, replicate=weights.take(slice(place, place + 1))))
+
+
 @showing_progress()
 def _replicated(parts: Sequence[Averaging], fixed: Linearised, refits: Refits, survey: SurveyRows | None) -> Joint:
     """Each replicate's averages, from its own estimates and, over a survey's rows, with its own weights."""
     fitted = parts[0].plan.fitted if survey is None else survey.fitted
     scheme, count = scheme_for(fitted), len(fixed.at_estimate)
     check_size(count, len(scheme.scales))
-    weighted = None
-    if survey is not None:
-        placing = partial(_weighted, fitted.weighting.column, fitted.weight_unit, fitted.rows("an average").survey)
-        weighted = survey.tables.view(survey.rows_of).map(placing)
     values = np.full((len(scheme.scales), count), np.nan)
-    for which, weights in scheme.batches(batch_size(fitted.rank)):
-        for place, replicate in enumerate(which.tolist()):
-            show(f"Averages in replicate {replicate + 1:,} of {len(values):,}")
-            own = partial(_Weighted.under, replicate=weights.take(slice(place, place + 1)))
-            limit = refits.limits.get(replicate, fitted.estimate.limit)
-            estimate = replace(fitted.estimate, theta=refits.thetas[replicate], limit=limit)
-            values[replicate] = _means_at(parts, estimate, None if weighted is None else weighted.view(own))
+    each_ones_rows = repeat(None, len(values)) if survey is None else _reweighted_rows(survey, scheme)
+    for replicate, rows in enumerate(each_ones_rows):
+        show(f"Averages in replicate {replicate + 1:,} of {len(values):,}")
+        limit = refits.limits.get(replicate, fitted.estimate.limit)
+        estimate = replace(fitted.estimate, theta=refits.thetas[replicate], limit=limit)
+        values[replicate] = _means_at(parts, estimate, rows)
     lacking = np.flatnonzero((~np.isfinite(values) & np.isfinite(fixed.values)).any(axis=1) & refits.found)
     if len(lacking):
         warn(

@@ -1,6 +1,7 @@
 """Predictions, effects and residuals of any fit, on its own rows or on new data, as pandas objects."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 
 import pandas as pd
 
@@ -9,8 +10,9 @@ from polytome.families.residuals import ResidualKind
 from polytome.inference.effects.averages import averaged
 from polytome.inference.effects.averaging import predictions_of
 from polytome.inference.effects.cells import cell_table
-from polytome.inference.effects.marginal import ChangeOption, effect_table
+from polytome.inference.effects.marginal import Average, ChangeOption, effect_table
 from polytome.inference.effects.per_row import input_rows, require_residuals
+from polytome.inference.effects.percentiles import averages_frame
 from polytome.inference.effects.scenarios import At, Names, Scenarios, scenarios
 from polytome.inference.estimates.joint import Joint
 from polytome.inference.estimates.pooled import over_imputed_rows
@@ -62,18 +64,30 @@ def predictions(
     kind: str = "response",
     counts: Counts = None,
     pairwise: bool = False,
+    intervals: str = "wald",
 ) -> pd.DataFrame:
     if at is None and by is None and not pairwise:
+        if intervals != "wald":
+            raise OptionError("Percentile intervals are for averages. Give `at` or `by`, as in at={}.", "intervals")
         return input_rows(fitted, data, "predictions", kind, counts).with_intervals(level)
-    return prediction_estimates(fitted, data, at=at, by=by, kind=kind, counts=counts, pairwise=pairwise).frame(level)
+    estimates = partial(prediction_estimates, fitted, data, at=at, by=by, kind=kind, counts=counts, pairwise=pairwise)
+    return averages_frame(fitted, estimates, level, intervals)
 
 
 @over_imputed_rows
 def prediction_estimates(
-    fitted: Fitted[Model], data: object, *, at: At, by: Names, kind: str, counts: Counts, pairwise: bool
+    fitted: Fitted[Model],
+    data: object,
+    *,
+    at: At,
+    by: Names,
+    kind: str,
+    counts: Counts,
+    pairwise: bool,
+    average: Average = averaged,
 ) -> EstimateTable:
     plan = scenarios(fitted, fitted.model.predictor(fitted, kind, counts), data, at, by)
-    return average_table(plan, averaged(predictions_of(plan)), plan.predictor.quantity.outcomes, pairwise)
+    return average_table(plan, average(predictions_of(plan)), plan.predictor.quantity.outcomes, pairwise)
 
 
 def average_table(
@@ -101,8 +115,10 @@ def marginal_effects(
     counts: Counts = None,
     pairwise: bool = False,
     compare: str = "difference",
+    intervals: str = "wald",
 ) -> pd.DataFrame:
-    estimates = effect_estimates(
+    estimates = partial(
+        effect_estimates,
         fitted,
         data,
         variables,
@@ -114,7 +130,7 @@ def marginal_effects(
         pairwise=pairwise,
         compare=compare,
     )
-    return estimates.frame(level)
+    return averages_frame(fitted, estimates, level, intervals)
 
 
 @over_imputed_rows
@@ -130,9 +146,10 @@ def effect_estimates(
     counts: Counts,
     pairwise: bool,
     compare: str,
+    average: Average = averaged,
 ) -> EstimateTable:
     plan = scenarios(fitted, fitted.model.predictor(fitted, kind, counts), data, at, by)
-    return effect_table(plan, variables, change, pairwise, as_ratios=compare == "ratio")
+    return effect_table(plan, variables, change, pairwise, as_ratios=compare == "ratio", average=average)
 
 
 def curves(

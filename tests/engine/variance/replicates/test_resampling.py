@@ -72,7 +72,7 @@ def test_the_seed_decides():
     assert errors[0] == errors[1] != errors[2]
 
 
-def test_percentiles_of_a_share_are_the_binomial_s(tmp_path):
+def test_percentiles_of_a_share_are_binomial():
     fit = pt.linear("y ~ 1", {"y": [1] * 6 + [0] * 34}, vcov="bootstrap", replications=9999)
     table = fit.coef(intervals="percentile")
     # In 40 trials with a chance of 0.15, P(X <= 1) = 0.012, P(X <= 2) = 0.049, P(X > 10) = 0.030, P(X > 11) = 0.012.
@@ -128,3 +128,18 @@ def test_a_jackknife_s_file_holds_no_replicates(tmp_path):
     assert "thetas" not in (tmp_path / "model.json").read_text()
     loaded = pt.load(tmp_path / "model.json", data=data)
     pd.testing.assert_frame_equal(loaded.predictions(at={}), fit.predictions(at={}), rtol=1e-6)
+
+
+@pytest.mark.parametrize("design", [{}, {"weights": "weight", "weight_type": "sampling"}])
+def test_percentiles_of_averages(design, tmp_path):
+    """In a Poisson model a ratio of predictions is an exponentiated coefficient, in every sample."""
+    data = simulate()
+    fit = pt.poisson("count ~ x + g", data, **BOOTSTRAP, **design)
+    fit.save(tmp_path / "model.json")
+    expected = fit.coef(intervals="percentile", exponentiate=True).iloc[[2]]
+    asked = {"compare": "ratio", "intervals": "percentile"}
+    own = fit.marginal_effects("g", **asked)
+    for found in (own, pt.load(tmp_path / "model.json").marginal_effects("g", data=data[:9], **asked)):
+        np.testing.assert_allclose(found[["conf_low", "conf_high"]], expected[["conf_low", "conf_high"]])
+    assert own.std_error[0] == fit.marginal_effects("g", compare="ratio").std_error[0]
+    assert "percentiles" in str(fit.predictions(by="g", intervals="percentile"))

@@ -43,8 +43,10 @@ class Scheme(ABC):
 def scheme_of(specification: Specification, survey: Survey | None, weight_unit: float) -> Scheme:
     if specification.replication is not None:
         return _Columns(specification.replication, weight_unit)
-    assert survey is not None, "the jackknife and the bootstrap need the sample's units"
-    return _Jackknife(survey) if specification.vcov == "jackknife" else _Bootstrap(survey)
+    if specification.vcov == "bootstrap":
+        return _Samples(specification.bootstrap_size) if survey is None else _Bootstrap(survey)
+    assert survey is not None, "the jackknife needs the sample's units"
+    return _Jackknife(survey)
 
 
 # A survey's own replicate weights
@@ -129,7 +131,20 @@ class _LeftOut(Reweighting):
 # The bootstrap
 
 
-class _Bootstrap(Scheme):
+class _Samples(Scheme):
+    """All that is known of a bootstrap without its rows, as in a loaded model."""
+
+    def __init__(self, count: int) -> None:
+        self.scales = np.full(count, 1 / count)
+
+    def weights(self, which: Ints) -> Reweighting:
+        raise OptionError("A loaded model holds no rows to draw from. Load it with data=.")
+
+    def name(self, replicate: int) -> str:
+        return f"sample {replicate + 1}"
+
+
+class _Bootstrap(_Samples):
     """Draws as many units as there are. In a survey it draws one fewer in each stratum (Rao, Wu and Yue 1992).
 
     Each replicate has its own stream of random numbers, and the units stand in an order that the rows' does not
@@ -165,9 +180,6 @@ class _Bootstrap(Scheme):
                     row[units] = rng.multinomial(draws, chances)
         per_draw = self.spread * survey.psus / np.maximum(self.draws, 1)
         return _Drawn(counts, per_draw[survey.strata] / survey.copies, 1 - self.spread[survey.strata])
-
-    def name(self, replicate: int) -> str:
-        return f"sample {replicate + 1}"
 
     def batches(self, most: int) -> Iterator[tuple[Ints, Reweighting]]:
         return super().batches(min(most, max(_MOST_COUNTS // len(self.survey.strata), 1)))
