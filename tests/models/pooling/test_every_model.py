@@ -75,6 +75,26 @@ def test_wald_is_d1_on_the_reported_coefficients(name):
     assert_allclose(found.p_value, stats.f.sf(statistic, k, df), 1e-2)
 
 
+@pytest.mark.parametrize(
+    ("function", "formula", "options"),
+    [
+        (pt.binary, "event ~ x + (1 | school)", {}),
+        (pt.linear, "score ~ x + (1 | school)", {}),
+        (pt.linear, "score ~ x", {"absorb": "school"}),
+    ],
+)
+def test_models_of_groups(function, formula, options, tmp_path):
+    data, rng = catalogue.simulate(), np.random.default_rng(3)
+    score = data.score + rng.normal(size=30)[data.school]
+    sets = completed(data.assign(score=score, event=score > 0))
+    fit, tables = function(formula, sets, **options), [function(formula, each, **options).coef() for each in sets]
+    values, errors = (np.array([table[name] for table in tables]) for name in ("estimate", "std_error"))
+    assert_allclose(fit.coef().estimate, values.mean(axis=0), 1e-4)
+    assert_allclose(fit.coef().std_error ** 2, (errors**2).mean(axis=0) + 4 / 3 * values.var(axis=0, ddof=1), 1e-4)
+    fit.save(tmp_path / "model.json")
+    assert str(pt.load(tmp_path / "model.json", data=sets)) == str(fit)
+
+
 DESIGNS = {
     "clusters": ({"cluster": "school"}, np.inf),
     "survey": ({"cluster": "school", "strata": "region", "weights": "weight", "weight_type": "sampling"}, 28),

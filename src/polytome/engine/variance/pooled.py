@@ -65,7 +65,9 @@ class PooledVariance(Variance):
         return Uncertainty(pooled.errors, pooled.df)
 
     def with_covariance(self, covariance: Floats) -> Self:
-        raise OptionError("This result cannot be pooled over imputed data sets. Fit one of them, with `subset`.")
+        """It says which procedures are valid. No data set's estimates of those parameters are known."""
+        within, deviations = self.within.with_covariance(covariance), np.zeros((self.count, len(covariance)))
+        return replace(super().with_covariance(covariance), within=within, deviations=deviations)
 
     # Joint tests
 
