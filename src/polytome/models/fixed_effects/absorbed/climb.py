@@ -44,7 +44,7 @@ _STEP_ERROR = 1e-4
 # A step that leaves more than this share of the distance to the top calls for orthogonal columns.
 _SLOW = 0.4
 # This is added to each row's information, so that a level whose rows are all but certain can still be solved.
-_LEAST_INFORMATION = 1e-14
+LEAST_INFORMATION = 1e-14
 # A step may move a row this far towards an outcome that it did not have. Further out the likelihood is flat.
 _LONGEST_MOVE = 5.0
 # After a step shorter than this, rows with negative information no longer lead astray.
@@ -124,7 +124,7 @@ def _evaluate(family: Family, theta: Floats, effort: _Effort, chunk: Chunk, eta:
         curvature = terms.information[0]
         if not effort.trusts_curvature:
             np.abs(curvature, out=curvature)
-        curvature += _LEAST_INFORMATION
+        curvature += LEAST_INFORMATION
         if chunk.divergence is not None:
             curvature *= chunk.divergence[part] == 0
         value, first[:, part], information[:, part] = weighted(terms, chunk, part)

@@ -24,7 +24,7 @@ from polytome.families.base import Family
 from polytome.formula.parse import parse_formula
 from polytome.formula.random_terms import split_random
 from polytome.models.fitted import Fitted, Sample
-from polytome.models.fixed_effects.absorbed.maximum import find_maximum
+from polytome.models.fixed_effects.absorbed.maximum import find_maximum, refuse_flat
 from polytome.models.fixed_effects.absorbed.model import AbsorbedModel
 from polytome.models.fixed_effects.absorbed.rank import rank_of
 from polytome.models.fixed_effects.absorbed.rows import rows_of
@@ -83,7 +83,11 @@ class AbsorbedPlan(Plan[AbsorbedModel]):
         model = replace(model, counts=_count_effects(model, sample))
         _check_size(model, gathered.nobs)
         optimum, chunks, separated = find_maximum(model.likelihood, sample.chunks, model.parameters.rows(slice(None)))
-        squares = np.nan if model.family.discrete else _total_squares(chunks)
+        squares = np.nan
+        if model.family.discrete:
+            refuse_flat(optimum, gathered.nobs)
+        else:
+            squares = _total_squares(chunks)
         model = replace(model, total_squares=squares, separated=separated, estimates=optimum.theta)
         factors = " and ".join(map(factor_name, model.factors))
         aliased = aliasing_notes(model.design, factors, f"the absorbed effects of {factors} explain it")
