@@ -28,7 +28,7 @@ _LOST = 1e-6
 
 _REPAIRED = (
     "The two-way covariance gave some combinations of the coefficients a negative variance, as happens with few "
-    "clusters. Each of those now has the larger of its two one-way variances, and the others are unchanged."
+    "clusters. Each was given the larger of its two one-way variances, which makes the errors larger."
 )
 
 

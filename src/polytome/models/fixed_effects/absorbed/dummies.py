@@ -78,7 +78,7 @@ class Dummies:
     def counts(self) -> dict[tuple[int, int], Table]:
         return self.tables(None)
 
-    def sums(self, columns: Sequence[Floats] | Floats, weights: Floats | None = None) -> Floats:
+    def sums(self, columns: Sequence[Floats], weights: Floats | None = None) -> Floats:
         """D' W v for each of the k columns."""
         sums = np.zeros((len(columns), self.size))
 
@@ -90,18 +90,18 @@ class Dummies:
         list((map_threads if self.rows > ROWS_WORTH_THREADS else map)(add_up, range(len(columns))))
         return sums
 
-    def times(self, effects: Floats, subtracted_from: Floats | None = None) -> Floats:
-        """D a for each row of effects, (k, n), or some columns less that."""
-        result = np.empty((len(effects), self.rows))
-        by_factor = [np.ascontiguousarray(effects[:, span]) for span in self.spans]
+    def times(self, effects: Floats) -> Floats:
+        """D a for each row of effects: (k, n)."""
+        result = np.zeros((len(effects), self.rows))
+        self.add_to(list(result), effects)
+        return result
+
+    def add_to(self, columns: Sequence[Floats], effects: Floats) -> None:
+        """Add D a to each column, in place. Fresh memory for large columns costs more than the sums do."""
 
         def fill(rows: slice) -> None:
-            for index, out in enumerate(result[:, rows]):
-                by_factor[0][index].take(self.factors[0].codes[rows], out=out, mode="clip")
-                for factor, own in zip(self.factors[1:], by_factor[1:], strict=True):
-                    out += own[index].take(factor.codes[rows], mode="clip")
-                if subtracted_from is not None:
-                    np.subtract(subtracted_from[index, rows], out, out=out)
+            for column, own in zip(columns, effects, strict=True):
+                for factor, span in zip(self.factors, self.spans, strict=True):
+                    column[rows] += own[span].take(factor.codes[rows], mode="clip")
 
         sum_blocks(fill, self.rows, BLOCK_ROWS)
-        return result

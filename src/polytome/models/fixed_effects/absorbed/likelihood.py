@@ -28,6 +28,7 @@ from polytome.models.fixed_effects.absorbed.rows import (
     row_scores,
     row_terms,
     rows_of,
+    settlement,
     weighted,
 )
 from polytome.models.fixed_effects.groups import Groups
@@ -60,16 +61,16 @@ class ProfileLikelihood(Likelihood):
         return self._settle(theta, chunk)
 
     def started(self, chunk: Chunk) -> Chunk:
-        """A chunk as it was encoded, with residuals for its columns and a start for its effects."""
+        """A chunk with a start for its effects. Its columns are overwritten by their residuals."""
         rows, offset = rows_of(chunk), np.asarray(chunk.offset)
-        x = Projection(rows.dummies, active_weights(chunk)).residuals(rows.x)
+        Projection(rows.dummies, active_weights(chunk)).sweep(list(rows.x))
         offset = offset - _group_means(rows.dummies.factors[rows.dummies.by_size[0]], offset, chunk.weights)
         if self.family.log_mean:
             # Newton's method overshoots a mean that is far too low, so each factor's totals are first matched.
             for index in reversed(rows.dummies.by_size):
                 factor = rows.dummies.factors[index]
                 offset += _log_ratios(factor, chunk.y, np.exp(offset), chunk.weights).take(factor.codes)
-        return replace(chunk, x=replace(rows, x=x), offset=offset)
+        return replace(chunk, offset=offset)
 
     def _settle(self, theta: Floats, chunk: Chunk) -> Chunk:
         stage = converge(self.family, InMemory([chunk]), theta, np.zeros(self.size, bool), self.lower)
@@ -85,9 +86,7 @@ class ProfileLikelihood(Likelihood):
         return np.asarray(chunks.reduce(partial(self._sums, theta, True)).information)
 
     def _sums(self, theta: Floats, information: bool, chunk: Chunk) -> Total:
-        rows = rows_of(chunk)
-        assert rows.settled is not None
-        responses = rows.settled.responses
+        rows, responses = rows_of(chunk), settlement(chunk).responses
 
         def of_block(part: slice) -> Total:
             eta = predictor(chunk, theta, part)
@@ -108,16 +107,18 @@ class ProfileLikelihood(Likelihood):
 
     def scores(self, theta: Floats, chunk: Chunk) -> Floats:
         chunk = self.settled(theta, chunk, part_will_do=True)
-        rows = rows_of(chunk)
-        assert rows.settled is not None
-        return row_scores(rows.x, self._first(theta, chunk), rows.settled.responses)
+        return row_scores(rows_of(chunk).x, self._first(theta, chunk), settlement(chunk).responses)
 
     def score_totals(self, theta: Floats, chunk: Chunk, count: int) -> Floats:
-        scores, units = self.scores(theta, chunk), np.asarray(chunk.units, np.intp)
+        chunk = self.settled(theta, chunk, part_will_do=True)
+        x, first, units = rows_of(chunk).x, self._first(theta, chunk), np.asarray(chunk.units, np.intp)
+        if chunk.weights is not None:
+            first *= chunk.weights
+        further = row_scores(x[:0], first, settlement(chunk).responses)
         totals = np.zeros((self.size, count))
 
         def add_up(index: int) -> None:
-            np.add.at(totals[index], units, scores[index] if chunk.weights is None else scores[index] * chunk.weights)
+            np.add.at(totals[index], units, x[index] * first[0] if index < len(x) else further[index - len(x)])
 
         list(map_threads(add_up, range(self.size)))
         return totals.T
@@ -141,19 +142,16 @@ class ProfileSquares(ProfileLikelihood):
     is_settled_everywhere = True
 
     def started(self, chunk: Chunk) -> Chunk:
-        return self._settle(np.zeros(self.size), chunk)
+        rows, outcome = rows_of(chunk), chunk.y - np.asarray(chunk.offset)
+        # The solver's errors are a share of each column's length, to which a mean would add.
+        outcome -= outcome.sum() / max(len(chunk), 1)
+        Projection(rows.dummies, chunk.weights).sweep([*rows.x, outcome])
+        settled = Settled(None, chunk.weights, False, rows.x[:0])
+        return replace(chunk, x=replace(rows, settled=settled), offset=np.subtract(chunk.y, outcome, out=outcome))
 
     def _settle(self, theta: Floats, chunk: Chunk) -> Chunk:
         rows = rows_of(chunk)
-        columns = np.empty((len(rows.x) + 1, len(chunk)))
-        columns[:-1] = rows.x
-        np.subtract(chunk.y, np.asarray(chunk.offset), out=columns[-1])
-        # The solver's errors are a share of each column's length, to which a mean would add.
-        columns[-1] -= columns[-1].sum() / max(len(chunk), 1)
-        columns = Projection(rows.dummies, chunk.weights).residuals(columns)
-        settled = Settled(None, chunk.weights, False, columns[:0])
-        offset = np.subtract(chunk.y, columns[-1], out=columns[-1])
-        return replace(chunk, x=replace(rows, x=columns[:-1], settled=settled), offset=offset)
+        return self.started(replace(chunk, x=replace(rows, x=rows.x.copy())))
 
 
 def profile_likelihood(family: Family, slopes: int, eliminated: int, unnested_effects: int) -> ProfileLikelihood:

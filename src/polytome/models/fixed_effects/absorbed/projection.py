@@ -8,7 +8,7 @@ Where levels are linked only through long chains, as firms are by a few workers 
 many as the links. But such a system is nearly a band or a tree, so a sparse factorisation then preconditions it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -63,13 +63,19 @@ class Projection:
 
     def residuals(self, columns: Floats, tolerance: float = EXACT) -> Floats:
         """Each of the columns (k, n), less its fit."""
+        residuals = columns.copy()
+        self.sweep(list(residuals), tolerance)
+        return residuals
+
+    def sweep(self, columns: Sequence[Floats], tolerance: float = EXACT) -> None:
+        """Turn each column into its residual, in place."""
         squares = np.abs(sums_of_squares(columns, self.weights))
 
         def allowed(explained: Floats) -> Floats:
             return np.maximum(tolerance**2 * np.maximum(squares - explained, _LEAST_RESIDUAL * squares), floor)
 
         floor = _ROUNDING * squares
-        return self.dummies.times(self._solve(self.dummies.sums(columns, self.weights), allowed), columns)
+        self.dummies.add_to(columns, -self._solve(self.dummies.sums(columns, self.weights), allowed))
 
     def effects(self, sums: Floats, squares: Floats, tolerance: float = EXACT) -> Floats:
         """A solution of D'WD a = sums, whose fitted values err by `tolerance` of their own length.
@@ -193,7 +199,7 @@ class Projection:
         return sparse.csr_array(mask @ matrix @ mask + sparse.diags_array(shift))
 
 
-def sums_of_squares(columns: Floats, weights: Floats | None) -> Floats:
+def sums_of_squares(columns: Iterable[Floats], weights: Floats | None) -> Floats:
     with np.errstate(all="ignore"):
         return np.array([column @ (column if weights is None else column * weights) for column in columns])
 

@@ -57,6 +57,12 @@ def rows_of(chunk: Chunk) -> Rows:
     return chunk.x
 
 
+def settlement(chunk: Chunk) -> Settled:
+    settled = rows_of(chunk).settled
+    assert settled is not None
+    return settled
+
+
 def predictor(chunk: Chunk, theta: Floats, rows: slice = slice(None)) -> Floats:
     x = rows_of(chunk).x
     return theta[: len(x)] @ x[:, rows] + np.asarray(chunk.offset)[rows]
