@@ -45,7 +45,7 @@ class ProfileLikelihood(Likelihood):
         self.size = slopes + len(family.predictors) - 1
         self.concave = family.concave
         self.eliminated = eliminated
-        self.clustered_parameters = slopes + unnested_effects
+        self.clustered_parameters = self.size + unnested_effects
 
     @cached_property
     def lower(self) -> Floats:

@@ -11,18 +11,21 @@ from polytome.engine.constrained import Constrained
 from polytome.engine.maximise import Optimum
 from polytome.engine.variance.base import Procedure
 from polytome.errors import OptionError
+from polytome.families.assumptions import Assumption, Assumptions, Remedy
 from polytome.models.base import Model
-from polytome.models.diagnostics.answers import NullFit
+from polytome.models.diagnostics.answers import NamedTest, NullFit
 from polytome.models.diagnostics.base import Diagnostics
 from polytome.models.diagnostics.measures import PseudoRSquared, ratio
 from polytome.models.fitted import Fitted, Sample
 from polytome.models.fixed_effects.absorbed.effects import effects_frame, levels_of, refuse_under_separation
-from polytome.models.fixed_effects.absorbed.maximum import restricted_maximum
+from polytome.models.fixed_effects.absorbed.likelihood import ProfileLikelihood
+from polytome.models.fixed_effects.absorbed.maximum import find_maximum, restricted_maximum
 from polytome.models.fixed_effects.absorbed.predictor import AbsorbedPredictor, absorbed_predictor
 from polytome.models.fixed_effects.absorbed.structure import AbsorbedStructure, columns_of
 from polytome.models.fixed_effects.groups import factor_name
 from polytome.models.fixed_effects.slopes import inflation_within, require_nested_slopes
 from polytome.models.rowwise.wording import RowWording
+from polytome.models.significance import chi_squared
 from polytome.models.sketches import not_nested
 from polytome.models.summaries import NullModel
 from polytome.models.wording import Equation
@@ -90,6 +93,22 @@ class AbsorbedDiagnostics(Diagnostics[AbsorbedStructure]):
     def likelihood_measures(self, null: NullModel, weight: float) -> dict[str, float]:
         deviance = self.fitted.model.plain.criterion.deviance(self.fitted)
         return {} if deviance is None else {"deviance": deviance}
+
+    @property
+    def assumptions(self) -> Assumptions:
+        if Assumption.POISSON_VARIANCE not in self.fitted.model.family.assumptions:
+            return {}
+        return {Assumption.POISSON_VARIANCE: Remedy("Errors are too small. Use `cluster`.", robust_errors_suffice=True)}
+
+    def tests_of(self, assumption: Assumption, groups: int) -> list[NamedTest]:
+        """The likelihood ratio for no dispersion. Effects take up some of it, so the test errs towards passing."""
+        fitted, pair = self.fitted, self.fitted.model.family.dispersion_pair
+        assert pair is not None
+        dispersed = ProfileLikelihood(pair[1], len(fitted.model.features), 0, 0)
+        value = find_maximum(dispersed, fitted.rows("test_fit").chunks, np.zeros((0, dispersed.size))).optimum.value
+        note = "Likelihood ratio of alpha = 0; the chi-squared p-value is halved for the bound."
+        test = chi_squared(max(2 * (value - fitted.estimate.value), 0.0), 1, note)
+        return [NamedTest("Overdispersion", test._replace(p_value=test.p_value / 2))]
 
     def variance_inflation(self) -> dict[str, float]:
         model, sample = self.fitted.model, self.fitted.rows("variance inflation")

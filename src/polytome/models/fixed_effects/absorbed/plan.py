@@ -80,7 +80,7 @@ class AbsorbedPlan(Plan[AbsorbedModel]):
     @staticmethod
     def solve(model: AbsorbedModel, gathered: Gathered) -> Solution[AbsorbedModel]:
         model, sample = _well_posed(model, gathered)
-        model = replace(model, counts=_count_effects(model, sample))
+        model = replace(model, counts=_count_effects(model, sample, gathered.nobs))
         _check_size(model, gathered.nobs)
         optimum, chunks, separated = find_maximum(model.likelihood, sample.chunks, model.parameters.rows(slice(None)))
         squares = np.nan
@@ -177,7 +177,7 @@ def _within_products(chunk: Chunk) -> tuple[Floats, Floats]:
         return (rows.x if chunk.weights is None else rows.x * chunk.weights) @ rows.x.T, rows.squares
 
 
-def _count_effects(model: AbsorbedModel, sample: Sample) -> EffectCounts:
+def _count_effects(model: AbsorbedModel, sample: Sample, observations: float) -> EffectCounts:
     def of_chunk(chunk: Chunk) -> tuple[tuple[int, ...], int]:
         dummies = rows_of(chunk).dummies
         return tuple(factor.size for factor in dummies.factors), rank_of(dummies) if len(chunk) else 0
@@ -188,8 +188,8 @@ def _count_effects(model: AbsorbedModel, sample: Sample) -> EffectCounts:
         clusters = model.specification.cluster_columns
         if not any(_is_nested(sample.tables, factor, cluster) for cluster in clusters):
             unnested += count - 1
-    # Factors that repeat each other cannot count for more than they are.
-    return EffectCounts(levels, rank, min(unnested, rank))
+    # This is fixest's count. Where factors repeat each other, it can leave no rows over.
+    return EffectCounts(levels, rank, unnested if unnested + model.likelihood.size < observations else rank)
 
 
 def _is_nested(tables: Chunks[DataTable], factor: Factor, cluster: str) -> bool:
