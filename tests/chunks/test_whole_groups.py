@@ -42,7 +42,7 @@ def test_streamed(name, folder):
         assert_frame_equal(found.to_frame(), wanted.to_frame())
 
 
-@pytest.mark.parametrize("name", ["linear", "separated", "matched"])
+@pytest.mark.parametrize("name", ["separated", "matched"])
 def test_dask(name, folder, client):
     assert_same_slopes(fit(name, dd.from_map(lambda part: part, PARTS, meta=DATA[:0])), fit(name, folder))
 

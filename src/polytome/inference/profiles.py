@@ -49,6 +49,8 @@ class Profiler:
         self.chunks = self.refitter.sample.compact
         self.restrict: Callable[[Floats], Floats] = np.asarray
         self.can_walk = self.likelihood.monotone and not fitted.estimate.at_bound.any()
+        if limit is not None and self.likelihood.separable is None:
+            self.can_walk = False
         if limit is not None and self.can_walk:
             # Whatever is finite has the profile of the limiting model.
             self.chunks = self.chunks.map(partial(with_divergence, self.likelihood, self.theta, limit))

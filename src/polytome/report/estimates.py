@@ -162,7 +162,7 @@ def from_fit(
             curved.add(line)
     notes = interval_notes(frame)
     return Estimates(
-        columns,
+        columns or {"": {}},
         fitted.model.title,
         used_labels(fitted),
         fitted,

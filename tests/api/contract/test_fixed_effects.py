@@ -1,4 +1,4 @@
-"""Every method of `Fit` on absorbed effects and matched sets agrees with a twin model, or is refused with a way forward.
+"""Every method of `Fit` on absorbed effects and matched sets agrees with a twin model, or is clearly refused.
 
 The twin of an absorbed fit has dummies. That of matched sets with one event each is a choice model.
 """
@@ -18,6 +18,7 @@ ABSORBED = ["school", "copies"]
 BY_ROW = {"predict", "predict new", "residuals response", "residuals new", "residuals pearson"}
 FROM_THE_DISTRIBUTION = {"residuals deviance", "residuals quantile", "simulate"}
 OF_SLOPES = {"wald", "linear_combination", "loglik", "nobs", "aic", "bic"}
+EFFECTS = {"marginal_effects slope", "marginal_effects step", "marginal_effects factor"}
 SAME = {
     "linear": {
         *BY_ROW,
@@ -57,7 +58,7 @@ def test_each_method_is_right_or_refused(fits):
     for name, result in (found | answers(fit, case, DRAWN)).items():
         if name in wanted:
             assert_equal(result, wanted[name])
-        elif name in CHECKED or (name == "absorbed_effects" and not case.chooses):
+        elif name in CHECKED or (name == "absorbed_effects" and case.observes in ("amount", "count")):
             CALLS[name].check(case, result)
         elif isinstance(result, pt.PolytomeError):
             assert re.search(WAY_FORWARD, str(result)), name

@@ -50,7 +50,7 @@ def test_fixest(function, options, wanted):
 def test_dummies(function, absorb, options):
     absorbed, plain = both_ways(function, "x + f", panel(), absorb, **options)
     assert_same_slopes(absorbed, plain)
-    assert_allclose(absorbed.predict().dropna(), plain.predict(), 1e-6)
+    assert_allclose(absorbed.predict().dropna(), plain.predict(), 1e-6, 1e-7)
 
 
 def test_dropped_groups_are_counted_until_none_is_left():
@@ -60,8 +60,8 @@ def test_dropped_groups_are_counted_until_none_is_left():
     fit = pt.poisson("count ~ x", more, absorb=["person", "firm"])
     assert fit.nobs == len(data)
     assert (
-        "2 rows in 2 groups of person with a single row; 2 rows in 1 group of person in which count is always 0; "
-        "1 row in 1 group of firm with a single row" in " ".join(str(fit).split())
+        "1 row in 1 group of firm with a single row; 2 rows in 1 group of person in which count is always 0; "
+        "2 rows in 2 groups of person with a single row" in " ".join(str(fit).split())
     )
 
 

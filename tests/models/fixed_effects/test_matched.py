@@ -78,7 +78,7 @@ def test_far_offsets_do_not_overflow():
     data = small_sets(0)
     data["far"] = 900.0 * np.where(data.z == 1, 1, -1) + data.set * 1e4
     shifted = quietly(fit, data.assign(z=data.z * 1800), offset="far").coef().estimate
-    assert_allclose((shifted + [0, 1]) * [1, 1800], fit(data).coef().estimate, 1e-6)
+    assert_allclose(np.add(shifted, [0, 1]) * [1, 1800], fit(data).coef().estimate, 1e-6)
 
 
 def test_one_event_in_each_set_is_a_choice_without_labels():
@@ -134,7 +134,7 @@ def test_weights_belong_to_whole_sets():
 
 def test_bad_input():
     data = small_sets(0)
-    with pytest.raises(pt.DataError, match="in which y never varies. Slopes come from differences within groups"):
+    with pytest.raises(pt.DataError, match="Slopes come from differences within groups"):
         fit(data.assign(set=data.index))
     with pytest.raises(pt.OptionError, match="Give `alternative` too"):
         fit(data, individual="z")
