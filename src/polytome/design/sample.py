@@ -85,7 +85,7 @@ class RowCounts:
         columns = ", ".join(f"{name}: {count:,}" for name, count in self.missing.items())
         in_groups = {
             f"in {groups:,} {'group' if groups == 1 else 'groups'} {reason}": rows
-            for reason, (rows, groups) in self.uninformative.items()
+            for reason, (rows, groups) in sorted(self.uninformative.items())
         }
         complete = self.used + sum(in_groups.values())
         reasons = {
