@@ -106,7 +106,7 @@ class Design(NamedTuple):
     formula: str
     data: pd.DataFrame
     options: dict[str, object]
-    objective: ref.Objective | ref.MixedLogit
+    objective: ref.AnyObjective
     truth: Floats
     from_table: Callable[[Floats], Floats]
     """From polytome's estimates to the objective's parameters."""
@@ -116,7 +116,7 @@ class Design(NamedTuple):
     """Where the objective only approximates an integral, the likelihood that judges both sides' estimates."""
 
 
-def _numbers(rng: np.random.Generator, shape: tuple[int, ...], skewed: bool = False) -> Floats:
+def numbers_like(rng: np.random.Generator, shape: tuple[int, ...], skewed: bool = False) -> Floats:
     kinds = {
         "normal": lambda: rng.normal(size=shape),
         "uniform": lambda: rng.uniform(-2, 2, shape),
@@ -132,7 +132,9 @@ def _add_strays(rng: np.random.Generator, x: Floats) -> None:
         x[tuple(rng.integers(x.shape))] = rng.choice([999, 99999])
 
 
-def _draw(rng: np.random.Generator, log_probability: ref.LogProbability, outcomes: range | None, eta: Floats) -> Floats:
+def draw_outcomes(
+    rng: np.random.Generator, log_probability: ref.LogProbability, outcomes: range | None, eta: Floats
+) -> Floats:
     if outcomes is None:
         return eta[0] + rng.standard_t(3, eta.shape[1])
     y, left = np.full(eta.shape[1], float(outcomes[-1])), rng.random(eta.shape[1])
@@ -157,7 +159,7 @@ def _weights(rng: np.random.Generator, rows: int) -> Floats | None:
 def _row_design(name: str, rows: int, rng: np.random.Generator) -> Design:
     family = FAMILIES[name]
     penalised, options = family.information is not None, dict(family.options)
-    x = np.array([_numbers(rng, (rows,), penalised and rng.random() < 0.4) for _ in range(rng.integers(1, 4))])
+    x = np.array([numbers_like(rng, (rows,), penalised and rng.random() < 0.4) for _ in range(rng.integers(1, 4))])
     numbers = [f"x{index}" for index in range(len(x))]
     levels = np.zeros(rows, int)
     if rng.random() < 0.35:
@@ -196,7 +198,7 @@ def _row_design(name: str, rows: int, rng: np.random.Generator) -> Design:
     takes_offset = family.model != "multinomial" and name != "stereotype" and not scaled
     if takes_offset and rng.random() < 0.2:
         offset[0], options["offset"] = rng.normal(0, 0.7, rows), "o"
-    y = _draw(rng, family.log_probability, family.outcomes, (design() @ truth + offset).clip(-8, 4.5))
+    y = draw_outcomes(rng, family.log_probability, family.outcomes, (design() @ truth + offset).clip(-8, 4.5))
     if family.outcomes and len(family.outcomes) <= 4:
         y[-len(family.outcomes) :] = family.outcomes
     if family.model == "fractional":
@@ -226,7 +228,7 @@ def _choice_design(name: str, rows: int, rng: np.random.Generator) -> Design:
     """Three alternatives, two attributes and no constants."""
     turns = 5 if name == "mixed logit" else 1
     sets = min(max(rows, 100), 400) // turns * turns if name == "mixed logit" else max(rows, 60)
-    x = np.stack([_numbers(rng, (3, sets)) for _ in range(2)], axis=2)
+    x = np.stack([numbers_like(rng, (3, sets)) for _ in range(2)], axis=2)
     slopes = rng.choice([-1, 1], 2) * rng.uniform(0.4, 1.2, 2)
     options: dict[str, object] = {"group": "set", "alternative": "option", "constants": False}
     log_probability, eta, truth, from_table = ref.softmax, x @ slopes, slopes, np.asarray
@@ -243,7 +245,7 @@ def _choice_design(name: str, rows: int, rng: np.random.Generator) -> Design:
         options |= {"random": {"x0": "normal"}, "panel": "person", "draws": 500}
         truth = np.append(slopes, rng.uniform(0.2, 1.5))
         eta += x[..., 0] * truth[-1] * np.repeat(rng.normal(size=sets // turns), turns)
-    y = _draw(rng, log_probability, range(3), eta).astype(int)
+    y = draw_outcomes(rng, log_probability, range(3), eta).astype(int)
     _add_strays(rng, x)
     option, choice = np.indices((3, sets)).reshape(2, -1)
     data = pd.DataFrame(x.reshape(-1, 2), columns=["x0", "x1"])

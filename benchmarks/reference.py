@@ -285,6 +285,47 @@ class MixedLogit:
         return float(values.sum()), gradient
 
 
+@dataclass(frozen=True)
+class RandomEffects:
+    """Normal effects for each group, by the trapezoid rule on a fixed grid. Their Cholesky factor ends theta."""
+
+    log_probability: LogProbability
+    y: Floats
+    fixed_design: Floats
+    """(M, n, fixed parameters)"""
+    loadings: Floats
+    """(M, n, effects)"""
+    starts: Floats
+    """Each group's first row."""
+
+    @property
+    def design(self) -> Floats:
+        """What each parameter multiplies, for the maximiser's sense of scale."""
+        rows, _ = np.tril_indices(self.loadings.shape[2])
+        return np.concatenate([self.fixed_design, self.loadings[:, :, rows]], axis=2)
+
+    def __call__(self, theta: Floats) -> tuple[float, Floats]:
+        count, _, width = self.loadings.shape
+        axis = np.arange(-7, 7.01, 0.04 if width == 1 else 0.25)
+        nodes = np.stack(np.meshgrid(*[axis] * width), axis=-1).reshape(-1, width)
+        nodes = nodes[np.linalg.norm(nodes, axis=1) < (7 if width == 1 else 5.5)]
+        cholesky, entries = np.zeros((width, width)), np.tril_indices(width)
+        fixed, cholesky[entries] = np.split(theta, [self.fixed_design.shape[2]])
+        eta = (self.fixed_design @ fixed)[:, None] + (self.loadings @ cholesky @ nodes.T).swapaxes(1, 2)
+        logs = np.add.reduceat(self.log_probability(self.y, eta), self.starts, axis=1)
+        logs = np.nan_to_num(logs, nan=-np.inf) + special.log_softmax(-(nodes**2).sum(axis=1) / 2)[:, None]
+        posterior = np.repeat(special.softmax(logs, axis=0), np.diff(self.starts, append=len(self.y)), axis=1)
+        steps = 1e-5 * np.eye(count)[:, :, None, None]
+        rises = [self.log_probability(self.y, eta + step) - self.log_probability(self.y, eta - step) for step in steps]
+        scores = np.where(posterior > 1e-100, posterior * rises, 0.0) / 2e-5
+        of_cholesky = np.einsum("mnb,mna->ab", scores.swapaxes(1, 2) @ nodes, self.loadings)[entries]
+        gradient = np.append(np.tensordot(scores.sum(axis=1), self.fixed_design, 2), of_cholesky)
+        return float(special.logsumexp(logs, axis=0).sum()), gradient
+
+
+AnyObjective = Objective | MixedLogit | RandomEffects
+
+
 class Answer(NamedTuple):
     peak: float
     """The highest clear, finite maximum, or minus infinity."""
@@ -293,7 +334,7 @@ class Answer(NamedTuple):
     theta: list[float]
 
 
-def _climb(objective: Objective | MixedLogit, start: Floats, units: Floats) -> tuple[float, Floats]:
+def _climb(objective: AnyObjective, start: Floats, units: Floats) -> tuple[float, Floats]:
     scale = max(abs(objective(0 * start + 1e-3 * units.min())[0]), 1.0)
     scale = scale / 10 if np.isfinite(scale) else 1.0
 
@@ -307,7 +348,7 @@ def _climb(objective: Objective | MixedLogit, start: Floats, units: Floats) -> t
     return -found.fun * scale, found.x * units
 
 
-def _polished(objective: Objective | MixedLogit, theta: Floats, units: Floats) -> float | None:
+def _polished(objective: AnyObjective, theta: Floats, units: Floats) -> float | None:
     """The height of the maximum near theta, if it is clear: Newton's method settles, and no error is enormous."""
     for _ in range(4):
         value, gradient = objective(theta)
@@ -325,7 +366,7 @@ def _polished(objective: Objective | MixedLogit, theta: Floats, units: Floats) -
     return None
 
 
-def maximum(objective: Objective | MixedLogit, truth: Floats, starts: int, rng: np.random.Generator) -> Answer:
+def maximum(objective: AnyObjective, truth: Floats, starts: int, rng: np.random.Generator) -> Answer:
     """Climb by BFGS from the true parameters, from no slopes, and from random points near and far."""
     sizes = np.abs(objective.design).max(axis=0)
     typical = 1 / np.array([np.median(column[column > 0]) if column.any() else 1.0 for column in sizes.T])

@@ -1,6 +1,6 @@
 """Does every fit reach the highest peak? Seeded, awkward designs of every family, against SciPy from many starts.
 
-    python benchmarks/stress.py 0 2000 [--only zero-inflated] [--cache FOLDER]
+    python benchmarks/stress.py 0 2000 [--only zero-inflated] [--cache FOLDER] [--random-effects]
 
 It prints each design that is not plainly right, then a count of the verdicts. The exit status is 1 if a clear, finite
 maximum was missed, or if 0.3% of the fits or more did not converge.
@@ -14,9 +14,11 @@ from collections import Counter
 from pathlib import Path
 from unittest import mock
 
+import designs
+import grouped_designs
 import numpy as np
-from designs import ROTATION, Design, design_of
-from reference import Answer, maximum
+from designs import Design
+from reference import Answer, RandomEffects, maximum
 
 import polytome as pt
 from polytome.models.rowwise.products import spread
@@ -28,6 +30,7 @@ NO_MAXIMUM = "did not converge, and the reference finds no finite maximum on top
 BELOW_A_LIMIT = "at the highest finite peak or above, but the reference rises further towards infinity"
 NAMED = "refused, naming the group or far value at fault, and the reference finds no finite maximum on top"
 NAMES_THE_CAUSE = ("The spread of the rows with", "no finite estimates: no row with", "far from all others, as at")
+NAMES_THE_CAUSE += ("The variance between groups of",)
 MOST_FAILURES = 0.003
 
 
@@ -35,7 +38,7 @@ def reference_answer(seed: int, design: Design, cache: Path | None = None) -> An
     path = cache and cache / f"{seed}.json"
     if path and path.exists():
         return Answer(*json.loads(path.read_text()))
-    starts = 4 if len(design.data) > 10_000 else 12
+    starts = 4 if len(design.data) > 10_000 or isinstance(design.objective, RandomEffects) else 12
     answer = maximum(design.objective, design.truth, 2 if design.concave else starts, np.random.default_rng(seed))
     if path:
         path.write_text(json.dumps(answer))
@@ -89,15 +92,17 @@ def main() -> int:
     parser.add_argument("first", type=int, nargs="?", default=0, help="the first seed")
     parser.add_argument("stop", type=int, nargs="?", default=2000, help="one more than the last seed")
     parser.add_argument("--only", default="", help="keep the families whose names hold this text")
-    parser.add_argument("--cache", type=Path, help="a folder for the reference's answers; empty it if designs change")
+    parser.add_argument("--cache", type=Path, help="a folder for the reference's answers; one for each kind of design")
+    parser.add_argument("--random-effects", action="store_true", help="try designs with random effects in their place")
     arguments = parser.parse_args()
+    source = grouped_designs if arguments.random_effects else designs
     if arguments.cache:
         arguments.cache.mkdir(parents=True, exist_ok=True)
     verdicts: Counter[str] = Counter()
     for seed in range(arguments.first, arguments.stop):
-        if arguments.only not in ROTATION[seed % len(ROTATION)]:
+        if arguments.only not in source.ROTATION[seed % len(source.ROTATION)]:
             continue
-        design = design_of(seed)
+        design = source.design_of(seed)
         verdict, evidence = judge(design, reference_answer(seed, design, arguments.cache))
         verdicts[verdict] += 1
         if verdict != RIGHT:

@@ -38,8 +38,8 @@ def read_value(parameter: Parameter, texts: list[str]) -> object:
         return "auto" if texts == ["auto"] else False
     if name == "medians" and texts == ["all"]:
         return True
-    if name == "at" and texts == ["means"]:
-        return "means"
+    if (name, *texts) in (("at", "means"), ("group", "own")):
+        return texts[0]
     if name == "change":
         for_all = len(texts) == 1 and "=" not in texts[0]
         return values_of(texts[0]) if for_all else by_name(texts, _example(parameter), values_of)

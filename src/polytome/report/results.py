@@ -20,7 +20,19 @@ _HEADINGS = {
     "change_error": "Its std. error",
 }
 _CAPITALISED = (
-    *("alternative", "base", "baseline", "change", "combination", "first", "hypothesis", "interval", "max_change"),
+    *(
+        "alternative",
+        "base",
+        "baseline",
+        "change",
+        "combination",
+        "first",
+        "group",
+        "scale",
+        "hypothesis",
+        "interval",
+        "max_change",
+    ),
     *("mean_change", "method", "replications", "row", "second", "sensitivity", "separated", "specificity", "threshold"),
 )
 _METHODS = {

@@ -517,6 +517,40 @@ def check_draws(case, result):
     close(result.refitted, case.refit(draws=48).coef().estimate, 1e-4, 1e-6)
 
 
+# Random effects. The case's own answers are in grouped.py.
+
+
+@call("random_effects")
+def random_effects(case, result):
+    modes, errors = case.modes(case.fit)
+    close(result.estimate, modes.T.ravel(), 1e-5, 1e-6)
+    close(result.std_error, errors.T.ravel(), 1e-4)
+
+
+@call("plot_random_effects")
+def plot_random_effects(case, result):
+    assert_drawn(result, case.fit.random_effects().estimate[0])
+
+
+@call("icc")
+def icc(case, result):
+    assert_delta(result, [case.intraclass(fit) for fit in case.moved])
+
+
+@call("test_variances")
+def variance_tests(case, result):
+    close(result.statistic.iloc[-1], ratio(case.fit, case.without_last_effect()), 1e-4, 1e-3)
+    mixture = stats.chi2.sf(result.statistic, result.df) + np.nan_to_num(stats.chi2.sf(result.statistic, result.df - 1))
+    close(result.p_value, mixture / 2)
+
+
+@call("for_group", run=lambda fit, case: fit.for_group({"school": 3}).predictions(case.data.head(5)))
+def for_group(case, result):
+    values, variances = case.in_group(3, rows=5)
+    close(result.estimate, values[0], 1e-5)
+    close(result.std_error**2, (differences(values) ** 2).sum(axis=0) + variances, 2e-3, 1e-9)
+
+
 # Words, tables, plots and files
 
 

@@ -15,6 +15,7 @@ _CATEGORIES = (*_MULTINOMIAL, *_ORDERED, *_BINARY, *_CHOICES)
 
 ONLY_FOR = {
     "absorbed_effects": (),
+    **dict.fromkeys(("random_effects", "plot_random_effects", "icc", "test_variances", "for_group"), ()),
     "classify": _CATEGORIES,
     "classify new": _CATEGORIES,
     **dict.fromkeys(("roc", "auc", "plot_roc"), (*_CATEGORIES, "binomial", "beta-binomial")),
