@@ -208,7 +208,23 @@ def terms(case, result):
         close(row.statistic, case.fit.wald("f").statistic[0])
 
 
+def simulate(case, result):
+    """A school's pupils share its new effects, so the schools' totals are what is independent."""
+    gaps = case.by_school((case.as_numbers(result) - case.predicted).T)
+    assert (abs(gaps.sum(axis=1)) < 3 * np.linalg.norm(gaps, axis=1)).all() and not result.equals(case.fit.simulate())
+
+
+def coef(case, result):
+    rows = result[result.term.isin(["x", "f[b]"])]
+    close(rows.std_error**2, np.diag(case.fit.vcov())[rows.index])
+    close(rows.p_value, 2 * stats.t.sf(abs(rows.statistic), rows.get("df", np.inf)))
+    spreads = result[result.term.str.startswith("sd[")]
+    close(spreads.conf_low * spreads.conf_high, spreads.estimate**2)
+
+
 OWN_CHECKS = {
+    "simulate": simulate,
+    "coef": coef,
     "loglik": loglik,
     "vcov": vcov,
     "predict": predict,

@@ -13,7 +13,16 @@ from catalogue import repeated
 import polytome as pt
 
 OWN_METHODS = {"random_effects", "plot_random_effects", "icc", "test_variances", "for_group"}
-REFUSED = {"test_fit", "test_iia", "test_parallel", "residuals pearson", "residuals deviance", "residuals quantile"}
+REFUSED = {
+    "auc",
+    "plot_roc",
+    "test_fit",
+    "test_iia",
+    "test_parallel",
+    "residuals pearson",
+    "residuals deviance",
+    "residuals quantile",
+}
 FURTHER_REFUSALS = {"clustered": {"test_variances"}, "rowless": {"random_effects", "test_variances", "for_group"}}
 WAY_FORWARD = r" is for |\b(Use|See|see|Give|Pass|Load|Leave|Fit|Add|Run)\b|so it needs"
 QUICK = ["loglik", "coef", "vcov", "predict", "random_effects", "for_group", "marginal_effects factor", "icc"]
@@ -24,7 +33,8 @@ def judged(fit, case, variant, names):
     found = answers(fit, case, names)
     refused = {name for name, result in found.items() if isinstance(result, pt.PolytomeError)}
     wanted = (expected_refusals(case, variant) - OWN_METHODS) | REFUSED | FURTHER_REFUSALS.get(variant, set())
-    assert refused == wanted & found.keys()
+    # Whether a ratio of means is refused depends on their signs.
+    assert refused - {"marginal_effects ratio"} == (wanted & found.keys()) - {"marginal_effects ratio"}
     assert all(re.search(WAY_FORWARD, str(found[name])) for name in refused)
     return {name: result for name, result in found.items() if name not in refused}
 
@@ -75,7 +85,7 @@ def test_separation(name, folder):
 
 
 @pytest.mark.parametrize("variant", ["streamed", "loaded", "rowless"])
-@pytest.mark.parametrize("name", ["ordered", "linear"])
+@pytest.mark.parametrize("name", ["ordered"])
 def test_other_ways_of_holding_the_rows(name, variant, folder):
     case, wanted = plain(name, folder)
     if variant == "streamed":

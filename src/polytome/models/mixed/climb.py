@@ -15,6 +15,7 @@ from polytome.engine.maximise import Optimum, climb
 from polytome.engine.newton import Point, ascend
 from polytome.engine.peaks import SAME_HEIGHT
 from polytome.errors import ConvergenceError
+from polytome.linalg.cholesky import Solver
 from polytome.models.fitted import Sample
 from polytome.models.mixed.likelihoods.base import MixedLikelihood
 from polytome.models.mixed.likelihoods.one_factor import OneFactorLikelihood
@@ -114,11 +115,15 @@ def zero_entries(likelihood: MixedLikelihood, optimum: Optimum) -> Bools:
 
 
 def with_exact_zeros(likelihood: MixedLikelihood, optimum: Optimum) -> Optimum:
-    """By symmetry the other estimates and their errors are already those with these parameters held."""
+    """Hold the columns of L that have vanished. By symmetry, that changes no other estimate or error."""
     zero = zero_entries(likelihood, optimum)
     kept = ~(zero if optimum.limiting is None else zero[optimum.limiting.free])
     point = optimum.point
-    return replace(optimum, point=point._replace(theta=point.theta * kept + 0.0, step=point.step * kept + 0.0))
+    if kept.all():
+        return optimum
+    theta, step = np.where(kept, point.theta, 0.0), np.where(kept, point.step, 0.0)
+    solver = Solver(point.total.information, point.solver.free & kept)
+    return replace(optimum, point=point._replace(theta=theta, step=step, solver=solver))
 
 
 # Rough climbs

@@ -19,7 +19,7 @@ from polytome.families.base import Family
 from polytome.formula.random_terms import split_random
 from polytome.models.fitted import Fitted
 from polytome.models.gather import Gathered
-from polytome.models.mixed.climb import MOST_NODES, maximised, zero_entries
+from polytome.models.mixed.climb import MOST_NODES, maximised
 from polytome.models.mixed.fixed_fit import fixed_fit
 from polytome.models.mixed.learning import check_groups, check_variation, learn_factors
 from polytome.models.mixed.model import MixedModel
@@ -86,8 +86,7 @@ class MixedPlan(Plan[MixedModel]):
         check_variation(model, plain.sample.chunks)
         sample = model.grouped(plain.sample)
         model, optimum = maximised(model, sample, plain.optimum)
-        held = optimum.at_bound | zero_entries(model.likelihood, optimum)
-        return Solution(model.at(optimum.theta), sample, optimum, plain.notes, held)
+        return Solution(model.at(optimum.theta), sample, optimum, plain.notes)
 
     def notes(self, fitted: Fitted[MixedModel], optimum: Optimum) -> list[Note]:
         notes = random_effect_notes(fitted)

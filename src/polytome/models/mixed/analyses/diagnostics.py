@@ -1,16 +1,18 @@
 """The answers of a model with random effects to `Diagnostics`. Predictions are those averaged over the population."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
 from math import nan
 
 import numpy as np
 
-from polytome.arrays import Floats
+from polytome.arrays import Floats, Ints
 from polytome.chunks.base import Chunks
 from polytome.chunks.threads import map_blocks
 from polytome.data.columns import DataTable
 from polytome.design.sample import column_numbers
+from polytome.errors import OptionError
 from polytome.models.diagnostics.answers import CasesPerSlope, CellCounts, NullFit, OwnCheck
 from polytome.models.diagnostics.base import Diagnostics
 from polytome.models.diagnostics.observations import Observations
@@ -56,6 +58,16 @@ class MixedDiagnostics(Diagnostics[MixedStructure]):
     def observations(self, purpose: str) -> Chunks[Observations]:
         predictor = mixed_predictor(self._population, "response", None)
         return self.fitted.rows(purpose).tables.map(partial(_observations, predictor))
+
+    def observer(self, purpose: str) -> Callable[[DataTable], list[tuple[Observations, Ints]]]:
+        """Errors that come from these treat the fit's clusters as independent, and rows only if it has none."""
+        if not self.model.specification.cluster_columns:
+            raise OptionError(
+                f"The rows of a group are not independent, so {purpose} has errors only by clusters. Add "
+                f"cluster={self.model.group_columns[0]!r} to the fit."
+            )
+        predictor = mixed_predictor(self._population, "response", None)
+        return lambda table: [(_observations(predictor, table), np.arange(table.rows))]
 
     def count_frequencies(self, purpose: str, top: int | None) -> tuple[Floats, Floats]:
         if "rootogram" not in self.model.family.offers:

@@ -21,7 +21,7 @@ from polytome.design.units import grouping
 from polytome.engine.integration.hermite import Rule
 from polytome.errors import OptionError
 from polytome.families.records import Response
-from polytome.families.residuals import FittedRows, ResidualKind
+from polytome.families.residuals import FittedRows, ResidualKind, category_residuals
 from polytome.linalg.forms import stacked
 from polytome.models.fitted import Fitted
 from polytome.models.mixed.fixed_fit import fixed_fit
@@ -90,13 +90,18 @@ class MixedPredictions(Predictions):
 
     def residuals(self, kind: ResidualKind, uniform: Floats) -> Floats:
         predictor = self.predictor.of_response
-        if kind != "response" and None in predictor.model.given_effects:
+        family, rows = predictor.model.family, predictor.fitted_rows(self.table)
+        if None not in predictor.model.given_effects:
+            return np.where(np.isnan(rows.mean).all(axis=0), np.nan, family.residuals(kind, rows, uniform))
+        if kind != "response":
             raise OptionError(
                 f"With random effects, {kind} residuals are those within each row's own group. Use "
                 f"for_group().residuals({kind!r}), or kind='response' for those from the population's average."
             )
-        rows = predictor.fitted_rows(self.table)._replace(mean=predictor.predict(self.table).values)
-        return np.where(np.isnan(rows.mean).all(axis=0), np.nan, predictor.model.family.residuals(kind, rows, uniform))
+        mean = predictor.predict(self.table).values
+        if family.outcomes:
+            return category_residuals(kind, rows.y, mean, uniform)
+        return (rows.y if rows.y.ndim == 1 else rows.y[1] / rows.y.sum(axis=0)) - mean
 
     def simulate(self, rng: np.random.Generator) -> Floats:
         """Each group that is not given draws new effects."""
