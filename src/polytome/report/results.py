@@ -80,8 +80,8 @@ def _shown_columns(frame: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     if frame.attrs.get("null", 0.0) is None and "estimate" in frame:
         # That a probability or a mean is not zero is no news.
         hidden += ["statistic", "p_value"]
-    elif "p_adjusted" in frame and "estimate" in frame:
-        # It makes room for the second p-value.
+    elif "estimate" in frame and ("p_adjusted" in frame or "df" in frame):
+        # It follows from the estimate and its error, and makes room for the further columns.
         hidden.append("statistic")
     if _is_test(frame):
         hidden += ["note", "method"] if _one_method(frame) else ["note"]
