@@ -111,8 +111,8 @@ def maximise(
 
 def nearest_maximum(likelihood: Likelihood, chunks: Chunks[Chunk], start: Floats) -> Optimum:
     """The maximum or limiting model that `start` leads to, with no search for other peaks."""
-    if likelihood.quadratic or not likelihood.size:
-        return Optimum(converge(likelihood, chunks, start))
+    if likelihood.concave or not likelihood.size:
+        return maximise(likelihood, chunks, start)
     return climb(likelihood, chunks, start)
 
 

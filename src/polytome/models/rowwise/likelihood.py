@@ -21,6 +21,7 @@ from polytome.models.rowwise.log_series import LogSeriesLimit, lower_mean_starts
 from polytome.models.rowwise.other_starts.scores import score_starts
 from polytome.models.rowwise.other_starts.spread import spread_starts
 from polytome.models.rowwise.other_starts.switch import switch_starts
+from polytome.models.rowwise.stacked import Stack
 
 # Each shared direction of a `LowRank` costs a product with every row, so with more the whole matrix is quicker.
 _MOST_SHARED = 100
@@ -32,9 +33,6 @@ _FEWEST_ROWS_WITH_INFORMATION = 1024
 _MOST_NUMBERS = 20_000_000
 # With fewer dense products in a row, rounding the columns costs about as much as it saves.
 _PRODUCTS_WORTH_SINGLE = 400
-# Few rows and many replicates at a time make the fastest products. Together they fill so many ordinary blocks.
-_REPLICATE_ROWS = 2048
-_REPLICATE_BLOCKS = 2
 
 T = TypeVar("T")
 GradientSums = tuple[Sums, Floats | None]
@@ -235,54 +233,11 @@ class RowLikelihood(Likelihood, Separable):
             return total if second is None else total._replace(information=self.information(second))
 
     def reweighted(self, thetas: Floats, chunks: Chunks[Chunk], weights: Reweighting) -> tuple[Floats, Floats]:
-        """The family sees several replicates of a block as one longer block, and their products are one product."""
-        rows = min(self.block_rows(), _REPLICATE_ROWS, max(chunks.reduce(len, max), 1))
-        together = _REPLICATE_BLOCKS * self.block_rows() // rows
-        groups = [slice(start, start + together) for start in range(0, len(weights), together)]
-        prepared = [self._prepare_stack(thetas[group]) for group in groups if group.start < len(thetas)]
+        def gradients(x: Matrix, first: Floats) -> Floats:
+            return self.gradient(self.gradient_sums(x, first))
 
-        def block_sums(block: Chunk) -> tuple[Floats, Floats]:
-            values, gradients = np.empty(len(weights)), np.empty((len(weights), self.size))
-            for place, group in enumerate(groups):
-                if place < len(prepared):
-                    value, first = self._stacked_terms(prepared[place], block)
-                own = weights.take(group).of(block)
-                values[group] = np.einsum("kn,kn->k", np.broadcast_to(value, own.shape), own)
-                gradients[group] = self.gradient(self.gradient_sums(block.matrix, first * own[:, None]))
-            return values, gradients
-
-        return chunks.reduce(lambda chunk: sum_blocks(lambda part: block_sums(chunk.take(part)), len(chunk), rows))
-
-    @cached_property
-    def _has_single_predictor(self) -> bool:
-        """Whether one is a single parameter, as a dispersion is."""
-        return any(predictor.part is None for predictor in self.family.predictors)
-
-    def _prepare_stack(self, thetas: Floats) -> Prepared:
-        """As `prepare`, for k parameter vectors. The constants are (M, k, 1)."""
-        coefficients = np.zeros((self._count, len(thetas), self.storage.size))
-        coefficients[self._places[0], :, self._places[1]] = thetas[:, : self._split].T
-        constants = self._scalar @ thetas[:, self._split :].T
-        return Prepared(self.storage.spread(_stacked(coefficients)), constants[:, :, None])
-
-    def _stacked_terms(self, prepared: Prepared, block: Chunk) -> tuple[Floats, Floats]:
-        """The rows' log-likelihoods (k, n) and their derivatives (k, M, n), under k parameter vectors."""
-        shape = (*prepared.constants.shape[:2], len(block))
-        count = shape[1]
-        eta = block.matrix.times(prepared.wide).reshape(self._count, count * len(block))
-        if not self._direct:
-            eta = (self._wide @ eta).reshape(shape) + prepared.constants
-        if block.offset is not None:
-            eta = eta.reshape(shape) + self.layout.offset_loadings[:, None, None] * block.offset
-        eta = eta.reshape(shape[0], count * len(block))
-        if block.divergence is not None:
-            eta = self.family.limit(eta, np.tile(block.divergence, count))
-        if self._has_single_predictor:
-            # The family takes such a predictor to be the same in every row.
-            each = [self.family.terms(block.y, own, False) for own in np.split(eta, count, axis=1)]
-            return np.array([terms.value for terms in each]), np.array([terms.first for terms in each])
-        value, first, _ = self.family.terms(np.tile(block.y, count), eta, False)
-        return value.reshape(shape[1:]), first.reshape(shape).swapaxes(0, 1)
+        stack = Stack(self.family, self.layout, self.storage, self._direct, gradients)
+        return stack.totals(thetas, chunks, weights, self.block_rows())
 
     def guess(self, theta: Floats, chunks: Chunks[Chunk]) -> Floats | None:
         """With no slopes and a canonical link, all people have the same information: the sum is a Kronecker product.

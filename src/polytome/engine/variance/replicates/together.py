@@ -16,7 +16,8 @@ from polytome.engine.variance.scores import Scores
 _TOLERANCE = 1e-7
 # A first step shorter than this many standard errors is rounding.
 _NO_STEP = 1e-4
-# A climb that takes more passes, or moves an internal parameter further, may be on its way to infinity.
+# A climb that takes more passes, or moves an internal parameter further, may be on its way to infinity. In least
+# squares that distance is in residual standard deviations.
 _MOST_PASSES = 40
 _FAR = 10.0
 _REMEMBERED_STEPS = 10
@@ -61,8 +62,7 @@ def climb_together(scores: Scores, root: Floats, weights: Reweighting, shares: F
         steps *= damping[active, None]
         moved = thetas[active] + steps @ root
         inside: Bools = np.asarray((moved >= likelihood.lower).all(axis=1))
-        if not likelihood.quadratic:
-            inside &= np.abs(moved - scores.theta).max(axis=1, initial=0.0) < _FAR
+        inside &= np.abs(moved - scores.theta).max(axis=1, initial=0.0) < _FAR * max(error, 1.0)
         thetas[active[done]], settled[active[done]] = moved[done], inside[done]
         going = inside & ~done
         active, steps, moved = active[going], steps[going], moved[going]
