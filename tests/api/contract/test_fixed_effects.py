@@ -20,12 +20,7 @@ FROM_THE_DISTRIBUTION = {"residuals deviance", "residuals quantile", "simulate"}
 OF_SLOPES = {"wald", "linear_combination", "loglik", "nobs", "aic", "bic"}
 EFFECTS = {"marginal_effects slope", "marginal_effects step", "marginal_effects factor"}
 SAME = {
-    "linear": {
-        *BY_ROW,
-        *FROM_THE_DISTRIBUTION,
-        *OF_SLOPES,
-        *(f"marginal_effects {x}" for x in ("slope", "step", "factor")),
-    },
+    "linear": {*BY_ROW, *FROM_THE_DISTRIBUTION, *OF_SLOPES, *EFFECTS},
     "negbin": {*BY_ROW, *FROM_THE_DISTRIBUTION, *OF_SLOPES, "predict counts"},
     "logit": {*BY_ROW, *FROM_THE_DISTRIBUTION, *OF_SLOPES, "classify", "classify new"},
     "conditional": {*BY_ROW, *OF_SLOPES, "coef", "vcov", "test_terms"},

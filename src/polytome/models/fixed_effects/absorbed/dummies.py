@@ -6,6 +6,7 @@ The levels of all factors are numbered in one run, factor after factor. Arrays b
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import combinations
+from typing import TypeAlias
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -15,7 +16,7 @@ from polytome.chunks.block_sizes import BLOCK_ROWS, ROWS_WORTH_THREADS
 from polytome.chunks.threads import map_threads, sum_blocks
 from polytome.models.fixed_effects.groups import Groups, numbered
 
-Table = Floats | csr_array
+Table: TypeAlias = Floats | csr_array
 """The weight in each pair of two factors' levels."""
 
 

@@ -127,7 +127,7 @@ class Projection:
     def _iterate(self, residual: Floats, explained: Floats, allowed: Callable[[Floats], Floats]) -> Floats:
         """Preconditioned conjugate gradients, for all columns side by side."""
         solution, direction = np.zeros((2, *residual.shape))
-        previous = np.ones(len(explained))
+        previous: Floats = np.ones(len(explained))
         for iteration in range(_MOST_ITERATIONS):
             if iteration == _PLAIN_ITERATIONS:
                 direction[:] = 0

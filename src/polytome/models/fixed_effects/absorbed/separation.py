@@ -128,7 +128,7 @@ def _suspected(family: Family, theta: Floats, step: Floats, whole_way: bool, pla
     with np.errstate(all="ignore"):
         sure = (signs != 0) & (family.terms(chunk.y, eta, False).value > _SURE_LOGLIK)
     suspects = (sure | (signs * moves > family.safe_step / 4)) & _active(chunk)
-    return _Trial(chunk, signs, suspects, np.vstack([x, place.eta - chunk.offset if whole_way else moves]))
+    return _Trial(chunk, signs, suspects, np.vstack([x, place.eta - np.asarray(chunk.offset) if whole_way else moves]))
 
 
 def _active(chunk: Chunk) -> Bools:
