@@ -126,7 +126,7 @@ def numbers_like(rng: np.random.Generator, shape: tuple[int, ...], skewed: bool 
     return kinds["skewed" if skewed else rng.choice(list(kinds), p=[0.45, 0.15, 0.2, 0.2])]()
 
 
-def _add_strays(rng: np.random.Generator, x: Floats) -> None:
+def add_strays(rng: np.random.Generator, x: Floats) -> None:
     """Codes for no answer, in one or two cells. They come after the outcome is drawn, and so do not explain it."""
     for _ in range(rng.choice(3, p=[0.7, 0.24, 0.06])):
         x[tuple(rng.integers(x.shape))] = rng.choice([999, 99999])
@@ -203,7 +203,7 @@ def _row_design(name: str, rows: int, rng: np.random.Generator) -> Design:
         y[-len(family.outcomes) :] = family.outcomes
     if family.model == "fractional":
         y = np.abs(y - rng.uniform(0, 0.5, rows) * (rng.random(rows) < rng.choice([0.05, 0.9])))
-    _add_strays(rng, x)
+    add_strays(rng, x)
     data = pd.DataFrame(
         {**dict(zip(numbers, x, strict=True)), "g": np.array(list("abc"))[levels], "o": offset[0], "y": y}
     )
@@ -246,7 +246,7 @@ def _choice_design(name: str, rows: int, rng: np.random.Generator) -> Design:
         truth = np.append(slopes, rng.uniform(0.2, 1.5))
         eta += x[..., 0] * truth[-1] * np.repeat(rng.normal(size=sets // turns), turns)
     y = draw_outcomes(rng, log_probability, range(3), eta).astype(int)
-    _add_strays(rng, x)
+    add_strays(rng, x)
     option, choice = np.indices((3, sets)).reshape(2, -1)
     data = pd.DataFrame(x.reshape(-1, 2), columns=["x0", "x1"])
     data = data.assign(set=choice, person=choice // turns, option=np.array(list("abc"))[option], y=y[choice] == option)

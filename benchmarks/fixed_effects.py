@@ -10,7 +10,12 @@ import polytome as pt
 
 FORMULA = "y ~ x0 + x1 + x2"
 ROWS_PER_WORKER, WORKERS_PER_FIRM, YEARS = 12, 20, 20
-FIXEST = {"linear": "feols({})", "poisson": "fepois({})", "negbin": "fenegbin({})", "binary": "feglm({}, family = 'logit')"}
+FIXEST = {
+    "linear": "feols({})",
+    "poisson": "fepois({})",
+    "negbin": "fenegbin({})",
+    "binary": "feglm({}, family = 'logit')",
+}
 
 
 def panel(model, rows, chained=False):

@@ -13,11 +13,13 @@ import warnings
 import afterwards
 import families
 import fits
+import fixed_effects
 import grouped
 import imputation
 import surveys
 
 CASES = fits.CASES | grouped.CASES | families.CASES | afterwards.CASES | imputation.CASES | surveys.CASES
+CASES |= fixed_effects.CASES
 
 
 def compare(name, alone):

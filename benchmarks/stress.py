@@ -1,6 +1,6 @@
 """Does every fit reach the highest peak? Seeded, awkward designs of every family, against SciPy from many starts.
 
-    python benchmarks/stress.py 0 2000 [--only zero-inflated] [--cache FOLDER] [--random-effects]
+    python benchmarks/stress.py 0 2000 [--only zero-inflated] [--cache FOLDER] [--random-effects | --fixed-effects]
 
 It prints each design that is not plainly right, then a count of the verdicts. The exit status is 1 if a clear, finite
 maximum was missed, or if 0.3% of the fits or more did not converge.
@@ -15,6 +15,7 @@ from pathlib import Path
 from unittest import mock
 
 import designs
+import fixed_effect_designs
 import grouped_designs
 import numpy as np
 from designs import Design
@@ -94,8 +95,11 @@ def main() -> int:
     parser.add_argument("--only", default="", help="keep the families whose names hold this text")
     parser.add_argument("--cache", type=Path, help="a folder for the reference's answers; one for each kind of design")
     parser.add_argument("--random-effects", action="store_true", help="try designs with random effects in their place")
+    parser.add_argument("--fixed-effects", action="store_true", help="try absorbed effects and matched sets")
     arguments = parser.parse_args()
     source = grouped_designs if arguments.random_effects else designs
+    if arguments.fixed_effects:
+        source = fixed_effect_designs
     if arguments.cache:
         arguments.cache.mkdir(parents=True, exist_ok=True)
     verdicts: Counter[str] = Counter()

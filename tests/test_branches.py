@@ -28,6 +28,8 @@ ALLOWED = {
     "models/choice/climbs/mixed.py": 1,
     "models/choice/nesting.py": 1,
     "models/choice/prediction/simulate.py": 1,
+    "models/fixed_effects/absorbed/likelihood.py": 1,
+    "models/fixed_effects/absorbed/model.py": 1,
     "models/rowwise/criteria.py": 1,
     "models/rowwise/diagnostics/goodness_of_fit.py": 1,
     "models/rowwise/diagnostics/model.py": 1,

@@ -267,8 +267,10 @@ class Fit:
 
     @declared
     def absorbed_effects(self) -> pd.DataFrame:
-        """The effect of each `level` of each absorbed `factor`. The first factor holds the intercept, and the others
-        average zero over the rows. Only levels in the same `connected_set` can be compared.
+        """The effect of each `level` of each absorbed `factor`.
+
+        The first factor holds the intercept, and the others average zero over the rows. Only levels of one factor
+        and one `connected_set` can be compared.
 
         Examples
         --------
