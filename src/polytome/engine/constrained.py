@@ -123,6 +123,10 @@ class _ConstrainedIndices(Separable):
     def __init__(self, restrictions: Constrained, inner: Separable) -> None:
         self.restrictions, self.inner = restrictions, inner
 
+    @property
+    def outside_indices(self) -> Ints:
+        return np.flatnonzero(np.isin(self.restrictions.free, self.inner.outside_indices))
+
     def linear_indices(self, directions: Floats, chunk: Chunk) -> Floats:
         return self.inner.linear_indices(self.restrictions.direction(directions), chunk)
 

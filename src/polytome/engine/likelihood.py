@@ -147,6 +147,11 @@ class Separable(ABC):
     honour a chunk's `divergence`.
     """
 
+    @property
+    def outside_indices(self) -> Ints:
+        """The parameters that matter although they move no index, such as the variances of random effects."""
+        return np.zeros(0, np.intp)
+
     @abstractmethod
     def linear_indices(self, directions: Floats, chunk: Chunk) -> Floats:
         """How far the indices move along each of the directions (k, size): (k, R, n)."""

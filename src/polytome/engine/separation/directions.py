@@ -84,8 +84,10 @@ def _flat_space(likelihood: Likelihood, chunks: Chunks[Chunk], point: Point) -> 
         tied, basis = null_space(gram, _FLAT)
         diverged = chunks.reduce(lambda chunk: int(np.count_nonzero(np.asarray(chunk.divergence))))
         if len(tied) == likelihood.size or diverged == diverged_before:
-            identity = sparse.eye_array(likelihood.size, format="csr")
-            return identity if isinstance(gram, Arrowhead) else dense(identity), point.theta + point.step
+            # No row would constrain a parameter that moves no index, so it is left out while any row informs it.
+            kept = np.setdiff1d(np.arange(likelihood.size), np.setdiff1d(indices_of(likelihood).outside_indices, tied))
+            identity = sparse.eye_array(likelihood.size, format="csr")[:, kept]
+            return identity if isinstance(gram, Arrowhead) else dense(identity), (point.theta + point.step)[kept]
         inner = Constrained(likelihood, tied, np.zeros(len(tied)))
         climb = explore(inner, chunks, (theta - theta[tied] @ basis)[inner.free], rough=True)
         if climb.finite:

@@ -92,6 +92,10 @@ class MixedLikelihood(Likelihood, Separable):
 
     # Separation. What raises every row's likelihood does so whatever the random effects are.
 
+    @property
+    def outside_indices(self) -> Ints:
+        return np.arange(self.rows.size, self.size)
+
     def linear_indices(self, directions: Floats, chunk: Chunk) -> Floats:
         return self.rows.linear_indices(self.fixed(directions), chunk)
 
@@ -103,4 +107,5 @@ class MixedLikelihood(Likelihood, Separable):
 
     def index_gram(self, theta: Floats, chunk: Chunk) -> Information:
         of_rows = np.asarray(self.rows.index_gram(self.fixed(theta), chunk))
-        return np.asarray(block_diag(of_rows, np.eye(self.size - self.rows.size)))
+        # Any row that has not diverged says something of the variances.
+        return np.asarray(block_diag(of_rows, np.eye(self.size - self.rows.size) * of_rows.any()))
