@@ -96,6 +96,7 @@ def cost(model, random, options, rows):
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     rows = int(sys.argv[1]) if len(sys.argv) > 1 else 100_000
+    fit("linear", FIXED, table("linear", 100))  # The first fit imports the library.
     print(f"| Model, {rows:,} rows | Fit, s | MB | Time, 10× rows and groups | Memory, 10× |\n|---|--:|--:|--:|--:|")
     for name, shape in SHAPES.items():
         small, large = (cost(*shape, size) for size in (rows, 10 * rows))

@@ -5,7 +5,6 @@ Both the mode and H move with the parameters. The gradient follows them backward
 """
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from functools import cached_property, partial, reduce
 
@@ -15,8 +14,7 @@ from polytome.arrays import Floats
 from polytome.chunks.base import Chunks
 from polytome.chunks.threads import add, map_threads
 from polytome.design.matrix import inner_products
-from polytome.engine.likelihood import Chunk, Information, Likelihood, Total
-from polytome.engine.newton import ascend
+from polytome.engine.likelihood import Chunk, Information, Total
 from polytome.errors import ConvergenceError, LimitError, OptionError
 from polytome.linalg.effects.elimination import Elimination
 from polytome.models.mixed.factors import Factor
@@ -25,6 +23,7 @@ from polytome.models.mixed.likelihoods.derivatives import information_slopes, pa
 from polytome.models.mixed.likelihoods.pieces import Piece, arrangement_of, empty_modes, split
 from polytome.models.mixed.likelihoods.several.mode import Point, Posterior, combined, find_mode
 from polytome.models.mixed.likelihoods.several.rules import laplace, quadrature
+from polytome.models.mixed.likelihoods.several.steering import approach
 from polytome.models.mixed.rows import factor_rows
 from polytome.models.rowwise.likelihood import RowLikelihood
 
@@ -40,9 +39,6 @@ _DIFFERENCE = 2.0**-22
 # How near the mode is found, in standard deviations of the effects. The log determinant follows its error.
 _TOLERANCE = 1e-10
 _STEERING_TOLERANCE = 1e-5
-# The average information steers until it is within so many standard errors of a peak, or has had this many steps.
-_NEAR = 2.0
-_MOST_STEERING_STEPS = 12
 # With more crossed effects, BLAS has threads of its own, and a dense matrix for each of ours would take much room.
 _MOST_CROSSED_ON_THREADS = 800
 # With fewer rows, threads only queue for the interpreter lock.
@@ -160,22 +156,18 @@ class SeveralFactors(MixedLikelihood):
         return total._replace(information=(falls + falls.T) / 2)
 
     def approach(self, start: Floats, chunks: Chunks[Chunk]) -> tuple[Floats, Information | None]:
-        with suppress(ConvergenceError):
-            for point in ascend(_Steering(self), chunks, start):
-                if point.decrement < _NEAR or point.iterations == _MOST_STEERING_STEPS:
-                    near = point.theta + point.step if point.decrement < _NEAR else point.theta
-                    return np.maximum(near, self.lower), point.total.information
-        return start, None
+        pieces = chunks.reduce(lambda chunk: len(self._work(chunk)))
+        return approach(self, self.steering_total, chunks, start, pieces)
 
-    def steering_total(self, theta: Floats, chunk: Chunk) -> Total:
-        """With the average information in place of the observed."""
+    def steering_total(self, theta: Floats, stride: int, chunk: Chunk) -> Total:
+        """With the average information in place of the observed, on every so many pieces."""
 
         def of_piece(work: _Work) -> Total:
             if (mode := self._mode(theta, work, _STEERING_TOLERANCE)) is None:
                 return Total(-np.inf, np.full(self.size, np.nan))
             return self._at_mode(work.piece, mode)._replace(information=self._average_information(theta, work, mode))
 
-        return reduce(add, map_threads(of_piece, self._work(chunk)))
+        return reduce(add, map_threads(of_piece, self._work(chunk)[stride // 2 :: stride]))
 
     def _average_information(self, theta: Floats, work: _Work, mode: Point) -> Floats:
         """As if the rows were normal about the mode (Gilmour, Thompson and Cullis 1995)."""
@@ -248,17 +240,3 @@ class SeveralFactors(MixedLikelihood):
         by_loading += row_by_score[:, None] * mode.slopes
         by_loading += mode.row_effects[:, None] * combined(self.directions.T, by_eta)
         return integral.value - elimination.log_det / 2, integral.first + by_eta, by_loading
-
-
-class _Steering(Likelihood):
-    """The same likelihood, with a cheap stand-in for its information."""
-
-    def __init__(self, exact: SeveralFactors) -> None:
-        self.exact, self.size = exact, exact.size
-
-    @property
-    def lower(self) -> Floats:
-        return self.exact.lower
-
-    def total(self, theta: Floats, chunks: Chunks[Chunk], information: bool) -> Total:
-        return chunks.reduce(partial(self.exact.steering_total, theta))
