@@ -154,6 +154,13 @@ def test_sparse_tables_have_the_limit_of_dummies(seed):
     assert_same_slopes(*both_ways(function, "x + f", data, ["person", "year"]))
 
 
+@pytest.mark.parametrize("link", ["logit", "probit"])
+def test_a_far_value_on_the_right_side_changes_nothing(link):
+    data = panel(people=15)
+    data.loc[data.event.idxmax(), "x"] = 99_999
+    assert_same_slopes(*both_ways(pt.binary, "x + f", data, ["firm", "year"], link=link))
+
+
 def test_short_binary_panels_point_to_the_conditional_logit():
     with pytest.warns(pt.PolytomeWarning, match=r"conditional_logit\(group='person'\)"):
         pt.binary("event ~ x", panel(), absorb=["year", "person"])

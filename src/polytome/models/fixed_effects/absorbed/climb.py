@@ -43,8 +43,9 @@ _QUADRATIC_REGION = 1e-2
 _STEP_ERROR = 1e-4
 # A step that leaves more than this share of the distance to the top calls for orthogonal columns.
 _SLOW = 0.4
-# This is added to each row's information, so that a level whose rows are all but certain can still be solved.
-LEAST_INFORMATION = 1e-14
+# The effects are solved with this added to each row's information, for levels whose rows are all but certain. The
+# slopes' information must not have it: a far value would multiply it up.
+_LEAST_INFORMATION = 1e-14
 # A step may move a row this far towards an outcome that it did not have. Further out the likelihood is flat.
 _LONGEST_MOVE = 5.0
 # After a step shorter than this, rows with negative information no longer lead astray.
@@ -121,24 +122,22 @@ def _evaluate(family: Family, theta: Floats, effort: _Effort, chunk: Chunk, eta:
 
     def fill(part: slice) -> float:
         terms = row_terms(family, chunk, part, eta[part], further, True)
-        curvature = terms.information[0]
         if not effort.trusts_curvature:
-            np.abs(curvature, out=curvature)
-        curvature += LEAST_INFORMATION
-        if chunk.divergence is not None:
-            curvature *= chunk.divergence[part] == 0
+            np.abs(terms.information[0], out=terms.information[0])
         value, first[:, part], information[:, part] = weighted(terms, chunk, part)
         return float(value.sum())
 
     value = sum_blocks(fill, len(chunk), BLOCK_ROWS)
     if not np.isfinite(value):
         return Place(chunk, eta, Total(np.nan, np.zeros(len(theta)), np.eye(len(theta))), eta, 0.0, first[1:])
-    projection = Projection(rows.dummies, information[0])
+    active = active_weights(chunk)
+    weights = information[0] + (_LEAST_INFORMATION if active is None else _LEAST_INFORMATION * active)
+    projection = Projection(rows.dummies, weights)
     if effort.tolerance is not None:
         rows = replace(rows, x=projection.residuals(rows.x, effort.tolerance), settled=None)
     # The gradient gives the effects' step, and the mixed derivative their response to a further parameter.
     columns = [first[0], *information[1:count]]
-    mean_weight = np.abs(information[0]).mean() if len(chunk) else 0.0
+    mean_weight = abs(weights.mean()) if len(chunk) else 0.0
     squares = np.array([column @ column for column in columns]) / (mean_weight or 1.0)
     sums = rows.dummies.sums(columns)
     tolerance = EXACT if count > 1 and effort.tolerance == EXACT else _STEP_ERROR

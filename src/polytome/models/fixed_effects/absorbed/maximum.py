@@ -14,15 +14,15 @@ from polytome.engine.maximise import Optimum, maximise
 from polytome.engine.newton import Point
 from polytome.errors import ConvergenceError
 from polytome.linalg.cholesky import Solver
-from polytome.models.fixed_effects.absorbed.climb import ADVICE, LEAST_INFORMATION, Stage, converge
+from polytome.models.fixed_effects.absorbed.climb import ADVICE, Stage, converge
 from polytome.models.fixed_effects.absorbed.likelihood import ProfileLikelihood
 from polytome.models.fixed_effects.absorbed.rows import predictor, rows_of
 from polytome.models.fixed_effects.absorbed.separation import highest_finite, limit_of
 
 # A small dispersion starts where the likelihood is concave. A large one is tried if that leads back to the bound.
 _DISPERSIONS = (0.25, 4.0)
-# At most this share of a slope's information may be what the climb adds to every row's.
-_ADDED_SHARE = 1e-5
+# A pivot of the information below this is rounding.
+_ZERO_PIVOT = 1e-14
 
 
 class Maximum(NamedTuple):
@@ -63,10 +63,8 @@ def find_maximum(likelihood: ProfileLikelihood, chunks: Chunks[Chunk], forms: Fl
     return Maximum(_Limiting(point, limit, limiting, stage.theta), unmarked, summit.separated)
 
 
-def refuse_flat(optimum: Optimum, observations: float) -> None:
-    """Features are of order one, so each observation adds about `LEAST_INFORMATION` to a slope's."""
-    added = LEAST_INFORMATION * observations * optimum.inverse.diagonal().max(initial=0.0)
-    if not optimum.point.solver.least_pivot or added > _ADDED_SHARE:
+def refuse_flat(optimum: Optimum) -> None:
+    if optimum.point.solver.least_pivot < _ZERO_PIVOT:
         raise ConvergenceError(
             f"The likelihood is flat at its maximum, to the last digit: the outcome is all but separated. {ADVICE}"
         )

@@ -85,7 +85,7 @@ class AbsorbedPlan(Plan[AbsorbedModel]):
         optimum, chunks, separated = find_maximum(model.likelihood, sample.chunks, model.parameters.rows(slice(None)))
         squares = np.nan
         if model.family.discrete:
-            refuse_flat(optimum, gathered.nobs)
+            refuse_flat(optimum)
         else:
             squares = _total_squares(chunks)
         model = replace(model, total_squares=squares, separated=separated, estimates=optimum.theta)

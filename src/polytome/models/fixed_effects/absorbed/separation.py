@@ -35,8 +35,8 @@ _MOVES = 1e-6
 # The other rows do not inform a column if they keep less than this share of its sum of squares.
 _FLAT = 1e-12
 _DEPENDENT = 1e-10
-# At a finite maximum, the last step moves a slope by less than this.
-_SETTLED_SLOPES = 1e-4
+# At a finite maximum, the last step moves a slope by less than this share of itself.
+_SETTLED_SLOPES = 1e-6
 _MOST_ROUNDS = 12
 
 
@@ -94,7 +94,7 @@ def _climb(
             for whole_way in (False, True):
                 if proof := _prove(family, stage, whole_way):
                     return stage, proof
-        if stage.converged and np.abs(stage.step).max(initial=0.0) < _SETTLED_SLOPES:
+        if stage.converged and (np.abs(stage.step) < _SETTLED_SLOPES * (10 + np.abs(stage.theta))).all():
             return stage, None
         previous = stage.widest
     raise AssertionError("a climb ends only by raising")
