@@ -277,6 +277,10 @@ class Likelihood(ABC):
         """The sum of each observation's information in the fit, times a weight that need not be the fit's."""
         return self.total(theta, chunks, True).information
 
+    def lone_information(self, theta: Floats, inverse: Covariance, chunks: Chunks[Chunk]) -> Floats | None:
+        """That of observations which `eliminated` parameters help to fit exactly, so that their scores are zero."""
+        return None
+
     def leverage(self, theta: Floats, inverse: Covariance, chunk: Chunk) -> Floats | None:
         """The diagonal of the hat matrix at a weight of one, or None where the model has no such matrix."""
         return None

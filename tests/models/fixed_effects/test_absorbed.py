@@ -161,6 +161,14 @@ def test_a_far_value_on_the_right_side_changes_nothing(link):
     assert_same_slopes(*both_ways(pt.binary, "x + f", data, ["firm", "year"], link=link))
 
 
+@pytest.mark.parametrize("function", [pt.linear, pt.poisson])
+def test_a_slope_that_rests_on_one_row_has_no_robust_error(function):
+    data = panel().assign(once=lambda rows: (rows.index == rows["count"].idxmax()).astype(int))
+    absorbed, plain = both_ways(function, "x + once", data, ["firm", "year"], vcov="HC1")
+    assert list(absorbed.coef().std_error.isna()) == [False, True]
+    assert_same_slopes(absorbed, plain)
+
+
 def test_short_binary_panels_point_to_the_conditional_logit():
     with pytest.warns(pt.PolytomeWarning, match=r"conditional_logit\(group='person'\)"):
         pt.binary("event ~ x", panel(), absorb=["year", "person"])

@@ -41,9 +41,17 @@ def unestimable_part(scores: Scores, middle: Floats, covariance: Floats, dispers
 
     `middle` is the variance of the total score, and `dispersion` the model's own ratio of that to the information.
     """
-    inverse = scores.inverse
     if not scores.likelihood.size or not np.isfinite(middle.diagonal()).all():
         return None
+    lost = _lost_by_units(scores, middle, covariance, dispersion)
+    if (lone := scores.likelihood.lone_information(scores.theta, scores.inverse, scores.chunks)) is None:
+        return lost
+    inverse = np.asarray(scores.inverse)
+    return dispersion * inverse @ lone @ inverse + (0.0 if lost is None else np.asarray(lost))
+
+
+def _lost_by_units(scores: Scores, middle: Floats, covariance: Floats, dispersion: float) -> Covariance | None:
+    inverse = scores.inverse
     if isinstance(inverse, LowRank):
         head_trace = np.vdot(inverse.shared @ middle, inverse.shared)
         mean_ratio = float(inverse.own @ middle.diagonal() + head_trace) / len(middle)
