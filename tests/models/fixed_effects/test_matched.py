@@ -5,11 +5,12 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 import pytest
-from models.fixed_effects.panels import panel, quietly
+from models.fixed_effects.panels import assert_same_slopes, panel, quietly
 from numpy.testing import assert_allclose
 from scipy import optimize, special, stats
 
 import polytome as pt
+from polytome.models.fixed_effects.matched import structure
 
 
 def small_sets(seed, sets=25):
@@ -121,6 +122,19 @@ def test_separation(seed):
     assert_allclose(found.coef().estimate, [limit.x, np.inf], 1e-5)
     assert_allclose(found.loglik, -limit.fun, 1e-9)
     assert_allclose(found.predict()[data.z == 1].dropna(), 1)
+
+
+@pytest.mark.parametrize("separated", [False, True])
+def test_starting_from_a_sample_changes_nothing(separated, monkeypatch):
+    data = small_sets(0, 600)
+    data["rare"] = (data.set % 150 == 3) * (data.y if separated else data.z)
+    whole = quietly(fit, data, "x + z + rare")
+    monkeypatch.setattr(structure, "_SETS_WORTH_A_PILOT", 0)
+    monkeypatch.setattr(structure, "_SETS_PER_PARAMETER", 0)
+    sampled = quietly(fit, data, "x + z + rare")
+    assert sampled._fitted.sample.pilot is not None
+    assert_same_slopes(sampled, whole)
+    assert np.isinf(sampled.coef().estimate[2]) == separated
 
 
 def test_weights_belong_to_whole_sets():

@@ -24,7 +24,7 @@ class MatchedLikelihood(Likelihood, Separable):
     """An observation is a set. An index is a non-event's predictor less that of an event in its set."""
 
     concave = True
-    information_cost = 3.0
+    information_cost = 2.3
 
     def __init__(self, size: int) -> None:
         self.size = size

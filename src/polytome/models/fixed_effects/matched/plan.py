@@ -61,7 +61,7 @@ class MatchedPlan(Plan[MatchedModel]):
         if not model.likelihood.size:
             nothing = "Nothing varies within the matched sets, so there is nothing to estimate."
             raise DataError(" ".join([nothing, *aliased, "Add a predictor that does."]))
-        optimum = maximise(model.likelihood, sample.chunks, sample.start)
+        optimum = maximise(model.likelihood, sample.chunks, sample.start, sample.pilot)
         return Solution(model, sample, optimum, [Note(text, PolytomeWarning) for text in aliased])
 
     def notes(self, fitted: Fitted[MatchedModel], optimum: Optimum) -> list[Note]:

@@ -1,7 +1,7 @@
 """Matched sets in rectangular arrays. Sets with about as many events and non-events form one piece."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +19,8 @@ _CLASSES_PER_DOUBLING = 1
 _MOST_CLASSES = 256
 # The numbers that a piece needs in one pass.
 _PIECE_NUMBERS = 1_000_000
+# A pilot sample takes one in this many of a piece's sets.
+_STRIDE = 4
 
 
 class Grid(NamedTuple):
@@ -102,3 +104,24 @@ class Sets:
 def sets_of(chunk: Chunk) -> Sets:
     assert isinstance(chunk.x, Sets)
     return chunk.x
+
+
+def pilot_pieces(pieces: list[Chunk]) -> list[Chunk]:
+    """A sample to start from, weighted up to about the information of all the sets.
+
+    Each piece has a large overhead, so the sample comes from the few that hold the most sets.
+    """
+    longest = max(map(len, pieces), default=0)
+    sample = [piece.take(slice(None, None, _STRIDE)) for piece in pieces if 2 * len(piece) >= longest]
+    factor = sum(map(_rough_information, pieces)) / (sum(map(_rough_information, sample)) or 1.0)
+    return [replace(piece, weights=factor * _weights(piece), units=None) for piece in sample]
+
+
+def _weights(piece: Chunk) -> Floats:
+    return np.ones(len(piece)) if piece.weights is None else piece.weights
+
+
+def _rough_information(piece: Chunk) -> float:
+    """With no slopes, k events among n rows have k (n - k) / n times the information of one row's variance."""
+    sizes = np.isfinite(sets_of(piece).offset).sum(axis=0)
+    return float(_weights(piece) @ (piece.y * (sizes - piece.y) / sizes))

@@ -29,10 +29,14 @@ from polytome.models.base import Model
 from polytome.models.fitted import Sample
 from polytome.models.fixed_effects.groups import CONSTANT_OUTCOME, InformativeRows, groups_of
 from polytome.models.fixed_effects.matched.likelihood import MatchedLikelihood
-from polytome.models.fixed_effects.matched.sets import Sets, grids
+from polytome.models.fixed_effects.matched.sets import Sets, grids, pilot_pieces
 from polytome.models.fixed_effects.slopes import slope_features, slope_parameters
 from polytome.models.gather import Gathered, Headcount, gather
 from polytome.models.parameters import Parameters
+
+# With fewer sets, a fit to a sample of them saves less than it costs.
+_SETS_WORTH_A_PILOT = 5_000
+_SETS_PER_PARAMETER = 200
 
 
 def matched_selection(spec: Specification, outcome: Outcome, group: str, variables: Sequence[Expression]) -> Selection:
@@ -140,8 +144,8 @@ class MatchedStructure(Model):
 
     def encode_sample(self, gathered: Gathered) -> Sample:
         unit, survey = gathered.weight_unit, gathered.survey
-        chunks = Pieces(
-            gathered.tables.map(lambda table: [chunk for chunk, _ in self.observations(table, unit, survey)])
-        )
-        start = np.zeros(self.likelihood.size)
-        return Sample(gathered.source, owned(gathered.tables), chunks, chunks, None, gathered.survey, start)
+        lists = gathered.tables.map(lambda table: [chunk for chunk, _ in self.observations(table, unit, survey)])
+        chunks, start = Pieces(lists), np.zeros(self.likelihood.size)
+        is_large = gathered.observations.number > max(_SETS_WORTH_A_PILOT, _SETS_PER_PARAMETER * len(start))
+        pilot = Pieces(lists.map(pilot_pieces)) if is_large else None
+        return Sample(gathered.source, owned(gathered.tables), chunks, chunks, pilot, survey, start)
