@@ -112,7 +112,7 @@ class Design(NamedTuple):
     """From polytome's estimates to the objective's parameters."""
     concave: bool
     tolerance: float = 1e-3
-    accurate: ref.MixedLogit | None = None
+    accurate: ref.AnyObjective | None = None
     """Where the objective only approximates an integral, the likelihood that judges both sides' estimates."""
 
 

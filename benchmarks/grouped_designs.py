@@ -1,5 +1,7 @@
 """Designs with random effects for stress.py: few or tiny groups, and variances from none to large."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import reference as ref
@@ -57,8 +59,11 @@ def design_of(seed: int) -> Design:
             spreads = np.array([first, correlation * second, second * np.sqrt(1 - correlation**2)])
         return np.concatenate([own[:split], family.from_table(own[split:]), spreads])
 
-    objective = ref.RandomEffects(family.log_probability, y, design, loadings, np.cumsum(sizes) - sizes)
+    # A coarse grid finds the peaks, and a fine one judges them.
+    step = {1: 0.2 if few_outcomes else 0.08, 2: 0.55}[len(cholesky)]
+    objective = ref.RandomEffects(family.log_probability, y, design, loadings, np.cumsum(sizes) - sizes, step)
+    accurate = replace(objective, step=step / 6)
     truth = np.append(fixed, (cholesky + 0.2 * np.eye(len(cholesky)))[np.tril_indices(len(cholesky))])
     formula = "y ~ x + (1 + x | g)" if has_slope else "y ~ x + (1 | g)"
     data = pd.DataFrame({"y": y, "x": x, "g": groups})
-    return Design(name, family.model, formula, data, options, objective, truth, from_table, False, 2e-3)
+    return Design(name, family.model, formula, data, options, objective, truth, from_table, False, 2e-3, accurate)

@@ -297,6 +297,7 @@ class RandomEffects:
     """(M, n, effects)"""
     starts: Floats
     """Each group's first row."""
+    step: float
 
     @property
     def design(self) -> Floats:
@@ -306,7 +307,7 @@ class RandomEffects:
 
     def __call__(self, theta: Floats) -> tuple[float, Floats]:
         count, _, width = self.loadings.shape
-        axis = np.arange(-7, 7.01, 0.04 if width == 1 else 0.25)
+        axis = np.arange(-7, 7.01, self.step)
         nodes = np.stack(np.meshgrid(*[axis] * width), axis=-1).reshape(-1, width)
         nodes = nodes[np.linalg.norm(nodes, axis=1) < (7 if width == 1 else 5.5)]
         cholesky, entries = np.zeros((width, width)), np.tril_indices(width)

@@ -79,7 +79,7 @@ def judge(design: Design, answer: Answer) -> tuple[str, str]:
     if np.isfinite(estimates).all() and len(estimates) == len(design.truth):
         with np.errstate(all="ignore"):
             height = objective(design.from_table(estimates))[0]
-        exact = "penalty" not in design.options and not design.accurate and design.model != "fractional"
+        exact = "penalty" not in design.options and design.model not in ("fractional", "mixed_logit")
         if exact and not abs(height - fit.loglik) < tolerance:
             return MISREPORTED, f"{fit.loglik:.4f} for {height:.4f}"
     evidence = f"{height:.4f}, against a peak of {answer.peak:.4f} and at most {answer.highest:.4f}"
