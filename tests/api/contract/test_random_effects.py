@@ -85,7 +85,7 @@ def test_separation(name, folder):
 
 
 @pytest.mark.parametrize("variant", ["streamed", "loaded", "rowless"])
-@pytest.mark.parametrize("name", ["ordered"])
+@pytest.mark.parametrize("name", ["ordered", "linear"])
 def test_other_ways_of_holding_the_rows(name, variant, folder):
     case, wanted = plain(name, folder)
     if variant == "streamed":

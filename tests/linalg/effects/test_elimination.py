@@ -36,7 +36,6 @@ def test_it_agrees_with_dense_algebra(name, dense_share, monkeypatch):
         monkeypatch.setattr(patterns, "_DENSE_SHARE", dense_share)
         monkeypatch.setattr(patterns, "_DENSE_PRODUCT_SHARE", dense_share)
         monkeypatch.setattr(patterns, "_BLOCK_NUMBERS", 500)
-        monkeypatch.setattr(patterns, "_FEWEST_GROUPS", 1)
     factors = designs()[name]
     arrangement = arrange(factors)
     (rows,) = independent_pieces(factors, arrangement, 10_000)

@@ -100,4 +100,4 @@ def _components(outermost: EffectCodes, crossed: Sequence[EffectCodes]) -> tuple
     graph = coo_array((np.ones(len(sources)), (sources, targets)), (starts[-1], starts[-1]))
     count, components = connected_components(graph, directed=False)
     widths = np.repeat([factor.width for factor in crossed], [factor.groups for factor in crossed])
-    return components[: outermost.groups], np.bincount(components[outermost.groups :], widths, count)
+    return components[: outermost.groups], np.bincount(components[outermost.groups :], widths, count).astype(float)

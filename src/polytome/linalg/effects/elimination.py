@@ -53,8 +53,8 @@ class Elimination:
         self.log_det = 0.0
         split, size = pattern.nested_width, pattern.crossed_size
         blocks, linked = products[:split, :split], products[:split, split:].reshape(split, -1)
-        dense = np.bincount(pattern.crossed_cells.ravel(), products[split:, split:].ravel(), size * size)
-        dense = dense.astype(float, copy=False).reshape(size, size)
+        sums = np.bincount(pattern.crossed_cells.ravel(), products[split:, split:].ravel(), size * size)
+        dense: Floats = sums.astype(float, copy=False).reshape(size, size)
         for level in pattern.levels:
             blocks, linked = self._eliminate(level, level.sums(blocks), linked, dense)
         if size:
@@ -102,7 +102,7 @@ class Elimination:
         if pattern.crossed_size:
             crossed = lapack.dpotrs(self.factor, crossed.T, lower=True)[0].T
             solution[:, pattern.first_crossed :] = crossed
-        known = np.zeros((len(stack), 0, pattern.levels[-1].groups))
+        known: Floats = np.zeros((len(stack), 0, pattern.levels[-1].groups))
         for level, part, half in zip(pattern.levels[::-1], self.levels[::-1], halves[::-1], strict=True):
             half -= np.einsum("aog,kog->kag", part.outer, known)
             for effect, matrix in enumerate(part.crossed_matrices):
@@ -121,8 +121,8 @@ class Elimination:
             with blas_for_dense(pattern.crossed_size):
                 dense = mirrored(lapack.dpotri(self.factor, lower=True)[0])
         outermost = pattern.levels[-1]
-        blocks = np.zeros((0, 0, outermost.groups))
-        linked = np.zeros((0, 0 if outermost.links is None else len(outermost.links)))
+        blocks: Floats = np.zeros((0, 0, outermost.groups))
+        linked: Floats = np.zeros((0, 0 if outermost.links is None else len(outermost.links)))
         for index in reversed(range(len(self.levels))):
             terms = nodes[index] if nodes else None
             blocks, linked = _inverse_within(pattern.levels[index], self.levels[index], blocks, linked, dense, terms)

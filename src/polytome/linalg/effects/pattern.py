@@ -12,17 +12,17 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from polytome.arrays import Floats, Ints
+from polytome.chunks.threads import blas_for_dense
 from polytome.linalg.effects.arrangement import EffectCodes
 
 # Above this share of non-zeros, a matrix times its own transpose is quicker dense than sparse.
-_DENSE_SHARE = 0.08
+_DENSE_SHARE = 0.05
 # And above this share, so is its product with a dense matrix.
 _DENSE_PRODUCT_SHARE = 0.25
 # Setting up a sparse matrix costs as much as working with a dense one of this many numbers.
 _ALWAYS_DENSE = 20_000
-# Dense rows are made this many numbers at a time, to stay in cache, but for no fewer groups than these.
+# Dense rows are made this many numbers at a time, to stay in cache, unless the dense matrix is far larger.
 _BLOCK_NUMBERS = 200_000
-_FEWEST_GROUPS = 256
 
 
 def bin_sums(places: Ints, values: Floats, size: int) -> Floats:
@@ -59,7 +59,7 @@ class Links:
     def _blocks(self, values: Floats) -> Iterator[tuple[slice, Ints, csr_array]]:
         """Some groups at a time: their links, where those stand in their rows of the matrix, and those rows."""
         groups, size = self.shape
-        step = max(_BLOCK_NUMBERS // size, _FEWEST_GROUPS)
+        step = max(_BLOCK_NUMBERS // size, size // 2, 1)
         for first in range(0, groups, step):
             bounds = self.bounds[first : first + step + 1]
             own = slice(bounds[0], bounds[-1])
@@ -68,12 +68,16 @@ class Links:
 
     def gram(self, matrix: Floats | csr_array) -> Floats:
         """matrix' matrix"""
-        if self.is_small:
-            return np.asarray(matrix.T @ matrix)
+        if isinstance(matrix, np.ndarray):
+            return matrix.T @ matrix
         if len(self) < _DENSE_SHARE * self.shape[0] * self.shape[1]:
             return np.asarray((matrix.T @ matrix).toarray().T)
-        blocks = (rows.toarray() for *_, rows in self._blocks(matrix.data))
-        return np.asarray(sum(block.T @ block for block in blocks))
+        gram = np.zeros((self.shape[1],) * 2)
+        with blas_for_dense(len(gram)):
+            for *_, rows in self._blocks(matrix.data):
+                block = rows.toarray()
+                gram += block.T @ block
+        return gram
 
     def of_product(self, values: Floats, square: Floats) -> Floats:
         """The entries of matrix(values) @ square at the links."""

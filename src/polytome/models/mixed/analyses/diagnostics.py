@@ -43,6 +43,9 @@ class MixedDiagnostics(Diagnostics[MixedStructure]):
         """Another fit would take as long as this one, so the slopes get Wald's test."""
         forms = slope_forms(self.fixed.fitted)
         padded = np.pad(forms, [(0, 0), (0, self.model.likelihood.size - forms.shape[1])])
+        # Satterthwaite's degrees of freedom would otherwise depend on the units of the columns.
+        errors = self.fitted.variance.of_forms(padded).errors
+        padded /= np.where(errors > 0, errors, 1.0)[:, None]
         return NullFit(nan, self.fitted.rank - len(forms), lambda: padded)
 
     def headline_measures(self, null: NullModel) -> dict[str, float]:

@@ -82,7 +82,7 @@ class Piece:
 
     def groups(self, chunk: Chunk) -> list[Ints]:
         """For each of the pattern's factors, the chunk's codes of its groups."""
-        groups = []
+        groups: list[Ints] = []
         for place, own in zip(self.order, (*self.nested, *self.crossed), strict=True):
             groups.append(np.empty(own.groups, np.intp))
             groups[-1][own.codes] = factor_rows(chunk)[place].codes[self.rows]

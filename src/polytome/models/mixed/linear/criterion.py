@@ -12,7 +12,7 @@ from scipy.linalg import lapack
 
 from polytome.arrays import Floats
 from polytome.engine.likelihood import Total
-from polytome.models.mixed.linear.products import Squares
+from polytome.models.mixed.linear.squares import Squares
 
 
 @dataclass(frozen=True, eq=False)

@@ -58,7 +58,7 @@ def _optimum(likelihood: LinearLikelihood, rough: Floats, peak: Peak) -> Optimum
     information = block_diag(joint[:fixed, :fixed], joint[fixed:, fixed:] - across @ criterion.inverse @ across.T)
     free = np.ones(len(theta), bool)
     for factor, place in zip(likelihood.factors, likelihood.places, strict=True):
-        free[place] = factor.cholesky(theta[place]).any(axis=0)[factor.entries[1]]
+        free[place] = factor.cholesky(theta[place])[:, factor.entries[1]].any(axis=0)
     step = np.zeros(len(theta))
     total = Total(peak.value, step, information)
     return Optimum(Point(theta, total, Solver(information, free), step, peak.last_step, peak.iterations, True))

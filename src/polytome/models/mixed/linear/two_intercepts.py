@@ -19,7 +19,7 @@ from polytome.models.mixed.linear.cells import Cells, Curvature, Determinant
 
 # With fewer crossed effects, the general elimination is as quick.
 _FEWEST_CROSSED = 150
-# Each pair takes 12 bytes, and about three times that while the list is made.
+# Each pair takes 12 bytes, and three times that while they are listed. With more, products are made afresh.
 _MOST_PAIRS = 30_000_000
 # Sweeps begin at this variance, in units of sigma², and end when it changes by less than this share.
 _FIRST_VARIANCE = 0.3
@@ -37,17 +37,19 @@ class TwoIntercepts:
         """Where the two standard deviations stand among the entries of L."""
         self.first_sizes = np.bincount(first.codes, cells.products[0, 0])
         self.second_sizes = np.bincount(second.codes, cells.products[1, 1])
-        bounds = np.append(0, np.cumsum(np.bincount(first.codes)))
+        partners = np.bincount(first.codes)
+        self.lists_pairs = partners @ partners <= 2 * _MOST_PAIRS
+        bounds = np.append(0, np.cumsum(partners))
+        assert cells.pattern.levels[0].links is not None
+        self.pattern = cells.pattern.levels[0].links
         self.links = csr_array((cells.products[0, 1], second.codes, bounds), (first.groups, second.groups))
         self.squared_links = self.links.power(2)
 
     @classmethod
     def of(cls, cells: Cells) -> Self | None:
         """None for any other model."""
-        if len(cells.pattern.places) != 2 or cells.pattern.crossed_size < _FEWEST_CROSSED:
-            return None
-        partners = np.bincount(cells.pattern.factors[0].codes)
-        return cls(cells) if partners @ partners <= 2 * _MOST_PAIRS else None
+        suits = len(cells.pattern.places) == 2 and cells.pattern.crossed_size >= _FEWEST_CROSSED
+        return cls(cells) if suits else None
 
     def start(self, ordinary: Floats, with_effects: Floats, observations: float) -> Floats | None:
         """Backfit the two factors in turn, and rescale their variances (Schall 1991) as if S were its diagonal."""
@@ -91,31 +93,41 @@ class TwoIntercepts:
         values = np.repeat(self.links.data, later) * self.links.data.take(others)
         return csc_array((values, places, starts[bounds]), (size * size, groups))
 
-    def _cross(self, weights: Floats) -> Floats:
-        """The lower triangle of B' diag(weights) B, in Fortran's order."""
-        size = self.links.shape[1]
-        return np.asarray(self._pairs @ weights).reshape(size, size).T
+    def _cross(self, weights: Floats, sign: float = 1.0) -> Floats:
+        """The lower triangle of sign B' diag(weights) B, in Fortran's order."""
+        size, pattern = self.links.shape[1], self.pattern
+        if self.lists_pairs:
+            return np.asarray(self._pairs @ (sign * weights)).reshape(size, size).T
+        return sign * pattern.gram(pattern.matrix(self.links.data * np.sqrt(weights)[pattern.groups])).T
+
+    def _inverse_and_spreads(self, lower: Floats) -> tuple[Floats, Floats]:
+        """From the lower triangle of S⁻¹: the whole of it, and the diagonal of B S⁻¹ B'."""
+        inverse, values = mirrored(lower), self.links.data
+        if self.lists_pairs:
+            return inverse, 2 * (inverse.ravel() @ self._pairs) - self.squared_links @ inverse.diagonal()
+        return inverse, self.pattern.group_sums(values * self.pattern.of_product(values, inverse))
 
     def determinant(self, entries: Floats, curvature: Curvature) -> Determinant:
         """A rough curvature takes S for its diagonal."""
         deviations = entries[self.parameters]
         t, s = deviations**2
         kept = 1 / (1 + t * self.first_sizes)
-        factor = self._cross(-s * t * kept)
+        factor = self._cross(s * t * kept, -1.0)
         diagonal = factor.diagonal() + 1 + s * self.second_sizes
         np.fill_diagonal(factor, diagonal)
         with blas_for_dense(len(factor)):
             factor, failed = lapack.dpotrf(factor, lower=True, overwrite_a=True, clean=False)
             value = np.nan if failed else 2 * np.log(factor.diagonal()).sum() - np.log(kept).sum()
-            inverse = lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
+            lower = lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
 
-        # Derivatives in the variances. `spreads` is the diagonal of B S⁻¹ B'.
-        spreads = 2 * (inverse.T.ravel() @ self._pairs) - self.squared_links @ inverse.diagonal()
+        inverse, spreads = self._inverse_and_spreads(lower)
+
+        # Derivatives in the variances.
         sizes = self.first_sizes * kept
         by_t = sizes.sum() - s * kept**2 @ spreads
         by_s = self.second_sizes @ inverse.diagonal() - t * kept @ spreads
-        by_variance, hessian = np.array([by_t, by_s]), np.zeros((2, 2))
-        inverse = mirrored(inverse)
+        by_variance = np.array([by_t, by_s])
+        hessian: Floats = np.zeros((2, 2))
         if curvature is not Curvature.NONE:
             rough = curvature is Curvature.ROUGH
             hessian = self._rough_traces(s, kept, diagonal) if rough else self._traces(s, kept, inverse)

@@ -231,7 +231,7 @@ class SeveralFactors(MixedLikelihood):
         rows = posterior.rows
         slopes = information_slopes(self.family, rows.y, mode.eta, self.directions, divergence=rows.divergence)
         third = posterior.weighted(slopes.first)
-        by_eta = sum(map(self._information_times, third, variances)) * np.float64(-0.5)
+        by_eta = reduce(np.add, map(self._information_times, third, variances)) * -0.5
 
         # The mode keeps its score at zero, so what depends on the mode depends on whatever would change that score.
         by_score = elimination.solve(integral.by_mode + posterior.sums(combined(self.directions.T, by_eta)))
