@@ -50,21 +50,24 @@ def term_name(term: Term) -> str:
     return ":".join(variable.name for variable in term)
 
 
-def parse_formula(text: str, names: Sequence[str] = (), assigned: Sequence[str] = ()) -> Formula:
+def parse_formula(
+    text: str, names: Sequence[str] = (), assigned: Sequence[str] = (), as_written: bool = False
+) -> Formula:
     """Parse `outcome ~ terms` for data with the columns in `names`.
 
-    A `.` stands for those that are neither in the outcome nor `assigned` to an option such as `weights`.
+    A `.` stands for those that are neither in the outcome nor `assigned` to an option such as `weights`. The
+    variables of an interaction come in the order of their first appearance, as in R, unless it is to be `as_written`.
     """
     if not isinstance(text, str):
         raise FormulaError(f"The formula comes first, as text such as 'y ~ x + z', not a {type(text).__name__}.")
     if "." in text or "-" in text:
-        return _parse_formula(text, tuple(names), tuple(assigned))
+        return _parse_formula(text, tuple(names), tuple(assigned), as_written)
     # The columns do not matter, so one cached result serves all data.
-    return _parse_formula(text, (), ())
+    return _parse_formula(text, (), (), as_written)
 
 
 @lru_cache(maxsize=256)
-def _parse_formula(text: str, names: tuple[str, ...], assigned: tuple[str, ...]) -> Formula:
+def _parse_formula(text: str, names: tuple[str, ...], assigned: tuple[str, ...], as_written: bool) -> Formula:
     if formula := _plain_sum(text):
         return formula
     refuse_foreign_formula(text, names)
@@ -76,7 +79,7 @@ def _parse_formula(text: str, names: tuple[str, ...], assigned: tuple[str, ...])
     if not left.terms or any(len(term) > 1 for term in left.terms):
         raise FormulaError(f"The left side of {text!r} must be one outcome, or count columns joined by +.")
     used = [column for outcome in left.variables for column in outcome.columns]
-    right = _Expansion(text, names, [*assigned, *used]).right_side(right_tree)
+    right = _Expansion(text, names, [*assigned, *used], as_written).right_side(right_tree)
     if repeated := set(left.variables) & set(right.variables):
         raise FormulaError(f"{repeated.pop().name!r} is on both sides of the formula. Remove it from the right.")
     return Formula(left.variables, right)
@@ -142,13 +145,15 @@ def _kind(node: "Node") -> str | None:
 class _Expansion:
     """Wilkinson and Rogers' rules. A term is a set of variables, which are kept in order of appearance."""
 
-    def __init__(self, text: str, names: Sequence[str], assigned: Sequence[str]) -> None:
+    def __init__(self, text: str, names: Sequence[str], assigned: Sequence[str], as_written: bool = False) -> None:
         self.text = text
         self.names = names
         self.assigned = set(map(fold, assigned))
         self.intercept = True
         self.has_dot = False
         self.appearance: dict[Expression, int] = {}
+        self.as_written = as_written
+        self.written: dict[frozenset[Expression], Term] = {}
 
     def right_side(self, node: "Node") -> RightSide:
         try:
@@ -158,7 +163,7 @@ class _Expansion:
         return RightSide(tuple(map(self.in_order, terms)), self.intercept)
 
     def in_order(self, term: frozenset[Expression]) -> Term:
-        return tuple(sorted(term, key=self.appearance.__getitem__))
+        return self.written.get(term) or tuple(sorted(term, key=self.appearance.__getitem__))
 
     def expand(self, node: "Node") -> _Terms:
         match _symbol(node):
@@ -247,6 +252,10 @@ class _Expansion:
         for first in left:
             terms.update((first | second, None) for second in right)
             self.limited(terms)
+            for second in right if self.as_written else ():
+                self.written.setdefault(
+                    first | second, tuple(dict.fromkeys(self.in_order(first) + self.in_order(second)))
+                )
         return terms
 
     def power(self, base: "Node", exponent: "Node") -> _Terms:

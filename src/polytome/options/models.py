@@ -184,7 +184,8 @@ Zero: TypeAlias = Annotated[
 Group: TypeAlias = Annotated[Column, Option("Each row's choice set or matched set.", example="trip")]
 Alternative: TypeAlias = Annotated[Column, Option("Each row's alternative.", example="mode")]
 OptionalAlternative: TypeAlias = Annotated[
-    Column | None, Option("Each row's alternative. Without it, the groups are matched sets.", example="mode")
+    Column | None,
+    Option("Each row's alternative. Without it, they are unlabelled and have no constants.", example="mode"),
 ]
 BaseAlternative: TypeAlias = Annotated[
     Hashable, Option("The alternative with no constant and no `individual` slopes. By default the first.")

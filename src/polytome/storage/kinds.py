@@ -121,6 +121,7 @@ def _choice_facts(model: ChoiceModel) -> Facts:
         "options": _options_facts(model.options),
         "alternatives": model.outcomes,
         "attributes": model.attributes,
+        "people": model.people,
         "nests": model.nests,
         "mixing": None if model.mixing is None else _mixing_facts(model.mixing),
     }
@@ -142,6 +143,7 @@ def _read_choice(
         outcomes=facts["alternatives"].texts(),
         base=whole["base"].optional(Entry.text),
         attributes=facts["attributes"].texts(),
+        people=facts.get("people").optional(Entry.whole),
         nests=nests,
         mixing=mixing,
         estimates=theta if nests or mixing else None,

@@ -55,10 +55,11 @@ def test_each_method_is_right_or_refused(fits):
             assert_equal(result, wanted[name])
         elif name in CHECKED or (name == "absorbed_effects" and case.observes in ("amount", "count")):
             CALLS[name].check(case, result)
-        elif isinstance(result, pt.PolytomeError):
+        elif isinstance(result, pt.PolytomeError) and name != "shares scaled":  # which names an alternative
             assert re.search(WAY_FORWARD, str(result)), name
-    for name in ("predictions average", "predictions at", "predictions by", "confusion", "shares"):
+    for name in ("predictions average", "predictions at", "predictions by", "confusion"):
         assert isinstance(found[name], pt.OptionError)
+    assert isinstance(found["shares"], pt.OptionError) == (case.name != "conditional")
     close(found["test_terms"].statistic, twin.test_terms().statistic[:3], 1e-5)
     close(found["stats"].model_df, 4)
 

@@ -165,7 +165,7 @@ def test_willingness_to_pay_is_a_mean_over_people():
         (lambda fit: fit.willingness_to_pay("cost"), "not an attribute"),
         (lambda fit: fit.check_draws(), "mixed logits"),
         (lambda fit: fit.test_nests(), "nested logit"),
-        (lambda _: pt.linear("price ~ quality", DATA).shares(), "conditional, nested and mixed"),
+        (lambda _: pt.linear("price ~ quality", DATA).shares(), "is for choice models"),
     ],
 )
 def test_bad_requests_are_named(call, message):

@@ -53,7 +53,8 @@ def conditional_logit(
     """The conditional logit, for a choice among alternatives that have attributes, or for matched sets.
 
     With `alternative`, the data have a row for each alternative of each choice set, and the outcome marks the chosen
-    row. Without it, each `group` is a matched set or a person in a panel, and may hold any number of events.
+    row. Without it, each `group` is a matched set or a person in a panel, and may hold any number of events,
+    or it is a choice among unlabelled alternatives.
 
     Examples
     --------
@@ -130,8 +131,8 @@ def mixed_logit(
     data: reading.Data,
     *,
     group: model.Group,
-    alternative: model.Alternative,
     random: model.Random,
+    alternative: model.OptionalAlternative = None,
     correlated: model.Correlated = False,
     panel: model.Panel = None,
     draws: model.Draws = 1000,

@@ -16,7 +16,7 @@ from polytome.families.base import Family
 from polytome.formula.random_terms import split_random
 from polytome.models.base import Model
 from polytome.models.choice import plan as choice_plan
-from polytome.models.choice.options import ChoiceOptions
+from polytome.models.choice.options import POSITION, ChoiceOptions
 from polytome.models.choice.utility import one_or_several
 from polytome.models.fit import fit
 from polytome.models.fitted import Fitted
@@ -60,11 +60,15 @@ def fit_choices(model: str, arguments: Arguments) -> Fit:
 
 
 def fit_matched(model: str, arguments: Arguments) -> Fit:
-    for name in ("base", "individual"):
-        if arguments[name] is not None:
-            raise OptionError(f"`{name}` is about the alternatives of a choice. Give `alternative` too.", name)
+    _refuse_options_about_labels(arguments)
     spec, source = opened(model, arguments)
     return Fit(fit(MatchedPlan(spec, source.names, group=arguments["group"]), source, arguments["memory"]))
+
+
+def _refuse_options_about_labels(arguments: Arguments) -> None:
+    for name in ("base", "individual", "error_components"):
+        if arguments.get(name) is not None:
+            raise OptionError(f"`{name}` is about the alternatives of a choice. Give `alternative` too.", name)
 
 
 def binary_splits(model: str, arguments: Arguments) -> BinarySplits:
@@ -98,6 +102,9 @@ def _sample_fit(given: object) -> Fitted[Model]:
 
 def _choice_options(arguments: Arguments) -> ChoiceOptions:
     given = {field.name: arguments[field.name] for field in fields(ChoiceOptions) if field.name in arguments}
+    if given["alternative"] is None:
+        _refuse_options_about_labels(arguments)
+        given |= {"alternative": POSITION, "constants": False}
     for name in ("nests", "random"):
         if given.get(name) == {}:
             raise OptionError(f"`{name}` is empty. Give it an entry, or use `conditional_logit`.", name)

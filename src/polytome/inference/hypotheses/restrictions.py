@@ -31,6 +31,10 @@ def _squeezed(name: str) -> str:
     return re.sub(r"[\s`]", "", name)
 
 
+def _unordered(name: str) -> tuple[str, ...]:
+    return tuple(sorted(name.replace("`", "").split(":")))
+
+
 class Reader(ExpressionReader[Linear]):
     """Names hold brackets, spaces and operators, so the longest known name is matched before anything else."""
 
@@ -44,6 +48,7 @@ class Reader(ExpressionReader[Linear]):
                 self.rows[key].append(row)
         self.spellings = {_squeezed(name): name for name in self.rows if "(" in name}
         self.spellings |= {name.replace("`", ""): name for name in self.rows} | {name: name for name in self.rows}
+        self.interactions = {_unordered(name): name for name in self.rows if ":" in name}
         self.longest = max(map(len, self.rows), default=0)
         self.equations = [label for label in dict.fromkeys([*parameters.equations, model.base]) if label is not None]
 
@@ -129,6 +134,8 @@ class Reader(ExpressionReader[Linear]):
             for spelling in (piece, piece.replace("`", ""), *([_squeezed(piece)] if "(" in piece else [])):
                 if spelling in self.spellings:
                     return self.spellings[spelling], end
+            if ":" in piece and _unordered(piece) in self.interactions:
+                return self.interactions[_unordered(piece)], end
         return None, self.place
 
     def _unknown(self) -> FormulaError:

@@ -19,6 +19,7 @@ from polytome.inference.effects.scenarios import At, Names, Scenarios, name_list
 from polytome.inference.effects.variables import binary_columns, term_columns
 from polytome.inference.estimates.pooled import over_imputed_rows
 from polytome.inference.estimates.table import Beside, EstimateTable
+from polytome.inference.specific.choices import as_choices
 from polytome.models.base import Model
 from polytome.models.choice.prediction.predictor import ChoicePredictor
 from polytome.models.choice.prediction.probabilities import ChoiceSets
@@ -28,8 +29,6 @@ from polytome.models.prediction.rows import Rows
 
 Scale = Mapping[str, float | Mapping[Hashable, float]] | None
 Add = Mapping[Hashable, Mapping[str, Hashable]] | None
-
-_WHOSE = "conditional, nested and mixed logits"
 
 
 class _Scaled(NamedTuple):
@@ -90,7 +89,7 @@ def share_estimates(
     fitted: Fitted[Model], data: object, *, at: At, scale: Scale, add: Add, remove: object, by: Names
 ) -> EstimateTable:
     """The shares after the changes, beside those before."""
-    fitted.model.require("shares", _WHOSE)
+    fitted = as_choices(fitted, "shares")
     plan = scenarios(fitted, fitted.model.predictor(fitted), data, at, by, with_baseline=True)
     market = _changed_market(plan, scale, add, remove)
     labels = [*market.quantity.labels, *(new.label for new in market.added)]
@@ -171,7 +170,7 @@ def elasticity_table(
 def elasticity_estimates(
     fitted: Fitted[Model], data: object, variables: Names, *, alternatives: object, at: At, by: Names
 ) -> EstimateTable:
-    fitted.model.require("elasticities", _WHOSE)
+    fitted = as_choices(fitted, "elasticities")
     plan = scenarios(fitted, fitted.model.predictor(fitted), data, at, by)
     names = _numeric_columns(plan) if variables is None else name_list(variables)
     targets = None

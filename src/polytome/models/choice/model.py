@@ -97,7 +97,7 @@ class ChoiceModel(ChoiceStructure):
         return ChoiceDiagnostics(fitted)
 
     def wording(self, labels: Mapping[str, str]) -> ChoiceWording:
-        return ChoiceWording(self.outcome, self.outcomes, labels, self.options, self.base)
+        return ChoiceWording(self.outcome, self.outcomes, labels, self.options, self.base, self.people)
 
     def predictor(
         self, fitted: Fitted[Self], kind: str = "response", counts: int | Iterable[int] | None = None

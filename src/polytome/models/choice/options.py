@@ -3,6 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+POSITION = "position in set"
+"""The `alternative` of unlabelled choices: a column that is not in the data, and numbers the rows of each set."""
+
 
 @dataclass(frozen=True)
 class ChoiceOptions:

@@ -63,7 +63,7 @@ class ChoicePlan(Plan[ChoiceModel]):
         individual = parse_right_side(options.individual or (), names)
         self.personal = list(dict.fromkeys(name for variable in individual.variables for name in variable.columns))
         taken = [*spec.role_columns, *identifiers.placing, identifiers.alternative, *self.personal]
-        formula = parse_formula(spec.formula, names, taken)
+        formula = parse_formula(spec.formula, names, taken, as_written=True)
         if len(formula.outcomes) > 1:
             raise FormulaError(f"{spec.model} takes one outcome, which marks the chosen row. See `wide_to_long`.")
         constants = options.constants and formula.right.intercept
@@ -92,6 +92,7 @@ class ChoicePlan(Plan[ChoiceModel]):
             alternatives,
             base if has_base else None,
             self.attributes,
+            people=round(gathered.independent_units) if self.options.panel else None,
         )
         return model, gathered
 

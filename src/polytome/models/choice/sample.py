@@ -1,6 +1,7 @@
 """Which choice sets a model uses, and the checks that name a faulty one."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 
 from polytome.arrays import Bools, Ints
 from polytome.chunks.base import Chunks
-from polytome.data.columns import DataTable
+from polytome.data.columns import DataTable, Numeric
 from polytome.design.outcomes.base import Outcome
 from polytome.design.sample import RowCounts, Selection, column_numbers, kept
 from polytome.design.survey import build_survey, count_units, merge_units
@@ -16,6 +17,7 @@ from polytome.design.units import (
     Grouping,
     first_varying_row,
     grouping,
+    raw_values,
     require_constant_replicates,
     require_whole_units,
     value_in,
@@ -23,7 +25,7 @@ from polytome.design.units import (
 from polytome.errors import DataError, listing
 from polytome.formula.evaluate import Evaluator
 from polytome.formula.expressions import Expression, column_expression
-from polytome.models.choice.options import ChoiceOptions
+from polytome.models.choice.options import POSITION, ChoiceOptions
 from polytome.models.choice.utility import alternative_variable
 from polytome.models.gather import Gathered, Headcount
 
@@ -56,6 +58,18 @@ class Identifiers:
     def sets(self, table: DataTable) -> Grouping:
         return grouping(table, *self.placing)
 
+    def among(self, columns: Collection[str]) -> "Identifiers":
+        """New data may lack the panel."""
+        return self if self.panel in columns else replace(self, panel=None)
+
+    def numbered(self, table: DataTable) -> DataTable:
+        """With each row's position in its set as its alternative, unless the table names the alternatives."""
+        if self.alternative in table.columns or self.group not in table.columns:
+            return table
+        keys = [raw_values(table[name]) for name in self.among(table.columns).placing]
+        positions = pd.Series(np.zeros(table.rows)).groupby(keys, sort=False, dropna=False).cumcount()
+        return table.with_columns({self.alternative: Numeric(positions.to_numpy() + 1)})
+
     def require_whole(self, source: Chunks[DataTable]) -> None:
         """Refuse a set, or a person in a panel, that has rows in two chunks."""
         require_whole_units(source, self.unit, "people" if self.panel else "choice sets")
@@ -86,6 +100,20 @@ class Identifiers:
                 f"{table.row_number(first):,} and {table.row_number(second):,}). Remove the repeat or, if these are "
                 f"separate choices, give each its own value of {self.group!r}."
             )
+
+
+@dataclass(frozen=True)
+class ChoiceSelection(Selection):
+    """Rows that do not name their alternative are numbered within their set."""
+
+    names: Identifiers = field(kw_only=True)
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for name in super().columns if name != POSITION]
+
+    def _recoded(self, table: DataTable, factors: Collection[str] = ()) -> DataTable:
+        return self.names.numbered(super()._recoded(table, factors))
 
 
 class SetCounts(NamedTuple):

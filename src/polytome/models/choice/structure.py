@@ -30,7 +30,7 @@ from polytome.models.choice.likelihoods.conditional import ConditionalLikelihood
 from polytome.models.choice.likelihoods.mixed import MixedLikelihood
 from polytome.models.choice.likelihoods.nested import NestedLikelihood
 from polytome.models.choice.options import ChoiceOptions
-from polytome.models.choice.sample import Identifiers, gather_sets
+from polytome.models.choice.sample import ChoiceSelection, Identifiers, gather_sets
 from polytome.models.choice.sets import SetGrid, Sets, set_grids
 from polytome.models.choice.utility import FeatureName, alternative_variable, feature_labels
 from polytome.models.fitted import Sample
@@ -78,7 +78,7 @@ class DerivedParameter(NamedTuple):
 
 
 def choice_selection(spec: Specification, names: Identifiers, variables: list[Expression]) -> Selection:
-    return Selection(spec, [*variables, *names.variables], names.placing)
+    return ChoiceSelection(spec, [*variables, *names.variables], names.placing, names=names)
 
 
 @dataclass(frozen=True)
@@ -96,6 +96,8 @@ class ChoiceStructure(Model):
     mixing: Mixing | None = None
     estimates: Floats | None = None
     """The theta at which `parameters` is linearised, in a nested or mixed logit."""
+    people: int | None = field(default=None, kw_only=True)
+    """How many a panel has."""
 
     @property
     def title(self) -> str:
@@ -108,6 +110,12 @@ class ChoiceStructure(Model):
     @property
     def unit(self) -> str:
         return self.identifiers.unit
+
+    @property
+    def needs_labels(self) -> bool:
+        """Whether it matters what an alternative is called. If not, its attributes say all about it."""
+        named = any(self.options.alternative in variable.columns for variable in self.schema.variables.values())
+        return named or bool(self.nests)
 
     @cached_property
     def selection(self) -> Selection:

@@ -24,9 +24,12 @@ class FeatureName(NamedTuple):
 
 
 def features_named(name: str, labels: Mapping[int, FeatureName]) -> list[int]:
-    """Those of a term, or the one of a coefficient, however the name is spaced."""
-    wanted = "".join(name.replace("`", "").split())
-    return [f for f, label in labels.items() if wanted in ("".join(x.split()) for x in (label.text, label.term))]
+    """Those of a term, or the one of a coefficient, however the name is spaced and an interaction is ordered."""
+
+    def pieces(text: str) -> list[str]:
+        return sorted("".join(text.replace("`", "").split()).split(":"))
+
+    return [feature for feature, label in labels.items() if pieces(name) in (pieces(label.text), pieces(label.term))]
 
 
 def one_or_several(given: object) -> list[object]:

@@ -12,6 +12,7 @@ from polytome.chunks.block_sizes import CHOICE_NUMBERS
 from polytome.chunks.threads import map_blocks, sum_blocks
 from polytome.design.matrix import Storage
 from polytome.engine.likelihood import Chunk, Likelihood, Reweighting, Separable, Total
+from polytome.errors import OptionError
 from polytome.models.choice.sets import Sets, sets_of
 
 T = TypeVar("T")
@@ -47,6 +48,27 @@ def softmax(utilities: Floats, axis: int) -> tuple[Floats, Floats]:
     return shares, top + np.log(total)
 
 
+def in_money(logsums: Floats, coefficients: Floats, price: PaddedSets | None) -> Floats:
+    """Logsums and their derivatives (1 + size, n) in units of a price, under `coefficients` that start theta."""
+    if price is None:
+        return logsums
+    worth = -(coefficients @ price.x[:, 0] + price.offset[0])
+    require_dislike_of_price(worth)
+    stack = logsums / worth
+    stack[1 : 1 + len(coefficients)] += stack[0] * price.x[:, 0] / worth
+    return stack
+
+
+def require_dislike_of_price(worth: Floats) -> None:
+    """`worth` is the utility that a unit of the price takes away."""
+    if (worth <= 0).any():
+        raise OptionError(
+            "For some or all choosers, utility does not fall as the price rises, so it has no value in money. Check "
+            "`price`, or use `logsums`.",
+            "price",
+        )
+
+
 def offsets(block: Chunk) -> Floats | None:
     """(T, J, n): minus infinity at empty places, and at those that separation has ruled out."""
     offset = sets_of(block).offset
@@ -80,6 +102,14 @@ class ChoiceLikelihood(Likelihood, Separable):
     @abstractmethod
     def probability_slopes(self, theta: Floats, sets: PaddedSets, tangent: PaddedSets) -> tuple[Floats, Floats]:
         """The derivatives of both results of `probabilities`, as the features and offset move along `tangent`."""
+
+    def logsums(self, theta: Floats, sets: PaddedSets, price: PaddedSets | None = None) -> Floats:
+        """The expected maximum utility of each set, and then its derivatives in theta: (1 + size, n).
+
+        `price` holds the derivatives of the features and offset in a price, which are the same at each place. With it
+        the result is in units of money: each taste's logsum is divided by what a unit of the price costs that taste.
+        """
+        raise OptionError("This model has no logsums. See `shares`.")
 
     def coefficients(self, directions: Floats) -> Floats:
         """Changes of theta (k, size) as changes of the features' coefficients (k, P)."""

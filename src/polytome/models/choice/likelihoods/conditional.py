@@ -13,6 +13,7 @@ from polytome.models.choice.likelihoods.base import (
     PaddedSets,
     UnitTerms,
     flat,
+    in_money,
     offsets,
     row_offsets,
     softmax,
@@ -125,6 +126,10 @@ class ConditionalLikelihood(ChoiceLikelihood):
         # The Jacobian is P (x - mean of x), and the mean moves with both x and P.
         mean_change = (sets.x * slopes).sum(axis=1, keepdims=True)
         return slopes, slopes * centred(sets.x) + shares * (centred(tangent.x) - mean_change)
+
+    def logsums(self, theta: Floats, sets: PaddedSets, price: PaddedSets | None = None) -> Floats:
+        shares, logsums = softmax(np.tensordot(theta, sets.x, 1) + sets.offset, 0)
+        return in_money(np.vstack([logsums, np.einsum("pjn,jn->pn", sets.x, shares)]), theta, price)
 
     def index_forms(self, chunk: Chunk, which: Ints) -> Floats:
         def forms(block: Chunk) -> Floats:

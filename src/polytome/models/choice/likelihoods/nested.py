@@ -12,7 +12,7 @@ from polytome.arrays import Array, Bools, Floats, Ints
 from polytome.design.matrix import Storage
 from polytome.engine.likelihood import Chunk, Clues
 from polytome.families.records import NOT_COMPUTED
-from polytome.models.choice.likelihoods.base import PaddedSets, UnitTerms, flat, row_offsets, softmax
+from polytome.models.choice.likelihoods.base import PaddedSets, UnitTerms, flat, in_money, row_offsets, softmax
 from polytome.models.choice.likelihoods.conditional import ExtendedLikelihood
 from polytome.models.choice.sets import sets_of
 
@@ -121,6 +121,18 @@ class NestedLikelihood(ExtendedLikelihood):
         levels = self._levels(theta, sets, jacobian)
         shares = np.exp(levels.log_within + levels.log_between)
         return shares, shares * (levels.deviations / levels.lambdas + levels.contrasts) if jacobian else None
+
+    def logsums(self, theta: Floats, sets: PaddedSets, price: PaddedSets | None = None) -> Floats:
+        """At any place, the logsum is V - lambda log P(place | nest) - log P(nest). The likeliest loses least."""
+        levels = self._levels(theta, sets, derivatives=False)
+        shares = np.exp(levels.log_within + levels.log_between)
+        likeliest = shares.argmax(axis=0), np.arange(shares.shape[1])
+        surprise = np.where(shares > 0, -levels.lambdas * levels.log_within, 0.0)
+        utilities = np.tensordot(theta[: self.fixed], sets.x, 1) + sets.offset
+        values = utilities[likeliest] + surprise[likeliest] - levels.log_between[likeliest]
+        owned = self.parameter_of[levels.nests] == np.arange(self.count)[:, None, None]
+        slopes = np.einsum("sjn,jn->sn", np.concatenate([sets.x, owned * surprise]), shares)
+        return in_money(np.vstack([values, slopes]), theta[: self.fixed], price)
 
     def probability_slopes(self, theta: Floats, sets: PaddedSets, tangent: PaddedSets) -> tuple[Floats, Floats]:
         """With v the slope of the utilities, that of log P is (v - nest's mean) / lambda + nest's mean - set's mean."""

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import groupby
 from typing import ClassVar, Self
@@ -100,12 +100,14 @@ class ChoicePredictor(Predictor):
     """Its sums have a row for each group and alternative, so that one pass over the sets serves all groups."""
 
     model: ChoiceStructure
+    calibration: Floats | None = field(default=None, kw_only=True)
+    """What is added to each alternative's utility, so that the shares are known ones."""
 
     elasticity_of_average: ClassVar[bool] = True
 
     @property
     def probabilities(self) -> ChoiceProbabilities:
-        return ChoiceProbabilities(self.model, self.estimate)
+        return ChoiceProbabilities(self.model, self.estimate, self.calibration)
 
     def choice_sets(self, rows: Rows) -> ChoiceSets:
         if isinstance(rows, ChoiceSets):
@@ -127,7 +129,8 @@ class ChoicePredictor(Predictor):
 
     def identifiers(self, available: Sequence[str]) -> list[str]:
         names = self._identifiers(available)
-        return [names.group, names.alternative, *filter(None, [names.panel])]
+        labelled = self.model.needs_labels or match_name(names.alternative, available)
+        return list(filter(None, [names.group, names.alternative if labelled else None, names.panel]))
 
     def unit(self, available: Sequence[str]) -> str:
         return self._identifiers(available).unit

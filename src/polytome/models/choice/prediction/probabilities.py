@@ -19,7 +19,6 @@ from polytome.engine.variance.base import Variance
 from polytome.formula.evaluate import Evaluator, times
 from polytome.formula.levels import find_levels, level_codes
 from polytome.models.choice.likelihoods.base import PaddedSets
-from polytome.models.choice.sample import Identifiers
 from polytome.models.choice.sets import SetGrid, Sets, set_grids
 from polytome.models.choice.structure import ChoiceStructure
 from polytome.models.choice.utility import alternative_variable
@@ -40,7 +39,7 @@ class ChoiceSets(Rows):
 
     sets: Grouping
     labels: tuple[str, ...]
-    """The model's alternatives, and then any that are new."""
+    """The model's alternatives or those of a new market, and then any that are added."""
     codes: Ints
     """Each row's position in `labels`."""
     like: Ints
@@ -66,7 +65,7 @@ class ChoiceSets(Rows):
 
 def whole_sets(model: ChoiceStructure, table: DataTable, needed: Sequence[str]) -> Bools:
     """The rows of the sets that have no gap in these columns. The table is prepared, and may lack the panel."""
-    names = _identifiers(model, table)
+    names = model.identifiers.among(table.columns)
     keep = np.ones(table.rows, bool) if (placed := names.placed(table)) is None else placed
     if (complete := complete_rows(table, [names.alternative, *needed])[0]) is not None:
         sets = names.sets(kept(table, keep))
@@ -74,22 +73,18 @@ def whole_sets(model: ChoiceStructure, table: DataTable, needed: Sequence[str]) 
     return keep
 
 
-def _identifiers(model: ChoiceStructure, table: DataTable) -> Identifiers:
-    names = model.identifiers
-    return names if names.panel in table.columns else replace(names, panel=None)
-
-
 def _alternatives(model: ChoiceStructure, table: DataTable) -> Categorical:
     return Evaluator(table, {}).factor(alternative_variable(model.identifiers.alternative))
 
 
 def offered_labels(model: ChoiceStructure, tables: Chunks[DataTable]) -> tuple[str, ...]:
-    """The model's alternatives, and any others in these rows if it can know them by their attributes alone."""
-    if model.nests or model.base is not None:
+    """The model's alternatives or, if it knows them by their attributes alone, those in these rows."""
+    if model.needs_labels:
         return model.outcomes
     name = model.identifiers.alternative
     found = tables.reduce(lambda table: find_levels(name, _alternatives(model, table)))
-    return tuple(dict.fromkeys([*model.outcomes, *found.in_order(name)]))
+    known = [label for label in model.outcomes if label in found.present]
+    return tuple(dict.fromkeys([*known, *found.in_order(name)])) or model.outcomes
 
 
 def alternative_codes(model: ChoiceStructure, table: DataTable, labels: tuple[str, ...]) -> Ints:
@@ -101,7 +96,7 @@ def choice_sets(
     model: ChoiceStructure, table: DataTable, labels: tuple[str, ...] = (), weights: Floats | None = None
 ) -> ChoiceSets:
     """From whole sets. By default the labels are the model's, and the weights are one."""
-    names, labels = _identifiers(model, table), labels or model.outcomes
+    names, labels = model.identifiers.among(table.columns), labels or model.outcomes
     codes, sets = alternative_codes(model, table, labels), names.sets(table)
     names.refuse_repeats(table, sets, codes)
     weights = np.ones(table.rows) if weights is None else weights
@@ -126,6 +121,8 @@ class ChoiceProbabilities:
 
     model: ChoiceStructure
     estimate: Estimate
+    calibration: Floats | None = None
+    """What is added to each alternative's utility, so that the shares are known ones."""
 
     def blocks(
         self, sets: ChoiceSets, function: Callable[[SetBlock], R], jacobian: bool = True, along: str | None = None
@@ -138,9 +135,10 @@ class ChoiceProbabilities:
         tangent = None
         if along is not None:
             tangent = model.design.encode(table, along) if means is None else self._mean_features(sets, along)
+        offset = self._offset(sets)
         offset_rate = float(along is not None and along == model.specification.offset)
         for grid in set_grids(sets.sets, sets.codes):
-            encoded = Sets.laid_out(model.design, table, grid, sets.like, model.offset(table))
+            encoded = Sets.laid_out(model.design, table, grid, sets.like, offset)
             if means is not None:
                 dense = means.dense[:, grid.rows]
                 encoded = Sets(means.storage, dense - dense[:, :, :1], (), (), encoded.alternatives, encoded.offset)
@@ -154,6 +152,23 @@ class ChoiceProbabilities:
                 return function(block._replace(tangent=block.padded._replace(x=x, offset=rates)))
 
             yield from map_blocks(of_block, len(encoded), model.likelihood.prediction_block(encoded.shape[1], jacobian))
+
+    def _offset(self, sets: ChoiceSets) -> Floats | None:
+        offset = self.model.offset(sets.table)
+        if self.calibration is None:
+            return offset
+        return self.calibration[sets.like] + (0.0 if offset is None else offset)
+
+    def in_levels(self, sets: ChoiceSets, block: SetBlock) -> PaddedSets:
+        """A block with the utilities that the coefficient table gives, and not their differences from the first."""
+        model, first = self.model, sets.take(block.rows[0])
+        x = model.design.encode(first.table) if first.mean_factors is None else self._mean_features(first, None)
+        uncentred = x.expanded()[model.features] - model.to_user[0][:, None]
+        offset = self._offset(first)
+        padded = block.padded
+        return padded._replace(
+            x=padded.x + uncentred[:, None], offset=padded.offset + (0.0 if offset is None else offset)
+        )
 
     def _mean_features(self, sets: ChoiceSets, along: str | None) -> Matrix:
         size = self.model.schema.size
