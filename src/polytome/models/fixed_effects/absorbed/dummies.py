@@ -4,7 +4,7 @@ The levels of all factors are numbered in one run, factor after factor. Arrays b
 """
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import combinations
 from typing import TypeAlias
 
@@ -100,9 +100,10 @@ class Dummies:
     def add_to(self, columns: Sequence[Floats], effects: Floats) -> None:
         """Add D a to each column, in place. Fresh memory for large columns costs more than the sums do."""
 
-        def fill(rows: slice) -> None:
-            for column, own in zip(columns, effects, strict=True):
-                for factor, span in zip(self.factors, self.spans, strict=True):
-                    column[rows] += own[span].take(factor.codes[rows], mode="clip")
+        def fill(column: Floats, own: Floats, rows: slice) -> None:
+            for factor, span in zip(self.factors, self.spans, strict=True):
+                column[rows] += own[span].take(factor.codes[rows], mode="clip")
 
-        sum_blocks(fill, self.rows, BLOCK_ROWS)
+        # One column at a time, so that its effects stay in the cache.
+        for column, own in zip(columns, effects, strict=True):
+            sum_blocks(partial(fill, column, own), self.rows, BLOCK_ROWS // 2)

@@ -6,12 +6,10 @@ sandwich. So errors, tests and refits are those of a model with a dummy for each
 
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import NamedTuple
-from zlib import crc32
 
 import numpy as np
 
-from polytome.arrays import Array, Floats, Ints
+from polytome.arrays import Array, Floats
 from polytome.chunks.base import Chunks, InMemory
 from polytome.chunks.block_sizes import BLOCK_ROWS
 from polytome.chunks.threads import map_blocks, map_threads, sum_blocks
@@ -19,8 +17,8 @@ from polytome.engine.likelihood import Chunk, Likelihood, Total
 from polytome.errors import ConvergenceError
 from polytome.families.base import Family
 from polytome.linalg.arrowhead import Covariance
-from polytome.linalg.cholesky import Solver
 from polytome.models.fixed_effects.absorbed.climb import ADVICE, converge
+from polytome.models.fixed_effects.absorbed.exact_rows import information_of_exact_rows
 from polytome.models.fixed_effects.absorbed.projection import Projection
 from polytome.models.fixed_effects.absorbed.rows import (
     Settled,
@@ -35,26 +33,6 @@ from polytome.models.fixed_effects.absorbed.rows import (
     weighted,
 )
 from polytome.models.fixed_effects.groups import Groups
-
-# A residual below this share of the usual size is the error of the projections.
-_EXACT_FIT = 1e-6
-
-
-class _Probe(NamedTuple):
-    x: Floats
-    weights: Floats
-    noise: Floats
-    """Random numbers, less their fit on the dummies."""
-    suspects: Ints
-
-    def products(self) -> tuple[Floats, Floats]:
-        weighted_columns = self.x * self.weights
-        return weighted_columns @ self.x.T, weighted_columns @ self.noise
-
-    def where_exact(self, slopes: Floats) -> Floats:
-        """The information of the rows in which these slopes leave nothing of the noise."""
-        exact = self.suspects[np.abs(self.noise - slopes @ self.x)[self.suspects] < _EXACT_FIT]
-        return (self.x[:, exact] * self.weights[exact]) @ self.x[:, exact].T
 
 
 class ProfileLikelihood(Likelihood):
@@ -147,28 +125,8 @@ class ProfileLikelihood(Likelihood):
         return totals.T
 
     def lone_information(self, theta: Floats, inverse: Covariance, chunks: Chunks[Chunk]) -> Floats | None:
-        """A row has a leverage of 1 just if it has no residual, and even random numbers would leave it none."""
-        if not chunks.reduce(lambda chunk: len(self._exact_rows(theta, chunk))):
-            return None
-        probes = chunks.map(partial(self._probed, theta))
-        gram, products = probes.reduce(lambda probe: probe.products())
-        slopes = Solver(gram, np.asarray(inverse).diagonal()[: self.slopes] > 0).solve(products)
-        lone = probes.reduce(lambda probe: probe.where_exact(slopes))
-        return np.pad(lone, (0, self.size - self.slopes)) if lone.any() else None
-
-    def _exact_rows(self, theta: Floats, chunk: Chunk) -> Ints:
-        """Those that bear on the slopes, and have no residual."""
-        residuals = np.abs(self._first(theta, chunk)[0])
-        exact = np.flatnonzero(residuals < _EXACT_FIT * residuals.max(initial=0.0))
-        return exact[(np.abs(rows_of(chunk).x[:, exact]) > _EXACT_FIT).any(axis=0)]
-
-    def _probed(self, theta: Floats, chunk: Chunk) -> "_Probe":
-        rows, everything = rows_of(chunk), slice(None)
-        terms = row_terms(self.family, chunk, everything, predictor(chunk, theta), theta[self.slopes :], True)
-        weights = weighted(terms, chunk, everything).information[0]
-        noise = np.random.default_rng([len(chunk), crc32(chunk.y.tobytes())]).standard_normal((1, len(chunk)))
-        residuals = Projection(rows.dummies, weights).residuals(noise)[0]
-        return _Probe(rows.x, weights, residuals, self._exact_rows(theta, chunk))
+        lone = information_of_exact_rows(self.family, theta, np.asarray(inverse)[: self.slopes, : self.slopes], chunks)
+        return None if lone is None else np.pad(lone, (0, self.size - self.slopes))
 
     def leverage(self, theta: Floats, inverse: Covariance, chunk: Chunk) -> Floats | None:
         """With one factor: the row's share of its group's information, and the leverage of its residual columns."""
