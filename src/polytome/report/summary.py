@@ -68,6 +68,10 @@ def _rows(fitted: Fitted[Model], coefficients: pd.DataFrame, precision: Precisio
     parameters, wording = fitted.model.parameters, fitted.wording
     headings = {equation: wording.equation(equation).heading for equation in set(parameters.equations)}
     unestimable = np.broadcast_to(fitted.variance.cannot_estimate(parameters.loadings), len(coefficients))
+    if "df" in coefficients:
+        # A parameter with no test and a normal interval, such as a standard deviation, has none to show.
+        is_normal = np.isinf(coefficients["df"]) & coefficients["statistic"].isna()
+        coefficients = coefficients.assign(df=coefficients["df"].mask(is_normal))
     further = [list(map(cell, coefficients[name])) for name, (_, cell) in _FURTHER.items() if name in coefficients]
     sections: dict[str, list[Row]] = {}
     for row, entry in enumerate(coefficient_entries(coefficients)):
