@@ -63,9 +63,8 @@ class ProfileLikelihood(Likelihood):
 
     def started(self, chunk: Chunk) -> Chunk:
         """A chunk with a start for its effects. Its columns are overwritten by their residuals."""
-        rows, offset = rows_of(chunk), np.asarray(chunk.offset)
-        Projection(rows.dummies, active_weights(chunk)).sweep(list(rows.x))
-        offset = offset - _group_means(rows.dummies.factors[rows.dummies.by_size[0]], offset, chunk.weights)
+        rows, offset = rows_of(chunk), np.array(chunk.offset, float)
+        Projection(rows.dummies, active_weights(chunk)).sweep([*rows.x, offset] if offset.any() else list(rows.x))
         if self.family.log_mean:
             # Newton's method overshoots a mean that is far too low, so each factor's totals are first matched.
             for index in reversed(rows.dummies.by_size):
@@ -162,12 +161,6 @@ class ProfileSquares(ProfileLikelihood):
 def profile_likelihood(family: Family, slopes: int, eliminated: int, unnested_effects: int) -> ProfileLikelihood:
     kind = ProfileSquares if family.quadratic else ProfileLikelihood
     return kind(family, slopes, eliminated, unnested_effects)
-
-
-def _group_means(groups: Groups, values: Floats, weights: Floats | None) -> Floats | float:
-    if not values.any():
-        return 0.0
-    return (groups.sums(values if weights is None else values * weights) / groups.sums(weights)).take(groups.codes)
 
 
 def _log_ratios(groups: Groups, observed: Array, expected: Floats, weights: Floats | None) -> Floats:
