@@ -134,6 +134,7 @@ _OPTIONS: dict[str, Settings] = _by_word(
 _VARIANCE_OPTIONS = ("vce", "covtype", "vcovtype", "se")
 _OTHER_OPTIONS = _by_word(
     {
+        "absorb": "It is for `linear`, `poisson`, `negbin` and `binary`. Here, put C(group) in the formula.",
         "family": _FAMILIES,
         "noconstant nocons": "Start the predictors with 0, as in 'y ~ 0 + x'.",
         "svy design": _OTHER_NAMES["svy"],

@@ -82,7 +82,8 @@ def row_terms(family: Family, chunk: Chunk, rows: slice, eta: Floats, further: F
         active = chunk.divergence[rows] == 0
         eta = np.where(active, eta, 0.0)
     predictors = np.vstack([eta, np.repeat(further[:, None], len(eta), axis=1)]) if len(further) else eta[None]
-    terms = family.terms(chunk.y[rows], predictors, information)
+    with np.errstate(all="ignore"):
+        terms = family.terms(chunk.y[rows], predictors, information)
     return terms if chunk.divergence is None else _scaled(terms, active)
 
 
