@@ -9,8 +9,8 @@ Each model is a function of a formula and data, and returns a `Fit`. `help(pt.mu
     Measurements          linear
     Choices from a set    conditional_logit, nested_logit, mixed_logit
 
-For data there are `read`, `describe`, `table1`, `impute`, `wide_to_long` and `datasets`, and for fits `table`, `plot`,
-`compare`, `lr_test` and `load`.
+For data there are `read`, `prepare`, `variable`, `describe`, `table1`, `suggest`, `impute`, `wide_to_long` and
+`datasets`, and for fits `table`, `plot`, `findings`, `problems`, `compare`, `lr_test` and `load`.
 
 Examples
 --------
@@ -52,6 +52,7 @@ __all__ = [
     "conditional_logit",
     "datasets",
     "describe",
+    "findings",
     "fractional",
     "hurdle",
     "impute",
@@ -68,9 +69,13 @@ __all__ = [
     "plot",
     "plot_imputation",
     "poisson",
+    "prepare",
+    "problems",
     "read",
+    "suggest",
     "table",
     "table1",
+    "variable",
     "wide_to_long",
     "zero_inflated",
     "zero_truncated",
@@ -80,14 +85,19 @@ _MODULES = {
     "Fit": "fit",
     "compare": "compare",
     "describe": "describe",
+    "findings": "guidance",
     "impute": "impute",
     "load": "load",
     "lr_test": "table",
     "plot": "plot",
     "plot_imputation": "impute",
+    "prepare": "prepare",
+    "problems": "guidance",
     "read": "reading",
+    "suggest": "guidance",
     "table": "table",
     "table1": "table1",
+    "variable": "guidance",
     "wide_to_long": "reshape",
 }
 """The module of `api` that holds each name, other than `api.models`."""
@@ -98,6 +108,7 @@ if TYPE_CHECKING:
     from polytome.api.compare import compare
     from polytome.api.describe import describe
     from polytome.api.fit import Fit
+    from polytome.api.guidance import findings, problems, suggest, variable
     from polytome.api.impute import impute, plot_imputation
     from polytome.api.load import load
     from polytome.api.models.categories import (
@@ -113,6 +124,7 @@ if TYPE_CHECKING:
     from polytome.api.models.counts import hurdle, negbin, poisson, zero_inflated, zero_truncated
     from polytome.api.models.quantities import fractional, linear
     from polytome.api.plot import plot
+    from polytome.api.prepare import prepare
     from polytome.api.reading import read
     from polytome.api.reshape import wide_to_long
     from polytome.api.table import lr_test, table

@@ -1,4 +1,4 @@
-"""What the command line needs besides the public names. Users' programs should not rely on it."""
+"""What the command line and the app need besides the public names. Users' programs should not rely on it."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,6 +9,7 @@ from polytome.api.fit import Fit
 from polytome.api.load import load
 from polytome.api.reading import reading_options
 from polytome.api.result import Result
+from polytome.chunks.watching import Cancelled, Watch, watched
 from polytome.data.atomic_write import atomic_write
 from polytome.data.console import printable
 from polytome.data.names import match_name
@@ -20,14 +21,20 @@ from polytome.report import results as printed
 from polytome.report.measures import measures_frame, measures_table
 from polytome.report.tables.csv import inert
 from polytome.report.tables.from_frame import frame_table
+from polytome.report.tables.html import STYLE as TABLE_STYLE
+from polytome.report.tables.html import as_html
 from polytome.report.tables.table import ENDINGS as TABLE_ENDINGS
 from polytome.report.tables.table import Table, save_tables
 from polytome.storage import attach
 
 __all__ = [
     "TABLE_ENDINGS",
+    "TABLE_STYLE",
+    "Cancelled",
     "Result",
     "Table",
+    "Watch",
+    "as_html",
     "files_named",
     "frame_table",
     "inert",
@@ -37,13 +44,21 @@ __all__ = [
     "number_or_label",
     "opened",
     "printable",
+    "refused_methods",
     "result_table",
     "row_notes",
     "save_tables",
     "uses_column",
+    "watched",
     "with_own_rows",
     "write_file",
 ]
+
+_OF_SOME_MODELS = frozenset(
+    {"contrasts", "test_combine", "test_iia", "test_parallel", "test_nests", "plot_odds"}
+    | {"shares", "elasticities", "willingness_to_pay", "individual_coefficients", "check_draws"}
+    | {"random_effects", "plot_random_effects", "icc", "test_variances"}
+)
 
 
 def files_named(paths: Sequence[str]) -> list[Path]:
@@ -92,6 +107,12 @@ def with_own_rows(model: str, data: object, memory: str | None) -> Fit | None:
 
 def uses_column(fit: Fit, name: str) -> bool:
     return bool(match_name(name, fit._fitted.model.selection.columns))
+
+
+def refused_methods(fit: Fit) -> frozenset[str]:
+    """Of the methods that belong to some models only, those that this one lacks."""
+    offers = fit._fitted.model.offers
+    return _OF_SOME_MODELS - offers - {f"plot_{name}" for name in offers}
 
 
 def left_rows_out(fit: Fit) -> bool:

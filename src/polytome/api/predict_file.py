@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple, get_args
 
 import pandas as pd
@@ -73,6 +74,14 @@ def predict_file(
             else:
                 write_stata(scorer.beside(given, rows), stream)
     return Written(scorer.rows, scorer.unknown)
+
+
+def with_predictions(fit: Fit, data: pd.DataFrame) -> pd.DataFrame:
+    """The frame that was fitted, with each row's predictions and, if the model has them, its residuals."""
+    found = _named(fit.predict(data), "probability")
+    with suppress(OptionError):
+        found |= _named(fit.residuals(data=data), "residual")
+    return data.assign(**_without_clashes(found, list(map(str, data.columns))))
 
 
 def _typed_frame(source: FileSet, memory: Memory) -> pd.DataFrame:

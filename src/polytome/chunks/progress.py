@@ -8,6 +8,7 @@ from time import monotonic
 from typing import TYPE_CHECKING, TypeVar
 
 from polytome.chunks.base import Chunks
+from polytome.chunks.watching import checkpoint
 
 if TYPE_CHECKING:
     from tqdm import tqdm
@@ -75,6 +76,7 @@ def without_progress() -> Iterator[None]:
 
 def show(text: str | None = None) -> None:
     """Change the line or, with no text, let its clock move on."""
+    checkpoint(text)
     if line := _current.get():
         line.text = text or line.text
         if line.due:
@@ -85,6 +87,7 @@ def show_pass(chunks: Chunks[_Rows], loglik: float) -> None:
     """Count one evaluation of the likelihood."""
     if line := _current.get():
         line.passes += 1
+        checkpoint(f"Pass {line.passes} over the rows")
         if line.due:
             if line.counted[0] != id(chunks):
                 line.counted = id(chunks), chunks.reduce(len)

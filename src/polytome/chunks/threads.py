@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
+from polytome.chunks.watching import checkpoint
+
 if TYPE_CHECKING:
     from threadpoolctl import ThreadpoolController
 
@@ -98,6 +100,7 @@ def map_threads(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
     """`map` on the pool. Overflow and the like pass silently: callers test their results for finiteness."""
 
     def quietly(item: T) -> R:
+        checkpoint()
         with np.errstate(all="ignore"):
             return function(item)
 
@@ -118,6 +121,7 @@ def map_ahead(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     threads = thread_count()
     running: deque[Future[R]] = deque()
     for item in chain(first, remaining):
+        checkpoint()
         running.append(_pool(threads).submit(function, item))
         if len(running) > 2 * threads:
             yield running.popleft().result()
@@ -140,6 +144,7 @@ def sum_blocks(function: Callable[[slice], R], rows: int, block_rows: int) -> R:
     """The sum of `map_blocks`."""
     if rows <= _ONE_BLOCK * block_rows:
         # Every pass of a small fit comes this way.
+        checkpoint()
         with np.errstate(all="ignore"):
             return function(slice(0, rows))
     return reduce(add, map_blocks(function, rows, block_rows))

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from polytome.arrays import Bools, Ints
+from polytome.data.advice import Advice, Problem, Remedy, as_categories, as_missing, as_true_values, merged
 from polytome.data.coding import Coding
 from polytome.data.columns import Categorical, Column, DataTable, Numeric, label_of
 from polytome.data.missing_codes import looks_reserved, missing_codes, no_answer_labels
@@ -85,6 +86,11 @@ class NoAnswers:
             f"or in every column with missing=[{', '.join(keys)}]"
         )
 
+    @property
+    def remedies(self) -> list[Remedy]:
+        values = list(map(label_of, self.every_code)) or list(self.labels)
+        return [as_missing(self.name, values), as_true_values(self.name, values)]
+
     def keeping(self, label: str) -> str:
         return f"If it is a true value, recode={{{self.name!r}: {{{self.key(label)}: {self.key(label)}}}}} keeps it."
 
@@ -146,11 +152,12 @@ def refuse_missing_codes(table: DataTable, name: str, changes: Mapping[object, o
         return
     label = label_in_row(column, int(rows.argmax()))
     key = found.key(label)
-    raise DataError(
+    finding = (
         f"Column {name!r} would be used as a quantity, but its code {key} means {label!r} "
-        f"(first in row {_first_row(table, name, rows)}). {found.remedy}, or write C({name}) for categories. "
-        f"{found.keeping(label)}"
+        f"(first in row {_first_row(table, name, rows)})."
     )
+    in_words = f"{found.remedy}, or write C({name}) for categories. {found.keeping(label)}"
+    raise DataError(Advice.of(finding, in_words, name, [*found.remedies, as_categories(name)]))
 
 
 def label_in_row(column: Column, row: int) -> str:
@@ -181,10 +188,9 @@ def _counts(table: DataTable, name: str, column: Categorical) -> Ints:
 def _refuse_spreadsheet_errors(table: DataTable, name: str, column: Categorical, listed: Sequence[object]) -> None:
     for label in sorted(SPREADSHEET_ERRORS.intersection(column.labels).difference(listed)):
         if (rows := column.codes == column.labels.index(label)).any():
-            raise DataError(
-                f"Column {name!r} has the spreadsheet error {label!r} in row {_first_row(table, name, rows)}. "
-                f"Correct it, or make it missing with recode={{{name!r}: {{{label!r}: None}}}}."
-            )
+            finding = f"Column {name!r} has the spreadsheet error {label!r} in row {_first_row(table, name, rows)}."
+            in_words = f"Correct it, or make it missing with recode={{{name!r}: {{{label!r}: None}}}}."
+            raise DataError(Advice.of(finding, in_words, name, [as_missing(name, [label])]))
 
 
 def _appearance(label: str) -> str:
@@ -205,11 +211,15 @@ def _refuse_lookalikes(table: DataTable, name: str, column: Categorical, listed:
         usual = commonest.setdefault(folded[level], label)
         if usual != label and not {usual, label} <= kept_apart:
             difference = "letter case" if usual.casefold() == label.casefold() else "how they were typed"
-            raise DataError(
+            finding = (
                 f"Column {name!r} has the labels {usual!r} and {label!r} (first in row "
-                f"{_first_row(table, name, column.codes == level)}), which differ only in {difference}. Merge them "
-                f"with recode={{{name!r}: {{{label!r}: {usual!r}}}}}, or list both in levels to keep them apart."
+                f"{_first_row(table, name, column.codes == level)}), which differ only in {difference}."
             )
+            in_words = (
+                f"Merge them with recode={{{name!r}: {{{label!r}: {usual!r}}}}}, or list both in levels to keep them "
+                "apart."
+            )
+            raise DataError(Advice.of(finding, in_words, name, [merged(name, usual, label, usual)]))
 
 
 def _refuse_quantities(table: DataTable, name: str, column: Categorical) -> None:
@@ -230,8 +240,13 @@ def _refuse_quantities(table: DataTable, name: str, column: Categorical) -> None
         doubt = doubt or _dates_or_amounts(rows, words, where) or _strays(name, rows, words, where, in_first_row)
     else:
         doubt = doubt or _numbers_as_text(rows, where, overview is not None and overview.may_be_numbers)
-    if doubt:
-        raise DataError(f"Column {name!r} {doubt}, or write C({name}) if its values are categories.")
+    if not doubt:
+        return
+    in_words = f"or write C({name}) if its values are categories."
+    message = Advice.of(f"Column {name!r} {doubt},", in_words, name, ())
+    own = doubt.problem if isinstance(doubt, Advice) else Problem(f"{doubt}.")
+    message.problem = Problem(f"Column {name!r} {own.text}", name, None, (*own.remedies, as_categories(name)))
+    raise DataError(message)
 
 
 # Each of these gives a finding and its remedy, or None. `rows` counts each label, and `words` are those that are no
@@ -296,7 +311,6 @@ def _strays(
     removal = ", ".join(f"{word!r}: None" for word in words[:6])
     # A row of units often stands under the column names.
     skipping = "leave out a file's first row with skip_rows=1, " if in_first_row else ""
-    return (
-        f"holds numbers, but has {where(words[0])}{others}. Correct it, {skipping}make it missing with "
-        f"recode={{{name!r}: {{{removal}}}}}"
-    )
+    in_words = f"Correct it, {skipping}make it missing with recode={{{name!r}: {{{removal}}}}}"
+    finding = f"holds numbers, but has {where(words[0])}{others}."
+    return Advice.of(finding, in_words, name, [as_missing(name, words[:6])])

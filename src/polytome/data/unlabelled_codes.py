@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from polytome.arrays import Bools
+from polytome.data.advice import Advice, as_missing, as_true_values
 from polytome.data.columns import Numeric, label_of
 
 _LONG_CODES = (77, 88, 97, 98, 99, 777, 888, 997, 998, 999, 8888, 9997, 9998, 9999, 99_998, 99_999, 999_998, 999_999)
@@ -49,12 +50,19 @@ class Span:
         width = max(self.high, 0) - min(self.low, 0)
         return code < 0 <= self.low or code < self.low - width or code > self.high + width
 
+    @property
+    def suspects(self) -> list[str]:
+        return [label_of(code) for code in sorted(self.codes) if self.low < self.high and self._lies_apart(code)]
+
     def warning(self, name: str) -> str | None:
-        codes = [label_of(code) for code in sorted(self.codes) if self._lies_apart(code)]
-        if not codes or not self.low < self.high:
+        if not (codes := self.suspects):
             return None
-        return (
+        finding = (
             f"{name!r} runs from {self.low:g} to {self.high:g}, apart from {' and '.join(codes)}, which may stand for "
-            f"no answer. If so, give missing=[{', '.join(codes)}]. "
+            "no answer."
+        )
+        in_words = (
+            f"If so, give missing=[{', '.join(codes)}]. "
             f"If not, recode={{{name!r}: {{{', '.join(f'{code}: {code}' for code in codes)}}}}} ends this warning."
         )
+        return Advice.of(finding, in_words, name, [as_missing(name, codes), as_true_values(name, codes)])

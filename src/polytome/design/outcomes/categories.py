@@ -8,6 +8,7 @@ import numpy as np
 
 from polytome.arrays import Array, Floats
 from polytome.chunks.base import Chunks
+from polytome.data.advice import Advice
 from polytome.data.checks import label_in_row, no_answers
 from polytome.data.columns import DataTable, label_of
 from polytome.design.outcomes.base import CaseName, Outcome, whole_counts
@@ -189,11 +190,12 @@ def _refuse_no_answers(variable: Expression, tables: Chunks[DataTable], spec: Sp
         if found is None or not (rows := found.rows(table[name])).any():
             return []
         row = int(rows.argmax())
-        return [
+        finding = (
             f"The outcome {name!r} would rank {label_in_row(table[name], row)!r} (first in row "
-            f"{table.row_number(row):,}) as a point of its scale. {found.remedy}. If it is one, give it its place by "
-            "listing every value in `order`."
-        ]
+            f"{table.row_number(row):,}) as a point of its scale."
+        )
+        in_words = f"{found.remedy}. If it is one, give it its place by listing every value in `order`."
+        return [Advice.of(finding, in_words, name, found.remedies)]
 
     for found in tables.results(complaints):
         if found:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import pairwise
 from math import prod
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from polytome.arrays import Array
 from polytome.chunks.base import Chunks
+from polytome.data.advice import FIRTH, Advice, Remedy, merged
 from polytome.data.columns import DataTable, label_of
 from polytome.design.sample import column_numbers
 from polytome.design.schema import INTERCEPT, CodedTerm
@@ -26,6 +28,9 @@ class EmptyCell(NamedTuple):
     cause: str
     is_reference: bool
     """Whether the rows are those at a factor's reference level."""
+    column: str | None = None
+    merges: tuple[Remedy, ...] = ()
+    """For a level of one factor: with the level before it, and with the level after."""
 
 
 def separation_note(fitted: Fitted[RowStructure], mark: Callable[[Chunk], Chunk]) -> str:
@@ -66,10 +71,13 @@ def separation_note(fitted: Fitted[RowStructure], mark: Callable[[Chunk], Chunk]
     if len(causes) > MOST_NAMED:
         causes[MOST_NAMED:] = [f"and {len(causes) - MOST_NAMED:,} more"]
     remedy = "use penalty='firth' for finite estimates" if model.takes_penalty else "remove the term"
-    note = f"Separation: {'; '.join(causes)}. {effect} Merge levels with `recode`, or {remedy}."
+    in_words = f"Merge levels with `recode`, or {remedy}."
     if any(cell.is_reference for cell in cells):
-        note += " That level is the reference: another `reference` leaves more coefficients finite."
-    return note
+        in_words += " That level is the reference: another `reference` leaves more coefficients finite."
+    column, remedies = (cells[0].column, list(cells[0].merges)) if cells else (None, [])
+    if model.takes_penalty:
+        remedies.append(FIRTH)
+    return Advice.of(f"Separation: {'; '.join(causes)}. {effect}", in_words, column, remedies)
 
 
 def _unexplained_terms(model: RowStructure, infinite: set[str | None], cells: Sequence[EmptyCell]) -> list[str]:
@@ -113,8 +121,18 @@ def empty_cells(model: RowStructure, tables: Chunks[DataTable], terms: Sequence[
                 lacking = " or ".join(words[kind] for kind in np.flatnonzero(new))
                 cause = f"no row with {' and '.join(conditions)} has {lacking}"
                 is_reference = cell == [0] and term.variables[0].name in model.schema.levels
-                empty.append(EmptyCell(term.name, cause, is_reference))
+                empty.append(EmptyCell(term.name, cause, is_reference, *_merges(model, term, cell)))
     return empty
+
+
+def _merges(model: RowStructure, term: CodedTerm, cell: Sequence[int]) -> tuple[str | None, tuple[Remedy, ...]]:
+    """The column of a cell's first variable, and the merges of its level that leave two levels or more."""
+    name, level = term.variables[0].name, cell[0]
+    variable = model.schema.variables[name]
+    column, levels = variable.column or variable.factor_column, model.schema.levels.get(name, ())
+    if column is None or len(levels) <= 2:
+        return column, ()
+    return column, tuple(merged(column, *pair) for pair in pairwise(levels[max(level - 1, 0) : level + 2]))
 
 
 def _fatal_gaps(model: RowStructure, term: CodedTerm, present: Array) -> Array:

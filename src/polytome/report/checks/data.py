@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from polytome.data.advice import as_categories
 from polytome.data.columns import label_of
 from polytome.inference.coefficients import estimates
 from polytome.inference.diagnostics.goodness_of_fit import score_test
@@ -92,7 +93,7 @@ def codes_as_numbers(diagnostics: Diagnostics[Model]) -> Finding | None:
         return Finding(OK, "No numeric predictor looks like a set of category codes.")
     advice = f"If these are categories or unequal steps, write C({next(iter(doubts or untested))})."
     if doubts:
-        return Finding(WARNING, first_few(list(doubts.values())) + ".", advice)
+        return Finding(WARNING, first_few(list(doubts.values())) + ".", advice, tuple(map(as_categories, doubts)))
     return Finding(NOT_RUN, f"Few values, but no test of a straight line: {first_few(untested)}.", advice)
 
 

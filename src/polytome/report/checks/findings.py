@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from polytome.data.advice import Advice, Remedy
+
 OK, WARNING, NOT_RUN = "ok", "warning", "not run"
 
 
@@ -10,6 +12,13 @@ class Finding(NamedTuple):
     verdict: str
     finding: str
     advice: str | None = None
+    remedies: tuple[Remedy, ...] = ()
+
+    @property
+    def message(self) -> str:
+        if self.remedies:
+            return Advice.of(self.finding, self.advice or "", None, self.remedies)
+        return f"{self.finding} {self.advice or ''}".strip()
 
 
 def p_words(p_value: float) -> str:

@@ -20,6 +20,8 @@ from polytome.report.tables.table import Row, Table, labels
 class Diagnosis:
     frame: pd.DataFrame
     """A row per `check`, with its `verdict` (ok, warning or not run), `finding` and `advice`."""
+    messages: tuple[str, ...] = ()
+    """Each warning's finding and advice, with any remedies for `problems`."""
 
     @property
     def warnings(self) -> pd.DataFrame:
@@ -57,8 +59,9 @@ def diagnose(fitted: Fitted[Model]) -> Diagnosis:
     found = {name: finding for name, check in checks.items() if (finding := _attempt(check)) is not None}
     for own in diagnostics.own_checks():
         found[own.name] = Finding(WARNING if own.advice else OK, own.finding, own.advice)
-    verdicts, findings, advice = map(list, zip(*found.values(), strict=True))
-    return Diagnosis(tidy({"check": list(found), "verdict": verdicts, "finding": findings, "advice": advice}))
+    verdicts, findings, advice, _ = map(list, zip(*found.values(), strict=True))
+    frame = tidy({"check": list(found), "verdict": verdicts, "finding": findings, "advice": advice})
+    return Diagnosis(frame, tuple(each.message for each in found.values() if each.verdict == WARNING))
 
 
 def _attempt(check: Callable[[], Finding | None]) -> Finding | None:

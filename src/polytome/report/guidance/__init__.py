@@ -1,0 +1,1 @@
+"""Advice to a person who has a table and no model yet."""
