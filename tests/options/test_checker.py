@@ -96,7 +96,7 @@ def test_numpy_scalars_serve_as_plain_ones(fit):
         (lambda fit, data: pt.binary("vote ~ age", data, clustr="age"), "Did you mean 'cluster'"),
         (lambda fit, data: pt.binary("vote ~ age", data, weights=data["age"]), "name of a column, not a Series"),
         (lambda fit, data: pt.ordered("party ~ age", data, order=set(data["party"])), "a list in order, not a set"),
-        (lambda fit, data: pt.conditional_logit("vote ~ age", data, group="age"), "needs `alternative`"),
+        (lambda fit, data: pt.nested_logit("vote ~ age", data, group="age"), "needs `alternative`"),
         (lambda fit, data: pt.hurdle("age ~ vote", data, dist=None), "needs `dist`: 'poisson' or 'negbin'"),
     ],
 )
