@@ -4,15 +4,16 @@ A row has Q effects: those of its nested groups from the finest outwards, and th
 All effects together are one vector, in which each factor has a block (width, groups).
 """
 
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, reduce
 from itertools import pairwise
+from typing import TypeVar
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from polytome.arrays import Floats, Ints
-from polytome.chunks.threads import blas_for_dense
+from polytome.chunks.threads import blas_for_dense, map_blocks
 from polytome.linalg.effects.arrangement import EffectCodes
 
 # Above this share of non-zeros, a matrix times its own transpose is quicker dense than sparse.
@@ -21,8 +22,10 @@ _DENSE_SHARE = 0.05
 _DENSE_PRODUCT_SHARE = 0.25
 # Setting up a sparse matrix costs as much as working with a dense one of this many numbers.
 _ALWAYS_DENSE = 20_000
-# Dense rows are made this many numbers at a time, to stay in cache, unless the dense matrix is far larger.
+# Dense rows are made this many numbers at a time, to stay in cache.
 _BLOCK_NUMBERS = 200_000
+
+T = TypeVar("T")
 
 
 def bin_sums(places: Ints, values: Floats, size: int) -> Floats:
@@ -56,38 +59,48 @@ class Links:
         matrix.ravel()[self.keys] = values
         return matrix
 
-    def _blocks(self, values: Floats) -> Iterator[tuple[slice, Ints, csr_array]]:
-        """Some groups at a time: their links, where those stand in their rows of the matrix, and those rows."""
+    def _in_blocks(self, function: Callable[[slice, csr_array], T], values: Floats) -> Iterator[T]:
+        """Apply a function to some groups at a time: to the places of their links, and their rows of the matrix."""
         groups, size = self.shape
-        step = max(_BLOCK_NUMBERS // size, size // 2, 1)
-        for first in range(0, groups, step):
-            bounds = self.bounds[first : first + step + 1]
+
+        def of_block(block: slice) -> T:
+            bounds = self.bounds[block.start : block.stop + 1]
             own = slice(bounds[0], bounds[-1])
-            rows = csr_array((values[own], self.columns[own], bounds - bounds[0]), (len(bounds) - 1, size))
-            yield own, self.keys[own] - first * size, rows
+            return function(
+                own, csr_array((values[own], self.columns[own], bounds - bounds[0]), (len(bounds) - 1, size))
+            )
+
+        return map_blocks(of_block, groups, max(_BLOCK_NUMBERS // size, 2))
 
     def gram(self, matrix: Floats | csr_array) -> Floats:
         """matrix' matrix"""
+        groups, size = self.shape
         if isinstance(matrix, np.ndarray):
             return matrix.T @ matrix
-        if len(self) < _DENSE_SHARE * self.shape[0] * self.shape[1]:
+        if len(self) < _DENSE_SHARE * groups * size:
             return np.asarray((matrix.T @ matrix).toarray().T)
-        gram = np.zeros((self.shape[1],) * 2)
-        with blas_for_dense(len(gram)):
-            for *_, rows in self._blocks(matrix.data):
-                block = rows.toarray()
-                gram += block.T @ block
-        return gram
+        if size * size <= _BLOCK_NUMBERS:
+            return reduce(np.add, self._in_blocks(lambda _, rows: _dense_gram(rows), matrix.data))
+        # Each block's result is now the larger part, so blocks are square and come one at a time.
+        with blas_for_dense(size):
+            return reduce(np.add, (_dense_gram(matrix[first : first + size]) for first in range(0, groups, size)))
 
     def of_product(self, values: Floats, square: Floats) -> Floats:
         """The entries of matrix(values) @ square at the links."""
         if self.is_small:
             return np.asarray((self.matrix(values) @ square).take(self.keys))
         is_dense = len(self) > _DENSE_PRODUCT_SHARE * self.shape[0] * self.shape[1]
-        entries = np.empty(len(self))
-        for own, places, rows in self._blocks(values):
-            entries[own] = ((rows.toarray() if is_dense else rows) @ square).take(places)
-        return entries
+
+        def of_block(own: slice, rows: csr_array) -> Floats:
+            product = (rows.toarray() if is_dense else rows) @ square
+            return np.asarray(product.take(self.keys[own] - self.groups[own.start] * self.shape[1]))
+
+        return np.concatenate(list(self._in_blocks(of_block, values)))
+
+
+def _dense_gram(rows: csr_array) -> Floats:
+    dense: Floats = rows.toarray()
+    return dense.T @ dense
 
 
 class Level:

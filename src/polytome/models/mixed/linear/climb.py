@@ -38,7 +38,9 @@ _ZERO, _SMALL = 1e-5, 0.02
 # Curvature below this share of the determinant's own is the error of its differences.
 _FLAT = 2e-5
 # Beyond this, the residual variance is lost in the rounding of the groups' variance.
-_LARGEST_ENTRY = 1e6
+_LARGEST_ENTRY = 1e5
+# Beyond this, that rounding is what keeps a climb from converging.
+_LARGE_ENTRY = 300.0
 # An entry that is this many standard errors from zero leaves no room for a peak there.
 _WELL_DETERMINED = 6.0
 # Other peaks are sought from points whose criterion is within this of the best.
@@ -73,6 +75,8 @@ class _Profile(Likelihood):
 
     def total(self, theta: Floats, chunks: Chunks[Chunk], information: bool) -> Total:
         _refuse_exact_fit(theta)
+        if np.abs(theta).max() > _LARGE_ENTRY:
+            self.advice = "The rows within each group are fitted almost exactly. Use fewer random effects."
         self.latest = self.likelihood.criterion(theta, self.products, self.curvature)
         total = self.latest.profile
         if not np.isfinite(np.asarray(total.information)).all():
@@ -114,7 +118,7 @@ class Climber:
             cost, explained = -criterion.determinants.gradient, criterion.explained
             has_cost = self.on_diagonal & (cost > _FLAT * criterion.squares.log_det_gradient)
             ratios = np.where(has_cost, explained / cost, 1.0)
-            _refuse_exact_fit(ratios * entries)
+            _refuse_exact_fit(np.sqrt(np.abs(ratios)) * entries)
             scores = explained / entries[self.column_heads]
             entries = entries * np.sqrt(ratios.clip(1 / _MOST_CHANGE))
             if np.abs(np.log(ratios)).max() < np.log(_SETTLED):
@@ -197,6 +201,6 @@ class Climber:
 def _refuse_exact_fit(entries: Floats) -> None:
     if not np.abs(entries).max() < _LARGEST_ENTRY:
         raise DataError(
-            "The model fits the rows within each group exactly, so there is no residual variance. If the outcome is "
-            "the same throughout a group, fit one row for each group."
+            "The model fits the rows within each group all but exactly, which leaves no residual variance. If the "
+            "outcome is the same throughout a group, fit one row for each group."
         )

@@ -36,9 +36,10 @@ _ROWS_PER_PIECE = 25_000
 _NODE_ROWS_PER_PIECE = 200_000
 # The step of a difference of exact gradients. Parameters are of order one, so it errs by about 1e-7.
 _DIFFERENCE = 2.0**-22
+_DIFFERENCE_IN_ERRORS = 1e-4
 # How near the mode is found, in standard deviations of the effects. The log determinant follows its error.
 _TOLERANCE = 1e-10
-_STEERING_TOLERANCE = 1e-5
+_STEERING_TOLERANCE = 1e-4
 # With more crossed effects, BLAS has threads of its own, and a dense matrix for each of ours would take much room.
 _MOST_CROSSED_ON_THREADS = 800
 # With fewer rows, threads only queue for the interpreter lock.
@@ -150,10 +151,24 @@ class SeveralFactors(MixedLikelihood):
 
         pattern = work.piece.pattern
         on_threads = pattern.crossed_size <= _MOST_CROSSED_ON_THREADS and len(work.rows) >= _FEWEST_ROWS_ON_THREADS
-        steps = list(_DIFFERENCE * np.eye(self.size))
+        sizes = self._step_sizes(mode)
+        steps = list(np.diag(sizes))
         gradients = list(map_threads(gradient_after, steps) if on_threads else map(gradient_after, steps))
-        falls = (total.gradient - np.array(gradients)) / _DIFFERENCE
+        falls = (total.gradient - np.array(gradients)) / sizes[:, None]
         return total._replace(information=(falls + falls.T) / 2)
+
+    def _step_sizes(self, mode: Point) -> Floats:
+        """With huge counts a dispersion near its bound acts on a far smaller scale, which its information shows."""
+        sizes, is_bounded = np.full(self.size, _DIFFERENCE), np.isfinite(self.rows.lower)
+        if is_bounded.any():
+            errors = np.abs(self._row_information(mode).diagonal()) ** -0.5
+            self.fixed(sizes)[is_bounded] = np.minimum(_DIFFERENCE, _DIFFERENCE_IN_ERRORS * errors[is_bounded])
+        return sizes
+
+    def _row_information(self, mode: Point) -> Floats:
+        """That of the fixed parameters, if the effects were known."""
+        sums = self.rows.information_sums(mode.posterior.rows.matrix, mode.information)
+        return np.asarray(self.rows.information(sums))
 
     def approach(self, start: Floats, chunks: Chunks[Chunk]) -> tuple[Floats, Information | None]:
         pieces = chunks.reduce(lambda chunk: len(self._work(chunk)))
@@ -174,7 +189,7 @@ class SeveralFactors(MixedLikelihood):
         piece, posterior, matrix = work.piece, mode.posterior, work.rows.matrix
         guess = np.zeros((self.size, self.size))
         fixed, random = slice(self.rows.size), slice(self.rows.size, None)
-        guess[fixed, fixed] = np.asarray(self.rows.information(self.rows.information_sums(matrix, mode.information)))
+        guess[fixed, fixed] = self._row_information(mode)
 
         # An entry of L acts like a column: the change of LL', times each group's score.
         scores = piece.pattern.for_rows(piece.pattern.sums(np.einsum("qdn,dn->qn", piece.design, mode.slopes)))

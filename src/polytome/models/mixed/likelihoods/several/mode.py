@@ -15,7 +15,7 @@ from polytome.models.mixed.likelihoods.derivatives import pair_loadings, terms_a
 # Huge counts leave much rounding. A step this short that Newton's method cannot shorten is rounding.
 _STALLED = 1e-7
 # An older factor of the curvature serves for as long as each step is at most this share of the one before.
-_CONTRACTION = 0.1
+_CONTRACTION = 0.25
 # A sum of log-probabilities is right to about this share of itself.
 _ROUNDING = 1e-12
 # A step this short is within the region where the quadratic model holds.
