@@ -20,6 +20,8 @@ from polytome.errors import DataError
 _MOST_KEYS = 8_000_000
 # A float below this is safely within a 64-bit integer.
 _LARGEST_WHOLE = 2**62
+# With fewer rows, a hash table stays in cache.
+_MANY_ROWS = 50_000
 
 
 class Grouping(NamedTuple):
@@ -49,13 +51,30 @@ def grouping(table: DataTable, *names: str | None) -> Grouping:
         starts[1:] |= values[1:] != values[:-1]
     # A group's rows are usually adjacent, so only one row of each run has to be looked up.
     runs = np.flatnonzero(starts)
-    codes, distinct = pd.factorize(columns[0][runs])
+    codes, count = _numbered(columns[0][runs])
     for values in columns[1:]:
-        more, others = pd.factorize(values[runs])
-        codes, distinct = pd.factorize(codes * len(others) + more)
-    first = np.empty(len(distinct), np.intp)
+        more, others = _numbered(values[runs])
+        holders = np.empty(others, np.intp)
+        holders[more] = codes
+        # Pupils with numbers of their own already tell their schools.
+        is_nested = np.array_equal(holders[more], codes)
+        codes, count = (more, others) if is_nested else _numbered(codes * others + more)
+    first = np.empty(count, np.intp)
     first[codes[::-1]] = runs[::-1]
     return Grouping(np.repeat(codes, np.diff(runs, append=table.rows)), first)
+
+
+def _numbered(values: Array) -> tuple[Ints, int]:
+    """Codes in the order of first appearance, and their number. For close whole numbers a table beats hashing."""
+    if values.dtype.kind != "i" or len(values) < _MANY_ROWS or int(values.max()) - int(values.min()) > len(values):
+        codes, distinct = pd.factorize(values)
+        return codes, len(distinct)
+    places = values.astype(np.intp) - int(values.min())
+    first = np.full(places.max() + 1, len(places))
+    first[places[::-1]] = np.arange(len(places))[::-1]
+    present = places[np.sort(first[first < len(places)])]
+    first[present] = np.arange(len(present))
+    return first[places], len(present)
 
 
 def value_in(table: DataTable, name: str, row: SupportsIndex) -> str:

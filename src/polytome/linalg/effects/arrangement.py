@@ -11,6 +11,7 @@ from polytome.arrays import Floats, Ints
 
 # A piece with this many crossed effects is factored in less time than a pass over its rows takes.
 _CROSSED_PER_PIECE = 300
+_ROW_BITS = 32
 
 
 class EffectCodes(NamedTuple):
@@ -77,11 +78,11 @@ def independent_pieces(factors: Sequence[EffectCodes], arrangement: Arrangement,
     piece_of_component = (np.cumsum(loads) - loads / 2).astype(np.intp)
     piece_of_group = piece_of_component[components[outermost.holding(finest)]]
 
-    # Sorting the groups first leaves one short key for the rows.
+    # Sorting the groups first leaves one key for the rows. With each row's place in its low bits, a plain sort does.
     holders = [factors[place].holding(finest) for place in arrangement.nested[1:]]
-    ranks = np.empty(finest.groups, np.min_scalar_type(finest.groups))
+    ranks = np.empty(finest.groups, np.int64)
     ranks[np.lexsort([*holders, piece_of_group])] = np.arange(finest.groups)
-    order = np.argsort(ranks[finest.codes], kind="stable")
+    order = np.sort(ranks[finest.codes] << _ROW_BITS | np.arange(len(finest.codes))) & (2**_ROW_BITS - 1)
     sizes = np.bincount(piece_of_component, component_rows).astype(np.intp)
     return np.split(order, np.cumsum(sizes[sizes > 0])[:-1])
 
