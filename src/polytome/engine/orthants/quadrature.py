@@ -1,0 +1,146 @@
+"""Orthant probabilities in a few dimensions, by deterministic integration.
+
+Plackett's (1954) identity gives a probability to about 13 digits of its largest term. Where those terms cancel, far
+in a tail, it is integrated one variable at a time under Botev's (2017) minimax tilt, where nothing cancels.
+"""
+
+from functools import cache
+from itertools import product
+from math import ceil
+
+import numpy as np
+from scipy.special import log_ndtr, logsumexp, ndtr, ndtri_exp, owens_t, roots_hermitenorm, roots_legendre
+
+from polytome.arrays import Floats
+from polytome.chunks.block_sizes import DRAW_NUMBERS
+from polytome.engine.orthants.base import log_density, mills, standardised
+
+MOST_DIMENSIONS = 4
+# Plackett's terms are of the size of the smallest margin. A sum below this share of it has lost too many digits.
+_LEAST_SHARE = 1e-6
+# Below this limit his integrand is too narrow for its nodes.
+_LOWEST_LIMIT = -9.0
+# His path grows longer as the correlations near singularity.
+_FEWEST_NODES = 16
+_NODES_PER_LENGTH = 8
+# By the number of dimensions, the nodes for each variable but the last.
+_TILTED_NODES = {2: 48, 3: 24, 4: 14}
+_MOST_TILT_STEPS = 40
+# Any tilt gives the same integral, but a steady one keeps the rule's own error smooth.
+_TILT_TOLERANCE = 1e-7
+# Stands for zero where a formula divides by it, and has a finite limit.
+_NEAR_ZERO = 1e-100
+
+_legendre = cache(roots_legendre)
+
+
+def log_orthant(limits: Floats, covariances: Floats, beside: Floats | float = -np.inf) -> Floats:
+    """The log-probabilities. One that is far below exp(`beside`) is only accurate in proportion to that."""
+    count, dimensions = limits.shape
+    limits, correlations = standardised(limits, covariances)
+    if dimensions < 2:
+        return log_ndtr(limits).sum(axis=1)
+    order, own = np.argsort(limits, axis=1), np.arange(count)[:, None]
+    limits, correlations = limits[own, order], correlations[own[..., None], order[..., None], order[:, None]]
+    margins = log_ndtr(limits[:, 0])
+    with np.errstate(divide="ignore"):
+        logs = np.log(np.maximum(_by_plackett(limits, correlations), 0.0))
+    trusted_from = margins + np.where(limits[:, 0] < _LOWEST_LIMIT, -np.log(_LEAST_SHARE), np.log(_LEAST_SHARE))
+    doubtful = np.flatnonzero(np.maximum(logs, beside) < trusted_from)
+    at_a_time = max(DRAW_NUMBERS // _TILTED_NODES[dimensions] ** (dimensions - 1), 1)
+    for start in range(0, len(doubtful), at_a_time):
+        rows = doubtful[start : start + at_a_time]
+        logs[rows] = _by_tilting(limits[rows], correlations[rows])
+    return np.minimum(logs, margins)
+
+
+def _orthant(limits: Floats, covariances: Floats) -> Floats:
+    """To an absolute accuracy, with any leading axes."""
+    limits, correlations = standardised(limits, covariances)
+    if limits.shape[-1] < 2:
+        return ndtr(limits).prod(axis=-1)
+    if limits.shape[-1] == 2:
+        return _by_owen(limits, correlations[..., 0, 1])
+    return _by_plackett(limits, correlations)
+
+
+def _by_owen(limits: Floats, correlation: Floats) -> Floats:
+    """Owen (1956), for two dimensions."""
+    h, k = np.moveaxis(np.where(limits == 0, _NEAR_ZERO, limits), -1, 0)
+    root = np.sqrt(1 - correlation**2)
+    wedges = owens_t(h, (k - correlation * h) / (h * root)) + owens_t(k, (h - correlation * k) / (k * root))
+    return (ndtr(h) + ndtr(k) - (h * k < 0)) / 2 - wedges
+
+
+def _by_plackett(limits: Floats, correlations: Floats) -> Floats:
+    """From where the first variable is independent, along a path on which its correlations grow in proportion.
+
+    The derivative in a correlation is the density of that pair times the others' probability given it. The path is
+    even in the inverse tanh of the multiple correlation, which keeps the nodes away from a singular matrix.
+    """
+    first, rest = limits[:, :1], limits[:, 1:]
+    links, among = correlations[:, 0, 1:], correlations[:, 1:, 1:]
+    explained = (links * np.linalg.solve(among, links[..., None])[..., 0]).sum(axis=1, keepdims=True)
+    multiple = np.sqrt(np.clip(explained, _NEAR_ZERO, 1 - np.finfo(float).eps))
+    length = np.arctanh(multiple)
+    nodes, weights = _legendre(_FEWEST_NODES + _NODES_PER_LENGTH * ceil(np.nanmax(length, initial=0.0)))
+    reached = np.tanh(length * (nodes + 1) / 2)
+    shares, steps = reached / multiple, (1 - reached**2) / multiple * length * weights / 2
+    total = ndtr(first[:, 0]) * _orthant(rest, among)
+    for partner in range(rest.shape[1]):
+        others = np.delete(np.arange(rest.shape[1]), partner)
+        link, limit, slopes = links[:, partner, None], rest[:, partner, None], among[:, partner, others]
+        # First given the partner, and then given the first variable too.
+        variance, residual = 1 - (shares * link) ** 2, first - shares * link * limit
+        cross = shares[..., None] * (links[:, others] - link * slopes)[:, None]
+        their_limits = (rest[:, others] - slopes * limit)[:, None] - cross * (residual / variance)[..., None]
+        partial = among[:, others[:, None], others] - slopes[..., None] * slopes[:, None]
+        their_covariances = partial[:, None] - cross[..., None] * (cross / variance[..., None])[..., None, :]
+        density = np.exp(log_density(limit) + log_density(residual / np.sqrt(variance))) / np.sqrt(variance)
+        total += (link * steps * density * _orthant(their_limits, their_covariances)).sum(axis=1)
+    return total
+
+
+@cache
+def _product_rule(dimensions: int) -> tuple[Floats, Floats]:
+    """The logs of points (d - 1, R) in the unit cube, and of their weights: Gauss-Hermite's, as probabilities."""
+    nodes, weights = roots_hermitenorm(_TILTED_NODES[dimensions])
+    picks = np.array(list(product(range(len(nodes)), repeat=dimensions - 1))).T
+    return log_ndtr(nodes)[picks], np.log(weights / weights.sum())[picks].sum(axis=0)
+
+
+def _by_tilting(limits: Floats, correlations: Floats) -> Floats:
+    """Log-probabilities. The variables whose limits bind hardest are integrated first, which flattens the integrand."""
+    own = np.arange(len(limits))[:, None]
+    factors = np.linalg.cholesky(correlations)
+    order = np.argsort(-_pressures(limits, factors) / np.einsum("nii->ni", factors), axis=1)
+    limits = limits[own, order]
+    factors = np.linalg.cholesky(correlations[own[..., None], order[..., None], order[:, None]])
+    diagonal, pressures = np.einsum("nii->ni", factors), _pressures(limits, factors)
+    tilts = pressures - np.einsum("nkl,nk->nl", factors, pressures / diagonal)
+    log_points, logs = _product_rule(limits.shape[1])
+    room = limits[..., None] + np.zeros(len(logs))
+    for place, tilt in enumerate(tilts.T[..., None]):
+        log_margin = log_ndtr(room[:, place] / diagonal[:, place, None] - tilt)
+        logs = logs + log_margin
+        if place < len(log_points):
+            draws = tilt + ndtri_exp(log_points[place] + log_margin)
+            logs += tilt * (tilt / 2 - draws)
+            room[:, place + 1 :] -= factors[:, place + 1 :, place, None] * draws[:, None]
+    return logsumexp(logs, axis=1)
+
+
+def _pressures(limits: Floats, factors: Floats) -> Floats:
+    """How far truncation moves each variable's mean at the minimax tilt, by Newton's method on the tilted limits."""
+    diagonal, identity = np.einsum("nii->ni", factors), np.eye(limits.shape[1])
+    unit = factors / diagonal[..., None]
+    coupling, tilted = unit @ unit.mT - identity, limits / diagonal
+    for _ in range(_MOST_TILT_STEPS):
+        pressures = mills(tilted)
+        misses = tilted - limits / diagonal - np.einsum("nkl,nl->nk", coupling, pressures)
+        rates = np.clip(pressures * (tilted + pressures), 0.0, 1.0)
+        step = np.linalg.solve(identity + coupling * rates[:, None], misses[..., None])[..., 0]
+        tilted = tilted - step
+        if (np.abs(step) < _TILT_TOLERANCE * (1 + np.abs(tilted))).all():
+            break
+    return mills(tilted)
