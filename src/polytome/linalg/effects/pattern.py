@@ -4,6 +4,7 @@ A row has Q effects: those of its nested groups from the finest outwards, and th
 All effects together are one vector, in which each factor has a block (width, groups).
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, reduce
 from itertools import pairwise
@@ -30,7 +31,8 @@ T = TypeVar("T")
 
 def bin_sums(places: Ints, values: Floats, size: int) -> Floats:
     """Sums along the last axis, by place."""
-    sums = [np.bincount(places, row, size) for row in values.reshape(-1, len(places))]
+    rows = values.reshape(math.prod(values.shape[:-1]), len(places))
+    sums = [np.bincount(places, row, size) for row in rows]
     return np.reshape(sums, (*values.shape[:-1], size))
 
 

@@ -199,3 +199,12 @@ def test_variances_that_the_rows_cannot_show_are_refused():
         pt.linear("y ~ time + (1 + time | g)", twice)
     with pytest.raises(pt.DataError, match="no residual variance"):
         pt.linear("y ~ time + (1 | g)", twice.assign(y=twice["g"] ** 2))
+
+
+def test_one_factor_streams_even_where_a_file_has_no_row_in_use(tmp_path):
+    for number, rows in DATA.groupby(DATA["school"] // 3):
+        rows.to_parquet(tmp_path / f"{number}.parquet", index=False)
+    formula, options = "score ~ x + (1 + x | room)", {"subset": "school > 2"}
+    streamed = pt.linear(formula, tmp_path, memory=1, **options)
+    assert not streamed._fitted.sample.chunks.in_memory
+    pd.testing.assert_frame_equal(streamed.coef(), pt.linear(formula, DATA, **options).coef(), rtol=DF_TOLERANCE)
