@@ -131,9 +131,9 @@ def test_a_curve_that_stops_says_why():
     x, latent = rng.uniform(-2, 2, 400), rng.logistic(size=400)
     y = (latent > x - 1).astype(int) + (latent > np.abs(x - 1))
     fit = pt.ordered("y ~ x", {"x": x, "y": y}, nonparallel="x")
-    assert "no prediction" in texts(fit.plot_predictions("x"))
+    assert "no estimate" in texts(fit.plot_predictions("x"))
     assert fit.plot_predictions("x", outcomes=[1]).axes[0].get_xlim() == pytest.approx((x.min(), x.max()))
-    assert "no prediction" not in texts(fit.plot_predictions("x", values=[-2, -1, 0]))
+    assert "no estimate" not in texts(fit.plot_predictions("x", values=[-2, -1, 0]))
 
 
 def test_a_choice_model_describes_its_choices_and_plots_its_predictions(tmp_path):

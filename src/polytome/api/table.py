@@ -1,6 +1,7 @@
 """Several fits together: side by side in a table, or one tested against another."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Annotated, TypeAlias
 
 import pandas as pd
@@ -12,9 +13,11 @@ from polytome.inference.hypotheses.likelihood_ratio import ratio_table
 from polytome.options import output as shown
 from polytome.options import results as asked
 from polytome.options.declare import Option, changed, declared
+from polytome.report.checks.run import Diagnosis
 from polytome.report.comparison.body import Contents, comparison_table
 from polytome.report.comparison.figures import figures_for
 from polytome.report.comparison.plain import has_estimates, plain_table
+from polytome.report.describe import Description
 from polytome.report.estimates import Estimates, as_list, from_fit, from_frame
 from polytome.report.tables.table import Table
 
@@ -53,6 +56,11 @@ def table(
     >>> models = {"Crude": fit.unadjusted(), "Adjusted": fit}
     >>> pt.table(models, exponentiate=True, layout="wide", per={"age": "10 years"}).save("table2.docx")
     """
+    if isinstance(fits, Table | Diagnosis | Description):
+        for name in changed(table, terms=terms, omit=omit, rename=rename, digits=digits, layout=layout, per=per):
+            raise OptionError(f"This result has a table of its own, so `{name}` cannot apply. Leave it out.", name)
+        own = fits if isinstance(fits, Table) else fits.table()
+        return replace(own, title=title or own.title, notes=(*own.notes, *as_list(notes)))
     figures = figures_for(layout, digits, stars, show, level)
     found = named_results(fits, names)
     headings = [name for name, _ in found]
@@ -99,6 +107,8 @@ def _flattened(item: object, name: str | None) -> Iterator[tuple[str | None, Fit
         members = [member for key, value in pairs for member in _flattened(value, key)]
         for number, (own, member) in enumerate(members, 1):
             yield own if name is None else f"{name}: {own or number}", member
+    elif isinstance(item, Table | Diagnosis | Description):
+        raise OptionError(f"A {type(item).__name__} cannot stand beside other results. Give it to pt.table alone.")
     else:
         raise OptionError(f"A table takes fits and frames of results, not a {type(item).__name__}.")
 

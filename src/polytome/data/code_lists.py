@@ -1,6 +1,7 @@
 """Variable labels that list their own codes, as in "Race (1=white, 2=black)". Stata files often have them."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -37,6 +38,14 @@ def split_codes(label: str) -> CodedLabel:
 def _meanings(listed: str) -> dict[str, str]:
     pieces = _CODE.split(listed)[1:]
     return {code: meaning.strip(_PUNCTUATION) for code, meaning in zip(pieces[::2], pieces[1::2], strict=True)}
+
+
+def level_labels(name: str, label: str, levels: Iterable[str]) -> dict[str, str]:
+    """What a label's list calls each code, by names such as `race[2]`. A list that lacks a level is not trusted."""
+    meanings = split_codes(label).meanings
+    if not set(levels) <= set(meanings):
+        return {}
+    return {f"{name}[{code}]": meaning for code, meaning in meanings.items()}
 
 
 def plain_label(name: str, label: str | None) -> str:

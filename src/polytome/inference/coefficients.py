@@ -15,6 +15,7 @@ from polytome.inference.estimates.joint import Linearised
 from polytome.inference.estimates.pooled import over_imputations
 from polytome.inference.estimates.scales import IntervalScale
 from polytome.inference.estimates.table import EstimateTable
+from polytome.inference.labels import labels_of
 from polytome.inference.profiles import profiles
 from polytome.linalg.forms import stacked
 from polytome.models.base import Model
@@ -39,12 +40,16 @@ def estimates(fitted: Fitted[Model], parameters: Parameters | None = None) -> Co
 @over_imputations
 def coefficient_estimates(fitted: Fitted[Model], exponentiate: bool = False) -> EstimateTable:
     parameters = fitted.model.parameters
+    about: dict[str, object] = {"df": fitted.variance.df, "variable_labels": labels_of(fitted)}
+    rows = zip(parameters.names, parameters.terms, parameters.roles, strict=True)
+    if headings := {name: role.heading for name, term, role in rows if term is None}:
+        about["other_parameters"] = headings
     return EstimateTable(
         {"equation": parameters.equations, "term": parameters.names},
         Linearised.of_forms(fitted, parameters.loadings, parameters.shift, parameters.aliased),
         "coefficients",
         "Exponentiated coefficients" if exponentiate else "Coefficients",
-        about={"df": fitted.variance.df, "variable_labels": dict(fitted.labels)},
+        about=about,
         exponentiate=exponentiate and np.array([term is not None for term in parameters.terms]),
         aliased=parameters.aliased,
     )
@@ -152,5 +157,5 @@ def contrast_estimates(fitted: Fitted[Model], exponentiate: bool = False) -> Est
     aliased = np.concatenate([part.aliased for part in parts])
     joint = Linearised.of_forms(fitted, stacked([part.loadings for part in parts]), shift, aliased)
     title = "Ratios between outcomes" if exponentiate else "Contrasts between outcomes"
-    about = {"df": fitted.variance.df, "variable_labels": dict(fitted.labels)}
+    about = {"df": fitted.variance.df, "variable_labels": labels_of(fitted)}
     return EstimateTable(keys, joint, "contrasts", title, about=about, exponentiate=exponentiate, aliased=aliased)

@@ -11,6 +11,7 @@ from polytome.errors import ConvergenceError, DataError, OptionError, Separation
 from polytome.formula.parse import RightSide, Term, term_name
 from polytome.inference.coefficients import coefficient_table
 from polytome.inference.estimates.frame import EstimateFrame
+from polytome.inference.labels import labels_of
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.models.gather import Gathered
@@ -54,7 +55,7 @@ class Unadjusted:
             "title": f"Unadjusted: {name[0].lower()}{name[1:]} of each term alone",
             "keys": ["equation", "term"],
             "level": level,
-            "variable_labels": dict(self.full.labels),
+            "variable_labels": labels_of(self.full),
             "null": float(exponentiate),
         }
         frame._unadjusted = self

@@ -1,6 +1,5 @@
 """Which lines a table or a plot shows, in what order, and which of them its models share."""
 
-import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -8,10 +7,8 @@ from polytome.design.schema import INTERCEPT
 from polytome.errors import OptionError, suggestion
 from polytome.formula.expressions import Expression
 from polytome.report.estimates import EstimateRow, Estimates, Line, Place, as_list
-from polytome.report.labels import Namer, TermPart
+from polytome.report.labels import Namer, TermPart, pieces_named
 from polytome.report.readable import expression_named
-
-_PART_OF_NAME = re.compile(r"([^:\[\]]+)(?:\[([^\]]*)\])?")
 
 
 def with_shared_lines(models: Sequence[Estimates]) -> list[Estimates]:
@@ -65,11 +62,12 @@ def _laid_out_like_fits(frame: Estimates, spellings: Mapping[str, Line], places:
 
 def _in_pieces(line: Line, frame: Estimates) -> Line:
     """A coefficient that no fit in the table has, read from its name, such as `sex[f]:age`."""
-    parts = list(_PART_OF_NAME.finditer(line.name))
-    is_coefficient = frame.about.get("content") in ("coefficients", "contrasts")
-    if not is_coefficient or ":".join(part[0] for part in parts) != line.name:
+    if frame.about.get("content") not in ("coefficients", "contrasts"):
         return line
-    return line._replace(pieces=tuple(TermPart(part[1], part[2]) for part in parts))
+    heading = frame.about.get("other_parameters", {}).get(line.name)
+    if heading and not line.section:
+        return Line(line.pieces, heading, ancillary=True)
+    return line._replace(pieces=pieces_named(line.name))
 
 
 def _with_shared_interactions(models: Sequence[Estimates]) -> list[Estimates]:
@@ -172,6 +170,8 @@ def namer_for(models: Sequence[Estimates], rename: Mapping[str, str] | None, lab
     # A fit knows more of its labels than a frame does.
     sources = [model.labels for model in sorted(models, key=lambda model: not model.variables) if labels]
     parts = (piece for _, line in _lines(models) for piece in line.pieces)
+    if not labels:
+        renamed = {line.name: line.name for _, line in _lines(models) if line.ancillary} | renamed
     return Namer.of(sources, renamed, _variables(models), parts)
 
 

@@ -2,14 +2,15 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from polytome.chunks.base import Chunks
-from polytome.data.columns import DataTable
+from polytome.data.code_lists import plain_label
+from polytome.data.columns import DataTable, label_of
 from polytome.data.names import resolve_name
 from polytome.errors import DataError, OptionError
 from polytome.inference.descriptives import (
@@ -26,11 +27,13 @@ from polytome.models.fitted import Fitted
 from polytome.readers.frames import Source
 from polytome.readers.load import load_chunks
 from polytome.report.tables.from_frame import frame_table
-from polytome.report.tables.table import Table
+from polytome.report.tables.numbers import Precision, count_cell
+from polytome.report.tables.table import Cell, Row, Table, labels
 
 MOST_CORRELATED = 500
 _SHOWN_LEVELS = 20
 _SHOWN_PAIRS = 20
+_IN_A_PAPER = ("mean", "sd", "min", "max")
 _HEADINGS = {
     **{name: name.capitalize() for name in ("label", "type", "missing", "mean", "min", "median", "max", "count")},
     **{"sd": "SD", "q1": "Q1", "q3": "Q3", "skew_ratio": "Skew ratio", "share": "Share", "levels": "Levels"},
@@ -56,6 +59,38 @@ class Description:
     outcome: str | None = None
     notes: tuple[str, ...] = ()
 
+    def table(self) -> Table:
+        """The descriptive statistics of a paper: a line for each number, and for each level of the other columns."""
+        numbers = self.numbers.set_index("variable")
+        levels = dict(list(self._common_levels().groupby("variable")))
+        blank = [Cell()] * len(_IN_A_PAPER)
+        rows = []
+        for column in self.columns.fillna({"label": ""}).to_dict("records"):
+            name, figures = column["variable"], blank
+            if name in numbers.index:
+                figures = [Precision(2).cell(numbers.loc[name, key]) for key in _IN_A_PAPER]
+            counts = count_cell(column["n"]), count_cell(column["missing"])
+            rows.append(Row((Cell(plain_label(name, column["label"])), *counts, Cell(), *figures)))
+            if name in numbers.index or name not in levels:
+                continue
+            rows[-1] = replace(rows[-1], kind="factor")
+            for level, count, share in levels[name][["level", "count", "share"]].to_numpy():
+                cells = Cell(label_of(level)), count_cell(count), Cell(), Precision(1, False).cell(100 * share)
+                rows.append(Row((*cells, *blank), indent=1))
+        header = labels("Variable", "n", "Missing", "%", *(_HEADINGS[key] for key in _IN_A_PAPER))
+        numeric = (False, *[True] * (len(header) - 1))
+        return Table((Row(header),), tuple(rows), numeric, "Descriptive statistics", notes=(*self._cut(), *self.notes))
+
+    def _common_levels(self) -> pd.DataFrame:
+        ranks = self.frequencies.groupby("variable")["count"].rank(method="first", ascending=False)
+        return self.frequencies[ranks <= _SHOWN_LEVELS]
+
+    def _cut(self) -> list[str]:
+        """The note that rare levels are left out, if any are."""
+        if len(self._common_levels()) == len(self.frequencies):
+            return []
+        return [f"At most the {_SHOWN_LEVELS} commonest levels of a column are shown."]
+
     def tables(self) -> list[Table]:
         """The parts that have rows, ready to print or save."""
         doubts = self.columns["note"].dropna().tolist()
@@ -67,11 +102,7 @@ class Description:
                 ["The skew ratio is (mean - median) / SD. Beyond 0.2 either way is marked skew."],
             ),
         ]
-        ranks = self.frequencies.groupby("variable")["count"].rank(method="first", ascending=False)
-        common = self.frequencies[ranks <= _SHOWN_LEVELS]
-        cut = []
-        if len(common) < len(ranks):
-            cut.append(f"At most the {_SHOWN_LEVELS} commonest levels of a column are shown.")
+        common, cut = self._common_levels(), self._cut()
         parts.append((_name_once(common), "Frequencies", cut))
         strengths = self.correlations["r"].abs().round(10)
         pairs = self.correlations.loc[strengths.sort_values(ascending=False, kind="stable").index[:_SHOWN_PAIRS]]

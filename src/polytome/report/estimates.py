@@ -21,7 +21,15 @@ from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.models.replicates import PERCENTILE_NOTE
 from polytome.models.wording import Wording
-from polytome.report.labels import Pieces, TermPart, coefficient_pieces, reference_levels, used_labels
+from polytome.report.labels import (
+    Namer,
+    Pieces,
+    TermPart,
+    coefficient_pieces,
+    reference_levels,
+    used_labels,
+    variable_named,
+)
 
 _NUMBERS = ("estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high")
 _DESCRIPTORS = ("level", "kind", "outcome", "versus", "equation", "status", "interval")
@@ -50,6 +58,9 @@ class Line(NamedTuple):
     @property
     def is_level(self) -> bool:
         return len(self.pieces) == 1 and self.pieces[0].level is not None
+
+    def in_words(self, namer: Namer) -> str:
+        return namer.parameter(self.name) if self.ancillary else namer.whole(self.pieces)
 
 
 class EstimateRow(NamedTuple):
@@ -274,6 +285,7 @@ class _FrameLayout(NamedTuple):
     """It names the lines."""
     groups: Mapping[str, str]
     """Each divides the lines into sections, and has a label. With no subject, the last one's values are the lines."""
+    labels: Mapping[str, str]
 
     @classmethod
     def of(cls, frame: pd.DataFrame, about: Mapping[str, Any]) -> "_FrameLayout":
@@ -284,7 +296,7 @@ class _FrameLayout(NamedTuple):
         groups = {name: plain_label(name, labels.get(name)) for name in frame if name not in others}
         if subject is None and not groups and "outcome" in frame and frame["outcome"].notna().all():
             subject = "outcome"
-        return cls(subject, groups)
+        return cls(subject, groups, labels)
 
     def locate(self, row: Mapping[str, str | None], otherwise: str) -> tuple[Place, TermPart]:
         """`otherwise` names the only line of a frame that has no labels."""
@@ -300,14 +312,34 @@ class _FrameLayout(NamedTuple):
         elif self.subject is None and values:
             name, level = values.popitem()
         if level is not None and versus is not None and self.subject != "variable":
-            level, versus = f"{level} vs {versus}", None
+            name = variable_named(name)
+            level, versus = f"{self._level(name, level)} vs {self._level(name, versus)}", None
         column = row.get("outcome") or row.get("equation") or ""
-        section = ", ".join(f"{self.groups[group]} = {value}" for group, value in values.items())
+        section = ", ".join(f"{self.groups[group]} = {self._level(group, value)}" for group, value in values.items())
         if versus is not None and self.groups:
-            section = f"{section} vs {versus}"
+            section = f"{section} vs {self._level(next(iter(self.groups)), versus)}"
         elif versus is not None:
             column = f"{column} vs {versus}"
         return Place(column, section), TermPart(name, level)
+
+    def _level(self, variable: str, value: str | None) -> str | None:
+        """By the name that its variable's label gives it."""
+        return self.labels.get(f"{variable}[{value}]", value)
+
+
+def indicators_in(effects: pd.DataFrame, about: Mapping[str, Any]) -> set[str]:
+    """The variables whose only effect is that of 1 against 0."""
+    from_zero = {name for name, first in about.get("references", {}).items() if first == "0"}
+    return from_zero - set(effects.loc[effects["level"] != "1", "variable"])
+
+
+def effect_part(part: TermPart, about: Mapping[str, Any], indicators: Collection[str]) -> TermPart:
+    """The `level` of an effect is a factor's level, the 1 of an indicator, which needs no mention, or a step."""
+    if part.variable in indicators:
+        return TermPart(part.variable)
+    if "references" in about and part.variable not in about["references"]:
+        return TermPart(part.variable, step=part.level)
+    return part
 
 
 def _frame_columns(
@@ -315,7 +347,7 @@ def _frame_columns(
 ) -> dict[str, dict[Line, EstimateRow]]:
     of_effects = layout.subject == "variable" and "level" in frame and "level" not in layout.groups
     references = about.get("references", {}) if of_effects else {}
-    beyond_0_and_1 = set(frame.loc[frame["level"] != "1", "variable"]) if of_effects else set()
+    indicators = indicators_in(frame, about) if of_effects else set()
     quantity = about.get("quantity_in_words") or "estimate"
     columns: dict[str, dict[Line, EstimateRow]] = {}
     for row in frame.to_dict("records"):
@@ -324,14 +356,11 @@ def _frame_columns(
         compared = {side: row[side] for side in ("first", "second") if side in row and side not in layout.groups}
         sides = {side: columns.setdefault(_joined(place.column, side.capitalize()), {}) for side in compared}
         column = columns.setdefault(_joined(place.column, "Difference") if compared else place.column, {})
-        name, own = part.variable, part.level
-        first = references.get(name)
-        if (first, own) == ("0", "1") and name not in beyond_0_and_1:
-            part = TermPart(name)
-        elif of_effects and "references" in about and first is None:
-            part = TermPart(name, step=own)
-        elif reference and first is not None and not (own or "").startswith(f"{first} to "):
-            column.setdefault(Line((TermPart(name, first),), place.section), REFERENCE)
+        if of_effects:
+            part = effect_part(part, about, indicators)
+        first = references.get(part.variable)
+        if reference and first is not None and part.level and not part.level.startswith(f"{first} to "):
+            column.setdefault(Line((TermPart(part.variable, first),), place.section), REFERENCE)
         line = Line((part,), place.section)
         if line in column:
             raise OptionError(f"The frame has {line.name!r} twice. Pass each set of effects as a frame of its own.")

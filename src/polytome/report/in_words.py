@@ -1,6 +1,7 @@
 """What a fit found, as one short sentence for each predictor, from its average marginal effects."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,13 +9,17 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from polytome.design.schema import INTERCEPT
 from polytome.errors import PolytomeError
 from polytome.inference.effects.population import fitted_spreads
 from polytome.inference.effects.results import marginal_effects
 from polytome.inference.effects.variables import Variable, term_columns
 from polytome.inference.hypotheses.terms import term_table
+from polytome.inference.labels import labels_of
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
+from polytome.report.arrange import namer_for
+from polytome.report.estimates import from_fit
 from polytome.report.labels import Namer, TermPart
 from polytome.report.tables.numbers import distinct_figures, percent
 
@@ -28,7 +33,7 @@ class Statement(NamedTuple):
     label: str
     sentence: str
     size: float
-    """The largest change in a prediction, by which statements are ranked."""
+    """The largest change in a prediction, or a coefficient's z, by which statements are ranked."""
     clear: bool
     """Whether the association is beyond chance, allowing for the number of levels and outcomes."""
 
@@ -57,7 +62,7 @@ def statements(fitted: Fitted[Model], effects: pd.DataFrame, level: float) -> li
         # What an attribute does to its own alternative says it all.
         effects = effects[effects["alternative"].isna() | (effects["alternative"] == effects["outcome"])]
     effects = effects[effects["estimate"].notna()]
-    writer = _Writer(fitted, Namer.of([fitted.labels]), effects.attrs["references"], level)
+    writer = _Writer(fitted, Namer.of([labels_of(fitted)]), effects.attrs["references"], level)
     tests = _term_tests(fitted)
     found = []
     for name, rows in effects.groupby("variable", sort=False):
@@ -70,6 +75,27 @@ def statements(fitted: Fitted[Model], effects: pd.DataFrame, level: float) -> li
         sentence = (writer.of_levels if several_levels else writer.of_change)(str(name), rows)
         size = rows["estimate"].abs().max()
         found.append(Statement(writer.namer.variable(str(name)), sentence, size, bool(p_value < 1 - level)))
+    return found
+
+
+def coefficient_statements(fitted: Fitted[Model], level: float) -> list[Statement]:
+    """One for each slope, for a model that has no average effects."""
+    ratio = fitted.wording.ratio_name is not None
+    model = from_fit(fitted, level, ratio)
+    namer, quantity = namer_for([model], None), fitted.wording.estimate_name(ratio).lower()
+    slopes = [
+        (column, line, entry)
+        for column, entries in model.columns.items()
+        for line, entry in entries.items()
+        if not line.ancillary and line.term != INTERCEPT and not math.isnan(entry.p_value)
+    ]
+    tries = Counter(line.term for _, line, _ in slopes)
+    found = []
+    for column, line, entry in slopes:
+        label = ", ".join(filter(None, [line.in_words(namer), line.section, column]))
+        size, low, high = distinct_figures(entry.estimate, entry.conf_low, entry.conf_high, float(ratio))
+        sentence = f"The {quantity} for {label} is {size} ({percent(level)} interval {low} to {high})."
+        found.append(Statement(label, sentence, abs(entry.statistic), entry.p_value * tries[line.term] < 1 - level))
     return found
 
 

@@ -1,7 +1,8 @@
 """Names for readers: a coefficient's variables and levels, with the data's labels or the user's."""
 
+import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from typing import NamedTuple
 from polytome.data.code_lists import plain_label, split_codes
 from polytome.design.schema import INTERCEPT, Schema
 from polytome.formula.expressions import Expression
+from polytome.inference.labels import labels_of
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.report.readable import basis_name, expression_named, readable, with_step
@@ -16,6 +18,9 @@ from polytome.report.readable import basis_name, expression_named, readable, wit
 _AFFIRMATIVE = ("yes", "true")
 _VAGUE = ("no", "false", "other", "none", "missing", "unknown")
 """Levels that say nothing without their variable's name."""
+_PART_OF_NAME = re.compile(r"([^:\[\]]+)(?:\[([^\]]*)\])?")
+_SPREAD_NAME = re.compile(r"(?P<function>sd|cor)\[(?P<terms>.+?)(?:\|(?P<group>[^|\]]+))?\]")
+_COMMA_BETWEEN_TERMS = re.compile(r",(?![^\[(]*[\])])")
 
 
 class TermPart(NamedTuple):
@@ -68,31 +73,41 @@ def coefficient_pieces(fitted: Fitted[Model]) -> list[Pieces]:
     return [known.get((term or "", name), (TermPart(name),)) for term, name in rows]
 
 
+def pieces_named(name: str) -> Pieces:
+    """A coefficient's pieces, read from its name, such as `sex[f]:age`. Any other name is one piece."""
+    parts = list(_PART_OF_NAME.finditer(name))
+    if ":".join(part[0] for part in parts) != name:
+        return (TermPart(name),)
+    return tuple(TermPart(variable_named(part[1]), part[2]) for part in parts)
+
+
+def variable_named(name: str) -> str:
+    """The factor `C(x)` is called `x`."""
+    expression = expression_named(name)
+    return (expression and expression.factor_column) or name
+
+
 def used_labels(fitted: Fitted[Model]) -> dict[str, str]:
-    """The source's labels for the predictors' columns, and for those levels that a label's list of codes names."""
-    schema = fitted.model.schema
-    labels: dict[str, str] = {}
-    for variable in schema.variables.values():
-        for column in variable.columns:
-            if label := fitted.labels.get(column):
-                labels.setdefault(column, plain_label(column, label))
-        name = variable.column or variable.factor_column
-        if name and name in labels and name not in fitted.model.specification.recode:
-            labels |= _named_codes(name, fitted.labels[name], schema.levels.get(variable.name))
-    return labels
+    """Those of the predictors and the groups, and of their levels."""
+    used = {column for variable in fitted.model.schema.variables.values() for column in variable.columns}
+    used.update(fitted.wording.groups)
+    return {
+        name: label
+        for name, label in labels_of(fitted).items()
+        if label and (name in used or name not in fitted.labels)
+    }
 
 
-def _named_codes(column: str, label: str, levels: Sequence[str] | None) -> dict[str, str]:
-    """What "Sex (0=male, 1=female)" says of a factor's levels or, if the column is used as a number, of its 1."""
-    text, meanings = split_codes(label)
-    if levels is not None:
-        if not set(levels) <= set(meanings):
-            return {}
-        return {TermPart(column, level).name: meanings[level] for level in levels}
-    name, one = text or column, meanings.get("1", "")
-    if set(meanings) - {"0"} != {"1"} or one.casefold() in (*_AFFIRMATIVE, name.casefold()):
-        return {}
-    return {column: f"{name}: {one}"}
+def _indicators(source: Mapping[str, str]) -> dict[str, str]:
+    """What the 1 of a 0/1 column stands for, where its label is like "Sex (0=male, 1=female)"."""
+    found = {}
+    for name, label in source.items():
+        one = source.get(TermPart(name, "1").name)
+        if one is None or set(split_codes(label).meanings) - {"0"} != {"1"}:
+            continue
+        if one.casefold() not in (*_AFFIRMATIVE, plain_label(name, label).casefold()):
+            found[name] = one
+    return found
 
 
 @dataclass(frozen=True)
@@ -109,6 +124,8 @@ class Namer:
     """The keys of `labels` that the user gave."""
     per_step: Mapping[str, str] = field(default_factory=dict)
     """By variable, its name with the step that its estimates are for."""
+    indicators: Mapping[str, str] = field(default_factory=dict)
+    """By 0/1 column, what its 1 means."""
 
     @classmethod
     def of(
@@ -121,14 +138,17 @@ class Namer:
         """`sources` are the data's labels, of which the first has the say. `parts` are all that will be named."""
         parts = set(parts)
         labels: dict[str, str] = {}
+        indicators: dict[str, str] = {}
         for source in sources:
+            indicators = _indicators(source) | indicators
             labels = {name: plain_label(name, label) for name, label in source.items()} | labels
         # Files cut labels short, so two variables may share one.
         uses = Counter(label for name, label in labels.items() if not name.endswith("]"))
         distinct = {name: label if uses[label] < 2 else f"{label} ({name})" for name, label in labels.items()}
         namer = cls({**distinct, **(rename or {})}, expressions or {}, renamed=frozenset(rename or ()))
         levels = Counter(namer.level(part) for part in parts if part.level is not None)
-        return replace(namer, shared_levels=frozenset(level for level, count in levels.items() if count > 1))
+        shared = frozenset(level for level, count in levels.items() if count > 1)
+        return replace(namer, shared_levels=shared, indicators=indicators)
 
     def expression(self, name: str) -> Expression | None:
         return self.expressions.get(name) or expression_named(name)
@@ -153,11 +173,27 @@ class Namer:
             return self._in_full(pieces[0])
         return self.labels.get(name) or " × ".join(map(self._in_interaction, pieces))
 
+    def parameter(self, name: str) -> str:
+        """One that belongs to no term: "SD of Age (School)" for `sd[age|school]`, and "Poor / Fair" for `Poor|Fair`."""
+        if name in self.renamed:
+            return self.labels[name]
+        spread = _SPREAD_NAME.fullmatch(name)
+        if spread is None:
+            return " / ".join(map(self.outcome, name.split("|")))
+        terms = [self.whole(pieces_named(term)) for term in _COMMA_BETWEEN_TERMS.split(spread["terms"])]
+        text = f"{'SD' if spread['function'] == 'sd' else 'Correlation'} of {' and '.join(terms)}"
+        return f"{text} ({self.variable(spread['group'])})" if spread["group"] else text
+
+    def _of_number(self, name: str) -> str:
+        if name in self.indicators and name not in self.renamed:
+            return f"{self.variable(name)}: {self.indicators[name]}"
+        return self.variable(name)
+
     def _in_full(self, piece: TermPart) -> str:
         if piece.step is not None:
             return self.labels.get(piece.name) or with_step(self.variable(piece.variable), piece.step)
         if piece.level is None:
-            return self.per_step.get(piece.variable) or self.variable(piece.variable)
+            return self.per_step.get(piece.variable) or self._of_number(piece.variable)
         if piece.name in self.renamed:
             return self.labels[piece.name]
         expression = self.expression(piece.variable)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from polytome.arrays import Floats
-from polytome.data.code_lists import split_codes
+from polytome.data.code_lists import level_labels
 from polytome.data.names import match_name
 from polytome.errors import OptionError, suggestion
 from polytome.inference.table1.describe import Characteristics, Described, Request, describe_groups, numeric_names
@@ -103,10 +103,7 @@ def _namer(subject: Subject, found: Characteristics, appearance: Appearance) -> 
         raise OptionError(f"`rename` names {name!r}, which is not in the table. {suggestion(name, known)}", "rename")
     source = {name: subject.labels[name] for name in columns if appearance.labels and subject.labels.get(name)}
     for name in (source.keys() & levels.keys()).difference(subject.sample.specification.recode):
-        # A label such as "Sex (0=male, 1=female)" names the levels.
-        meanings = split_codes(source[name]).meanings
-        if set(levels[name]) <= set(meanings):
-            source |= {TermPart(name, level).name: meanings[level] for level in levels[name]}
+        source |= level_labels(name, source[name], levels[name])
     return Namer.of([source], appearance.rename, {variable_name(variable): variable for variable in variables})
 
 

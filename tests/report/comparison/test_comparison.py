@@ -87,7 +87,7 @@ def test_marginal_effects_share_rows_with_coefficients():
 def test_cut_points_are_not_exponentiated():
     fit = pt.ordered("education ~ age", voters())
     last = fit.coef().iloc[-1]
-    assert row_named(pt.table(fit, exponentiate=True), last.term)[0][0].values == (last.estimate,)
+    assert row_named(pt.table(fit, exponentiate=True), last.term.replace("|", " / "))[0][0].values == (last.estimate,)
 
 
 @pytest.mark.parametrize(
@@ -139,7 +139,7 @@ def test_value_labels_reach_the_word_table_and_the_plot(tmp_path):
     heads, ages = ([cell.text.strip("\t*") for cell in row.cells[1:]] for row in grid.rows[1:3])
     assert heads == [*pairs, "Independent", "Democrat"] and heads[0] == "Independent vs Republican"
     expected = sm.MNLogit(coded.party, sm.add_constant(coded.age)).fit(disp=0).params.loc["age"]
-    np.testing.assert_allclose([float(text) for text in ages[3:]], expected, atol=5e-4)
+    np.testing.assert_allclose([float(text.replace("−", "-")) for text in ages[3:]], expected, atol=5e-4)
     assert [text.get_text() for text in figure.legends[0].get_texts()] == list(parties.values())
 
 

@@ -13,6 +13,7 @@ from polytome.inference.estimates.joint import Joint
 from polytome.inference.estimates.scales import DIFFERENCE, RATIO, IntervalScale
 from polytome.inference.estimates.table import EstimateTable
 from polytome.inference.intervals import NUMBER_COLUMNS
+from polytome.inference.labels import labels_of
 
 Cell = tuple[str | float, ...]
 """A scenario's values, and then a group's labels."""
@@ -48,7 +49,7 @@ def cell_table(
         "outcomes_column": fitted.wording.equation_column or fitted.model.outcome.name,
         "nobs": round(fitted.nobs),
         "df": fitted.variance.df,
-        "variable_labels": dict(fitted.labels),
+        "variable_labels": labels_of(fitted),
         "at": list(front)[: len(plan.targets)],
         "by": list(front)[len(plan.targets) :],
         "at_means": plan.population.at_means,

@@ -18,6 +18,9 @@ from polytome.engine.variance.rubin import MISSING_INFORMATION, pool_estimates
 from polytome.errors import OptionError, warn
 from polytome.families.residuals import ResidualKind
 from polytome.inference.effects.variables import outcome_columns, predictor_columns, prepared
+from polytome.inference.estimates.frame import MOST_WITH_COVARIANCE, EstimateFrame, Source
+from polytome.inference.estimates.joint import Joint, Linearised
+from polytome.inference.estimates.pooled import pooled_joint
 from polytome.inference.estimates.scales import IntervalScale
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
@@ -119,9 +122,11 @@ class InputRows:
             numbers |= {"df": pooled.df, MISSING_INFORMATION: pooled.missing_information}
         else:
             numbers = scale.columns(*self._with_errors(), level)
-        frame = pd.DataFrame(
-            {"row": self.index.to_flat_index().repeat(count), "outcome": outcomes, **numbers}, copy=False
-        )
+        keys = {"row": self.index.to_flat_index().repeat(count), "outcome": outcomes}
+        frame = EstimateFrame({**keys, **numbers}, copy=False)
+        if len(frame) <= MOST_WITH_COVARIANCE and (joint := self._joint(numbers["estimate"])) is not None:
+            labels = {name: list(column) for name, column in keys.items()}
+            frame._source = Source(joint, False, labels, numbers["estimate"].copy(), numbers["std_error"].copy())
         frame.attrs = {
             "content": "predictions",
             "title": "Predictions for each row",
@@ -130,6 +135,22 @@ class InputRows:
             "null": None,
         }
         return frame
+
+    def _joint(self, values: Floats) -> Joint | None:
+        """The predictions as functions of theta. None where more than theta varies, as a group's effect does."""
+        joints = []
+        for rows in (self, *self.others):
+            predictor, count = rows.predictor, len(self.predictor.columns) or 1
+            gradients = np.zeros((len(self.index), count, len(predictor.estimate.theta)))
+            for table, places in rows.parts:
+                with np.errstate(all="ignore"):
+                    jacobian = predictor.with_jacobian(table)[1]
+                if jacobian.shape[1] != gradients.shape[2]:
+                    return None
+                gradients[places] = jacobian.transpose(2, 0, 1)
+            own = rows._values().T.ravel() if self.others else values.copy()
+            joints.append(Linearised(own, gradients.reshape(len(own), gradients.shape[2]), predictor.variance))
+        return pooled_joint(joints)
 
     def _with_errors(self) -> tuple[Floats, Floats, DegreesOfFreedom]:
         """The predictions of each row in turn, their errors, and their degrees of freedom."""

@@ -1,7 +1,7 @@
 """A pandas frame of estimates that still knows their covariance."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, Self, TypeAlias
+from typing import NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,9 @@ from polytome.inference.estimates.joint import Joint
 
 KeyColumn: TypeAlias = Floats | Sequence[str | None]
 """Numbers, or labels in which None is missing."""
+MOST_WITH_COVARIANCE = 200
+"""Predictions for each row keep their gradients up to this many: enough for typical cases, and never a whole sample."""
+_KEPT_WHEN_JOINED = ("content", "title", "keys", "level", "null")
 
 
 class Source(NamedTuple):
@@ -22,6 +25,12 @@ class Source(NamedTuple):
     keys: Mapping[str, KeyColumn]
     estimates: Floats
     errors: Floats
+
+
+class _Joined(Protocol):
+    """What `pd.concat` hands to `__finalize__`."""
+
+    objs: Sequence[pd.DataFrame]
 
 
 class EstimateFrame(pd.DataFrame):
@@ -37,6 +46,16 @@ class EstimateFrame(pd.DataFrame):
     def _constructor(self) -> type[Self]:
         return type(self)
 
+    def __finalize__(self, other: "pd.DataFrame | _Joined", method: str | None = None, **options: object) -> Self:
+        """pandas drops all the `attrs` of joined frames if any differ. Those that say how to print them are kept."""
+        super().__finalize__(other, method, **options)
+        if method == "concat" and not self.attrs:
+            first, *others = (part.attrs for part in other.objs)
+            for name in _KEPT_WHEN_JOINED:
+                if name in first and all(name in each and each[name] == first[name] for each in others):
+                    self.attrs[name] = first[name]
+        return self
+
 
 def joint_of(frame: EstimateFrame) -> Joint:
     """The quantities in the frame's rows, in their present order and on the scale that is shown."""
@@ -44,8 +63,9 @@ def joint_of(frame: EstimateFrame) -> Joint:
     if source is None:
         raise OptionError(
             "These rows have no joint covariance. It is kept by estimates and averages from one call, also when they "
-            "are filtered or sorted, but not by tests, by predictions for each row, or by frames that were joined. "
-            "Ask for all the quantities in one call, with `at` or `by`. For two models, see `pt.compare`."
+            "are filtered or sorted, but not by tests, by frames that were joined, or by predictions for each row that "
+            f"number over {MOST_WITH_COVARIANCE} or are for a given group. Ask for all the quantities in one call, "
+            "with `at` or `by`. For two models, see `pt.compare`."
         )
     joint = source.joint.exponentiated(source.exponentiate) if np.any(source.exponentiate) else source.joint
     return joint.take(_source_rows(frame, source))

@@ -20,6 +20,7 @@ from polytome.inference.estimates.joint import Linearised, selection
 from polytome.inference.estimates.pooled import over_imputations
 from polytome.inference.estimates.table import EstimateTable
 from polytome.inference.hypotheses.result import results_table
+from polytome.inference.labels import labels_of
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.models.significance import untestable
@@ -105,7 +106,7 @@ def coefficient_pairs(fitted: Fitted[Model], wanted: str, exponentiate: bool) ->
         "level": [levels[place] for place in later] * len(equations),
         "versus": [levels[place] for place in earlier] * len(equations),
     }
-    about: dict[str, object] = {"df": fitted.variance.df, "variable_labels": dict(fitted.labels)}
+    about: dict[str, object] = {"df": fitted.variance.df, "variable_labels": labels_of(fitted)}
     if note := _interaction_note(fitted.model, variable):
         about["note"] = note
     title = f"{fitted.wording.estimate_name(exponentiate)} for each pair of levels"
@@ -165,7 +166,7 @@ def trend_estimates(fitted: Fitted[Model], wanted: str) -> EstimateTable:
     equation, place = np.nonzero((rows >= 0) & (scores != 0))
     shape = len(equations), len(fitted.model.parameters.names)
     joint, aliased = _combined(fitted, csr_array((scores[place], (equation, rows[equation, place])), shape=shape))
-    notes = [f"The levels are equally spaced, in the order {listed(levels, ' < ')}."]
+    notes = [f"The levels are equally spaced, in this order: {listed(levels, '; ')}."]
     notes += filter(None, [_interaction_note(fitted.model, variable)])
     keys: dict[str, KeyColumn] = {"equation": equations, "term": [variable.name] * len(equations)}
     return EstimateTable(keys, joint, "trends", "Trend", about={"note": " ".join(notes)}, aliased=aliased)
@@ -179,4 +180,6 @@ def trend_table(fitted: Fitted[Model], wanted: str) -> pd.DataFrame:
     else:
         test = untestable(len(joint.values), "A level has no finite estimate or no error. Merge it with `recode`.")
     test = test._replace(note=test.note or str(trends.about["note"]))
-    return results_table("Test of trend", {"term": [str(trends.keys["term"][0])]}, [test], "wald")
+    frame = results_table("Test of trend", {"term": [str(trends.keys["term"][0])]}, [test], "wald")
+    frame.attrs["variable_labels"] = labels_of(fitted)
+    return frame

@@ -84,6 +84,8 @@ def combination_table(
     names = [name for name, part in zip(expressions, parts, strict=True) for _ in part.values]
     about = {name: frame.attrs[name] for name in _KEPT_ATTRIBUTES if name in frame.attrs}
     about |= {option: [name for name in about[option] if name in keys] for option in ("at", "by") if option in about}
+    if not log_scale and any("/" in text for text in expressions.values()):
+        about["note"] = "Each test is of zero. To test a ratio against 1, give log_scale=True."
     scale = RATIO if log_scale else DIFFERENCE
     table = EstimateTable(
         {"combination": names, **keys}, joint, "combinations", _title("Combinations", frame), scale, about

@@ -10,6 +10,7 @@ from polytome.engine.variance.base import Procedure
 from polytome.errors import ConvergenceError, OptionError
 from polytome.inference.hypotheses.null_model import null_model
 from polytome.inference.hypotheses.result import lr_or_wald, results_table, wald_test
+from polytome.inference.labels import labels_of
 from polytome.inference.refit import Refitter, against_no_slopes
 from polytome.linalg.forms import Forms
 from polytome.models.base import Model
@@ -64,7 +65,7 @@ def term_table(fitted: Fitted[Model], method: str | None = None) -> pd.DataFrame
         else:
             results.append(test(parameters.zero_forms[own], parameters.zero_forms[above] if above else None))
     frame = results_table("Tests of each term", {"term": list(terms)}, results, method)
-    frame.attrs["variable_labels"] = dict(fitted.labels)
+    frame.attrs["variable_labels"] = labels_of(fitted)
     return frame
 
 

@@ -19,6 +19,7 @@ from polytome.families.categories.ordered import Cumulative
 from polytome.families.links import LINKS
 from polytome.families.records import Terms
 from polytome.inference.hypotheses.result import OtherModel, results_table, wald_test
+from polytome.inference.labels import labels_of
 from polytome.inference.refit import Maximum, compare_maxima, maximum_of, restricted
 from polytome.inference.specific.narrowing import narrowed
 from polytome.linalg.forms import orthonormal
@@ -217,7 +218,7 @@ def parallel_table(fitted: Fitted[Model], method: str | None = None) -> pd.DataF
             tests = [test._replace(note=f"{test.note} Try method='lr'.") if test.note else test for test in tests]
     if _separate_cuts(relaxed.model.family) and tests[0].p_value < _LEVEL and not tests[0].note:
         tests[0] = tests[0]._replace(note=_UNEQUAL_SPREAD)
-    return results_table(
+    frame = results_table(
         "Tests of parallel slopes",
         {"term": ["All", *relaxed.columns]},
         tests,
@@ -225,3 +226,5 @@ def parallel_table(fitted: Fitted[Model], method: str | None = None) -> pd.DataF
         mean_change=np.array([change.mean for change in changes]),
         max_change=np.array([change.largest for change in changes]),
     )
+    frame.attrs["variable_labels"] = labels_of(fitted)
+    return frame

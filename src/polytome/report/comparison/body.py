@@ -136,7 +136,7 @@ def _body(lines: list[Line], blocks: Sequence[_Block], namer: Namer, figures: Fi
         if line.is_level and line.term != factor:
             yield Row((Cell(namer.variable(line.term)), *[Cell()] * (width - 1)), "factor", indent)
         factor = line.term if line.is_level else None
-        name = namer.level(line.pieces[0]) if line.is_level else namer.whole(line.pieces)
+        name = namer.level(line.pieces[0]) if line.is_level else line.in_words(namer)
         yield from _estimate_rows(name, line, blocks, figures, indent + line.is_level)
 
 

@@ -110,13 +110,23 @@ class WideFigures(Figures):
         if entry.status in _WORDS:
             return Cell(_WORDS[entry.status])
         numbers = entry.estimate, entry.conf_low, entry.conf_high
-        estimate, low, high = (self._number(number, entry.std_error) for number in numbers)
+        estimate, low, high = self._numbers(entry)
         if entry.status == "infinite":
             return Cell(f"{entry.estimate:g} (infinite)")
         if not (self.show and low and high):
             return Cell(estimate, (entry.estimate,), self._stars(entry))
         parts = "estimate", f"lower {percent(self.level)}", f"upper {percent(self.level)}"
         return Cell(f"{estimate} ({low}, {high})", numbers, self._stars(entry), parts=parts)
+
+    def _numbers(self, entry: EstimateRow) -> list[str]:
+        """The estimate and its limits. Where a small estimate needs more decimals, its limits get them too."""
+        numbers = entry.estimate, entry.conf_low, entry.conf_high
+        texts = [self._number(number, entry.std_error) for number in numbers]
+        if not self.precision.adaptive or any("e" in text for text in texts):
+            return texts
+        decimals = len(texts[0].partition(".")[2])
+        even = replace(self, precision=replace(self.precision, decimals=max(decimals, self.precision.decimals)))
+        return [even._number(number, entry.std_error) for number in numbers]
 
     def _number(self, value: float, error: float) -> str:
         """The row has chosen the decimals, so a small error adds none."""

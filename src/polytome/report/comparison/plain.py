@@ -7,7 +7,7 @@ import pandas as pd
 
 from polytome.errors import OptionError, suggestion
 from polytome.inference.diagnostics.measures import MEASURE_LABELS
-from polytome.report.labels import Namer, TermPart
+from polytome.report.labels import Namer, pieces_named
 from polytome.report.results import is_result, result_table
 from polytome.report.summary import measure_cell, measure_name
 from polytome.report.tables.from_frame import frame_table
@@ -40,7 +40,7 @@ def plain_table(
     sources = [each.attrs.get("variable_labels", {}) for each in frames if labels]
     namer = Namer.of(sources, rename)
     terms = {str(term) for term in frame.get("term", ())}
-    names_shown = {term: namer.whole(tuple(map(TermPart, term.split(":")))) for term in terms} | dict(rename)
+    names_shown = {term: namer.whole(pieces_named(term)) for term in terms} | dict(rename)
 
     def renamed(row: Row) -> Row:
         return replace(row, cells=tuple(map(renamed_cell, row.cells)))

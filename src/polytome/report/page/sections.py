@@ -21,7 +21,14 @@ from polytome.report.comparison.body import Contents, comparison_table
 from polytome.report.comparison.figures import figures_for
 from polytome.report.describe import describe_rows
 from polytome.report.estimates import from_frame
-from polytome.report.in_words import MOST_LEVELS, Statement, comparable_effects, statements, too_wide
+from polytome.report.in_words import (
+    MOST_LEVELS,
+    Statement,
+    coefficient_statements,
+    comparable_effects,
+    statements,
+    too_wide,
+)
 from polytome.report.page.overview import overview
 from polytome.report.page.render import Absent, PagePart, Picture, attempt, attempt_one, render
 from polytome.report.plots.of_fit import plot_coef, plot_effects, plot_fit, plot_odds, plot_predictions
@@ -55,6 +62,8 @@ def _page(fitted: Fitted[Model], title: str | None, level: float, exponentiate: 
         of_effects = attempt("Marginal effects", partial(_effects_table, fitted, effects, level))
         picture = _effects_picture(fitted, effects, level)
         (beside if _fits_first_screen(picture) else of_effects).extend(picture)
+    elif isinstance(effects, Absent):
+        found = coefficient_statements(fitted, level)
     if wide := too_wide(fitted.model):
         of_effects.append(f"Left out, for having over {MOST_LEVELS:,} levels: {listing(wide)}. See marginal_effects().")
     sections = {
@@ -67,7 +76,7 @@ def _page(fitted: Fitted[Model], title: str | None, level: float, exponentiate: 
         "Data": attempt("The data summary", lambda: describe_rows(fitted).tables()),
     }
     first = overview(fitted, found, None if isinstance(diagnosis, Absent) else diagnosis)
-    title = title or f"{fitted.model.title} of {fitted.wording.outcome_name}"
+    title = title or f"{fitted.wording.outcome_name}: {fitted.model.title}"
     return render(title, fitted.model.specification.formula, first, beside, sections)
 
 
@@ -147,4 +156,4 @@ def _sentences(found: list[Statement]) -> Iterator[PagePart]:
     if not found:
         return
     yield [(each.label, each.sentence + ("" if each.clear else " This may be chance.")) for each in found]
-    yield "These are averages, with the other predictors as they are. explain() reads each coefficient."
+    yield "The other predictors stay as they are. explain() reads each coefficient."

@@ -95,7 +95,7 @@ class Curves:
         if self.discrete:
             name_lines(sheet.panels, _folded(ticks))
             canvas.number_axis(first, ticks=most_ticks)
-            sheet.name_axes(response, self.along)
+            sheet.name_axes(response, self.along if any(ticks) else "")
         else:
             first.xaxis.set_major_locator(canvas.round_ticks(most_ticks))
             sheet.name_axes(self.along, response)

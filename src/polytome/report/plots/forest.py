@@ -50,7 +50,7 @@ def line_names(lines: Sequence[Line], namer: Namer) -> list[str]:
 
 
 def _line_name(line: Line, namer: Namer) -> str:
-    name = namer.whole(line.pieces)
+    name = line.in_words(namer)
     return f"{name} ({namer.variable(line.section)})" if line.section else name
 
 

@@ -12,10 +12,11 @@ from polytome.design.schema import INTERCEPT
 from polytome.errors import OptionError
 from polytome.inference.estimates.table import at_level
 from polytome.report.arrange import arrange, check_shown, namer_for, with_shared_lines
-from polytome.report.estimates import Estimates, Line, from_frame
+from polytome.report.comparison.plain import has_estimates
+from polytome.report.estimates import Estimates, Line, effect_part, from_frame, indicators_in
 from polytome.report.labels import Namer, TermPart
 from polytome.report.plots import canvas
-from polytome.report.plots.curves import EFFECT, GROUP, MODEL, OUTCOME, Curves
+from polytome.report.plots.curves import EFFECT, FACETS, GROUP, MODEL, OUTCOME, Curves
 from polytome.report.plots.forest import Forest, chosen_outcomes
 
 Names = str | Sequence[str] | None
@@ -72,6 +73,13 @@ def plot_coefficients(models: Mapping[str, Estimates], exponentiate: bool, look:
 
 def plot_frames(frames: Mapping[str, pd.DataFrame], look: Look, along: Along | None = None) -> Figure:
     """Frames of one kind, by their names in the legend."""
+    for name, frame in frames.items():
+        if not has_estimates(frame):
+            raise OptionError(
+                f"{frame.attrs.get('title', name or 'The frame')!r} holds no estimates with intervals, so it cannot be "
+                "plotted here. See `pt.table`, or a fit's own plots, such as `plot_roc`."
+            )
+    frames = {name: _without_sides(frame) for name, frame in frames.items()}
     first = next(iter(frames.values()))
     for name, frame in frames.items():
         if _kind(frame) != _kind(first):
@@ -80,6 +88,11 @@ def plot_frames(frames: Mapping[str, pd.DataFrame], look: Look, along: Along | N
         return _curves(frames, along, look).draw(look.ax)
     models = {name: from_frame(frame, look.level, look.reference) for name, frame in frames.items()}
     return _forest(models, _quantity(frames), first.attrs.get("null") == 1, look)
+
+
+def _without_sides(frame: pd.DataFrame) -> pd.DataFrame:
+    """Of effects in two fits only the comparison is drawn, since the two effects have no intervals here."""
+    return frame.drop(columns=["first", "second"]) if frame.attrs.get("content") == "comparisons" else frame
 
 
 def _forest(models: Mapping[str, Estimates], quantity: str, ratio: bool, look: Look) -> Figure:
@@ -99,7 +112,7 @@ def _kind(frame: pd.DataFrame) -> list[object]:
 
 
 def _is_prediction(frame: pd.DataFrame) -> bool:
-    return "at" in frame.attrs and "variable" not in frame and "versus" not in frame
+    return "at" in frame.attrs and not {"variable", "versus", "combination"} & set(frame.attrs["keys"])
 
 
 def varying(frame: pd.DataFrame) -> list[str]:
@@ -133,7 +146,7 @@ def _quantity(frames: Mapping[str, pd.DataFrame]) -> str:
     quantity = about["quantity_in_words" if same else "quantity"]
     if _is_prediction(first):
         return f"Predicted {quantity}"
-    if about["null"] == 1:
+    if about["null"] == 1 and about["content"] == "effects":
         return f"Ratio of the predicted {quantity}"
     return f"{title} on the {quantity}" if about["content"] == "effects" and "versus" not in first else title
 
@@ -153,9 +166,11 @@ def _curves(frames: Mapping[str, pd.DataFrame], along: Along, look: Look) -> Cur
         rows = at_level(frame, look.level)
         rows = pd.concat([rows[rows["outcome"].fillna("") == outcome] for outcome in shown])
         parts.append(_points(rows, along, groups, namer).assign(**{MODEL: name}))
-    about = first.attrs
+    about, points = first.attrs, pd.concat(parts, ignore_index=True).drop_duplicates()
+    if points.duplicated(["value", *FACETS]).any():
+        raise OptionError("A frame has two estimates for one point. Give each model's frame apart, in a dict.")
     return Curves(
-        pd.concat(parts, ignore_index=True),
+        points,
         namer.variable(along.column) + along.whose,
         _quantity(frames),
         look.level,
@@ -177,8 +192,11 @@ def _renamable(frame: pd.DataFrame, along: Along) -> set[str]:
 def _effects(frame: pd.DataFrame) -> list[TermPart]:
     if "variable" not in frame:
         return []
-    levels = [level or None for level in frame["level"].fillna("")]
-    return list(map(TermPart, frame["variable"], levels))
+    parts = [
+        TermPart(name, level or None) for name, level in zip(frame["variable"], frame["level"].fillna(""), strict=True)
+    ]
+    indicators = indicators_in(frame, frame.attrs)
+    return [effect_part(part, frame.attrs, indicators) for part in parts]
 
 
 def _points(frame: pd.DataFrame, along: Along, groups: Sequence[str], namer: Namer) -> pd.DataFrame:

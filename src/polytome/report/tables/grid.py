@@ -6,6 +6,8 @@ from typing import Literal, Self
 
 from polytome.report.tables.lettering import visible
 
+MINUS = "−"
+
 
 @dataclass(frozen=True)
 class Cell:
@@ -20,6 +22,11 @@ class Cell:
     def __post_init__(self) -> None:
         if not self.values:
             object.__setattr__(self, "text", visible(self.text))
+
+    def typeset(self, text: str | None = None) -> str:
+        """Its text, or a part of it, for a printed page, where a number has a minus sign and not a hyphen."""
+        text = self.text if text is None else text
+        return text.replace("-", MINUS) if self.values else text
 
 
 @dataclass(frozen=True)

@@ -60,7 +60,9 @@ def as_html(table: Grid, styled: bool = True) -> str:
         lines += ["<tbody>", *_body_rows(table, block, points), "</tbody>"]
     lines.append("</table></div>")
     if table.measures:
-        pairs = (f"<div><dt>{escape(name)}</dt><dd>{escape(cell.text)}</dd></div>" for name, cell in table.measures)
+        pairs = (
+            f"<div><dt>{escape(name)}</dt><dd>{escape(cell.typeset())}</dd></div>" for name, cell in table.measures
+        )
         lines += ['<dl class="pt-measures">', *pairs, "</dl>"]
     lines += [f'<p class="pt-note">{escape(note)}</p>' for note in table.notes]
     return "\n".join([*lines, "</div>"])
@@ -129,8 +131,8 @@ def _content(cell: Cell, before: int, after: int) -> str:
     halves = at_point(cell)
     stars = f"<sup>{escape(cell.stars)}</sup>" if cell.stars else ""
     if halves is None or not before:
-        return escape(cell.text) + stars
-    whole, fraction = map(escape, halves)
+        return escape(cell.typeset()) + stars
+    whole, fraction = (escape(cell.typeset(half)) for half in halves)
     # The point is half as wide as a digit.
     return (
         f'<span style="min-width:{before}ch">{whole}</span>'

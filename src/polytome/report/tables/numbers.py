@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from polytome.report.tables.grid import Cell
+from polytome.report.tables.grid import MINUS, Cell
 
 _MOST_DECIMALS = 6
 _MOST_DF = 9_999
@@ -76,13 +76,14 @@ class Precision:
 
 
 def distinct_figures(estimate: float, low: float, high: float, null: float) -> list[str]:
-    """An estimate and its limits, with the same decimals: enough to tell them apart, and each from the null value."""
+    """An estimate and its limits, with the same decimals: enough to tell them apart, and the limits from the null."""
     values = [estimate, low, high]
     finite = [value for value in values if math.isfinite(value)]
-    gaps = [abs(high - low) / 2, *(10 * abs(value - null) for value in finite), *(10 * abs(value) for value in finite)]
+    from_null = [10 * abs(limit - null) for limit in (low, high)]
+    gaps = [abs(high - low) / 2, *from_null, *(10 * abs(value) for value in finite)]
     least = min((gap for gap in gaps if 0 < gap < math.inf), default=1.0)
     precision = Precision(min(max(_decimals_for(least), 0 if null == 0 else 2), _MOST_DECIMALS))
-    return [precision.text(value, least).replace("inf", "∞").replace("-", "−") for value in values]
+    return [precision.text(value, least).replace("inf", "∞").replace("-", MINUS) for value in values]
 
 
 def count_cell(value: float) -> Cell:

@@ -216,7 +216,7 @@ def _draw_rules(box: WordCell, rules: dict[str, int]) -> None:
 
 def _write(paragraph: Paragraph, row: Row, cell: Cell) -> None:
     if cell.text:
-        run = paragraph.add_run(cell.text)
+        run = paragraph.add_run(cell.typeset())
         if row.kind == "heading":
             run.italic = True
     if cell.stars:
