@@ -7,6 +7,8 @@ from matplotlib.text import Text
 
 import polytome as pt
 from polytome.errors import OptionError
+from polytome.report.in_words import comparable_effects, statements
+from polytome.report.tables.grid import Cell
 
 
 @pytest.fixture(scope="module")
@@ -122,6 +124,19 @@ def test_pages_have_minus_signs_and_text_keeps_hyphens(fit):
     assert "−" in table.to_html()
     assert "Age-group" in table.to_html()
     assert "−" not in table.to_text() + table.to_csv()
+    assert Cell("-1.98e-06 (-2e+10)", (1.0,)).typeset() == "−1.98×10⁻⁶ (−2×10¹⁰)"
+
+
+def test_a_condition_as_the_outcome_is_named_in_words(people):
+    table = pt.table(pt.poisson("I(age > 60) ~ sex", people, vcov="HC1"))
+    assert any("Outcome: Age > 60." in note for note in table.notes)
+
+
+@pytest.mark.parametrize(("terms", "curved"), [("age + I(age**2)", True), ("ns(age, 3)", True), ("age * sex", False)])
+def test_a_report_says_when_a_finding_averages_a_curve(people, terms, curved):
+    fitted = pt.binary(f"ill ~ {terms}", people)._fitted
+    of_age = statements(fitted, comparable_effects(fitted, 0.95), 0.95)[0]
+    assert ("over a curve" in of_age.sentence) == curved
 
 
 def test_a_report_with_no_average_effects_still_says_what_was_found(people, tmp_path):

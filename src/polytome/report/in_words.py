@@ -73,6 +73,8 @@ def statements(fitted: Fitted[Model], effects: pd.DataFrame, level: float) -> li
         if several_levels:
             p_value = tests.get(str(name), p_value)
         sentence = (writer.of_levels if several_levels else writer.of_change)(str(name), rows)
+        if not several_levels and _is_curved(fitted.model, str(name)):
+            sentence += " This is an average over a curve: see Predictions."
         size = rows["estimate"].abs().max()
         found.append(Statement(writer.namer.variable(str(name)), sentence, size, bool(p_value < 1 - level)))
     return found
@@ -97,6 +99,14 @@ def coefficient_statements(fitted: Fitted[Model], level: float) -> list[Statemen
         sentence = f"The {quantity} for {label} is {size} ({percent(level)} interval {low} to {high})."
         found.append(Statement(label, sentence, abs(entry.statistic), entry.p_value * tries[line.term] < 1 - level))
     return found
+
+
+def _is_curved(model: Model, column: str) -> bool:
+    """Whether it enters through several expressions or a basis, so that its effect may change sign along the way."""
+    schema = model.schema
+    own = [name for name, variable in schema.variables.items() if column in variable.columns]
+    numeric = [name for name in own if name not in schema.levels]
+    return sum(schema.widths.get(name, 1) for name in numeric) > 1
 
 
 def _term_tests(fitted: Fitted[Model]) -> dict[str, float]:

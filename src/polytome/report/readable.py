@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from polytome.data.code_lists import plain_label
 from polytome.errors import PolytomeError
 from polytome.formula.expressions import FACTOR_FUNCTIONS, Expression, function_name, parse_expression
+from polytome.report.tables.grid import SUPERSCRIPTS
 
 _UNITS = (
     r"(?:year|yr|month|week|day|hour|minute|second|dollar|euro|pound|lb|gram|kilogram|metre|meter|mile|thousand)s?"
     r"|kg|g|cm|mm|m|km|inches|in\.|mmHg|%|\$|\w+/[\w²^]+"
 )
 _UNIT_AT_END = re.compile(rf"(?:,? in |, )({_UNITS})$| \((?:in )?({_UNITS})\)$", re.IGNORECASE)
-_SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 _TRANSFORMS = {"center": "centred", "scale": "standardised", "poly": "polynomial", "bs": "spline", "ns": "spline"}
 _DEGREES = ("Linear", "Quadratic", "Cubic", "Quartic")
 _NAMED_STEPS = {"+sd": "per SD", "q1 to q3": "Q1 to Q3", "min to max": "minimum to maximum", "elasticity": "elasticity"}
@@ -123,7 +123,7 @@ class _Writer:
         match node:
             case ast.BinOp(op=ast.Pow(), right=ast.Constant(value=int() as power)):
                 # "Age (years)²" would square the unit alone.
-                return split_unit(left)[0] + str(int(power)).translate(_SUPERSCRIPTS)
+                return split_unit(left)[0] + str(int(power)).translate(SUPERSCRIPTS)
             case ast.BinOp(op=ast.Pow()):
                 return f"{left}^{self._operand(node.right)}"
             case ast.BinOp(op=ast.Mult(), left=ast.Name(id=first), right=ast.Name(id=second)) if first == second:

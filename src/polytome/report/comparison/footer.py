@@ -15,6 +15,7 @@ from polytome.models.variance_notes import variance_notes
 from polytome.models.wording import listed
 from polytome.report.comparison.figures import Figures
 from polytome.report.estimates import Estimates, Line, as_list, at_limit_of_model
+from polytome.report.readable import readable
 from polytome.report.summary import known_measures, measure_cell, measure_name
 from polytome.report.tables.numbers import Precision, count_cell
 from polytome.report.tables.table import Cell
@@ -94,7 +95,7 @@ def _traits(model: Estimates, name: str) -> dict[str, str | None]:
     spec, event = fitted.model.specification, fitted.wording.event
     return traits | {
         "Model": f"{fitted.model.title} (Firth)" if spec.penalty else fitted.model.title,
-        "Outcome": fitted.wording.outcome_name,
+        "Outcome": readable(fitted.model.outcome.name, fitted.labels),
         "Event": None if name.startswith(f"{event} vs ") else event,
         "Base outcome": fitted.model.base,
         "Absorbed effects": ", ".join(fitted.wording.absorbed_factors),

@@ -185,7 +185,9 @@ def _renamable(frame: pd.DataFrame, along: Along) -> set[str]:
     names = {about["outcome"], about["outcomes_column"], *frame["outcome"].dropna()}
     columns = {name: name for name in (*about["at"], *about["by"])} | {along.heading: along.column}
     for heading, column in columns.items():
-        names |= {column, *(TermPart(column, _text(value)).name for value in frame[heading].unique())}
+        names.add(column)
+        if along.discrete or heading != along.heading:
+            names.update(TermPart(column, _text(value)).name for value in frame[heading].unique())
     return names | {name for part in _effects(frame) for name in (part.variable, part.name)}
 
 

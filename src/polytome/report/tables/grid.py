@@ -1,5 +1,6 @@
 """What a table holds, whatever format it is written in."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal, Self
@@ -7,6 +8,8 @@ from typing import Literal, Self
 from polytome.report.tables.lettering import visible
 
 MINUS = "−"
+SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+_EXPONENT = re.compile(r"(?<=\d)e([-+]\d+)")
 
 
 @dataclass(frozen=True)
@@ -24,9 +27,12 @@ class Cell:
             object.__setattr__(self, "text", visible(self.text))
 
     def typeset(self, text: str | None = None) -> str:
-        """Its text, or a part of it, for a printed page, where a number has a minus sign and not a hyphen."""
+        """Its text, or a part of it, for a printed page, where numbers have minus signs and powers of ten."""
         text = self.text if text is None else text
-        return text.replace("-", MINUS) if self.values else text
+        if not self.values:
+            return text
+        text = _EXPONENT.sub(lambda found: "×10" + str(int(found[1])).translate(SUPERSCRIPTS), text)
+        return text.replace("-", MINUS)
 
 
 @dataclass(frozen=True)
