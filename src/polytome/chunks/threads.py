@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache, reduce
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -26,10 +26,17 @@ _TINY_PARAMETERS, _TINY_ROWS = 20, 2000
 _PARAMETERS_WORTH_THREADS = 1200
 _ONE_BLOCK = 1.5
 """Handing out fewer blocks' worth of rows to threads costs more than it gains."""
-_MATRIX_WORTH_THREADS = 800
+_MATRIX_WORTH_THREADS = 3000
+"""On a busy machine, threads make the factor of a smaller matrix several times slower."""
 _blas_lock = threading.Lock()
-_blas_holders: list[Callable[[], None] | None] = []
+_blas_holders: list["_Held | None"] = []
 """One for each block that holds BLAS to one thread. The first gives the threads back."""
+
+
+class _Held(NamedTuple):
+    threads: int
+    """Those that BLAS had."""
+    restore: Callable[[], None]
 
 
 def add(left: Any, right: Any) -> Any:
@@ -73,13 +80,18 @@ def _blas() -> "ThreadpoolController":
 def serial_blas() -> Iterator[None]:
     """Hold BLAS to one thread, so that its threads do not compete with ours. Nests, across threads too."""
     with _blas_lock:
-        _blas_holders.append(None if _blas_holders else _blas().limit(limits=1).restore_original_limits)
+        _blas_holders.append(None if _blas_holders else _hold_blas())
     try:
         yield
     finally:
         with _blas_lock:
-            if restore := _blas_holders.pop():
-                restore()
+            if held := _blas_holders.pop():
+                held.restore()
+
+
+def _hold_blas() -> _Held:
+    limits = _blas().limit(limits=1)
+    return _Held(limits.get_original_num_threads().get("blas") or 1, limits.restore_original_limits)
 
 
 def blas_for(parameters: int, rows: int = 0) -> AbstractContextManager[None]:
@@ -90,9 +102,11 @@ def blas_for(parameters: int, rows: int = 0) -> AbstractContextManager[None]:
 
 def blas_for_dense(size: int) -> AbstractContextManager[object]:
     """Give BLAS its threads back for the factor or the inverse of one large matrix, unless ours are at work."""
-    if size < _MATRIX_WORTH_THREADS or not _can_use_pool():
+    # With a second holder, another thread may be relying on the limit.
+    held = _blas_holders[0] if len(_blas_holders) == 1 else None
+    if size < _MATRIX_WORTH_THREADS or held is None or not _can_use_pool():
         return nullcontext()
-    limits: AbstractContextManager[object] = _blas().limit(limits=thread_count())
+    limits: AbstractContextManager[object] = _blas().limit(limits=held.threads)
     return limits
 
 

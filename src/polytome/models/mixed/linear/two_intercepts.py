@@ -9,11 +9,11 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import get_lapack_funcs
 from scipy.sparse import csc_array, csr_array
 
 from polytome.arrays import Floats
-from polytome.chunks.threads import blas_for_dense
+from polytome.chunks.threads import blas_for_dense, map_blocks
 from polytome.linalg.effects.elimination import mirrored
 from polytome.models.mixed.linear.cells import Cells, Curvature, Determinant
 
@@ -25,6 +25,10 @@ _MOST_PAIRS = 30_000_000
 _FIRST_VARIANCE = 0.3
 _SETTLED = 3e-4
 _MOST_SWEEPS = 25
+# In single precision the criterion errs by about 1e-7 of the trace of S. Below this, that is enough to steer by.
+_MOST_TRACE_IN_SINGLE = 30_000.0
+# A dense product is shared among threads in blocks of so many rows.
+_PRODUCT_ROWS = 600
 # In units of sigma². It stands in for zero as a divisor.
 _NEGLIGIBLE_VARIANCE = 1e-12
 
@@ -115,11 +119,9 @@ class TwoIntercepts:
         factor = self._cross(s * t * kept, -1.0)
         diagonal = factor.diagonal() + 1 + s * self.second_sizes
         np.fill_diagonal(factor, diagonal)
-        with blas_for_dense(len(factor)):
-            factor, failed = lapack.dpotrf(factor, lower=True, overwrite_a=True, clean=False)
-            value = np.nan if failed else 2 * np.log(factor.diagonal()).sum() - np.log(kept).sum()
-            lower = lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
-
+        rough = curvature is Curvature.ROUGH
+        log_det, lower = _inverted(factor, single=rough and diagonal.sum() < _MOST_TRACE_IN_SINGLE)
+        value = log_det - np.log(kept).sum()
         inverse, spreads = self._inverse_and_spreads(lower)
 
         # Derivatives in the variances.
@@ -129,7 +131,6 @@ class TwoIntercepts:
         by_variance = np.array([by_t, by_s])
         hessian: Floats = np.zeros((2, 2))
         if curvature is not Curvature.NONE:
-            rough = curvature is Curvature.ROUGH
             hessian = self._rough_traces(s, kept, diagonal) if rough else self._traces(s, kept, inverse)
             hessian[0, 0] += 2 * s * (sizes * kept**2) @ spreads - sizes @ sizes
             hessian = 4 * np.outer(deviations, deviations) * hessian + 2 * np.diag(by_variance)
@@ -146,9 +147,8 @@ class TwoIntercepts:
     def _traces(self, s: float, kept: Floats, inverse: Floats) -> Floats:
         """The parts of the curvature that need a product of dense matrices. Seven digits are plenty for them."""
         single = inverse.astype(np.float32)
-        change = self._cross(kept**2).astype(np.float32)
-        with blas_for_dense(len(single)):
-            product = blas.ssymm(1.0, change, single.T, lower=True).T
+        change = mirrored(self._cross(kept**2).astype(np.float32))
+        product = np.concatenate(list(map_blocks(lambda rows: single[rows] @ change, len(single), _PRODUCT_ROWS)))
         across = -np.einsum("ij,ij->i", product, single).sum(dtype=float)
         twice = np.einsum("ij,ji->i", product, product).sum(dtype=float)
         np.fill_diagonal(single, inverse.diagonal() - 1)
@@ -161,3 +161,13 @@ class TwoIntercepts:
         return np.array(
             [[-(s**2) * product @ product, across], [across, -explained / max(s, _NEGLIGIBLE_VARIANCE) ** 2]]
         )
+
+
+def _inverted(lower: Floats, single: bool) -> tuple[float, Floats]:
+    """From a lower triangle, which is overwritten: the log determinant, and the lower triangle of the inverse."""
+    matrix = lower.astype(np.float32) if single else lower
+    factorise, invert = get_lapack_funcs(("potrf", "potri"), (matrix,))
+    with blas_for_dense(len(matrix)):
+        factor, failed = factorise(matrix, lower=True, overwrite_a=True, clean=False)
+        log_det = np.nan if failed else 2 * float(np.log(factor.diagonal().astype(float)).sum())
+        return log_det, invert(factor, lower=True, overwrite_c=True)[0].astype(float, copy=False)
