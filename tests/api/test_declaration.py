@@ -136,7 +136,7 @@ def test_a_type_checker_sees_every_name_and_option(tmp_path):
         "pt.binary('y ~ x', {}, link='probt')",
         "pt.poisson('y ~ x', {}, vcov='HC9')",
         "pt.linear('y ~ x', {}, clustr='g')",
-        "pt.conditional_logit('y ~ x', {}, group='g')",
+        "pt.conditional_logit('y ~ x', {}, alternative='a')",
         "pt.linear('y ~ x', {}).coef(exponentiate='no')",
     ]
     (tmp_path / "use.py").write_text("\n".join([*wrong, *right]).join(["import polytome as pt\n", "\n"]))

@@ -124,7 +124,7 @@ def test_the_command_line_on_a_cluster(cluster, tmp_path, capsys):
     assert run(["fit", "multinomial", "choice ~ x * group + z", str(tmp_path), *options]) == 0
     assert cluster.scheduler.n_tasks > tasks_before
     found, columns = pd.read_csv(io.StringIO(capsys.readouterr().out)), ["estimate", "std_error"]
-    pd.testing.assert_frame_equal(found[columns], in_memory("multinomial").coef()[columns], rtol=1e-6)
+    pd.testing.assert_frame_equal(in_memory("multinomial").coef()[columns], found[columns], rtol=1e-6)
 
 
 def test_a_model_fitted_on_a_cluster_reads_new_data_as_it_read_its_own(cluster, tmp_path):

@@ -67,7 +67,7 @@ SinglePsu: TypeAlias = Annotated[
 ]
 Replicates: TypeAlias = Annotated[
     str | Sequence[str] | None,
-    Option("A survey's replicate weights: their columns, or a pattern.", example="repwt*", topic=EVERY_MODEL),
+    Option("A survey's replicate weights: their columns, or a pattern.", example=["repwt*"], topic=EVERY_MODEL),
 ]
 ReplicateType: TypeAlias = Annotated[
     Literal["brr", "fay", "jk1", "jk2", "jkn", "sdr", "bootstrap", "other"] | None,

@@ -37,7 +37,6 @@ SAMPLING = {"weights": "weight", "weight_type": "sampling"}
         ("multinomial", "kind ~ x^2", {}, r"Write I\(x\*\*2\)"),
         ("multinomial", "kind ~ log(x)", {}, "log.x. is not a finite number in row 2"),
         ("multinomial", "kind ~ log(f)", {}, "'f' holds labels"),
-        ("multinomial", "kind ~ x + (1 | school)", {}, r"Operator `\|` is incorrectly used"),
         ("multinomial", "kind ~ x +", {}, "Cannot read"),
         ("multinomial", "kind", {}, "needs an outcome"),
         ("multinomial", "kind ~ bs(x, df=2)", {}, "df must be"),

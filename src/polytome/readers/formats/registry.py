@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from polytome.errors import DataError, LimitError, PolytomeError, suggestion
+from polytome.errors import DataError, LimitError, PolytomeError, nearest
 from polytome.readers.fields import Contents
 from polytome.readers.formats.archives import byte_blocks, first_bytes, inner_name, is_packed
 from polytome.readers.formats.arrow_tables import FeatherFile, JsonLinesFile
@@ -65,8 +65,9 @@ def _require_file(file: Path) -> None:
     if file.exists():
         raise DataError(f"{str(file)!r} is a folder or a pipe. Give the path of a file.")
     alike = sorted(other.name for other in file.parent.iterdir()) if file.parent.is_dir() else []
-    hint = suggestion(file.name, alike)
-    raise DataError(f"There is no file {str(file)!r}. {hint if hint.endswith('?') else 'Check the path.'}")
+    meant = nearest(file.name, alike)
+    advice = "Check the path." if meant is None else f"Did you mean {meant!r}?"
+    raise DataError(f"There is no file {str(file)!r}. {advice}")
 
 
 class _Unpacked(FileSource):
