@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from polytome.api.fit import Fit
 from polytome.api.models import MODELS
-from polytome.data.advice import Advice, Problem, Remedy
+from polytome.data.advice import Advice, Problem, Remedy, as_missing
 from polytome.errors import OptionError
 from polytome.options import preparing, reading, results
 from polytome.options.declare import declared, parameters_of
@@ -16,11 +16,13 @@ from polytome.report.guidance.variables import Variable, variable_of
 from polytome.report.in_words import Statement, comparable_effects, statements
 
 __all__ = [
+    "Diagnosis",
     "Problem",
     "Remedy",
     "Statement",
     "Suggestion",
     "Variable",
+    "as_missing",
     "findings",
     "problems",
     "suggest",

@@ -32,7 +32,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     # --help and --version load no numerical library at all.
-    if not all(argument.startswith("-") for argument in sys.argv[1:]):
+    # The app would first use the deferred modules on other threads.
+    if not all(argument.startswith("-") for argument in sys.argv[1:]) and sys.argv[1] != "app":
         defer_imports()
     status = run(sys.argv[1:])
     if status:

@@ -34,6 +34,7 @@ polytome fit nested_logit "chosen ~ cost + wait" travel_mode.csv \\
 """
 SUMMARIES = {
     "demo": "Run a real analysis of data that come with polytome. It needs no network.",
+    "app": "Point and click: from a file to a finished table in your browser, with no code.",
     "describe": "Summarise the columns of a file: missing values, means, spread, frequencies and correlations.",
     "impute": "Fill the gaps in FILE several times, for `fit --imputation imputation`.",
     "table1": "A paper's Table 1: the characteristics of a sample by group, with tests.",

@@ -1,0 +1,74 @@
+"""The templates. Every name and label passes through their escaping, and so stays text."""
+
+import json
+import math
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from polytome.api.declarations import OptionMention, message_parts
+from polytome.api.models import MODELS
+from polytome.app.analysis import catalog, entries, file, formulas
+from polytome.app.page import controls, panels, places, results, screen
+
+
+def _action(name: str, **fields: object) -> Markup:
+    """The attributes of a button that carries out an action."""
+    pairs = json.dumps([[key, str(value)] for key, value in fields.items()])
+    return Markup('type="button" data-action="{}" data-fields="{}"').format(name, pairs)
+
+
+def _worded(message: str) -> Markup:
+    """A message of the API, with models, views and options called what the page calls them."""
+    parts = []
+    for part in message_parts(message):
+        if not isinstance(part, OptionMention):
+            parts.append(part if isinstance(part, str) else part.text)
+            continue
+        name = controls.label_of(part.name)
+        if part.name in MODELS:
+            name = catalog.model_title(part.name)
+        elif view := catalog.VIEWS.get(part.name):
+            name = f"{view.tab}: {view.title}"
+        parts.append(Markup("<i>{}</i>").format(name) + ("" if part.value is ... else f" = {part.value}"))
+    return Markup().join(parts)
+
+
+def _figure(value: float) -> str:
+    if math.isnan(value):
+        return "—"
+    return f"{value:,.0f}" if abs(value) >= 1000 or value % 1 == 0 else f"{value:.4g}"
+
+
+_ENVIRONMENT = Environment(
+    loader=PackageLoader("polytome.app.page"),
+    autoescape=True,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    undefined=StrictUndefined,
+    auto_reload=False,
+)
+_ENVIRONMENT.filters |= {
+    "worded": _worded,
+    "figure": _figure,
+    "entry": entries.as_entry,
+    "json": json.dumps,
+    "zip": zip,
+}
+_ENVIRONMENT.globals |= {
+    "action": _action,
+    "applicable": places.applicable,
+    "catalog": catalog,
+    "step_in_words": panels.step_in_words,
+    "COLUMNS_SHOWN": screen.COLUMNS_SHOWN,
+    "ENDING": file.ENDING,
+    "FORMS": formulas.FORMS,
+    "LIST_LENGTH": screen.LIST_LENGTH,
+    "MODELS": MODELS,
+    "MOST_IN_MENU": controls.MOST_IN_MENU,
+    "STOPPED": results.STOPPED,
+}
+
+
+def render(template: str, **values: object) -> str:
+    return _ENVIRONMENT.get_template(f"{template}.html").render(values)
