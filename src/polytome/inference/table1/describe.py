@@ -16,13 +16,11 @@ from polytome.formula.expressions import Expression
 from polytome.inference.intervals import tidy
 from polytome.inference.table1 import design_based, differences
 from polytome.inference.table1.differences import GroupTest
+from polytome.inference.table1.ranks import SortedColumn, observed
 from polytome.inference.table1.rows import MOST_LEVELS, GroupedSample, Rows, levels_in_order, variable_name
 from polytome.inference.table1.summaries import (
-    Distribution,
     Moments,
-    Ranks,
     count_levels,
-    group_distributions,
     group_moments,
     group_sizes,
     pooled_moments,
@@ -214,22 +212,20 @@ def _means(sample: GroupedSample, variable: Expression, request: Request) -> Des
 def _medians(sample: GroupedSample, variable: Expression, request: Request) -> Described:
     if variable.factor_column or variable.is_condition:
         raise OptionError(f"{variable.name} is a factor, so it has no median. Leave it out of `medians`.", "medians")
-    by_chunk = sample.chunks.results(partial(group_distributions, variable))
-    groups = [Distribution.pooled(parts) for parts in zip(*by_chunk, strict=True)]
-    pooled = Distribution.pooled(groups)
+    column = SortedColumn(list(sample.chunks.results(partial(observed, variable))), sample.size)
+    groups = column.groups
 
     def test(filled: list[Moments]) -> GroupTest:
-        ranks = Ranks.of(pooled)
-        moments = [Moments.of(ranks.of_sorted(group.values), group.weights) for group in groups]
+        moments = column.rank_moments()
         if not sample.has_design:
             return differences.rank_test([group for group in moments if group.rows])
         method = f"design-based {differences.rank_test_name(len(filled))}"
         return design_based.means_test(
-            sample, lambda rows: ranks.of_rows(rows.numbers(variable)), moments, method, of_ranks=True
+            sample, lambda rows: column.ranks_of(rows.numbers(variable)), moments, method, of_ranks=True
         )
 
     found = _numbers(sample, variable, request, [Moments.of(group.values, group.weights) for group in groups], test)
     by_sampling = sample.specification.weighting.by_sampling
-    quartiles = np.array([column.quartiles(by_sampling) for column in (*groups, pooled)])
+    quartiles = np.array([each.quartiles(by_sampling) for each in (*groups, column.pooled)])
     found.figures.update(zip(("q1", "median", "q3"), quartiles.T[:, None], strict=True))
     return found

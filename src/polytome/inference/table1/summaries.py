@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,10 +12,6 @@ from polytome.arrays import Floats
 from polytome.formula.expressions import Expression
 from polytome.formula.levels import FoundLevels, find_levels
 from polytome.inference.table1.rows import MOST_LEVELS, Rows, variable_name
-
-QUARTILES = np.array([0.25, 0.5, 0.75])
-# Sums of weights are rounded, and a quantile must not pass to the next value for that.
-_ROUNDING = 1e-12
 
 
 class Sizes(NamedTuple):
@@ -107,44 +103,6 @@ class Moments:
         return self.squares / self.weight * count / (count - 1) if count > 1 else np.nan
 
 
-@dataclass(frozen=True)
-class Distribution:
-    """Values in ascending order. It holds a whole column, which ranks and exact quantiles need."""
-
-    values: Floats
-    weights: Floats | None
-
-    @classmethod
-    def of(cls, values: Floats, weights: Floats | None, in_runs: bool = False) -> "Distribution":
-        # The stable sort only merges runs that are in order already.
-        kind: Literal["stable"] | None = "stable" if in_runs else None
-        if weights is None:
-            return cls(np.sort(values, kind=kind), None)
-        order = np.argsort(values, kind=kind)
-        return cls(values[order], weights[order])
-
-    @classmethod
-    def pooled(cls, parts: Sequence["Distribution"]) -> "Distribution":
-        if len(parts) == 1:
-            return parts[0]
-        weights = [part.weights for part in parts if part.weights is not None]
-        values = np.concatenate([part.values for part in parts])
-        return cls.of(values, np.concatenate(weights) if weights else None, in_runs=True)
-
-    def quartiles(self, by_sampling: bool) -> Floats:
-        """Between the order statistics as in NumPy and R or, in a survey, the inverse of the weighted distribution."""
-        count = len(self.values)
-        if not count:
-            return np.full(len(QUARTILES), np.nan)
-        reached = np.arange(1.0, count + 1) if self.weights is None else np.cumsum(self.weights)
-        if by_sampling:
-            return self.values[np.searchsorted(reached, QUARTILES * reached[-1] * (1 - _ROUNDING))]
-        position = QUARTILES * (reached[-1] - 1)
-        lower = self.values[np.searchsorted(reached, np.floor(position), side="right")]
-        upper = self.values[np.searchsorted(reached, np.ceil(position), side="right")]
-        return lower + position % 1 * (upper - lower)
-
-
 class GroupValues(NamedTuple):
     values: Floats
     weights: Floats | None
@@ -166,37 +124,5 @@ def group_moments(variable: Expression, rows: Rows) -> tuple[Moments, ...]:
     return tuple(Moments.of(*group) for group in present_values(variable, rows))
 
 
-def group_distributions(variable: Expression, rows: Rows) -> list[Distribution]:
-    return [Distribution.of(*group) for group in present_values(variable, rows)]
-
-
 def pooled_moments(groups: Sequence[Moments]) -> Moments:
     return reduce(add, groups)
-
-
-class Ranks(NamedTuple):
-    """Each distinct value's rank: the share of the weight below it, and half of its own."""
-
-    values: Floats
-    shares: Floats
-
-    @classmethod
-    def of(cls, pooled: Distribution) -> "Ranks":
-        values = pooled.values
-        last = np.flatnonzero(np.append(values[1:] != values[:-1], True))
-        through = last + 1.0 if pooled.weights is None else np.cumsum(pooled.weights)[last]
-        below = np.append(0.0, through[:-1])
-        return cls(values[last], (below + through) / (2 * through[-1]))
-
-    def of_sorted(self, values: Floats) -> Floats:
-        """The ranks of some of the values, which ascend."""
-        # Interpolation is exact at the values themselves, and each of its searches starts where the last one ended.
-        return np.interp(values, self.values, self.shares)
-
-    def of_rows(self, values: Floats) -> Floats:
-        """The same in any order, with NaN for NaN. Sorting first is several times quicker than searching at random."""
-        present = np.flatnonzero(~np.isnan(values))
-        order = present[np.argsort(values[present])]
-        ranks = np.full(len(values), np.nan)
-        ranks[order] = self.of_sorted(values[order])
-        return ranks
