@@ -12,6 +12,8 @@ from polytome.arrays import Floats, Ints
 # A piece with this many crossed effects is factored in less time than a pass over its rows takes.
 _CROSSED_PER_PIECE = 300
 _ROW_BITS = 32
+# A hash table that starts small stays in cache, and grows if it must.
+_ROWS_PER_SLOT = 8
 
 
 class EffectCodes(NamedTuple):
@@ -29,7 +31,7 @@ class EffectCodes(NamedTuple):
 
     def take(self, rows: Ints) -> "EffectCodes":
         """Some rows, with their groups numbered in the order in which they first appear."""
-        codes, distinct = pd.factorize(self.codes[rows])
+        codes, distinct = pd.factorize(self.codes.take(rows), size_hint=min(len(rows), self.groups) // _ROWS_PER_SLOT)
         return EffectCodes(codes.astype(np.intp, copy=False), len(distinct), self.width)
 
     def holding(self, inner: "EffectCodes") -> Ints:

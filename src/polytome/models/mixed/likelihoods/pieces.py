@@ -84,8 +84,9 @@ class Piece:
         """For each of the pattern's factors, the chunk's codes of its groups."""
         groups: list[Ints] = []
         for place, own in zip(self.order, (*self.nested, *self.crossed), strict=True):
-            groups.append(np.empty(own.groups, np.intp))
-            groups[-1][own.codes] = factor_rows(chunk)[place].codes[self.rows]
+            examples = np.empty(own.groups, np.intp)
+            examples[own.codes] = self.rows
+            groups.append(factor_rows(chunk)[place].codes[examples])
         return groups
 
     def write_modes(
