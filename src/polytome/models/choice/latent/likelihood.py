@@ -3,7 +3,7 @@
 The parameters are each class's P coefficients in turn, and then Q of membership for each class but the first.
 """
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from polytome.engine.likelihood import Chunk
 from polytome.models.choice.likelihoods.base import PaddedSets, UnitTerms, flat, row_offsets, softmax
 from polytome.models.choice.likelihoods.conditional import ExtendedLikelihood
 from polytome.models.choice.sets import Sets, sets_of
+from polytome.models.choice.utility import extended
 
 
 @dataclass(frozen=True)
@@ -26,12 +27,8 @@ class People(Sets):
     traits: Floats = field(kw_only=True)
     """(Q, n), the constant first."""
 
-    @classmethod
-    def of(cls, sets: Sets, traits: Floats) -> "People":
-        return cls(*(getattr(sets, each.name) for each in fields(Sets)), traits=traits)
-
     def take(self, rows: Array | slice) -> "People":
-        return self.of(super().take(rows), last_axis(self.traits, rows))
+        return extended(super().take(rows), People, traits=last_axis(self.traits, rows))
 
 
 def traits_of(chunk: Chunk) -> Floats:
@@ -39,7 +36,7 @@ def traits_of(chunk: Chunk) -> Floats:
     return chunk.x.traits
 
 
-class Classes(NamedTuple):
+class ByClass(NamedTuple):
     """Some people under each class."""
 
     x: Floats
@@ -105,14 +102,14 @@ class LatentLikelihood(ExtendedLikelihood):
         turns, places, _ = sets.shape
         return max(CHOICE_NUMBERS // (turns * places * (3 * self.width + 2 * self.classes) + 2 * self.size), 1)
 
-    def by_class(self, theta: Floats, block: Chunk) -> Classes:
+    def by_class(self, theta: Floats, block: Chunk) -> ByClass:
         tastes, membership = self.split(theta)
         x = sets_of(block).differences(self.features)
         shares, log_totals = softmax(np.tensordot(tastes, x, 1) + row_offsets(block), 2)
         odds = membership @ traits_of(block)
         priors, normaliser = softmax(odds, 0)
         posteriors, values = softmax(odds - normaliser - log_totals.sum(axis=(1, 2)), 0)
-        return Classes(x, shares, priors, posteriors, values[0])
+        return ByClass(x, shares, priors, posteriors, values[0])
 
     def terms(self, theta: Floats, block: Chunk, information: bool) -> UnitTerms:
         """A score is the posterior mean of those with the class known. Not knowing it costs their variance."""

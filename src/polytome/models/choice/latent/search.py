@@ -41,10 +41,6 @@ class Search(NamedTuple):
     arrivals: int
     """How many of them reached it."""
 
-    @property
-    def is_doubtful(self) -> bool:
-        return self.arrivals < 2
-
 
 class _Rejected(NamedTuple):
     """The alternatives that some people rejected, in single precision."""
