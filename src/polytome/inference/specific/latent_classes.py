@@ -26,6 +26,8 @@ from polytome.models.choice.latent.model import LatentModel
 from polytome.models.choice.latent.structure import Classes
 from polytome.models.fitted import Fitted
 
+_COMPARED = ["classes", "parameters", "loglik", "aic", "bic", "entropy", "smallest_share", "starts", "reached", "note"]
+
 
 def _latent(fitted: Fitted[Model], method: str) -> Fitted[LatentModel]:
     return narrowed(fitted, LatentModel, fitted.model.refusal(method, "latent class logits"))
@@ -35,7 +37,9 @@ def class_shares(fitted: Fitted[LatentModel]) -> Joint:
     """Each class's prior probability, averaged over the people fitted, whose own variables are taken as fixed."""
     shares, estimates = fitted.model.classes.shares, fitted.model.estimates
     assert shares is not None and estimates is not None
-    return Linearised(shares[:, 0] + shares[:, 1:] @ (fitted.estimate.theta - estimates), shares[:, 1:], fitted.variance)
+    return Linearised(
+        shares[:, 0] + shares[:, 1:] @ (fitted.estimate.theta - estimates), shares[:, 1:], fitted.variance
+    )
 
 
 @over_imputations
@@ -79,8 +83,19 @@ def comparison_table(fitted: Fitted[Model], classes: int | Iterable[int] | None)
         raise OptionError("`classes` is empty. Give the numbers of classes to compare.", "classes")
     for model in models:
         check_limits(model)
-    columns = ["classes", "parameters", "loglik", "aic", "bic", "entropy", "smallest_share", "starts", "reached", "note"]
-    table = pd.DataFrame([_compared(latent, model) for model in models], columns=columns)
+    columns = [
+        "classes",
+        "parameters",
+        "loglik",
+        "aic",
+        "bic",
+        "entropy",
+        "smallest_share",
+        "starts",
+        "reached",
+        "note",
+    ]
+    table = pd.DataFrame([_compared(latent, model) for model in models], columns=_COMPARED)
     return table.astype({"starts": "Int64", "reached": "Int64", "note": "string"})
 
 

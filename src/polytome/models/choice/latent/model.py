@@ -114,7 +114,7 @@ class _LatentWording(ChoiceWording):
                 if name == class_equation(number, alternative):
                     plain = super().equation(alternative)
                     heading = ": ".join(filter(None, [f"Class {number}", plain.heading]))
-                    return Equation(name, heading, Scale(f"{plain.scale[0]} in class {number}"), 0, plain.baseline)
+                    return Equation(name, heading, Scale(f"{plain.scale.quantity} in class {number}"), 0, plain.baseline)
         return super().equation(name)
 
 

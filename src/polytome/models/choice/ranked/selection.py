@@ -49,9 +49,17 @@ class RankSelection(ChoiceSelection):
         unranked = tied & last & (places > 0)
         counted = used & ~unranked & (places < (self.ranks.depth or np.inf))
         faults = [
-            ("a rank below 1", ranks < 1, "Ranks start at 1, for the best. Make it missing with `recode` if it is none"),
+            (
+                "a rank below 1",
+                ranks < 1,
+                "The best is 1. If it means unranked, make it missing with `recode`",
+            ),
             ("a tie", tied, "Only the unranked alternatives may tie, in last place. Break the tie"),
-            ("a gap", ranks != places + 1, "Ranks run 1, 2, 3 from the best, and the unranked are blank. Renumber them"),
+            (
+                "a gap",
+                ranks != places + 1,
+                "Number them 1, 2, 3 from the best, with blanks for the unranked",
+            ),
         ]
         for fault, wrong, advice in faults:
             if (rows := np.flatnonzero(wrong & counted)).size:
