@@ -249,6 +249,10 @@ class Likelihood(ABC):
         """Whether a parameter has gone so far that no estimate lies beyond."""
         return False
 
+    def relabelled(self, theta: Floats, like: Floats, chunks: Chunks[Chunk]) -> Floats:
+        """Where several thetas are one model, as with the classes of a mixture, the one that corresponds to `like`."""
+        return theta
+
     # For sandwich covariances. A score is an observation's own gradient, without its weight.
 
     def scores(self, theta: Floats, chunk: Chunk) -> Floats:

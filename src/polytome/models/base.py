@@ -174,6 +174,10 @@ class Model(ABC):
         """A value of `likelihood` as the log-likelihood that users compare: with its constant and the raw weights."""
         return (value + fitted.loglik_constant) * fitted.weight_unit
 
+    def following(self, first: Fitted[Self]) -> Self:
+        """The model to solve on another imputed data set, so that its parameters mean what they do in the first."""
+        return self
+
     # Models of fewer terms
 
     @property

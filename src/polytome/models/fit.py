@@ -72,6 +72,8 @@ def _pooled(plan: Plan[M], stack: Chunks[DataTable]) -> tuple[Fitted[M], list[No
     for label, gathered in rows.items():
         with naming_the_set(label):
             fits[label], own = _solved(plan, model, gathered)
+        if len(fits) == 1:
+            model = model.following(fits[label])
         notes[label] = [*map(Note, gathered.notes), *own]
     return pooled(fits), merged_notes(notes, [gathered.row_counts.used for gathered in rows.values()])
 

@@ -18,7 +18,7 @@ from polytome.formula.expressions import Expression
 from polytome.formula.parse import RightSide
 from polytome.formula.transforms import State
 
-OutcomeKind = Literal["nominal", "ordinal", "binary", "successes", "count", "proportion", "number"]
+OutcomeKind = Literal["nominal", "ordinal", "binary", "successes", "count", "proportion", "number", "rank"]
 CaseName = tuple[str, str]
 """What one case is called, and what several are."""
 

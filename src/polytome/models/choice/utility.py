@@ -2,13 +2,16 @@
 
 import ast
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields, is_dataclass
 from itertools import product
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from polytome.design.schema import INTERCEPT, Schema
 from polytome.errors import OptionError
 from polytome.formula.expressions import Expression
 from polytome.formula.parse import RightSide, term_name
+
+T = TypeVar("T")
 
 
 class FeatureName(NamedTuple):
@@ -34,6 +37,12 @@ def features_named(name: str, labels: Mapping[int, FeatureName]) -> list[int]:
 
 def one_or_several(given: object) -> list[object]:
     return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
+def extended(record: object, kind: type[T], **more: object) -> T:
+    """A dataclass as one of a subclass, which may have `more` fields."""
+    assert is_dataclass(record)
+    return kind(**{each.name: getattr(record, each.name) for each in fields(record)}, **more)
 
 
 def alternative_variable(column: str) -> Expression:

@@ -83,6 +83,9 @@ def refit(scores: Scores, scheme: Scheme, dispersion: float = 1.0) -> Refits:
                     thetas[replicate], limit = np.nan, None
                 if limit is not None:
                     limits[replicate] = limit
+        for replicate in np.flatnonzero(np.isfinite(thetas).all(axis=1)).tolist():
+            if replicate not in limits:
+                thetas[replicate] = likelihood.relabelled(thetas[replicate], scores.theta, scores.chunks)
     return Refits(thetas, limits, gradients, shares)
 
 

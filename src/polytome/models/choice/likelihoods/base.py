@@ -37,6 +37,8 @@ class PaddedSets(NamedTuple):
     offset: Floats
     """(J, n), minus infinity for what cannot be chosen."""
     alternatives: Ints
+    traits: Floats | None = None
+    """(Q, n): the chooser's features, where they act on something other than the utilities."""
 
 
 def softmax(utilities: Floats, axis: int) -> tuple[Floats, Floats]:
