@@ -83,18 +83,6 @@ def comparison_table(fitted: Fitted[Model], classes: int | Iterable[int] | None)
         raise OptionError("`classes` is empty. Give the numbers of classes to compare.", "classes")
     for model in models:
         check_limits(model)
-    columns = [
-        "classes",
-        "parameters",
-        "loglik",
-        "aic",
-        "bic",
-        "entropy",
-        "smallest_share",
-        "starts",
-        "reached",
-        "note",
-    ]
     table = pd.DataFrame([_compared(latent, model) for model in models], columns=_COMPARED)
     return table.astype({"starts": "Int64", "reached": "Int64", "note": "string"})
 

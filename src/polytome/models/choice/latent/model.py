@@ -114,7 +114,8 @@ class _LatentWording(ChoiceWording):
                 if name == class_equation(number, alternative):
                     plain = super().equation(alternative)
                     heading = ": ".join(filter(None, [f"Class {number}", plain.heading]))
-                    return Equation(name, heading, Scale(f"{plain.scale.quantity} in class {number}"), 0, plain.baseline)
+                    scale = Scale(f"{plain.scale.quantity} in class {number}")
+                    return Equation(name, heading, scale, baseline=plain.baseline)
         return super().equation(name)
 
 
