@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator
 
+import pandas as pd
+
 from polytome.api.fit import Fit
 from polytome.api.models import MODELS
-from polytome.data.advice import Advice, Problem, Remedy, as_missing
+from polytome.data.advice import FIRTH, Advice, Problem, Remedy, as_missing
 from polytome.errors import OptionError
 from polytome.options import preparing, reading, results
 from polytome.options.declare import declared, parameters_of
 from polytome.options.mentions import OptionMention, message_parts
 from polytome.readers.frames import open_source
+from polytome.readers.read import whole_frame
 from polytome.report.checks.run import Diagnosis
 from polytome.report.guidance.suggestions import Suggestion, suggestions
 from polytome.report.guidance.variables import Variable, variable_of
@@ -53,8 +56,9 @@ def suggest(data: reading.Data, outcome: preparing.Outcome) -> list[Suggestion]:
     >>> pt.suggest(pt.datasets.randhie(), "visits")[0].model
     'negbin'
     """
-    table = open_source(data).load([outcome])
-    return suggestions(variable_of(table, outcome), table[outcome])
+    frame = data if isinstance(data, pd.DataFrame) else whole_frame(open_source(data))
+    table = open_source(frame).load([outcome])
+    return suggestions(variable_of(table, outcome), table[outcome], frame)
 
 
 @declared
@@ -106,5 +110,7 @@ def _remedies(mentions: list[OptionMention]) -> Iterator[Remedy]:
     for mention in mentions:
         if mention.name in MODELS:
             yield Remedy(f"Use the {mention.name.replace('_', ' ')} model", {}, mention.name)
+        elif {mention.name: mention.value} == FIRTH.options:
+            yield FIRTH
         elif mention.name in _OPTIONS and mention.value in _OPTIONS[mention.name].choices:
-            yield Remedy(f"Set {mention.name.replace('_', ' ')} to {mention.value}", {mention.name: mention.value})
+            yield Remedy(f"Use {mention.name.replace('_', ' ')} {mention.value}", {mention.name: mention.value})

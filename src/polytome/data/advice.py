@@ -1,7 +1,8 @@
 """Messages that carry their remedies as data, so that a program can offer them without reading the English."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Self
 
 
@@ -58,6 +59,13 @@ def as_true_values(column: str, values: Iterable[str]) -> Remedy:
 
 def as_categories(column: str) -> Remedy:
     return Remedy(f"Treat {column} as categories", {"categories": {column: None}})
+
+
+def merges_of(column: str | None, levels: Sequence[str], level: int) -> tuple[Remedy, ...]:
+    """With the level before it, and with the level after, as long as two levels are left."""
+    if column is None or len(levels) <= 2:
+        return ()
+    return tuple(merged(column, *pair) for pair in pairwise(levels[max(level - 1, 0) : level + 2]))
 
 
 def merged(column: str, first: str, second: str, name: str | None = None) -> Remedy:

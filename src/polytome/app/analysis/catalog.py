@@ -10,7 +10,8 @@ from polytome.api.models import MODELS
 
 Function = Callable[..., object]
 
-DATA_SETS: dict[str, Function] = {name: getattr(pt.datasets, name) for name in pt.datasets.__all__}
+_EXAMPLES = sorted(pt.datasets.__all__, key=lambda name: name.replace("_", ""))
+DATA_SETS: dict[str, Function] = {name: getattr(pt.datasets, name) for name in _EXAMPLES}
 STEPS: dict[str, Function] = {"prepare": pt.prepare, "impute": pt.impute, "wide_to_long": pt.wide_to_long}
 COMPARE = "Compare"
 
@@ -34,6 +35,8 @@ class View(NamedTuple):
     tab: str
     title: str
     function: Function
+    as_table: bool = False
+    """Whether the result goes through `table`, which sets outcomes side by side."""
 
 
 _PLACED = {
@@ -44,14 +47,16 @@ _PLACED = {
     "table1": View("Table", "Table 1", pt.Fit.table1),
     "findings": View("Meaning", "What was found", pt.findings),
     "explain": View("Meaning", "Each coefficient", pt.Fit.explain),
-    "marginal_effects": View("Effects", "Marginal effects", pt.Fit.marginal_effects),
+    "effects": View("Effects", "Marginal effects", pt.Fit.marginal_effects, as_table=True),
+    "marginal_effects": View("Effects", "With tests and intervals", pt.Fit.marginal_effects),
     "compare_levels": View("Effects", "Levels compared", pt.Fit.compare_levels),
     "shares": View("Effects", "Shares", pt.Fit.shares),
     "elasticities": View("Effects", "Elasticities", pt.Fit.elasticities),
     "willingness_to_pay": View("Effects", "Willingness to pay", pt.Fit.willingness_to_pay),
     "plot_predictions": View("Plots", "Predictions", pt.Fit.plot_predictions),
-    "plot_roc": View("Plots", "ROC curve", pt.Fit.plot_roc),
+    "plot_effects": View("Plots", "Effects", pt.Fit.plot_effects),
     "plot_coef": View("Plots", "Coefficients", pt.Fit.plot_coef),
+    "plot_roc": View("Plots", "ROC curve", pt.Fit.plot_roc),
     "person": View("Predict", "One person", pt.Fit.predictions),
     "predictions": View("Predict", "Averages", pt.Fit.predictions),
     "test_terms": View("Tests", "Each term", pt.Fit.test_terms),

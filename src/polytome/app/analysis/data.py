@@ -42,7 +42,7 @@ class Data:
         try:
             for call in self.calls:
                 self._advance(runner, call)
-        except (pt.PolytomeError, OSError, MemoryError, Cancelled) as error:
+        except (Exception, Cancelled) as error:
             self.failure = error
 
     def _advance(self, runner: Runner, call: Call) -> None:

@@ -79,6 +79,8 @@ class Analysis:
     preparation: Preparation = Preparation()
     model: Model = Model()
     kept: tuple[Kept, ...] = ()
+    same_rows: bool = False
+    """Whether models are compared on the present data, in the rows that are complete for all of them."""
     view: str = "summary"
     settings: Mapping[str, Options] = field(default_factory=dict)
     """The options of each view, and of each data step that is not yet applied."""

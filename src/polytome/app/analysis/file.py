@@ -8,7 +8,7 @@ from typing import get_args, get_origin, get_type_hints
 
 import polytome as pt
 from polytome.app.analysis import catalog
-from polytome.app.analysis.description import Analysis, Options, Value
+from polytome.app.analysis.description import Analysis, Kept, Options, Value
 from polytome.app.analysis.formulas import FORMS
 
 FORMAT = "polytome analysis"
@@ -79,7 +79,8 @@ def checked(analysis: Analysis) -> Analysis:
     if analysis.source.shipped:
         catalog.looked_up(catalog.DATA_SETS, analysis.source.name, "data set")
     _check_names(analysis.source.options, pt.read)
-    for each in (analysis, *analysis.kept):
+    holders: list[Analysis | Kept] = [analysis, *analysis.kept]
+    for each in holders:
         for step in each.preparation.steps:
             _check_names(step.options, catalog.looked_up(catalog.STEPS, step.function, "data step"))
         if each.model.function or each.model.options or each is not analysis:

@@ -50,6 +50,10 @@ def _text(term: Term) -> str:
     return FORMS[term.form].pattern.format(quoted(term.column))
 
 
+def outcome_in(formula: str) -> str:
+    return formula.partition("~")[0].strip().strip("`")
+
+
 def predictors_of(model: Model, columns: Collection[str]) -> list[str]:
     """The columns on the right of the formula, other than groups, and those of further equations."""
     texts = [_GROUPING.sub(")", model.written.partition("~")[2])]

@@ -8,7 +8,7 @@ from polytome.app.analysis import catalog
 from polytome.app.analysis.calls import Call, script
 from polytome.app.analysis.data import Data, stages
 from polytome.app.analysis.description import Analysis, Kept, Model, Options, Preparation, Value
-from polytome.app.analysis.formulas import formula_of, is_made_categories, predictors_of
+from polytome.app.analysis.formulas import formula_of, is_made_categories, predictors_of, quoted
 
 CURRENT = "Current model"
 _MOST_IN_A_MEDIAN = 4
@@ -20,6 +20,14 @@ class Plan:
     fit: Call | None
     """The current model's."""
     shown: Call
+
+    @property
+    def calls(self) -> list[Call]:
+        """All that lead from the fits to what is shown."""
+        found = [self.shown]
+        for call in found:
+            found += [each for each in call.inputs if each is not self.fit and each.variable != "data"]
+        return found
 
     @property
     def script(self) -> str:
@@ -108,14 +116,25 @@ def plan_of(analysis: Analysis, data: Data) -> Plan | None:
         shared = {name: value for name, value in options.items() if name in catalog.options_of(pt.table)}
         return Plan(fit, Call(variable, "table", (fit,), shared))
     if getattr(pt.Fit, function, None) is view.function:
+        if view.as_table:
+            return Plan(fit, Call(variable, "table", (Call("estimates", function, (), options, on=fit),)))
         return Plan(fit, Call(variable, function, (), options, on=fit))
     return Plan(fit, Call(variable, function, (fit,), options))
 
 
 def _compared_fits(analysis: Analysis, data: Data) -> dict[str, Call]:
     fits = {}
+    shared = _complete_for_all(analysis, data) if analysis.same_rows else None
     for number, each in enumerate(compared(analysis), 1):
-        fits[each.name] = fit_call(f"fit_{number}", data, each.preparation, each.model)
+        fits[each.name] = fit_call(f"fit_{number}", data, shared or each.preparation, each.model)
         if analysis.view == "kept_effects":
             fits[each.name] = Call(f"effects_{number}", "marginal_effects", on=fits[each.name])
     return fits
+
+
+def _complete_for_all(analysis: Analysis, data: Data) -> Preparation:
+    models = [each.model for each in compared(analysis)]
+    columns = [name for model in models for name in (model.outcome, *predictors_of(model, data.labels)) if name]
+    complete = f"not missing({', '.join(map(quoted, dict.fromkeys(columns)))})"
+    subset = analysis.preparation.subset
+    return replace(analysis.preparation, subset=f"({subset}) and {complete}" if subset else complete)

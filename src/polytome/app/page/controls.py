@@ -13,7 +13,7 @@ MOST_IN_MENU = 300
 _COLUMN = kinds.Text("the name of a column")
 _LABELS = {
     "at": "With these values",
-    "base": "Compare with",
+    "base": "Base",
     "by": "Separately by",
     "cluster": "Clusters",
     "dist": "Distribution",
@@ -23,7 +23,7 @@ _LABELS = {
     "kind": "Quantity",
     "level": "Confidence level",
     "m": "Data sets",
-    "recode": "Merge",
+    "recode": "the tools under Data",
     "single_psu": "Strata with one PSU",
     "subset": "Keep only some rows",
     "text": "Sum",
@@ -109,7 +109,9 @@ def _control(
 def _placeholder(parameter: Parameter, is_menu: bool) -> str:
     if isinstance(parameter.default, str | int | float) and parameter.default != "":
         return str(parameter.default)
+    if "By default" in parameter.option.help and not parameter.required:
+        return "Default"
     if is_menu:
-        return "Choose…" if parameter.required else "—"
+        return "Choose…" if parameter.required else "None"
     example = parameter.option.example
     return f"such as {example}" if isinstance(example, str | int) else ""

@@ -13,14 +13,15 @@ from polytome.app.analysis import catalog
 from polytome.app.analysis.data import Data
 from polytome.app.analysis.description import Analysis, Options, Step, Value
 from polytome.app.analysis.entries import as_entry
-from polytome.app.analysis.formulas import formula_of, is_made_categories, predictors_of
+from polytome.app.analysis.formulas import formula_of, is_made_categories, outcome_in, predictors_of
 from polytome.app.analysis.plan import Plan, compared, view_options
 from polytome.app.page.controls import Control, controls
 from polytome.app.page.places import placed
 from polytome.app.page.results import Outcome, problem_of, warned
 from polytome.app.page.screen import COLUMNS_SHOWN, LIST_LENGTH, Screen
 
-_UP_FRONT = ("event", "base", "order", "alternative", "exponentiate", "by", "change")
+_UP_FRONT = ("event", "base", "alternative")
+_UP_FRONT_IN_A_VIEW = ("exponentiate", "by", "change")
 """With the required options, these are not folded away."""
 _STEP_WORDS = {
     "numbers": "Made numbers of",
@@ -62,7 +63,13 @@ class Panels:
 
     @cached_property
     def suggestions(self) -> list[Suggestion]:
-        return self.data.suggested(self.analysis.model.outcome)
+        return self.data.suggested(self.outcome_column)
+
+    @property
+    def outcome_column(self) -> str:
+        """Empty where a written formula explains something else, such as a logarithm."""
+        model = self.analysis.model
+        return "" if model.written and outcome_in(model.written) != model.outcome else model.outcome
 
     @cached_property
     def predictors(self) -> list[str]:
@@ -105,7 +112,7 @@ class Panels:
             is_event_of_choice = parameter.name == "event" and "group" in self._model_options
             levels = [] if is_event_of_choice else self._outcome_levels
             section = "design" if parameter.option.topic == EVERY_MODEL else "own"
-            if _is_up_front(parameter) and not is_event_of_choice and parameter.name != "order":
+            if parameter.required or (parameter.name in _UP_FRONT and not is_event_of_choice):
                 section = "front"
             sections[section] += controls("model", [parameter], model.options, self.columns, levels)
         return sections
@@ -134,7 +141,7 @@ class Panels:
             if name == "person" and parameter.name in ("at", "by", "pairwise", "adjust"):
                 continue
             columns = self.predictors if parameter.name in ("x", "variable", "variables", "along") else self.columns
-            section = "front" if _is_up_front(parameter) else "other"
+            section = "front" if parameter.required or parameter.name in _UP_FRONT_IN_A_VIEW else "other"
             sections[section] += controls(name, [parameter], self.view_options, columns, self._outcome_levels)
         return sections
 
@@ -178,10 +185,6 @@ class Panels:
         positions = {name: place for place, name in enumerate(map(str, frame.columns))}
         part = frame.iloc[window.start : window.stop, [positions[name] for name in names]]
         return names, [(row[0] + 1, list(map(_cell, row[1:]))) for row in part.itertuples(name=None)]
-
-
-def _is_up_front(parameter: Parameter) -> bool:
-    return parameter.required or parameter.name in _UP_FRONT
 
 
 def _cell(value: object) -> str | None:

@@ -57,7 +57,9 @@ def applicable(problem: Problem, model: Model) -> Problem:
     def applies(remedy: Remedy) -> bool:
         if remedy.model:
             return remedy.model != model.function
-        functions = [pt.prepare, pt.read, *([catalog.model_function(model.function)] if model.function else [])]
+        functions: list[catalog.Function] = [pt.prepare, pt.read]
+        if model.function:
+            functions.append(catalog.model_function(model.function))
         offered = {name for function in functions for name in catalog.options_of(function)}
         return all(name in offered and model.options.get(name) != value for name, value in remedy.options.items())
 

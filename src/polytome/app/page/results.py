@@ -78,8 +78,8 @@ def outcome_of(runner: Runner, plan: Plan) -> Outcome:
                 if plan.shown.function in ("wald", "linear_combination"):
                     outcome.coefficients = list(fit.vcov().index[:_MOST_NAMES])
         problems = outcome.view_problems
-        value, warnings = runner.run(plan.shown)
-        problems += warned(warnings)
+        value = runner.run(plan.shown).value
+        problems += warned(each for call in plan.calls for each in runner.run(call).warnings)
         _show(value, outcome)
         if plan.shown.function == "predictions" and isinstance(value, pd.DataFrame):
             outcome.shares = _shares(value)

@@ -66,6 +66,15 @@ class Workspace:
     # The page
 
     def page(self) -> str:
+        try:
+            return self._drawn()
+        except Exception as error:
+            # From the first screen, the person can at least go on with other data.
+            self.history = self.plan = None
+            self.screen = Screen(refusals={"top": [problem_of(error)]})
+            return self._drawn()
+
+    def _drawn(self) -> str:
         panels = self._panels() if self.history else None
         html = render(
             "app",
@@ -122,7 +131,7 @@ class Workspace:
         if action in EDITS:
             self.attempt(lambda: self._edit(action, form), form.text("place") or "top")
         else:
-            self.attempt(lambda: self._navigate(action, form) or self._manage(action, form))
+            self.attempt(lambda: self._navigate(action, form))
 
     def _edit(self, action: str, form: Form) -> None:
         before = self.data_of(self.analysis)
@@ -137,8 +146,7 @@ class Workspace:
             self.screen.selected = form.text("title").strip()
         self.history = self.history and self.history.then(analysis)
 
-    def _navigate(self, action: str, form: Form) -> bool:
-        """Whether the action is one of moving about."""
+    def _navigate(self, action: str, form: Form) -> None:
         match action:
             case "go" if self.history and form.text("page") in ("start", "model", "variables", "rows"):
                 self.screen.page = form.text("page")
@@ -154,10 +162,11 @@ class Workspace:
             case "scroll":
                 self.screen.starts[form.text("list")] = form.position("start", sys.maxsize)
             case "retry":
-                self.outcome = None
+                self.outcome = self._data = None
+            case "refresh":
+                pass
             case _:
-                return action == "refresh"
-        return True
+                self._manage(action, form)
 
     def _manage(self, action: str, form: Form) -> None:
         match action:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import pairwise
 from math import prod
 from typing import NamedTuple
 
@@ -10,7 +9,7 @@ import numpy as np
 
 from polytome.arrays import Array
 from polytome.chunks.base import Chunks
-from polytome.data.advice import FIRTH, Advice, Remedy, merged
+from polytome.data.advice import FIRTH, Advice, Remedy, merges_of
 from polytome.data.columns import DataTable, label_of
 from polytome.design.sample import column_numbers
 from polytome.design.schema import INTERCEPT, CodedTerm
@@ -130,9 +129,7 @@ def _merges(model: RowStructure, term: CodedTerm, cell: Sequence[int]) -> tuple[
     name, level = term.variables[0].name, cell[0]
     variable = model.schema.variables[name]
     column, levels = variable.column or variable.factor_column, model.schema.levels.get(name, ())
-    if column is None or len(levels) <= 2:
-        return column, ()
-    return column, tuple(merged(column, *pair) for pair in pairwise(levels[max(level - 1, 0) : level + 2]))
+    return column, merges_of(column, levels, level)
 
 
 def _fatal_gaps(model: RowStructure, term: CodedTerm, present: Array) -> Array:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from polytome.data.advice import as_categories
+from polytome.data.advice import FIRTH, Remedy, as_categories, merges_of
 from polytome.data.columns import label_of
 from polytome.inference.coefficients import estimates
 from polytome.inference.diagnostics.goodness_of_fit import score_test
@@ -60,18 +60,21 @@ def sparse_cells(diagnostics: Diagnostics[Model]) -> Finding | None:
     if not sparse:
         return Finding(OK, f"Every level of every factor has at least {FEWEST_IN_CELL} cases to go on.")
     advice = f"Coefficients that rest on so few are unstable. Merge levels with `recode`{_or_firth(diagnostics)}."
-    return Finding(WARNING, first_few([text for _, text in sparse]) + ".", advice)
+    remedies = (*sparse[0][2], FIRTH) if diagnostics.offers_firth else sparse[0][2]
+    return Finding(WARNING, first_few([text for _, text, _ in sparse]) + ".", advice, remedies)
 
 
-def _sparse(table: CellCounts) -> Iterator[tuple[int, str]]:
-    """Each cell that has people but too few of some case, with their number and in words."""
+def _sparse(table: CellCounts) -> Iterator[tuple[int, str, tuple[Remedy, ...]]]:
+    """Each cell that has people but too few of some case, with their number, in words, and with merges."""
     shape = [len(levels) for levels in table.levels.values()]
     for cell in np.flatnonzero((table.counts.min(axis=0) < FEWEST_IN_CELL) & (table.people > 0)).tolist():
-        places = zip(table.levels.items(), np.unravel_index(cell, shape), strict=True)
+        places = list(zip(table.levels.items(), np.unravel_index(cell, shape), strict=True))
         where = " and ".join(f"{name} = {levels[place]!r}" for (name, levels), place in places)
         rarest = int(table.counts[:, cell].argmin())
         number, cases = round(table.counts[rarest, cell]), table.cases[rarest]
-        yield number, f"{where} has {number or 'no'} {cases.one if number == 1 else cases.several}"
+        (name, levels), place = places[0]
+        text = f"{where} has {number or 'no'} {cases.one if number == 1 else cases.several}"
+        yield number, text, merges_of(name, levels, int(place))
 
 
 def codes_as_numbers(diagnostics: Diagnostics[Model]) -> Finding | None:

@@ -1,9 +1,10 @@
-"""Which models suit an outcome, judged from its values alone."""
+"""Which models suit an outcome, judged from its values."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
+import pandas as pd
 
 from polytome.data.columns import Column, Numeric
 from polytome.errors import DataError
@@ -16,6 +17,9 @@ _OVERDISPERSED = 1.5
 _MANY_ZEROS = 0.1
 _LARGEST_MEAN_COUNT = 100
 """Whole numbers that are larger on average are more often amounts, such as incomes, than counts of events."""
+_FIRST_ROWS, _FIRST_COLUMNS = 2_000, 40
+"""Where choice sets are looked for."""
+_FEWEST_SETS = 20
 _YES = ("yes", "true", "checked")
 
 
@@ -28,13 +32,14 @@ class Suggestion:
     options: Mapping[str, object] = field(default_factory=dict)
 
 
-def suggestions(outcome: Variable, column: Column) -> list[Suggestion]:
+def suggestions(outcome: Variable, column: Column, frame: pd.DataFrame) -> list[Suggestion]:
     if outcome.distinct < 2:
         raise DataError(f"{outcome.name!r} has fewer than two different values, so there is nothing to explain.")
     if outcome.distinct == 2:
         values = list(outcome.counts)
         event = next((value for value in values if value.casefold() in _YES), values[-1])
-        return [Suggestion("binary", "It has two values, so the model gives the chance of one.", {"event": event})]
+        binary = Suggestion("binary", "It has two values, so the model gives the chance of one.", {"event": event})
+        return [*_for_choices(column, frame), binary]
     if isinstance(column, Numeric):
         return list(_for_numbers(outcome, float(np.var(column.values[np.isfinite(column.values)]))))
     if outcome.distinct > MOST_LISTED:
@@ -52,6 +57,28 @@ def suggestions(outcome: Variable, column: Column) -> list[Suggestion]:
         Suggestion("multinomial", f"It has {outcome.distinct} categories with no stated order."),
         Suggestion("ordered", f"If they rank from “{order[0]}” to “{order[-1]}”.", {"order": order}),
     ]
+
+
+def _for_choices(outcome: Column, frame: pd.DataFrame) -> list[Suggestion]:
+    """If runs of rows each have one 1 or True, and a column of labels tells the rows of a run apart."""
+    if not isinstance(outcome, Numeric) and outcome.kind != "boolean":
+        return []
+    chosen = (outcome.values if isinstance(outcome, Numeric) else outcome.codes)[:_FIRST_ROWS] == 1
+    head = frame.iloc[:_FIRST_ROWS, :_FIRST_COLUMNS].astype(str)
+    names = list(map(str, head.columns))
+    codes = [pd.factorize(column)[0] for _, column in head.items()]
+    for group, own in zip(names, codes, strict=True):
+        sets = np.cumsum(np.diff(own, prepend=own[0]) != 0)
+        # The last set may be cut short.
+        has_one_each = (np.bincount(sets, chosen)[:-1] == 1).all()
+        if sets[-1] < _FEWEST_SETS or sets[-1] != own.max() or not has_one_each:
+            continue
+        for alternative, labels in zip(names, codes, strict=True):
+            is_unique = len(np.unique(sets * len(own) + labels)) == len(own)
+            if is_unique and labels.max() < min(MOST_LISTED, sets[-1]) and not np.array_equal(labels > 0, chosen):
+                reason = f"It marks one {alternative} for each {group}, as a choice does."
+                return [Suggestion("conditional_logit", reason, {"group": group, "alternative": alternative})]
+    return []
 
 
 def _for_numbers(outcome: Variable, variance: float) -> Iterator[Suggestion]:

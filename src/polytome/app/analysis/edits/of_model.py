@@ -15,7 +15,7 @@ from polytome.app.analysis.edits.base import edit, with_option
 from polytome.app.analysis.edits.of_data import with_step
 from polytome.app.analysis.entries import Form, entered, number_or_text
 from polytome.app.analysis.file import parsed
-from polytome.app.analysis.formulas import formula_of
+from polytome.app.analysis.formulas import formula_of, outcome_in
 from polytome.app.analysis.plan import CURRENT
 
 # The model
@@ -66,8 +66,8 @@ def outcome(analysis: Analysis, data: Data, form: Form) -> Analysis:
     design = {name: value for name, value in old.options.items() if declared[name].option.topic == EVERY_MODEL}
     model = replace(_without_term(old, column), outcome=column, written="", options=design)
     if suggestions := data.suggested(column):
-        model = _switched(model, suggestions[0].model, data)
-    return replace(analysis, model=model)
+        return replace(analysis, model=_switched(model, suggestions[0].model, data))
+    return replace(analysis, model=replace(model, function="", options={}))
 
 
 @edit
@@ -130,7 +130,7 @@ def formula(analysis: Analysis, data: Data, form: Form) -> Analysis:
     text, old = " ".join(form.text("formula").splitlines()).strip(), replace(analysis.model, written="")
     if old.outcome and text == formula_of(old):
         text = ""
-    left = text.partition("~")[0].strip().strip("`")
+    left = outcome_in(text)
     if left in data.labels and left != old.outcome:
         old = outcome(analysis, data, Form([("column", left)])).model
     return replace(analysis, model=replace(old, written=text))
@@ -210,6 +210,11 @@ def remove_kept(analysis: Analysis, data: Data, form: Form) -> Analysis:
 def restore_kept(analysis: Analysis, data: Data, form: Form) -> Analysis:
     kept = analysis.kept[form.position("position", len(analysis.kept))]
     return replace(analysis, preparation=kept.preparation, model=kept.model, view="summary")
+
+
+@edit
+def same_rows(analysis: Analysis, data: Data, form: Form) -> Analysis:
+    return replace(analysis, same_rows=bool(form.text("value")))
 
 
 @edit

@@ -15,7 +15,7 @@ let typing;
 
 async function post(path, body, query = {}) {
   const response = await fetch(`${path}?${new URLSearchParams({ ...query, token: TOKEN })}`, { method: "POST", body });
-  if (!response.ok) throw new RangeError(await response.text());
+  if (!response.ok) throw new RangeError(await response.text(), { cause: response.status });
   return response;
 }
 
@@ -33,6 +33,8 @@ async function working(request) {
   } catch (error) {
     const gone = "Polytome has stopped. Run “polytome app” again to continue where you left off.";
     say(error instanceof RangeError ? error.message : gone);
+    // A refused request has changed nothing, so what is on screen is still current.
+    if ([400, 413].includes(error.cause) && !byId("app").hasAttribute("data-pending")) settle(newest);
   } finally {
     clearInterval(timer);
     running -= 1;
@@ -176,7 +178,8 @@ function closeMenus(except) {
 
 async function copy(button) {
   await navigator.clipboard.writeText(byId(button.dataset.copy).textContent);
-  button.textContent = "Copied";
+  say("The script is copied.");
+  setTimeout(say, 2000, "");
 }
 
 function insert(text) {
