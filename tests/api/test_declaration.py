@@ -83,7 +83,7 @@ def test_what_takes_a_path_takes_every_option_for_reading(function):
 def test_the_declared_choices_are_those_that_exist():
     assert parameters_of(pt.ordered)["link"].choices == tuple(LINKS)
     assert parameters_of(pt.binary)["link"].choices == (*LINKS, "log")
-    assert parameters_of(pt.mixed_logit)["random"].kind.member.choices == DISTRIBUTIONS
+    assert kinds.alternatives(parameters_of(pt.mixed_logit)["random"].kind)[0].member.choices == DISTRIBUTIONS
 
 
 def values_for(parameter):

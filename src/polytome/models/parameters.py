@@ -86,6 +86,11 @@ class Parameters:
         pairs = zip(self.equations, self.names, strict=True)
         return [name if equation is None else f"[{equation}]{name}" for equation, name in pairs]
 
+    def row_named(self, name: str) -> int | None:
+        """The row with this label, however it is spaced."""
+        wanted = "".join(name.replace("`", "").split())
+        return next((row for row, label in enumerate(self.labels) if "".join(label.split()) == wanted), None)
+
     def between(self, rows: Sequence[int], outcomes: Sequence[str | None], versus: str) -> "Parameters":
         """For each of `rows`, the coefficient of that name in its entry of `outcomes`, less the one in `versus`.
 

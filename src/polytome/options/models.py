@@ -202,12 +202,31 @@ Nests: TypeAlias = Annotated[
 ]
 Shared: TypeAlias = Annotated[bool, Option("Whether all nests have one dissimilarity.")]
 Random: TypeAlias = Annotated[
-    Mapping[str, Literal["normal", "lognormal", "negative_lognormal", "triangular"]],
+    Mapping[str, Literal["normal", "lognormal", "negative_lognormal", "triangular"]] | None,
     Option("The terms whose coefficients vary, with their distributions.", example={"time": "normal"}),
 ]
-Correlated: TypeAlias = Annotated[bool, Option("Whether the random coefficients covary. Triangular ones never do.")]
+Correlated: TypeAlias = Annotated[
+    bool | Sequence[str],
+    Option("The random terms that covary, or True for all but triangular ones.", example=["time", "wait"]),
+]
+Components: TypeAlias = Annotated[
+    Mapping[str, Iterable[Hashable] | Hashable] | None,
+    Option("The alternatives that share each normal error component.", example={"public": ["bus", "train"]}),
+]
+Wtp: TypeAlias = Annotated[
+    str | None, Option("The price, in whose units the other coefficients are then estimated.", example="cost")
+]
+Start: TypeAlias = Annotated[
+    Mapping[str, float] | None, Option("Values to climb from, by row of the table.", example={"cost": -0.01})
+]
+Fixed: TypeAlias = Annotated[
+    Mapping[str, float] | None, Option("Values to hold, by row of the table.", example={"cost": -0.01})
+]
 Panel: TypeAlias = Annotated[Column | None, Option("The person, whose coefficients hold in all their choices.")]
-Draws: TypeAlias = Annotated[int, Whole(2), Option("The number of draws for each person.")]
+Draws: TypeAlias = Annotated[
+    Annotated[int, Whole(2)] | None,
+    Option("The number of draws for each person. By default, enough to make the simulation error negligible."),
+]
 Seed: TypeAlias = Annotated[Count, Option("The seed of the random numbers.")]
 
 # From wide choice data to long

@@ -10,7 +10,7 @@ from polytome.design.outcomes.base import Outcome
 from polytome.design.outcomes.categories import MOST_CATEGORIES
 from polytome.design.specification import Specification
 from polytome.engine.integration.draws import checked_draws
-from polytome.engine.integration.mixing import Mixing
+from polytome.engine.integration.mixing import Mixing, SimulationError
 from polytome.errors import OptionError
 from polytome.models.base import Model
 from polytome.models.choice.model import ChoiceModel
@@ -133,7 +133,7 @@ def _read_choice(
 ) -> ChoiceModel:
     facts = whole["choice"]
     nests, mixing = facts["nests"].by_key(Entry.texts), facts["mixing"].optional(_read_mixing)
-    if mixing is not None and len(mixing.features) > len(theta):
+    if mixing is not None and mixing.dimensions > len(theta):
         raise ValueError("it has more random terms than parameters")
     return ChoiceModel(
         specification,
@@ -160,6 +160,10 @@ def _options_facts(options: ChoiceOptions) -> Facts:
         "shared": options.shared,
         "random": options.random,
         "correlated": options.correlated,
+        "error_components": options.error_components,
+        "wtp": options.wtp,
+        "start": options.start,
+        "fixed": options.fixed,
         "panel": options.panel,
         "draws": options.draws,
         "seed": options.seed,
@@ -167,7 +171,7 @@ def _options_facts(options: ChoiceOptions) -> Facts:
 
 
 def _read_options(facts: Entry) -> ChoiceOptions:
-    individual = facts["individual"]
+    individual, correlated = facts["individual"], facts["correlated"]
     return ChoiceOptions(
         group=facts["group"].text(),
         alternative=facts["alternative"].text(),
@@ -176,9 +180,13 @@ def _read_options(facts: Entry) -> ChoiceOptions:
         nests=facts["nests"].by_key(Entry.texts),
         shared=facts["shared"].flag(),
         random=facts["random"].by_key(Entry.text),
-        correlated=facts["correlated"].flag(),
+        correlated=correlated.flag() if isinstance(correlated.value, bool) else correlated.texts(),
+        error_components=facts.get("error_components", {}).by_key(Entry.texts),
+        wtp=facts.get("wtp").optional(Entry.text),
+        start=facts.get("start", {}).by_key(Entry.number),
+        fixed=facts.get("fixed", {}).by_key(Entry.number),
         panel=facts["panel"].optional(Entry.text),
-        draws=facts["draws"].whole(),
+        draws=facts["draws"].optional(Entry.whole),
         seed=facts["seed"].whole(),
     )
 
@@ -191,17 +199,30 @@ def _mixing_facts(mixing: Mixing) -> Facts:
         "correlated": mixing.correlated,
         "draws": mixing.draws,
         "seed": mixing.seed,
+        "components": mixing.components,
+        "money": mixing.money,
+        "money_scale": mixing.money_scale,
+        "anchor": mixing.anchor,
+        "error": mixing.error and list(mixing.error),
     }
 
 
 def _read_mixing(facts: Entry) -> Mixing:
+    """A file of version 1 has no anchor, and so keeps the population's draws with which it was fitted."""
+    features, correlated = facts["features"].wholes(), facts["correlated"]
+    all_or_none = features if correlated.value else ()
     return Mixing(
-        features=facts["features"].wholes(),
+        features=features,
         distributions=facts["distributions"].texts(),
         scales=facts["scales"].numbers(),
-        correlated=facts["correlated"].flag(),
+        correlated=all_or_none if isinstance(correlated.value, bool) else correlated.wholes(),
         draws=checked_draws(facts["draws"].whole()),
         seed=facts["seed"].whole(),
+        components=facts.get("components", {}).by_key(Entry.wholes),
+        money=facts.get("money").optional(Entry.whole),
+        money_scale=facts.get("money_scale", 1.0).number(),
+        anchor=facts.get("anchor").optional(Entry.numbers),
+        error=facts.get("error").optional(lambda entry: SimulationError(*entry.numbers())),
     )
 
 

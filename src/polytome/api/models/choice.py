@@ -131,11 +131,13 @@ def mixed_logit(
     data: reading.Data,
     *,
     group: model.Group,
-    random: model.Random,
+    random: model.Random = None,
     alternative: model.OptionalAlternative = None,
     correlated: model.Correlated = False,
+    error_components: model.Components = None,
+    wtp: model.Wtp = None,
     panel: model.Panel = None,
-    draws: model.Draws = 1000,
+    draws: model.Draws = None,
     base: model.BaseAlternative = None,
     constants: model.Constants = True,
     individual: model.Individual = None,
@@ -173,6 +175,8 @@ def mixed_logit(
     catalog: reading.Catalog = None,
 ) -> Fit:
     """A conditional logit whose coefficients vary between people, by maximum simulated likelihood.
+
+    The draws are fitted to each person, and the summary gives the error that they leave.
 
     Examples
     --------

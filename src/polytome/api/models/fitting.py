@@ -105,14 +105,17 @@ def _choice_options(arguments: Arguments) -> ChoiceOptions:
     if given["alternative"] is None:
         _refuse_options_about_labels(arguments)
         given |= {"alternative": POSITION, "constants": False}
-    for name in ("nests", "random"):
-        if given.get(name) == {}:
-            raise OptionError(f"`{name}` is empty. Give it an entry, or use `conditional_logit`.", name)
-    if "nests" in given:
-        given["nests"] = {
-            label_of(nest): label_list("nests", one_or_several(members)) for nest, members in given["nests"].items()
-        }
+    if given.get("nests") == {}:
+        raise OptionError("`nests` is empty. Give it an entry, or use `conditional_logit`.", "nests")
+    if "random" in given and not (given["random"] or given["error_components"]):
+        raise OptionError(
+            "A mixed logit needs `random` or `error_components`. Otherwise use `conditional_logit`.", "random"
+        )
+    given = {name: value for name, value in given.items() if value is not None}
+    for name in {"nests", "error_components"} & given.keys():
+        given[name] = {label_of(key): label_list(name, one_or_several(own)) for key, own in given[name].items()}
     if "random" in given:
         given["random"] = {str(term): distribution for term, distribution in given["random"].items()}
+    if "draws" in given:
         given["draws"] = checked_draws(given["draws"])
     return ChoiceOptions(**given)

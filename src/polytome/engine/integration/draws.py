@@ -7,7 +7,7 @@ of the unit's identifier), which keeps the sequence's balance and makes units in
 from functools import cache, lru_cache
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import logit, ndtri
 
 from polytome.arrays import Array, Bools, Floats
 from polytome.errors import LimitError
@@ -15,6 +15,8 @@ from polytome.errors import LimitError
 # A draw is looked up among 2^16 quantiles, a table that fits in the processor's cache.
 _BITS = 16
 MOST_DRAWS = 2**_BITS
+# The scale of a logistic distribution whose variance is one.
+_LOGISTIC_SCALE = np.sqrt(3) / np.pi
 
 
 def checked_draws(draws: int) -> int:
@@ -25,10 +27,9 @@ def checked_draws(draws: int) -> int:
 
 @cache
 def _quantiles() -> Floats:
-    """The normal's and then the triangular's, both with variance one, at the midpoints of 2^16 equal slices."""
+    """The normal's and then the logistic's, both with variance one, at the midpoints of 2^16 equal slices."""
     middles = (np.arange(MOST_DRAWS) + 0.5) / MOST_DRAWS
-    triangular = np.sign(middles - 0.5) * (1 - np.sqrt(1 - np.abs(2 * middles - 1))) * np.sqrt(6)
-    return np.concatenate([ndtri(middles), triangular])
+    return np.concatenate([ndtri(middles), _LOGISTIC_SCALE * logit(middles)])
 
 
 @lru_cache(maxsize=8)
@@ -43,18 +44,24 @@ def _sequence(dimensions: int, count: int, seed: int) -> tuple[Array, Array]:
 
 
 class Draws:
-    """`count` draws in each dimension: normal, or triangular where that is marked."""
+    """`count` draws in each dimension: normal or, where heavier tails are asked for, logistic."""
 
-    def __init__(self, triangular: Bools, count: int, seed: int) -> None:
-        self.count = count
-        points, self.salts = _sequence(len(triangular), count, seed)
-        self.points = points + MOST_DRAWS * triangular[:, None]
+    def __init__(self, heavy: Bools, count: int, seed: int) -> None:
+        self.heavy, self.count = heavy, count
+        self.points, self.salts = _sequence(len(heavy), count, seed)
 
     def of(self, keys: Array) -> Floats:
-        """(units, dimensions, draws), with mean zero and variance one."""
+        """(units, dimensions, count), with mean zero and variance one."""
         mixed: Array = keys[:, None] ^ self.salts
         # The finaliser of SplitMix64.
         for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
             mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
         shifts = (mixed >> np.uint64(64 - _BITS)).astype(np.intp)
-        return _quantiles().take(self.points ^ shifts[:, :, None], mode="clip")
+        return _quantiles().take(self.points ^ (shifts + MOST_DRAWS * self.heavy)[:, :, None], mode="clip")
+
+    def log_density(self, values: Floats) -> Floats:
+        """(units, count). It leaves out the constant of the standard normal, with which it is compared."""
+        heavy = values if self.heavy.all() else values[:, self.heavy]
+        logs = -2 * np.log(np.cosh(heavy / (2 * _LOGISTIC_SCALE)).prod(axis=1))
+        logs += self.heavy.sum() * np.log(np.sqrt(2 * np.pi) / (4 * _LOGISTIC_SCALE))
+        return np.asarray(logs - (values[:, ~self.heavy] ** 2).sum(axis=1) / 2)

@@ -39,10 +39,10 @@ def finer_points(points: int) -> int:
 
 
 @lru_cache(maxsize=4)
-def sobol_rule(dimensions: int) -> Rule:
-    """Equally weighted points whose first three moments are exact."""
+def sobol_rule(dimensions: int, power: int = _SOBOL_POWER) -> Rule:
+    """Equally weighted points, 2^power and their mirror images, whose first three moments are exact."""
     from scipy.stats import qmc
 
-    half = ndtri(qmc.Sobol(dimensions, rng=np.random.default_rng(0)).random_base2(_SOBOL_POWER)).T
+    half = ndtri(qmc.Sobol(dimensions, rng=np.random.default_rng(0)).random_base2(power)).T
     half = np.linalg.solve(np.linalg.cholesky(half @ half.T / half.shape[1]), half)
     return Rule(np.hstack([half, -half]), np.full(2 * half.shape[1], -np.log(2 * half.shape[1])))

@@ -1,26 +1,43 @@
 """The distribution of random coefficients over units.
 
-A unit's K random coefficients are m + L z, or plus or minus its exponential, for draws z. The parameters are the
-fixed coefficients, then m, then the free entries of the lower triangle L, column by column.
+A unit's random coefficients are m + L z, or plus or minus its exponential, for standard draws z. The parameters are
+the fixed coefficients, then m, then the free entries of the lower triangle L, column by column. Error components come
+last among the random coefficients, and have no m.
+
+Together the parameters fill a matrix, which turns (1, z) into each coefficient's *linear part*. A link makes the
+coefficients from those. Arrays are (units, coefficients, draws).
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtr
 
 from polytome.arrays import Bools, Floats, Ints
-from polytome.engine.integration.draws import Draws
 from polytome.linalg.triangles import upper_pairs
 
 DISTRIBUTIONS = ("normal", "lognormal", "negative_lognormal", "triangular")
+COMPONENT_SCALE = 2.0
+"""An error component's column is an indicator, which varies by about a half."""
 # Random columns vary by about one, so past these limits a coefficient decides no outcome, or every outcome.
 _LEAST_LOG_COEFFICIENT = -12
 _MOST_LOG_SPREAD = 20
 _MOST_SPREAD = 500
 # All but one unit in a thousand lie below the mean plus so many standard deviations.
 _NEARLY_EVERYONE = 3
+# A triangular distribution with this half-width has a variance of one.
+_HALF_WIDTH = np.sqrt(6)
+
+
+class SimulationError(NamedTuple):
+    """Standard deviations between seeds."""
+
+    estimates: float
+    """The greatest of any estimate, in its standard errors."""
+    loglik: float
 
 
 @dataclass(frozen=True)
@@ -31,84 +48,142 @@ class Mixing:
     distributions: tuple[str, ...]
     scales: tuple[float, ...]
     """What each random column is multiplied by, to vary by about one."""
-    correlated: bool
+    correlated: tuple[int, ...]
+    """The features whose coefficients covary."""
     draws: int
     seed: int
+    components: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    """The alternatives that share each error component."""
+    money: int | None = None
+    """In willingness-to-pay space, the price's feature. The size of its coefficient multiplies all the others."""
+    money_scale: float = 1.0
+    anchor: tuple[float, ...] | None = None
+    """The parameters at which the draws are fitted to each unit. Without them, they come from the population."""
+    error: SimulationError | None = None
+
+    @property
+    def dimensions(self) -> int:
+        return len(self.features) + len(self.components)
 
     @cached_property
     def signs(self) -> Floats:
         """Each log-normal coefficient's sign, and 0 for the others."""
-        return np.array([{"lognormal": 1.0, "negative_lognormal": -1.0}.get(name, 0.0) for name in self.distributions])
+        signs = [{"lognormal": 1.0, "negative_lognormal": -1.0}.get(name, 0.0) for name in self.distributions]
+        return np.append(signs, np.zeros(len(self.components)))
 
     @cached_property
     def triangular(self) -> Bools:
-        return np.array([name == "triangular" for name in self.distributions])
+        return np.array([name == "triangular" for name in self.distributions] + [False] * len(self.components))
+
+    @cached_property
+    def units(self) -> Floats:
+        """What turns each random coefficient into the one that is reported."""
+        units = np.append(self.scales, np.full(len(self.components), COMPONENT_SCALE)) / self.money_scale
+        if self.money in self.features:
+            units[self.features.index(self.money)] = self.money_scale
+        return units
 
     @cached_property
     def entries(self) -> tuple[Ints, Ints]:
         """The rows and columns of the free entries of L. A sum of triangulars is not one, so they stay independent."""
-        columns, rows = upper_pairs(len(self.features))
-        free = (rows == columns) | (self.correlated & ~self.triangular[rows] & ~self.triangular[columns])
+        columns, rows = upper_pairs(self.dimensions)
+        covaries = np.append(np.isin(self.features, self.correlated), np.zeros(len(self.components), bool))
+        covaries &= ~self.triangular
+        free = (rows == columns) | (covaries[rows] & covaries[columns])
         return rows[free], columns[free]
 
     def factor(self, theta: Floats) -> Floats:
         """L, whose entries are the last parameters."""
-        factor = np.zeros((len(self.features),) * 2)
+        factor = np.zeros((self.dimensions,) * 2)
         factor[self.entries] = theta[-len(self.entries[0]) :]
         return factor
 
-
-class Rates(NamedTuple):
-    """For each parameter, derivatives of the one coefficient that it moves: (n, size, R)."""
-
-    coefficient: Floats
-    linear: Floats
-    """Of that coefficient's m + L z, which is the coefficient itself unless it is log-normal."""
+    def terms(self, normal: Floats) -> Floats:
+        """(1, z), from standard normal draws (..., dimensions, R). They become triangular where they have to be."""
+        terms = np.ones((*normal.shape[:-2], 1 + self.dimensions, normal.shape[-1]))
+        terms[..., 1:, :] = normal
+        for place in np.flatnonzero(self.triangular):
+            own = normal[..., place, :]
+            terms[..., 1 + place, :] = _HALF_WIDTH * np.sign(own) * (1 - np.sqrt(2 * ndtr(-np.abs(own))))
+        return terms
 
 
 class RandomCoefficients:
-    """How the parameters and a unit's R draws make its coefficients: `fixed` common ones, then the random ones."""
+    """How the parameters and a unit's draws make its coefficients: `fixed` common ones, then the random ones."""
 
     def __init__(self, mixing: Mixing, fixed: int) -> None:
+        """A price that does not vary is the last of the fixed coefficients."""
         self.mixing, self.fixed = mixing, fixed
-        self.width = fixed + len(mixing.features)
+        rows, columns = mixing.entries
+        self.width = fixed + mixing.dimensions
         """The number of coefficients."""
-        self.size = self.width + len(mixing.entries[0])
+        self.means = slice(fixed, fixed + len(mixing.features))
+        """Where m lies in theta."""
+        self.size = self.means.stop + len(rows)
         """The number of parameters."""
-        self.means = slice(fixed, self.width)
-        """Where m lies in theta, and the random coefficients among all."""
-        self.owners = np.concatenate([np.arange(self.width), fixed + mixing.entries[0]])
+        self.owners = np.concatenate([np.arange(self.means.stop), fixed + rows])
         """The coefficient that each parameter moves."""
-        self.diagonal = self.width + np.flatnonzero(np.equal(*mixing.entries))
+        self.columns = np.concatenate([np.zeros(self.means.stop, np.intp), 1 + columns])
+        """The entry of (1, z) that each parameter multiplies."""
+        self.diagonal = self.means.stop + np.flatnonzero(rows == columns)
         """Where the diagonal of L lies in theta."""
-        self.lognormal = np.flatnonzero(mixing.signs)
-        """Which of the random coefficients are exponentials."""
-        self.draws = Draws(mixing.triangular, mixing.draws, mixing.seed)
+        self.signs = np.append(np.zeros(fixed), mixing.signs)
+        self.money: int | None = None
+        """The price's place among the coefficients."""
+        if mixing.money is not None:
+            self.money = fixed + mixing.features.index(mixing.money) if mixing.money in mixing.features else fixed - 1
+            self.signs[self.money] = -1.0
+        self.exponentials = np.flatnonzero(self.signs)
 
-    def values(self, theta: Floats, draws: Floats) -> Floats:
-        """The random coefficients (..., K, R), of the scaled columns."""
-        values = self.mixing.factor(theta) @ draws
-        values += theta[self.means, None]
-        if len(logs := self.lognormal):
-            values[..., logs, :] = self.mixing.signs[logs, None] * np.exp(values[..., logs, :])
-        return values
+    def matrix(self, theta: Floats) -> Floats:
+        """(coefficients, 1 + dimensions)"""
+        matrix = np.zeros((self.width, 1 + self.mixing.dimensions))
+        matrix[self.owners, self.columns] = theta
+        return matrix
 
-    def rates(self, draws: Floats, values: Floats) -> Rates:
-        of_linear = np.ones((len(draws), self.size, draws.shape[-1]))
-        of_linear[:, self.width :] = draws[:, self.mixing.entries[1]]
-        of_coefficient = of_linear.copy() if len(self.lognormal) else of_linear
-        for place in self.lognormal:
-            of_coefficient[:, self.owners == self.fixed + place] *= values[:, place, None]
-        return Rates(of_coefficient, of_linear)
+    def link(self, linear: Floats) -> Floats:
+        """The coefficients of the scaled columns, in place of their linear parts."""
+        logs = self.exponentials
+        linear[..., logs, :] = self.signs[logs, None] * np.exp(linear[..., logs, :])
+        if self.money is not None:
+            price = linear[..., self.money, :].copy()
+            linear *= -price[..., None, :]
+            linear[..., self.money, :] = price
+        return linear
+
+    def own_slopes(self, coefficients: Floats) -> Floats:
+        """The derivative of each coefficient in its own linear part."""
+        slopes = np.ones(coefficients.shape)
+        if self.money is not None:
+            slopes *= -coefficients[..., [self.money], :]
+        slopes[..., self.exponentials, :] = coefficients[..., self.exponentials, :]
+        return slopes
+
+    def chained(self, gradients: Floats, coefficients: Floats) -> Floats:
+        """Derivatives in the coefficients, as derivatives in their linear parts."""
+        if not len(self.exponentials):
+            return gradients
+        chained = gradients * self.own_slopes(coefficients)
+        if self.money is not None:
+            chained[..., self.money, :] = (gradients * coefficients).sum(axis=-2)
+        return chained
+
+    def reported(self, coefficients: Floats) -> Floats:
+        """The random ones in the user's units. In willingness-to-pay space, those are the price's."""
+        if self.money is not None:
+            divisors = np.where(np.arange(self.width)[:, None] == self.money, 1.0, -coefficients[..., [self.money], :])
+            coefficients = coefficients / divisors
+        return np.asarray(coefficients[..., self.fixed :, :] * self.mixing.units[:, None])
 
     def spreads(self, theta: Floats) -> Floats:
         """The standard deviation of each m + L z."""
         return np.linalg.norm(self.mixing.factor(theta), axis=1)
 
     def vanishing(self, theta: Floats) -> Bools:
-        """For each random coefficient, whether it is log-normal and zero for nearly everyone."""
-        highest = theta[self.means] + _NEARLY_EVERYONE * self.spreads(theta)
-        return (self.mixing.signs != 0) & (highest < _LEAST_LOG_COEFFICIENT)
+        """For every coefficient, whether it is an exponential, and zero for nearly everyone."""
+        matrix = self.matrix(theta)
+        highest = matrix[:, 0] + _NEARLY_EVERYONE * np.linalg.norm(matrix[:, 1:], axis=1)
+        return (self.signs != 0) & (highest < _LEAST_LOG_COEFFICIENT)
 
     def exploding(self, theta: Floats) -> Bools:
         """For each random coefficient, whether its spread has grown past any that data can show."""

@@ -63,7 +63,16 @@ def find_modes(conditional: Callable[[Floats], C], cholesky: Floats, start: Floa
     return _climbed(conditional, cholesky, np.zeros_like(start)) if found is None and start.any() else found
 
 
-def _climbed(conditional: Callable[[Floats], C], cholesky: Floats, u: Floats) -> Posterior[C] | None:
+def approach_modes(
+    conditional: Callable[[Floats], C], cholesky: Floats, groups: int, steps: int
+) -> Posterior[C] | None:
+    """Where some steps from zero lead. They are the same for a group in any company, and need only be near its mode."""
+    return _climbed(conditional, cholesky, np.zeros((len(cholesky), groups)), steps)
+
+
+def _climbed(
+    conditional: Callable[[Floats], C], cholesky: Floats, u: Floats, enough: int | None = None
+) -> Posterior[C] | None:
     identity = np.eye(len(cholesky))[:, :, None]
 
     def evaluated(u: Floats) -> tuple[C, Floats]:
@@ -72,7 +81,7 @@ def _climbed(conditional: Callable[[Floats], C], cholesky: Floats, u: Floats) ->
 
     at, height = evaluated(u)
     last_distance = np.inf
-    for _ in range(_MOST_STEPS):
+    for taken in range(_MOST_STEPS):
         root, definite = inverse_root(identity + between(cholesky, at.information))
         gradient = cholesky.T @ at.gradient - u
         step = solved(root, gradient)
@@ -80,6 +89,8 @@ def _climbed(conditional: Callable[[Floats], C], cholesky: Floats, u: Floats) ->
         distance = distances.max(initial=0.0)
         if not np.isfinite(distance + height.sum()):
             return None
+        if taken == enough:
+            return Posterior(cholesky, u, root, height, at)
         if distance < _TOLERANCE or last_distance / 2 < distance < _NEAR:
             return Posterior(cholesky, u, root, height, at) if definite.all() else None
         last_distance = distance

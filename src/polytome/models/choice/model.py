@@ -9,18 +9,23 @@ import numpy as np
 
 from polytome.arrays import Bools
 from polytome.data.columns import DataTable
+from polytome.engine.constrained import Constrained
+from polytome.engine.maximise import Optimum
+from polytome.errors import OptionError
 from polytome.formula.expressions import Expression
 from polytome.formula.levels import find_label
 from polytome.formula.parse import RightSide
 from polytome.models.base import Model
+from polytome.models.choice.anchoring import restricted_peak
 from polytome.models.choice.diagnostics import ChoiceDiagnostics
+from polytome.models.choice.likelihoods.mixed import MixedLikelihood
 from polytome.models.choice.nesting import check_nesting
 from polytome.models.choice.prediction.predictor import ChoicePredictor, choice_predictor
 from polytome.models.choice.sample import choose_sets
 from polytome.models.choice.structure import ChoiceStructure
 from polytome.models.choice.utility import alternative_variable, features_named
 from polytome.models.choice.wording import ChoiceWording
-from polytome.models.fitted import Fitted
+from polytome.models.fitted import Fitted, Sample
 from polytome.models.gather import Gathered
 from polytome.models.parameters import Parameters
 
@@ -36,7 +41,7 @@ class ChoiceModel(ChoiceStructure):
             offered.add("test_nests")
         if self.mixing is not None:
             offered |= {"individual_coefficients", "check_draws"}
-        if not (self.options.nests or self.options.random):
+        if not (self.options.nests or self.options.is_mixed or self.options.fixed):
             offered.add("test_iia")
         if self._any_base_will_do:
             offered |= {"contrasts", "rebase"}
@@ -48,9 +53,11 @@ class ChoiceModel(ChoiceStructure):
 
     @property
     def _any_base_will_do(self) -> bool:
-        """If an alternative's own coefficient is random or aliased, another base would make another model."""
+        """If an alternative's own coefficient is random, fixed or aliased, another base would make another model."""
         specific = {feature for feature, label in self.labels.items() if label.equation is not None}
         random = self.mixing.features if self.mixing else ()
+        if any(self.labels[feature].text in self.options.fixed for feature in specific):
+            return False
         return bool(specific) and specific <= set(self.features.tolist()).difference(random)
 
     @cached_property
@@ -66,7 +73,27 @@ class ChoiceModel(ChoiceStructure):
 
     @property
     def draws_per_row(self) -> int:
-        return 1 if self.mixing is None else self.mixing.draws
+        return self.likelihood.population.shape[1] if isinstance(self.likelihood, MixedLikelihood) else 1
+
+    @property
+    def facts(self) -> dict[str, str]:
+        if self.mixing is None:
+            return super().facts
+        facts = super().facts | {"Draws": f"{self.mixing.draws:,}"}
+        if (error := self.mixing.error) is not None:
+            facts["Simulation error"] = (
+                f"{error.estimates:.3f} standard errors; {error.loglik:.2f} in the log-likelihood"
+            )
+        return facts
+
+    @property
+    def loglik_error(self) -> float:
+        return self.mixing.error.loglik if self.mixing and self.mixing.error else 0.0
+
+    def restricted_maximum(self, restricted: Constrained, sample: Sample) -> Optimum | None:
+        if self.mixing is None or self.mixing.anchor is None or self.estimates is None:
+            return None
+        return restricted_peak(restricted, sample.chunks, self.estimates, sample.start)
 
     def rebased(self, base: Hashable) -> Self:
         coding = self.schema.codings.columns.get(self.options.alternative)
@@ -87,7 +114,19 @@ class ChoiceModel(ChoiceStructure):
         """A coefficient stays random where its term stays."""
         model = replace(super().with_sides(sides, gathered), nests={}, mixing=None, estimates=None)
         random = {name: shape for name, shape in self.options.random.items() if features_named(name, model.labels)}
-        options = replace(self.options, random=random, correlated=self.options.correlated and len(random) > 1)
+        correlated = self.options.correlated
+        if not isinstance(correlated, bool):
+            correlated = [name for name in correlated if features_named(name, model.labels)]
+            correlated = correlated if len(correlated) > 1 else False
+        if self.options.wtp is not None and not features_named(self.options.wtp, model.labels):
+            raise OptionError(f"With `wtp`, every model needs {self.options.wtp!r}. Fit each smaller model yourself.")
+        gone = {label.name for label in self.labels.values()} - {label.name for label in model.labels.values()}
+        fixed = {
+            name: value
+            for name, value in self.options.fixed.items()
+            if not any(name == each or name.endswith((f"]{each}", f"[{each}]", f"]{each}]")) for each in gone)
+        }
+        options = replace(self.options, random=random, correlated=correlated, start={}, fixed=fixed)
         return replace(model, options=options)
 
     def check_nesting(self, fitted: Fitted[Model], smaller: Fitted[Model]) -> bool:

@@ -48,7 +48,14 @@ def _option_in_conflict(larger: ChoiceStructure, smaller: ChoiceStructure) -> st
         return "nests"
     if any(larger.options.random.get(term) != shape for term, shape in smaller.options.random.items()):
         return "random"
-    if smaller.options.random and smaller.unit != larger.unit:
+    if any(
+        set(larger.options.error_components.get(name, ())) != set(own)
+        for name, own in smaller.options.error_components.items()
+    ):
+        return "error_components"
+    if smaller.options.is_mixed and smaller.options.wtp != larger.options.wtp:
+        return "wtp"
+    if smaller.options.is_mixed and smaller.unit != larger.unit:
         return "panel"
     # An offset is a term whose coefficient is 1, so a free coefficient can add it or cancel it.
     offsets = {smaller.specification.offset} ^ {larger.specification.offset}

@@ -18,7 +18,15 @@ class ChoiceOptions:
     nests: Mapping[str, Sequence[str]] = field(default_factory=dict)
     shared: bool = False
     random: Mapping[str, str] = field(default_factory=dict)
-    correlated: bool = False
+    correlated: bool | Sequence[str] = False
+    error_components: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    wtp: str | None = None
     panel: str | None = None
-    draws: int = 0
+    draws: int | None = None
     seed: int = 0
+    start: Mapping[str, float] = field(default_factory=dict)
+    fixed: Mapping[str, float] = field(default_factory=dict)
+
+    @property
+    def is_mixed(self) -> bool:
+        return bool(self.random or self.error_components)

@@ -130,7 +130,7 @@ class ChoicePlan(Plan[ChoiceModel]):
         plain = maximise(model.conditional, sample.chunks, sample.start, sample.pilot)
         if model.options.nests:
             climb = climb_nested(model, plain, sample.chunks, sample.pilot)
-        elif model.options.random:
+        elif model.options.is_mixed:
             climb = climb_mixed(model, plain, sample.chunks, variances)
         else:
             climb = Climb(model, plain, sample.start)

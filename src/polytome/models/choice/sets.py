@@ -78,6 +78,8 @@ class Sets:
     """Added to the utility. It is minus infinity at an empty place, except at the first."""
     keys: Array | None = None
     """(n,): what each person's draws are keyed to."""
+    proposals: Floats | None = None
+    """Where each person's draws come from, while a mixed logit climbs."""
 
     @classmethod
     def laid_out(
@@ -129,6 +131,7 @@ class Sets:
             last_axis(self.alternatives, rows),
             last_axis(self.offset, rows),
             last_axis(self.keys, rows),
+            last_axis(self.proposals, rows),
         )
 
     @cached_property

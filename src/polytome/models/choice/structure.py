@@ -115,7 +115,7 @@ class ChoiceStructure(Model):
     def needs_labels(self) -> bool:
         """Whether it matters what an alternative is called. If not, its attributes say all about it."""
         named = any(self.options.alternative in variable.columns for variable in self.schema.variables.values())
-        return named or bool(self.nests)
+        return named or bool(self.nests or self.options.error_components)
 
     @cached_property
     def selection(self) -> Selection:
@@ -162,10 +162,21 @@ class ChoiceStructure(Model):
         return replace(self, estimates=theta).parameters
 
     def _basis(self, mixing: Mixing) -> Floats:
-        """Directions that leave the random coefficients alone, and then each of the user's random columns."""
-        fixed = Constrained.by_rows(self.conditional, self.to_user[list(mixing.features)])
-        columns = np.linalg.inv(self.to_user[self.features])[:, np.searchsorted(self.features, mixing.features)]
-        return np.column_stack([fixed.direction(np.eye(fixed.size)).T, columns * mixing.scales])
+        """Directions that leave the random coefficients and the price of `wtp` alone, and then those columns."""
+        scales = dict(zip(mixing.features, mixing.scales, strict=True))
+        if mixing.money is not None and mixing.money not in scales:
+            scales = {mixing.money: mixing.money_scale, **scales}
+        own = np.array(list(scales), np.intp)
+        fixed = Constrained.by_rows(self.conditional, self.to_user[own])
+        columns = np.linalg.inv(self.to_user[self.features])[:, np.searchsorted(self.features, own)]
+        return np.column_stack([fixed.direction(np.eye(fixed.size)).T, columns * list(scales.values())])
+
+    @property
+    def random_names(self) -> list[str]:
+        """Those of the random coefficients, and then of the error components."""
+        if self.mixing is None:
+            return []
+        return [*(self.labels[feature].text for feature in self.mixing.features), *self.mixing.components]
 
     @cached_property
     def parameters(self) -> Parameters:
@@ -179,18 +190,17 @@ class ChoiceStructure(Model):
         if (mixing := self.mixing) is None:
             derived = self._dissimilarity_rows(theta)
         else:
-            derived = _spread_rows(mixing, [self.labels[feature].text for feature in mixing.features], theta)
-            first_mean = len(self.features) - len(mixing.features)
-            for index, feature in enumerate(mixing.features):
-                row, scale = features.index(feature), mixing.scales[index]
-                loadings[row] = np.eye(1, size, first_mean + index)[0]
-                if mixing.signs[index]:
-                    shift[row] = np.log(scale)
+            derived = _spread_rows(mixing, self.random_names, theta)
+            loadings = loadings / mixing.money_scale
+            for feature, (place, unit, role) in _mean_rows(mixing, len(self.features)).items():
+                row = features.index(feature)
+                loadings[row] = np.eye(1, size, place)[0]
+                roles[row] = role
+                if role is LOG_MEAN:
+                    shift[row] = np.log(unit)
                     terms[row] = None
-                    roles[row] = LOG_MEAN
                 else:
-                    loadings[row] *= scale
-                    roles[row] = _random_mean(mixing.distributions[index])
+                    loadings[row] *= unit
         return Parameters(
             equations=[label.equation for label in labels] + [None] * len(derived),
             names=[label.name for label in labels] + [row.name for row in derived],
@@ -234,7 +244,7 @@ class ChoiceStructure(Model):
         chunks = []
         for grid in self.grids(table):
             leaders = grid.rows[0, 0]
-            keys = identity_keys(table, self.identifiers.unit, leaders) if self.options.random else None
+            keys = identity_keys(table, self.identifiers.unit, leaders) if self.options.is_mixed else None
             weights = column_numbers(table, spec.weights)[leaders] / weight_unit if spec.weights else None
             sets = Sets.laid_out(self.design, table, grid, alternatives, self.offset(table), keys)
             units = None if survey is None else survey.codes(table.take(leaders))
@@ -257,6 +267,16 @@ class ChoiceStructure(Model):
         return Sample(gathered.source, owned(gathered.tables), chunks, chunks, pilot, survey, start)
 
 
+def _mean_rows(mixing: Mixing, coefficients: int) -> dict[int, tuple[int, float, Role]]:
+    """By feature, for each coefficient that is random or a logarithm: its place in theta, its unit and its role."""
+    first = coefficients - len(mixing.features)
+    rows = {} if mixing.money is None else {mixing.money: (first - 1, mixing.money_scale, LOG_MEAN)}
+    for index, feature in enumerate(mixing.features):
+        role = LOG_MEAN if mixing.signs[index] else _random_mean(mixing.distributions[index])
+        rows[feature] = first + index, mixing.units[index], role
+    return rows
+
+
 def _spread_rows(mixing: Mixing, names: list[str], theta: Floats) -> list[DerivedParameter]:
     """Standard deviations and correlations, from the factor L of the covariance."""
     factor, (rows, columns) = mixing.factor(theta), mixing.entries
@@ -267,7 +287,7 @@ def _spread_rows(mixing: Mixing, names: list[str], theta: Floats) -> list[Derive
     def gradient(row: int, slopes: Floats) -> Floats:
         return np.append(np.zeros(len(theta) - len(rows)), (rows == row) * slopes[columns])
 
-    scales = np.where(mixing.signs == 0, mixing.scales, 1.0)
+    scales = np.where(mixing.signs == 0, mixing.units, 1.0)
     found = [
         DerivedParameter(f"sd[{name}]", SPREAD, scales[a] * gradient(a, directions[a]), scales[a] * lengths[a])
         for a, name in enumerate(names)

@@ -1,5 +1,6 @@
 """A choice model in words."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -8,6 +9,10 @@ from polytome.models.choice.options import POSITION, ChoiceOptions
 from polytome.models.wording import Equation, Wording, listed
 
 _BASELINE = "the attributes are equal, and the chooser's traits are 0 or at their reference levels"
+
+
+def _groups(groups: Mapping[str, Sequence[str]]) -> str:
+    return "; ".join(f"{name}: {', '.join(members)}" for name, members in groups.items())
 
 
 @dataclass(frozen=True)
@@ -27,11 +32,12 @@ class ChoiceWording(Wording):
             if unlabelled
             else listed(self.outcomes),
             "Base alternative": self.base,
-            "Nests": "; ".join(f"{nest}: {', '.join(members)}" for nest, members in options.nests.items()),
+            "Nests": _groups(options.nests),
             "Random terms": ", ".join(f"{term} ({kind})" for term, kind in options.random.items()),
+            "Error components": _groups(options.error_components),
             "Panel": options.panel,
             "People": f"{self.people_in_panel:,}" if self.people_in_panel else None,
-            "Draws": str(options.draws) if options.random else None,
+            "Fixed": ", ".join(f"{name} = {value:g}" for name, value in options.fixed.items()),
         }
         return super().facts | {name: text for name, text in lines.items() if text}
 

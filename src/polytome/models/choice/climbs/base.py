@@ -51,12 +51,12 @@ def reach(
 
 
 def holding(likelihood: Likelihood, limit: Limit | None, theta: Floats, held: Bools) -> tuple[Constrained, Floats]:
-    """Hold some parameters at zero, and one for each direction of separation."""
+    """Hold some parameters at their values in theta, and one for each direction of separation."""
     if limit is not None:
         inner, free = pinned(likelihood, limit.space, theta)
-        theta, held = inner.expand(free), held.copy()
+        theta, held = np.where(held, theta, inner.expand(free)), held.copy()
         held[inner.tied] = True
-    return Constrained(likelihood, np.flatnonzero(held), np.zeros(held.sum())), theta
+    return Constrained(likelihood, np.flatnonzero(held), theta[held]), theta
 
 
 def marked(model: ChoiceModel, plain: Optimum, chunks: Chunks[Chunk]) -> Chunks[Chunk]:

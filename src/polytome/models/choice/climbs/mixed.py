@@ -1,35 +1,60 @@
-"""From the conditional logit to the mixed logit, whose spreads may be zero."""
+"""From the conditional logit to the mixed logit: its highest peak, its spreads of zero, and its number of draws."""
 
-from contextlib import suppress
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from polytome.arrays import Bools, Floats
 from polytome.chunks.base import Chunks
-from polytome.engine.extremes import find_tails, within
-from polytome.engine.integration.mixing import Mixing
-from polytome.engine.likelihood import Chunk, Information
-from polytome.engine.maximise import Optimum, highest_peak
+from polytome.engine.constrained import Constrained
+from polytome.engine.extremes import find_tails, weight_sums
+from polytome.engine.integration.mixing import SimulationError
+from polytome.engine.likelihood import Chunk
+from polytome.engine.maximise import Optimum
+from polytome.engine.peaks import find_candidates
 from polytome.engine.separation.cone import Limit, project
-from polytome.errors import ConvergenceError, OptionError, listing, suggestion
+from polytome.errors import ConvergenceError, listing
+from polytome.linalg.cholesky import Solver
+from polytome.models.choice.anchoring import FEW_DRAWS, anchored, approach, mixed_of, steady_anchor
 from polytome.models.choice.climbs.base import FLAT, Climb, holding, marked, reach
+from polytome.models.choice.climbs.given import given
+from polytome.models.choice.climbs.tastes import learn_mixing
 from polytome.models.choice.likelihoods.mixed import MixedLikelihood
 from polytome.models.choice.model import ChoiceModel
-from polytome.models.choice.sets import sets_of
-from polytome.models.choice.utility import features_named
 
-# Enough to tell peaks apart, at a small share of the cost.
-_FEW_DRAWS = 64
-# Simulation noise ripples the likelihood, so maxima within two standard errors of each other are one peak.
-_RIPPLE = 2.0**2
-# At a far value the ripples are too sharp for that, but they are still shallow.
+# With this simulation error, in standard errors, two seeds differ by 0.1 about once in 2,000 estimates.
+_WANTED_ERROR = 0.02
+# An error that this many would not reach is reported instead.
+_MOST_CHOSEN_DRAWS = 2**14
+# With fewer, the standard errors themselves move by several percent.
+_FEWEST_CHOSEN_DRAWS = 256
+_ERROR_WORTH_WARNING = 0.05
+# The log-likelihood's error grows with the number of people, so it alone calls for no more draws than these.
+_WANTED_LOGLIK_ERROR, _MOST_DRAWS_FOR_LOGLIK = 0.15, 2048
+# The error of Sobol' draws falls about as their number to this power. That of independent draws has 0.5.
+_CONVERGENCE_RATE = 0.7
+# Maxima within two standard errors of each other are one peak. Draws are fitted again if a climb goes further.
+_SAME_PEAK = 2.0**2
+_MOST_NEW_ANCHORS = 5
+# At a far value, simulation noise makes ripples that are too sharp for that, but they are still shallow.
 _RIPPLE_HEIGHT = 0.5
+# A spread whose standard error is under this share of it leaves no room for a rival peak of much wider tastes.
+_FIRM_SHARE = 0.2
+# A climb starts from spreads of the size that studies find: this much, and the same share of the mean's size.
+_MODERATE_SPREAD = 0.3
+_MODERATE_LOG_SPREAD = 0.5
 # A mean this many standard errors on the wrong side of zero rules a log-normal out.
 _SURELY_WRONG = 3
 # A spread is set to zero only if that costs less log-likelihood than a 5% test would notice.
 _NEGLIGIBLE_FALL = 2
+
+
+def climb_mixed(model: ChoiceModel, plain: Optimum, chunks: Chunks[Chunk], variances: Floats) -> Climb:
+    model = replace(model, mixing=learn_mixing(model, chunks, variances))
+    limit = plain.limit and _limit(model, plain.limit)
+    starts, fixed = given(model, _start(model, plain))
+    search = MixedSearch(model, marked(model, plain, chunks), limit, fixed, model.options.draws)
+    return search.highest(starts)._replace(start=starts[-1])
 
 
 def _likelihood(model: ChoiceModel) -> MixedLikelihood:
@@ -37,49 +62,22 @@ def _likelihood(model: ChoiceModel) -> MixedLikelihood:
     return model.likelihood
 
 
-def _learn_mixing(model: ChoiceModel, variances: Floats) -> Mixing:
-    options, labels = model.options, model.labels
-    chosen: dict[int, str] = {}
-    for name, distribution in options.random.items():
-        found = features_named(name, labels)
-        if not found:
-            known = dict.fromkeys(text for label in labels.values() for text in (label.term, label.text))
-            raise OptionError(
-                f"`random` names {name!r}, which is not a term of the model. {suggestion(name, known)}", "random"
-            )
-        if not (found := [feature for feature in found if feature in model.features]):
-            raise OptionError(
-                f"`random` names {name!r}, which is not identified: within choice sets it is constant, or repeats "
-                "other terms. Remove it, or give a chooser's own variable in `individual`.",
-                "random",
-            )
-        for feature in found:
-            if chosen.setdefault(feature, distribution) != distribution:
-                raise OptionError(f"`random` gives {labels[feature].text!r} two distributions. Give it one.", "random")
-    features = [feature for feature in labels if feature in chosen]
-    columns = np.linalg.inv(model.to_user[model.features])[:, np.searchsorted(model.features, features)]
-    scales = np.einsum("pk,pq,qk->k", columns, variances, columns) ** -0.5
-    distributions = tuple(chosen[feature] for feature in features)
-    return Mixing(
-        tuple(features), distributions, tuple(scales.tolist()), options.correlated, options.draws, options.seed
-    )
+def _own_features(likelihood: MixedLikelihood) -> list[int]:
+    """The features of the coefficients that follow the plain ones: a price that does not vary, then the random ones."""
+    money, features = likelihood.mixing.money, likelihood.mixing.features
+    return [*features] if money is None or money in features else [money, *features]
 
 
-def _typical_variances(model: ChoiceModel, chunks: Chunks[Chunk], variances: Floats) -> Floats:
-    """The features' covariance within sets, without stray values: by those, any real spread would look boundless."""
-    plain = model.conditional
-    tails = find_tails(plain.covariates, chunks)
-    stray = tails.stray & (tails.core.mean > 0)
-    if not stray.any():
-        return variances
-    typical = chunks.view(partial(within, plain.covariates, tails.fences[-1].only(stray)))
-    gram = np.asarray(typical.reduce(partial(plain.index_gram, np.zeros(plain.size))))
-    sets = typical.reduce(lambda chunk: sets_of(chunk).shape[0] * len(chunk))
-    return gram / sets if (gram.diagonal() > 0).all() else variances
-
-
-def _wrong_sign(name: str, sign: float) -> ConvergenceError:
-    kind, other = ("positive", "negative_lognormal") if sign > 0 else ("negative", "lognormal")
+def _wrong_sign(model: ChoiceModel, coefficient: int) -> ConvergenceError:
+    likelihood = _likelihood(model)
+    name = model.labels[_own_features(likelihood)[coefficient - likelihood.fixed]].text
+    if coefficient == likelihood.random.money:
+        return ConvergenceError(
+            f"With `wtp`, everyone dislikes a higher {name!r}, but the data drive its coefficient to zero or beyond. "
+            "Name a cost in `wtp`, or leave it out."
+        )
+    is_positive = likelihood.random.signs[coefficient] > 0
+    kind, other = ("positive", "negative_lognormal") if is_positive else ("negative", "lognormal")
     return ConvergenceError(
         f"The coefficient of {name!r} is {kind} for everyone under its distribution, but the data drive it to zero "
         f"or beyond. Use {other!r} or 'normal' for it."
@@ -89,150 +87,248 @@ def _wrong_sign(name: str, sign: float) -> ConvergenceError:
 def _limit(model: ChoiceModel, plain: Limit) -> Limit:
     """The conditional logit's directions of separation, in the mixed logit's parameters."""
     likelihood = _likelihood(model)
-    moved = project(model.to_user[list(likelihood.mixing.features)], plain.space).any(axis=1)
-    if moved.any():
+    features = np.array(_own_features(likelihood), np.intp)
+    if names := [
+        model.labels[each].text for each in features[project(model.to_user[features], plain.space).any(axis=1)]
+    ]:
         raise ConvergenceError(
-            f"Separation: {listing(np.array(_random_names(model))[moved])} predicts some choices perfectly, so its "
-            "mean is infinite and it has no spread. Remove it from `random`."
+            f"Separation: {listing(names)} predicts some choices perfectly, so its mean is infinite and it has no "
+            f"spread. Remove it from `random`{'' if model.options.wtp is None else ' and `wtp`'}."
         )
     space = np.zeros((likelihood.size, plain.space.shape[1]))
     space[: likelihood.fixed] = project(np.linalg.inv(likelihood.basis), plain.space)[: likelihood.fixed]
     return replace(plain, space=space)
 
 
-def _start(model: ChoiceModel, plain: Optimum) -> tuple[Floats, Bools]:
-    """The conditional logit's estimates with moderate spreads, and which log-normals have the wrong sign."""
+def _start(model: ChoiceModel, plain: Optimum) -> Floats:
+    """The conditional logit's estimates, with moderate spreads."""
     likelihood = _likelihood(model)
-    mixing, random = likelihood.mixing, likelihood.random.means
-    forms = model.to_user[list(mixing.features)]
-    errors = np.sqrt((forms @ plain.inverse * forms).sum(axis=1)) / mixing.scales
-    start = likelihood.with_spreads(np.linalg.solve(likelihood.basis, plain.theta))
-    sizes = mixing.signs * start[random]
-    start[random] = np.where(mixing.signs, np.log(np.maximum(sizes, errors)), start[random])
-    return start, sizes < -_SURELY_WRONG * errors
+    random, inverse = likelihood.random, np.linalg.inv(likelihood.basis)
+    means, errors = inverse @ plain.theta, np.sqrt(np.abs((inverse @ plain.inverse * inverse).sum(axis=1)))
+    logs = random.exponentials
+    sizes = random.signs[logs] * means[logs]
+    for coefficient in logs[sizes < -_SURELY_WRONG * errors[logs]]:
+        raise _wrong_sign(model, coefficient)
+    means[logs] = np.maximum(sizes, errors[logs])
+    if random.money is not None:
+        means[np.arange(len(means)) != random.money] /= means[random.money]
+    means[logs] = np.log(means[logs])
+    return _with_spreads(likelihood, np.pad(means, (0, likelihood.size - len(means))))
 
 
-def climb_mixed(model: ChoiceModel, plain: Optimum, chunks: Chunks[Chunk], variances: Floats) -> Climb:
-    mixing = _learn_mixing(model, _typical_variances(model, chunks, variances))
-    model = replace(model, mixing=mixing)
-    limit = plain.limit and _limit(model, plain.limit)
-    start, wrong = _start(model, plain)
-    for index in np.flatnonzero(wrong):
-        raise _wrong_sign(_random_names(model)[index], mixing.signs[index])
-    chunks = marked(model, plain, chunks)
-    # A few draws may lead astray where many do not.
-    with suppress(ConvergenceError):
-        return _search_with_few_draws(model, chunks, limit, start)._replace(start=start)
-    return settle_mixed(model, chunks, limit, start, None)
+def _with_spreads(likelihood: MixedLikelihood, theta: Floats, multiple: float = 1.0) -> Floats:
+    """Theta's means, with independent spreads that are a multiple of a moderate size."""
+    random = likelihood.random
+    of_normals = _MODERATE_SPREAD * (1 + np.abs(random.matrix(theta)[random.fixed :, 0]))
+    theta = theta * (random.columns == 0)
+    theta[random.diagonal] = multiple * np.where(likelihood.mixing.signs, _MODERATE_LOG_SPREAD, of_normals)
+    return theta
 
 
-def _search_with_few_draws(model: ChoiceModel, chunks: Chunks[Chunk], limit: Limit | None, start: Floats) -> Climb:
-    """Look for peaks with few draws, and climb each with all of them."""
-    likelihood = _likelihood(model)
-    mixing, width = likelihood.mixing, likelihood.width
-    few = replace(model, mixing=replace(mixing, draws=min(_FEW_DRAWS, mixing.draws))).likelihood
-    rows, columns = mixing.entries
-    # Correlations would fit the noise of so few draws, so they wait.
-    inner, start = holding(few, limit, start, np.append(np.zeros(width, bool), rows != columns))
-    climbs: list[Climb] = []
-
-    def unsigned(theta: Floats) -> Floats:
-        return np.append(theta[:width], np.abs(theta[width:]))
-
-    def known_peak(theta: Floats, information: Information) -> Optimum | None:
-        gaps = [(climb.optimum, unsigned(theta) - unsigned(climb.optimum.theta)) for climb in climbs]
-        return next((optimum for optimum, gap in gaps if abs(gap @ (information @ gap)) < _RIPPLE), None)
-
-    def finish(free: Floats, _: Information | None) -> Optimum:
-        theta = unsigned(inner.expand(free))
-        information = few.total(theta, chunks, True).information
-        if known := known_peak(theta, information):
-            return known
-        climb = settle_mixed(model, chunks, limit, theta, information)
-        if known := known_peak(climb.optimum.theta, information):
-            return known
-        climbs.append(climb)
-        return climb.optimum
-
-    best = highest_peak(inner, chunks, [start[inner.free]], None, finish)
-    climb = next(climb for climb in climbs if climb.optimum.point is best.point)
-    peaks = tuple(peak for peak in best.other_peaks if best.value - peak.value > _RIPPLE_HEIGHT)
-    # A height that few draws gave says nothing against one from all of them.
-    return climb._replace(optimum=replace(best, other_peaks=peaks, higher_slope=None))
+def _wide_tastes(likelihood: MixedLikelihood, theta: Floats) -> Floats:
+    """Tastes that vary widely. Larger coefficients go with them, since the logit's own noise then explains less."""
+    random, scaled = likelihood.random, theta.copy()
+    if random.money is None:
+        scaled[random.signs[random.owners] == 0] *= 2
+    else:
+        scaled[random.money] += np.log(2)
+    return _with_spreads(likelihood, scaled, 3.0)
 
 
-def _random_names(model: ChoiceModel) -> list[str]:
-    assert model.mixing is not None
-    return [model.labels[feature].text for feature in model.mixing.features]
+@dataclass(frozen=True)
+class MixedSearch:
+    model: ChoiceModel
+    chunks: Chunks[Chunk]
+    limit: Limit | None
+    fixed: Bools
+    """The parameters that the user holds."""
+    draws: int | None
+    """None to choose their number."""
+
+    def highest(self, starts: list[Floats]) -> Climb:
+        """Look for peaks with few draws, and climb each with enough. The last start is the safe one."""
+        likelihood, safe = _likelihood(self.model), starts[-1]
+        climbs: list[Climb] = []
+        failures: list[ConvergenceError] = []
+
+        def climb_from(start: Floats) -> None:
+            try:
+                rough = self.approached(np.where(self.fixed, safe, start))
+                if not any(self._same_peak(rough, climb.optimum.theta) for climb in climbs):
+                    climbs.append(self.settled(rough))
+            except ConvergenceError as error:
+                failures.append(error)
+
+        for start in (*starts, *self._starts_for_stray_values(safe)):
+            climb_from(start)
+        best = max((climb.optimum for climb in climbs), key=lambda optimum: optimum.value, default=None)
+        if best is None or not self._is_firm(best):
+            climb_from(_wide_tastes(likelihood, safe if best is None else best.theta))
+        if not climbs:
+            raise failures[0]
+        top, *others = sorted(climbs, key=lambda climb: -climb.optimum.value)
+        peaks = [climb.optimum for climb in others if top.optimum.value - climb.optimum.value > _RIPPLE_HEIGHT]
+        return top._replace(optimum=replace(top.optimum, other_peaks=tuple(peaks)))
+
+    def _starts_for_stray_values(self, start: Floats) -> list[Floats]:
+        """Far values make peaks of their own, which the general search finds with the population's draws."""
+        likelihood = _likelihood(self.model)
+        if not find_tails(likelihood.covariates, self.chunks).stray.any():
+            return []
+        # Correlations would fit the noise of so few draws.
+        correlations = likelihood.random.columns > 0
+        correlations[likelihood.random.diagonal] = False
+        inner, start = holding(likelihood, self.limit, start, self.fixed | correlations)
+        candidates = find_candidates(inner, self.chunks, [start[inner.free]])
+        return [inner.expand(candidate.theta) for candidate in candidates]
+
+    def _is_firm(self, optimum: Optimum) -> bool:
+        diagonal = _likelihood(self.model).random.diagonal
+        diagonal = diagonal[~self.fixed[diagonal]]
+        # Large weights shrink the standard errors, but it is the number of people that smooths a likelihood.
+        weights = weight_sums(self.chunks)
+        variances = optimum.inverse.diagonal()[diagonal] * weights.squares / weights.total
+        return bool((variances < (_FIRM_SHARE * optimum.theta[diagonal]) ** 2).all())
+
+    def _same_peak(self, peak: Optimum, theta: Floats) -> bool:
+        """The sign of a column of L means nothing."""
+        random = _likelihood(self.model).random
+        signs = np.append(1.0, np.where(peak.theta[random.diagonal] * theta[random.diagonal] < 0, -1.0, 1.0))
+        gap = peak.theta - theta * signs[random.columns]
+        return bool(abs(gap @ _information(peak) @ gap) < _SAME_PEAK)
+
+    def approached(self, start: Floats) -> Optimum:
+        """Where a climb with few draws ends."""
+        inner, start = holding(self.model.likelihood, self.limit, start, self._held(start)[0])
+        return Optimum(approach(inner, self.chunks, start[inner.free], self._watch), limiting=inner)
+
+    def _held(self, theta: Floats, zero: Bools | None = None) -> tuple[Bools, Bools]:
+        """The parameters that are held, and those of them that load on the draws of a spread of zero."""
+        random = _likelihood(self.model).random
+        idle = self.fixed[random.diagonal] & (theta[random.diagonal] == 0)
+        unused = np.append(False, idle if zero is None else idle | zero)[random.columns]
+        return self.fixed | unused, unused
+
+    def _watch(self, theta: Floats) -> None:
+        random = _likelihood(self.model).random
+        for coefficient in np.flatnonzero(random.vanishing(theta)).tolist():
+            raise _wrong_sign(self.model, coefficient)
+        if (wild := random.exploding(theta)).any():
+            raise ConvergenceError(
+                f"The spread of {listing(np.array(self.model.random_names)[wild])} grows without limit, so no estimate "
+                "exists. Make fewer coefficients random, or give `panel` if people made several choices."
+            )
+
+    def settled(self, rough: Optimum) -> Climb:
+        """Climb to the maximum with enough draws, holding at zero the spreads that the data do not support."""
+        assert rough.limiting is not None
+        theta = start = rough.limiting.expand(steady_anchor(rough.limiting, self.chunks, rough.point))
+        information = _information(rough)
+        zero = np.zeros(len(self.model.random_names), bool)
+        draws, new_anchors = self.draws or self._first_draws(rough, start), 0
+        while True:
+            held, unused = self._held(theta, zero)
+            inner, anchor = holding(self.model.likelihood, self.limit, theta * ~unused, held)
+            inner, chunks = anchored(inner, self.chunks, anchor[inner.free], draws)
+            point = reach(inner, chunks, anchor[inner.free], self._watch, inner.restrict_matrix(information))
+            optimum = Optimum(point, self.limit, inner, start)
+            theta = optimum.theta
+            information = _information(optimum)
+            if not self._same_peak(optimum, anchor) and new_anchors < _MOST_NEW_ANCHORS:
+                new_anchors += 1
+            elif (unsupported := self._unsupported_spreads(optimum, draws, held)).any():
+                zero |= unsupported
+            elif point.solver.least_pivot <= FLAT:
+                raise ConvergenceError(
+                    f"The data do not identify the distribution of {listing(self.model.random_names)}. Make fewer "
+                    "coefficients random, or give `panel` if people made several choices."
+                )
+            else:
+                error = self._error(inner, chunks, theta, optimum.inverse)
+                if self.draws or (needed := _draws_needed(draws, error)) <= draws:
+                    break
+                draws = needed
+        model = replace(self.model, mixing=replace(mixed_of(inner).mixing, error=error), estimates=theta)
+        return Climb(model, optimum, start, held, _warnings(model, theta, zero), _notes(model))
+
+    def _first_draws(self, rough: Optimum, theta: Floats) -> int:
+        """The number that the error of a few suggests. Near a spread of zero that error misleads, so it is capped."""
+        assert rough.limiting is not None
+        inner, chunks = anchored(rough.limiting, self.chunks, theta[rough.limiting.free], FEW_DRAWS)
+        information = inner.total(theta[inner.free], chunks, True).information
+        inverse = inner.expand_covariance(Solver(information, np.ones(inner.size, bool)).inverse())
+        needed = _draws_needed(FEW_DRAWS, self._error(inner, chunks, theta, np.asarray(inverse)))
+        return min(max(needed, _FEWEST_CHOSEN_DRAWS), _MOST_DRAWS_FOR_LOGLIK)
+
+    def _error(self, inner: Constrained, chunks: Chunks[Chunk], theta: Floats, inverse: Floats) -> SimulationError:
+        """An error in the gradient moves the estimates by the inverse information times it."""
+        covariance = mixed_of(inner).simulation_covariance(theta, chunks)
+        forms = self.model.parameters_at(theta).rows(slice(None))
+        moves = forms @ inverse
+        simulated, sampled = (moves @ covariance[1:, 1:] * moves).sum(axis=1), (moves * forms).sum(axis=1)
+        ratios = simulated[sampled > 0] / sampled[sampled > 0]
+        return SimulationError(float(np.sqrt(ratios.max(initial=0.0))), float(np.sqrt(covariance[0, 0])))
+
+    def _unsupported_spreads(self, optimum: Optimum, draws: int, held: Bools) -> Bools:
+        """Which free spreads are within a standard error of zero, and have their maximum there.
+
+        Simulation noise tilts the likelihood at a spread of zero, so its maximum is never exactly there. The curvature
+        decides: it is the score for the variance.
+        """
+        likelihood = _likelihood(self.model)
+        diagonal = likelihood.random.diagonal
+        small = ~held[diagonal] & (optimum.theta[diagonal] ** 2 < optimum.inverse.diagonal()[diagonal])
+        unsupported = np.zeros(len(diagonal), bool)
+        for index in np.flatnonzero(small):
+            own = likelihood.random.columns == 1 + index
+            without = likelihood.anchored(optimum.theta * ~own, draws)
+            value, _, information = without.total(without.anchor, self.chunks.view(without.with_proposals), True)
+            is_maximum = np.linalg.eigvalsh(np.asarray(information)[np.ix_(own, own)])[0] > 0
+            unsupported[index] = is_maximum and value > optimum.value - _NEGLIGIBLE_FALL
+        return unsupported
 
 
-def _watch_tastes(model: ChoiceModel, theta: Floats) -> None:
-    likelihood, names = _likelihood(model), _random_names(model)
-    for index in np.flatnonzero(likelihood.random.vanishing(theta)):
-        raise _wrong_sign(names[index], likelihood.mixing.signs[index])
-    if (wild := likelihood.random.exploding(theta)).any():
-        raise ConvergenceError(
-            f"The spread of {listing(np.array(names)[wild])} grows without limit, so no estimate exists. Make fewer "
-            "coefficients random, use more `draws`, or give `panel` if people made several choices."
-        )
+def _information(optimum: Optimum) -> Floats:
+    """In all parameters, with zeros for those that are held."""
+    assert optimum.limiting is not None
+    return np.asarray(optimum.limiting.expand_covariance(np.asarray(optimum.point.total.information)))
 
 
-def _spread_parameters(likelihood: MixedLikelihood, coefficients: Bools) -> Bools:
-    """The parameters that load on these random coefficients' draws."""
-    return np.append(np.zeros(likelihood.width, bool), coefficients[likelihood.mixing.entries[1]])
+def _draws_needed(draws: int, error: SimulationError) -> int:
+    """The power of two, at which Sobol' points are balanced, that is expected to bring the error down far enough."""
+    shortfalls = np.array([error.estimates / _WANTED_ERROR, error.loglik / _WANTED_LOGLIK_ERROR])
+    needed = np.fmin(draws * shortfalls ** (1 / _CONVERGENCE_RATE), [_MOST_CHOSEN_DRAWS, _MOST_DRAWS_FOR_LOGLIK])
+    return int(2 ** np.ceil(np.log2(max(needed.max(), 1.0))))
 
 
-def _unsupported_spreads(likelihood: MixedLikelihood, chunks: Chunks[Chunk], optimum: Optimum, free: Bools) -> Bools:
-    """Which free spreads are within a standard error of zero, and have their maximum there.
-
-    Simulation noise tilts the likelihood at a spread of zero, so its maximum is never exactly there. The curvature
-    decides: it is the score for the variance.
-    """
-    diagonal = likelihood.random.diagonal
-    small = free & (optimum.theta[diagonal] ** 2 < optimum.inverse.diagonal()[diagonal])
-    unsupported = np.zeros(len(free), bool)
-    for index in np.flatnonzero(small):
-        own = _spread_parameters(likelihood, np.arange(len(free)) == index)
-        value, _, information = likelihood.total(optimum.theta * ~own, chunks, True)
-        is_maximum = np.linalg.eigvalsh(np.asarray(information)[np.ix_(own, own)])[0] > 0
-        unsupported[index] = is_maximum and value > optimum.value - _NEGLIGIBLE_FALL
-    return unsupported
-
-
-def settle_mixed(
-    model: ChoiceModel, chunks: Chunks[Chunk], limit: Limit | None, theta: Floats, guess: Information | None
-) -> Climb:
-    """Climb to the maximum, holding at zero the spreads that the data do not support. Their signs mean nothing."""
-    likelihood, names, start = _likelihood(model), _random_names(model), theta
-    zero = np.zeros(len(names), bool)
-    while True:
-        held = _spread_parameters(likelihood, zero)
-        inner, theta = holding(likelihood, limit, theta * ~held, held)
-        own_guess = None if guess is None else inner.restrict_matrix(guess)
-        point = reach(inner, chunks, theta[inner.free], partial(_watch_tastes, model), own_guess)
-        optimum = Optimum(point, limit, inner, start)
-        theta = optimum.theta
-        unsupported = _unsupported_spreads(likelihood, chunks, optimum, ~zero)
-        if not unsupported.any():
-            break
-        zero |= unsupported
-        guess = np.asarray(inner.expand_covariance(np.asarray(point.total.information)))
-    if optimum.point.solver.least_pivot <= FLAT:
-        raise ConvergenceError(
-            f"The data do not identify the distribution of {listing(names)}. Make fewer coefficients random, or give "
-            "`panel` if people made several choices."
-        )
+def _warnings(model: ChoiceModel, theta: Floats, zero: Bools) -> list[str]:
+    mixing = _likelihood(model).mixing
     warnings = [
         f"{name!r} varies only in step with the other random coefficients: their covariance is singular, on its bound."
-        if likelihood.mixing.factor(theta)[index].any()
+        if mixing.factor(theta)[index].any()
         else f"sd[{name}] = 0, its lower bound: the coefficient does not vary, and the fit is that with it fixed."
-        for index, name in enumerate(names)
+        for index, name in enumerate(model.random_names)
         if zero[index]
     ]
+    if model.options.draws is None and mixing.error is not None and mixing.error.estimates > _ERROR_WORTH_WARNING:
+        warnings.append(
+            f"Even with {mixing.draws:,} draws, another seed would move an estimate by about "
+            f"{mixing.error.estimates:.2g} standard errors. Use more `draws`, or make fewer coefficients random."
+        )
+    return warnings
+
+
+def _notes(model: ChoiceModel) -> list[str]:
+    mixing = _likelihood(model).mixing
     notes = [
         f"The coefficient of {name!r} is {'exp(b)' if sign > 0 else '-exp(b)'}, where b is normal. "
         "Its rows give b's mean and sd."
-        for name, sign in zip(names, likelihood.mixing.signs.tolist(), strict=True)
-        if sign
+        for feature, name, sign in zip(mixing.features, model.random_names, mixing.signs.tolist(), strict=False)
+        if sign and feature != mixing.money
     ]
-    return Climb(replace(model, estimates=theta), optimum, start, held, warnings, notes)
+    if mixing.money is not None:
+        name = model.labels[mixing.money].text
+        notes.append(
+            f"Utility is exp(s) (w'x - {name}). The rows of {name!r} describe s, and the others w, in its units."
+        )
+    return notes

@@ -7,9 +7,6 @@ from polytome.design.units import grouping
 from polytome.models.choice.likelihoods.mixed import MixedLikelihood
 from polytome.models.choice.prediction.probabilities import ChoiceProbabilities, ChoiceSets, SetBlock
 
-# A triangular distribution with this half-width has a variance of one.
-_HALF_WIDTH = np.sqrt(6)
-
 
 def simulated_choices(probabilities: ChoiceProbabilities, sets: ChoiceSets, rng: np.random.Generator) -> Floats:
     """1 in one row of each set, and 0 in the others. In a mixed logit a person keeps their tastes for all sets.
@@ -28,8 +25,9 @@ def simulated_choices(probabilities: ChoiceProbabilities, sets: ChoiceSets, rng:
             with np.errstate(divide="ignore"):
                 utilities = np.log(probabilities.respond(block, False)[0])
         else:
-            own = coefficients[:, people.codes[block.rows[0]]]
-            utilities = np.einsum("pjn,pn->jn", block.padded.x, own) + block.padded.offset
+            assert isinstance(model.likelihood, MixedLikelihood)
+            x = model.likelihood.columns(block.padded.x.T, block.padded.alternatives.T)
+            utilities = np.einsum("njp,pn->jn", x, coefficients[:, people.codes[block.rows[0]]]) + block.padded.offset
         return block.rows[(utilities + noise[block.rows]).argmax(axis=0), np.arange(block.rows.shape[1])]
 
     chosen = np.zeros(sets.table.rows)
@@ -40,8 +38,5 @@ def simulated_choices(probabilities: ChoiceProbabilities, sets: ChoiceSets, rng:
 
 def _personal_coefficients(likelihood: MixedLikelihood, theta: Floats, people: int, rng: np.random.Generator) -> Floats:
     """(P, people)"""
-    shape = (len(likelihood.mixing.features), people)
-    triangular = rng.triangular(-_HALF_WIDTH, 0, _HALF_WIDTH, shape)
-    draws = np.where(likelihood.mixing.triangular[:, None], triangular, rng.normal(size=shape))
-    fixed = np.repeat(theta[: likelihood.fixed, None], people, axis=1)
-    return likelihood.basis @ np.vstack([fixed, likelihood.random.values(theta, draws)])
+    mixing, random = likelihood.mixing, likelihood.random
+    return random.link(random.matrix(theta) @ mixing.terms(rng.normal(size=(mixing.dimensions, people))))

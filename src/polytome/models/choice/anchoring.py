@@ -1,0 +1,99 @@
+"""Climbs of a mixed logit. Its draws suit the parameters near their anchor, so the anchor has to follow the climb."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import islice
+
+import numpy as np
+
+from polytome.arrays import Floats
+from polytome.chunks.base import Chunks
+from polytome.engine.constrained import Constrained
+from polytome.engine.likelihood import Chunk
+from polytome.engine.maximise import Optimum, nearest_maximum
+from polytome.engine.newton import Point, ascend
+from polytome.errors import ConvergenceError
+from polytome.models.choice.likelihoods.mixed import MixedLikelihood
+
+FEW_DRAWS = 64
+"""Enough to find a peak and to tell it from others, at a small share of the cost."""
+# A rough climb ends with a step of fewer standard errors than this.
+_NEAR = 1.0
+_STEPS_PER_ANCHOR = 3
+_MOST_ANCHORS = 30
+# An anchor that is uncertain by this many standard errors leaves the estimates uncertain by a hundredth of that.
+_STEADY = 1e-5
+# Steps that grow to this many standard errors lead to no steady anchor.
+_ASTRAY = 3.0
+
+
+def mixed_of(restricted: Constrained) -> MixedLikelihood:
+    assert isinstance(restricted.inner, MixedLikelihood)
+    return restricted.inner
+
+
+def anchored(
+    restricted: Constrained, chunks: Chunks[Chunk], free: Floats, draws: int, keep: bool = True
+) -> tuple[Constrained, Chunks[Chunk]]:
+    """The likelihood with its draws fitted at these free parameters, and its chunks, to `keep` for many passes."""
+    likelihood = mixed_of(restricted).anchored(restricted.expand(free), draws)
+    moved = Constrained(likelihood, restricted.tied, restricted.origin, restricted.coupling)
+    return moved, chunks.map(likelihood.with_proposals) if keep else chunks.view(likelihood.with_proposals)
+
+
+def approach(
+    restricted: Constrained, chunks: Chunks[Chunk], free: Floats, watch: Callable[[Floats], None] | None = None
+) -> Point:
+    """Climb with few draws to within a standard error of a peak. `watch` sees all parameters, and may raise."""
+    for _ in range(_MOST_ANCHORS):
+        points = ascend(*anchored(restricted, chunks, free, FEW_DRAWS), free)
+        for steps, point in enumerate(islice(points, _STEPS_PER_ANCHOR)):
+            if watch is not None:
+                watch(restricted.expand(point.theta))
+            is_near = point.decrement < _NEAR and (point.solver.least_pivot > 0 or point.converged)
+            if is_near and not steps:
+                return point
+            if is_near:
+                break
+        free = point.theta + point.step if is_near and point.solver.least_pivot else point.theta
+    return point
+
+
+def steady_anchor(restricted: Constrained, chunks: Chunks[Chunk], point: Point) -> Floats:
+    """The parameters near a rough climb's end that are a maximum for the few draws that are fitted there.
+
+    Unlike that end, they do not depend on the way taken, nor therefore on units or chunks. Broyden's method finds them.
+    """
+    if not (point.decrement < _NEAR and point.solver.least_pivot):
+        return point.theta
+    inverse, free = np.asarray(point.solver.inverse()), point.theta + point.step
+    first, step, gradient = free, point.step, point.total.gradient
+    for _ in range(_MOST_ANCHORS):
+        likelihood, own_chunks = anchored(restricted, chunks, free, FEW_DRAWS, keep=False)
+        last_gradient, gradient = gradient, likelihood.total(free, own_chunks, False).gradient
+        distance = abs(gradient @ point.solver.solve(gradient)) ** 0.5
+        if not distance < _ASTRAY:
+            break
+        if distance < _STEADY:
+            return np.asarray(free + inverse @ gradient)
+        fall = last_gradient - gradient
+        if step @ fall > 0:
+            inverse += np.outer(step - inverse @ fall, step) / (step @ fall)
+        step = inverse @ gradient
+        free = free + step
+    return first
+
+
+def restricted_peak(restricted: Constrained, chunks: Chunks[Chunk], estimates: Floats, start: Floats) -> Optimum:
+    """The maximum under restrictions, with as many draws as the full fit, which started from `start`."""
+    # A spread of zero has to start away from there to be free again.
+    starts = (np.where(estimates == 0, start, estimates), start)
+    points = []
+    for theta in starts:
+        with suppress(ConvergenceError):
+            points.append(approach(restricted, chunks, theta[restricted.free]))
+    if not points:
+        raise ConvergenceError("The restricted model did not converge. Use a Wald test, or a simpler model.")
+    best = max(points, key=lambda point: point.total.value)
+    free = steady_anchor(restricted, chunks, best)
+    return nearest_maximum(*anchored(restricted, chunks, free, mixed_of(restricted).mixing.draws), free)
