@@ -49,7 +49,9 @@ def diagnose(fitted: Fitted[Model]) -> Diagnosis:
     first = fitted.completions[0]
     diagnostics = first.model.diagnostics(first)
     declared = diagnostics.assumptions
-    checks = {name: partial(check, diagnostics) for name, check in data.CHECKS.items()}
+    checks: dict[str, Callable[[], Finding | None]] = {
+        name: partial(check, diagnostics) for name, check in data.CHECKS.items()
+    }
     checks["Estimates"] = partial(data.finite_estimates, fitted.model.diagnostics(fitted))
     checks["Missing values"] = partial(gaps.dropped_rows, fitted)
     checks["Imputations"] = partial(gaps.enough_imputations, fitted)

@@ -164,7 +164,7 @@ class Sheet:
                 self.figure.supylabel(folded(y, int(height * 10)), **plain())
             return
         if not self.is_own:
-            width, height = self.panels[0].bbox.size / self.figure.dpi
+            width, height = (side / self.figure.dpi for side in self.panels[0].bbox.size)
         for axes in self.panels[-self.columns :]:
             axes.set_xlabel(folded(x, int(min(width, 5.0) * 12.5)), **plain())
         for axes in self.panels[:: self.columns]:
