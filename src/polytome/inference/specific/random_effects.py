@@ -78,7 +78,7 @@ def for_group(fitted: Fitted[Model], group: Mapping[str, Hashable] | str) -> Fit
 def intraclass_estimates(fitted: Fitted[Model]) -> EstimateTable:
     rows = intraclass_correlations(_mixed(fitted, "icc"))
     values, gradients = np.array([row.value for row in rows]), np.array([row.gradient for row in rows])
-    keys = {
+    keys: dict[str, list[str | None]] = {
         "group": [row.group for row in rows],
         "equation": [row.equation for row in rows],
         "scale": [row.scale for row in rows],

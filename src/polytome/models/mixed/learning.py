@@ -157,7 +157,7 @@ def check_variation(model: MixedStructure, chunks: Chunks[Chunk]) -> None:
     """Refuse a slope, or an outcome of categories, that is constant within every group."""
     single_people = bool(model.family.categories) and not model.outcome.grouped
     for place, factor in enumerate(model.factors):
-        outcome_varies, *columns_vary = chunks.reduce(partial(_variation, place), np.logical_or)
+        outcome_varies, *columns_vary = np.any(list(chunks.results(partial(_variation, place))), axis=0).tolist()
         for name, varies in zip(factor.column_names, columns_vary, strict=True):
             if name != INTERCEPT and not varies:
                 raise DataError(

@@ -5,12 +5,14 @@ However many factors and slopes there are, a row's predictors move in only d dir
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from polytome.arrays import Floats, Ints
 from polytome.chunks.block_sizes import JACOBIAN_NUMBERS
+from polytome.chunks.threads import add
 from polytome.engine.integration.hermite import MOST_POINTS, Rule, finer_points, hermite_rule, sobol_rule
 from polytome.engine.separation.cone import general_position
 from polytome.families.records import Response
@@ -84,17 +86,18 @@ class Population:
         """The average of the quantity (K, n), and of its Jacobian times 1 and each coordinate (K, M, 1 + d, n)."""
         rows, weights = root.shape[-1], np.exp(rule.log_weights)
         step = max(JACOBIAN_NUMBERS // (max(rows, 1) * len(linear.eta) ** 2 * 4), 1)
-        values, moments = [], []
-        for start in range(0, len(weights), step):
+
+        def of_batch(start: int) -> tuple[Floats, Floats]:
             nodes, own = rule.nodes[:, start : start + step], weights[start : start + step]
             moves = (nodes.T @ root).reshape(len(root), -1)
             tiled = linear.take(np.tile(np.arange(rows), len(own)))
             value, jacobian, _ = self.respond(moved(tiled, self.directions, moves), derivatives)
-            values = [sum(values, own @ value.reshape(len(value), len(own), rows))]
-            if derivatives:
-                by_node = jacobian.reshape(*jacobian.shape[:2], len(own), rows)
-                moments = [sum(moments, np.vstack([own, nodes * own]) @ by_node)]
-        return values[0], moments[0] if derivatives else np.zeros(0)
+            values = own @ value.reshape(len(value), len(own), rows)
+            if not derivatives:
+                return values, np.zeros(0)
+            return values, np.vstack([own, nodes * own]) @ jacobian.reshape(*jacobian.shape[:2], len(own), rows)
+
+        return reduce(add, map(of_batch, range(0, len(weights), step)))
 
 
 def moved(linear: LinearPredictors, directions: Floats, moves: Floats) -> LinearPredictors:

@@ -49,7 +49,7 @@ def mixed_predictor(fitted: Fitted[MixedStructure], kind: str, counts: int | Ite
         limit = estimate.limit
         if limit is not None:
             limit = replace(limit, space=stacked([limit.space, np.zeros((len(errors), limit.space.shape[1]))]))
-        theta, at_bound = (np.pad(values, (0, len(errors))) for values in (estimate.theta, estimate.at_bound))
+        theta, at_bound = np.pad(estimate.theta, (0, len(errors))), np.pad(estimate.at_bound, (0, len(errors)))
         estimate = replace(estimate, theta=theta, at_bound=at_bound, limit=limit)
     return MixedPredictor(rows.quantity, estimate, variance, model.at(fitted.estimate.theta), rows)
 
@@ -64,7 +64,7 @@ def _error_covariance(model: MixedStructure, effects: GroupEffects) -> Floats:
 class _Encoded(NamedTuple):
     x: Matrix
     linear: LinearPredictors
-    columns: list[Floats]
+    columns: Sequence[Floats]
     """For each factor, (c, n)."""
     places: list[Ints | None]
     """For each factor whose groups are given, that of each row."""
