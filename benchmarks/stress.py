@@ -60,7 +60,8 @@ def judge(design: Design, answer: Answer) -> tuple[str, str]:
     """The verdict, and its evidence."""
     objective = design.accurate or design.objective
     if design.accurate:
-        top = objective(np.array(answer.theta))[0]
+        with np.errstate(all="ignore"):
+            top = objective(np.array(answer.theta))[0]
         answer = answer._replace(peak=top if np.isfinite(answer.peak) else answer.peak, highest=top)
     tolerance = design.tolerance + 1e-9 * abs(answer.highest)
     try:

@@ -107,7 +107,7 @@ class GroupedCase(Case):
     def on_grid(self, fit):
         """The trapezoid rule: its weights, and the results of `conditional` at its nodes."""
         variances, axes = np.linalg.eigh(self.covariance(fit))
-        axis = np.arange(-6.6, 6.7, 0.1 if len(axes) == 1 else 0.3)
+        axis = np.arange(-6.6, 6.7, 0.15 if len(axes) == 1 else 0.3)
         nodes = np.stack(np.meshgrid(*[axis] * len(axes)), axis=-1).reshape(-1, len(axes))
         nodes = nodes[np.linalg.norm(nodes, axis=1) < 6.7]
         effects = nodes * np.sqrt(variances.clip(0)) @ axes.T

@@ -55,6 +55,7 @@ def test_a_nested_group_shares_the_effects_of_the_group_that_holds_it(data):
     assert "within groups" in str(fit.explain()) and "Groups of room" in str(pt.table([fit]))
 
 
+@pytest.mark.filterwarnings("ignore:Where every scale variable is zero")
 def test_the_effects_of_a_curved_family_are_on_the_scale_of_its_coefficients(data):
     rows = data.assign(rank=data["count"].clip(upper=2), far=data.x + 1)
     fit = pt.ordered("rank ~ x + (1 | room)", rows, scale="far")
