@@ -128,6 +128,27 @@ def test_identifiers_and_free_text_are_left_alone():
         pt.impute(data, columns="remark")
 
 
+def test_a_surveys_households_and_replicate_weights_are_left_alone():
+    weights = pd.DataFrame(np.random.default_rng(0).random((300, 160))).add_prefix("REPWT")
+    data = DATA.assign(hhid=[np.nan, *np.arange(299) // 3]).join(weights)
+    with pytest.warns(pt.PolytomeWarning) as caught:
+        result = pt.impute(data, m=2, iterations=1)
+    households, replicates = (str(warning.message) for warning in caught)
+    assert "'hhid'" in households
+    assert "160 columns look like replicate weights" in replicates
+    assert result.drop(columns=["hhid", *weights]).equals(pt.impute(DATA, m=2, iterations=1))
+    assert result.hhid.isna().sum() == 2
+
+
+def test_a_refusal_in_words_is_noticed():
+    data = DATA.assign(drinks=["Yes", "No", "Yes", "No", "Refused"] * 60)
+    with pytest.warns(pt.PolytomeWarning, match="'drinks' has 'Refused'"):
+        pt.impute(data, m=2, iterations=1)
+    result = pt.impute(data, m=2, iterations=1, recode={"drinks": {"Refused": None}})
+    assert set(result.drinks) == {"Yes", "No"}
+    pt.impute(data, m=2, iterations=1, recode={"drinks": {"Refused": "Refused"}})
+
+
 @pytest.mark.parametrize(
     ("data", "options", "message"),
     [

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import Self
@@ -28,6 +28,10 @@ _TITLES = {
 }
 _WITHOUT_OWN_SCALE = ("jkn", "other")
 _WILDCARD = re.compile(r"[*?[]")
+_NUMBERED = re.compile(r"(?P<stem>.*?)(?P<number>[0-9]+)(?P<end>[^0-9]*)")
+_RANGE = re.compile(r"(?P<first>[^-*?[]*[0-9][^-*?[ ]*) *- *(?P<last>[^-*?[]+)")
+# These come from a Hadamard matrix, so that their number is a multiple of four.
+_BY_HADAMARD = ("brr", "fay", "sdr")
 
 
 @dataclass(frozen=True)
@@ -74,9 +78,9 @@ class Replication:
         return cls(names, kind, fay, None if scale is None else tuple(np.atleast_1d(scale).astype(float).tolist()))
 
     def among(self, available: Sequence[str], full_weight: str) -> Self:
-        """With each pattern replaced by the columns that it matches, in the data's order."""
+        """With each pattern or range replaced by the columns that it matches, in the data's order."""
         full_weight = resolve_name(full_weight, available)
-        columns = [name for entry in self.columns for name in _columns_meant(entry, available, full_weight)]
+        columns = [name for entry in self.columns for name in _columns_meant(entry, available, full_weight, self.kind)]
         for name, count in Counter([full_weight, *columns]).items():
             if count > 1:
                 raise OptionError(f"{name!r} is named twice in `weights` and `replicates`. Name it once.", "replicates")
@@ -119,18 +123,60 @@ class Replication:
         return _TITLES[self.kind] if self.fay is None else f"{_TITLES[self.kind]} ({self.fay:g})"
 
 
-def _columns_meant(entry: str, available: Sequence[str], full_weight: str) -> list[str]:
-    if match_name(entry, available) or not _WILDCARD.search(entry):
+def numbered_series(names: Iterable[str]) -> dict[str, dict[str, int]]:
+    """Names that differ only in their last number, each with that number, under a pattern that matches them."""
+    series: dict[str, dict[str, int]] = {}
+    for name in names:
+        if parts := _NUMBERED.fullmatch(name):
+            series.setdefault(fold(f"{parts['stem']}[0-9]*{parts['end']}"), {})[name] = int(parts["number"])
+    return series
+
+
+def _columns_meant(entry: str, available: Sequence[str], full_weight: str, kind: str) -> list[str]:
+    if match_name(entry, available):
+        return [resolve_name(entry, available)]
+    if ends := _RANGE.fullmatch(entry):
+        return _in_range(resolve_name(ends["first"], available), resolve_name(ends["last"], available), available)
+    if not _WILDCARD.search(entry):
         return [resolve_name(entry, available)]
     # The full weight often has the same stem, as PWGTP does beside PWGTP1 to PWGTP80.
-    matches = [name for name in available if name != full_weight and fnmatchcase(fold(name), fold(entry))]
+    others = [name for name in available if name != full_weight]
+    matches = [name for name in others if fnmatchcase(fold(name), fold(entry))]
     if not matches:
-        raise OptionError(f"No column matches {entry!r} in `replicates`. The data have {listing(available)}.")
-    unnumbered = [name for name in matches if not re.search(r"\d", name)]
-    if 0 < len(unnumbered) < len(matches):
         raise OptionError(
-            f"{entry!r} matches numbered columns and also {listing(unnumbered)}. List the replicate weights, or ask "
-            f"for a digit, as in {entry.rstrip('*') + '[0-9]*'!r}.",
-            "replicates",
+            f"No column matches {entry!r} in `replicates`. In a pattern, * stands for any text, as in 'repwt*'. The "
+            f"data have {listing(available)}."
         )
+    _check_matches(entry, matches, others, kind)
     return matches
+
+
+def _in_range(first: str, last: str, available: Sequence[str]) -> list[str]:
+    for numbers in numbered_series(available).values():
+        if first in numbers and last in numbers:
+            return [name for name, number in numbers.items() if numbers[first] <= number <= numbers[last]]
+    raise OptionError(f"{first!r} and {last!r} in `replicates` are not of one numbered series.", "replicates")
+
+
+def _check_matches(pattern: str, matches: Sequence[str], available: Sequence[str], kind: str) -> None:
+    """A pattern that takes too many columns or too few would give wrong errors that look right."""
+    series = numbered_series(matches)
+    if not series:
+        return
+    numbers = max(series.values(), key=len)
+    in_order = sorted(numbers, key=numbers.__getitem__)
+    if strays := [name for name in matches if name not in numbers]:
+        fault, meant = f"also {listing(strays)}", in_order
+    elif kind in _BY_HADAMARD and numbers[in_order[0]] == 0 and len(numbers) % 4 == 1:
+        fault, meant = f"among them {in_order[0]!r}, which is usually a copy of the full weight", in_order[1:]
+    else:
+        whole = numbered_series(available)[next(iter(series))]
+        meant = sorted((name for name in whole if whole[name] >= numbers[in_order[0]]), key=whole.__getitem__)
+        if len(meant) == len(numbers):
+            return
+        fault = f"not {listing([name for name in meant if name not in numbers])}"
+    raise OptionError(
+        f"{pattern!r} matches numbered columns and {fault}. List the replicate weights, or give their range, as in "
+        f"'{meant[0]}-{meant[-1]}'.",
+        "replicates",
+    )

@@ -239,16 +239,27 @@ def _check_errors(spec: Specification) -> None:
             f"Model-based errors are not valid under sampling weights, such as {spec.weights!r}. Leave out `vcov`.",
             "vcov",
         )
-    if spec.penalty and (spec.has_units or spec.weighting.by_sampling or spec.vcov not in (None, "model")):
-        obstacle = f"robust errors (vcov={spec.vcov!r})"
-        if spec.weighting.by_sampling:
-            obstacle = f"the sampling weights {spec.weights!r}"
-        elif spec.cluster or spec.survey:
-            obstacle = _design_columns(spec)
-        raise OptionError(
-            f"Firth's penalty assumes independent, equally weighted rows. It cannot be combined with {obstacle}: "
-            "leave one of them out."
-        )
+    if spec.penalty:
+        _check_penalty(spec)
+
+
+def _check_penalty(spec: Specification) -> None:
+    """Firth's penalty has no sandwich, and its strength would depend on the scale of sampling weights."""
+    if spec.weighting.by_sampling:
+        obstacle, remedy = f"the sampling weights {spec.weights!r}", "leave one of them out"
+    elif spec.survey:
+        obstacle, remedy = _design_columns(spec), "leave one of them out"
+    elif spec.resamples:
+        return
+    elif spec.cluster:
+        obstacle, remedy = _design_columns(spec), "add vcov='jackknife' or 'bootstrap', which allow for clusters"
+    elif spec.vcov not in (None, "model"):
+        obstacle, remedy = f"robust errors (vcov={spec.vcov!r})", "use vcov='jackknife' or 'bootstrap'"
+    else:
+        return
+    raise OptionError(
+        f"Firth's penalty assumes independent, equally weighted rows. It cannot be combined with {obstacle}: {remedy}."
+    )
 
 
 def _check_replicates(spec: Specification) -> None:

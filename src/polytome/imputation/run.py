@@ -79,15 +79,13 @@ def impute(
     results = [(chain.donors, chain.history) for chain in run_chains(plan, count, iterations, seed)]
 
     numbers = np.arange(0 if original else 1, count + 1)
-    rows = np.tile(np.arange(table.rows), (len(numbers), 1))
     sources, records = {}, {}
     for variable in wanted:
         donors = [of_chain[variable.name] for of_chain, _ in results]
         sources[variable.name] = variable.gaps, donors
         means = [[step[variable.name] for step in history] for _, history in results]
         records[variable.name] = record_of(variable, donors, means)
-    stacked = _stacked(frame, rows, sources)
-    stacked.insert(0, MARKER, np.repeat(numbers, table.rows))
+    stacked = _stacked(frame, numbers, sources)
     attach(stacked, records)
     return stacked
 
@@ -144,9 +142,10 @@ def _taking_part(frame: pd.DataFrame, choices: Choices) -> DataTable:
         raise DataError(f"{error} Or name the column in `omit`.") from None
 
 
-def _stacked(frame: pd.DataFrame, rows: Ints, sources: Mapping[str, tuple[Ints, list[Ints]]]) -> pd.DataFrame:
-    """The frame's rows (data sets, rows), in which the gaps of some columns are taken from their donors."""
-    columns = []
+def _stacked(frame: pd.DataFrame, numbers: Ints, sources: Mapping[str, tuple[Ints, list[Ints]]]) -> pd.DataFrame:
+    """A numbered copy of the frame for each data set, in which the gaps of some columns are taken from donors."""
+    rows = np.tile(np.arange(len(frame)), (len(numbers), 1))
+    columns = [pd.Series(np.repeat(numbers, len(frame)), name=MARKER)]
     for key, series in frame.items():
         own = rows
         if label_of(key) in sources:

@@ -9,11 +9,13 @@ from functools import cached_property
 import numpy as np
 
 from polytome.arrays import Array, Floats, Ints
-from polytome.data.checks import FEW_LEVELS, no_answers, recode_and_check
+from polytome.data.checks import FEW_LEVELS, NoAnswers, no_answers, recode_and_check
 from polytome.data.columns import Categorical, Column, DataTable, Numeric, label_of
 from polytome.data.convert import distinct_values
+from polytome.data.missing_codes import means_no_answer
 from polytome.data.recode import Recode
 from polytome.data.unlabelled_codes import Span
+from polytome.design.replication import numbered_series
 from polytome.design.sample import refuse_rows
 from polytome.errors import DataError, LimitError, OptionError, listing, warn
 
@@ -24,6 +26,13 @@ MOST_FEATURES = 1_000
 # A code in `missing` takes a few row numbers with it.
 _NEARLY_ALL = 0.9
 _IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|key|serial|seqn|caseid|index))$|[a-z](ID|Id)$")
+# Unlike an index or a key, these name people, households or schools even where their values repeat.
+_UNIT_NAME = re.compile(
+    r"(?i:(^|[\W_]|hh|house(hold)?|fam(ily)?|sch(ool)?|person|cluster)id|^serial(no)?)$|[a-z](ID|Id)$"
+)
+_WEIGHT_NAME = re.compile(r"wt|wgt|weight|rep|fstr|brr|jk")
+# A longer numbered series of weights with no gaps is no panel of body weights.
+_FEWEST_REPLICATES = 15
 
 
 class Method(Enum):
@@ -86,7 +95,10 @@ def variables_of(
 ) -> list[Variable]:
     """The table's columns, less those that name rows or hold free text. `named` are those that the user asked for."""
     variables, unsuitable = [], {}
+    replicates = _replicate_weights(table, [*named, *categories, *order])
     for name, column in table.columns.items():
+        if name in replicates:
+            continue
         on_purpose = name in categories or name in order
         if not on_purpose and (reason := _why_unsuitable(name, column, name in named)):
             unsuitable[name] = reason
@@ -104,13 +116,32 @@ def variables_of(
             f"These columns look like identifiers, dates or free text, so they are copied as they are and predict "
             f"nothing: {found}. Name any that holds categories in `categories`, and the others in `omit`."
         )
+    if replicates:
+        warn(
+            f"These {len(replicates):,} columns look like replicate weights, so they are copied as they are and predict "
+            f"nothing: {listing(replicates, 3)}. Name any that should in `predictors`, or the others in `omit`."
+        )
     _check_width(variables)
     return variables
 
 
+def _replicate_weights(table: DataTable, named: Collection[str]) -> list[str]:
+    """They say nothing that the full weight does not, and their number would drown the other predictors."""
+    complete = [name for name, own in table.columns.items() if isinstance(own, Numeric) and own.missing() is None]
+    found: list[str] = []
+    for pattern, names in numbered_series(complete).items():
+        if len(names) >= _FEWEST_REPLICATES and _WEIGHT_NAME.search(pattern):
+            found += [name for name in names if name not in named]
+    return found
+
+
 def _why_unsuitable(name: str, column: Column, is_named: bool) -> str | None:
     if isinstance(column, Numeric):
-        return "a whole number of its own in each row" if not is_named and _numbers_rows(name, column) else None
+        if is_named:
+            return None
+        if _numbers_rows(name, column):
+            return "a whole number of its own in each row"
+        return "whole numbers that name units" if _numbers_units(name, column) else None
     seen = column.codes[column.codes >= 0]
     count = np.count_nonzero(np.bincount(seen))
     mostly_distinct = column.kind == "text" and count > max(len(seen) / 2, FEW_LEVELS / 4)
@@ -128,6 +159,14 @@ def _numbers_rows(name: str, column: Numeric) -> bool:
     return bool((values == np.rint(values)).all()) and len(np.unique(values)) == len(values)
 
 
+def _numbers_units(name: str, column: Numeric) -> bool:
+    """A gap in such a column must stay, or its row would join another household or school."""
+    if not _UNIT_NAME.search(name):
+        return False
+    values = np.unique(column.values[np.isfinite(column.values)])
+    return len(values) > MOST_CATEGORIES and bool((values == np.rint(values)).all())
+
+
 def _check(table: DataTable, name: str, on_purpose: bool, changes: Mapping[object, object]) -> None:
     """Refuse what a fit would refuse, since an imputation would spread it to the other columns."""
     column = table[name]
@@ -138,7 +177,8 @@ def _check(table: DataTable, name: str, on_purpose: bool, changes: Mapping[objec
         message = str(error).replace(f"write C({name})", f"give categories={[name]!r}")
         raise DataError(message.replace(", or list both in levels to keep them apart", "")) from None
     if isinstance(column, Categorical):
-        if (found := no_answers(table, name, changes)) and found.rows(column).any():
+        worded = NoAnswers(name, tuple(filter(means_no_answer, column.labels)), {}).without(changes.values(), column)
+        if (found := no_answers(table, name, changes) or worded) and found.rows(column).any():
             warn(f"{name!r} has {listing(found.labels)}, which is taken for an answer and not a gap. {found.remedy}.")
     else:
         refuse_rows(table, name, np.isinf(column.values), "Correct it, or make it missing.")

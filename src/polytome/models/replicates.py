@@ -1,14 +1,12 @@
 """A fit's replicates: their estimates, and those as the coefficient table reports them."""
 
-from functools import partial
-
 import numpy as np
 
 from polytome.arrays import Floats
 from polytome.engine.variance.kinds import estimate_variance
 from polytome.engine.variance.refits import Refits
-from polytome.engine.variance.replicates.refitting import totals_and_zeros
 from polytome.engine.variance.replicates.schemes import Scheme, scheme_of
+from polytome.engine.variance.replicates.variance import weight_checksums
 from polytome.errors import DataError, OptionError, listing
 from polytome.linalg.forms import dense
 from polytome.models.base import Model
@@ -16,6 +14,8 @@ from polytome.models.fitted import Fitted, once_per_fit
 from polytome.models.influence import own_scores
 
 PERCENTILE_NOTE = "Intervals are percentiles of the bootstrap. P-values come from its standard errors."
+# A sum may change by this share of itself with the number of threads.
+_ROUNDING = 1e-12
 
 
 def scheme_for(fitted: Fitted[Model]) -> Scheme:
@@ -27,9 +27,9 @@ def refits_with_rows(fitted: Fitted[Model]) -> Refits:
     """The replicates' estimates, to be used with their weights. A model that was loaded finds them again."""
     refits = fitted.variance.refits
     if refits is None or refits.shares is None:
-        return _found_again(fitted)
-    if fitted.model.specification.replication is not None:
-        _refuse_changed_weights(fitted, refits.shares)
+        refits = _found_again(fitted)
+    if refits.checksums is not None:
+        _refuse_changed_weights(fitted, refits.checksums)
     return refits
 
 
@@ -40,13 +40,11 @@ def _found_again(fitted: Fitted[Model]) -> Refits:
     return refits
 
 
-def _refuse_changed_weights(fitted: Fitted[Model], shares: Floats) -> None:
+def _refuse_changed_weights(fitted: Fitted[Model], checksums: Floats) -> None:
     """To save memory, a fit has no copy of the replicate weights, though it has one of every other column."""
-    scheme, chunks = scheme_for(fitted), fitted.rows("an average").chunks
-    totals, _ = chunks.reduce(partial(totals_and_zeros, scheme.weights(np.arange(len(shares)))))
-    full_weight = chunks.reduce(lambda chunk: np.asarray(chunk.weights).sum())
-    if len(changed := np.flatnonzero(~np.isclose(totals / full_weight, shares, rtol=1e-11, atol=0.0))):
-        names = listing(map(scheme.name, changed.tolist()))
+    now = fitted.rows("an average").chunks.reduce(weight_checksums)
+    if len(changed := np.flatnonzero(~np.isclose(now, checksums, rtol=_ROUNDING, atol=0.0))):
+        names = listing(map(scheme_for(fitted).name, changed.tolist()))
         raise DataError(f"The replicate weights {names} have been changed since the fit. Fit the model again.")
 
 

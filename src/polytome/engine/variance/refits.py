@@ -16,9 +16,11 @@ class Refits:
     limits: Mapping[int, Limit]
     """For those that were found to be separated or to lack a level. The others have the full fit's, if it has one."""
     gradients: Floats | None = None
-    """(replicates, size), at the full fit. A model file holds neither these nor `shares`."""
+    """(replicates, size), at the full fit. A model file holds none of these three."""
     shares: Floats | None = None
     """Each one's total weight, over that of the full sample."""
+    checksums: Floats | None = None
+    """Of a survey's replicate weights, where the fit shares them with the user's data."""
 
     @property
     def found(self) -> Bools:

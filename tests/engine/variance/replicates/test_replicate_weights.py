@@ -194,6 +194,23 @@ def test_a_pattern_leaves_out_the_full_weight_and_a_dot_leaves_out_the_replicate
     pd.testing.assert_frame_equal(fit.coef(), pt.binary("event ~ x", data, **BRR).coef())
 
 
+@pytest.mark.parametrize(
+    ("pattern", "further", "message"),
+    [
+        ("rep*", "reph1", "also 'reph1'"),
+        ("rep*", "rep0", "'rep0', which is usually a copy"),
+        ("rep?", "other", "not 'rep10', 'rep11', 'rep12'"),
+    ],
+)
+def test_a_pattern_has_to_match_one_whole_series(pattern, further, message):
+    data = with_replicates(simulate(), 12)
+    expected = pt.binary("event ~ x", data, **BRR).coef()
+    data[further] = data.weight
+    with pytest.raises(pt.OptionError, match=f"{message}.*'rep1-rep12'"):
+        pt.binary("event ~ x", data, **BRR | {"replicates": pattern})
+    pd.testing.assert_frame_equal(pt.binary("event ~ x", data, **BRR | {"replicates": "rep1-rep12"}).coef(), expected)
+
+
 def test_factors_in_place_of_weights_are_noticed():
     data = with_replicates(simulate()).assign(weight=lambda frame: frame.weight * 100)
     with pytest.warns(pt.PolytomeWarning, match="must be whole weights"):
@@ -228,7 +245,8 @@ def test_the_replicate_weights_are_not_copied_and_a_later_change_is_noticed():
     tracemalloc.stop()
     assert peak < 200 * rows * 8 / 2
     data["rep7"][:100] = 0
-    with pytest.raises(pt.DataError, match="'rep7' have been changed"):
+    data["rep9"].sort()
+    with pytest.raises(pt.DataError, match="'rep7', 'rep9' have been changed"):
         fit.predictions(at={})
 
 

@@ -1,5 +1,7 @@
 """The jackknife and the bootstrap."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -20,6 +22,22 @@ def test_the_jackknife_is_the_fits_without_each_unit(name, unit):
     others = np.array([entry.fit(data[data[unit] != each], "x").coef().estimate for each in data[unit].unique()])
     deviations = others - fit.coef().estimate.to_numpy()
     np.testing.assert_allclose(fit.vcov(), deviations.T @ deviations * (1 - 1 / len(others)), rtol=1e-5)
+
+
+@pytest.mark.parametrize("unit", ["row", "school"])
+def test_the_jackknife_of_a_penalised_fit(unit):
+    data = simulate(40, seed=2).assign(row=lambda frame: frame.index)
+    firth = partial(pt.binary, "event ~ x", penalty="firth")
+    fit = firth(data, vcov="jackknife", cluster="school" if unit == "school" else None)
+    others = np.array([firth(data[data[unit] != each]).coef(intervals="wald").estimate for each in data[unit].unique()])
+    deviations = others - fit.coef().estimate.to_numpy()
+    np.testing.assert_allclose(fit.vcov(), deviations.T @ deviations * (1 - 1 / len(others)), rtol=1e-5)
+
+
+def test_a_penalty_does_not_hide_separation_from_a_bootstrap():
+    data = simulate().assign(rare=lambda frame: (frame.event == frame.event[0]) & (frame.index < 20))
+    with pytest.raises(pt.DataError, match="separated, and so it is in every replicate"):
+        pt.binary("event ~ rare", data, penalty="firth", **BOOTSTRAP)
 
 
 def test_a_dispersion_may_reach_its_bound_in_a_replicate():

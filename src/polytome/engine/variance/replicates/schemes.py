@@ -98,7 +98,9 @@ class _Jackknife(Scheme):
     def weights(self, which: Ints) -> Reweighting:
         survey, units = self.survey, self.left_out[which]
         psus = survey.psus[survey.strata[units]]
-        return _LeftOut(units, 1 - 1 / survey.copies[units], psus / (psus - 1), survey.strata)
+        # A penalty would count for less against rows that were weighted up.
+        growth = np.ones(len(units)) if survey.specification.penalty else psus / (psus - 1)
+        return _LeftOut(units, 1 - 1 / survey.copies[units], growth, survey.strata)
 
     def name(self, replicate: int) -> str:
         return self.survey.name_of(int(self.left_out[replicate]))

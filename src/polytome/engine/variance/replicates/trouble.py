@@ -3,10 +3,11 @@
 import numpy as np
 
 from polytome.arrays import Floats
+from polytome.engine.maximise import nearest_maximum
 from polytome.engine.variance.refits import Refits
 from polytome.engine.variance.replicates.schemes import Scheme
 from polytome.engine.variance.scores import Scores
-from polytome.errors import ConvergenceError, listing
+from polytome.errors import ConvergenceError, DataError, listing
 from polytome.linalg.forms import dense
 
 # Bootstrap samples that fail are the extreme ones, so errors without more than this share would be far too small.
@@ -14,6 +15,16 @@ _MOST_FAILED = 0.05
 _MOST_NAMED = 4
 # A direction with less than this share of the information of its parameters has none in the full fit either.
 _NO_INFORMATION = 1e-10
+
+
+def refuse_separation(scores: Scores) -> None:
+    """For a penalised fit. An empty cell is empty in every replicate, so they agree on a value that the penalty set."""
+    if nearest_maximum(scores.likelihood.unpenalised, scores.chunks, scores.theta).limit is not None:
+        raise DataError(
+            "The outcome is separated, and so it is in every replicate. Their estimates would vary far too little to "
+            "give standard errors. Leave out `vcov` and `cluster` for Firth's profile intervals, or merge rare levels "
+            "with `recode`."
+        )
 
 
 def failure_notes(refits: Refits, scheme: Scheme, may_leave_out: bool) -> list[str]:

@@ -17,7 +17,7 @@ from polytome.engine.variance.base import Procedure, Variance, WaldReference
 from polytome.engine.variance.clustered import Clustered, DesignBased
 from polytome.engine.variance.replicates.refitting import refit, score_changes
 from polytome.engine.variance.replicates.schemes import Scheme, scheme_of
-from polytome.engine.variance.replicates.trouble import failure_notes, without_lost_directions
+from polytome.engine.variance.replicates.trouble import failure_notes, refuse_separation, without_lost_directions
 from polytome.engine.variance.residual import ResidualVariance
 from polytome.engine.variance.scores import Scores
 from polytome.engine.variance.unestimable import unestimable_part
@@ -39,6 +39,8 @@ class Replicated(Variance):
     def estimate(cls, specification: Specification, scores: Scores, residual: ResidualVariance | None) -> Self:
         dispersion = 1.0 if residual is None else residual.dispersion
         scheme = scheme_of(specification, scores.survey, scores.weight_unit)
+        if scores.likelihood.penalised:
+            refuse_separation(scores)
         refits = refit(cls.prepared(specification, scores), scheme, dispersion)
         notes = failure_notes(refits, scheme, may_leave_out=specification.is_bootstrap)
         deviations, lost, lost_notes = without_lost_directions(scores, refits, scheme)
@@ -105,14 +107,17 @@ class ReplicateWeighted(Replicated):
     subset_name: ClassVar[str] = "Subpopulation"
 
     def _with_design(self, scores: Scores, scheme: Scheme, residual: ResidualVariance | None) -> Self:
-        notes = self.notes
-        share = 1.0 if self.refits is None or self.refits.shares is None else float(self.refits.shares.mean())
+        notes, refits = self.notes, self.refits
+        assert refits is not None
+        share = float(np.mean(np.asarray(refits.shares)))
         if not 1 / _OTHER_SCALE < share < _OTHER_SCALE:
             notes += (
                 f"The replicate weights average {share:.3g} times {self.specification.weights!r}. They must be whole "
                 "weights: if they are factors, multiply each by that column first.",
             )
-        return replace(self, df=_independent_replicates(scores, scheme), notes=notes)
+        if scores.chunks.in_memory:
+            refits = replace(refits, checksums=scores.chunks.reduce(weight_checksums))
+        return replace(self, df=_independent_replicates(scores, scheme), notes=notes, refits=refits)
 
     def too_many(self, restrictions: int) -> str | None:
         most = int(self.df or 0)
@@ -202,6 +207,13 @@ class Resampled(Replicated):
         spec = self.specification
         draws = [f"{spec.bootstrap_size:,} replications, seed {spec.seed}"] if spec.vcov == "bootstrap" else []
         return [*draws, *(self._linearised._details() if self._linearised else super()._details())]
+
+
+def weight_checksums(chunk: Chunk) -> Floats:
+    """A number for each column of replicate weights, which changes with their values and with their order."""
+    replicates, marks = chunk.replicates, np.sqrt(np.arange(1.0, len(chunk) + 1))
+    assert replicates is not None
+    return np.array([replicates.values(np.array([place]))[0] @ marks for place in range(len(replicates.columns))])
 
 
 def _weighted_products(deviations: Floats, scales: Floats) -> Floats:
