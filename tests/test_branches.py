@@ -30,6 +30,7 @@ ALLOWED = {
     "models/choice/prediction/simulate.py": 1,
     "models/fixed_effects/absorbed/likelihood.py": 1,
     "models/fixed_effects/absorbed/model.py": 1,
+    "models/mixed/analyses/nesting.py": 1,
     "models/rowwise/criteria.py": 1,
     "models/rowwise/diagnostics/goodness_of_fit.py": 1,
     "models/rowwise/diagnostics/model.py": 1,

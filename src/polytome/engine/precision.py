@@ -44,5 +44,5 @@ def _largest_eigenvalue(solver: Solver, matrix: Floats) -> float:
     for _ in range(_POWER_STEPS):
         direction = solver.solve(image)
         image = matrix @ (direction / np.sqrt(direction @ image))
-        growth = np.sqrt(solver.solve(image) @ image)
-    return float(growth)
+        growth = float(np.sqrt(solver.solve(image) @ image))
+    return growth

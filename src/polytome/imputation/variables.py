@@ -113,13 +113,14 @@ def variables_of(
     if unsuitable:
         found = ", ".join(f"{name!r} ({reason})" for name, reason in unsuitable.items())
         warn(
-            f"These columns look like identifiers, dates or free text, so they are copied as they are and predict "
-            f"nothing: {found}. Name any that holds categories in `categories`, and the others in `omit`."
+            f"These columns look like identifiers, dates or free text, so they are copied as they are and "
+            f"predict nothing: {found}. Name any that holds categories in `categories`, and the others in `omit`."
         )
     if replicates:
         warn(
-            f"These {len(replicates):,} columns look like replicate weights, so they are copied as they are and predict "
-            f"nothing: {listing(replicates, 3)}. Name any that should in `predictors`, or the others in `omit`."
+            f"These {len(replicates):,} columns look like replicate weights, so they are copied as they are and "
+            f"predict nothing: {listing(replicates, 3)}. Name any that should in `predictors`, or the others in "
+            "`omit`."
         )
     _check_width(variables)
     return variables

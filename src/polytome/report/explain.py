@@ -266,6 +266,8 @@ def _sentence(row: EstimateRow, reading: _Reading, scale: Scale, level: float) -
 
 def _ancillary(row: EstimateRow, level: float, role: Role) -> str:
     """A parameter that belongs to no term."""
+    if row.status == "undetermined":
+        return "It has no estimate: every value fits the data equally well."
     if row.status != "ok":
         return "It has no finite estimate, because some outcomes are predicted perfectly (separation)."
     if role.meaning_at_bound and row.estimate == role.lower:

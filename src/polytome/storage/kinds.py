@@ -98,7 +98,7 @@ def _solve_rows(model: RowModel, gathered: Gathered) -> Solution[RowModel]:
     return RowPlan.solve(replace(model, design=design, estimates=None), gathered)
 
 
-def _mixed_kind(key: str, plan: type[MixedPlan]) -> ModelKind[MixedModel]:
+def _mixed_kind(key: str, plan: type[MixedPlan | LinearMixedPlan]) -> ModelKind[MixedModel]:
     def write(model: MixedModel) -> Facts:
         return {**_row_facts(model.fixed), key: random_facts(model)}
 

@@ -107,7 +107,6 @@ def _sizes(groups: tuple[str, ...], gathered: Gathered) -> GroupSizes:
 
 def check_groups(model: MixedStructure, gathered: Gathered) -> None:
     """What the sizes of the groups, and the formula, rule out."""
-    one_each = bool(model.family.categories) or model.family.quadratic
     for factor in model.factors:
         name = factor.name
         if factor.sizes.groups == 1:
@@ -115,7 +114,8 @@ def check_groups(model: MixedStructure, gathered: Gathered) -> None:
                 f"All rows are in one group of {name!r}, so nothing shows how groups differ. Remove its random "
                 "effects from the formula."
             )
-        if one_each and factor.sizes.largest == 1 and model.count_people(gathered) == gathered.nobs:
+        one_each = factor.sizes.largest == 1 and model.count_people(gathered) == gathered.nobs
+        if one_each and not model.single_rows_show_effects:
             raise DataError(
                 f"Every row has a group of {name!r} to itself, so differences between groups cannot be told from "
                 "chance. Name a column that several rows share, or remove the random effects."

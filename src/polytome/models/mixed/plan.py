@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
@@ -24,7 +25,6 @@ from polytome.models.mixed.fixed_fit import fixed_fit
 from polytome.models.mixed.learning import check_groups, check_variation, learn_factors
 from polytome.models.mixed.model import MixedModel
 from polytome.models.mixed.notes import random_effect_notes
-from polytome.models.mixed.rows import FixedPart
 from polytome.models.mixed.structure import varying_predictors, with_random_columns, without_random
 from polytome.models.plan import Note, Plan, Solution
 from polytome.models.rowwise.notes import separation_note
@@ -33,11 +33,13 @@ from polytome.models.rowwise.plan import RowPlan
 MOST_PARAMETERS = 2_000
 """Each group has derivatives in all of them."""
 
+M = TypeVar("M", bound=MixedModel)
 
-class MixedPlan(Plan[MixedModel]):
+
+class RandomEffectsPlan(Plan[M]):
     """The arguments are those of a `RowPlan`, which learns and first solves the fixed part."""
 
-    model_class = MixedModel
+    model_class: type[M]
 
     def __init__(
         self,
@@ -61,7 +63,7 @@ class MixedPlan(Plan[MixedModel]):
         self.rows.selection = replace(self.selection, specification=without_random(self.selection.specification))
         self.unit = groups[0]
 
-    def learn(self, source: Chunks[DataTable]) -> tuple[MixedModel, Gathered]:
+    def learn(self, source: Chunks[DataTable]) -> tuple[M, Gathered]:
         spec = self.selection.specification
         fixed, gathered = self.rows.learn(source)
         _check_family(fixed.family, self.terms[0].groups[0])
@@ -78,17 +80,7 @@ class MixedPlan(Plan[MixedModel]):
         check_groups(model, gathered)
         return model, replace(gathered, specification=spec)
 
-    @staticmethod
-    def solve(model: MixedModel, gathered: Gathered) -> Solution[MixedModel]:
-        plain = RowPlan.solve(model.fixed, gathered)
-        assert isinstance(plain.model, FixedPart)
-        model = model.with_fixed(plain.model)
-        check_variation(model, plain.sample.chunks)
-        sample = model.grouped(plain.sample)
-        model, optimum = maximised(model, sample, plain.optimum)
-        return Solution(model.at(optimum.theta), sample, optimum, plain.notes)
-
-    def notes(self, fitted: Fitted[MixedModel], optimum: Optimum) -> list[Note]:
+    def notes(self, fitted: Fitted[M], optimum: Optimum) -> list[Note]:
         notes = random_effect_notes(fitted)
         plain = fixed_fit(fitted)
         notes += self.rows.notes(plain, replace(optimum, limit=None))
@@ -96,6 +88,21 @@ class MixedPlan(Plan[MixedModel]):
             cause = separation_note(plain, partial(optimum.marked, fitted.model.likelihood))
             notes.append(Note(cause, SeparationWarning))
         return notes
+
+
+class MixedPlan(RandomEffectsPlan[MixedModel]):
+    """For a family whose random effects have to be integrated numerically."""
+
+    model_class = MixedModel
+
+    @staticmethod
+    def solve(model: MixedModel, gathered: Gathered) -> Solution[MixedModel]:
+        plain = RowPlan.solve(model.fixed, gathered)
+        model = model.with_fixed(plain.model)
+        check_variation(model, plain.sample.chunks)
+        sample = model.grouped(plain.sample)
+        model, optimum = maximised(model, sample, plain.optimum)
+        return Solution(model.at(optimum.theta), sample, optimum, plain.notes)
 
 
 def _check_options(spec: Specification, group: str) -> None:

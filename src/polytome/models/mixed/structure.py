@@ -48,6 +48,15 @@ class QuadratureError(NamedTuple):
         return self.estimates <= _NEGLIGIBLE
 
 
+class ErrorTerm(NamedTuple):
+    """An error that is added to the linear predictor."""
+
+    scale: str
+    """What that sum is: the outcome, or a latent variable."""
+    variance: float
+    """In units of `residual_sd`."""
+
+
 @dataclass(frozen=True)
 class _WholeSchema(Schema):
     """The schema of the fixed terms, which also knows any variables that have only a random slope."""
@@ -198,13 +207,23 @@ class MixedStructure(Model):
 
     # Its parameters
 
+    @property
+    def error_term(self) -> ErrorTerm | None:
+        variance = self.family.error_variance
+        return None if variance is None else ErrorTerm("latent", variance)
+
+    @property
+    def single_rows_show_effects(self) -> bool:
+        """Whether an effect for each observation can be told from chance, as it can by the overdispersion of counts."""
+        return not self.family.categories
+
     def effect_unit(self, theta: Floats) -> Tangent:
         """What L is multiplied by, to give effects on the scale of the predictors."""
         return Tangent(1.0, np.zeros(len(theta)))
 
     def residual_sd(self, theta: Floats, weight_unit: float) -> float:
         """What the family's own standard deviation is multiplied by, at an analytic weight of one as given."""
-        return self.effect_unit(theta).value * weight_unit**0.5
+        return 1.0
 
     def origin_unit(self, theta: Floats) -> Tangent:
         """What a curved family multiplies the effects by when they are reported, as it does the formula's slopes."""

@@ -16,8 +16,7 @@ class MixedWording(RowWording):
         facts = super().facts
         for factor in self.mixed.factors:
             facts[f"Groups of {factor.name}"] = _sizes(factor)
-        if not self.mixed.family.quadratic:
-            facts["Integration"] = self._integration
+        facts |= self.method
         if self.mixed.given is not None:
             facts["Predictions"] = f"for {self._whose}"
         return facts
@@ -27,10 +26,11 @@ class MixedWording(RowWording):
         return {factor.name: factor.sizes.groups for factor in self.mixed.factors}
 
     @property
-    def _integration(self) -> str:
+    def method(self) -> dict[str, str]:
         points, error = self.mixed.points, self.mixed.error
         rule = "Laplace's approximation" if points == 1 else f"adaptive quadrature with {points} points"
-        return f"exact, by {rule}" if error is not None and error.is_exact and points > 1 else rule
+        is_exact = error is not None and error.is_exact and points > 1
+        return {"Integration": f"exact, by {rule}" if is_exact else rule}
 
     @property
     def _whose(self) -> str:
@@ -38,12 +38,13 @@ class MixedWording(RowWording):
         return " and ".join(f"{name} = {label}" for name, label in given.items()) or "each row's own group"
 
     @property
-    def reading_note(self) -> str:
+    def within_groups(self) -> str:
         names = " and ".join(self.spoken(name) for name in self.mixed.group_columns)
-        note = f"Coefficients are within groups: they compare observations with the same random effects of {names}."
-        if self.mixed.family.quadratic:
-            return note
-        return f"{note} For differences in the whole population, see `marginal_effects`."
+        return f"Coefficients are within groups: they compare observations with the same random effects of {names}."
+
+    @property
+    def reading_note(self) -> str:
+        return f"{self.within_groups} For differences in the whole population, see `marginal_effects`."
 
     @property
     def prediction(self) -> str:

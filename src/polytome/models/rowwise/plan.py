@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import TypeVar
 
 from polytome.chunks.base import Chunks
 from polytome.data.columns import DataTable
@@ -39,6 +40,8 @@ from polytome.models.rowwise.structure import row_selection
 
 # If the unit of the slopes has an error above this share of itself, not even the strongest has a z of two.
 _VAGUE_UNIT = 0.5
+
+M = TypeVar("M", bound=RowModel)
 
 
 class RowPlan(Plan[RowModel]):
@@ -87,7 +90,7 @@ class RowPlan(Plan[RowModel]):
         return RowModel(spec, outcome, design, family, base, self.nonparallel), gathered
 
     @staticmethod
-    def solve(model: RowModel, gathered: Gathered) -> Solution[RowModel]:
+    def solve(model: M, gathered: Gathered) -> Solution[M]:
         _check_size(model, model.count_people(gathered))
         climb = climb_of(model.family)
         model, sample = _well_posed(climb.prepared(model, gathered.tables), gathered)
@@ -174,7 +177,7 @@ def _check_size(model: RowModel, people: float) -> None:
         )
 
 
-def _well_posed(model: RowModel, gathered: Gathered) -> tuple[RowModel, Sample]:
+def _well_posed(model: M, gathered: Gathered) -> tuple[M, Sample]:
     """Encode the rows, and settle collinearity before any solving."""
     sample = model.encode_sample(gathered)
     first, tables = model.design, gathered.tables

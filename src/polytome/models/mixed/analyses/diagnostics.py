@@ -49,8 +49,7 @@ class MixedDiagnostics(Diagnostics[MixedStructure]):
         return NullFit(nan, self.fitted.rank - len(forms), lambda: padded)
 
     def headline_measures(self, null: NullModel) -> dict[str, float]:
-        sigma = self.model.residual_sd(self.fitted.estimate.theta, self.fitted.weight_unit)
-        return {"sigma": sigma} if self.model.family.quadratic else {}
+        return {}
 
     # Outcomes beside predictions
 
@@ -96,8 +95,10 @@ class MixedDiagnostics(Diagnostics[MixedStructure]):
         return self.fixed.variance_inflation()
 
     def own_checks(self) -> list[OwnCheck]:
-        checks = [self._number_of_groups(), self._bounds()]
-        return checks if self.model.family.quadratic else [*checks, self._integration()]
+        return [*self.group_checks(), self._integration()]
+
+    def group_checks(self) -> list[OwnCheck]:
+        return [self._number_of_groups(), self._bounds()]
 
     def _number_of_groups(self) -> OwnCheck:
         fewest = min(self.model.factors, key=lambda factor: factor.sizes.groups)

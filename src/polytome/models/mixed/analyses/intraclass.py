@@ -70,11 +70,9 @@ def _scale(fitted: Fitted[MixedStructure]) -> tuple[str, Correlation]:
     model, family = fitted.model, fitted.model.family
     if not any(INTERCEPT in factor.column_names for factor in model.factors):
         raise OptionError("An intraclass correlation needs a random intercept. Add one, or see `coef` for the slopes.")
-    if family.quadratic:
-        sigma = partial(model.residual_sd, weight_unit=fitted.weight_unit)
-        return "outcome", lambda theta, shared, other: shared / (shared + other + sigma(theta) ** 2)
-    if (latent := family.error_variance) is not None:
-        return "latent", lambda theta, shared, other: shared / (shared + other + latent)
+    if (error := model.error_term) is not None:
+        sd = partial(model.residual_sd, weight_unit=fitted.weight_unit)
+        return error.scale, lambda theta, shared, other: shared / (shared + other + error.variance * sd(theta) ** 2)
     if family.categories:
         raise OptionError(
             f"The model ({family.title}) has no one latent variable with a finite variance, and so no intraclass "

@@ -1,7 +1,9 @@
 """The linear mixed model: what differs from the other models with random effects."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -10,10 +12,35 @@ from polytome.engine.variance.base import Procedure
 from polytome.errors import OptionError
 from polytome.linalg.forms import dense
 from polytome.models.base import Model
+from polytome.models.diagnostics.answers import OwnCheck
 from polytome.models.fitted import Fitted, Sample
+from polytome.models.mixed.analyses.diagnostics import MixedDiagnostics
 from polytome.models.mixed.linear.likelihood import LinearLikelihood
 from polytome.models.mixed.model import MixedModel
 from polytome.models.mixed.parameters import Tangent
+from polytome.models.mixed.structure import ErrorTerm
+from polytome.models.mixed.wording import MixedWording
+from polytome.models.summaries import NullModel
+
+
+class _Diagnostics(MixedDiagnostics):
+    def headline_measures(self, null: NullModel) -> dict[str, float]:
+        return {"sigma": self.model.residual_sd(self.fitted.estimate.theta, self.fitted.weight_unit)}
+
+    def own_checks(self) -> list[OwnCheck]:
+        return self.group_checks()
+
+
+class _Wording(MixedWording):
+    """Nothing is integrated numerically, and coefficients hold for the population as well."""
+
+    @property
+    def method(self) -> dict[str, str]:
+        return {}
+
+    @property
+    def reading_note(self) -> str:
+        return self.within_groups
 
 
 @dataclass(frozen=True)
@@ -44,6 +71,23 @@ class LinearMixedModel(MixedModel):
     def effect_unit(self, theta: Floats) -> Tangent:
         sigma = float(np.exp(theta[-1]))
         return Tangent(sigma, sigma * np.eye(1, len(theta), len(theta) - 1)[0])
+
+    def residual_sd(self, theta: Floats, weight_unit: float) -> float:
+        return self.effect_unit(theta).value * weight_unit**0.5
+
+    @property
+    def error_term(self) -> ErrorTerm:
+        return ErrorTerm("outcome", 1.0)
+
+    @property
+    def single_rows_show_effects(self) -> bool:
+        return False
+
+    def diagnostics(self, fitted: Fitted[Self]) -> MixedDiagnostics:
+        return _Diagnostics(fitted)
+
+    def wording(self, labels: Mapping[str, str]) -> MixedWording:
+        return _Wording(self.outcome, self.outcomes, labels, self.fixed, self)
 
     @property
     def ratio_procedure(self) -> Procedure:

@@ -18,20 +18,17 @@ from polytome.models.mixed.learning import check_variation
 from polytome.models.mixed.linear.climb import Climber, Peak
 from polytome.models.mixed.linear.likelihood import LinearLikelihood
 from polytome.models.mixed.linear.model import LinearMixedModel
-from polytome.models.mixed.model import MixedModel
-from polytome.models.mixed.plan import MixedPlan
-from polytome.models.mixed.rows import FixedPart
+from polytome.models.mixed.plan import RandomEffectsPlan
 from polytome.models.plan import Solution
 from polytome.models.rowwise.plan import RowPlan
 
 
-class LinearMixedPlan(MixedPlan):
+class LinearMixedPlan(RandomEffectsPlan[LinearMixedModel]):
     model_class = LinearMixedModel
 
     @staticmethod
-    def solve(model: MixedModel, gathered: Gathered) -> Solution[MixedModel]:
+    def solve(model: LinearMixedModel, gathered: Gathered) -> Solution[LinearMixedModel]:
         plain = RowPlan.solve(model.fixed, gathered)
-        assert isinstance(plain.model, FixedPart) and isinstance(model, LinearMixedModel)
         linear = model.with_fixed(plain.model)
         likelihood, rough = linear.likelihood, plain.optimum.theta
         if gathered.nobs <= len(rough) + 1:
