@@ -25,7 +25,7 @@ from polytome.models.fixed_effects.matched.plan import MatchedPlan
 from polytome.models.gather import Gathered, check_parameter_count
 from polytome.models.mixed.linear.plan import LinearMixedPlan
 from polytome.models.mixed.model import MixedModel
-from polytome.models.mixed.plan import MixedPlan
+from polytome.models.mixed.plan import MixedPlan, RandomEffectsPlan
 from polytome.models.plan import Solution
 from polytome.models.rowwise.model import RowModel
 from polytome.models.rowwise.plan import RowPlan
@@ -34,6 +34,7 @@ from polytome.storage.facts import Entry, Facts
 from polytome.storage.families import family_facts, read_family
 from polytome.storage.mixed import random_facts, read_random
 
+Mixed = TypeVar("Mixed", bound=MixedModel)
 M = TypeVar("M", bound=Model)
 
 
@@ -98,14 +99,14 @@ def _solve_rows(model: RowModel, gathered: Gathered) -> Solution[RowModel]:
     return RowPlan.solve(replace(model, design=design, estimates=None), gathered)
 
 
-def _mixed_kind(key: str, plan: type[MixedPlan | LinearMixedPlan]) -> ModelKind[MixedModel]:
+def _mixed_kind(key: str, plan: type[RandomEffectsPlan[Mixed]]) -> ModelKind[Mixed]:
     def write(model: MixedModel) -> Facts:
         return {**_row_facts(model.fixed), key: random_facts(model)}
 
-    def read(facts: Entry, specification: Specification, outcome: Outcome, design: Design, theta: Floats) -> MixedModel:
+    def read(facts: Entry, specification: Specification, outcome: Outcome, design: Design, theta: Floats) -> Mixed:
         return read_random(facts[key], plan.model_class, _read_unsolved(facts, specification, outcome, design), theta)
 
-    def solve(model: MixedModel, gathered: Gathered) -> Solution[MixedModel]:
+    def solve(model: Mixed, gathered: Gathered) -> Solution[Mixed]:
         return plan.solve(model.with_sides(model.schema.sides, gathered), gathered)
 
     return ModelKind(plan.model_class, write, read, solve)

@@ -1,6 +1,7 @@
 """What a model file says of random effects: their form and the sizes of groups, and the groups only when asked."""
 
 from dataclasses import replace
+from typing import TypeVar
 
 from polytome.arrays import Floats
 from polytome.models.mixed.factors import MOST_EFFECTS, Factor, GroupSizes
@@ -11,6 +12,8 @@ from polytome.models.mixed.structure import QuadratureError, varying_predictors
 from polytome.models.rowwise.model import RowModel
 from polytome.storage.facts import Entry, Facts, packed
 from polytome.storage.terms import design_facts, read_design
+
+M = TypeVar("M", bound=MixedModel)
 
 
 def random_facts(model: MixedModel) -> Facts:
@@ -24,7 +27,7 @@ def random_facts(model: MixedModel) -> Facts:
     }
 
 
-def read_random(facts: Entry, kind: type[MixedModel], fixed: RowModel, theta: Floats) -> MixedModel:
+def read_random(facts: Entry, kind: type[M], fixed: RowModel, theta: Floats) -> M:
     """`fixed` is the row-wise model that the rest of the file describes."""
     directions = len(varying_predictors(fixed.family))
     model = kind(

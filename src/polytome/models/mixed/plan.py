@@ -1,5 +1,6 @@
 """How a model with random effects is learnt from its rows and solved."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -79,6 +80,11 @@ class RandomEffectsPlan(Plan[M]):
         check_size(model)
         check_groups(model, gathered)
         return model, replace(gathered, specification=spec)
+
+    @staticmethod
+    @abstractmethod
+    def solve(model: M, gathered: Gathered) -> Solution[M]:
+        """It needs no plan, so that a model that was loaded can be solved again."""
 
     def notes(self, fitted: Fitted[M], optimum: Optimum) -> list[Note]:
         notes = random_effect_notes(fitted)
