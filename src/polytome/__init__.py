@@ -7,7 +7,7 @@ Each model is a function of a formula and data, and returns a `Fit`. `help(pt.mu
     Events and shares     binary, binomial, beta_binomial, fractional
     Counts                poisson, negbin, zero_inflated, hurdle, zero_truncated
     Measurements          linear
-    Choices from a set    conditional_logit, nested_logit, mixed_logit
+    Choices from a set    conditional_logit, nested_logit, mixed_logit, latent_class_logit, ranked_logit
 
 For data there are `read`, `prepare`, `variable`, `describe`, `table1`, `suggest`, `impute`, `wide_to_long` and
 `datasets`, and for fits `table`, `plot`, `findings`, `problems`, `compare`, `lr_test` and `load`.
@@ -56,6 +56,7 @@ __all__ = [
     "fractional",
     "hurdle",
     "impute",
+    "latent_class_logit",
     "linear",
     "load",
     "lr_test",
@@ -71,6 +72,7 @@ __all__ = [
     "poisson",
     "prepare",
     "problems",
+    "ranked_logit",
     "read",
     "suggest",
     "table",
@@ -120,7 +122,13 @@ if TYPE_CHECKING:
         ordered,
         pairwise_logits,
     )
-    from polytome.api.models.choice import conditional_logit, mixed_logit, nested_logit
+    from polytome.api.models.choice import (
+        conditional_logit,
+        latent_class_logit,
+        mixed_logit,
+        nested_logit,
+        ranked_logit,
+    )
     from polytome.api.models.counts import hurdle, negbin, poisson, zero_inflated, zero_truncated
     from polytome.api.models.quantities import fractional, linear
     from polytome.api.plot import plot

@@ -17,10 +17,11 @@ from polytome.inference.effects import results
 from polytome.inference.hypotheses import levels as level_tests
 from polytome.inference.hypotheses import terms as term_tests
 from polytome.inference.hypotheses import wald as wald_tests
-from polytome.inference.specific import nests, parallel_slopes, random_coefficients, willingness_to_pay
+from polytome.inference.specific import latent_classes, nests, parallel_slopes, random_coefficients
 from polytome.inference.specific import random_effects as mixed
 from polytome.inference.specific import shares as choice_shares
 from polytome.inference.specific.iia import run as iia
+from polytome.inference.specific.willingness.table import willingness_table
 from polytome.inference.table1 import sources as table1_sources
 from polytome.inference.unadjusted import unadjusted
 from polytome.models.fitted import Convergence, Fitted
@@ -667,12 +668,15 @@ class Fit:
         price: asked.Price,
         terms: asked.ValuedTerms = None,
         *,
+        at: asked.Moderators = None,
+        quantiles: asked.Quantiles = None,
         level: asked.Level = 0.95,
         method: asked.RatioInterval = "delta",
     ) -> Result:
         """What one more unit of each term is worth in units of `price`: minus the ratio of their coefficients.
 
-        In a mixed logit it is the mean over people.
+        In a mixed logit it is the mean over people, and with latent classes there is a row for each and for `all`.
+        An attribute that interacts with other columns is valued at values of those, which the table shows.
 
         Examples
         --------
@@ -680,7 +684,8 @@ class Fit:
         >>> fit = pt.conditional_logit("chosen ~ cost + wait", trips, group="traveller", alternative="mode")
         >>> value_of_time = fit.willingness_to_pay("cost", "wait")
         """
-        return as_result(willingness_to_pay.willingness_table(self._fitted, price, terms, level, method))
+        table = willingness_table(self._fitted, price, terms, at=at, quantiles=quantiles, level=level, method=method)
+        return as_result(table)
 
     @declared
     def test_nests(self, method: asked.TestMethod = None) -> Result:
@@ -697,7 +702,7 @@ class Fit:
 
     @declared
     def individual_coefficients(self) -> pd.DataFrame:
-        """In a mixed logit, each person's random coefficients given their choices: the mean, and the `sd` about it.
+        """In a mixed or latent class logit, each person's coefficients given their choices: their mean and `sd`.
 
         Examples
         --------
@@ -706,6 +711,8 @@ class Fit:
         >>> fit = pt.mixed_logit("chosen ~ cost + wait", trips, group="traveller", alternative="mode", random=random)
         >>> people = fit.individual_coefficients()
         """
+        if "class_shares" in self._fitted.model.offers:
+            return latent_classes.person_table(self._fitted)
         return random_coefficients.person_table(self._fitted)
 
     @declared
@@ -720,6 +727,44 @@ class Fit:
         >>> movement = fit.check_draws()
         """
         return random_coefficients.draws_table(self._fitted, draws)
+
+    @declared
+    def class_shares(self, *, level: asked.Level = 0.95) -> Result:
+        """In a latent class logit, the share of people in each class.
+
+        Examples
+        --------
+        >>> trips = pt.datasets.travel_mode()
+        >>> fit = pt.latent_class_logit("chosen ~ cost + wait - 1", trips, group="traveller", alternative="mode")
+        >>> shares = fit.class_shares()
+        """
+        return as_result(latent_classes.class_share_estimates(self._fitted).frame(level))
+
+    @declared
+    def class_probabilities(self) -> pd.DataFrame:
+        """In a latent class logit, each person's probability of each class given their choices, and the `likeliest`.
+
+        Examples
+        --------
+        >>> trips = pt.datasets.travel_mode()
+        >>> fit = pt.latent_class_logit("chosen ~ cost + wait - 1", trips, group="traveller", alternative="mode")
+        >>> posteriors = fit.class_probabilities()
+        """
+        return latent_classes.posterior_table(self._fitted)
+
+    @declared
+    def compare_classes(self, classes: asked.ComparedClasses = None) -> pd.DataFrame:
+        """Fit a latent class logit again with other numbers of classes. The lowest `bic` is the usual choice.
+
+        `entropy` is 1 where everyone's class is certain, and `reached` counts the starts that found the maximum.
+
+        Examples
+        --------
+        >>> trips = pt.datasets.travel_mode()
+        >>> fit = pt.latent_class_logit("chosen ~ cost + wait - 1", trips, group="traveller", alternative="mode")
+        >>> table = fit.compare_classes(3)
+        """
+        return latent_classes.comparison_table(self._fitted, classes)
 
     # Tables, plots and files. Matplotlib is slow to import, so what needs it is imported on first use.
 

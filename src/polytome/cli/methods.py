@@ -24,6 +24,8 @@ EFFECTS = {
     "absorbed": Method("absorbed_effects", "Absorbed effects"),
     "random-effects": Method("random_effects", "Random effects"),
     "icc": Method("icc", "Intraclass correlations"),
+    "classes": Method("class_shares"),
+    "posteriors": Method("class_probabilities", "Each person's probability of each class"),
     "individual": Method("individual_coefficients", "Each person's coefficients"),
 }
 TESTS = {
@@ -36,6 +38,7 @@ TESTS = {
     "variances": Method("test_variances", "Tests of each random effect"),
     "nests": Method("test_nests"),
     "draws": Method("check_draws", "The estimates with more draws"),
+    "classes": Method("compare_classes", "Numbers of classes compared"),
     "wald": Method("wald"),
     "combination": Method("linear_combination"),
     "lr": Method("lr_test"),

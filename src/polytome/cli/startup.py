@@ -25,7 +25,7 @@ DEFERRED = (
     "polytome.inference.hypotheses.wald",
     "polytome.inference.specific.random_coefficients",
     "polytome.inference.specific.shares",
-    "polytome.inference.specific.willingness_to_pay",
+    "polytome.inference.specific.willingness.table",
     "polytome.inference.table1.sources",
     "polytome.models.choice.plan",
     "polytome.models.rowwise.diagnostics.cases",

@@ -223,6 +223,16 @@ Fixed: TypeAlias = Annotated[
     Mapping[str, float] | None, Option("Values to hold, by row of the table.", example={"cost": -0.01})
 ]
 Panel: TypeAlias = Annotated[Column | None, Option("The person, whose coefficients hold in all their choices.")]
+Classes: TypeAlias = Annotated[int, Whole(2), Option("The number of classes.")]
+Membership: TypeAlias = Annotated[
+    str | Sequence[str] | None,
+    Option("The person's own variables, on which the chances of each class depend.", example="income + age"),
+]
+Starts: TypeAlias = Annotated[
+    Positive | None,
+    Option("The number of starts. By default 20 for each class but one, and more if few reach the highest maximum."),
+]
+Depth: TypeAlias = Annotated[Positive | None, Option("How many of the first ranks to use. By default all.")]
 Draws: TypeAlias = Annotated[
     Annotated[int, Whole(2)] | None,
     Option("The number of draws for each person. By default, enough to make the simulation error negligible."),

@@ -115,9 +115,25 @@ Alternatives: TypeAlias = Annotated[
 ]
 Price: TypeAlias = Annotated[str, Option("The term that holds the price.")]
 ValuedTerms: TypeAlias = Annotated[str | Sequence[str] | None, Option("The terms to value. By default all others.")]
+Moderators: TypeAlias = Annotated[
+    Mapping[str, object] | Literal["means", "mean"] | None,
+    Option(
+        "Values of the columns that attributes interact with. By default each level, or a quantity's mean.",
+        example={"income": [20, 50]},
+        words="a dict by column",
+    ),
+]
+Quantiles: TypeAlias = Annotated[
+    Probability | Iterable[Probability] | None,
+    Option("Gives these quantiles over people, in place of the mean.", example=[0.25, 0.5, 0.75]),
+]
 RatioInterval: TypeAlias = Annotated[
     Literal["delta", "fieller"],
     Option("Fieller's intervals allow for an uncertain price coefficient, and are unbounded if it may be zero."),
+]
+ComparedClasses: TypeAlias = Annotated[
+    Annotated[int, Whole(1)] | Iterable[Annotated[int, Whole(1)]] | None,
+    Option("The numbers of classes, or the most. By default from one to one more than the fit has.", example=4),
 ]
 MoreDraws: TypeAlias = Annotated[
     Annotated[int, Whole(2)] | None, Option("The draws to refit with. By default four times the fit's.")

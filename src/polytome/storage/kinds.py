@@ -8,14 +8,20 @@ from polytome.arrays import Floats
 from polytome.design.encoding import Design, plan_design
 from polytome.design.outcomes.base import Outcome
 from polytome.design.outcomes.categories import MOST_CATEGORIES
+from polytome.design.outcomes.ranks import Ranks
 from polytome.design.specification import Specification
 from polytome.engine.integration.draws import checked_draws
 from polytome.engine.integration.mixing import Mixing, SimulationError
 from polytome.errors import OptionError
 from polytome.models.base import Model
+from polytome.models.choice.latent.model import LatentModel
+from polytome.models.choice.latent.plan import LatentPlan
+from polytome.models.choice.latent.structure import Classes
 from polytome.models.choice.model import ChoiceModel
 from polytome.models.choice.options import ChoiceOptions
 from polytome.models.choice.plan import ChoicePlan, planned_design
+from polytome.models.choice.ranked.model import RankedModel
+from polytome.models.choice.utility import extended
 from polytome.models.fit import with_variance
 from polytome.models.fitted import Fitted
 from polytome.models.fixed_effects.absorbed.model import AbsorbedModel
@@ -30,7 +36,7 @@ from polytome.models.plan import Solution
 from polytome.models.rowwise.model import RowModel
 from polytome.models.rowwise.plan import RowPlan
 from polytome.storage.absorbed import absorbed_facts, read_absorbed
-from polytome.storage.facts import Entry, Facts
+from polytome.storage.facts import Entry, Facts, packed
 from polytome.storage.families import family_facts, read_family
 from polytome.storage.mixed import random_facts, read_random
 
@@ -151,6 +157,42 @@ def _read_choice(
     )
 
 
+def _latent_facts(model: LatentModel) -> Facts:
+    classes = model.classes
+    assert classes.shares is not None
+    search = {"starts": classes.starts, "tried": classes.tried, "arrivals": classes.arrivals}
+    return {**_choice_facts(model), "classes": {"count": classes.count, **search, "shares": packed(classes.shares)}}
+
+
+def _read_latent(
+    whole: Entry, specification: Specification, outcome: Outcome, design: Design, theta: Floats
+) -> LatentModel:
+    facts, count = whole["classes"], whole["classes"]["count"].whole()
+    if len(design.schema.parts) != 2 or not 1 <= count <= len(theta):
+        raise ValueError("its classes do not match its terms")
+    search = facts["starts"].optional(Entry.whole), facts["tried"].whole(), facts["arrivals"].whole()
+    classes = Classes(count, *search, facts["shares"].array(count, 1 + len(theta)))
+    plain = _read_choice(whole, specification, outcome, design, theta)
+    return extended(replace(plain, estimates=theta), LatentModel, classes=classes)
+
+
+def _solve_latent(model: LatentModel, gathered: Gathered) -> Solution[LatentModel]:
+    design = planned_design(model.schema, model.options.alternative, gathered)
+    return LatentPlan.solve(replace(model, design=design, estimates=None), gathered)
+
+
+def _ranked_facts(model: RankedModel) -> Facts:
+    return {**_choice_facts(model), "ranked": {"depth": model.outcome.depth}}
+
+
+def _read_ranked(
+    whole: Entry, specification: Specification, outcome: Outcome, design: Design, theta: Floats
+) -> RankedModel:
+    plain = _read_choice(whole, specification, outcome, design, theta)
+    ranks = Ranks(outcome.variables, group=plain.options.group, depth=whole["ranked"]["depth"].optional(Entry.whole))
+    return extended(replace(plain, outcome=ranks), RankedModel)
+
+
 def _options_facts(options: ChoiceOptions) -> Facts:
     return {
         "group": options.group,
@@ -246,6 +288,8 @@ def _solve_absorbed(model: AbsorbedModel, gathered: Gathered) -> Solution[Absorb
 
 
 KINDS: dict[str, ModelKind[Any]] = {
+    "classes": ModelKind(LatentModel, _latent_facts, _read_latent, _solve_latent),
+    "ranked": ModelKind[Any](RankedModel, _ranked_facts, _read_ranked, _solve_choices),
     "choice": ModelKind(ChoiceModel, _choice_facts, _read_choice, _solve_choices),
     "absorbed": ModelKind(AbsorbedModel, absorbed_facts, read_absorbed, _solve_absorbed),
     "matched": ModelKind(MatchedModel, _matched_facts, _read_matched, _solve_matched),

@@ -15,7 +15,7 @@ from polytome.api.models.categories import (
     ordered,
     pairwise_logits,
 )
-from polytome.api.models.choice import conditional_logit, mixed_logit, nested_logit
+from polytome.api.models.choice import conditional_logit, latent_class_logit, mixed_logit, nested_logit, ranked_logit
 from polytome.api.models.counts import hurdle, negbin, poisson, zero_inflated, zero_truncated
 from polytome.api.models.quantities import fractional, linear
 
@@ -35,6 +35,8 @@ _FUNCTIONS: tuple[Callable[..., Fit | dict[str, Fit]], ...] = (
     conditional_logit,
     nested_logit,
     mixed_logit,
+    latent_class_logit,
+    ranked_logit,
     pairwise_logits,
     one_vs_rest,
 )

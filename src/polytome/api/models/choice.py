@@ -1,7 +1,7 @@
 """Models of a choice among alternatives, on long data: one row for each alternative of each choice set."""
 
 from polytome.api.fit import Fit
-from polytome.api.models.fitting import fit_choices, fit_matched
+from polytome.api.models.fitting import fit_choices, fit_classes, fit_matched, fit_ranks
 from polytome.options import models as model
 from polytome.options import reading
 from polytome.options.declare import declared
@@ -185,3 +185,117 @@ def mixed_logit(
     >>> fit = pt.mixed_logit("chosen ~ cost + wait", trips, group="traveller", alternative="mode", random=random)
     """
     return fit_choices("mixed_logit", locals())
+
+
+@declared
+def latent_class_logit(
+    formula: model.Formula,
+    data: reading.Data,
+    *,
+    group: model.Group,
+    alternative: model.OptionalAlternative = None,
+    classes: model.Classes = 2,
+    membership: model.Membership = None,
+    panel: model.Panel = None,
+    starts: model.Starts = None,
+    base: model.BaseAlternative = None,
+    constants: model.Constants = True,
+    individual: model.Individual = None,
+    event: model.Chosen = None,
+    subset: model.Subset = None,
+    sample: model.Sample = None,
+    reference: model.Reference = None,
+    levels: model.Levels = None,
+    recode: model.Recode = None,
+    weights: model.Weights = None,
+    weight_type: model.WeightType = None,
+    vcov: model.Vcov = None,
+    cluster: model.Cluster = None,
+    strata: model.Strata = None,
+    fpc: model.Fpc = None,
+    imputation: model.Imputation = None,
+    single_psu: model.SinglePsu = None,
+    replicates: model.Replicates = None,
+    replicate_type: model.ReplicateType = None,
+    fay: model.Fay = None,
+    replicate_scale: model.ReplicateScale = None,
+    replications: model.BootstrapSize = None,
+    seed: model.ModelSeed = 0,
+    offset: model.Offset = None,
+    penalty: model.Penalty = None,
+    memory: reading.Memory = None,
+    sheet: reading.Sheet = None,
+    encoding: reading.Encoding = None,
+    separator: reading.Separator = None,
+    decimal: reading.Decimal = None,
+    missing: reading.Missing = None,
+    header_row: reading.HeaderRow = None,
+    skip_rows: reading.SkipRows = None,
+    skip_footer: reading.SkipFooter = None,
+    catalog: reading.Catalog = None,
+) -> Fit:
+    """A conditional logit for each of a few classes of people, where nobody's class is known.
+
+    Classes are numbered by their shares, the largest first. The fit is the highest maximum that many starts reach.
+
+    Examples
+    --------
+    >>> trips = pt.datasets.travel_mode()
+    >>> fit = pt.latent_class_logit("chosen ~ cost + wait - 1", trips, group="traveller", alternative="mode")
+    """
+    return fit_classes("latent_class_logit", locals())
+
+
+@declared
+def ranked_logit(
+    formula: model.Formula,
+    data: reading.Data,
+    *,
+    group: model.Group,
+    alternative: model.OptionalAlternative = None,
+    depth: model.Depth = None,
+    base: model.BaseAlternative = None,
+    constants: model.Constants = True,
+    individual: model.Individual = None,
+    subset: model.Subset = None,
+    sample: model.Sample = None,
+    reference: model.Reference = None,
+    levels: model.Levels = None,
+    recode: model.Recode = None,
+    weights: model.Weights = None,
+    weight_type: model.WeightType = None,
+    vcov: model.Vcov = None,
+    cluster: model.Cluster = None,
+    strata: model.Strata = None,
+    fpc: model.Fpc = None,
+    imputation: model.Imputation = None,
+    single_psu: model.SinglePsu = None,
+    replicates: model.Replicates = None,
+    replicate_type: model.ReplicateType = None,
+    fay: model.Fay = None,
+    replicate_scale: model.ReplicateScale = None,
+    replications: model.BootstrapSize = None,
+    seed: model.ModelSeed = 0,
+    offset: model.Offset = None,
+    penalty: model.Penalty = None,
+    memory: reading.Memory = None,
+    sheet: reading.Sheet = None,
+    encoding: reading.Encoding = None,
+    separator: reading.Separator = None,
+    decimal: reading.Decimal = None,
+    missing: reading.Missing = None,
+    header_row: reading.HeaderRow = None,
+    skip_rows: reading.SkipRows = None,
+    skip_footer: reading.SkipFooter = None,
+    catalog: reading.Catalog = None,
+) -> Fit:
+    """The rank-ordered logit: each rank is a choice among the alternatives that are not yet ranked.
+
+    The outcome is the rank, with 1 for the best. Those with a blank rank, or tied in last place, are unranked.
+
+    Examples
+    --------
+    >>> ranks = {"judge": list("AAABBB"), "wine": list("abcabc"), "price": [5, 9, 7] * 2, "rank": [3, 1, 2, 1, 2, 3]}
+    >>> fit = pt.ranked_logit("rank ~ price - 1", ranks, group="judge", alternative="wine")
+    """
+    return fit_ranks("ranked_logit", locals())

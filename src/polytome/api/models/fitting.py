@@ -16,7 +16,10 @@ from polytome.families.base import Family
 from polytome.formula.random_terms import split_random
 from polytome.models.base import Model
 from polytome.models.choice import plan as choice_plan
+from polytome.models.choice.latent.plan import LatentPlan
+from polytome.models.choice.latent.structure import Classes
 from polytome.models.choice.options import POSITION, ChoiceOptions
+from polytome.models.choice.ranked.plan import RankedPlan
 from polytome.models.choice.utility import one_or_several
 from polytome.models.fit import fit
 from polytome.models.fitted import Fitted
@@ -57,6 +60,20 @@ def fit_choices(model: str, arguments: Arguments) -> Fit:
     options = _choice_options(arguments)
     spec, source = opened(model, arguments)
     return Fit(fit(choice_plan.ChoicePlan(spec, source.names, options=options), source, arguments["memory"]))
+
+
+def fit_classes(model: str, arguments: Arguments) -> Fit:
+    options, classes = _choice_options(arguments), Classes(arguments["classes"], arguments["starts"])
+    spec, source = opened(model, arguments)
+    plan = LatentPlan(spec, source.names, options=options, classes=classes, membership=arguments["membership"])
+    return Fit(fit(plan, source, arguments["memory"]))
+
+
+def fit_ranks(model: str, arguments: Arguments) -> Fit:
+    options = _choice_options(arguments)
+    spec, source = opened(model, arguments)
+    plan = RankedPlan(spec, source.names, options=options, depth=arguments["depth"])
+    return Fit(fit(plan, source, arguments["memory"]))
 
 
 def fit_matched(model: str, arguments: Arguments) -> Fit:

@@ -245,11 +245,11 @@ def _read_at(model: Model, predictor: Predictor, at: At) -> _Asked:
                 "`at` cannot set the alternative. For one alternative's cost, write at={'cost': {'bus': 5}}.", "at"
             )
         if isinstance(given, Mapping) and predictor.alternative_column is not None:
-            asked.by_alternative.extend((name, label, _values(name, values)) for label, values in given.items())
+            asked.by_alternative.extend((name, label, values_given(name, values)) for label, values in given.items())
         elif name in asked.for_all:
             raise OptionError(f"at names {name!r} twice. Give its values in one list.", "at")
         else:
-            asked.for_all[name] = _values(name, given)
+            asked.for_all[name] = values_given(name, given)
     lists = [*asked.for_all.values(), *(values for _, _, values in asked.by_alternative)]
     if prod(map(len, lists)) > MOST_SCENARIOS:
         raise LimitError(
@@ -258,7 +258,7 @@ def _read_at(model: Model, predictor: Predictor, at: At) -> _Asked:
     return asked
 
 
-def _values(name: str, given: object) -> list[object]:
+def values_given(name: str, given: object) -> list[object]:
     """One value or several, of which no more are read than will show that there are too many."""
     if not isinstance(given, Iterable) or isinstance(given, str) or (isinstance(given, np.ndarray) and not given.ndim):
         return [given]

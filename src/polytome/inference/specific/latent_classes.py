@@ -11,7 +11,7 @@ from polytome.arrays import Floats
 from polytome.engine.likelihood import Chunk
 from polytome.errors import ConvergenceError, OptionError
 from polytome.inference.diagnostics.measures import criteria
-from polytome.inference.estimates.joint import Joint, Linearised
+from polytome.inference.estimates.joint import Linearised
 from polytome.inference.estimates.pooled import over_imputations
 from polytome.inference.estimates.scales import IntervalScale
 from polytome.inference.estimates.table import EstimateTable
@@ -33,9 +33,10 @@ def _latent(fitted: Fitted[Model], method: str) -> Fitted[LatentModel]:
     return narrowed(fitted, LatentModel, fitted.model.refusal(method, "latent class logits"))
 
 
-def class_shares(fitted: Fitted[LatentModel]) -> Joint:
+def class_shares(fitted: Fitted[Model]) -> Linearised:
     """Each class's prior probability, averaged over the people fitted, whose own variables are taken as fixed."""
-    shares, estimates = fitted.model.classes.shares, fitted.model.estimates
+    model = _latent(fitted, "class_shares").model
+    shares, estimates = model.classes.shares, model.estimates
     assert shares is not None and estimates is not None
     return Linearised(
         shares[:, 0] + shares[:, 1:] @ (fitted.estimate.theta - estimates), shares[:, 1:], fitted.variance
@@ -44,7 +45,7 @@ def class_shares(fitted: Fitted[LatentModel]) -> Joint:
 
 @over_imputations
 def class_share_estimates(fitted: Fitted[Model]) -> EstimateTable:
-    shares = class_shares(_latent(fitted, "class_shares"))
+    shares = class_shares(fitted)
     keys = {"class": [str(number + 1) for number in range(len(shares.values))]}
     scale, about = IntervalScale(0.0, 1.0, None), {"df": fitted.variance.df}
     return EstimateTable(keys, shares, "class shares", "Shares of the classes", scale, about)

@@ -62,14 +62,27 @@ class ChoiceModel(ChoiceStructure):
 
     @cached_property
     def parameters(self) -> Parameters:
-        """After `rebased`, the base is no longer the alternative that the design has no columns for."""
-        coded = super().parameters
+        coded = self.coded_parameters
         if self.base is None or self.base not in coded.equations:
             return coded
-        with_columns = [outcome for outcome in self.outcomes if outcome in coded.equations]
-        reported = [outcome for outcome in self.outcomes if outcome != self.base]
-        renamed: dict[str | None, str] = dict(zip(with_columns, reported, strict=True))
-        return coded.between(range(len(coded.names)), [renamed.get(name) for name in coded.equations], self.base)
+        return coded.between(range(len(coded.names)), list(map(self.reported_alternative, coded.equations)), self.base)
+
+    def reported_alternative(self, coded: str | None) -> str | None:
+        """After `rebased`, the base is no longer the alternative that the design has no columns for."""
+        return self._reported_alternatives.get(coded, coded)
+
+    @cached_property
+    def _reported_alternatives(self) -> dict[str | None, str]:
+        equations = {label.equation for label in self.labels.values()}
+        if self.base is None or self.base not in equations:
+            return {}
+        with_columns = [outcome for outcome in self.outcomes if outcome in equations]
+        return dict(zip(with_columns, (outcome for outcome in self.outcomes if outcome != self.base), strict=True))
+
+    @property
+    def class_count(self) -> int:
+        """How many sets of coefficients there are, each with a row for every one of `labels`."""
+        return 1
 
     @property
     def draws_per_row(self) -> int:

@@ -1,8 +1,9 @@
 """How a choice model is learnt from its rows and solved."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
@@ -32,7 +33,7 @@ from polytome.errors import (
 from polytome.formula.evaluate import Evaluator
 from polytome.formula.expressions import Expression
 from polytome.formula.levels import FoundLevels, find_label, find_levels
-from polytome.formula.parse import parse_formula, parse_right_side, term_name
+from polytome.formula.parse import RightSide, parse_formula, parse_right_side, term_name
 from polytome.models.choice.climbs.base import Climb
 from polytome.models.choice.climbs.mixed import climb_mixed
 from polytome.models.choice.climbs.nested import climb_nested
@@ -47,6 +48,8 @@ from polytome.models.fitted import Fitted, Sample
 from polytome.models.gather import MOST_PARAMETERS, Gathered, check_parameter_count
 from polytome.models.plan import Note, Plan, Solution
 
+C = TypeVar("C", bound=ChoiceModel)
+
 # A variable whose range is under this share of its size nearly repeats the constant, and costs digits unless centred.
 _NARROW_RANGE = 1e-2
 
@@ -54,8 +57,10 @@ _NARROW_RANGE = 1e-2
 class ChoicePlan(Plan[ChoiceModel]):
     """The utility's terms, and the columns that place each row in its choice set."""
 
-    def __init__(self, spec: Specification, names: Sequence[str], *, options: ChoiceOptions) -> None:
-        """`names` are the data's columns."""
+    def __init__(
+        self, spec: Specification, names: Sequence[str], *, options: ChoiceOptions, further: Sequence[RightSide] = ()
+    ) -> None:
+        """`names` are the data's columns. `further` are the right sides of equations other than the utility."""
         _check_options(spec, options)
         self.options = options
         self.identifiers = identifiers = Identifiers.of(options)
@@ -63,6 +68,7 @@ class ChoicePlan(Plan[ChoiceModel]):
         individual = parse_right_side(options.individual or (), names)
         self.personal = list(dict.fromkeys(name for variable in individual.variables for name in variable.columns))
         taken = [*spec.role_columns, *identifiers.placing, identifiers.alternative, *self.personal]
+        taken += [name for side in further for variable in side.variables for name in variable.columns]
         formula = parse_formula(spec.formula, names, taken, as_written=True)
         if len(formula.outcomes) > 1:
             raise FormulaError(f"{spec.model} takes one outcome, which marks the chosen row. See `wide_to_long`.")
@@ -73,10 +79,15 @@ class ChoicePlan(Plan[ChoiceModel]):
         # In `cost * income` with individual="income", the income on its own is already served.
         self.attributes = tuple(term_name(term) for term in formula.right.terms if term not in individual.terms)
         self.outcome = Binary(formula.outcomes)
-        self.selection = choice_selection(spec, identifiers, [*formula.outcomes, *self.side.variables]).keyed_by(names)
+        self.sides = [self.side, *further]
+        variables = [*formula.outcomes, *(variable for side in self.sides for variable in side.variables)]
+        self.selection = choice_selection(spec, identifiers, variables).keyed_by(names)
+
+    def learn_outcome(self, source: Chunks[DataTable]) -> Outcome:
+        return _learn_chosen(self.outcome, source, self.selection)
 
     def learn(self, source: Chunks[DataTable]) -> tuple[ChoiceModel, Gathered]:
-        outcome = _learn_chosen(self.outcome, source, self.selection)
+        outcome = self.learn_outcome(source)
         gathered = gather_sets(source, self.selection, self.identifiers, outcome, self.personal)
         if gathered.row_counts.used == gathered.observations.number:
             raise DataError(f"Every choice set has one alternative. Check that {self.options.group!r} names the sets.")
@@ -110,7 +121,7 @@ class ChoicePlan(Plan[ChoiceModel]):
         factor = alternative_variable(column)
         if factor in self.side.variables:
             spec = replace(spec, reference={**spec.reference, column: base})
-        schema = learn_schema([self.side], gathered.tables, spec, [factor, *self.outcome.variables])
+        schema = learn_schema(self.sides, gathered.tables, spec, [factor, *self.outcome.variables])
         if schema.size > MOST_PARAMETERS and factor in max(schema.terms, key=lambda term: term.width).variables:
             raise LimitError(
                 f"{column!r} has {alternatives:,} alternatives, whose constants and `individual` slopes pass the limit "
@@ -122,7 +133,7 @@ class ChoicePlan(Plan[ChoiceModel]):
     @staticmethod
     def solve(model: ChoiceModel, gathered: Gathered) -> Solution[ChoiceModel]:
         """The conditional logit comes first. The nested and the mixed logit climb on from it."""
-        model, sample, variances = _well_posed(model, gathered)
+        model, sample, variances = well_posed(model, gathered)
         aliased = aliasing_notes(model)
         if not len(model.features):
             nothing = "Nothing varies within the choice sets, so there is nothing to estimate."
@@ -173,7 +184,7 @@ def _learn_chosen(outcome: Outcome, source: Chunks[DataTable], selection: Select
     return replace(outcome, labels=event_last(outcome.name, found, selection.specification.event))
 
 
-def _within_gram(design: Design, chunks: Chunks[Chunk], sets: int) -> Floats:
+def within_gram(design: Design, chunks: Chunks[Chunk], sets: int) -> Floats:
     """The cross-product of the features, centred within sets. The constant keeps its count, as `untangled` expects."""
     likelihood = ConditionalLikelihood(design.storage, np.arange(design.schema.size))
     with np.errstate(all="ignore"):
@@ -213,7 +224,9 @@ def planned_design(schema: Schema, alternative: str, gathered: Gathered, dense: 
     return Design(schema, replace(design.basis, refinements=(Refinement(np.array(features), np.array(rows)),)))
 
 
-def _well_posed(model: ChoiceModel, gathered: Gathered) -> tuple[ChoiceModel, Sample, Floats]:
+def well_posed(
+    model: C, gathered: Gathered, gram: Callable[[Design, Chunks[Chunk], int], Floats] = within_gram
+) -> tuple[C, Sample, Floats]:
     """Encode the sets, and drop what is collinear within them. Also gives the features' covariance within a set."""
     sample = model.encode_sample(gathered)
     first, sets = model.design, gathered.observations.number
@@ -223,7 +236,7 @@ def _well_posed(model: ChoiceModel, gathered: Gathered) -> tuple[ChoiceModel, Sa
         chunks = (
             sample.chunks if design is first else Pieces(gathered.tables.view(replace(model, design=design).encode))
         )
-        grams.append(_within_gram(design, chunks, sets))
+        grams.append(gram(design, chunks, sets))
         return grams[-1]
 
     design = untangled(first, gram_of, partial(planned_design, model.schema, model.options.alternative, gathered))

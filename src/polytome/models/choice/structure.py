@@ -128,6 +128,11 @@ class ChoiceStructure(Model):
         return np.flatnonzero(estimated(self.design))[1:]
 
     @cached_property
+    def traits(self) -> Ints:
+        """The chooser's features that act on something other than the utilities, such as membership of a class."""
+        return np.zeros(0, np.intp)
+
+    @cached_property
     def labels(self) -> dict[int, FeatureName]:
         return feature_labels(self.schema, self.identifiers.alternative, self.attributes)
 
@@ -178,8 +183,13 @@ class ChoiceStructure(Model):
             return []
         return [*(self.labels[feature].text for feature in self.mixing.features), *self.mixing.components]
 
-    @cached_property
+    @property
     def parameters(self) -> Parameters:
+        return self.coded_parameters
+
+    @cached_property
+    def coded_parameters(self) -> Parameters:
+        """Against the base that the design was made with. The first rows are those of `labels`."""
         size, features, labels = self.likelihood.size, list(self.labels), list(self.labels.values())
         theta = np.zeros(size) if self.estimates is None else self.estimates
         loadings, shift = self.to_user[features], np.zeros(len(features))

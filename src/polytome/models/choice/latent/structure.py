@@ -56,6 +56,10 @@ def membership_equation(number: int) -> str:
 class LatentStructure(ChoiceModel):
     classes: Classes = field(kw_only=True)
 
+    @property
+    def class_count(self) -> int:
+        return self.classes.count
+
     @cached_property
     def features(self) -> Ints:
         return self._estimated_in(0)[1:]
@@ -78,7 +82,7 @@ class LatentStructure(ChoiceModel):
         return LatentLikelihood(self.design.storage, self.features, self.classes.count, len(self.traits))
 
     @cached_property
-    def parameters(self) -> Parameters:
+    def coded_parameters(self) -> Parameters:
         numbers, schema = range(1, self.classes.count + 1), self.schema
         tastes, traits = list(self.labels), schema.parts[1].features.tolist()
         rows = [

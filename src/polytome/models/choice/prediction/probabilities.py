@@ -135,6 +135,9 @@ class ChoiceProbabilities:
         tangent = None
         if along is not None:
             tangent = model.design.encode(table, along) if means is None else self._mean_features(sets, along)
+        choosers = None
+        if len(model.traits):
+            choosers = model.design.encode(table) if means is None else means
         offset = self._offset(sets)
         offset_rate = float(along is not None and along == model.specification.offset)
         for grid in set_grids(sets.sets, sets.codes):
@@ -145,13 +148,20 @@ class ChoiceProbabilities:
 
             def of_block(part: slice, grid: SetGrid = grid, encoded: Sets = encoded) -> R:
                 block = self._block(encoded.take(part), grid.rows[0][:, part], grid.present[0][:, part])
+                block = block._replace(padded=block.padded._replace(traits=self._traits(choosers, block)))
                 if tangent is None:
                     return function(block)
                 x = tangent.take(block.rows.ravel()).expanded()[model.features].reshape(block.padded.x.shape)
                 rates = np.full(block.rows.shape, offset_rate)
-                return function(block._replace(tangent=block.padded._replace(x=x, offset=rates)))
+                moving = block.padded._replace(x=x, offset=rates, traits=self._traits(tangent, block))
+                return function(block._replace(tangent=moving))
 
             yield from map_blocks(of_block, len(encoded), model.likelihood.prediction_block(encoded.shape[1], jacobian))
+
+    def _traits(self, features: Matrix | None, block: SetBlock) -> Floats | None:
+        if features is None or not len(self.model.traits):
+            return None
+        return features.take(block.rows[0]).expanded()[self.model.traits]
 
     def _offset(self, sets: ChoiceSets) -> Floats | None:
         offset = self.model.offset(sets.table)
@@ -212,6 +222,8 @@ class ChoiceProbabilities:
         """The derivative of `respond` as each place's value of the block's column rises at these rates (J, n)."""
         assert block.tangent is not None
         tangent = block.tangent._replace(x=times(block.tangent.x, rates), offset=block.tangent.offset * rates)
+        if tangent.traits is not None:
+            tangent = tangent._replace(traits=times(tangent.traits, rates[0]))
         slopes, jacobian = self.model.likelihood.probability_slopes(self.estimate.theta, block.padded, tangent)
         stack = np.concatenate([slopes[None], jacobian])
         return stack if block.unknown is None else np.where(block.unknown, np.nan, stack)

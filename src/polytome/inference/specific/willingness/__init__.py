@@ -1,0 +1,1 @@
+"""Willingness to pay: a choice model's coefficients in units of its price."""
