@@ -31,6 +31,8 @@ class Errors:
     draws: int = 0
     """For each set that is too large for deterministic integration. It is zero if the fit had none."""
     seed: int = 0
+    guide: tuple[float, ...] = ()
+    """Fixed coefficients that put a set's rivals in order. GHK is far more accurate with the strongest first."""
 
     @cached_property
     def others(self) -> Ints:

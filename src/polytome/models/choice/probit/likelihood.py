@@ -33,7 +33,10 @@ _NODES = 8
 _HUGE_ENTRY = 100.0
 # Entries of L with smaller standard errors than this leave no room for a rival peak.
 _FIRM = 0.15
+_ORDER_DIGITS = 5
 _START_CORRELATION = 0.85
+# The variance that one common factor leaves to each error, in a start that is nearly singular.
+_START_RESIDUAL = 0.02
 # The other differences' standard deviations, as multiples of the first one's.
 _START_SPREADS = (1 / 3, 3.0)
 
@@ -71,16 +74,16 @@ class ProbitLikelihood(ExtendedLikelihood):
         self.size = len(features) + errors.size
 
     def other_starts(self, clues: Clues) -> list[Floats]:
-        """Each alternative in turn as a close substitute of the next, and errors of very unequal sizes."""
+        """Errors of very unequal sizes and, where climbs are cheap, pairs of close substitutes and single factors."""
         if (clues.errors[self.fixed :] < _FIRM).all():
             return []
         errors, count = self.errors, self.errors.count
-        shapes = []
-        for first in range(count if count <= MOST_DIMENSIONS + 1 else 0):
-            alike = np.eye(count)
+        contrasts, shapes = np.eye(count)[errors.others] - np.eye(count)[errors.base], []
+        for first in range(count if count <= MOST_DIMENSIONS else 0):
+            alike, loadings = np.eye(count), np.roll(np.linspace(-1, 1, count), first)
             alike[first, first - 1] = alike[first - 1, first] = _START_CORRELATION
-            contrasts = np.eye(count)[errors.others] - np.eye(count)[errors.base]
-            shapes.append(contrasts @ alike @ contrasts.T)
+            one_factor = np.outer(loadings, loadings) + _START_RESIDUAL * np.eye(count)
+            shapes += [contrasts @ shape @ contrasts.T for shape in (alike, one_factor)]
         for spread in _START_SPREADS:
             deviations = np.append(1.0, np.full(count - 2, spread))
             shapes.append((np.eye(count - 1) + 1) * np.outer(deviations, deviations))
@@ -111,6 +114,10 @@ class ProbitLikelihood(ExtendedLikelihood):
         for count in np.unique(counts[counts > 0]).tolist():
             members = np.flatnonzero(counts == count)
             own, rivals = members[:, None], np.nonzero(is_rival[:, members].T)[1].reshape(-1, count)
+            if count > MOST_DIMENSIONS:
+                # Rounded, so that equal rivals keep their order in any chunk.
+                strengths = np.tensordot(errors.guide, sets.x[:, rivals, own], 1).round(_ORDER_DIGITS)
+                rivals = np.take_along_axis(rivals, np.argsort(-strengths, axis=1, kind="stable"), axis=1)
             contrasts = errors.differences[sets.alternatives[rivals, own]]
             contrasts = contrasts - errors.differences[sets.alternatives[place, own]]
             loadings = contrasts @ errors.factor(theta)
