@@ -79,7 +79,7 @@ class ProbitLikelihood(ExtendedLikelihood):
             return []
         errors, count = self.errors, self.errors.count
         contrasts, shapes = np.eye(count)[errors.others] - np.eye(count)[errors.base], []
-        for first in range(count if count <= MOST_DIMENSIONS else 0):
+        for first in range(count if count <= MOST_DIMENSIONS + 1 else 0):
             alike, loadings = np.eye(count), np.roll(np.linspace(-1, 1, count), first)
             alike[first, first - 1] = alike[first - 1, first] = _START_CORRELATION
             one_factor = np.outer(loadings, loadings) + _START_RESIDUAL * np.eye(count)
