@@ -29,7 +29,7 @@ def fit():
 def test_travel_modes_reach_the_higher_of_their_maxima():
     """The value is that of separately written quadrature."""
     names = {"group": "traveller", "alternative": "mode", "levels": {"mode": ["air", "train", "bus", "car"]}}
-    fit = pt.multinomial_probit("chosen ~ cost + wait", pt.datasets.travel_mode(), individual="income", **names)
+    fit = pt.multinomial_probit("chosen ~ generalized_cost + wait", pt.datasets.travel_mode(), individual="income", **names)
     assert fit.loglik == pytest.approx(-190.09, abs=0.005)
     assert "lower maximum" in fit.notes[0]
 
@@ -52,7 +52,7 @@ def test_two_alternatives_are_a_binary_probit():
 
 @pytest.mark.parametrize("data", [RAGGED[RAGGED.set < 60], WIDE[WIDE.set < 30]], ids=["quadrature", "ghk"])
 def test_gradient_and_information_are_exact(data):
-    logit = pt.conditional_logit(FORMULA, data, **NAMES, weights="w")._fitted
+    logit = pt.conditional_logit(FORMULA, data, **NAMES, weights="w", weight_type="frequency")._fitted
     model, count = logit.model, data.alt.nunique()
     errors = Errors(count, 1, 0.01, draws=16, guide=tuple(logit.estimate.theta))
     likelihood, chunks = ProbitLikelihood(model.design.storage, model.features, errors), logit.sample.chunks

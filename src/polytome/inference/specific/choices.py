@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from polytome.chunks.pieces import Pieces
 from polytome.data.columns import DataTable
 from polytome.design.sample import column_numbers, kept
 from polytome.errors import OptionError
@@ -42,7 +43,8 @@ def _unlabelled(fitted: Fitted[MatchedModel]) -> Fitted[Model]:
             "Some matched sets have several events, so they are not choices of one alternative. Use the odds ratios "
             "of coef(exponentiate=True), or give each choice its own `group`."
         )
-    return replace(whole, model=model, sample=replace(sample, tables=tables))
+    chunks = Pieces(tables.view(partial(model.encode, weight_unit=fitted.weight_unit, survey=sample.survey)))
+    return replace(whole, model=model, sample=replace(sample, tables=tables, chunks=chunks, compact=chunks))
 
 
 def _used_and_numbered(matched: MatchedModel, model: ChoiceModel, raw: DataTable) -> DataTable:
