@@ -21,8 +21,8 @@ _LEAST_SHARE = 1e-6
 # Below this limit his integrand is too narrow for its nodes.
 _LOWEST_LIMIT = -9.0
 # His path grows longer as the correlations near singularity.
-_FEWEST_NODES = 16
-_NODES_PER_LENGTH = 8
+_FEWEST_NODES = 6
+_NODES_PER_LENGTH = 7
 # By the number of dimensions, the nodes for each variable but the last.
 _TILTED_NODES = {2: 48, 3: 24, 4: 14}
 _MOST_TILT_STEPS = 40
@@ -36,10 +36,22 @@ _legendre = cache(roots_legendre)
 
 def log_orthant(limits: Floats, covariances: Floats, beside: Floats | float = -np.inf) -> Floats:
     """The log-probabilities. One that is far below exp(`beside`) is only accurate in proportion to that."""
-    count, dimensions = limits.shape
+    dimensions = limits.shape[1]
     limits, correlations = standardised(limits, covariances)
     if dimensions < 2:
         return log_ndtr(limits).sum(axis=1)
+    if dimensions > 2:
+        return _log_orthant(limits, correlations, beside)
+    # Owen's function is quicker, but its terms are of the size of one.
+    with np.errstate(divide="ignore"):
+        logs = np.log(np.maximum(_by_owen(limits, correlations[:, 0, 1]), 0.0))
+    if (small := np.maximum(logs, beside) < np.log(_LEAST_SHARE)).any():
+        logs[small] = _log_orthant(limits[small], correlations[small], np.broadcast_to(beside, len(logs))[small])
+    return logs
+
+
+def _log_orthant(limits: Floats, correlations: Floats, beside: Floats | float) -> Floats:
+    count, dimensions = limits.shape
     order, own = np.argsort(limits, axis=1), np.arange(count)[:, None]
     limits, correlations = limits[own, order], correlations[own[..., None], order[..., None], order[:, None]]
     margins = log_ndtr(limits[:, 0])
@@ -56,9 +68,11 @@ def log_orthant(limits: Floats, covariances: Floats, beside: Floats | float = -n
 
 def _orthant(limits: Floats, covariances: Floats) -> Floats:
     """To an absolute accuracy, with any leading axes."""
+    if not limits.shape[-1]:
+        return np.ones(limits.shape[:-1])
+    if limits.shape[-1] == 1:
+        return ndtr(limits[..., 0] / np.sqrt(covariances[..., 0, 0]))
     limits, correlations = standardised(limits, covariances)
-    if limits.shape[-1] < 2:
-        return ndtr(limits).prod(axis=-1)
     if limits.shape[-1] == 2:
         return _by_owen(limits, correlations[..., 0, 1])
     return _by_plackett(limits, correlations)
@@ -83,7 +97,7 @@ def _by_plackett(limits: Floats, correlations: Floats) -> Floats:
     explained = (links * np.linalg.solve(among, links[..., None])[..., 0]).sum(axis=1, keepdims=True)
     multiple = np.sqrt(np.clip(explained, _NEAR_ZERO, 1 - np.finfo(float).eps))
     length = np.arctanh(multiple)
-    nodes, weights = _legendre(_FEWEST_NODES + _NODES_PER_LENGTH * ceil(np.nanmax(length, initial=0.0)))
+    nodes, weights = _legendre(_FEWEST_NODES + ceil(_NODES_PER_LENGTH * np.nanmax(length, initial=0.0)))
     reached = np.tanh(length * (nodes + 1) / 2)
     shares, steps = reached / multiple, (1 - reached**2) / multiple * length * weights / 2
     total = ndtr(first[:, 0]) * _orthant(rest, among)

@@ -28,7 +28,7 @@ from polytome.models.choice.sets import Sets, sets_of
 # In predictions all sets share their draws, so their simulation errors do not average out.
 _FEWEST_DRAWS_TO_PREDICT = 1024
 # Deterministic integration takes about the room of so many draws.
-_NODES = 8
+_NODES = 4
 # Next to an entry of L this large, the first difference has no variance.
 _HUGE_ENTRY = 100.0
 # Entries of L with smaller standard errors than this leave no room for a rival peak.
