@@ -7,7 +7,8 @@ Each model is a function of a formula and data, and returns a `Fit`. `help(pt.mu
     Events and shares     binary, binomial, beta_binomial, fractional
     Counts                poisson, negbin, zero_inflated, hurdle, zero_truncated
     Measurements          linear
-    Choices from a set    conditional_logit, nested_logit, mixed_logit, latent_class_logit, ranked_logit
+    Choices from a set    conditional_logit, nested_logit, mixed_logit, latent_class_logit, multinomial_probit,
+                          ranked_logit
 
 For data there are `read`, `prepare`, `variable`, `describe`, `table1`, `suggest`, `impute`, `wide_to_long` and
 `datasets`, and for fits `table`, `plot`, `findings`, `problems`, `compare`, `lr_test` and `load`.
@@ -62,6 +63,7 @@ __all__ = [
     "lr_test",
     "mixed_logit",
     "multinomial",
+    "multinomial_probit",
     "negbin",
     "nested_logit",
     "one_vs_rest",
@@ -126,6 +128,7 @@ if TYPE_CHECKING:
         conditional_logit,
         latent_class_logit,
         mixed_logit,
+        multinomial_probit,
         nested_logit,
         ranked_logit,
     )

@@ -19,8 +19,9 @@ from polytome.inference.hypotheses import terms as term_tests
 from polytome.inference.hypotheses import wald as wald_tests
 from polytome.inference.specific import latent_classes, nests, parallel_slopes, random_coefficients
 from polytome.inference.specific import random_effects as mixed
-from polytome.inference.specific import shares as choice_shares
 from polytome.inference.specific.iia import run as iia
+from polytome.inference.specific.markets import held_out, surplus
+from polytome.inference.specific.markets import shares as choice_shares
 from polytome.inference.specific.willingness.table import willingness_table
 from polytome.inference.table1 import sources as table1_sources
 from polytome.inference.unadjusted import unadjusted
@@ -619,6 +620,7 @@ class Fit:
         add: asked.Add = None,
         remove: asked.Remove = None,
         by: asked.By = None,
+        calibrate: asked.Calibrate = None,
         level: asked.Level = 0.95,
     ) -> Result:
         """Each alternative's predicted share of the choices, with its interval, after any changes.
@@ -631,10 +633,80 @@ class Fit:
         >>> fit = pt.conditional_logit("chosen ~ cost + wait", trips, group="traveller", alternative="mode")
         >>> dearer_flights = fit.shares(scale={"cost": {"air": 1.1}})
         """
-        frame = choice_shares.share_table(
-            self._fitted, data, at=at, scale=scale, add=add, remove=remove, by=by, level=level
+        table = choice_shares.share_estimates(
+            self._fitted, data, at=at, scale=scale, add=add, remove=remove, by=by, calibrate=calibrate
         )
-        return as_result(frame)
+        return as_result(table.frame(level))
+
+    @declared
+    def logsums(
+        self,
+        data: asked.NewData = None,
+        *,
+        at: asked.Attributes = None,
+        scale: asked.Scale = None,
+        add: asked.Add = None,
+        remove: asked.Remove = None,
+        by: asked.By = None,
+        calibrate: asked.Calibrate = None,
+        level: asked.Level = 0.95,
+    ) -> Result:
+        """The expected maximum utility of a choice, on average, after any changes of `shares`.
+
+        Utility has no natural zero, so only changes and differences mean anything.
+
+        Examples
+        --------
+        >>> trips = pt.datasets.travel_mode()
+        >>> fit = pt.conditional_logit("chosen ~ cost + wait", trips, group="traveller", alternative="mode")
+        >>> without_trains = fit.logsums(remove="train")
+        """
+        table = surplus.logsum_estimates(
+            self._fitted, data, at=at, scale=scale, add=add, remove=remove, by=by, calibrate=calibrate
+        )
+        return as_result(table.frame(level))
+
+    @declared
+    def consumer_surplus(
+        self,
+        price: asked.Price,
+        *,
+        at: asked.Attributes = None,
+        scale: asked.Scale = None,
+        add: asked.Add = None,
+        remove: asked.Remove = None,
+        by: asked.By = None,
+        calibrate: asked.Calibrate = None,
+        data: asked.NewData = None,
+        level: asked.Level = 0.95,
+    ) -> Result:
+        """What any changes of `shares` are worth for each choice, on average, in units of `price`.
+
+        Examples
+        --------
+        >>> trips = pt.datasets.travel_mode()
+        >>> fit = pt.conditional_logit("chosen ~ cost + wait", trips, group="traveller", alternative="mode")
+        >>> shorter_waits = fit.consumer_surplus("cost", scale={"wait": {"train": 0.5}})
+        """
+        table = surplus.surplus_estimates(
+            self._fitted, data, price, at=at, scale=scale, add=add, remove=remove, by=by, calibrate=calibrate
+        )
+        return as_result(table.frame(level))
+
+    @declared
+    def held_out(self, data: asked.HeldOut) -> pd.Series:
+        """How well the model predicts choices that it was not fitted on: log-likelihood, accuracy and Brier score.
+
+        Each set is predicted alone, as for a person whose other choices are not known.
+
+        Examples
+        --------
+        >>> trips = pt.datasets.travel_mode()
+        >>> some, others = trips[trips.traveller % 3 > 0], trips[trips.traveller % 3 == 0]
+        >>> fit = pt.conditional_logit("chosen ~ cost + wait", some, group="traveller", alternative="mode")
+        >>> measures = fit.held_out(others)
+        """
+        return held_out.held_out_measures(self._fitted, data)
 
     @declared
     def elasticities(
@@ -644,6 +716,7 @@ class Fit:
         alternatives: asked.Alternatives = None,
         at: asked.Attributes = None,
         by: asked.By = None,
+        calibrate: asked.Calibrate = None,
         data: asked.NewData = None,
         level: asked.Level = 0.95,
     ) -> Result:
@@ -657,10 +730,10 @@ class Fit:
         >>> fit = pt.conditional_logit("chosen ~ cost + wait", trips, group="traveller", alternative="mode")
         >>> to_air_fares = fit.elasticities("cost", alternatives="air")
         """
-        frame = choice_shares.elasticity_table(
-            self._fitted, variables, alternatives=alternatives, at=at, by=by, data=data, level=level
+        table = choice_shares.elasticity_estimates(
+            self._fitted, data, variables, alternatives=alternatives, at=at, by=by, calibrate=calibrate
         )
-        return as_result(frame)
+        return as_result(table.frame(level))
 
     @declared
     def willingness_to_pay(

@@ -57,6 +57,7 @@ __all__ = [
 _OF_SOME_MODELS = frozenset(
     {"contrasts", "test_combine", "test_iia", "test_parallel", "test_nests", "plot_odds"}
     | {"shares", "elasticities", "willingness_to_pay", "individual_coefficients", "check_draws"}
+    | {"logsums", "consumer_surplus", "held_out"}
     | {"class_shares", "class_probabilities", "compare_classes"}
     | {"random_effects", "plot_random_effects", "icc", "test_variances"}
 )

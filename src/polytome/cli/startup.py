@@ -24,7 +24,7 @@ DEFERRED = (
     "polytome.inference.hypotheses.terms",
     "polytome.inference.hypotheses.wald",
     "polytome.inference.specific.random_coefficients",
-    "polytome.inference.specific.shares",
+    "polytome.inference.specific.markets.shares",
     "polytome.inference.specific.willingness.table",
     "polytome.inference.table1.sources",
     "polytome.models.choice.plan",

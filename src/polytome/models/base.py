@@ -115,6 +115,11 @@ class Model(ABC):
         """The column whose rows form one independent observation, and so stay in one chunk. None for single rows."""
         return None
 
+    @property
+    def unlabelled_sets(self) -> str | None:
+        """The column of groups that, with one event each, have the likelihood of choices among their rows."""
+        return None
+
     def gather(self, source: Chunks[DataTable]) -> Gathered:
         """The rows that it uses, of those that were read."""
         return gather(source, self.selection)

@@ -237,6 +237,10 @@ Draws: TypeAlias = Annotated[
     Annotated[int, Whole(2)] | None,
     Option("The number of draws for each person. By default, enough to make the simulation error negligible."),
 ]
+ProbitDraws: TypeAlias = Annotated[
+    Annotated[int, Whole(2)] | None,
+    Option("The GHK draws for each set of over five alternatives. By default, enough to make their error negligible."),
+]
 Seed: TypeAlias = Annotated[Count, Option("The seed of the random numbers.")]
 
 # From wide choice data to long

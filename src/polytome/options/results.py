@@ -110,6 +110,16 @@ Add: TypeAlias = Annotated[
     ),
 ]
 Remove: TypeAlias = Annotated[Iterable[Hashable] | Hashable, Option("The alternatives to take away.")]
+HeldOut: TypeAlias = Annotated[
+    object, Option("Choices that the model was not fitted on, in the form of its own.", words="a table or a path")
+]
+Calibrate: TypeAlias = Annotated[
+    Mapping[Any, float] | None,
+    Option(
+        "Each alternative's known share before any change. Its constant is adjusted to give that.",
+        example={"air": 0.14, "train": 0.13, "bus": 0.09, "car": 0.64},
+    ),
+]
 Alternatives: TypeAlias = Annotated[
     Iterable[Hashable] | Hashable, Option("The alternatives whose attributes change. By default all.")
 ]

@@ -20,6 +20,8 @@ from polytome.models.choice.latent.structure import Classes
 from polytome.models.choice.model import ChoiceModel
 from polytome.models.choice.options import ChoiceOptions
 from polytome.models.choice.plan import ChoicePlan, planned_design
+from polytome.models.choice.probit.model import ProbitModel
+from polytome.models.choice.probit.plan import ProbitPlan
 from polytome.models.choice.ranked.model import RankedModel
 from polytome.models.choice.utility import extended
 from polytome.models.fit import with_variance
@@ -39,6 +41,7 @@ from polytome.storage.absorbed import absorbed_facts, read_absorbed
 from polytome.storage.facts import Entry, Facts, packed
 from polytome.storage.families import family_facts, read_family
 from polytome.storage.mixed import random_facts, read_random
+from polytome.storage.probit import error_facts, read_probit
 
 Mixed = TypeVar("Mixed", bound=MixedModel)
 M = TypeVar("M", bound=Model)
@@ -181,6 +184,21 @@ def _solve_latent(model: LatentModel, gathered: Gathered) -> Solution[LatentMode
     return LatentPlan.solve(replace(model, design=design, estimates=None), gathered)
 
 
+def _probit_facts(model: ProbitModel) -> Facts:
+    return {**_choice_facts(model), "probit": error_facts(model)}
+
+
+def _read_probit(
+    whole: Entry, specification: Specification, outcome: Outcome, design: Design, theta: Floats
+) -> ProbitModel:
+    return read_probit(whole["probit"], _read_choice(whole, specification, outcome, design, theta), theta)
+
+
+def _solve_probit(model: ChoiceModel, gathered: Gathered) -> Solution[ChoiceModel]:
+    design = planned_design(model.schema, model.options.alternative, gathered)
+    return ProbitPlan.solve(replace(model, design=design, estimates=None), gathered)
+
+
 def _ranked_facts(model: RankedModel) -> Facts:
     return {**_choice_facts(model), "ranked": {"depth": model.outcome.depth}}
 
@@ -289,6 +307,7 @@ def _solve_absorbed(model: AbsorbedModel, gathered: Gathered) -> Solution[Absorb
 
 KINDS: dict[str, ModelKind[Any]] = {
     "classes": ModelKind(LatentModel, _latent_facts, _read_latent, _solve_latent),
+    "probit": ModelKind[Any](ProbitModel, _probit_facts, _read_probit, _solve_probit),
     "ranked": ModelKind[Any](RankedModel, _ranked_facts, _read_ranked, _solve_choices),
     "choice": ModelKind(ChoiceModel, _choice_facts, _read_choice, _solve_choices),
     "absorbed": ModelKind(AbsorbedModel, absorbed_facts, read_absorbed, _solve_absorbed),

@@ -20,7 +20,9 @@ def error_facts(model: ProbitModel) -> Facts:
 def read_probit(facts: Entry, model: ChoiceModel, theta: Floats) -> ProbitModel:
     noise, draws = facts["noise"].number(), checked_draws(facts["draws"].whole())
     guide = tuple(facts["guide"].numbers())
-    if len(guide) != len(model.features) or not (1 < len(model.outcomes) <= MOST_ALTERNATIVES and 0 < noise < 1 and draws >= 0):
+    if len(guide) != len(model.features) or not (
+        1 < len(model.outcomes) <= MOST_ALTERNATIVES and 0 < noise < 1 and draws >= 0
+    ):
         raise ValueError("its probit has impossible errors")
     base = model.outcomes.index(facts["base"].text())
     errors = Errors(len(model.outcomes), base, noise, draws, model.options.seed, guide)

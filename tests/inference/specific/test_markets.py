@@ -84,7 +84,9 @@ def test_calibrated_shares_allow_for_the_calibration_in_their_errors():
     fit, names = fit_model("nested", DATA, constants=False), [f"[{alt}]Intercept" for alt in KNOWN.index[1:]]
 
     def changed(b):
-        constants = root(lambda c: shares(data, {**b, **dict(zip(names, c, strict=True))})[1:] - KNOWN[1:], [0] * 4, tol=1e-12).x
+        constants = root(
+            lambda c: shares(data, {**b, **dict(zip(names, c, strict=True))})[1:] - KNOWN[1:], [0] * 4, tol=1e-12
+        ).x
         return shares(after, {**b, **dict(zip(names, constants, strict=True))})
 
     found = fit.shares(data, **DEARER, calibrate=dict(100 * KNOWN))
@@ -134,7 +136,10 @@ def test_a_new_market_lists_only_its_own_products():
 @pytest.mark.parametrize("kind", ["conditional", "mixed"])
 def test_unlabelled_choices_need_no_alternative(kind, design, tmp_path):
     numbered = UNLABELLED.assign(alt=UNLABELLED.groupby("set").cumcount() + 1)
-    fit, twin = fit_model(kind, UNLABELLED, alternative=None, **design), fit_model(kind, numbered, constants=False, **design)
+    fit, twin = (
+        fit_model(kind, UNLABELLED, alternative=None, **design),
+        fit_model(kind, numbered, constants=False, **design),
+    )
     fit.save(tmp_path / "model.json")
     for ask in (
         lambda own: own.shares(scale={"price": {2: 1.1}}),

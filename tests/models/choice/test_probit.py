@@ -29,7 +29,9 @@ def fit():
 def test_travel_modes_reach_the_higher_of_their_maxima():
     """The value is that of separately written quadrature."""
     names = {"group": "traveller", "alternative": "mode", "levels": {"mode": ["air", "train", "bus", "car"]}}
-    fit = pt.multinomial_probit("chosen ~ generalized_cost + wait", pt.datasets.travel_mode(), individual="income", **names)
+    fit = pt.multinomial_probit(
+        "chosen ~ generalized_cost + wait", pt.datasets.travel_mode(), individual="income", **names
+    )
     assert fit.loglik == pytest.approx(-190.09, abs=0.005)
     assert "lower maximum" in fit.notes[0]
 
@@ -84,8 +86,12 @@ def test_derivatives_of_simulated_predictions(fit):
 def test_logsum_is_the_expected_maximum_utility(fit):
     data = RAGGED[RAGGED.set < 10]
     utility, covariance = utilities_and_covariance(RAGGED, values(fit).estimate)
-    errors = pd.DataFrame(np.random.default_rng(0).multivariate_normal(np.zeros(4), covariance, 100_000).T, list("abcd"))
-    best = [(errors.loc[own.alt].T + utility[own.index].to_numpy()).max(axis=1).mean() for _, own in data.groupby("set")]
+    errors = pd.DataFrame(
+        np.random.default_rng(0).multivariate_normal(np.zeros(4), covariance, 100_000).T, list("abcd")
+    )
+    best = [
+        (errors.loc[own.alt].T + utility[own.index].to_numpy()).max(axis=1).mean() for _, own in data.groupby("set")
+    ]
     np.testing.assert_allclose(fit.logsums(data, by="set").estimate, best, atol=0.015)
 
 
@@ -133,7 +139,12 @@ def test_the_higher_of_two_peaks_is_found():
     [
         (probit_market(40, 13), FORMULA, pt.LimitError, "limit of a probit is 12"),
         (RAGGED, "chosen ~ 1", pt.FormulaError, "needs an attribute"),
-        (RAGGED.query("alt != 'd' and set < 200 or alt != 'c' and set >= 200"), FORMULA, pt.DataError, "both 'c' and 'd'"),
+        (
+            RAGGED.query("alt != 'd' and set < 200 or alt != 'c' and set >= 200"),
+            FORMULA,
+            pt.DataError,
+            "both 'c' and 'd'",
+        ),
         (RAGGED.query("not (alt == 'd' and chosen)"), FORMULA, pt.DataError, "d' is never chosen"),
     ],
 )

@@ -15,7 +15,14 @@ from polytome.api.models.categories import (
     ordered,
     pairwise_logits,
 )
-from polytome.api.models.choice import conditional_logit, latent_class_logit, mixed_logit, nested_logit, ranked_logit
+from polytome.api.models.choice import (
+    conditional_logit,
+    latent_class_logit,
+    mixed_logit,
+    multinomial_probit,
+    nested_logit,
+    ranked_logit,
+)
 from polytome.api.models.counts import hurdle, negbin, poisson, zero_inflated, zero_truncated
 from polytome.api.models.quantities import fractional, linear
 
@@ -36,6 +43,7 @@ _FUNCTIONS: tuple[Callable[..., Fit | dict[str, Fit]], ...] = (
     nested_logit,
     mixed_logit,
     latent_class_logit,
+    multinomial_probit,
     ranked_logit,
     pairwise_logits,
     one_vs_rest,

@@ -1,7 +1,7 @@
 """Models of a choice among alternatives, on long data: one row for each alternative of each choice set."""
 
 from polytome.api.fit import Fit
-from polytome.api.models.fitting import fit_choices, fit_classes, fit_matched, fit_ranks
+from polytome.api.models.fitting import fit_choices, fit_classes, fit_matched, fit_probit, fit_ranks
 from polytome.options import models as model
 from polytome.options import reading
 from polytome.options.declare import declared
@@ -299,3 +299,60 @@ def ranked_logit(
     >>> fit = pt.ranked_logit("rank ~ price - 1", ranks, group="judge", alternative="wine")
     """
     return fit_ranks("ranked_logit", locals())
+
+
+@declared
+def multinomial_probit(
+    formula: model.Formula,
+    data: reading.Data,
+    *,
+    group: model.Group,
+    alternative: model.Alternative,
+    draws: model.ProbitDraws = None,
+    base: model.BaseAlternative = None,
+    constants: model.Constants = True,
+    individual: model.Individual = None,
+    event: model.Chosen = None,
+    subset: model.Subset = None,
+    sample: model.Sample = None,
+    reference: model.Reference = None,
+    levels: model.Levels = None,
+    recode: model.Recode = None,
+    weights: model.Weights = None,
+    weight_type: model.WeightType = None,
+    vcov: model.Vcov = None,
+    cluster: model.Cluster = None,
+    strata: model.Strata = None,
+    fpc: model.Fpc = None,
+    imputation: model.Imputation = None,
+    single_psu: model.SinglePsu = None,
+    replicates: model.Replicates = None,
+    replicate_type: model.ReplicateType = None,
+    fay: model.Fay = None,
+    replicate_scale: model.ReplicateScale = None,
+    replications: model.BootstrapSize = None,
+    seed: model.ModelSeed = 0,
+    offset: model.Offset = None,
+    penalty: model.Penalty = None,
+    memory: reading.Memory = None,
+    sheet: reading.Sheet = None,
+    encoding: reading.Encoding = None,
+    separator: reading.Separator = None,
+    decimal: reading.Decimal = None,
+    missing: reading.Missing = None,
+    header_row: reading.HeaderRow = None,
+    skip_rows: reading.SkipRows = None,
+    skip_footer: reading.SkipFooter = None,
+    catalog: reading.Catalog = None,
+) -> Fit:
+    """A choice whose utilities have normal errors, with any variances and correlations.
+
+    Errors are differences from that of `base`, and the first has variance 2. Sets of up to five alternatives are
+    integrated deterministically, and larger ones by GHK simulation. The limit is 12 alternatives.
+
+    Examples
+    --------
+    >>> trips = pt.datasets.travel_mode()
+    >>> fit = pt.multinomial_probit("chosen ~ cost + wait", trips, group="traveller", alternative="mode")
+    """
+    return fit_probit("multinomial_probit", locals())

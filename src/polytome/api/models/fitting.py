@@ -19,6 +19,7 @@ from polytome.models.choice import plan as choice_plan
 from polytome.models.choice.latent.plan import LatentPlan
 from polytome.models.choice.latent.structure import Classes
 from polytome.models.choice.options import POSITION, ChoiceOptions
+from polytome.models.choice.probit.plan import ProbitPlan
 from polytome.models.choice.ranked.plan import RankedPlan
 from polytome.models.choice.utility import one_or_several
 from polytome.models.fit import fit
@@ -60,6 +61,12 @@ def fit_choices(model: str, arguments: Arguments) -> Fit:
     options = _choice_options(arguments)
     spec, source = opened(model, arguments)
     return Fit(fit(choice_plan.ChoicePlan(spec, source.names, options=options), source, arguments["memory"]))
+
+
+def fit_probit(model: str, arguments: Arguments) -> Fit:
+    options = _choice_options(arguments)
+    spec, source = opened(model, arguments)
+    return Fit(fit(ProbitPlan(spec, source.names, options=options), source, arguments["memory"]))
 
 
 def fit_classes(model: str, arguments: Arguments) -> Fit:

@@ -158,6 +158,12 @@ def population(
     return _grouped(whole, factor_levels(model)) if by else whole
 
 
+def new_rows(fitted: Fitted[Model], predictor: Predictor, data: object, columns: Sequence[str]) -> Chunks[Rows]:
+    """The predictable rows of `data` that are complete in these columns, with their weights."""
+    tables = _new_tables(fitted.model, predictor, data, columns, ())
+    return tables.view(partial(_weighted, fitted.model, fitted.weight_unit))
+
+
 def _weighted_if_complete(
     model: Model, weight_unit: float, predictor: Predictor, needed: Sequence[str], table: DataTable
 ) -> Rows:

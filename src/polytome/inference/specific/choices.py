@@ -14,27 +14,24 @@ from polytome.models.base import Model
 from polytome.models.choice.model import ChoiceModel
 from polytome.models.choice.options import POSITION, ChoiceOptions
 from polytome.models.fitted import Fitted, once_per_fit
-from polytome.models.fixed_effects.matched.model import MatchedModel
 
 
 def as_choices(fitted: Fitted[Model], method: str) -> Fitted[ChoiceModel]:
     """The fit, for a method that only choice models have."""
     refusal = fitted.model.refusal(method, "choice models")
-    if isinstance(fitted.model, MatchedModel):
-        fitted = _unlabelled(narrowed(fitted, MatchedModel, refusal))
-    return narrowed(fitted, ChoiceModel, refusal)
+    return narrowed(_unlabelled(fitted) if fitted.model.unlabelled_sets else fitted, ChoiceModel, refusal)
 
 
 @once_per_fit
-def _unlabelled(fitted: Fitted[MatchedModel]) -> Fitted[Model]:
+def _unlabelled(fitted: Fitted[Model]) -> Fitted[Model]:
     """Both models have the same likelihood in the same parameters."""
     matched, sample = fitted.model, fitted.sample
-    options = ChoiceOptions(matched.group, POSITION, constants=False)
+    assert matched.unlabelled_sets is not None
+    options = ChoiceOptions(matched.unlabelled_sets, POSITION, constants=False)
     terms = tuple(term.name for term in matched.schema.terms)
     model = ChoiceModel(matched.specification, matched.outcome, matched.design, options, attributes=terms)
-    whole: Fitted[Model] = fitted
     if sample is None:
-        return replace(whole, model=model)
+        return replace(fitted, model=model)
     tables = sample.source.map(partial(_used_and_numbered, matched, model))
     largest = int(max(tables.results(lambda table: column_numbers(table, POSITION).max(initial=0))))
     model = replace(model, outcomes=tuple(map(str, range(1, largest + 1))))
@@ -44,10 +41,10 @@ def _unlabelled(fitted: Fitted[MatchedModel]) -> Fitted[Model]:
             "of coef(exponentiate=True), or give each choice its own `group`."
         )
     chunks = Pieces(tables.view(partial(model.encode, weight_unit=fitted.weight_unit, survey=sample.survey)))
-    return replace(whole, model=model, sample=replace(sample, tables=tables, chunks=chunks, compact=chunks))
+    return replace(fitted, model=model, sample=replace(sample, tables=tables, chunks=chunks, compact=chunks))
 
 
-def _used_and_numbered(matched: MatchedModel, model: ChoiceModel, raw: DataTable) -> DataTable:
+def _used_and_numbered(matched: Model, model: ChoiceModel, raw: DataTable) -> DataTable:
     table, keep, _ = matched.selection.choose(raw)
     return kept(model.identifiers.numbered(table), keep)
 

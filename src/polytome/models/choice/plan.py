@@ -91,7 +91,7 @@ class ChoicePlan(Plan[ChoiceModel]):
         gathered = gather_sets(source, self.selection, self.identifiers, outcome, self.personal)
         if gathered.row_counts.used == gathered.observations.number:
             raise DataError(f"Every choice set has one alternative. Check that {self.options.group!r} names the sets.")
-        alternatives, base = self._learn_alternatives(gathered)
+        alternatives, base = learn_alternatives(self.options.alternative, gathered)
         schema = self._learn_utility(gathered, len(alternatives), base)
         design = planned_design(schema, self.options.alternative, gathered)
         has_base = alternative_variable(self.options.alternative) in self.side.variables
@@ -106,15 +106,6 @@ class ChoicePlan(Plan[ChoiceModel]):
             people=round(gathered.independent_units) if self.options.panel else None,
         )
         return model, gathered
-
-    def _learn_alternatives(self, gathered: Gathered) -> tuple[tuple[str, ...], str]:
-        """The alternatives in order, and the base."""
-        spec, column = gathered.specification, self.options.alternative
-        factor = alternative_variable(column)
-        found = gathered.tables.reduce(lambda table: find_levels(column, Evaluator(table, {}).factor(factor)))
-        alternatives = found.in_order(column, spec.levels.get(column))
-        wanted = spec.base or spec.reference.get(column) or alternatives[0]
-        return alternatives, find_label(wanted, alternatives, "The base alternative", found.numbers)
 
     def _learn_utility(self, gathered: Gathered, alternatives: int, base: str) -> Schema:
         spec, column = gathered.specification, self.options.alternative
@@ -164,6 +155,15 @@ def _check_options(spec: Specification, options: ChoiceOptions) -> None:
             "penalty='firth' is for binary, binomial and multinomial logits and Poisson models only.", "penalty"
         )
     refuse_errors_that_need_leverage(spec)
+
+
+def learn_alternatives(column: str, gathered: Gathered) -> tuple[tuple[str, ...], str]:
+    """The alternatives in order, and the base."""
+    spec, factor = gathered.specification, alternative_variable(column)
+    found = gathered.tables.reduce(lambda table: find_levels(column, Evaluator(table, {}).factor(factor)))
+    alternatives = found.in_order(column, spec.levels.get(column))
+    wanted = spec.base or spec.reference.get(column) or alternatives[0]
+    return alternatives, find_label(wanted, alternatives, "The base alternative", found.numbers)
 
 
 def _learn_chosen(outcome: Outcome, source: Chunks[DataTable], selection: Selection) -> Outcome:

@@ -54,5 +54,5 @@ class ChoiceWording(Wording):
         return self.options.alternative
 
     @property
-    def ratio_name(self) -> str:
+    def ratio_name(self) -> str | None:
         return "Odds ratio"

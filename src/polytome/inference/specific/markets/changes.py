@@ -111,5 +111,3 @@ def _read_added(plan: Scenarios, label: str, given: Mapping[str, Hashable]) -> _
     settings = [(plan.variable(name, "add"), value) for name, value in given.items() if name != "like"]
     values = [(variable.name, variable.column([variable.value(value, "add")])) for variable, value in settings]
     return _Added(label, labels.index(plan.alternative(given["like"], "add")), values)
-
-

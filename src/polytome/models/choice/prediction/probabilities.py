@@ -131,10 +131,8 @@ class ChoiceProbabilities:
         model, table = self.model, sets.table
         if not table.rows:
             return
-        means = None if sets.mean_factors is None else self._mean_features(sets, None)
-        tangent = None
-        if along is not None:
-            tangent = model.design.encode(table, along) if means is None else self._mean_features(sets, along)
+        means = None if sets.mean_factors is None else self.features(sets)
+        tangent = None if along is None else self.features(sets, along)
         choosers = None
         if len(model.traits):
             choosers = model.design.encode(table) if means is None else means
@@ -172,15 +170,17 @@ class ChoiceProbabilities:
     def in_levels(self, sets: ChoiceSets, block: SetBlock) -> PaddedSets:
         """A block with the utilities that the coefficient table gives, and not their differences from the first."""
         model, first = self.model, sets.take(block.rows[0])
-        x = model.design.encode(first.table) if first.mean_factors is None else self._mean_features(first, None)
-        uncentred = x.expanded()[model.features] - model.to_user[0][:, None]
+        uncentred = self.features(first).expanded()[model.features] - model.to_user[0][:, None]
         offset = self._offset(first)
         padded = block.padded
         return padded._replace(
             x=padded.x + uncentred[:, None], offset=padded.offset + (0.0 if offset is None else offset)
         )
 
-    def _mean_features(self, sets: ChoiceSets, along: str | None) -> Matrix:
+    def features(self, sets: ChoiceSets, along: str | None = None) -> Matrix:
+        """Each row's, or their derivatives in a column."""
+        if sets.mean_factors is None:
+            return self.model.design.encode(sets.table, along)
         size = self.model.schema.size
         return Matrix(Storage(size, np.arange(size), ()), MeanDesign(self.model.design).encode(sets, along))
 

@@ -39,7 +39,9 @@ def climb_probit(
     model: ProbitModel, base: str, plain: Optimum, chunks: Chunks[Chunk], pilot: Chunks[Chunk] | None
 ) -> Climb:
     chunks, options = marked(model, plain, chunks), model.options
-    errors = Errors(len(model.outcomes), model.outcomes.index(base), _NOISE, seed=options.seed, guide=tuple(plain.theta.tolist()))
+    errors = Errors(
+        len(model.outcomes), model.outcomes.index(base), _NOISE, seed=options.seed, guide=tuple(plain.theta.tolist())
+    )
     if _largest_set(model, chunks) > MOST_DIMENSIONS + 1:
         errors = replace(errors, noise=_SIMULATED_NOISE, draws=min(options.draws or _DRAWS_TO_SEARCH, _DRAWS_TO_SEARCH))
     model = replace(model, errors=errors)

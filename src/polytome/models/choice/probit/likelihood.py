@@ -116,7 +116,7 @@ class ProbitLikelihood(ExtendedLikelihood):
             own, rivals = members[:, None], np.nonzero(is_rival[:, members].T)[1].reshape(-1, count)
             if count > MOST_DIMENSIONS:
                 # Rounded, so that equal rivals keep their order in any chunk.
-                strengths = np.tensordot(errors.guide, sets.x[:, rivals, own], 1).round(_ORDER_DIGITS)
+                strengths = np.tensordot(np.array(errors.guide), sets.x[:, rivals, own], 1).round(_ORDER_DIGITS)
                 rivals = np.take_along_axis(rivals, np.argsort(-strengths, axis=1, kind="stable"), axis=1)
             contrasts = errors.differences[sets.alternatives[rivals, own]]
             contrasts = contrasts - errors.differences[sets.alternatives[place, own]]
@@ -129,7 +129,9 @@ class ProbitLikelihood(ExtendedLikelihood):
             if derivatives:
                 left, right = contrasts[..., errors.entries[0]], loadings[..., errors.entries[1]]
                 jacobian[:, :count, : self.fixed] = (sets.x[:, place, own] - sets.x[:, rivals, own]).transpose(1, 2, 0)
-                jacobian[:, count:, self.fixed :] = left[:, first] * right[:, second] + left[:, second] * right[:, first]
+                jacobian[:, count:, self.fixed :] = (
+                    left[:, first] * right[:, second] + left[:, second] * right[:, first]
+                )
             yield _Contests(members, rivals, contrasts, covariances, orthants, jacobian)
 
     def _orthants(self, leads: Floats, covariances: Floats, derivatives: int, keys: Array | None) -> Orthants:
@@ -177,7 +179,9 @@ class ProbitLikelihood(ExtendedLikelihood):
         Simulated ones are rescaled to add up to one.
         """
         logs, scores = np.where(np.isfinite(sets.offset), 0.0, -np.inf), np.zeros((self.size, *sets.offset.shape))
-        found = [(place, each) for place in range(len(logs)) for each in self._contests(theta, sets, place, derivatives)]
+        found = [
+            (place, each) for place in range(len(logs)) for each in self._contests(theta, sets, place, derivatives)
+        ]
         for place, contests in found:
             logs[place, contests.sets] = contests.orthants.logs
             if derivatives:

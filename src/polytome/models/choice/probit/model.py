@@ -112,8 +112,8 @@ class ProbitModel(ChoiceModel):
         return [replace(chunk, x=replace(sets_of(chunk), keys=own)) for chunk, own in zip(chunks, keys, strict=True)]
 
     @cached_property
-    def parameters(self) -> Parameters:
-        slopes = super().parameters
+    def coded_parameters(self) -> Parameters:
+        slopes = super().coded_parameters
         if self.errors is None or self.estimates is None:
             return slopes
         rows, theta = _covariance_rows(self.errors, self.outcomes, self.estimates), self.estimates

@@ -78,6 +78,10 @@ class MatchedDiagnostics(Diagnostics[MatchedStructure]):
 class MatchedModel(MatchedStructure):
     """A logit in which each set has an intercept of its own, which conditioning on its number of events removes."""
 
+    @property
+    def unlabelled_sets(self) -> str:
+        return self.group
+
     def check_nesting(self, fitted: Fitted[Model], smaller: Fitted[Model]) -> bool:
         if smaller.wording.facts != fitted.wording.facts:
             raise not_nested("they are not both conditional logits of the same event in the same matched sets")
