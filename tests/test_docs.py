@@ -55,7 +55,7 @@ def test_the_readme_lists_every_page():
 
 
 def test_the_architecture_names_files_that_exist():
-    page = (ROOT / "docs" / "architecture.md").read_text("utf-8")
+    page = (ROOT / "docs" / "contributing" / "architecture.md").read_text("utf-8")
     paths = re.findall(r"`([\w/]+(?:/|\.py))`", page)
     assert len(paths) > 40
     assert [path for path in paths if not (ROOT / "src" / "polytome" / path).exists()] == []

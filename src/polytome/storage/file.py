@@ -1,4 +1,4 @@
-"""The envelope of a model file: strict JSON with a version and a checksum. docs/model-format.md defines it."""
+"""A model file's envelope: strict JSON with a version and a checksum. See docs/contributing/model-format.md."""
 
 import hashlib
 import json

@@ -1,4 +1,4 @@
-"""A fit as the facts of a model file, and back. docs/model-format.md defines them.
+"""A fit as the facts of a model file, and back. docs/contributing/model-format.md defines them.
 
 Every key is named here on purpose. Files must open in every later release, so the keys cannot follow the classes.
 """
