@@ -43,17 +43,19 @@ class Proposals(NamedTuple):
 
     def sample(self, draws: Draws, keys: Array, defended: bool) -> tuple[Floats, Floats]:
         """Draws (n, q, R) and their log density. If `defended`, the last of them are as wide as the population."""
-        standard = draws.of(keys)
+        standard, log_densities = draws.with_log_density(keys)
         values = self.root @ standard + self.mean[:, :, None]
         log_volumes = np.log(self.root.diagonal(axis1=1, axis2=2)).sum(axis=1, keepdims=True)
         wide = int(_DEFENSIVE_SHARE * draws.count)
         if not (defended and wide):
-            return values, draws.log_density(standard) - log_volumes
+            return values, log_densities - log_volumes
+        # Each draw needs its density under both parts of the mixture, and has that of the part which it came from.
         values[..., -wide:] = standard[..., -wide:]
-        standard[..., -wide:] = np.linalg.inv(self.root) @ (values[..., -wide:] - self.mean[:, :, None])
+        own, population = log_densities, log_densities.copy()
+        own[:, -wide:] = draws.log_density(np.linalg.inv(self.root) @ (values[..., -wide:] - self.mean[:, :, None]))
+        population[:, :-wide] = draws.log_density(values[..., :-wide])
         share = wide / draws.count
-        own = np.exp(draws.log_density(standard) - log_volumes)
-        return values, np.log((1 - share) * own + share * np.exp(draws.log_density(values)))
+        return values, np.log((1 - share) * np.exp(own - log_volumes) + share * np.exp(population))
 
     def packed(self) -> Floats:
         """As one array with the units last, which can be kept beside their rows."""

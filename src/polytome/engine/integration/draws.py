@@ -32,6 +32,20 @@ def _quantiles() -> Floats:
     return np.concatenate([ndtri(middles), _LOGISTIC_SCALE * logit(middles)])
 
 
+@cache
+def _log_densities() -> Floats:
+    """At each of the quantiles."""
+    normal, logistic = _quantiles().reshape(2, 1, 1, MOST_DRAWS)
+    return np.append(_log_density(normal, np.array([False])), _log_density(logistic, np.array([True])))
+
+
+def _log_density(values: Floats, heavy: Bools) -> Floats:
+    tailed = values if heavy.all() else values[:, heavy]
+    logs = -2 * np.log(np.cosh(tailed / (2 * _LOGISTIC_SCALE)).prod(axis=1))
+    logs += heavy.sum() * np.log(np.sqrt(2 * np.pi) / (4 * _LOGISTIC_SCALE))
+    return np.asarray(logs - (values[:, ~heavy] ** 2).sum(axis=1) / 2)
+
+
 @lru_cache(maxsize=8)
 def _sequence(dimensions: int, count: int, seed: int) -> tuple[Array, Array]:
     """Points (dimensions, count) as whole numbers, and a salt for each dimension. More draws extend fewer."""
@@ -52,16 +66,21 @@ class Draws:
 
     def of(self, keys: Array) -> Floats:
         """(units, dimensions, count), with mean zero and variance one."""
+        return _quantiles().take(self._slices(keys), mode="clip")
+
+    def with_log_density(self, keys: Array) -> tuple[Floats, Floats]:
+        """The draws and their `log_density`, which is quicker to look up than to compute."""
+        slices = self._slices(keys)
+        return _quantiles().take(slices, mode="clip"), _log_densities().take(slices, mode="clip").sum(axis=1)
+
+    def _slices(self, keys: Array) -> Array:
         mixed: Array = keys[:, None] ^ self.salts
         # The finaliser of SplitMix64.
         for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
             mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
         shifts = (mixed >> np.uint64(64 - _BITS)).astype(np.intp)
-        return _quantiles().take(self.points ^ (shifts + MOST_DRAWS * self.heavy)[:, :, None], mode="clip")
+        return np.asarray(self.points ^ (shifts + MOST_DRAWS * self.heavy)[:, :, None])
 
     def log_density(self, values: Floats) -> Floats:
         """(units, count). It leaves out the constant of the standard normal, with which it is compared."""
-        heavy = values if self.heavy.all() else values[:, self.heavy]
-        logs = -2 * np.log(np.cosh(heavy / (2 * _LOGISTIC_SCALE)).prod(axis=1))
-        logs += self.heavy.sum() * np.log(np.sqrt(2 * np.pi) / (4 * _LOGISTIC_SCALE))
-        return np.asarray(logs - (values[:, ~self.heavy] ** 2).sum(axis=1) / 2)
+        return _log_density(values, self.heavy)

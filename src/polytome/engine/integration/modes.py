@@ -16,6 +16,8 @@ from polytome.linalg.stacks import between, inverse_root, solved
 _TOLERANCE = 1e-9
 # A step this short squares the error, so one that still does not shrink is rounding.
 _NEAR = 1e-6
+# Draws that are centred this near a mode give the same answers, to the digits that a fit promises.
+_NEAR_ENOUGH = 1e-5
 # Effects are logits or logarithms. A longer step comes from a flat spot, and could overflow.
 _LONGEST_STEP = 4.0
 _MOST_STEPS = 100
@@ -89,7 +91,7 @@ def _climbed(
         distance = distances.max(initial=0.0)
         if not np.isfinite(distance + height.sum()):
             return None
-        if taken == enough:
+        if taken == enough or (enough and distance < _NEAR_ENOUGH):
             return Posterior(cholesky, u, root, height, at)
         if distance < _TOLERANCE or last_distance / 2 < distance < _NEAR:
             return Posterior(cholesky, u, root, height, at) if definite.all() else None

@@ -13,16 +13,19 @@ from polytome.engine.likelihood import Chunk
 from polytome.engine.maximise import Optimum, nearest_maximum
 from polytome.engine.newton import Point, ascend
 from polytome.errors import ConvergenceError
-from polytome.models.choice.likelihoods.mixed import MixedLikelihood
+from polytome.models.choice.likelihoods.mixed import Care, MixedLikelihood
 
 FEW_DRAWS = 64
 """Enough to find a peak and to tell it from others, at a small share of the cost."""
 # A rough climb ends with a step of fewer standard errors than this.
 _NEAR = 1.0
 _STEPS_PER_ANCHOR = 3
+# Its first steps are of another kind, until they are shorter than this.
+_FAR = 3.0
+_MOST_OPENING_ANCHORS = 2
 _MOST_ANCHORS = 30
-# An anchor that is uncertain by this many standard errors leaves the estimates uncertain by a hundredth of that.
-_STEADY = 1e-5
+# After a last step of this many standard errors, the anchor leaves the estimates uncertain by under 1e-6 of one.
+_STEADY = 1e-4
 # Steps that grow to this many standard errors lead to no steady anchor.
 _ASTRAY = 3.0
 
@@ -32,21 +35,37 @@ def mixed_of(restricted: Constrained) -> MixedLikelihood:
     return restricted.inner
 
 
+def _with(restricted: Constrained, likelihood: MixedLikelihood) -> Constrained:
+    return Constrained(likelihood, restricted.tied, restricted.origin, restricted.coupling)
+
+
 def anchored(
-    restricted: Constrained, chunks: Chunks[Chunk], free: Floats, draws: int, keep: bool = True
+    restricted: Constrained, chunks: Chunks[Chunk], free: Floats, draws: int, care: Care, keep: bool = True
 ) -> tuple[Constrained, Chunks[Chunk]]:
     """The likelihood with its draws fitted at these free parameters, and its chunks, to `keep` for many passes."""
-    likelihood = mixed_of(restricted).anchored(restricted.expand(free), draws)
-    moved = Constrained(likelihood, restricted.tied, restricted.origin, restricted.coupling)
+    likelihood = mixed_of(restricted).anchored(restricted.expand(free), draws, care)
+    moved = _with(restricted, likelihood)
     return moved, chunks.map(likelihood.with_proposals) if keep else chunks.view(likelihood.with_proposals)
+
+
+def _opened(restricted: Constrained, chunks: Chunks[Chunk], free: Floats) -> Floats:
+    """The first steps, by BHHH. From afar, Newton's would send a spread to zero, and be slow to leave it again."""
+    for _ in range(_MOST_OPENING_ANCHORS):
+        points = ascend(*anchored(restricted, chunks, free, FEW_DRAWS, Care.OPENING), free)
+        for point in islice(points, _STEPS_PER_ANCHOR):
+            free = point.theta
+            if point.decrement < _FAR or not point.solver.least_pivot:
+                return free
+    return free
 
 
 def approach(
     restricted: Constrained, chunks: Chunks[Chunk], free: Floats, watch: Callable[[Floats], None] | None = None
 ) -> Point:
     """Climb with few draws to within a standard error of a peak. `watch` sees all parameters, and may raise."""
+    free = _opened(restricted, chunks, free)
     for _ in range(_MOST_ANCHORS):
-        points = ascend(*anchored(restricted, chunks, free, FEW_DRAWS), free)
+        points = ascend(*anchored(restricted, chunks, free, FEW_DRAWS, Care.ROUGH), free)
         for steps, point in enumerate(islice(points, _STEPS_PER_ANCHOR)):
             if watch is not None:
                 watch(restricted.expand(point.theta))
@@ -69,7 +88,7 @@ def steady_anchor(restricted: Constrained, chunks: Chunks[Chunk], point: Point) 
     inverse, free = np.asarray(point.solver.inverse()), point.theta + point.step
     first, step, gradient = free, point.step, point.total.gradient
     for _ in range(_MOST_ANCHORS):
-        likelihood, own_chunks = anchored(restricted, chunks, free, FEW_DRAWS, keep=False)
+        likelihood, own_chunks = anchored(restricted, chunks, free, FEW_DRAWS, Care.ROUGH, keep=False)
         last_gradient, gradient = gradient, likelihood.total(free, own_chunks, False).gradient
         distance = abs(gradient @ point.solver.solve(gradient)) ** 0.5
         if not distance < _ASTRAY:
@@ -96,4 +115,4 @@ def restricted_peak(restricted: Constrained, chunks: Chunks[Chunk], estimates: F
         raise ConvergenceError("The restricted model did not converge. Use a Wald test, or a simpler model.")
     best = max(points, key=lambda point: point.total.value)
     free = steady_anchor(restricted, chunks, best)
-    return nearest_maximum(*anchored(restricted, chunks, free, mixed_of(restricted).mixing.draws), free)
+    return nearest_maximum(*anchored(restricted, chunks, free, mixed_of(restricted).mixing.draws, Care.EXACT), free)

@@ -14,12 +14,11 @@ from polytome.engine.maximise import Optimum
 from polytome.engine.peaks import find_candidates
 from polytome.engine.separation.cone import Limit, project
 from polytome.errors import ConvergenceError, listing
-from polytome.linalg.cholesky import Solver
 from polytome.models.choice.anchoring import FEW_DRAWS, anchored, approach, mixed_of, steady_anchor
 from polytome.models.choice.climbs.base import FLAT, Climb, holding, marked, reach
 from polytome.models.choice.climbs.given import given
 from polytome.models.choice.climbs.tastes import learn_mixing
-from polytome.models.choice.likelihoods.mixed import MixedLikelihood
+from polytome.models.choice.likelihoods.mixed import Care, MixedLikelihood
 from polytome.models.choice.model import ChoiceModel
 
 # With this simulation error, in standard errors, two seeds differ by 0.1 about once in 2,000 estimates.
@@ -229,7 +228,7 @@ class MixedSearch:
         while True:
             held, unused = self._held(theta, zero)
             inner, anchor = holding(self.model.likelihood, self.limit, theta * ~unused, held)
-            inner, chunks = anchored(inner, self.chunks, anchor[inner.free], draws)
+            inner, chunks = anchored(inner, self.chunks, anchor[inner.free], draws, Care.STEERING)
             point = reach(inner, chunks, anchor[inner.free], self._watch, inner.restrict_matrix(information))
             optimum = Optimum(point, self.limit, inner, start)
             theta = optimum.theta
@@ -254,10 +253,8 @@ class MixedSearch:
     def _first_draws(self, rough: Optimum, theta: Floats) -> int:
         """The number that the error of a few suggests. Near a spread of zero that error misleads, so it is capped."""
         assert rough.limiting is not None
-        inner, chunks = anchored(rough.limiting, self.chunks, theta[rough.limiting.free], FEW_DRAWS)
-        information = inner.total(theta[inner.free], chunks, True).information
-        inverse = inner.expand_covariance(Solver(information, np.ones(inner.size, bool)).inverse())
-        needed = _draws_needed(FEW_DRAWS, self._error(inner, chunks, theta, np.asarray(inverse)))
+        inner, chunks = anchored(rough.limiting, self.chunks, theta[rough.limiting.free], FEW_DRAWS, Care.ROUGH)
+        needed = _draws_needed(FEW_DRAWS, self._error(inner, chunks, theta, rough.inverse))
         return min(max(needed, _FEWEST_CHOSEN_DRAWS), _MOST_DRAWS_FOR_LOGLIK)
 
     def _error(self, inner: Constrained, chunks: Chunks[Chunk], theta: Floats, inverse: Floats) -> SimulationError:

@@ -1,16 +1,17 @@
 """The mixed logit (Train 2009, chapter 6), by importance sampling, with exact derivatives.
 
-`engine/integration` fits the draws to each person and averages over them. This file gives the logit at each draw.
-Inside a block, people are the first axis and draws the last.
+`engine/integration` fits the draws to each person and averages over them. `logits` gives the logit at each draw.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
+from enum import Enum, auto
 from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from polytome.arrays import Array, Floats, Ints
+from polytome.arrays import Array, Bools, Floats, Ints
 from polytome.chunks.base import Chunks
 from polytome.chunks.block_sizes import DRAW_NUMBERS
 from polytome.chunks.threads import map_blocks
@@ -24,11 +25,10 @@ from polytome.engine.likelihood import Chunk, Reweighting
 from polytome.errors import OptionError
 from polytome.models.choice.likelihoods.base import PaddedSets, UnitTerms, offsets, row_offsets, softmax
 from polytome.models.choice.likelihoods.conditional import ExtendedLikelihood
+from polytome.models.choice.likelihoods.logits import IMPOSSIBLE, Logits, Rejected
 from polytome.models.choice.likelihoods.population import Population
 from polytome.models.choice.sets import Sets, sets_of
 
-_IMPOSSIBLE = -1e200
-"""A utility that stands for minus infinity in a matrix product."""
 # The trial that fits a person's draws has this share of their number, within these limits.
 _TRIAL_SHARE = 0.25
 _FEWEST_TRIAL_DRAWS, _MOST_TRIAL_DRAWS = 64, 1024
@@ -41,60 +41,16 @@ _DOUBLINGS_FOR_MONEY = 3
 _ROUNDING = 1e-9
 
 
-class _Rejected(NamedTuple):
-    """Each person's rejected alternatives, less the chosen ones."""
+class Care(Enum):
+    """How exact a pass is. The passes that only steer a climb take short cuts, and its last one takes none."""
 
-    x: Floats
-    """(n, T, J - 1, P)"""
-    offset: Floats | None
-    """(n, T, J - 1, 1)"""
-
-    def take(self, people: slice) -> "_Rejected":
-        return _Rejected(self.x[people], None if self.offset is None else self.offset[people])
-
-
-class _Logits:
-    """Each person's logit at each draw of their coefficients (n, P, R)."""
-
-    def __init__(self, rejected: _Rejected, coefficients: Floats) -> None:
-        self.x = rejected.x
-        people, turns, places, width = self.x.shape
-        self.all_x = self.x.reshape(people, turns * places, width).swapaxes(1, 2)
-        left, right, count = self.all_x.swapaxes(1, 2), coefficients, coefficients.shape[2]
-        if rejected.offset is not None:
-            left = np.concatenate([left, rejected.offset.reshape(people, turns * places, 1)], axis=2)
-            right = np.concatenate([right, np.ones((people, 1, count))], axis=1)
-
-        shares = (left @ right).reshape(people, turns, places, count)
-        totals = np.exp(shares, out=shares).sum(axis=2)
-        totals += 1
-        logs = np.log(totals.prod(axis=1))
-        if not np.isfinite(logs).all():
-            # A long panel overflows the product.
-            logs = np.log(totals).sum(axis=1)
-        if not np.isfinite(logs).all():
-            # A wild draw overflows the exponential.
-            shares = (left @ right).reshape(shares.shape)
-            top = shares.max(axis=2, initial=0.0)
-            totals = np.exp(shares - top[:, :, None], out=shares).sum(axis=2) + np.exp(-top)
-            logs = (top + np.log(totals)).sum(axis=1)
-        shares *= np.reciprocal(totals, out=totals)[:, :, None]
-        self.logliks: Floats = -logs
-        self.shares, self.all_shares = shares, shares.reshape(people, turns * places, count)
-
-    def gradients(self) -> Floats:
-        return np.asarray(-self.all_x @ self.all_shares)
-
-    @cached_property
-    def means(self) -> Floats:
-        """(n, T, P, R): those of x within each set."""
-        return np.asarray(self.x.swapaxes(2, 3) @ self.shares)
-
-    def information_row(self, first: int) -> Floats:
-        """A logit's information is the covariance of x within a set, summed over the person's sets."""
-        products: Floats = (self.all_x[:, first:] * self.all_x[:, first, None]) @ self.all_shares
-        products -= np.einsum("ntr,ntqr->nqr", self.means[:, :, first], self.means[:, :, first:])
-        return products
+    EXACT = auto()
+    STEERING = auto()
+    """Single precision in a pass without the information."""
+    ROUGH = auto()
+    """Single precision."""
+    OPENING = auto()
+    """Single precision, and the scores' outer products for the information (BHHH), which are never indefinite."""
 
 
 class _GivenTastes(NamedTuple):
@@ -108,10 +64,10 @@ class _GivenTastes(NamedTuple):
 class MixedLikelihood(ExtendedLikelihood):
     information_cost = 3.0
 
-    def __init__(self, storage: Storage, features: Ints, mixing: Mixing, basis: Floats) -> None:
+    def __init__(self, storage: Storage, features: Ints, mixing: Mixing, basis: Floats, care: Care = Care.EXACT) -> None:
         """The columns of `basis` (P, P) combine the features into those with fixed and then random coefficients."""
         super().__init__(storage, features, len(features) - len({*mixing.features, mixing.money} - {None}))
-        self.mixing, self.basis = mixing, basis
+        self.mixing, self.basis, self.care = mixing, basis, care
         self.random = RandomCoefficients(mixing, len(features) - len(mixing.features))
         self.size = self.random.size
         self.anchor = np.zeros(self.size) if mixing.anchor is None else np.array(mixing.anchor)
@@ -119,10 +75,13 @@ class MixedLikelihood(ExtendedLikelihood):
         self.fitted = mixing.factor(self.anchor).any(axis=0)
         self.draws = Draws(self.fitted, mixing.draws, mixing.seed)
 
-    def anchored(self, theta: Floats | None, draws: int) -> "MixedLikelihood":
-        """The same, with so many draws that are fitted at theta, or else come from the population."""
-        mixing = replace(self.mixing, anchor=None if theta is None else tuple(theta.tolist()), draws=draws)
-        return MixedLikelihood(self.storage, self.features, mixing, self.basis)
+    def anchored(self, theta: Floats, draws: int, care: Care = Care.EXACT) -> "MixedLikelihood":
+        """The same, with so many draws that are fitted at theta."""
+        mixing = replace(self.mixing, anchor=tuple(theta.tolist()), draws=draws)
+        return MixedLikelihood(self.storage, self.features, mixing, self.basis, care)
+
+    def with_care(self, care: Care) -> "MixedLikelihood":
+        return MixedLikelihood(self.storage, self.features, self.mixing, self.basis, care)
 
     def coefficients(self, directions: Floats) -> Floats:
         return directions[:, : len(self.features)] @ self.basis.T
@@ -149,12 +108,12 @@ class MixedLikelihood(ExtendedLikelihood):
                 columns[..., place] = COMPONENT_SCALE * np.isin(alternatives, members)
         return columns
 
-    def _rejected(self, block: Chunk) -> _Rejected:
+    def _rejected(self, block: Chunk) -> Rejected:
         sets, offset = sets_of(block), offsets(block)
         x = self.columns(sets.differences(self.features).transpose(3, 1, 2, 0), sets.alternatives.transpose(2, 0, 1))
         if offset is not None:
-            offset = np.maximum(offset[:, 1:], _IMPOSSIBLE).transpose(2, 0, 1)[..., None]
-        return _Rejected(x[:, :, 1:] - x[:, :, :1], offset)
+            offset = np.maximum(offset[:, 1:], IMPOSSIBLE).transpose(2, 0, 1)[..., None]
+        return Rejected(x[:, :, 1:] - x[:, :, :1], offset)
 
     # Fitting the draws to each person
 
@@ -170,23 +129,23 @@ class MixedLikelihood(ExtendedLikelihood):
         rejected, keys = self._rejected(block), _keys(block) + _TRIAL_KEY
         rough = proposals_at_modes(self.random, self.anchor, partial(self._given_tastes, rejected), len(block))
         count = min(max(int(_TRIAL_SHARE * self.mixing.draws), _FEWEST_TRIAL_DRAWS), _MOST_TRIAL_DRAWS)
-        draws = Draws(self.fitted, count, self.mixing.seed)
+        draws, quick = Draws(self.fitted, count, self.mixing.seed), rejected.in_single_precision()
 
         def refined(people: slice) -> Floats:
-            own, logits = Proposals(*(part[people] for part in rough)), partial(_Logits, rejected.take(people))
+            own, logits = Proposals(*(part[people] for part in rough)), partial(Logits, quick.take(people))
             trial = DrawAverage(self.random, self.anchor, own, draws, keys[people], logits)
             return refined_proposals(own, trial, self.fitted).packed()
 
         parts = map_blocks(refined, len(block), self._people_in_block(sets_of(block), count))
         return Proposals.unpacked(np.concatenate(list(parts), axis=-1))
 
-    def _given_tastes(self, rejected: _Rejected, deviations: Floats) -> _GivenTastes:
+    def _given_tastes(self, rejected: Rejected, deviations: Floats) -> _GivenTastes:
         """The information leaves out the link's own curvature, so that it is never negative."""
         random = self.random
         linear = np.tile(random.matrix(self.anchor)[:, 0], (deviations.shape[1], 1))
         linear[:, random.fixed :] += deviations.T
         coefficients = random.link(linear[:, :, None])
-        logits = _Logits(rejected, coefficients)
+        logits = Logits(rejected, coefficients)
         x = random.chained(logits.all_x, coefficients)[:, random.fixed :]
         weighted = x * logits.all_shares.swapaxes(1, 2)
         means = np.einsum("nqtj->nqt", weighted.reshape(*x.shape[:2], *rejected.x.shape[1:3]))
@@ -195,20 +154,27 @@ class MixedLikelihood(ExtendedLikelihood):
 
     # The likelihood
 
-    def simulate(self, theta: Floats, block: Chunk, second: bool = False) -> DrawAverage:
-        """The average over each person's draws, or over a `second` set that is independent of them."""
-        packed = sets_of(block).proposals
+    def simulate(self, theta: Floats, block: Chunk, single_precision: bool = False) -> DrawAverage:
+        """The average over each person's draws."""
+        return self._averages(theta, block, single_precision)(_keys(block))
+
+    def _averages(self, theta: Floats, block: Chunk, single_precision: bool) -> Callable[[Array], DrawAverage]:
+        """For the draws of any keys."""
+        packed, rejected = sets_of(block).proposals, self._rejected(block)
         proposals = self._proposals(block) if packed is None else Proposals.unpacked(packed)
-        keys = _keys(block) + _SECOND_KEY if second else _keys(block)
-        return DrawAverage(self.random, theta, proposals, self.draws, keys, partial(_Logits, self._rejected(block)))
+        logits = partial(Logits, rejected.in_single_precision() if single_precision else rejected)
+        return lambda keys: DrawAverage(self.random, theta, proposals, self.draws, keys, logits)
 
     def terms(self, theta: Floats, block: Chunk, information: bool) -> UnitTerms:
-        average = self.simulate(theta, block)
-        # Someone with nothing to choose between would add only simulation error.
-        chooses = np.isfinite(row_offsets(block)[:, 1:]).any(axis=(0, 1))
+        is_exact = self.care is Care.EXACT or (self.care is Care.STEERING and information)
+        average, chooses = self.simulate(theta, block, not is_exact), _chooses(block)
+        terms = UnitTerms(chooses * average.values, chooses * average.scores())
+        if not information:
+            return terms
         weights = chooses * (1.0 if block.weights is None else block.weights)
-        matrix = average.information(weights) if information else None
-        return UnitTerms(chooses * average.values, chooses * average.scores(), matrix)
+        if self.care is Care.OPENING:
+            return terms._replace(information=(terms.scores * weights) @ terms.scores.T)
+        return terms._replace(information=average.information(weights))
 
     def reweighted(self, thetas: Floats, chunks: Chunks[Chunk], weights: Reweighting) -> tuple[Floats, Floats]:
         return super().reweighted(thetas, chunks.view(self.with_proposals), weights)
@@ -217,9 +183,10 @@ class MixedLikelihood(ExtendedLikelihood):
         """Of the value and the gradient between seeds. People's errors are independent, so two sets show it."""
 
         def products(block: Chunk) -> Floats:
-            first, second = self.simulate(theta, block), self.simulate(theta, block, second=True)
+            averages = self._averages(theta, block, single_precision=True)
+            first, second = averages(_keys(block)), averages(_keys(block) + _SECOND_KEY)
             gaps = np.vstack([first.values - second.values, first.scores() - second.scores()])
-            gaps *= 1 if block.weights is None else block.weights
+            gaps *= _chooses(block) * (1.0 if block.weights is None else block.weights)
             return np.asarray(gaps @ gaps.T / 2)
 
         return chunks.reduce(partial(self.summed, products))
@@ -278,6 +245,11 @@ class MixedLikelihood(ExtendedLikelihood):
         jacobian = population.mean_rates(slopes) - population.paired_rates(slopes, shares)
         jacobian += moving.mean_rates(shares) - moving.paired_rates(shares, shares)
         return slopes.mean(axis=2).T, jacobian - population.paired_rates(shares, slopes)
+
+
+def _chooses(block: Chunk) -> Bools:
+    """Someone with nothing to choose between would add only simulation error."""
+    return np.asarray(np.isfinite(row_offsets(block)[:, 1:]).any(axis=(0, 1)))
 
 
 def _keys(block: Chunk) -> Array:
