@@ -10,8 +10,10 @@ LIKELIHOOD_NUMBERS = 900_000
 """A pass of a row-wise likelihood."""
 CHOICE_NUMBERS = 500_000
 """A pass of a conditional or nested logit."""
+SIMULATION_NUMBERS = 800_000
+"""A pass of a mixed logit, which makes many small calls for each block."""
 DRAW_NUMBERS = 260_000
-"""A pass of a mixed logit, which goes over each block several times."""
+"""An average over points that all rows share, which goes over each block several times."""
 JACOBIAN_NUMBERS = 300_000
 """Predictions with their Jacobians."""
 BATCH_NUMBERS = 400_000

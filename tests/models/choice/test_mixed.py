@@ -139,14 +139,18 @@ def test_the_check_with_more_draws_is_a_refit():
     assert 0 < check.moved.abs().max() < 0.3
 
 
-def test_memory_does_not_grow_with_people_times_draws():
-    data = panel(np.random.default_rng(0).normal([1, -0.5], 1.0, (3000, 2)), turns=2)
-    fit_panel(data[:600], {"x0": "normal"})
-    tracemalloc.start()
-    fit_panel(data, {"x0": "normal", "x1": "normal"}, draws=2000)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 3000 * 2000 * 8 / 2
+def test_memory_does_not_grow_with_people_times_draws(monkeypatch):
+    monkeypatch.setenv("POLYTOME_THREADS", "1")
+    data = panel(np.random.default_rng(0).normal([1, -0.5], 1.0, (600, 2)), turns=2)
+
+    def peak(rows, draws):
+        tracemalloc.start()
+        fit_panel(rows, {"x0": "normal"}, draws=draws)
+        found = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return found
+
+    assert peak(data, 2048) < 1.5 * peak(data[data.person < 200], 512)
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ def proposals_at_modes(
     posterior = approach_modes(conditional, random.mixing.factor(theta), units, _MODE_STEPS)
     if posterior is None:
         return population
-    root = posterior.root.transpose(2, 0, 1) * _widening(posterior.cholesky.any(axis=0))
+    root = np.moveaxis(posterior.root, 2, 0) * _widening(np.asarray(posterior.cholesky.any(axis=0)))
     return population._replace(mean=posterior.mode.T, root=root)
 
 

@@ -32,9 +32,9 @@ _DRAWS_FOR_A_PERSON = 2048
 def _mixed(fitted: Fitted[Model], purpose: str) -> tuple[ChoiceModel, MixedLikelihood]:
     refusal = fitted.model.refusal(purpose, "mixed logits")
     model = narrowed(fitted, ChoiceModel, refusal).model
-    if not isinstance(model.likelihood, MixedLikelihood):
+    if model.mixing is None:
         raise refusal
-    return model, model.likelihood
+    return model, model.mixed
 
 
 def person_table(fitted: Fitted[Model]) -> pd.DataFrame:

@@ -18,7 +18,6 @@ from polytome.formula.parse import RightSide
 from polytome.models.base import Model
 from polytome.models.choice.anchoring import restricted_peak
 from polytome.models.choice.diagnostics import ChoiceDiagnostics
-from polytome.models.choice.likelihoods.mixed import MixedLikelihood
 from polytome.models.choice.nesting import check_nesting
 from polytome.models.choice.prediction.predictor import ChoicePredictor, choice_predictor
 from polytome.models.choice.sample import choose_sets
@@ -86,7 +85,7 @@ class ChoiceModel(ChoiceStructure):
 
     @property
     def draws_per_row(self) -> int:
-        return self.likelihood.population.shape[1] if isinstance(self.likelihood, MixedLikelihood) else 1
+        return 1 if self.mixing is None else self.mixed.population.shape[1]
 
     @property
     def facts(self) -> dict[str, str]:

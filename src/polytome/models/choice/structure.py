@@ -151,9 +151,15 @@ class ChoiceStructure(Model):
         return ConditionalLikelihood(self.design.storage, self.features)
 
     @cached_property
+    def mixed(self) -> MixedLikelihood:
+        """The likelihood of a model that has `mixing`."""
+        assert self.mixing is not None
+        return MixedLikelihood(self.design.storage, self.features, self.mixing, self._basis(self.mixing))
+
+    @cached_property
     def likelihood(self) -> ChoiceLikelihood:
         if self.mixing is not None:
-            return MixedLikelihood(self.design.storage, self.features, self.mixing, self._basis(self.mixing))
+            return self.mixed
         if not self.nests:
             return self.conditional
         # Alternatives that stand alone behave as one more nest, whose lambda is 1.

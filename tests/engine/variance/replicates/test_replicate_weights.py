@@ -40,10 +40,14 @@ def test_every_model_and_its_effects(name):
     if "scale" in entry.options:
         # A centre would move with the rows that a separate fit leaves out.
         entry = replace(entry, options={"scale": "z + g"})
+    tolerance = 2e-6
+    if "draws" in entry.options:
+        # Replicates share the full fit's draws, and a separate fit has its own, so they agree to the simulation error.
+        entry, tolerance = replace(entry, options=entry.options | {"draws": 512}), 1e-3
     data = with_replicates(entry.data())
     expected = by_separate_fits(lambda w: entry.fit(data, "x + g", weights=w, weight_type="sampling"), estimates)
     found = estimates(entry.fit(data, "x + g", **BRR), "std_error")
-    np.testing.assert_allclose(found, expected, rtol=2e-6, atol=1e-12)
+    np.testing.assert_allclose(found, expected, rtol=tolerance, atol=1e-12)
 
 
 @pytest.mark.parametrize(

@@ -56,11 +56,6 @@ def climb_mixed(model: ChoiceModel, plain: Optimum, chunks: Chunks[Chunk], varia
     return search.highest(starts)._replace(start=starts[-1])
 
 
-def _likelihood(model: ChoiceModel) -> MixedLikelihood:
-    assert isinstance(model.likelihood, MixedLikelihood)
-    return model.likelihood
-
-
 def _own_features(likelihood: MixedLikelihood) -> list[int]:
     """The features of the coefficients that follow the plain ones: a price that does not vary, then the random ones."""
     money, features = likelihood.mixing.money, likelihood.mixing.features
@@ -68,7 +63,7 @@ def _own_features(likelihood: MixedLikelihood) -> list[int]:
 
 
 def _wrong_sign(model: ChoiceModel, coefficient: int) -> ConvergenceError:
-    likelihood = _likelihood(model)
+    likelihood = model.mixed
     name = model.labels[_own_features(likelihood)[coefficient - likelihood.fixed]].text
     if coefficient == likelihood.random.money:
         return ConvergenceError(
@@ -85,7 +80,7 @@ def _wrong_sign(model: ChoiceModel, coefficient: int) -> ConvergenceError:
 
 def _limit(model: ChoiceModel, plain: Limit) -> Limit:
     """The conditional logit's directions of separation, in the mixed logit's parameters."""
-    likelihood = _likelihood(model)
+    likelihood = model.mixed
     features = np.array(_own_features(likelihood), np.intp)
     if names := [
         model.labels[each].text for each in features[project(model.to_user[features], plain.space).any(axis=1)]
@@ -101,7 +96,7 @@ def _limit(model: ChoiceModel, plain: Limit) -> Limit:
 
 def _start(model: ChoiceModel, plain: Optimum) -> Floats:
     """The conditional logit's estimates, with moderate spreads."""
-    likelihood = _likelihood(model)
+    likelihood = model.mixed
     random, inverse = likelihood.random, np.linalg.inv(likelihood.basis)
     means, errors = inverse @ plain.theta, np.sqrt(np.abs((inverse @ plain.inverse * inverse).sum(axis=1)))
     logs = random.exponentials
@@ -146,7 +141,7 @@ class MixedSearch:
 
     def highest(self, starts: list[Floats]) -> Climb:
         """Look for peaks with few draws, and climb each with enough. The last start is the safe one."""
-        likelihood, safe = _likelihood(self.model), starts[-1]
+        likelihood, safe = self.model.mixed, starts[-1]
         climbs: list[Climb] = []
         failures: list[ConvergenceError] = []
 
@@ -171,7 +166,7 @@ class MixedSearch:
 
     def _starts_for_stray_values(self, start: Floats) -> list[Floats]:
         """Far values make peaks of their own, which the general search finds with the population's draws."""
-        likelihood = _likelihood(self.model)
+        likelihood = self.model.mixed
         if not find_tails(likelihood.covariates, self.chunks).stray.any():
             return []
         # Correlations would fit the noise of so few draws.
@@ -182,7 +177,7 @@ class MixedSearch:
         return [inner.expand(candidate.theta) for candidate in candidates]
 
     def _is_firm(self, optimum: Optimum) -> bool:
-        diagonal = _likelihood(self.model).random.diagonal
+        diagonal = self.model.mixed.random.diagonal
         diagonal = diagonal[~self.fixed[diagonal]]
         # Large weights shrink the standard errors, but it is the number of people that smooths a likelihood.
         weights = weight_sums(self.chunks)
@@ -191,7 +186,7 @@ class MixedSearch:
 
     def _same_peak(self, peak: Optimum, theta: Floats) -> bool:
         """The sign of a column of L means nothing."""
-        random = _likelihood(self.model).random
+        random = self.model.mixed.random
         signs = np.append(1.0, np.where(peak.theta[random.diagonal] * theta[random.diagonal] < 0, -1.0, 1.0))
         gap = peak.theta - theta * signs[random.columns]
         return bool(abs(gap @ _information(peak) @ gap) < _SAME_PEAK)
@@ -203,13 +198,13 @@ class MixedSearch:
 
     def _held(self, theta: Floats, zero: Bools | None = None) -> tuple[Bools, Bools]:
         """The parameters that are held, and those of them that load on the draws of a spread of zero."""
-        random = _likelihood(self.model).random
+        random = self.model.mixed.random
         idle = self.fixed[random.diagonal] & (theta[random.diagonal] == 0)
         unused = np.append(False, idle if zero is None else idle | zero)[random.columns]
         return self.fixed | unused, unused
 
     def _watch(self, theta: Floats) -> None:
-        random = _likelihood(self.model).random
+        random = self.model.mixed.random
         for coefficient in np.flatnonzero(random.vanishing(theta)).tolist():
             raise _wrong_sign(self.model, coefficient)
         if (wild := random.exploding(theta)).any():
@@ -272,7 +267,7 @@ class MixedSearch:
         Simulation noise tilts the likelihood at a spread of zero, so its maximum is never exactly there. The curvature
         decides: it is the score for the variance.
         """
-        likelihood = _likelihood(self.model)
+        likelihood = self.model.mixed
         diagonal = likelihood.random.diagonal
         small = ~held[diagonal] & (optimum.theta[diagonal] ** 2 < optimum.inverse.diagonal()[diagonal])
         unsupported = np.zeros(len(diagonal), bool)
@@ -299,7 +294,7 @@ def _draws_needed(draws: int, error: SimulationError) -> int:
 
 
 def _warnings(model: ChoiceModel, theta: Floats, zero: Bools) -> list[str]:
-    mixing = _likelihood(model).mixing
+    mixing = model.mixed.mixing
     warnings = [
         f"{name!r} varies only in step with the other random coefficients: their covariance is singular, on its bound."
         if mixing.factor(theta)[index].any()
@@ -316,7 +311,7 @@ def _warnings(model: ChoiceModel, theta: Floats, zero: Bools) -> list[str]:
 
 
 def _notes(model: ChoiceModel) -> list[str]:
-    mixing = _likelihood(model).mixing
+    mixing = model.mixed.mixing
     notes = [
         f"The coefficient of {name!r} is {'exp(b)' if sign > 0 else '-exp(b)'}, where b is normal. "
         "Its rows give b's mean and sd."

@@ -13,7 +13,7 @@ import numpy as np
 
 from polytome.arrays import Array, Bools, Floats, Ints
 from polytome.chunks.base import Chunks
-from polytome.chunks.block_sizes import DRAW_NUMBERS
+from polytome.chunks.block_sizes import DRAW_NUMBERS, SIMULATION_NUMBERS
 from polytome.chunks.threads import map_blocks
 from polytome.design.matrix import Storage
 from polytome.engine.integration.average import DrawAverage, Proposals
@@ -64,7 +64,9 @@ class _GivenTastes(NamedTuple):
 class MixedLikelihood(ExtendedLikelihood):
     information_cost = 3.0
 
-    def __init__(self, storage: Storage, features: Ints, mixing: Mixing, basis: Floats, care: Care = Care.EXACT) -> None:
+    def __init__(
+        self, storage: Storage, features: Ints, mixing: Mixing, basis: Floats, care: Care = Care.EXACT
+    ) -> None:
         """The columns of `basis` (P, P) combine the features into those with fixed and then random coefficients."""
         super().__init__(storage, features, len(features) - len({*mixing.features, mixing.money} - {None}))
         self.mixing, self.basis, self.care = mixing, basis, care
@@ -72,7 +74,7 @@ class MixedLikelihood(ExtendedLikelihood):
         self.size = self.random.size
         self.anchor = np.zeros(self.size) if mixing.anchor is None else np.array(mixing.anchor)
         # A dimension that moves no coefficient has the population's distribution as its posterior.
-        self.fitted = mixing.factor(self.anchor).any(axis=0)
+        self.fitted: Bools = np.asarray(mixing.factor(self.anchor).any(axis=0))
         self.draws = Draws(self.fitted, mixing.draws, mixing.seed)
 
     def anchored(self, theta: Floats, draws: int, care: Care = Care.EXACT) -> "MixedLikelihood":
@@ -97,7 +99,7 @@ class MixedLikelihood(ExtendedLikelihood):
         numbers = (turns * places + 2 * (width + terms)) * draws + 2 * turns * places * width
         if information:
             numbers += (width * turns + terms**2 + 2 * self.size) * draws // 3 + (width * terms) ** 2
-        return max(DRAW_NUMBERS // numbers, 1)
+        return max(SIMULATION_NUMBERS // numbers, 1)
 
     def columns(self, x: Floats, alternatives: Ints | None) -> Floats:
         """Each coefficient's column, from features (..., P). Error components are zero without `alternatives`."""
@@ -203,6 +205,11 @@ class MixedLikelihood(ExtendedLikelihood):
     def _points(self, doublings: int) -> Floats:
         power = doublings + min(_LEAST_POPULATION_POWER + self.mixing.dimensions - 1, _MOST_POPULATION_POWER)
         return self.mixing.terms(sobol_rule(self.mixing.dimensions, power).nodes)
+
+    def drawn_coefficients(self, theta: Floats, people: int, rng: np.random.Generator) -> Floats:
+        """(P, people): those of `columns`, for people drawn from the population."""
+        terms = self.mixing.terms(rng.normal(size=(self.mixing.dimensions, people)))
+        return self.random.link(self.random.matrix(theta) @ terms)
 
     def prediction_block(self, places: int, jacobian: bool) -> int:
         return max(DRAW_NUMBERS // ((places + jacobian * self.size) * self.population.shape[1] + places * self.size), 1)

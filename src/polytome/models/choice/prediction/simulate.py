@@ -4,7 +4,6 @@ import numpy as np
 
 from polytome.arrays import Floats, Ints
 from polytome.design.units import grouping
-from polytome.models.choice.likelihoods.mixed import MixedLikelihood
 from polytome.models.choice.prediction.probabilities import ChoiceProbabilities, ChoiceSets, SetBlock
 
 
@@ -17,16 +16,15 @@ def simulated_choices(probabilities: ChoiceProbabilities, sets: ChoiceSets, rng:
     noise = rng.gumbel(size=sets.table.rows)
     coefficients = None
     people = grouping(sets.table, model.identifiers.unit)
-    if isinstance(model.likelihood, MixedLikelihood):
-        coefficients = _personal_coefficients(model.likelihood, probabilities.estimate.theta, len(people.first), rng)
+    if model.mixing is not None:
+        coefficients = model.mixed.drawn_coefficients(probabilities.estimate.theta, len(people.first), rng)
 
     def winners(block: SetBlock) -> Ints:
         if coefficients is None:
             with np.errstate(divide="ignore"):
                 utilities = np.log(probabilities.respond(block, False)[0])
         else:
-            assert isinstance(model.likelihood, MixedLikelihood)
-            x = model.likelihood.columns(block.padded.x.T, block.padded.alternatives.T)
+            x = model.mixed.columns(block.padded.x.T, block.padded.alternatives.T)
             utilities = np.einsum("njp,pn->jn", x, coefficients[:, people.codes[block.rows[0]]]) + block.padded.offset
         return block.rows[(utilities + noise[block.rows]).argmax(axis=0), np.arange(block.rows.shape[1])]
 
@@ -34,9 +32,3 @@ def simulated_choices(probabilities: ChoiceProbabilities, sets: ChoiceSets, rng:
     for rows in probabilities.blocks(sets, winners, False):
         chosen[rows] = 1
     return chosen
-
-
-def _personal_coefficients(likelihood: MixedLikelihood, theta: Floats, people: int, rng: np.random.Generator) -> Floats:
-    """(P, people)"""
-    mixing, random = likelihood.mixing, likelihood.random
-    return random.link(random.matrix(theta) @ mixing.terms(rng.normal(size=(mixing.dimensions, people))))
