@@ -31,6 +31,16 @@ def describe(
 ) -> Description:
     """Missing values, means, spread, skew, frequencies and correlations of a table, or of the rows that a fit used.
 
+    The result prints, `tables()` gives tables to save, and its frames are:
+
+    - columns: each column's type, missing values, number of levels, and a `note` on anything doubtful or unreadable.
+    - numbers: mean, standard deviation, quartiles, range, and Hildebrand's skew ratio, (mean - median) / sd.
+    - frequencies: each level of a factor with at most 1,000, and each value of a number with at most 12.
+    - correlations: Pearson's r and its t test for each pair of the first 500 numbers, on the rows that have both.
+    - by_outcome: counts of `outcome` within each level.
+
+    Printing shows the 20 commonest levels and the 20 strongest correlations. Only frequency weights are applied.
+
     Examples
     --------
     >>> description = pt.describe(pt.datasets.anes96(), ["age", "education"], outcome="vote")

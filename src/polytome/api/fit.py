@@ -105,6 +105,16 @@ class Fit:
     ) -> Result:
         """A row for each parameter, with its error, test, interval and `status`.
 
+        A profile interval holds the values that a likelihood-ratio test would not reject, and spans every peak that the
+        test accepts. `p_value` is then that test's, and `statistic` the signed root of the ratio. The column `interval`
+        says whether a row's limits are `profile` or `wald`. Thresholds and dispersions keep their Wald tests. Lambdas,
+        spreads, and those parameters of a location-scale or stereotype model that are products of others always have
+        Wald intervals, as do `contrasts` and `linear_combination`.
+
+        A profile takes about 15 passes over the rows for each coefficient. Where that would take more than a few
+        seconds, a Firth fit by default profiles only the sparsest coefficients, with room for at least 16: those for
+        which one standard error moves some row's linear predictor by over 0.1. intervals="profile" profiles them all.
+
         Examples
         --------
         >>> fit = pt.binary("vote ~ age + income", pt.datasets.anes96(), event="Dole")
@@ -153,6 +163,10 @@ class Fit:
 
         Terms of one column, such as age and its square, are fitted together, and an interaction with its parts. In
         `pt.table` the result is one column, at the table's own `level` and `exponentiate`.
+
+        The rows for `a` and `b` still come from models of each alone. A crude model keeps the offset, any random
+        effects, absorbed factors or matched sets, and a choice model's constants and nests. A term is in each equation
+        that had it, and is random if it was.
 
         Examples
         --------
@@ -208,6 +222,18 @@ class Fit:
 
         `at={}` gives the plain average.
 
+        Intervals are found on the logit scale for probabilities and expectations, and on the log scale for a count's
+        mean, while `std_error` is on the quantity's own scale. A linear model predicts the mean of the formula's left
+        side, which for log(wage) is the mean log.
+
+        Values in `at` are those after `recode`, and one that was merged into a level means that level. Quantiles, 'min'
+        and 'max' interpolate as in NumPy and R or, under sampling or analytic weights, invert the weighted
+        distribution. With `by`, 'means' are each group's own, and rows where `by` is missing are left out. In `data`,
+        weights and trials are used if their columns are there.
+
+        The result has a column for each name in `at` and `by`, called `at_level` or `by_level` if it clashes with one
+        such as `level`. Predictions for single rows have the input's index in `row`.
+
         Examples
         --------
         >>> fit = pt.multinomial("party ~ age + income", pt.datasets.anes96())
@@ -244,6 +270,20 @@ class Fit:
         intervals: asked.AverageIntervals = "wald",
     ) -> Result:
         """The average change in the prediction with each predictor, through every term that uses it.
+
+        The columns `kind` and `level` say what changed: a `derivative`, an `elasticity`, or a `difference` such as a
+        level against the reference, '+1', '+sd', 'q1 to q3' or '30 to 60'. An elasticity is the mean of d
+        log(prediction) / d log(x) or, in a choice model, d log(share) / d log(x). Steps go up from each row's own
+        value, and the standard deviation and quartiles are those of the rows fitted. One `change` for several columns
+        leaves factors and 0/1 columns with their differences, except that 'derivative' applies to 0/1 columns too.
+
+        A derivative misses the jump in a condition such as I(age > 30). So the condition gets a row of its own, and a
+        column that enters only through conditions has no derivative. Where the condition stands inside arithmetic, such
+        a column gets the change of one unit. A pair (from, to) goes through every jump. A column that was dropped as
+        collinear has the effect NaN.
+
+        A ratio divides the average prediction after the change by that before it. Its interval and its test against 1
+        are on the log scale, and `std_error` is on the ratio's own.
 
         Examples
         --------
@@ -289,6 +329,15 @@ class Fit:
 
         With several categories, response and Pearson residuals are a frame with a column for each outcome.
 
+        - response: observed less predicted, as proportions for `binomial` and for grouped categories.
+        - pearson: that over the model's standard deviation, but not divided in a linear model. For several categories
+          it is (observed - expected) / sqrt(expected).
+        - deviance: the signed root of the row's deviance, which has no sign with several categories.
+        - quantile: Dunn and Smyth's randomised residual, with outcomes in their order. It is not for grouped counts.
+
+        A residual belongs to one observation, so frequency and sampling weights do not scale it. Analytic weights scale
+        all but the response residual. `data` must hold the outcome too.
+
         Examples
         --------
         >>> fit = pt.binary("vote ~ age + income", pt.datasets.anes96(), event="Dole")
@@ -299,6 +348,9 @@ class Fit:
     @declared
     def simulate(self, *, seed: asked.FreshSeed = None) -> pd.DataFrame | pd.Series:
         """A new outcome for each row used, drawn from its fitted distribution. Other rows are missing.
+
+        The parameters are held at their estimates. A row gets one draw whatever its weight, a grouped row keeps its
+        trials or total, and a row with no prediction gets no draw.
 
         Examples
         --------
@@ -314,6 +366,11 @@ class Fit:
         """The joint Wald test of linear restrictions.
 
         A bare term stands for all its columns in all equations, and an expression with no "=" is set to zero.
+
+        Names are written as `coef` prints them, spaces and operators included. The longest known name is matched first,
+        so put spaces around an operator if `a-b` is also a column. The base outcome's coefficients are zero, and a
+        term's aliased columns are skipped. Restrictions that follow from others add no degrees of freedom, and
+        contradictory ones are an error.
 
         Examples
         --------
@@ -339,6 +396,10 @@ class Fit:
     @declared
     def test_terms(self, method: asked.TestMethod = None) -> Result:
         """A type II test of each term, in all equations at once.
+
+        A term is tested after every other, except the interactions that contain it. Dispersions and thresholds are
+        estimated again in each restricted fit. A linear model gets F tests, and a Firth fit penalised likelihood
+        ratios. Where the model without a term has no maximum, as when a nest's lambda runs to 0, use method="wald".
 
         Examples
         --------
@@ -401,6 +462,12 @@ class Fit:
 
         Clusters, sampling weights and very large data rule out the bootstrap.
 
+        The bootstrap takes the Hausman-McFadden statistic in its score form, which is never negative and differs from
+        the classical one. Wald's form is the default where the bootstrap would take more than about ten seconds. A
+        negative classical statistic is reported as it is, with a p-value of 1 and a note. Where the data or a draw are
+        separated, the test compares the coefficients that are still identified, on fewer degrees of freedom, and
+        `separated` counts such draws. A Firth fit is tested without its penalty.
+
         Examples
         --------
         >>> fit = pt.multinomial("party ~ age + income", pt.datasets.anes96())
@@ -413,6 +480,11 @@ class Fit:
         """Test that an ordered model's slopes are the same at every cut, for `All` terms and for each.
 
         `mean_change` and `max_change` say how far the predicted probabilities move when the slopes are freed.
+
+        They are the weighted mean and the maximum, over people, of the largest change in any category's probability.
+        Terms that are already `nonparallel` are left out. Brant's test compares a binary fit at each cut, on the
+        model's link. The likelihood ratio compares the fit with one that has free slopes, and Wald's test is of equal
+        slopes in that model or, in a cumulative model with robust errors, in Brant's fits with their joint sandwich.
 
         Examples
         --------
@@ -436,6 +508,31 @@ class Fit:
     @declared
     def stats(self) -> pd.Series:
         """Every measure of fit that applies to the model, by name.
+
+        With L and L0 the log-likelihoods of the model and the null model, k its `parameters` and n its `people`:
+
+        - deviance: the sum of squared deviance residuals, against the saturated table for grouped rows.
+        - mcfadden, adj_mcfadden: 1 - L / L0, and 1 - (L - k) / L0.
+        - cox_snell, nagelkerke: 1 - exp(-2 (L - L0) / n), and the same over its maximum.
+        - mckelvey_zavoina: the share of latent variance explained, in binary and parallel cumulative models but the
+          cauchit.
+        - tjur: in binary models, the mean predicted probability of events less that of non-events.
+        - aic, bic, hqic: -2 L plus 2 k, k log n, or 2 k log log n. Their `_per_obs` forms are divided by n.
+        - log_loss: -L / n.
+        - correct, accuracy: the people whose likeliest outcome is the one observed, and their share.
+        - relative_accuracy: accuracy over that of always choosing the commonest outcome.
+
+        The null model keeps the offset, and estimates any dispersion again. Without an intercept it has every
+        coefficient at zero, so R² is uncentred, but columns that add up to a constant count as an intercept. A
+        pseudo-R² is NaN where the null model fits perfectly.
+
+        The test of all slopes is a likelihood ratio, penalised in a Firth fit. With robust or clustered errors it is
+        Wald's test, which is NaN if there are too few clusters. Linear models get an F, and survey designs the adjusted
+        F.
+
+        Grouped counts give the same pseudo-R², log loss and accuracy as a row for each person, but `loglik` and the
+        criteria include the multinomial coefficients. Under sampling weights the criteria and `adj_mcfadden` are NaN,
+        and `correct`, like `confusion`, is a sum of weights.
 
         Examples
         --------
@@ -472,6 +569,9 @@ class Fit:
     def auc(self, *, level: asked.Level = 0.95) -> Result:
         """The area under each ROC curve, or c statistic, with DeLong's error or that of the clusters or design.
 
+        Rows count by their weights, and the predictions are taken as given. The interval is found on the logit scale.
+        Over 2 million streamed rows have their log odds rounded to five decimals.
+
         Examples
         --------
         >>> fit = pt.binary("vote ~ age + income", pt.datasets.anes96(), event="Dole")
@@ -487,6 +587,20 @@ class Fit:
         frequencies; a linear model gets constant variance. Grouped rows and tables of counts also get Pearson's test
         and the deviance. A choice model gets observed against predicted choices.
 
+        For g `groups` and c outcomes, the degrees of freedom are:
+
+        - Hosmer and Lemeshow's test: g - 2. Its multinomial form has (g - 2)(c - 1), and a row for each `base`, on
+          which its groups depend. Its ordinal form groups by expected level, and has (g - 2)(c - 1) + c - 2.
+        - Overdispersion, the likelihood ratio against the Poisson or binomial: half 0 and half 1, since the null is a
+          bound.
+        - Observed against predicted frequencies or choices: the cells, less what estimation fixes. Counts above 50 are
+          pooled, and alternatives are grouped by their probability.
+        - Pearson's test and the deviance: free cells less parameters. The deviance needs four in five cells to expect 5
+          or more, and smaller grouped rows get Pearson's test alone.
+        - Constant variance, in Koenker's form of Breusch and Pagan's test on the fitted values: 1.
+
+        Equal predictions stay in one group, so ties can leave fewer groups, and the order of the rows never matters.
+
         Examples
         --------
         >>> fit = pt.binary("vote ~ age + income", pt.datasets.anes96(), event="Dole")
@@ -497,6 +611,11 @@ class Fit:
     @declared
     def explain(self, *, level: asked.Level = 0.95) -> "explanation.Explanation":
         """Each coefficient as a plain sentence, with its interval. The result prints, and has a `frame`.
+
+        A sentence gives a ratio where the model has one (odds, rates, or the hazard of a binary cloglog), and otherwise
+        a change on the link's scale. A logarithm is read as a doubling, and a main effect in an interaction says where
+        it holds. The parts of a polynomial or spline have no meaning alone, so their sentences point to
+        `marginal_effects`.
 
         Examples
         --------
@@ -548,6 +667,30 @@ class Fit:
     @declared
     def diagnose(self) -> "checks.Diagnosis":
         """Run the checks that suit the model. The result prints what to do, and has a `frame`.
+
+        The checks warn when:
+
+        - A coefficient is infinite, undetermined or aliased, or the design gives it no error.
+        - There are under 30 clusters, outside a survey design.
+        - A level, or a cell of an interaction, has under 5 cases of an outcome (events, for counts).
+        - A predictor has 3 to 12 whole values, and either a robust score test on at most about 20,000 rows rejects its
+          straight line, or its name, such as `region`, suggests categories.
+        - The rarest outcome has under 10 cases for each slope of an equation.
+        - A predictor's variance inflation factor is over 10. Its levels and powers count as one, interactions are left
+          out, and a choice model's is measured within sets.
+        - 5% of the rows or more were left out for gaps, or imputations are fewer than the percentage of missing
+          information.
+        - A Cook's distance is over 0.5. Rows are numbered from 1, as in the source.
+        - The Wald form of `test_iia` rejects, which it seldom does: run `test_iia` for a closer look.
+        - A nest's dissimilarity is above 1, or more draws move an estimate by over 0.1 standard errors.
+        - `test_parallel` or `test_fit` rejects. Overdispersion and unequal variance count only if the errors are not
+          robust.
+        - Another link raises the log-likelihood by 5, and moves predictions by a percentage point on average. A large
+          multinomial logit is not refitted as a probit.
+
+        Choice models have no check of sparse cells, codes, events or influential rows. A test rejects at 1%. On enough
+        rows every model is rejected, so its chi-squared must also exceed its degrees of freedom by 0.001 for each
+        person.
 
         Examples
         --------
@@ -1052,6 +1195,10 @@ class Fit:
         exponentiate: asked.Exponentiate = False,
     ) -> None:
         """Write one HTML page, which works offline: the table, effects, plots, diagnostics and a data summary.
+
+        An association is called clear if it passes a test at `level` that allows for the predictor's levels and the
+        outcomes. Predictions are drawn along the first eight predictors. A part that the model cannot give is left out,
+        or says why.
 
         Examples
         --------

@@ -50,6 +50,10 @@ def impute(
     Gaps are filled by chained equations: predictive mean matching for numbers, and binary, multinomial or ordered
     logits for categories. Give the result to any model with imputation="imputation".
 
+    Each regression's parameters are drawn too, and weak priors keep them finite under separation and collinearity.
+    Matching takes one of five donors. Row numbers, and text with over 60 values or mostly distinct ones, are copied as
+    they are, with a warning. The same `seed` gives the same result on any number of threads.
+
     Examples
     --------
     >>> data = pt.datasets.anes96()[["vote", "age", "income"]]

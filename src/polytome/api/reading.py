@@ -34,6 +34,19 @@ def read(
 
     Variable labels, the codes behind value labels, and notes on what was read as missing are in the frame's `attrs`.
 
+    The first line that is not plain ASCII decides a text file's encoding. A Stata file from before version 14 is read
+    as Windows-1252. In text files and workbooks, values lose their outer spaces, error cells are read as their text,
+    and a column's type is decided over all its rows.
+
+    From a workbook the first visible sheet is read, unless it has one column or at most ten rows and a larger sheet
+    follows. In an R workspace `sheet` chooses a data frame, row names are left out, and factors read far faster than
+    text. In Stata, SPSS, SAS and R files, a column with a date past the year 9999 is read as the stored numbers, with a
+    note.
+
+    In a survey export, SurveyMonkey's questions with several columns are named 'Question - Part'. Several answers in
+    one cell, such as '1,2,3', are one label. A box that was not ticked is missing where the export leaves its cell
+    empty, and `notna()` turns such a column into yes and no.
+
     Examples
     --------
     >>> pt.datasets.anes96().to_csv("anes96.csv", sep=";", index=False)

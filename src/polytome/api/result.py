@@ -22,6 +22,13 @@ class Result(EstimateFrame):
     as in `age`, `race[black]` or `[age=30, Democrat]`, or by its present position, as in `b2`. A name that fits
     several rows stands for each in turn. The frame may be filtered and sorted first. Edited rows are refused.
 
+    Brackets are needed unless a label starts with a letter, and rows of different names are paired by their other
+    labels. Frames joined by `pd.concat`, and over 200 predictions for single rows, are refused too.
+
+    `attrs` hold the `title`, the `content` (such as `effects`, `predictions`, `shares` or `elasticities`), the `keys`
+    that name the rows, and `level`. Averages add `model`, `outcome`, `quantity`, `nobs`, `df`, `variable_labels`,
+    `references`, `at_means`, and the names of the `at` and `by` columns.
+
     Examples
     --------
     >>> fit = pt.binary("vote ~ age + income", pt.datasets.anes96(), event="Dole")

@@ -160,6 +160,8 @@ class MultinomialClassifier(_Classifier):
     Separable classes have no finite estimate. The fit then adds `prior_weight` rows' worth of imaginary data that
     favour no class, sets `regularised_`, and warns. `fit_` is the polytome `Fit`, with its table and tests.
 
+    `coef_` and `intercept_` are laid out as in scikit-learn's `LogisticRegression`.
+
     Examples
     --------
     >>> data = pt.datasets.anes96()
@@ -198,6 +200,9 @@ class MultinomialClassifier(_Classifier):
 @declared_attributes
 class OrderedClassifier(_Classifier):
     """Regression for ranked classes. Separable classes are treated as in `MultinomialClassifier`.
+
+    `coef_` has one row. Text classes with no `order` are sorted, with a warning. In `cross_val_predict` and ensembles,
+    `order` must list just the classes that occur.
 
     Examples
     --------

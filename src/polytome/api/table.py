@@ -49,6 +49,26 @@ def table(
 ) -> Table:
     """Models or their results side by side, to print or to `save` as .txt, .md, .html, .tex, .docx, .xlsx or .csv.
 
+    A dict's keys head its columns, or else `Fit.name` or the kind of model. A multinomial gets a column for each
+    outcome and a two-part model one for each part, and a frame beside a fit shares its lines. Tests, `diagnose` and
+    `describe` each go in a table of their own.
+
+    - terms, omit: 'education' is a whole factor, 'education[PhD]' one level, and 'Cut points' all thresholds.
+    - stars, digits: by default 0.05, 0.01 and 0.001, and three decimals. A small estimate gets more, and never rounds
+      to zero.
+    - stats: 'clusters' is a key too, and [] shows none. By default they are observations, clusters, log-likelihood, R²,
+      AIC and BIC or, for a survey, the first two.
+    - level, exponentiate: a frame of contrasts keeps its level, and no frame but that of `unadjusted` is exponentiated.
+    - layout: a wide table has no stars, intercepts or cut points unless they are asked for.
+    - per: {'age': 10} or {'age': '10 years'} scales that term and its interactions. Its square keeps its own unit.
+    - counts: a 0/1 column counts its ones. Frequency weights count, and sampling weights do not.
+    - labels: a list of codes in a label, such as '1=white, 2=black', names the levels and is left out. `Poor|Fair`
+      reads 'Poor / Fair', and `sd[age|school]` 'SD of Age (School)'.
+
+    Columns that do not fit continue below. LaTeX first scales a wide table to the line, and Word first turns the page.
+    A factor of up to 30 rows stays on one page. In Excel and CSV each end of an interval has a row, except in the wide
+    layout, where CSV adds the numbers in further columns.
+
     Examples
     --------
     >>> data = pt.datasets.anes96()
@@ -118,6 +138,19 @@ def lr_test(first: Nested, second: Nested) -> Result:
     """The likelihood-ratio test of two nested fits, in either order. For linear models it is the F test.
 
     Fits that are not nested, or that differ in their rows, outcome or weights, are refused.
+
+    Nesting is judged on the data, so y ~ I(a + b) is nested in y ~ a + b, and an offset in a free coefficient. Choice
+    models are matched by the names of their parameters, the values in the columns that they share, and their nests,
+    panel and offset.
+
+    The statistic is referred to a chi-squared for more terms, for `nonparallel` or `scale`, for the adjacent-category
+    within the stereotype within the multinomial logit, and for the conditional within the nested logit. A stereotype
+    logit against no predictors takes the multinomial's degrees of freedom, which is conservative.
+
+    Where the smaller model lies at a bound, it is referred to an equal mixture of chi-squared on df - 1 and df. That
+    holds for the Poisson against the negative binomial (also zero-truncated or in two parts), the binomial against the
+    beta-binomial, fewer random effects against more, and the conditional against the mixed logit, where it is
+    conservative with several spreads.
 
     Examples
     --------

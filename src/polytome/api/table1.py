@@ -57,6 +57,18 @@ def table1(
 
     Under sampling weights, strata, clusters or replicates, tests are design-based and `subset` is a subpopulation.
 
+    - Labels, 0/1 columns, C(x) and conditions get n (%) and Pearson's test, or Fisher's where Cochran's rule finds the
+      expected counts small. Beyond 2 x 2 that is simulated, with a fixed seed. A design gets Rao and Scott's
+      second-order F.
+    - Other numbers get a mean (SD) and Welch's t or ANOVA. A design gets Wald's F, on its degrees of freedom less the
+      test's own.
+    - Those in `medians` get quartiles and Wilcoxon's or Kruskal and Wallis's test. A design gets the same F, of
+      weighted ranks. A median holds its whole column in memory.
+
+    A row is left out only if it lacks a group or a weight. Standardised differences are absolute, Yang and Dalton's for
+    a factor, and averaged over pairs of groups. Under sampling weights, results equal those of R's survey, except that
+    tied values share their weighted midrank, where `svyranktest` depends a little on the order of the rows.
+
     Examples
     --------
     >>> table = pt.table1(pt.datasets.anes96(), ["age", "education", "income"], by="vote", medians="income")

@@ -119,6 +119,15 @@ def ordered(
     With `scale` it is the location-scale model, P(Y <= j) = F((threshold_j - x'b) / exp(z'g)). With
     family="stereotype", the log odds of level j against the first are a_j + phi_j x'b, and phi is 1 for the last.
 
+    With `scale`, slopes, thresholds and any offset are in units of the spread where its predictors are zero. Moving
+    that origin leaves predictions, effects and the scale's coefficients as they are, unless there is an offset, and
+    `test_terms` takes the slopes at the mean. With two levels it is the heteroskedastic logit or probit. There, and for
+    terms that are `nonparallel` too, it takes a slope that all rows share to tell spread from location. A scale that is
+    not identified, or that runs to zero or infinity, is an error that names the cause.
+
+    The stereotype model takes no `offset`, `nonparallel` or `scale`. If its last level is much like the first, the
+    scores are huge and vague, with a warning. Without slopes they have no meaning, so y ~ 1 leaves them out.
+
     Examples
     --------
     >>> order = ["Democrat", "Independent", "Republican"]
