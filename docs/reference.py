@@ -1,12 +1,13 @@
-"""Write the tables of options in the manual from their declaration. Run it after changing an option.
+"""Write the manual's reference from the docstrings and the declarations of options. Run it after changing either.
 
-Each table stands between `<!-- generated: NAME -->` and `<!-- end -->`, and is made by the function of that name.
+Each list stands between `<!-- generated: NAME -->` and `<!-- end -->`, and is made by the function of that name.
 """
 
 import inspect
 import re
 import shlex
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
+from functools import cache
 from pathlib import Path
 
 import polytome as pt
@@ -14,146 +15,169 @@ from polytome.api.declarations import EVERY_MODEL, READING, Parameter, parameter
 from polytome.api.models import MODELS
 from polytome.api.result import Result
 from polytome.cli.methods import EFFECTS, PLOTS, TESTS, Method
-from polytome.cli.options import NO_FLAG
-from polytome.cli.spelling import arguments_for, flag_of
-from polytome.cli.values import takes_several
+from polytome.cli.spelling import arguments_for
 from polytome.report.tables.table import Table
 
 PAGES = [Path(__file__).with_name(name) for name in ("api.md", "command-line.md")]
 _BLOCK = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.S)
+_SECTION_OF_CLASS = re.compile(r"^    # ([^.\n]+).*$", re.M)
+_NEED_NO_ENTRY = {"formula", "data", "path", "fit", "first", "second", "column", "text", "title", "restrictions"}
+_ONE_OPTION_OF_EACH_SHAPE = {
+    "order": ["low", "mid", "high"],
+    "reference": {"race": "White"},
+    "nests": {"public": ["bus", "train"]},
+    "recode": {"answer": {"Maybe": "No", "Refused": None}},
+    "scale": {"cost": {"air": 1.1}},
+    "missing": ["-99", "Refused"],
+    "rows": {"Controls": ["No", "Yes"]},
+}
 
 Functions = Mapping[str, Callable[..., object]]
 
 
-def declared_in(owner: object) -> Functions:
+def declared_in(owner: object, prefix: str = "") -> Functions:
     names = vars(owner) if isinstance(owner, type) else dir(owner)
-    return {name: getattr(owner, name) for name in names if hasattr(getattr(owner, name), "declared_parameters")}
+    members = {prefix + name: getattr(owner, name) for name in names}
+    return {name: member for name, member in members.items() if hasattr(member, "declared_parameters")}
 
 
 METHODS = declared_in(pt.Fit)
-FUNCTIONS = {name: function for name, function in declared_in(pt).items() if name not in MODELS}
+FUNCTIONS = {f"pt.{name}": function for name, function in declared_in(pt).items() if name not in MODELS}
+RESULT_METHODS = {**declared_in(Result, "result."), **declared_in(Table, "table.")}
+EVERYTHING = {**MODELS, **METHODS, **FUNCTIONS, **RESULT_METHODS}
 
 
 def models() -> str:
-    rows = []
-    for name, model in MODELS.items():
-        own = [parameter for parameter in _own(model) if parameter.name not in NO_FLAG]
-        rows.append([f"`{name}`", _summary(model), ", ".join(map(_with_default, own))])
-    return _table(["Function", "Model", "Its own options"], rows)
-
-
-def model_options() -> str:
-    return _options(MODELS, lambda parameter: not parameter.option.topic and parameter.name not in NO_FLAG)
-
-
-def shared_options() -> str:
-    return _options(MODELS, lambda parameter: parameter.option.topic == EVERY_MODEL)
-
-
-def reading_options() -> str:
-    return _options(MODELS, lambda parameter: parameter.option.topic == READING)
+    return "".join(_entry(name, model) for name, model in MODELS.items())
 
 
 def methods() -> str:
-    return _signatures("Method", METHODS)
+    """The attributes and methods of a fit, under the comments that divide its class into sections."""
+    _, *parts = _SECTION_OF_CLASS.split(inspect.getsource(pt.Fit))
+    sections = []
+    for heading, source in zip(parts[::2], parts[1::2], strict=True):
+        names = re.findall(r"^    def ([a-z]\w*)", source, re.M)
+        sections.append(f"### {heading}\n\n" + "".join(_entry(name, getattr(pt.Fit, name)) for name in names))
+    return "\n".join(sections)
 
 
 def functions() -> str:
-    return _signatures("Function", FUNCTIONS)
-
-
-def table_methods() -> str:
-    return _signatures("Method", declared_in(Table))
+    return "".join(_entry(name, function) for name, function in FUNCTIONS.items())
 
 
 def result_methods() -> str:
-    return _signatures("Method", declared_in(Result))
+    return "".join(_entry(name, method) for name, method in RESULT_METHODS.items())
+
+
+def shared_options() -> str:
+    return _options_under(EVERY_MODEL)
+
+
+def reading_options() -> str:
+    return _options_under(READING)
+
+
+def model_options() -> str:
+    return _common_options(MODELS)
 
 
 def other_options() -> str:
-    everything = {**METHODS, **FUNCTIONS, **{f"Table.{name}": method for name, method in declared_in(Table).items()}}
-    everything |= {f"Result.{name}": method for name, method in declared_in(Result).items()}
-    return _options(everything, lambda parameter: parameter.option.topic != READING, alphabetical=True)
+    return _common_options([title for title in EVERYTHING if title not in MODELS])
 
 
 def spellings() -> str:
-    """Each option that takes a list or a dict, in both forms."""
-    rows = {}
-    for function in (*MODELS.values(), *METHODS.values(), pt.table):
-        for name, parameter in parameters_of(function).items():
-            example = parameter.option.example
-            if takes_several(parameter) and example is not None and name not in NO_FLAG:
-                rows[f"`{name}={example!r}`"] = f"`{shlex.join(arguments_for(name, example))}`"
-    return _table(["Python", "Command line"], rows.items())
+    rows = [
+        f"| `{name}={value!r}` | `{shlex.join(arguments_for(name, value))}` |\n"
+        for name, value in _ONE_OPTION_OF_EACH_SHAPE.items()
+    ]
+    return "| Python | Command line |\n|---|---|\n" + "".join(rows)
 
 
-def effect_flags() -> str:
-    return _flags("`--show`", EFFECTS)
+def commands() -> str:
+    return (
+        f"- `effects --show`: {_offered(EFFECTS, '')}.\n"
+        f"- `test`: {_offered(TESTS, 'test_')}.\n"
+        f"- `plot`: {_offered(PLOTS, 'plot_')}.\n"
+    )
 
 
-def test_flags() -> str:
-    return _flags("TEST", TESTS)
-
-
-def plot_flags() -> str:
-    return _flags("PLOT", PLOTS)
-
-
-def _flags(heading: str, offered: Mapping[str, Method]) -> str:
-    rows = []
+def _offered(offered: Mapping[str, Method], prefix: str) -> str:
+    """Each name on the command line, with its method where that is called something else."""
+    entries = []
     for name, method in offered.items():
-        parameters = parameters_of({**METHODS, **FUNCTIONS}[method.name])
-        flags = [f"`{flag_of(option)}`" for option in parameters if option not in NO_FLAG]
-        rows.append([f"`{name}`", f"`{method.name}`", ", ".join(flags)])
-    return _table([heading, "Python", "Options"], rows)
+        is_alike = method.name.removeprefix(prefix) == name.replace("-", "_")
+        entries.append(f"`{name}`" if is_alike else f"`{name}` (`{method.name}`)")
+    return ", ".join(entries)
 
 
-def _signatures(heading: str, listed: Functions) -> str:
-    rows = []
-    for name, function in listed.items():
-        names = [parameter.name for parameter in _own(function)]
-        if any(parameter.option.topic == READING for parameter in parameters_of(function).values()):
-            names.append("...")
-        rows.append([f"`{name}({', '.join(names)})`", _summary(function)])
-    return _table([heading, "Gives"], rows)
+def _entry(title: str, member: object) -> str:
+    """A signature and a summary, over the options that nothing else has."""
+    summary = (inspect.getdoc(member) or "").partition("\n")[0]
+    if isinstance(member, property):
+        return f"- **`{title}`**: {summary}\n"
+    listed = [_in_signature(parameter) for parameter in _own(title)]
+    if title in MODELS:
+        listed = [entry for entry in listed if entry not in ("formula", "data")]
+    elif len(listed) < len(parameters_of(member)):
+        listed.append("...")
+    unique = [
+        f"  - `{parameter.name}`: {_meaning(parameter)}\n"
+        for parameter in _explained(title)
+        if len(_users()[parameter.name, _meaning(parameter)]) == 1
+    ]
+    return f"- **`{title}`**`({', '.join(listed)})`: {summary}\n" + "".join(unique)
 
 
-def _options(listed: Functions, wanted: Callable[[Parameter], bool], alphabetical: bool = False) -> str:
-    """A row for each declaration. A name that has several says which functions each is for."""
-    users: dict[tuple[str, str, str], list[str]] = {}
-    for title, function in listed.items():
-        for parameter in filter(wanted, parameters_of(function).values()):
-            value = parameter.words + (f". Default `{parameter.default!r}`" if _has_default(parameter) else "")
-            users.setdefault((parameter.name, value, parameter.option.help), []).append(f"`{title}`")
-    names = [name for name, _, _ in users]
-    rows = []
-    for (name, value, meaning), titles in users.items():
-        where = f" in {', '.join(titles)}" if names.count(name) > 1 else ""
-        rows.append([f"`{name}`{where}", value, meaning])
-    return _table(["Option", "Value", "Meaning"], sorted(rows) if alphabetical else rows)
+def _in_signature(parameter: Parameter) -> str:
+    if parameter.required or parameter.repeated:
+        return parameter.name
+    return f"{parameter.name}=" + ("" if parameter.default in (None, "", ()) else repr(parameter.default))
 
 
-def _own(function: object) -> list[Parameter]:
-    parameters = parameters_of(function).values()
+def _own(title: str) -> list[Parameter]:
+    parameters = parameters_of(EVERYTHING[title]).values()
     return [parameter for parameter in parameters if parameter.option.topic not in (EVERY_MODEL, READING)]
 
 
-def _has_default(parameter: Parameter) -> bool:
-    return parameter.default not in (None, "", (), inspect.Parameter.empty)
+def _explained(title: str) -> list[Parameter]:
+    return [parameter for parameter in _own(title) if parameter.name not in _NEED_NO_ENTRY]
 
 
-def _with_default(parameter: Parameter) -> str:
-    return f"`{parameter.name}`" + (" (required)" if parameter.required else "")
+@cache
+def _users() -> dict[tuple[str, str], list[str]]:
+    """The functions that take an option, by its name and meaning."""
+    users: dict[tuple[str, str], list[str]] = {}
+    for title in EVERYTHING:
+        for parameter in _explained(title):
+            users.setdefault((parameter.name, _meaning(parameter)), []).append(title)
+    return users
 
 
-def _summary(function: object) -> str:
-    return (inspect.getdoc(function) or "").partition("\n")[0]
+def _options_under(topic: str) -> str:
+    parameters = [parameter for parameter in parameters_of(pt.linear).values() if parameter.option.topic == topic]
+    return "".join(f"- **`{parameter.name}`**: {_meaning(parameter)}\n" for parameter in parameters)
 
 
-def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [f"| {' | '.join(cell.removesuffix('.') for cell in row)} |" for row in (headings, *rows)]
-    lines.insert(1, "|" + "---|" * len(headings))
-    return "\n".join(lines) + "\n"
+def _common_options(titles: Collection[str]) -> str:
+    """The options that several functions take. A name's rarer meanings say which functions have them."""
+    common = [(key, users) for key, users in _users().items() if len(users) > 1 and users[0] in titles]
+    entries, previous = [], None
+    for (name, meaning), users in sorted(common, key=lambda item: (item[0][0], -len(item[1]))):
+        where = ", ".join(f"`{user}`" for user in users)
+        entries.append(f"  - In {where}: {meaning}\n" if name == previous else f"- **`{name}`**: {meaning}\n")
+        previous = name
+    return "".join(entries)
+
+
+def _meaning(parameter: Parameter) -> str:
+    """Its help, and any words to choose from that the help does not show. Types are left to `help`."""
+    meaning = parameter.option.help.removesuffix(".")
+    choices = re.findall(r"'([^' ]+)'", parameter.words)
+    if all(f"'{choice}'" in meaning for choice in choices):
+        return f"{meaning}."
+    if parameter.option.words:
+        return f"{meaning} ({parameter.words})."
+    return f"{meaning} ({', '.join(f'`{choice}`' for choice in choices)})."
 
 
 def filled(page: Path) -> str:

@@ -1,4 +1,4 @@
-"""Every example in the README and the manual runs, and every link between pages leads somewhere."""
+"""The manual is short, its examples run, and its links lead somewhere."""
 
 import os
 import re
@@ -8,9 +8,12 @@ from pathlib import Path
 
 import pytest
 
+import polytome as pt
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"(?P<skip><!-- not run -->\s*)?^```(?P<language>\w*)\n(?P<code>.*?)^```", re.M | re.S)
+MOST_WORDS = 25_000
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 
 
@@ -43,10 +46,37 @@ def test_examples_run_and_print_what_is_shown(page, tmp_path, monkeypatch, capsy
                     rest = rest.partition(line)[2]
 
 
-@every_page
+def prose(page):
+    return BLOCK.sub("", page.read_text("utf-8"))
+
+
+def anchors(page):
+    """As GitHub and the site make them from the headings."""
+    headings = re.findall(r"^#+ (.+)", prose(page), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.stem)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", BLOCK.sub("", page.read_text("utf-8")))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    broken = []
+    for link in re.findall(r"\]\((?!https?:)([^)]+)", prose(page)):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            broken.append(link)
+    assert broken == []
+
+
+def test_the_manual_is_short():
+    """Words are counted as `wc -w` does, with code and tables."""
+    words = {page.name: len(page.read_text("utf-8").split()) for page in PAGES if page.parent.name != "contributing"}
+    assert sum(words.values()) <= MOST_WORDS, words
+
+
+def test_the_reference_has_every_public_name():
+    reference = (ROOT / "docs" / "api.md").read_text("utf-8")
+    names = [*pt.__all__, *(name for name in vars(pt.Fit) if not name.startswith("_"))]
+    assert [name for name in names if not re.search(rf"`(pt\.|fit\.)?{name}`", reference)] == []
 
 
 def test_the_readme_lists_every_page():
