@@ -14,6 +14,7 @@ import numpy as np
 from polytome.arrays import Array, Floats, Ints
 from polytome.errors import OptionError
 from polytome.families.assumptions import ROWS, Assumptions, Cases
+from polytome.families.links import Link
 from polytome.families.origin import AtOrigin
 from polytome.families.records import (
     LinearPredictor,
@@ -114,6 +115,11 @@ class Family(ABC):
     def outcomes(self) -> tuple[str, ...]:
         """The label of each row of `response`, or nothing where it is one mean or one event's probability."""
         return ()
+
+    @property
+    def cumulative_link(self) -> Link | None:
+        """The link, if it takes each predictor to a cumulative probability. Effects of factors are then quick."""
+        return None
 
     @property
     def cut_loadings(self) -> Floats | None:

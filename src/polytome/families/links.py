@@ -1,6 +1,6 @@
 """Links, as distribution functions F. All work is in logs, and is accurate in both tails."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,6 +29,13 @@ class Link:
     def mirror(self) -> "Link":
         return LINKS[self.mirror_name]
 
+    def shifted(self, z: Floats, shifts: Floats) -> Iterator[tuple[Floats, Floats]]:
+        """F and its density at z (M, n) plus each of the shifts (k, M)."""
+        for shift in shifts:
+            log_cdf, hazard, _ = self.log_cdf(z + shift[:, None], False)
+            cdf = np.exp(log_cdf, out=log_cdf)
+            yield cdf, cdf * hazard
+
     def log_survival(self, z: Floats, information: bool) -> Terms:
         """log(1 - F(z)), with derivatives in z."""
         terms = self.mirror.log_cdf(-z, information)
@@ -44,6 +51,19 @@ class Link:
             return terms._replace(first=np.multiply(terms.first, sign, out=terms.first))
         sides = zip(self.log_cdf(z, information), self.log_survival(z, information), strict=True)
         return Terms(*(NOT_COMPUTED if yes is None else np.where(event, yes, no) for yes, no in sides))
+
+
+class _Logit(Link):
+    def shifted(self, z: Floats, shifts: Floats) -> Iterator[tuple[Floats, Floats]]:
+        """A shift multiplies the odds, so one exponential serves them all."""
+        odds = np.exp(-z.clip(NEGLIGIBLE_LOG, -NEGLIGIBLE_LOG))
+        for ratio in np.exp(-shifts):
+            density = odds * ratio[:, None]
+            cdf = density + 1.0
+            np.divide(1.0, cdf, out=cdf)
+            density *= cdf
+            density *= cdf
+            yield cdf, density
 
 
 def _logit(z: Floats, information: bool) -> Terms:
@@ -98,7 +118,7 @@ def _cauchit(z: Floats, information: bool) -> Terms:
 
 # A score's logarithm changes at the rate 1 (logit), z (probit) or exp(z) (extreme value): hence the safe steps.
 LINKS = {
-    "logit": Link(_logit, special.logit, "logit", 0.1, np.pi**2 / 3),
+    "logit": _Logit(_logit, special.logit, "logit", 0.1, np.pi**2 / 3),
     "probit": Link(_probit, special.ndtri, "probit", 0.01, 1.0),
     "cloglog": Link(_cloglog, lambda p: np.log(-np.log1p(-p)), "loglog", 0.001, np.pi**2 / 6),
     "loglog": Link(_loglog, lambda p: -np.log(-np.log(p)), "cloglog", 0.001, np.pi**2 / 6),

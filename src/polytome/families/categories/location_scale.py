@@ -64,6 +64,10 @@ class LocationScale(Cumulative):
         return f"Location-scale ordered {self.link}"
 
     @property
+    def cumulative_link(self) -> None:
+        return None
+
+    @property
     def concave(self) -> bool:
         return False
 

@@ -119,6 +119,10 @@ class Cumulative(Cuts):
     def title(self) -> str:
         return f"Ordered {self.link}"
 
+    @property
+    def cumulative_link(self) -> Link | None:
+        return LINKS[self.link]
+
     @cached_property
     def pairs(self) -> tuple[Ints, Ints]:
         cuts = np.arange(len(self.labels) - 1)

@@ -11,6 +11,7 @@ import numpy as np
 
 from polytome.arrays import Floats, Ints
 from polytome.data.columns import DataTable
+from polytome.families.links import Link
 from polytome.models.prediction.changes import Change, Contrast, Slope, features_of, uses_of
 from polytome.models.prediction.rows import Rows, joint_codes
 from polytome.models.rowwise.prediction.sums import EncodedRows, Gradients
@@ -24,6 +25,8 @@ _RUN_NUMBERS = 200_000
 _LEAST_RUN = 64
 # Beyond this, products of exponentiated shifts could overflow.
 _LARGEST_SHIFT = 80.0
+# A level with a smaller share would lose too many digits as a difference of cumulative sums.
+_LEAST_SHARE = 1e-5
 
 
 def _is_main_effect(model: RowStructure, name: str) -> bool:
@@ -103,12 +106,15 @@ class Levels:
         self.sizes = [len(levels) for levels in self.model.schema.levels.values()]
         self.sorts = len(self.model.family.predictors) > 1 and prod(self.sizes) < 2**62
         """Whether sorting the rows by `cells` pays."""
+        moderate = all(np.abs(factor.shifts).max() < _LARGEST_SHIFT for factor in self.factors)
+        by_cuts = gradients.of_response and moderate and not self.model.nonparallel
+        self.link = self.model.family.cumulative_link if by_cuts else None
         self.by_cell = (
             self.form == "softmax"
             and len(self.model.outcomes) <= _MOST_OUTCOMES
             and self.sorts
             and all(multiplier is None for multiplier in gradients.encode(example).multipliers)
-            and all(np.abs(factor.shifts).max() < _LARGEST_SHIFT for factor in self.factors)
+            and moderate
         )
 
     def cells(self, rows: Rows) -> Ints:
@@ -135,6 +141,8 @@ class Levels:
         """For each level, the sums and the summed Jacobian."""
         weights, shifts = block.rows.weights, factor.shifts
         reference = block.linear.eta - shifts.take(self.model.schema.codes(factor.name, block.rows.table), axis=1)
+        if self.link is not None and (found := self._cumulative(block, self.link, reference, shifts)):
+            return found
         # A log or identity link takes the shift out of the sum.
         factors_out = self.form in ("exponential", "identity")
         totals, jacobians = [], []
@@ -150,6 +158,26 @@ class Levels:
         if additive:
             sums[:, 0, 0] = shifts[0] * weights.sum()
         return sums, ratios * jacobians[0]
+
+    def _cumulative(
+        self, block: EncodedRows, link: Link, reference: Floats, shifts: Floats
+    ) -> tuple[Floats, Floats] | None:
+        """The same from cumulative probabilities, each of which has one predictor. None if a level is too rare."""
+        x, layout, weights = block.x, self.model.layout, block.rows.weights
+        cuts, people = len(reference), weights.sum()
+        below, by_feature = [], []
+        for cdf, density in link.shifted(reference, shifts.T):
+            below.append(cdf @ weights)
+            by_feature.append(x.sums(block.weighted(density)))
+        values = np.diff(below, prepend=0.0, append=people)
+        if values.min() < _LEAST_SHARE * people:
+            return None
+        densities = x.storage.collect(tuple(map(np.concatenate, zip(*by_feature, strict=True))))
+        densities = densities.reshape(len(values), cuts, -1)
+        # A level gains what passes the cut above it, and loses what passes the one below.
+        signs = np.eye(cuts + 1, cuts) - np.eye(cuts + 1, cuts, -1)
+        in_theta = signs @ (densities[:, :, layout.features] * layout.loadings[:, layout.equations])
+        return np.concatenate([values[:, :, None], in_theta], axis=2), signs * densities[:, None, :, 0]
 
     def _softmax(self, block: EncodedRows, starts: Ints) -> list[tuple[Floats, Floats]]:
         """The same for a multinomial logit, with all levels of all factors in a few matrix products per cell.
