@@ -10,7 +10,7 @@ from itertools import combinations, permutations
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csc_array
+from scipy.sparse import csc_array, csr_array
 
 from polytome.arrays import Array, Floats, Ints
 from polytome.linalg.arrowhead import Arrowhead, Information
@@ -78,23 +78,49 @@ class Storage:
         return total[:, :-1]
 
     @cached_property
-    def _head(self) -> Ints | None:
-        """The features outside the widest term, if that is so wide that its diagonal block is worth keeping apart."""
-        terms = [term for group in self.groups for term in group if len(term) >= _WIDE]
-        tail = max((np.unique(term) for term in terms), key=len, default=())
-        return np.setdiff1d(np.arange(self.size), tail) if len(tail) >= max(_WIDE, self.size / 2) else None
+    def _wide_levels(self) -> Ints | None:
+        """Each feature's level of the widest term, or -1. None unless that term is worth keeping apart.
+
+        A model of two parts may have the term twice, and both copies then have the same levels.
+        """
+        terms = [(group, term) for group in self.groups for term in group if len(term) >= _WIDE]
+        if not terms:
+            return None
+        group, widest = max(terms, key=lambda pair: len(np.unique(pair[1])))
+        levels, has_level = np.full(self.size, -1), widest < self.size
+        for term in group:
+            if np.array_equal(term < self.size, has_level) and len(np.unique((term - widest)[has_level])) == 1:
+                levels[term[has_level]] = widest[has_level]
+        return levels if np.count_nonzero(levels >= 0) >= max(_WIDE, self.size / 2) else None
 
     def collect_cross(self, sums: Sums) -> Floats:
         """X' diag(w) X for each row of weights, (k, F, F), from `Matrix.cross_sums`."""
         return self._cross_rows(sums, np.arange(self.size))[0] if self.groups else sums[0]
 
+    @property
+    def has_wide_factor(self) -> bool:
+        return self._wide_levels is not None
+
     def collect_compactly(self, sums: Sums) -> Information:
         """X' diag(w) X for a single row of weights. It is an `Arrowhead` where that saves much."""
-        if self._head is None:
+        if not self.has_wide_factor:
             return self.collect_cross(sums)[0]
-        rows, diagonal = self._cross_rows(sums, self._head)
-        diagonal[0, self._head] = 0
-        return Arrowhead(self._head, rows[0], diagonal[0])
+        return self.collect_arrowhead(sums, np.zeros((1, 1), int), np.zeros(self.size, int), np.arange(self.size))
+
+    def collect_arrowhead(self, sums: Sums, pairs: Ints, equations: Ints, features: Ints) -> Arrowhead:
+        """The information of parameters in several equations. `pairs` says which row of weights each two have."""
+        assert self._wide_levels is not None
+        outside, levels = np.flatnonzero(self._wide_levels < 0), self._wide_levels[features]
+        rows, diagonal = self._cross_rows(sums, outside)
+        head, tail = np.flatnonzero(levels < 0), np.flatnonzero(levels >= 0)
+        rows = rows[pairs[equations[head, None], equations], np.searchsorted(outside, features[head, None]), features]
+
+        # Two parameters of the tail meet only where they belong to the same level.
+        members = csr_array((np.ones(len(tail)), (tail, levels[tail])), (len(features), self.size))
+        blocks = members @ members.T
+        left, right = blocks.tocoo().coords
+        blocks.data = diagonal[pairs[equations[left], equations[right]], features[left]]
+        return Arrowhead(head, rows, blocks)
 
     def _cross_rows(self, sums: Sums, wanted: Ints) -> tuple[Floats, Floats]:
         """Some rows of the cross-products, the dense features' among them; and the coded features' diagonal."""

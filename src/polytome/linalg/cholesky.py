@@ -4,19 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
-from scipy.sparse import eye_array
+from scipy.sparse import csr_array, eye_array
 
 from polytome.arrays import Bools, Floats, Ints
 from polytome.errors import ConvergenceError
 from polytome.linalg.arrowhead import Arrowhead, Covariance, Information, LowRank, embedded, submatrix
 from polytome.linalg.forms import Forms, stacked
+from polytome.linalg.small_blocks import NO_INFORMATION, diagonal_matrix, inverted
 
 # Columns that are factored at a time, so that most of the work is a matrix product.
 _PANEL = 64
 # On the unit scale, a weight below this is what rounding left of a zero.
 _ROUNDING = 1e-12
-# A diagonal entry below this is no information at all, and its inverse square root would overflow in products.
-_NO_INFORMATION = 1e-100
 # Multiples of the diagonal that are added, in turn, until the matrix is positive definite.
 _SHIFTS = (0.0, *(10.0**power for power in range(-9, 7)))
 
@@ -31,16 +30,20 @@ class Solver:
         self.free, self.places = free, free.nonzero()[0]
         matrix = submatrix(matrix, self.places)
         diagonal = np.abs(matrix.diagonal())
-        sizes = np.where(diagonal > _NO_INFORMATION, diagonal, 1.0)
+        sizes = np.where(diagonal > NO_INFORMATION, diagonal, 1.0)
         head = matrix.head if isinstance(matrix, Arrowhead) else slice(None)
         self.scale = 1 / np.sqrt(sizes[head])
         self.eliminated: _Eliminated | None = None
+        self.pivots: Floats = np.ones(len(sizes))
+        """The share of each free parameter's information that those eliminated before it leave."""
         for shift in _SHIFTS:
             if isinstance(matrix, Arrowhead):
-                tail = matrix.tail + shift * sizes
-                if np.delete(tail, matrix.head).min(initial=1.0) <= _NO_INFORMATION:
+                added = shift * sizes
+                added[head] = 0.0
+                inverse, self.pivots = inverted(matrix.tail + diagonal_matrix(added) if shift else matrix.tail)
+                if not np.delete(self.pivots, head).all():
                     continue
-                self.eliminated = _eliminate(matrix, tail)
+                self.eliminated = _eliminate(matrix, inverse)
                 corner = self.eliminated.corner
             else:
                 corner = matrix
@@ -52,9 +55,9 @@ class Solver:
                 break
         else:
             raise ConvergenceError("The information matrix cannot be solved. Look for extreme values in the data.")
-        self.pivots = np.full(len(sizes), float(not shift))
-        """The share of each free parameter's information that those eliminated before it leave."""
-        self.pivots[head] *= self.factor.diagonal() ** 2
+        self.pivots[head] = self.factor.diagonal() ** 2
+        if shift:
+            self.pivots[:] = 0.0
         self.least_pivot = float(self.pivots.min(initial=1.0))
 
     def _solve_head(self, vector: Floats) -> Floats:
@@ -66,7 +69,7 @@ class Solver:
         solution, own = np.zeros(len(vector)), vector[self.places]
         if self.eliminated:
             inverse, residuals, _ = self.eliminated
-            solution[self.places] = inverse * own + self._solve_head(residuals @ own) @ residuals
+            solution[self.places] = inverse @ own + self._solve_head(residuals @ own) @ residuals
         else:
             solution[self.places] = self._solve_head(own)
         return solution
@@ -85,18 +88,16 @@ class Solver:
 
 
 class _Eliminated(NamedTuple):
-    inverse: Floats
-    """Of the tail, with zeros for the head and for empty columns."""
+    inverse: csr_array
+    """Of the tail, with zeros for the head and for dependent columns."""
     residuals: Floats
     """Each column of the head, less its regression on the tail."""
     corner: Floats
     """The cross-product of those residuals."""
 
 
-def _eliminate(matrix: Arrowhead, tail: Floats) -> _Eliminated:
-    inverse = 1 / np.where(tail > 0, tail, np.inf)
-    inverse[matrix.head] = 0
-    residuals = matrix.rows * -inverse
+def _eliminate(matrix: Arrowhead, inverse: csr_array) -> _Eliminated:
+    residuals = matrix.rows @ -inverse
     residuals[np.arange(len(residuals)), matrix.head] = 1
     return _Eliminated(inverse, residuals, residuals @ matrix.rows.T)
 
@@ -145,15 +146,17 @@ def null_space(matrix: Information, tolerance: float) -> tuple[Ints, Forms]:
     if not isinstance(matrix, Arrowhead):
         found = dependent_columns(matrix, tolerance)
         return found.columns, found.residuals
-    _, residuals, corner = _eliminate(matrix, matrix.tail)
+    inverse, pivots = inverted(matrix.tail, tolerance)
+    _, residuals, corner = _eliminate(matrix, inverse)
     left = corner.diagonal() / np.maximum(matrix.diagonal()[matrix.head], 1e-300)
     found = dependent_columns(corner * np.outer(left > tolerance, left > tolerance), tolerance / left.clip(tolerance))
     combined = found.residuals @ residuals
     combined[np.abs(combined) < _ROUNDING] = 0
-    # A level with no rows is a direction of its own.
-    empty = np.setdiff1d(np.flatnonzero(matrix.tail <= 0), matrix.head)
-    basis = stacked([combined, eye_array(len(matrix), format="csr")[empty]])
-    return np.concatenate([matrix.head[found.columns], empty]), basis
+    # A level may have directions of its own, as when it has no rows, or none with the base outcome.
+    lone = np.setdiff1d(np.flatnonzero(pivots == 0), matrix.head)
+    within_levels = eye_array(len(matrix), format="csr")[lone] - matrix.tail[lone] @ inverse
+    within_levels = within_levels * (abs(within_levels) >= _ROUNDING)
+    return np.concatenate([matrix.head[found.columns], lone]), stacked([combined, within_levels])
 
 
 def covariance_root(matrix: Floats) -> Floats:

@@ -6,6 +6,7 @@ from scipy.linalg import lapack
 from polytome.arrays import Floats, Ints
 from polytome.linalg.arrowhead import Covariance, LowRank, variances
 from polytome.linalg.forms import Forms
+from polytome.linalg.small_blocks import inverted
 
 # A variance that is a smaller share of the model's largest is what rounding left of a zero.
 _NEGLIGIBLE_VARIANCE = 1e-24
@@ -17,7 +18,7 @@ _BLOCK_NUMBERS = 8_000_000
 
 def covariance_among(covariance: Covariance, places: Ints) -> Covariance:
     if isinstance(covariance, LowRank):
-        return LowRank(covariance.own[places], covariance.shared[:, places])
+        return LowRank(covariance.own[places][:, places], covariance.shared[:, places])
     return np.asarray(covariance[places[:, None], places])
 
 
@@ -38,12 +39,14 @@ def inverse_quadratic(vector: Floats, covariance: Covariance, scale: float) -> f
     diagonal = covariance.diagonal()
     if not diagonal.min() > _NEGLIGIBLE_VARIANCE * scale:
         return np.nan
-    if isinstance(covariance, LowRank) and (covariance.own > _LEAST_PIVOT * diagonal).all():
-        # By Woodbury's identity it is the least sum of squares of a ridge regression on the shared directions.
-        shared, own = covariance.shared, covariance.own
-        weights = np.linalg.solve(np.eye(len(shared)) + (shared / own) @ shared.T, shared @ (vector / own))
-        residual = vector - weights @ shared
-        return float(residual @ (residual / own) + weights @ weights)
+    if isinstance(covariance, LowRank):
+        shared, (precision, pivots) = covariance.shared, inverted(covariance.own)
+        if (pivots * covariance.own.diagonal() > _LEAST_PIVOT * diagonal).all():
+            # By Woodbury's identity it is the least sum of squares of a ridge regression on the shared directions.
+            weighted = shared @ precision
+            weights = np.linalg.solve(np.eye(len(shared)) + weighted @ shared.T, weighted @ vector)
+            residual = vector - weights @ shared
+            return float(residual @ precision @ residual + weights @ weights)
     factor, failed = lapack.dpotrf(np.asarray(covariance), lower=True)
     if failed or (factor.diagonal() ** 2 <= _LEAST_PIVOT * diagonal).any():
         return np.nan

@@ -1,6 +1,7 @@
 """A model file's account of the estimates and their variance, in the internal parameters."""
 
 import numpy as np
+from scipy import sparse
 
 from polytome.design.specification import Specification
 from polytome.engine.likelihood import Likelihood
@@ -9,6 +10,7 @@ from polytome.engine.variance.base import Covariance, Variance
 from polytome.engine.variance.kinds import variance_kind
 from polytome.engine.variance.satterthwaite import Satterthwaite
 from polytome.linalg.arrowhead import LowRank
+from polytome.linalg.small_blocks import diagonal_matrix
 from polytome.models.fitted import Convergence, Estimate
 from polytome.models.parameters import Parameters
 from polytome.storage.facts import Entry, Facts, packed
@@ -90,11 +92,21 @@ def read_variance(facts: Entry, specification: Specification, likelihood: Likeli
 
 def _covariance_facts(covariance: Covariance) -> Facts:
     if isinstance(covariance, LowRank):
-        return {"diagonal": packed(covariance.own), "factor": packed(covariance.shared)}
+        above = sparse.triu(covariance.own, 1)
+        return {
+            "diagonal": packed(covariance.own.diagonal()),
+            "within_levels": packed(np.array([above.row, above.col, above.data])),
+            "factor": packed(covariance.shared),
+        }
     return {"matrix": packed(covariance)}
 
 
 def _read_covariance(facts: Entry, size: int) -> Covariance:
     if "matrix" in facts:
         return facts["matrix"].array(size, size)
-    return LowRank(facts["diagonal"].array(size), facts["factor"].array(None, size))
+    own = diagonal_matrix(facts["diagonal"].array(size))
+    if "within_levels" in facts:
+        rows, columns, values = facts["within_levels"].array(3, None)
+        above = sparse.csr_array((values, (rows.astype(int), columns.astype(int))), own.shape)
+        own = own + above + above.T
+    return LowRank(own, facts["factor"].array(None, size))

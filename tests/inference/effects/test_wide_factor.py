@@ -10,9 +10,16 @@ import polytome as pt
 from polytome.linalg.arrowhead import LowRank
 
 
+@pytest.mark.filterwarnings("ignore::polytome.SeparationWarning")
 @pytest.mark.parametrize(
     ("model", "formula"),
-    [("linear", "y ~ x * h + g"), ("negbin", "y ~ x + g"), ("ordered", "rank ~ x + h + g"), ("linear", "y ~ x:g")],
+    [
+        ("linear", "y ~ x * h + g"),
+        ("negbin", "y ~ x + g"),
+        ("ordered", "rank ~ x + h + g"),
+        ("linear", "y ~ x:g"),
+        ("multinomial", "rank ~ x + h + g"),
+    ],
 )
 def test_the_compact_covariance_gives_the_errors_of_the_whole(model, formula):
     rng, rows = np.random.default_rng(0), 6_000

@@ -20,6 +20,9 @@ from polytome.errors import OptionError
 from polytome.linalg.arrowhead import LowRank, variances
 from polytome.linalg.forms import Forms
 
+# So many rows of a large matrix are transposed within the cache.
+_ROWS_AT_ONCE = 16
+
 Covariance = Floats | LowRank
 DegreesOfFreedom = float | Floats | None
 """Those of some quantities' t statistics: one for all, or one for each where they differ. None is for z."""
@@ -259,8 +262,10 @@ def _sandwich(bread: Covariance, middle: Floats) -> Floats:
     # Multiplied out, so that the large matrix is never transposed.
     own, shared = bread.own, bread.shared
     through = shared @ middle
-    cross = through * own + (through @ shared.T) @ shared / 2
-    covariance = middle * own
-    covariance *= own[:, None]
+    cross = through @ own + (through @ shared.T) @ shared / 2
+    covariance = own @ middle
+    for start in range(0, len(middle), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        covariance[rows] = covariance[rows] @ own
     covariance += np.vstack([shared, cross]).T @ np.vstack([cross, shared])
     return covariance

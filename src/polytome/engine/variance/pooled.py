@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from polytome.arrays import Floats
 from polytome.engine.variance.base import Covariance, Procedure, Uncertainty, Variance, WaldReference
@@ -113,7 +114,7 @@ class PooledVariance(Variance):
 
 
 def _between(deviations: Floats) -> LowRank:
-    return LowRank(np.zeros(deviations.shape[1]), deviations / np.sqrt(len(deviations) - 1))
+    return LowRank(csr_array((deviations.shape[1],) * 2), deviations / np.sqrt(len(deviations) - 1))
 
 
 def _sum(parts: Sequence[Covariance]) -> Covariance:
@@ -121,4 +122,4 @@ def _sum(parts: Sequence[Covariance]) -> Covariance:
     compact = [part for part in parts if isinstance(part, LowRank)]
     if len(compact) < len(parts):
         return np.asarray(sum(map(np.asarray, parts)))
-    return LowRank(np.sum([part.own for part in compact], axis=0), np.vstack([part.shared for part in compact]))
+    return LowRank(sum(part.own for part in compact), np.vstack([part.shared for part in compact]))

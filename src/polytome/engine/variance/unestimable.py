@@ -24,6 +24,7 @@ from polytome.engine.likelihood import Chunk
 from polytome.engine.variance.scores import Scores
 from polytome.linalg.arrowhead import Covariance, Information, LowRank
 from polytome.linalg.cholesky import covariance_root
+from polytome.linalg.small_blocks import diagonal_matrix
 
 # A direction is examined if the sandwich gives it less than this share of its expected variance.
 _SUSPECT = 1e-3
@@ -54,7 +55,7 @@ def _lost_by_units(scores: Scores, middle: Floats, covariance: Floats, dispersio
     inverse = scores.inverse
     if isinstance(inverse, LowRank):
         head_trace = np.vdot(inverse.shared @ middle, inverse.shared)
-        mean_ratio = float(inverse.own @ middle.diagonal() + head_trace) / len(middle)
+        mean_ratio = float((inverse.own * middle).sum() + head_trace) / len(middle)
         return _Search(scores, middle, max(dispersion, mean_ratio)).with_wide_factor(inverse)
     scale = max(dispersion, float(np.vdot(inverse, middle)) / len(middle))
     # A parameter that is held has a row of zeros in both matrices.
@@ -80,16 +81,19 @@ class _Search:
 
     def with_wide_factor(self, inverse: LowRank) -> LowRank | None:
         """Each level is examined by itself. The other parameters are examined with the levels refitted, and without."""
-        own, shared, in_head = inverse.own, inverse.shared, inverse.own == 0
+        own, shared = inverse.own.diagonal(), inverse.shared
+        in_head = own == 0
         suspect = ~in_head & (own * self.middle.diagonal() < _SUSPECT * self.scale)
         if not (suspect.any() or self._has_suspect(shared) or self._has_suspect(shared * in_head)):
             return None
-        lonely = self._from_one_unit(lambda information: (information.diagonal() * own)[suspect])
+        whole = self.information(0, 0).diagonal()[suspect]
+        lonely = self._from_one_unit(lambda information: information.diagonal()[suspect] / whole)
         shares = np.zeros(len(own))
         shares[suspect] = np.where(lonely, 1.0, self.trace)
         candidates = np.vstack([shared, shared * (in_head | (shares == 1))])
         lost = self._lost_among(_orthonormal(candidates, self.information(0, 0)))
-        return LowRank(self.scale * shares * own, lost) if len(lost) or shares.any() else None
+        roots = diagonal_matrix(np.sqrt(self.scale * shares))
+        return LowRank(roots @ inverse.own @ roots, lost) if len(lost) or shares.any() else None
 
     def _has_suspect(self, directions: Floats) -> bool:
         seen = directions @ self.middle @ directions.T

@@ -23,8 +23,10 @@ from polytome.models.rowwise.other_starts.spread import spread_starts
 from polytome.models.rowwise.other_starts.switch import switch_starts
 from polytome.models.rowwise.stacked import Stack
 
-# Each shared direction of a `LowRank` costs a product with every row, so with more the whole matrix is quicker.
+# Each shared direction of a `LowRank` costs a product with every row. With more than these, or than one for so many
+# parameters, the whole matrix is quicker.
 _MOST_SHARED = 100
+_PARAMETERS_PER_SHARED = 25
 # A block's size, in rows, may double once the table holds this many blocks' worth of numbers.
 _LARGE_TABLE_BLOCKS = 4
 # Fewer rows than these would not outweigh the overhead of a block, unless they take too much memory.
@@ -193,8 +195,11 @@ class RowLikelihood(Likelihood, Separable):
     def information(self, sums: InformationSums) -> Information:
         wide_sums, mixed_sums, corner = sums
         equations, features = self._places
-        if self._count == 1:
-            wide = submatrix(self.storage.collect_compactly(wide_sums), features)
+        wide: Information
+        if self.storage.has_wide_factor:
+            wide = self.storage.collect_arrowhead(wide_sums, self._pair_numbers, equations, features)
+        elif self._count == 1:
+            wide = submatrix(self.storage.collect_cross(wide_sums)[0], features)
         elif self._split == self._count * self.storage.size:
             # Every equation has every feature, so whole blocks can be moved.
             blocks = self.storage.collect_cross(wide_sums)[self._pair_numbers]
@@ -244,8 +249,8 @@ class RowLikelihood(Likelihood, Separable):
 
         That saves work only where several equations share the columns.
         """
-        canonical = self.family.has_bias_score
-        if not (canonical and self._direct and self._count > 1) or theta[self.layout.features > 0].any():
+        shares_columns = self._direct and self._count > 1 and not self.storage.has_wide_factor
+        if not (self.family.has_bias_score and shares_columns) or theta[self.layout.features > 0].any():
             return None
 
         def block_sums(block: Chunk) -> Sums:
@@ -343,7 +348,8 @@ class RowLikelihood(Likelihood, Separable):
 
     def spread_covariance(self, covariance: Covariance) -> Callable[[Matrix], Floats]:
         """A function that gives the covariance (M, M, n) of the predictors of a block's rows."""
-        if isinstance(covariance, LowRank) and len(covariance.shared) <= _MOST_SHARED:
+        most_shared = max(_MOST_SHARED, self.size / _PARAMETERS_PER_SHARED)
+        if isinstance(covariance, LowRank) and len(covariance.shared) <= most_shared:
             return self._spread_low_rank(covariance)
         equations, features = self.layout.equations, self.layout.features
         count, width = self.layout.loadings.shape[1], self.storage.size + 1
@@ -362,14 +368,18 @@ class RowLikelihood(Likelihood, Separable):
         return of_rows
 
     def _spread_low_rank(self, covariance: LowRank) -> Callable[[Matrix], Floats]:
-        """Such a covariance belongs to a model with one wide equation, which alone has variances of its own."""
-        own, loadings = self.prepare(covariance.own).wide, self.layout.loadings[:, 0]
+        """Its sparse part joins only the parameters that one feature has in the wide equations."""
+        equations, features, entries = self.layout.equations, self.layout.features, covariance.own.tocoo()
+        by_feature = np.zeros((self._count, self._count, self.storage.size))
+        by_feature[equations[entries.row], equations[entries.col], features[entries.row]] = entries.data
+        own = self.storage.spread(_stacked(by_feature))
         shared = [self.prepare(direction) for direction in covariance.shared]
 
         def of_rows(x: Matrix) -> Floats:
             multipliers = tuple(None if values is None else values**2 for values in x.multipliers)
             squares = replace(x, dense=x.dense**2, multipliers=multipliers)
-            total: Floats = np.outer(loadings, loadings)[:, :, None] * squares.times(own)
+            by_equation = squares.times(own).reshape(self._count, self._count, len(x))
+            total: Floats = self._wide @ (self._wide @ by_equation).swapaxes(0, 1)
             for direction in shared:
                 moves = self.linear(direction, x)
                 total += moves[:, None] * moves

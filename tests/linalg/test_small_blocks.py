@@ -1,0 +1,65 @@
+"""A wide factor in a model of several equations: a small block for each level, and the same answers as without."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from catalogue import MODELS
+from scipy import linalg, sparse
+
+import polytome as pt
+from polytome.design import matrix
+from polytome.linalg.arrowhead import LowRank
+from polytome.linalg.small_blocks import inverted
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_inverse_is_a_generalised_one_of_the_right_rank(seed):
+    rng = np.random.default_rng(seed)
+    roots = [rng.normal(size=(size, rng.integers(0, size + 2))) for size in rng.integers(1, 6, 20)]
+    whole = linalg.block_diag(*(root @ root.T for root in roots))
+    order = rng.permutation(len(whole))
+    whole = whole[np.ix_(order, order)]
+    inverse, pivots = inverted(sparse.csr_array(whole), 1e-10)
+    assert np.count_nonzero(pivots) == np.linalg.matrix_rank(whole)
+    np.testing.assert_allclose(whole @ inverse @ whole, whole, atol=1e-7)
+
+
+def results(name, data, options, path):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", pt.PolytomeWarning)
+        fit = MODELS[name].fit(data, "x + site", **options)
+        fit.save(path)
+        tables = [fit.coef(), pt.load(path).coef(), fit.predictions(data[:40]), fit.marginal_effects("x")]
+        return fit._fitted, [*tables, fit.test_terms("wald")]
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "options"),
+    [
+        ("multinomial", 1500, {}),
+        ("multinomial", 200, {}),
+        ("multinomial", 1500, {"cluster": "school"}),
+        ("multinomial", 200, {"vcov": "HC0"}),
+        ("multinomial-probit", 1000, {}),
+        ("hurdle", 1500, {"zero": None}),
+        ("hurdle", 200, {"zero": None, "dist": "poisson", "vcov": "HC0"}),
+        ("zero-inflated", 3000, {"zero": None}),
+        ("zero-inflated", 1500, {}),
+        ("location-scale", 1500, {"scale": "site"}),
+        ("partial", 3000, {"nonparallel": ["site"]}),
+        ("stereotype", 1500, {}),
+    ],
+)
+def test_blocks_give_the_answers_of_the_whole_matrix(name, rows, options, monkeypatch, tmp_path):
+    """With 200 rows, many levels are separated. One level lies within one cluster."""
+    data = MODELS[name].data(rows)
+    data["site"] = np.where(data.school == 3, "lone", [f"s{row % 24}" for row in range(rows)])
+    monkeypatch.setattr("polytome.design.encoding._SMALL_WORK", 0)
+    _, expected = results(name, data, options, tmp_path / "whole.json")
+    monkeypatch.setattr(matrix, "_WIDE", 20)
+    fitted, found = results(name, data, options, tmp_path / "blocks.json")
+    assert isinstance(fitted.variance.compact_covariance, LowRank) or options.keys() & {"vcov", "cluster"}
+    for ours, theirs in zip(found, expected, strict=True):
+        pd.testing.assert_frame_equal(ours, theirs, rtol=1e-5, atol=1e-7)
