@@ -67,7 +67,11 @@ _MODELS = _by_word(
         "clogit": ModelCall("conditional_logit", {"group": ...}),
         "cmclogit asclogit": ModelCall("conditional_logit", _CHOICES),
         "nlogit": ModelCall("nested_logit", {**_CHOICES, "nests": ...}),
-        "mixlogit cmmixlogit": ModelCall("mixed_logit", {**_CHOICES, "random": ...}),
+        "mixlogit cmmixlogit cmxtmixlogit": ModelCall("mixed_logit", {**_CHOICES, "random": ...}),
+        "mixlogitwtp": ModelCall("mixed_logit", {**_CHOICES, "random": ..., "wtp": ...}),
+        "lclogit lclogit2": ModelCall("latent_class_logit", {**_CHOICES, "classes": ...}),
+        "rologit cmrologit": ModelCall("ranked_logit", {"group": ...}),
+        "cmmprobit asmprobit": ModelCall("multinomial_probit", _CHOICES),
     }
 )
 _FAMILIES = (
