@@ -718,6 +718,8 @@ class Fit:
 
         Its `scale` is the latent variable for categories, and otherwise the outcome.
 
+        For counts it is that of the average row.
+
         Examples
         --------
         >>> fit = pt.binary("vote ~ age + (1 | income)", pt.datasets.anes96(), event="Dole")

@@ -54,6 +54,8 @@ def impute(
     Matching takes one of five donors. Row numbers, and text with over 60 values or mostly distinct ones, are copied as
     they are, with a warning. The same `seed` gives the same result on any number of threads.
 
+    A model fits the data sets with the same levels, knots and centres, each with its own rows and any survey design.
+
     Examples
     --------
     >>> data = pt.datasets.anes96()[["vote", "age", "income"]]
