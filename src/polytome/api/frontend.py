@@ -59,7 +59,7 @@ _OF_SOME_MODELS = frozenset(
     | {"shares", "elasticities", "willingness_to_pay", "individual_coefficients", "check_draws"}
     | {"logsums", "consumer_surplus", "held_out"}
     | {"class_shares", "class_probabilities", "compare_classes"}
-    | {"random_effects", "plot_random_effects", "icc", "test_variances"}
+    | {"random_effects", "plot_random_effects", "icc", "test_variances", "absorbed_effects"}
 )
 
 
@@ -113,8 +113,10 @@ def uses_column(fit: Fit, name: str) -> bool:
 
 def refused_methods(fit: Fit) -> frozenset[str]:
     """Of the methods that belong to some models only, those that this one lacks."""
-    offers = fit._fitted.model.offers
-    return _OF_SOME_MODELS - offers - {f"plot_{name}" for name in offers}
+    model = fit._fitted.model
+    offers = model.offers
+    of_categories = set() if model.diagnostics(fit._fitted).categories else {"confusion", "auc", "plot_roc"}
+    return _OF_SOME_MODELS - offers - {f"plot_{name}" for name in offers} | of_categories
 
 
 def left_rows_out(fit: Fit) -> bool:

@@ -102,10 +102,10 @@ def _problem(message: str, option: str | None = None) -> Problem:
     if isinstance(message, Advice):
         return message.problem
     mentions = [part for part in message_parts(message) if isinstance(part, OptionMention)]
-    return Problem(message, None, option, tuple({each.label: each for each in _remedies(mentions)}.values()))
+    return Problem(message, None, option, tuple({each.label: each for each in _remedies(message, mentions)}.values()))
 
 
-def _remedies(mentions: list[OptionMention]) -> Iterator[Remedy]:
+def _remedies(message: str, mentions: list[OptionMention]) -> Iterator[Remedy]:
     """Messages name models and options in a fixed notation. Any value but one of a few choices is only an example."""
     for mention in mentions:
         if mention.name in MODELS:
@@ -113,4 +113,7 @@ def _remedies(mentions: list[OptionMention]) -> Iterator[Remedy]:
         elif {mention.name: mention.value} == FIRTH.options:
             yield FIRTH
         elif mention.name in _OPTIONS and mention.value in _OPTIONS[mention.name].choices:
-            yield Remedy(f"Use {mention.name.replace('_', ' ')} {mention.value}", {mention.name: mention.value})
+            # As in "link='logit' or 'probit'". To offer only the first would be to recommend it.
+            for choice in _OPTIONS[mention.name].choices:
+                if repr(choice) in message[message.index(mention.text) :]:
+                    yield Remedy(f"Use {mention.name.replace('_', ' ')} {choice}", {mention.name: choice})

@@ -83,6 +83,8 @@ def script(call: Call) -> list[str]:
         if held.get(each.variable) != each.key:
             for earlier in each.inputs:
                 write(earlier)
+            if any(isinstance(given, File) and given.written != str(given.path) for given in each.arguments):
+                lines.append("# Run this in the folder that holds the file, or give its whole path.")
             lines.append(each.line)
             held[each.variable] = each.key
 

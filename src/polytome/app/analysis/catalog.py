@@ -2,10 +2,10 @@
 
 import inspect
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import polytome as pt
-from polytome.api.declarations import READING, Parameter, kinds, parameters_of
+from polytome.api.declarations import EVERY_MODEL, READING, Parameter, kinds, parameters_of
 from polytome.api.models import MODELS
 
 Function = Callable[..., object]
@@ -57,14 +57,16 @@ _PLACED = {
     "plot_effects": View("Plots", "Effects", pt.Fit.plot_effects),
     "plot_coef": View("Plots", "Coefficients", pt.Fit.plot_coef),
     "plot_roc": View("Plots", "ROC curve", pt.Fit.plot_roc),
+    "plot_fit": View("Plots", "Observed and predicted", pt.Fit.plot_fit),
     "person": View("Predict", "One person", pt.Fit.predictions),
     "predictions": View("Predict", "Averages", pt.Fit.predictions),
     "test_terms": View("Tests", "Each term", pt.Fit.test_terms),
     "wald": View("Tests", "A restriction", pt.Fit.wald),
-    "linear_combination": View("Tests", "A sum", pt.Fit.linear_combination),
+    "linear_combination": View("Tests", "A sum of coefficients", pt.Fit.linear_combination),
     "test_parallel": View("Tests", "Parallel slopes", pt.Fit.test_parallel),
     "test_combine": View("Tests", "Merging outcomes", pt.Fit.test_combine),
-    "test_iia": View("Tests", "IIA", pt.Fit.test_iia),
+    "test_iia": View("Tests", "Irrelevant alternatives", pt.Fit.test_iia),
+    "test_fit": View("Tests", "Goodness of fit", pt.Fit.test_fit),
     "diagnose": View("Checks", "Diagnostics", pt.Fit.diagnose),
     "stats": View("Checks", "Measures of fit", pt.Fit.stats),
     "confusion": View("Checks", "Classification", pt.Fit.confusion),
@@ -93,7 +95,21 @@ def summary_of(function: Function) -> str:
 
 
 def gives_one_fit(function: Function) -> bool:
-    return inspect.signature(function).return_annotation in (pt.Fit, "Fit", "Self")
+    return inspect.signature(function).return_annotation in (pt.Fit, "Fit", Self, "Self")
+
+
+def takes_choices(function: Function) -> bool:
+    """Whether its data have a row for each alternative."""
+    return "group" in parameters_of(function)
+
+
+def is_of_design(parameter: Parameter) -> bool:
+    """Whether it says how the rows were sampled, which holds for any outcome."""
+    return parameter.option.topic == EVERY_MODEL and parameter.name not in ("offset", "penalty")
+
+
+def is_needed(parameter: Parameter) -> bool:
+    return parameter.required or parameter.repeated
 
 
 def _is_plain(parameter: Parameter) -> bool:

@@ -80,10 +80,19 @@ def entered(parameter: Parameter, form: Form) -> Value:
     elif shape == "pairs":
         member = member_of(parameter.kind, kinds.DictOf)
         pairs = [pair for pair in zip(form.texts("key"), form.texts("value"), strict=False) if all(pair)]
-        value = {key: _several(member, _split(member, text)) for key, text in pairs} or None
+        value = {key: _inner_pairs(member, text) or _several(member, _split(member, text)) for key, text in pairs}
+        value = value or None
     elif texts:
         value = _several(parameter.kind, texts)
     return None if value == parameter.default else value
+
+
+def _inner_pairs(kind: kinds.Kind, text: str) -> dict[str, Value]:
+    """Such as "air = 1.1, bus = 0.9"."""
+    parts = [part.partition(" = ") for part in text.split(",")]
+    if not (takes(kind, kinds.DictOf, kinds.Anything) and all(sign for _, sign, _ in parts)):
+        return {}
+    return {key.strip(): number_or_text(given.strip()) for key, _, given in parts}
 
 
 def _split(kind: kinds.Kind, text: str) -> list[str]:
@@ -94,4 +103,6 @@ def as_entry(value: Value) -> str:
     """The text that gives a value back."""
     if isinstance(value, Sequence) and not isinstance(value, str):
         return ", ".join(map(as_entry, value))
-    return "" if value is None or isinstance(value, Mapping) else str(value)
+    if isinstance(value, Mapping):
+        return ", ".join(f"{key} = {as_entry(each)}" for key, each in value.items())
+    return "" if value is None else str(value)

@@ -1,6 +1,6 @@
 """From an analysis to the calls that give what is on screen."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 import polytome as pt
@@ -71,7 +71,8 @@ def view_options(analysis: Analysis, data: Data) -> Options:
     if analysis.view == "person":
         chosen = given.get("at")
         chosen = chosen if isinstance(chosen, Mapping) else {}
-        at = {name: chosen[name] if name in chosen else _typical(data, analysis.model, name) for name in predictors}
+        own = own_variables(analysis.model, data.labels)
+        at = {name: chosen[name] if name in chosen else _typical(data, analysis.model, name) for name in own}
         return {**given, "at": at or "means"}
     factors = [name for name in predictors if _has_levels(data, analysis.model, name)]
     starts: dict[str, Value] = {}
@@ -82,6 +83,13 @@ def view_options(analysis: Analysis, data: Data) -> Options:
     if analysis.view == "predictions" and not given.keys() & {"at", "by"}:
         starts = {"by": factors[0]} if factors else {"at": "means"}
     return {**given, **starts}
+
+
+def own_variables(model: Model, columns: Collection[str]) -> list[str]:
+    """Those that describe a person. The formula of a choice describes the alternatives."""
+    if model.function and catalog.takes_choices(catalog.model_function(model.function)):
+        model = Model(options=model.options)
+    return predictors_of(model, columns)
 
 
 def _typical(data: Data, model: Model, column: str) -> Value:
@@ -118,8 +126,17 @@ def plan_of(analysis: Analysis, data: Data) -> Plan | None:
     if getattr(pt.Fit, function, None) is view.function:
         if view.as_table:
             return Plan(fit, Call(variable, "table", (Call("estimates", function, (), options, on=fit),)))
-        return Plan(fit, Call(variable, function, (), options, on=fit))
+        return Plan(fit, Call(variable, function, *_by_position(view.function, options), on=fit))
     return Plan(fit, Call(variable, function, (fit,), options))
+
+
+def _by_position(function: catalog.Function, options: Options) -> tuple[tuple[str, ...], Options]:
+    """The texts of a `*name`, which cannot be given by keyword, and the other options."""
+    for name, parameter in catalog.options_of(function).items():
+        if parameter.repeated and name in options:
+            texts = given if isinstance(given := options[name], list) else [given]
+            return tuple(map(str, texts)), {key: value for key, value in options.items() if key != name}
+    return (), options
 
 
 def _compared_fits(analysis: Analysis, data: Data) -> dict[str, Call]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from polytome.api.declarations import Parameter, kinds
-from polytome.app.analysis.catalog import in_words
+from polytome.app.analysis.catalog import in_words, is_needed
 from polytome.app.analysis.description import Options
 from polytome.app.analysis.entries import Shape, as_entry, member_of, shape_of, takes
 
@@ -13,21 +13,27 @@ MOST_IN_MENU = 300
 _COLUMN = kinds.Text("the name of a column")
 _LABELS = {
     "at": "With these values",
-    "base": "Base",
+    "base": "Base level",
     "by": "Separately by",
     "cluster": "Clusters",
     "dist": "Distribution",
     "exponentiate": "Show as ratios",
     "fay": "Fay's coefficient",
     "fpc": "Finite-population correction",
+    "group": "Choice set",
+    "individual": "The chooser's variables",
     "kind": "Quantity",
     "level": "Confidence level",
     "m": "Data sets",
+    "random": "Random terms",
     "recode": "the tools under Data",
+    "replicates": "Replicate weights",
+    "restrictions": "Restriction",
     "single_psu": "Strata with one PSU",
     "subset": "Keep only some rows",
     "text": "Sum",
     "vcov": "Standard errors",
+    "wtp": "In units of the price",
     "x": "Along",
 }
 
@@ -50,7 +56,10 @@ class Control:
     """What the browser offers while a value is typed."""
     names_columns: bool
     placeholder: str
+    key_placeholder: str
     is_set: bool
+    is_awaited: bool
+    """Whether there can be no result until it is set."""
 
     @property
     def id(self) -> str:
@@ -85,10 +94,11 @@ def _control(
     kind = member_of(parameter.kind, kinds.DictOf) if shape == "pairs" else parameter.kind
     allowed = kinds.alternatives(kind)
     hints = [choice for each in allowed if isinstance(each, kinds.Choice) for choice in each.choices]
+    is_column = _COLUMN in allowed or parameter.name in ("price", "wtp")
     choices: Sequence[str] | None = None
     if len(allowed) == 1 and hints:
         choices = hints
-    elif _COLUMN in allowed and not takes(kind, kinds.Whole, kinds.Number) and len(columns) <= MOST_IN_MENU:
+    elif is_column and not takes(kind, kinds.Whole, kinds.Number) and len(columns) <= MOST_IN_MENU:
         choices = columns
     elif levels and parameter.name in ("base", "event", "order", "outcomes"):
         choices = levels
@@ -102,16 +112,24 @@ def _control(
         hints,
         names_columns=takes(kind, kinds.Text) and not hints,
         placeholder=_placeholder(parameter, is_menu=choices is not None),
+        key_placeholder=next((f"such as {key}" for key in _example(parameter)), "name"),
         is_set=value is not None,
+        is_awaited=value is None and is_needed(parameter),
     )
 
 
+def _example(parameter: Parameter) -> Options:
+    return example if isinstance(example := parameter.option.example, Mapping) else {}
+
+
 def _placeholder(parameter: Parameter, is_menu: bool) -> str:
+    if shape_of(parameter) == "pairs":
+        return "Choose…" if is_menu else next(map(as_entry, _example(parameter).values()), "") or "value"
     if isinstance(parameter.default, str | int | float) and parameter.default != "":
         return str(parameter.default)
     if "By default" in parameter.option.help and not parameter.required:
         return "Default"
     if is_menu:
-        return "Choose…" if parameter.required else "None"
+        return "Choose…" if parameter.required else "Not set"
     example = parameter.option.example
     return f"such as {example}" if isinstance(example, str | int) else ""

@@ -7,22 +7,24 @@ from functools import cached_property
 import pandas as pd
 
 import polytome as pt
-from polytome.api.declarations import EVERY_MODEL, Parameter
+from polytome.api.declarations import Parameter
 from polytome.api.guidance import Problem, Suggestion, Variable, as_missing
 from polytome.app.analysis import catalog
 from polytome.app.analysis.data import Data
 from polytome.app.analysis.description import Analysis, Options, Step, Value
 from polytome.app.analysis.entries import as_entry
 from polytome.app.analysis.formulas import formula_of, is_made_categories, outcome_in, predictors_of
-from polytome.app.analysis.plan import Plan, compared, view_options
+from polytome.app.analysis.plan import Plan, compared, own_variables, view_options
 from polytome.app.page.controls import Control, controls
 from polytome.app.page.places import placed
 from polytome.app.page.results import Outcome, problem_of, warned
 from polytome.app.page.screen import COLUMNS_SHOWN, LIST_LENGTH, Screen
 
-_UP_FRONT = ("event", "base", "alternative")
+_UP_FRONT = ("link", "event", "base", "alternative", "random", "classes")
 _UP_FRONT_IN_A_VIEW = ("exponentiate", "by", "change")
 """With the required options, these are not folded away."""
+_USUAL_IN_A_DESIGN = ("weights", "weight_type", "cluster", "strata", "vcov")
+_PREDICTORS_ONLY = ("x", "variable", "variables", "along", "price")
 _STEP_WORDS = {
     "numbers": "Made numbers of",
     "categories": "Made categories of",
@@ -105,17 +107,28 @@ class Panels:
     @cached_property
     def model_controls(self) -> dict[str, list[Control]]:
         model = self.analysis.model
-        sections: dict[str, list[Control]] = {"front": [], "own": [], "design": []}
+        sections: dict[str, list[Control]] = {"front": [], "own": [], "design": [], "rare": []}
         if not model.function:
             return sections
         for parameter in catalog.options_of(catalog.model_function(model.function)).values():
             is_event_of_choice = parameter.name == "event" and "group" in self._model_options
             levels = [] if is_event_of_choice else self._outcome_levels
-            section = "design" if parameter.option.topic == EVERY_MODEL else "own"
+            section = "own"
+            if catalog.is_of_design(parameter):
+                section = "design" if parameter.name in _USUAL_IN_A_DESIGN else "rare"
             if parameter.required or (parameter.name in _UP_FRONT and not is_event_of_choice):
                 section = "front"
             sections[section] += controls("model", [parameter], model.options, self.columns, levels)
         return sections
+
+    @property
+    def outcome_order(self) -> list[str]:
+        """From lowest to highest, if the model ranks the outcome's labels."""
+        model = self.analysis.model
+        if not model.function or "order" not in self._model_options or self.outcome_column in self.data.numeric:
+            return []
+        order = model.options.get("order")
+        return list(map(str, order)) if isinstance(order, list) else self._outcome_levels
 
     @property
     def _model_options(self) -> Mapping[str, Parameter]:
@@ -140,10 +153,19 @@ class Panels:
         for parameter in catalog.options_of(catalog.VIEWS[name].function).values():
             if name == "person" and parameter.name in ("at", "by", "pairwise", "adjust"):
                 continue
-            columns = self.predictors if parameter.name in ("x", "variable", "variables", "along") else self.columns
-            section = "front" if parameter.required or parameter.name in _UP_FRONT_IN_A_VIEW else "other"
+            columns = self.predictors if parameter.name in _PREDICTORS_ONLY else self.columns
+            section = "front" if catalog.is_needed(parameter) or parameter.name in _UP_FRONT_IN_A_VIEW else "other"
             sections[section] += controls(name, [parameter], self.view_options, columns, self._outcome_levels)
         return sections
+
+    @property
+    def awaited(self) -> Control | None:
+        """The first option that has to be set before there can be a result. That is no error."""
+        return next((c for c in (*self.model_controls["front"], *self.view_controls["front"]) if c.is_awaited), None)
+
+    @property
+    def own_variables(self) -> list[str]:
+        return own_variables(self.analysis.model, self.data.labels)
 
     @property
     def compared(self) -> list[str]:
@@ -205,7 +227,8 @@ def step_in_words(step: Step) -> str:
 
 def _change_in_words(name: str, column: str, change: Value) -> str:
     if isinstance(change, Mapping):
-        return f"{column}: {', '.join(change)} → {as_entry(next(iter(change.values()), None)) or 'missing'}"
+        new = as_entry(next(iter(change.values()), None))
+        return f"{column}: {', '.join(change)} → {new or 'missing'}"
     if name in _STEP_WORDS:
         order = f": {as_entry(change)}" if isinstance(change, Sequence) else ""
         return f"{_STEP_WORDS[name]} {column}{order}"

@@ -6,7 +6,7 @@ import math
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from polytome.api.declarations import OptionMention, message_parts
+from polytome.api.declarations import CallMention, OptionMention, message_parts
 from polytome.api.models import MODELS
 from polytome.app.analysis import catalog, entries, file, formulas
 from polytome.app.page import controls, panels, places, results, screen
@@ -22,6 +22,10 @@ def _worded(message: str) -> Markup:
     """A message of the API, with models, views and options called what the page calls them."""
     parts = []
     for part in message_parts(message):
+        if isinstance(part, CallMention) and (view := catalog.VIEWS.get(part.name)):
+            settings = "".join(f", {controls.label_of(each.name)} = {each.value}" for each in part.options)
+            parts.append(Markup("<i>{}: {}{}</i>").format(view.tab, view.title, settings))
+            continue
         if not isinstance(part, OptionMention):
             parts.append(part if isinstance(part, str) else part.text)
             continue
@@ -71,4 +75,6 @@ _ENVIRONMENT.globals |= {
 
 
 def render(template: str, **values: object) -> str:
-    return _ENVIRONMENT.get_template(f"{template}.html").render(values)
+    html = _ENVIRONMENT.get_template(f"{template}.html").render(values)
+    # The name of a file may hold bytes that are no text.
+    return html.encode(errors="replace").decode()

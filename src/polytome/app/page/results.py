@@ -140,7 +140,9 @@ def _draw(value: object, outcome: Outcome) -> None:
 
 
 def _shares(predictions: pd.DataFrame) -> list[tuple[str, float]]:
-    """Only probabilities of outcomes that add up to one are drawn as bars."""
-    if "outcome" not in predictions or not abs(predictions["estimate"].sum() - 1) < 1e-6:
+    """Only probabilities, with one row for each outcome, are drawn as bars."""
+    if predictions.attrs.get("quantity") != "probability" or "outcome" not in predictions:
+        return []
+    if not predictions["outcome"].is_unique or predictions["estimate"].isna().any():
         return []
     return list(zip(map(str, predictions["outcome"]), predictions["estimate"], strict=True))

@@ -4,7 +4,7 @@ import secrets
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
-from starlette.responses import PlainTextResponse
+from starlette.responses import PlainTextResponse, RedirectResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 _HEADERS = {
@@ -21,9 +21,11 @@ _HEADERS = {
 class Guard:
     """The token is in each address and in no cookie, since a browser sends cookies to every port of a host."""
 
-    def __init__(self, app: ASGIApp, token: str, port: int) -> None:
+    def __init__(self, app: ASGIApp, token: str, port: int, launch_token: str | None = None) -> None:
         self.app = app
         self.token = token
+        self.launch_token = launch_token
+        """It is traded for the token once, because other users can read the command that starts a browser."""
         self.hosts = (f"127.0.0.1:{port}", f"localhost:{port}")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -35,18 +37,22 @@ class Guard:
         if scope["type"] != "http":
             # The page opens no WebSocket, so none is accepted.
             await send({"type": "websocket.close"})
-        elif refusal := self._refusal(HTTPConnection(scope)):
-            await PlainTextResponse(refusal, 403)(scope, receive, with_headers)
         else:
-            await self.app(scope, receive, with_headers)
+            await self._answerer(HTTPConnection(scope))(scope, receive, with_headers)
 
-    def _refusal(self, request: HTTPConnection) -> str | None:
+    def _answerer(self, request: HTTPConnection) -> ASGIApp:
         host, origin = request.headers.get("host"), request.headers.get("origin")
         if host not in self.hosts:
-            return "The app answers only at the address that it printed."
+            return PlainTextResponse("The app answers only at the address that it printed.", 403)
         # A browser leaves the origin out only when it fetches a page or its files.
         if origin != f"http://{host}" and (origin is not None or request.scope["method"] != "GET"):
-            return "The app answers only its own page."
-        if not secrets.compare_digest(request.query_params.get("token", "").encode(), self.token.encode()):
-            return "This address lacks the app's present token. Open the one that “polytome app” printed last."
-        return None
+            return PlainTextResponse("The app answers only its own page.", 403)
+        given = request.query_params.get("token", "").encode()
+        if secrets.compare_digest(given, self.token.encode()):
+            return self.app
+        if self.launch_token and secrets.compare_digest(given, self.launch_token.encode()):
+            self.launch_token = None
+            return RedirectResponse(f"/?token={self.token}", 303)
+        return PlainTextResponse(
+            "This address lacks the app's present token. Open the one that “polytome app” printed last.", 403
+        )

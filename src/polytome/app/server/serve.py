@@ -14,12 +14,12 @@ from polytome.app.server.routes import Routes
 from polytome.app.server.workspace import Workspace
 
 
-def serve(listener: socket.socket, token: str, file: Path | None) -> None:
+def serve(listener: socket.socket, token: str, launch_token: str | None, file: Path | None) -> None:
     workspace = Workspace(Memory(user_state_path("polytome") / "analyses"))
     with tempfile.TemporaryDirectory(prefix="polytome-") as uploads, collecting_warnings():
         routes = Routes(workspace, Path(uploads), token, file)
         config = uvicorn.Config(
-            Guard(routes.application(), token, listener.getsockname()[1]),
+            Guard(routes.application(), token, listener.getsockname()[1], launch_token),
             ws="none",
             lifespan="off",
             proxy_headers=False,

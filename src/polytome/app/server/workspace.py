@@ -150,6 +150,7 @@ class Workspace:
         match action:
             case "go" if self.history and form.text("page") in ("start", "model", "variables", "rows"):
                 self.screen.page = form.text("page")
+                self.screen.selected = form.text("column") or self.screen.selected
                 self.waiting = None
             case "show" if self.history:
                 analysis = file.checked(replace(self.analysis, view=form.text("view")))

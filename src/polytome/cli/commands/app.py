@@ -43,12 +43,13 @@ def app(
         raise OptionError(f"Port {port} is not free. Give another, or leave out --port.") from None
     with listener:
         token = secrets.token_urlsafe(32)
-        address = f"http://{_LOOPBACK}:{listener.getsockname()[1]}/?token={token}"
-        print(f"Polytome is at {address}\nPress Ctrl+C to stop it.", flush=True)
-        if not no_browser:
-            threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+        launch_token = None if no_browser else secrets.token_urlsafe(32)
+        address = f"http://{_LOOPBACK}:{listener.getsockname()[1]}/?token="
+        print(f"Polytome is at {address}{token}\nPress Ctrl+C to stop it.", flush=True)
+        if launch_token:
+            threading.Thread(target=webbrowser.open, args=[address + launch_token], daemon=True).start()
         # The browser starts meanwhile, and its request waits at the socket.
         from polytome.app.server.serve import serve
 
         with suppress(KeyboardInterrupt):
-            serve(listener, token, path)
+            serve(listener, token, launch_token, path)

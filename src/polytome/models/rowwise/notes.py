@@ -29,7 +29,7 @@ class EmptyCell(NamedTuple):
     """Whether the rows are those at a factor's reference level."""
     column: str | None = None
     merges: tuple[Remedy, ...] = ()
-    """For a level of one factor: with the level before it, and with the level after."""
+    """Of the factor's level, and of the category that it lacks: with the one before, and with the one after."""
 
 
 def separation_note(fitted: Fitted[RowStructure], mark: Callable[[Chunk], Chunk]) -> str:
@@ -120,16 +120,21 @@ def empty_cells(model: RowStructure, tables: Chunks[DataTable], terms: Sequence[
                 lacking = " or ".join(words[kind] for kind in np.flatnonzero(new))
                 cause = f"no row with {' and '.join(conditions)} has {lacking}"
                 is_reference = cell == [0] and term.variables[0].name in model.schema.levels
-                empty.append(EmptyCell(term.name, cause, is_reference, *_merges(model, term, cell)))
+                empty.append(EmptyCell(term.name, cause, is_reference, *_merges(model, term, cell, new)))
     return empty
 
 
-def _merges(model: RowStructure, term: CodedTerm, cell: Sequence[int]) -> tuple[str | None, tuple[Remedy, ...]]:
-    """The column of a cell's first variable, and the merges of its level that leave two levels or more."""
+def _merges(
+    model: RowStructure, term: CodedTerm, cell: Sequence[int], lacking: Array
+) -> tuple[str | None, tuple[Remedy, ...]]:
+    """The column of a cell's first variable, and the merges that leave two levels or more."""
     name, level = term.variables[0].name, cell[0]
     variable = model.schema.variables[name]
     column, levels = variable.column or variable.factor_column, model.schema.levels.get(name, ())
-    return column, merges_of(column, levels, level)
+    merges = merges_of(column, levels, level)
+    if np.count_nonzero(lacking) == 1 and len(lacking) == len(model.outcomes) and len(model.outcome.variables) == 1:
+        merges += merges_of(model.outcome.variables[0].column, model.outcomes, int(lacking.argmax()))
+    return column, merges
 
 
 def _fatal_gaps(model: RowStructure, term: CodedTerm, present: Array) -> Array:

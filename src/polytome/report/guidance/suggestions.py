@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from polytome.arrays import Bools
 from polytome.data.columns import Column, Numeric
 from polytome.errors import DataError
+from polytome.formula.preparation import categories_of
 from polytome.report.guidance.variables import MOST_LISTED, Variable
 
 _MOST_SCALE_POINTS = 11
@@ -21,6 +23,7 @@ _FIRST_ROWS, _FIRST_COLUMNS = 2_000, 40
 """Where choice sets are looked for."""
 _FEWEST_SETS = 20
 _YES = ("yes", "true", "checked")
+_CHOSEN = ("yes", "true", "1")
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,12 @@ def suggestions(outcome: Variable, column: Column, frame: pd.DataFrame) -> list[
         values = list(outcome.counts)
         event = next((value for value in values if value.casefold() in _YES), values[-1])
         binary = Suggestion("binary", "It has two values, so the model gives the chance of one.", {"event": event})
-        return [*_for_choices(column, frame), binary]
+        marks_choices = event.casefold() in _CHOSEN
+        sets = _choice_sets(_first_rows_with(event, column, outcome.name), frame) if marks_choices else None
+        if sets is None:
+            return [binary]
+        reason = f"It marks one {sets['alternative']} for each {sets['group']}, as a choice does."
+        return [Suggestion("conditional_logit", reason, sets), binary]
     if isinstance(column, Numeric):
         return list(_for_numbers(outcome, float(np.var(column.values[np.isfinite(column.values)]))))
     if outcome.distinct > MOST_LISTED:
@@ -55,18 +63,21 @@ def suggestions(outcome: Variable, column: Column, frame: pd.DataFrame) -> list[
     order = list(outcome.counts)
     return [
         Suggestion("multinomial", f"It has {outcome.distinct} categories with no stated order."),
-        Suggestion("ordered", f"If they rank from “{order[0]}” to “{order[-1]}”.", {"order": order}),
+        Suggestion("ordered", "If they have an order, which you then check.", {"order": order}),
     ]
 
 
-def _for_choices(outcome: Column, frame: pd.DataFrame) -> list[Suggestion]:
-    """If runs of rows each have one 1 or True, and a column of labels tells the rows of a run apart."""
-    if not isinstance(outcome, Numeric) and outcome.kind != "boolean":
-        return []
-    chosen = (outcome.values if isinstance(outcome, Numeric) else outcome.codes)[:_FIRST_ROWS] == 1
-    head = frame.iloc[:_FIRST_ROWS, :_FIRST_COLUMNS].astype(str)
+def _first_rows_with(label: str, column: Column, name: str) -> Bools:
+    head = categories_of(column.take(slice(_FIRST_ROWS)), name)
+    return np.isin(head.codes, [code for code, each in enumerate(head.labels) if each == label])
+
+
+def _choice_sets(chosen: Bools, frame: pd.DataFrame) -> dict[str, str] | None:
+    """The column whose runs of rows each have one chosen row, and one that tells the rows of a run apart."""
+    head = frame.iloc[:_FIRST_ROWS, :_FIRST_COLUMNS]
     names = list(map(str, head.columns))
-    codes = [pd.factorize(column)[0] for _, column in head.items()]
+    # A column of objects may hold lists, which cannot be hashed.
+    codes = [pd.factorize(cells.astype(str) if cells.dtype == object else cells)[0] for _, cells in head.items()]
     for group, own in zip(names, codes, strict=True):
         sets = np.cumsum(np.diff(own, prepend=own[0]) != 0)
         # The last set may be cut short.
@@ -76,9 +87,8 @@ def _for_choices(outcome: Column, frame: pd.DataFrame) -> list[Suggestion]:
         for alternative, labels in zip(names, codes, strict=True):
             is_unique = len(np.unique(sets * len(own) + labels)) == len(own)
             if is_unique and labels.max() < min(MOST_LISTED, sets[-1]) and not np.array_equal(labels > 0, chosen):
-                reason = f"It marks one {alternative} for each {group}, as a choice does."
-                return [Suggestion("conditional_logit", reason, {"group": group, "alternative": alternative})]
-    return []
+                return {"group": group, "alternative": alternative}
+    return None
 
 
 def _for_numbers(outcome: Variable, variance: float) -> Iterator[Suggestion]:

@@ -6,7 +6,6 @@ from dataclasses import replace
 from itertools import combinations, count
 
 import polytome as pt
-from polytome.api.declarations import EVERY_MODEL
 from polytome.api.guidance import Suggestion
 from polytome.app.analysis import catalog
 from polytome.app.analysis.data import Data
@@ -63,7 +62,7 @@ def _without_term(model: Model, column: str) -> Model:
 def outcome(analysis: Analysis, data: Data, form: Form) -> Analysis:
     column, old = form.text("column"), analysis.model
     declared = catalog.options_of(catalog.model_function(old.function)) if old.function else {}
-    design = {name: value for name, value in old.options.items() if declared[name].option.topic == EVERY_MODEL}
+    design = {name: value for name, value in old.options.items() if catalog.is_of_design(declared[name])}
     model = replace(_without_term(old, column), outcome=column, written="", options=design)
     if suggestions := data.suggested(column):
         return replace(analysis, model=_switched(model, suggestions[0].model, data))

@@ -10,13 +10,22 @@ let queue = Promise.resolve();
 let newest = 0;
 let running = 0;
 let typing;
+let lastTyped;
+let copying; // aborts an upload
 
 // Requests
 
 async function post(path, body, query = {}) {
-  const response = await fetch(`${path}?${new URLSearchParams({ ...query, token: TOKEN })}`, { method: "POST", body });
+  const signal = body instanceof File ? (copying = new AbortController()).signal : null;
+  const address = `${path}?${new URLSearchParams({ ...query, token: TOKEN })}`;
+  const response = await fetch(address, { method: "POST", body, signal });
   if (!response.ok) throw new RangeError(await response.text(), { cause: response.status });
   return response;
+}
+
+function cancel() {
+  copying?.abort();
+  post("cancel");
 }
 
 function say(message) {
@@ -31,6 +40,7 @@ async function working(request) {
   try {
     await request();
   } catch (error) {
+    if (error.name === "AbortError") return act("refresh");
     const gone = "Polytome has stopped. Run “polytome app” again to continue where you left off.";
     say(error instanceof RangeError ? error.message : gone);
     // A refused request has changed nothing, so what is on screen is still current.
@@ -62,8 +72,10 @@ function show(html, number) {
   template.innerHTML = html;
   const next = template.content.getElementById("app");
   const focused = document.activeElement;
+  const region = focused.closest("aside, main");
   patch(byId("app"), next, next.hasAttribute("data-pending"));
-  if (!focused.isConnected) (byId(focused.id) ?? document.querySelector("main button"))?.focus();
+  // The keyboard goes on from where it was, and not from the top of the page.
+  if (!focused.isConnected) (byId(focused.id) ?? byId(region?.id) ?? document.querySelector("main button"))?.focus();
   settle(number);
 }
 
@@ -74,8 +86,19 @@ function settle(number) {
   }
   document.body.classList.remove("stale");
   const problem = document.querySelector("aside .problem");
-  if (problem && !problem.seen) problem.scrollIntoView({ block: "nearest" });
-  if (problem) problem.seen = true;
+  if (problem && problem.seen !== problem.textContent) reveal(problem);
+}
+
+function reveal(problem) {
+  for (let fold = problem.closest("details"); fold; fold = fold.parentElement.closest("details")) fold.open = true;
+  problem.scrollIntoView({ block: "nearest" });
+  problem.seen = problem.textContent;
+}
+
+function goToProblem() {
+  const problem = document.querySelector("aside .problem");
+  reveal(problem);
+  (problem.querySelector("button") ?? problem.closest("form, section, details").querySelector("select, textarea, input:not([type=hidden])"))?.focus();
 }
 
 const act = (action, fields = []) => change("action", JSON.stringify({ action, fields }));
@@ -183,7 +206,7 @@ async function copy(button) {
 }
 
 function insert(text) {
-  const input = [...document.querySelectorAll(".settings input[name=value]")].find((each) => each.offsetParent);
+  const input = lastTyped?.isConnected ? lastTyped : document.querySelector(".settings > .control input[name=value]");
   input.value = `${input.value.trimEnd()} ${text}`.trimStart();
   input.focus();
 }
@@ -199,7 +222,16 @@ document.addEventListener("click", ({ target }) => {
   else if (button.dataset.download) download(button.dataset);
   else if (button.dataset.copy) copy(button);
   else if (button.dataset.insert) insert(button.dataset.insert);
-  else if (button.id === "cancel") post("cancel");
+  else if (button.dataset.focus) byId(button.dataset.focus).focus();
+  else if ("reveal" in button.dataset) goToProblem();
+  else if (button.id === "cancel") cancel();
+});
+
+// A click on a coefficient's name leaves the focus in the half-written restriction, which is therefore not sent.
+document.addEventListener("mousedown", (event) => event.target.closest("[data-insert]") && event.preventDefault());
+
+document.addEventListener("focusin", ({ target }) => {
+  if (target.matches(".settings > .control input[name=value]")) lastTyped = target;
 });
 
 document.addEventListener("submit", (event) => {
@@ -223,7 +255,7 @@ document.addEventListener("keydown", (event) => {
   if (event.key === "Escape") {
     event.target.closest(".menu")?.querySelector("summary").focus();
     closeMenus();
-    if (!byId("progress").hidden) post("cancel");
+    if (!byId("progress").hidden) cancel();
   } else if (event.key === "Enter" && isTyping && event.target.form.hasAttribute("data-live")) {
     event.preventDefault();
     submit(event.target.form);
@@ -233,9 +265,14 @@ document.addEventListener("keydown", (event) => {
   }
 });
 
-document.addEventListener("dragover", (event) => event.preventDefault());
+document.addEventListener("dragover", (event) => {
+  event.preventDefault();
+  document.body.classList.add("dragging");
+});
+document.addEventListener("dragleave", () => document.body.classList.remove("dragging"));
 document.addEventListener("drop", (event) => {
   event.preventDefault();
+  document.body.classList.remove("dragging");
   upload(event.dataTransfer.files[0], "open");
 });
 

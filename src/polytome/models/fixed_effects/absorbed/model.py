@@ -122,6 +122,10 @@ class AbsorbedDiagnostics(Diagnostics[AbsorbedStructure]):
 class AbsorbedModel(AbsorbedStructure):
     """Rows from one family, with an effect for each level of some factors."""
 
+    @property
+    def offers(self) -> frozenset[str]:
+        return super().offers | {"absorbed_effects"}
+
     def absorbed_effects(self, fitted: Fitted[Self]) -> pd.DataFrame:
         return effects_frame(fitted)
 

@@ -1,0 +1,79 @@
+"""The app without a server or a browser: actions go straight to its workspace."""
+
+import contextlib
+import io
+import warnings
+
+from bs4 import BeautifulSoup
+
+from polytome.app.analysis.calls import collecting_warnings
+from polytome.app.analysis.entries import Form
+from polytome.app.page.results import outcome_of
+from polytome.app.server.memory import Memory
+from polytome.app.server.workspace import Workspace
+
+
+class Clicks:
+    def __init__(self, folder):
+        self.workspace = Workspace(Memory(folder / "memory"))
+
+    @property
+    def analysis(self):
+        return self.workspace.analysis
+
+    def do(self, action, **fields):
+        """A list stands for a field that repeats."""
+        lists = {name: given if isinstance(given, list) else [given] for name, given in fields.items()}
+        with collecting_warnings():
+            self.workspace.act(action, Form([(name, str(text)) for name, texts in lists.items() for text in texts]))
+        return self
+
+    def open(self, source, **how):
+        """A shipped data set's name, or a path."""
+        if isinstance(source, str):
+            return self.do("open_shipped", title=source)
+        with collecting_warnings():
+            self.workspace.attempt(lambda: self.workspace.open_file(source, is_upload=False, **how))
+        return self
+
+    def model(self, outcome, *predictors, function="", **options):
+        self.do("outcome", column=outcome).do("model", function=function)
+        for column in predictors:
+            self.do("predictor", column=column, used="on")
+        return self.set("model", **options)
+
+    def set(self, scope, **options):
+        for name, value in options.items():
+            fields = (
+                {"key": list(value), "value": list(value.values())} if isinstance(value, dict) else {"value": value}
+            )
+            self.do("option", scope=scope, option=name, **fields)
+        return self
+
+    def show(self, view, **options):
+        return self.do("show", view=view).set(view, **options)
+
+    def page(self):
+        """Once its result is there."""
+        workspace = self.workspace
+        with collecting_warnings():
+            html = workspace.page()
+            if workspace.is_pending:
+                workspace.outcome = outcome_of(workspace.runner, workspace.plan)
+                html = workspace.page()
+        return BeautifulSoup(html, "html.parser")
+
+    def text(self, selector="#output"):
+        return " ".join(" ".join(each.get_text(" ") for each in self.page().select(selector)).split())
+
+    def result(self):
+        """What the API returned for the page."""
+        assert not self.text("#output .problem, #output .placeholder"), self.text(".problem")
+        return self.workspace.runner.run(self.workspace.plan.shown).value
+
+    def from_script(self):
+        """The variables of the script on the page, once it has run."""
+        variables = {}
+        with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
+            exec(self.page().select_one("#script").get_text(), variables)
+        return variables
