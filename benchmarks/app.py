@@ -13,7 +13,7 @@ from pathlib import Path
 from table1 import FACTORS, NUMBERS, sample
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
-from driven_app import Person, Server, chromium
+from app_browser import Person, Server, chromium
 
 FIRST_PAGE = 2.5
 NEW_TABLE = {100_000: 0.3, 1_000_000: 1.5}

@@ -65,6 +65,17 @@ def test_a_remedy_ends_its_problem(x, first):
     assert problems_of(data, **problem.remedies[0].options) == []
 
 
+def test_an_empty_cell_offers_merges_of_the_outcome():
+    data = {"y": [1, 2, 3, 4, 1, 3, 4], "sex": list("mmmmfff")}
+    [problem] = pt.problems(pt.multinomial("y ~ sex", data))
+    assert [each.label for each in problem.remedies] == [
+        "Merge “1” and “2”",
+        "Merge “2” and “3”",
+        "Use Firth's penalty",
+    ]
+    assert all(pt.problems(pt.multinomial("y ~ sex", data, **each.options)) == [] for each in problem.remedies)
+
+
 def test_another_model_is_a_remedy():
     [problem] = problems_of({"y": [0, 1, 2] * 3, "x": range(9)})
     assert [remedy.model for remedy in problem.remedies][:2] == ["multinomial", "ordered"]

@@ -7,6 +7,7 @@ from functools import cache, cached_property, partial
 import numpy as np
 
 from polytome.arrays import Floats
+from polytome.chunks.progress import show
 from polytome.engine.likelihood import Likelihood
 from polytome.engine.maximise import Optimum, maximise
 from polytome.engine.peaks import SAME_HEIGHT
@@ -257,7 +258,8 @@ def profiles(fitted: Fitted[Model], level: float, every_row: bool) -> dict[int, 
     if missing := [row for row in rows if row not in found]:
         profiler = Profiler(fitted)
         deviances = {row: profile.deviance for by_row in computed.values() for row, profile in by_row.items()}
-        for row in missing:
+        for number, row in enumerate(missing, 1):
+            show(f"Profile interval {number} of {len(missing)}")
             try:
                 found[row] = _profile(fitted, profiler, row, level, deviances.get(row))
             except ConvergenceError:

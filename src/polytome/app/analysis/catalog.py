@@ -14,6 +14,9 @@ _EXAMPLES = sorted(pt.datasets.__all__, key=lambda name: name.replace("_", ""))
 DATA_SETS: dict[str, Function] = {name: getattr(pt.datasets, name) for name in _EXAMPLES}
 STEPS: dict[str, Function] = {"prepare": pt.prepare, "impute": pt.impute, "wide_to_long": pt.wide_to_long}
 COMPARE = "Compare"
+OF_SEPARATE_FITS = ("summary", "paper")
+"""The views of a model function that gives several fits."""
+ONLY_A_TABLE = "Separate binary models give only a table. For more, use `multinomial`."
 
 _SET_ELSEWHERE = ("formula", "subset", "reference", "levels", "recode")
 """Options of a model that have controls of their own."""

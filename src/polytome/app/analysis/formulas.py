@@ -27,8 +27,9 @@ _GROUPING = re.compile(r"\|(?:`[^`]*`|[^()])*\)")
 
 
 def quoted(column: str) -> str:
-    if "`" in column:
-        raise pt.FormulaError(f"A formula cannot name {column!r}, because of its backtick. Rename it under Data.")
+    if "`" in column or column.endswith("\\"):
+        sign = "backtick" if "`" in column else "backslash"
+        raise pt.FormulaError(f"A formula cannot name {column!r}, because of its {sign}. Rename it under Data.")
     is_plain = column.isascii() and column.isidentifier() and not keyword.iskeyword(column)
     return column if is_plain else f"`{column}`"
 

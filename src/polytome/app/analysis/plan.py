@@ -119,8 +119,8 @@ def plan_of(analysis: Analysis, data: Data) -> Plan | None:
         return None
     fit = fit_call("fit", data, analysis.preparation, analysis.model)
     if not catalog.gives_one_fit(catalog.model_function(analysis.model.function)):
-        if analysis.view not in ("summary", "paper"):
-            raise pt.OptionError("Separate binary models give only a table. For more, use a multinomial logit.")
+        if analysis.view not in catalog.OF_SEPARATE_FITS:
+            raise pt.OptionError(catalog.ONLY_A_TABLE)
         shared = {name: value for name, value in options.items() if name in catalog.options_of(pt.table)}
         return Plan(fit, Call(variable, "table", (fit,), shared))
     if getattr(pt.Fit, function, None) is view.function:

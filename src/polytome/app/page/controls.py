@@ -25,6 +25,7 @@ _LABELS = {
     "kind": "Quantity",
     "level": "Confidence level",
     "m": "Data sets",
+    "predict": "Download: the data with predictions",
     "random": "Random terms",
     "recode": "the tools under Data",
     "replicates": "Replicate weights",
@@ -33,7 +34,7 @@ _LABELS = {
     "subset": "Keep only some rows",
     "text": "Sum",
     "vcov": "Standard errors",
-    "wtp": "In units of the price",
+    "wtp": "Price as the unit",
     "x": "Along",
 }
 

@@ -139,7 +139,11 @@ class Panels:
     @cached_property
     def views(self) -> dict[str, catalog.View]:
         """Those that apply to the model."""
-        hidden = self.refused_views - {self.analysis.view}
+        hidden, function = self.refused_views, self.analysis.model.function
+        if function and not catalog.gives_one_fit(catalog.model_function(function)):
+            of_one_fit = (name for name, view in catalog.VIEWS.items() if view.tab != catalog.COMPARE)
+            hidden = frozenset(of_one_fit).difference(catalog.OF_SEPARATE_FITS)
+        hidden -= {self.analysis.view}
         return {name: view for name, view in catalog.VIEWS.items() if name not in hidden}
 
     @cached_property

@@ -18,24 +18,31 @@ def _action(name: str, **fields: object) -> Markup:
     return Markup('type="button" data-action="{}" data-fields="{}"').format(name, pairs)
 
 
-def _worded(message: str) -> Markup:
+def worded(message: str) -> Markup:
     """A message of the API, with models, views and options called what the page calls them."""
-    parts = []
-    for part in message_parts(message):
-        if isinstance(part, CallMention) and (view := catalog.VIEWS.get(part.name)):
-            settings = "".join(f", {controls.label_of(each.name)} = {each.value}" for each in part.options)
-            parts.append(Markup("<i>{}: {}{}</i>").format(view.tab, view.title, settings))
-            continue
-        if not isinstance(part, OptionMention):
-            parts.append(part if isinstance(part, str) else part.text)
-            continue
-        name = controls.label_of(part.name)
-        if part.name in MODELS:
-            name = catalog.model_title(part.name)
-        elif view := catalog.VIEWS.get(part.name):
-            name = f"{view.tab}: {view.title}"
-        parts.append(Markup("<i>{}</i>").format(name) + ("" if part.value is ... else f" = {part.value}"))
-    return Markup().join(parts)
+    return Markup().join(map(_part_in_words, message_parts(message)))
+
+
+def _part_in_words(part: str | OptionMention | CallMention) -> str:
+    if isinstance(part, OptionMention):
+        return Markup("<i>{}</i>").format(_title(part.name)) + ("" if part.value is ... else f" = {part.value}")
+    if isinstance(part, CallMention):
+        if part.name not in catalog.VIEWS:
+            return part.text
+        return Markup(", ").join(map(_part_in_words, [OptionMention(part.name, part.name), *part.options]))
+    # A refusal starts with the bare name of what it refuses. Users' text is quoted, and so never does.
+    name, space, rest = part.partition(" ")
+    if "_" in name and (name in MODELS or name in catalog.VIEWS):
+        return _part_in_words(OptionMention(name, name)) + space + rest
+    return part
+
+
+def _title(name: str) -> str:
+    if name in MODELS:
+        return catalog.model_title(name)
+    if view := catalog.VIEWS.get(name):
+        return f"{view.tab}: {view.title}"
+    return controls.label_of(name)
 
 
 def _figure(value: float) -> str:
@@ -53,7 +60,7 @@ _ENVIRONMENT = Environment(
     auto_reload=False,
 )
 _ENVIRONMENT.filters |= {
-    "worded": _worded,
+    "worded": worded,
     "figure": _figure,
     "entry": entries.as_entry,
     "json": json.dumps,

@@ -8,7 +8,7 @@ import polytome as pt
 from polytome.api.frame_file import write_frame
 from polytome.api.frontend import save_tables
 from polytome.api.predict_file import with_predictions
-from polytome.app.analysis import file
+from polytome.app.analysis import catalog, file
 from polytome.app.analysis.calls import Runner
 from polytome.app.analysis.data import Data
 from polytome.app.analysis.description import Analysis
@@ -59,7 +59,7 @@ class Download:
             raise pt.OptionError("Pick an outcome and a model first.")
         fit = self.runner.run(fit_call("fit", self.data, self.analysis.preparation, self.analysis.model)).value
         if not isinstance(fit, pt.Fit):
-            raise pt.OptionError("Separate binary models give only a table. For more, use a multinomial logit.")
+            raise pt.OptionError(catalog.ONLY_A_TABLE)
         return fit
 
     def _write_shown(self, what: str, path: Path) -> None:

@@ -18,7 +18,7 @@ from starlette.routing import Route
 from polytome.api.frontend import TABLE_STYLE, Cancelled
 from polytome.app.analysis.entries import Form
 from polytome.app.analysis.plan import Plan
-from polytome.app.page.render import render
+from polytome.app.page.render import render, worded
 from polytome.app.page.results import STOPPED, Outcome, outcome_of, problem_of
 from polytome.app.server.downloads import Download
 from polytome.app.server.lane import Lane
@@ -32,6 +32,7 @@ class Routes:
     def __init__(self, workspace: Workspace, uploads: Path, token: str, first_file: Path | None = None) -> None:
         self.workspace = workspace
         self.uploads = uploads
+        self.copies: set[Path] = set()
         self.token = token
         self.first_file = first_file
         """It is read after the first page is sent, which can then show the progress."""
@@ -99,15 +100,9 @@ class Routes:
         except (OSError, ClientDisconnect) as error:
             shutil.rmtree(path.parent)
             return PlainTextResponse(f"{name} could not be copied. {error}", 400)
-        await self._do(partial(self._open_upload, path, is_newer))
+        opening = partial(self.workspace.open_file, path, is_upload=True, is_newer=is_newer)
+        await self._do(partial(self.workspace.attempt, opening), path)
         return HTMLResponse(await self._page())
-
-    def _open_upload(self, path: Path, is_newer: bool) -> None:
-        earlier = self.workspace.path if self.workspace.is_upload else None
-        self.workspace.attempt(partial(self.workspace.open_file, path, is_upload=True, is_newer=is_newer))
-        for copy in {earlier, path} - {self.workspace.path}:
-            if copy is not None:
-                shutil.rmtree(copy.parent, ignore_errors=True)
 
     async def download(self, request: Request) -> Response:
         what, ending = (request.query_params.get(name, "") for name in ("what", "format"))
@@ -119,7 +114,7 @@ class Routes:
             lane = self.pages if what in ("analysis", "script") else self.fits
             name, content = await lane.run(partial(download.named_content, what, ending))
         except (Exception, Cancelled) as error:
-            return PlainTextResponse(problem_of(error).text, 400)
+            return PlainTextResponse(worded(problem_of(error).text).striptags(), 400)
         return Response(content, media_type="application/octet-stream", headers={"X-File-Name": quote(name)})
 
     async def progress(self, request: Request) -> Response:
@@ -135,9 +130,18 @@ class Routes:
         self.pages.cancel()
         self.fits.cancel()
 
-    async def _do(self, work: Callable[[], None]) -> None:
+    async def _do(self, work: Callable[[], None], *new_copies: Path) -> None:
+        """Then the copy of any upload that is not open is removed."""
+
+        def tidily() -> None:
+            self.copies.update(new_copies)
+            work()
+            for copy in self.copies - {self.workspace.path}:
+                shutil.rmtree(copy.parent, ignore_errors=True)
+                self.copies.remove(copy)
+
         with suppress(Cancelled):
-            await self.pages.run(work)
+            await self.pages.run(tidily)
 
     async def _page(self) -> str:
         """Also starts the work that the page waits for, in place of any that is no longer wanted."""

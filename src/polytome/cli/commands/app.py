@@ -41,6 +41,8 @@ def app(
         listener = socket.create_server((_LOOPBACK, port))
     except OSError:
         raise OptionError(f"Port {port} is not free. Give another, or leave out --port.") from None
+    # Or else the body of each answer waits 40 ms for the browser to acknowledge its head.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     with listener:
         token = secrets.token_urlsafe(32)
         launch_token = None if no_browser else secrets.token_urlsafe(32)

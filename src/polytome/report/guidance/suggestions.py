@@ -43,13 +43,14 @@ def suggestions(outcome: Variable, column: Column, frame: pd.DataFrame) -> list[
         event = next((value for value in values if value.casefold() in _YES), values[-1])
         binary = Suggestion("binary", "It has two values, so the model gives the chance of one.", {"event": event})
         marks_choices = event.casefold() in _CHOSEN
-        sets = _choice_sets(_first_rows_with(event, column, outcome.name), frame) if marks_choices else None
+        sets = _choice_sets(outcome, _first_rows_with(event, column, outcome.name), frame) if marks_choices else None
         if sets is None:
             return [binary]
         reason = f"It marks one {sets['alternative']} for each {sets['group']}, as a choice does."
         return [Suggestion("conditional_logit", reason, sets), binary]
     if isinstance(column, Numeric):
-        return list(_for_numbers(outcome, float(np.var(column.values[np.isfinite(column.values)]))))
+        variance = float(np.var(column.values[np.isfinite(column.values)]))
+        return [*_for_rankings(outcome, column, frame), *_for_numbers(outcome, variance)]
     if outcome.distinct > MOST_LISTED:
         raise DataError(
             f"{outcome.name!r} has {outcome.distinct:,} different values, as names or identifiers do. Choose another "
@@ -67,12 +68,18 @@ def suggestions(outcome: Variable, column: Column, frame: pd.DataFrame) -> list[
     ]
 
 
+def _for_rankings(outcome: Variable, column: Numeric, frame: pd.DataFrame) -> Iterator[Suggestion]:
+    are_ranks = outcome.whole and outcome.minimum == 1 and outcome.maximum == outcome.distinct <= MOST_LISTED
+    if are_ranks and (sets := _choice_sets(outcome, column.values[:_FIRST_ROWS] == 1, frame)):
+        yield Suggestion("ranked_logit", f"It ranks each {sets['alternative']} within each {sets['group']}.", sets)
+
+
 def _first_rows_with(label: str, column: Column, name: str) -> Bools:
     head = categories_of(column.take(slice(_FIRST_ROWS)), name)
     return np.isin(head.codes, [code for code, each in enumerate(head.labels) if each == label])
 
 
-def _choice_sets(chosen: Bools, frame: pd.DataFrame) -> dict[str, str] | None:
+def _choice_sets(outcome: Variable, chosen: Bools, frame: pd.DataFrame) -> dict[str, str] | None:
     """The column whose runs of rows each have one chosen row, and one that tells the rows of a run apart."""
     head = frame.iloc[:_FIRST_ROWS, :_FIRST_COLUMNS]
     names = list(map(str, head.columns))
@@ -86,7 +93,7 @@ def _choice_sets(chosen: Bools, frame: pd.DataFrame) -> dict[str, str] | None:
             continue
         for alternative, labels in zip(names, codes, strict=True):
             is_unique = len(np.unique(sets * len(own) + labels)) == len(own)
-            if is_unique and labels.max() < min(MOST_LISTED, sets[-1]) and not np.array_equal(labels > 0, chosen):
+            if is_unique and labels.max() < min(MOST_LISTED, sets[-1]) and alternative != outcome.name:
                 return {"group": group, "alternative": alternative}
     return None
 

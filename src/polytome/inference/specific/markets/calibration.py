@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, sparse
+from scipy import sparse
 
 from polytome.arrays import Floats
 from polytome.errors import ConvergenceError, LimitError, OptionError, listing
@@ -95,7 +95,9 @@ class _Calibration:
             )
         if not len(start):
             return np.zeros(1)
-        found = optimize.root(gaps, np.zeros(len(start)), tol=_SHARE_TOLERANCE / 1000, options={"eps": _STEP**2})
+        from scipy.optimize import root
+
+        found = root(gaps, np.zeros(len(start)), tol=_SHARE_TOLERANCE / 1000, options={"eps": _STEP**2})
         if not np.abs(found.fun).max() < _SHARE_TOLERANCE:
             raise ConvergenceError(
                 "No constants give the shares in `calibrate`. Give each alternative less than the share of the sets "

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from polytome.arrays import Array, Floats, Ints, last_axis
 from polytome.chunks.base import Chunks
@@ -89,6 +88,7 @@ class LatentLikelihood(ExtendedLikelihood):
 
     def relabelled(self, theta: Floats, like: Floats, chunks: Chunks[Chunk]) -> Floats:
         """Each class takes the number of the one with which it shares the most members."""
+        from scipy.optimize import linear_sum_assignment
 
         def overlap(block: Chunk) -> Floats:
             return self.by_class(like, block).posteriors * weights_of(block) @ self.by_class(theta, block).posteriors.T

@@ -7,7 +7,7 @@ import warnings
 from bs4 import BeautifulSoup
 
 from polytome.app.analysis.calls import collecting_warnings
-from polytome.app.analysis.entries import Form
+from polytome.app.analysis.entries import Form, as_entry
 from polytome.app.page.results import outcome_of
 from polytome.app.server.memory import Memory
 from polytome.app.server.workspace import Workspace
@@ -45,7 +45,9 @@ class Clicks:
     def set(self, scope, **options):
         for name, value in options.items():
             fields = (
-                {"key": list(value), "value": list(value.values())} if isinstance(value, dict) else {"value": value}
+                {"key": list(value), "value": list(map(as_entry, value.values()))}
+                if isinstance(value, dict)
+                else {"value": value}
             )
             self.do("option", scope=scope, option=name, **fields)
         return self

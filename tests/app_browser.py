@@ -1,13 +1,16 @@
 """The app as a process of its own, and a person at a browser. The benchmark and the guide's pictures use these too."""
 
+import http.client
 import os
 import re
 import shutil
 import signal
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import urlencode, urlsplit
 
 from playwright.sync_api import sync_playwright
 
@@ -15,11 +18,18 @@ CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 LAPTOP = {"width": 1280, "height": 720}
 
 
+class Reply(NamedTuple):
+    status: int
+    text: str
+    headers: http.client.HTTPMessage
+
+
 class Server:
     """`polytome app`, with all that it writes kept under `home`."""
 
     def __init__(self, home, *arguments):
-        self.temporary = Path(home, "temporary")
+        self.home = Path(home)
+        self.temporary = self.home / "temporary"
         self.temporary.mkdir(parents=True, exist_ok=True)
         self.process = subprocess.Popen(
             [sys.executable, "-m", "polytome", "app", "--no-browser", *map(str, arguments)],
@@ -29,6 +39,7 @@ class Server:
             text=True,
         )
         self.address = re.search(r"http://\S+", self.process.stdout.readline())[0]
+        self.port, self.token = urlsplit(self.address).port, self.address.partition("token=")[2]
         self.printed = ""
 
     def __enter__(self):
@@ -36,6 +47,17 @@ class Server:
 
     def __exit__(self, *_):
         self.stop()
+
+    def request(self, method, path, body=None, headers=(), **query):
+        """As the page would send it, but for the headers given. None leaves one out."""
+        own = f"127.0.0.1:{self.port}"
+        headers = {"Host": own, "Origin": f"http://{own}", **dict(headers)}
+        query = {name: value for name, value in {"token": self.token, **query}.items() if value is not None}
+        with closing(http.client.HTTPConnection(own, timeout=60)) as connection:
+            sent = {name: value for name, value in headers.items() if value is not None}
+            connection.request(method, f"{path}?{urlencode(query)}", body, sent)
+            response = connection.getresponse()
+            return Reply(response.status, response.read().decode(), response.headers)
 
     def stop(self, how=signal.SIGINT):
         if self.process.returncode is None:
@@ -58,6 +80,7 @@ class Person:
 
     def __init__(self, browser, **options):
         self.page = browser.new_page(**{"viewport": LAPTOP, **options})
+        self.page.set_default_timeout(20_000)
         self.requests, self.errors = [], []
         self.page.on("request", lambda request: self.requests.append(request.url))
         self.page.on("pageerror", lambda error: self.errors.append(str(error)))
@@ -72,8 +95,8 @@ class Person:
     def button(self, name):
         return self.page.get_by_role("button", name=name, exact=isinstance(name, str)).first
 
-    def control(self, label):
-        return self.page.get_by_label(label, exact=True).locator("visible=true").first
+    def control(self, label, within="body"):
+        return self.page.locator(within).get_by_label(label, exact=True).locator("visible=true").first
 
     def press(self, *names):
         for name in names:
@@ -92,9 +115,9 @@ class Person:
             self.control(label).click()
             self.wait()
 
-    def enter(self, label, text):
-        self.control(label).fill(text)
-        self.control(label).press("Enter")
+    def enter(self, label, text, within="body"):
+        self.control(label, within).fill(text)
+        self.page.keyboard.press("Enter")
         self.wait()
 
     def model(self, outcome, *predictors):
