@@ -9,7 +9,7 @@ coefficients from those. Arrays are (units, coefficients, draws).
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -17,7 +17,6 @@ import numpy as np
 from scipy.special import ndtr
 
 from polytome.arrays import Bools, Floats, Ints
-from polytome.linalg.triangles import upper_pairs
 
 DISTRIBUTIONS = ("normal", "lognormal", "negative_lognormal", "triangular")
 COMPONENT_SCALE = 2.0
@@ -28,6 +27,8 @@ _MOST_LOG_SPREAD = 20
 _MOST_SPREAD = 500
 # All but one unit in a thousand lie below the mean plus so many standard deviations.
 _NEARLY_EVERYONE = 3
+# A coefficient keeps its place in the triangle unless its own spread is under this share of a later one's.
+_SMALL_PIVOT = 0.5
 # A triangular distribution with this half-width has a variance of one.
 _HALF_WIDTH = np.sqrt(6)
 
@@ -49,7 +50,7 @@ class Mixing:
     scales: tuple[float, ...]
     """What each random column is multiplied by, to vary by about one."""
     correlated: tuple[int, ...]
-    """The features whose coefficients covary."""
+    """The features whose coefficients covary, in the order in which L is a lower triangle."""
     draws: int
     seed: int
     components: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
@@ -84,13 +85,34 @@ class Mixing:
         return units
 
     @cached_property
+    def covarying(self) -> list[int]:
+        """The places of `correlated`, in its order. A sum of triangulars is not one, so they stay independent."""
+        return [place for place in map(self.features.index, self.correlated) if not self.triangular[place]]
+
+    @cached_property
     def entries(self) -> tuple[Ints, Ints]:
-        """The rows and columns of the free entries of L. A sum of triangulars is not one, so they stay independent."""
-        columns, rows = upper_pairs(self.dimensions)
-        covaries = np.append(np.isin(self.features, self.correlated), np.zeros(len(self.components), bool))
-        covaries &= ~self.triangular
-        free = (rows == columns) | (covaries[rows] & covaries[columns])
-        return rows[free], columns[free]
+        """The rows and columns of the free entries of L."""
+        free = np.eye(self.dimensions, dtype=bool)
+        free[np.ix_(self.covarying, self.covarying)] = np.tri(len(self.covarying), dtype=bool)
+        columns, rows = np.nonzero(free.T)
+        return rows, columns
+
+    def pivoted(self, theta: Floats) -> tuple["Mixing", Floats]:
+        """The same distribution, with the coefficients that add little variance of their own last in the triangle.
+
+        Below a small diagonal entry, a column of L can turn into the later ones with next to no change in L L'. A climb
+        would crawl along that ridge.
+        """
+        factor, left, order = self.factor(theta), list(self.covarying), []
+        residuals = factor.copy()
+        while left:
+            sizes = np.linalg.norm(residuals[left], axis=1)
+            order.append(left.pop(int(np.argmax(sizes >= _SMALL_PIVOT * sizes.max()))))
+            residuals -= residuals @ np.linalg.pinv(residuals[order[-1:]]) @ residuals[order[-1:]]
+        triangle = np.linalg.qr(factor[order].T, mode="r").T
+        factor[np.ix_(order, order)] = triangle * np.where(triangle.diagonal() < 0, -1.0, 1.0)
+        mixing = replace(self, correlated=tuple(self.features[place] for place in order))
+        return mixing, np.append(theta[: -len(self.entries[0])], factor[mixing.entries])
 
     def factor(self, theta: Floats) -> Floats:
         """L, whose entries are the last parameters."""
@@ -174,6 +196,10 @@ class RandomCoefficients:
             divisors = np.where(np.arange(self.width)[:, None] == self.money, 1.0, -coefficients[..., [self.money], :])
             coefficients = coefficients / divisors
         return np.asarray(coefficients[..., self.fixed :, :] * self.mixing.units[:, None])
+
+    def column_signs(self, theta: Floats) -> Floats:
+        """What to multiply theta by to leave no negative entry on the diagonal of L. The distribution is the same."""
+        return np.append(1.0, np.where(theta[self.diagonal] < 0, -1.0, 1.0))[self.columns]
 
     def spreads(self, theta: Floats) -> Floats:
         """The standard deviation of each m + L z."""

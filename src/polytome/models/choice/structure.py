@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -308,7 +309,8 @@ def _spread_rows(mixing: Mixing, names: list[str], theta: Floats) -> list[Derive
         DerivedParameter(f"sd[{name}]", SPREAD, scales[a] * gradient(a, directions[a]), scales[a] * lengths[a])
         for a, name in enumerate(names)
     ]
-    for a, b in zip(columns[rows != columns], rows[rows != columns], strict=True):
+    for first, second in combinations(sorted(mixing.covarying), 2):
+        a, b = sorted((first, second), key=mixing.covarying.index)
         value = directions[a] @ directions[b]
         if lengths[a] and lengths[b] and abs(value) == 1 and factor[b, b] == 0:
             # At its bound the gradient vanishes. This one ties the row to the entry of L that is held at zero.
@@ -320,5 +322,5 @@ def _spread_rows(mixing: Mixing, names: list[str], theta: Floats) -> list[Derive
             # There is no correlation. The gradient only ties the row to the spread that is held at zero.
             value = np.nan
             slope = gradient(a, directions[a]) + gradient(b, directions[b])
-        found.append(DerivedParameter(f"cor[{names[a]},{names[b]}]", CORRELATION, slope, value))
+        found.append(DerivedParameter(f"cor[{names[first]},{names[second]}]", CORRELATION, slope, value))
     return found

@@ -1,5 +1,6 @@
 """From the conditional logit to the mixed logit: its highest peak, its spreads of zero, and its number of draws."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -31,10 +32,11 @@ _ERROR_WORTH_WARNING = 0.05
 # The log-likelihood's error grows with the number of people, so it alone calls for no more draws than these.
 _WANTED_LOGLIK_ERROR, _MOST_DRAWS_FOR_LOGLIK = 0.15, 2048
 # The error of Sobol' draws falls about as their number to this power. That of independent draws has 0.5.
-_CONVERGENCE_RATE = 0.7
+_CONVERGENCE_RATE = 0.85
 # Maxima within two standard errors of each other are one peak. Draws are fitted again if a climb goes further.
 _SAME_PEAK = 2.0**2
 _MOST_NEW_ANCHORS = 5
+_MOST_PIVOTINGS = 3
 # At a far value, simulation noise makes ripples that are too sharp for that, but they are still shallow.
 _RIPPLE_HEIGHT = 0.5
 # A spread whose standard error is under this share of it leaves no room for a rival peak of much wider tastes.
@@ -44,6 +46,8 @@ _MODERATE_SPREAD = 0.3
 _MODERATE_LOG_SPREAD = 0.5
 # A mean this many standard errors on the wrong side of zero rules a log-normal out.
 _SURELY_WRONG = 3
+# A rough climb leaves a spread of zero within this many standard errors of there.
+_POSSIBLY_ZERO = 2.0
 # A spread is set to zero only if that costs less log-likelihood than a 5% test would notice.
 _NEGLIGIBLE_FALL = 2
 
@@ -51,9 +55,30 @@ _NEGLIGIBLE_FALL = 2
 def climb_mixed(model: ChoiceModel, plain: Optimum, chunks: Chunks[Chunk], variances: Floats) -> Climb:
     model = replace(model, mixing=learn_mixing(model, chunks, variances))
     limit = plain.limit and _limit(model, plain.limit)
-    starts, fixed = given(model, _start(model, plain))
-    search = MixedSearch(model, marked(model, plain, chunks), limit, fixed, model.options.draws)
-    return search.highest(starts)._replace(start=starts[-1])
+    chunks = marked(model, plain, chunks)
+    model, first = _pivoted(model, chunks, limit, _start(model, plain))
+    starts, fixed = given(model, first)
+    climb = MixedSearch(model, chunks, limit, fixed, model.options.draws).highest(starts)
+    return climb._replace(start=given(model, _start(model, plain)).starts[-1])
+
+
+def _pivoted(
+    model: ChoiceModel, chunks: Chunks[Chunk], limit: Limit | None, theta: Floats
+) -> tuple[ChoiceModel, Floats]:
+    """The model with its correlated coefficients in the order that rough climbs suggest, and where those ended."""
+    starts, fixed = given(model, theta)
+    random = model.mixed.random
+    if len(random.mixing.covarying) < 2 or fixed[np.isin(random.columns - 1, random.mixing.covarying)].any():
+        return model, theta
+    theta = starts[-1]
+    with suppress(ConvergenceError):
+        for _ in range(_MOST_PIVOTINGS):
+            before = model.mixed.mixing
+            mixing, theta = before.pivoted(MixedSearch(model, chunks, limit, fixed, FEW_DRAWS).approached(theta).theta)
+            model = replace(model, mixing=mixing)
+            if mixing.covarying == before.covarying:
+                break
+    return model, theta
 
 
 def _own_features(likelihood: MixedLikelihood) -> list[int]:
@@ -187,14 +212,17 @@ class MixedSearch:
     def _same_peak(self, peak: Optimum, theta: Floats) -> bool:
         """The sign of a column of L means nothing."""
         random = self.model.mixed.random
-        signs = np.append(1.0, np.where(peak.theta[random.diagonal] * theta[random.diagonal] < 0, -1.0, 1.0))
-        gap = peak.theta - theta * signs[random.columns]
+        gap = peak.theta - theta * random.column_signs(theta) * random.column_signs(peak.theta)
         return bool(abs(gap @ _information(peak) @ gap) < _SAME_PEAK)
 
     def approached(self, start: Floats) -> Optimum:
-        """Where a climb with few draws ends."""
+        """Where a climb with few draws ends. The signs of L's columns matter to the draws, so they are made alike."""
+        random = self.model.mixed.random
         inner, start = holding(self.model.likelihood, self.limit, start, self._held(start)[0])
-        return Optimum(approach(inner, self.chunks, start[inner.free], self._watch), limiting=inner)
+        point = approach(inner, self.chunks, start[inner.free], self._watch)
+        if (signs := random.column_signs(inner.expand(point.theta))[inner.free]).min(initial=1.0) < 0:
+            point = approach(inner, self.chunks, signs * point.theta, self._watch)
+        return Optimum(point, limiting=inner)
 
     def _held(self, theta: Floats, zero: Bools | None = None) -> tuple[Bools, Bools]:
         """The parameters that are held, and those of them that load on the draws of a spread of zero."""
@@ -230,7 +258,7 @@ class MixedSearch:
             information = _information(optimum)
             if not self._same_peak(optimum, anchor) and new_anchors < _MOST_NEW_ANCHORS:
                 new_anchors += 1
-            elif (unsupported := self._unsupported_spreads(optimum, draws, held)).any():
+            elif (unsupported := self._unsupported_spreads(optimum, draws)).any():
                 zero |= unsupported
             elif point.solver.least_pivot <= FLAT:
                 raise ConvergenceError(
@@ -246,8 +274,10 @@ class MixedSearch:
         return Climb(model, optimum, start, held, _warnings(model, theta, zero), _notes(model))
 
     def _first_draws(self, rough: Optimum, theta: Floats) -> int:
-        """The number that the error of a few suggests. Near a spread of zero that error misleads, so it is capped."""
+        """The number that the error of a few suggests. Near a spread of zero that error misleads."""
         assert rough.limiting is not None
+        if self._small_spreads(theta, rough.inverse, _POSSIBLY_ZERO).any():
+            return _FEWEST_CHOSEN_DRAWS
         inner, chunks = anchored(rough.limiting, self.chunks, theta[rough.limiting.free], FEW_DRAWS, Care.ROUGH)
         needed = _draws_needed(FEW_DRAWS, self._error(inner, chunks, theta, rough.inverse))
         return min(max(needed, _FEWEST_CHOSEN_DRAWS), _MOST_DRAWS_FOR_LOGLIK)
@@ -261,19 +291,23 @@ class MixedSearch:
         ratios = simulated[sampled > 0] / sampled[sampled > 0]
         return SimulationError(float(np.sqrt(ratios.max(initial=0.0))), float(np.sqrt(covariance[0, 0])))
 
-    def _unsupported_spreads(self, optimum: Optimum, draws: int, held: Bools) -> Bools:
+    def _small_spreads(self, theta: Floats, inverse: Floats, errors: float) -> Bools:
+        """Which free entries of the diagonal of L are within so many standard errors of zero."""
+        diagonal = self.model.mixed.random.diagonal
+        return np.asarray(theta[diagonal] ** 2 < errors**2 * inverse.diagonal()[diagonal])
+
+    def _unsupported_spreads(self, optimum: Optimum, draws: int) -> Bools:
         """Which free spreads are within a standard error of zero, and have their maximum there.
 
         Simulation noise tilts the likelihood at a spread of zero, so its maximum is never exactly there. The curvature
         decides: it is the score for the variance.
         """
         likelihood = self.model.mixed
-        diagonal = likelihood.random.diagonal
-        small = ~held[diagonal] & (optimum.theta[diagonal] ** 2 < optimum.inverse.diagonal()[diagonal])
-        unsupported = np.zeros(len(diagonal), bool)
+        small = self._small_spreads(optimum.theta, optimum.inverse, 1.0)
+        unsupported = np.zeros(len(small), bool)
         for index in np.flatnonzero(small):
             own = likelihood.random.columns == 1 + index
-            without = likelihood.anchored(optimum.theta * ~own, draws)
+            without = likelihood.anchored(optimum.theta * ~own, draws, Care.ROUGH)
             value, _, information = without.total(without.anchor, self.chunks.view(without.with_proposals), True)
             is_maximum = np.linalg.eigvalsh(np.asarray(information)[np.ix_(own, own)])[0] > 0
             unsupported[index] = is_maximum and value > optimum.value - _NEGLIGIBLE_FALL

@@ -62,7 +62,7 @@ class _GivenTastes(NamedTuple):
 
 
 class MixedLikelihood(ExtendedLikelihood):
-    information_cost = 3.0
+    information_cost = 8.0
 
     def __init__(
         self, storage: Storage, features: Ints, mixing: Mixing, basis: Floats, care: Care = Care.EXACT
