@@ -9,10 +9,11 @@ import numpy as np
 from polytome.arrays import Floats
 from polytome.chunks.base import Chunks
 from polytome.engine.constrained import Constrained
-from polytome.engine.likelihood import Chunk
+from polytome.engine.likelihood import Chunk, Information
 from polytome.engine.maximise import Optimum, nearest_maximum
-from polytome.engine.newton import Point, ascend
+from polytome.engine.newton import STEP_TOLERANCE, Point, ascend
 from polytome.errors import ConvergenceError
+from polytome.linalg.cholesky import Solver
 from polytome.models.choice.likelihoods.mixed import Care, MixedLikelihood
 
 FEW_DRAWS = 64
@@ -26,8 +27,10 @@ _MOST_OPENING_ANCHORS = 2
 _MOST_ANCHORS = 30
 # After a last step of this many standard errors, the anchor leaves the estimates uncertain by under 1e-6 of one.
 _STEADY = 1e-4
-# Steps that grow to this many standard errors lead to no steady anchor.
-_ASTRAY = 3.0
+# A step leaves about a tenth of itself, so after this one the climb has converged.
+_LAST_STEP = 4 * STEP_TOLERANCE
+# Steps that grow to this many standard errors, or fail to shrink so often, lead nowhere.
+_ASTRAY, _MOST_MISSES = 3.0, 2
 
 
 def mixed_of(restricted: Constrained) -> MixedLikelihood:
@@ -78,29 +81,59 @@ def approach(
     return point
 
 
-def steady_anchor(restricted: Constrained, chunks: Chunks[Chunk], point: Point) -> Floats:
-    """The parameters near a rough climb's end that are a maximum for the few draws that are fitted there.
-
-    Unlike that end, they do not depend on the way taken, nor therefore on units or chunks. Broyden's method finds them.
-    """
-    if not (point.decrement < _NEAR and point.solver.least_pivot):
-        return point.theta
-    inverse, free = np.asarray(point.solver.inverse()), point.theta + point.step
-    first, step, gradient = free, point.step, point.total.gradient
+def _root(
+    gradient_at: Callable[[Floats], Floats], free: Floats, solver: Solver, is_last: Callable[[Floats], bool]
+) -> Floats:
+    """Where a gradient vanishes, by Broyden's method from a guess at the information. Failing that, where it is least."""
+    inverse, best, least, misses = np.asarray(solver.inverse()), free, np.inf, 0
+    step, gradient = np.zeros((2, len(free)))
     for _ in range(_MOST_ANCHORS):
-        likelihood, own_chunks = anchored(restricted, chunks, free, FEW_DRAWS, Care.ROUGH, keep=False)
-        last_gradient, gradient = gradient, likelihood.total(free, own_chunks, False).gradient
-        distance = abs(gradient @ point.solver.solve(gradient)) ** 0.5
-        if not distance < _ASTRAY:
+        last_gradient, gradient = gradient, gradient_at(free)
+        distance = abs(gradient @ solver.solve(gradient)) ** 0.5
+        if distance < least:
+            best, least = free, distance
+        elif (misses := misses + 1) > _MOST_MISSES or not distance < _ASTRAY:
             break
-        if distance < _STEADY:
-            return np.asarray(free + inverse @ gradient)
         fall = last_gradient - gradient
         if step @ fall > 0:
             inverse += np.outer(step - inverse @ fall, step) / (step @ fall)
         step = inverse @ gradient
         free = free + step
-    return first
+        if is_last(step):
+            return free
+    return best
+
+
+def steady_anchor(restricted: Constrained, chunks: Chunks[Chunk], point: Point) -> Floats:
+    """The parameters near a rough climb's end that are a maximum for the few draws that are fitted there.
+
+    Unlike that end, they do not depend on the way taken, nor therefore on the start, units or chunks.
+    """
+    if not (point.decrement < _NEAR and point.solver.least_pivot):
+        return point.theta
+
+    def gradient_at(free: Floats) -> Floats:
+        likelihood, own_chunks = anchored(restricted, chunks, free, FEW_DRAWS, Care.ROUGH, keep=False)
+        return likelihood.total(free, own_chunks, False).gradient
+
+    information = np.asarray(point.total.information)
+    return _root(
+        gradient_at, point.theta + point.step, point.solver, lambda step: step @ information @ step < _STEADY**2
+    )
+
+
+def steered(restricted: Constrained, chunks: Chunks[Chunk], free: Floats, information: Information) -> Floats:
+    """As near to the maximum as cheap passes lead, so that one exact pass usually ends the climb."""
+    solver = Solver(information, np.ones(len(free), bool))
+    if not (len(free) and solver.least_pivot):
+        return free
+    rough = _with(restricted, mixed_of(restricted).with_care(Care.ROUGH))
+    return _root(
+        lambda free: rough.total(free, chunks, False).gradient,
+        free,
+        solver,
+        lambda step: np.abs(step).max() < _LAST_STEP,
+    )
 
 
 def restricted_peak(restricted: Constrained, chunks: Chunks[Chunk], estimates: Floats, start: Floats) -> Optimum:

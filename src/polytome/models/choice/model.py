@@ -89,9 +89,10 @@ class ChoiceModel(ChoiceStructure):
 
     @property
     def facts(self) -> dict[str, str]:
+        """The lines of the summary that say how the model was estimated."""
         if self.mixing is None:
-            return super().facts
-        facts = super().facts | {"Draws": f"{self.mixing.draws:,}"}
+            return {}
+        facts = {"Draws": f"{self.mixing.draws:,}"}
         if (error := self.mixing.error) is not None:
             facts["Simulation error"] = (
                 f"{error.estimates:.3f} standard errors; {error.loglik:.2f} in the log-likelihood"
@@ -148,7 +149,7 @@ class ChoiceModel(ChoiceStructure):
         return ChoiceDiagnostics(fitted)
 
     def wording(self, labels: Mapping[str, str]) -> ChoiceWording:
-        return ChoiceWording(self.outcome, self.outcomes, labels, self.options, self.base, self.people)
+        return ChoiceWording(self.outcome, self.outcomes, labels, self.options, self.base, self.people, self.facts)
 
     def predictor(
         self, fitted: Fitted[Self], kind: str = "response", counts: int | Iterable[int] | None = None

@@ -20,6 +20,7 @@ class ChoiceWording(Wording):
     options: ChoiceOptions
     base: str | None
     people_in_panel: int | None
+    estimation: Mapping[str, str]
 
     observations: ClassVar[str] = "choice sets"
 
@@ -39,7 +40,7 @@ class ChoiceWording(Wording):
             "People": f"{self.people_in_panel:,}" if self.people_in_panel else None,
             "Fixed": ", ".join(f"{name} = {value:g}" for name, value in options.fixed.items()),
         }
-        return super().facts | {name: text for name, text in lines.items() if text}
+        return super().facts | {name: text for name, text in lines.items() if text} | dict(self.estimation)
 
     def equation(self, name: str | None) -> Equation:
         if name is None:

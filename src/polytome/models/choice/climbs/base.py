@@ -38,10 +38,11 @@ def reach(
     theta: Floats,
     watch: Callable[[Floats], None],
     guess: Information | None = None,
+    quasi_newton: bool = False,
 ) -> Point:
     """Climb from the free parameters theta to a peak or a plateau. `watch` sees all parameters, and may raise."""
     steps_on_plateau = 0
-    for point in ascend(likelihood, chunks, theta, guess, quasi_newton=guess is not None):
+    for point in ascend(likelihood, chunks, theta, guess, quasi_newton or guess is not None):
         watch(likelihood.expand(point.theta))
         on_plateau = point.solver.least_pivot <= FLAT and point.decrement <= _LEVEL_DECREMENT
         steps_on_plateau = steps_on_plateau + 1 if on_plateau else 0

@@ -15,7 +15,7 @@ from polytome.engine.maximise import Optimum
 from polytome.engine.peaks import find_candidates
 from polytome.engine.separation.cone import Limit, project
 from polytome.errors import ConvergenceError, listing
-from polytome.models.choice.anchoring import FEW_DRAWS, anchored, approach, mixed_of, steady_anchor
+from polytome.models.choice.anchoring import FEW_DRAWS, anchored, approach, mixed_of, steady_anchor, steered
 from polytome.models.choice.climbs.base import FLAT, Climb, holding, marked, reach
 from polytome.models.choice.climbs.given import given
 from polytome.models.choice.climbs.tastes import learn_mixing
@@ -251,8 +251,9 @@ class MixedSearch:
         while True:
             held, unused = self._held(theta, zero)
             inner, anchor = holding(self.model.likelihood, self.limit, theta * ~unused, held)
-            inner, chunks = anchored(inner, self.chunks, anchor[inner.free], draws, Care.STEERING)
-            point = reach(inner, chunks, anchor[inner.free], self._watch, inner.restrict_matrix(information))
+            inner, chunks = anchored(inner, self.chunks, anchor[inner.free], draws, Care.EXACT)
+            near = steered(inner, chunks, anchor[inner.free], inner.restrict_matrix(information))
+            point = reach(inner, chunks, near, self._watch, quasi_newton=True)
             optimum = Optimum(point, self.limit, inner, start)
             theta = optimum.theta
             information = _information(optimum)

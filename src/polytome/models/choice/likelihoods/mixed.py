@@ -45,8 +45,6 @@ class Care(Enum):
     """How exact a pass is. The passes that only steer a climb take short cuts, and its last one takes none."""
 
     EXACT = auto()
-    STEERING = auto()
-    """Single precision in a pass without the information."""
     ROUGH = auto()
     """Single precision."""
     OPENING = auto()
@@ -62,7 +60,7 @@ class _GivenTastes(NamedTuple):
 
 
 class MixedLikelihood(ExtendedLikelihood):
-    information_cost = 8.0
+    information_cost = 3.0
 
     def __init__(
         self, storage: Storage, features: Ints, mixing: Mixing, basis: Floats, care: Care = Care.EXACT
@@ -168,8 +166,7 @@ class MixedLikelihood(ExtendedLikelihood):
         return lambda keys: DrawAverage(self.random, theta, proposals, self.draws, keys, logits)
 
     def terms(self, theta: Floats, block: Chunk, information: bool) -> UnitTerms:
-        is_exact = self.care is Care.EXACT or (self.care is Care.STEERING and information)
-        average, chooses = self.simulate(theta, block, not is_exact), _chooses(block)
+        average, chooses = self.simulate(theta, block, self.care is not Care.EXACT), _chooses(block)
         terms = UnitTerms(chooses * average.values, chooses * average.scores())
         if not information:
             return terms
