@@ -109,7 +109,7 @@ class Mixing:
             sizes = np.linalg.norm(residuals[left], axis=1)
             order.append(left.pop(int(np.argmax(sizes >= _SMALL_PIVOT * sizes.max()))))
             residuals -= residuals @ np.linalg.pinv(residuals[order[-1:]]) @ residuals[order[-1:]]
-        triangle = np.linalg.qr(factor[order].T, mode="r").T
+        triangle = np.linalg.qr(factor[order].T).R.T
         factor[np.ix_(order, order)] = triangle * np.where(triangle.diagonal() < 0, -1.0, 1.0)
         mixing = replace(self, correlated=tuple(self.features[place] for place in order))
         return mixing, np.append(theta[: -len(self.entries[0])], factor[mixing.entries])

@@ -84,12 +84,13 @@ def approach(
 def _root(
     gradient_at: Callable[[Floats], Floats], free: Floats, solver: Solver, is_last: Callable[[Floats], bool]
 ) -> Floats:
-    """Where a gradient vanishes, by Broyden's method from a guess at the information. Failing that, where it is least."""
+    """Where a gradient vanishes, by Broyden's method from a guess at the information, or else where it is least."""
     inverse, best, least, misses = np.asarray(solver.inverse()), free, np.inf, 0
-    step, gradient = np.zeros((2, len(free)))
+    step: Floats = np.zeros(len(free))
+    gradient = step
     for _ in range(_MOST_ANCHORS):
         last_gradient, gradient = gradient, gradient_at(free)
-        distance = abs(gradient @ solver.solve(gradient)) ** 0.5
+        distance = abs(float(gradient @ solver.solve(gradient))) ** 0.5
         if distance < least:
             best, least = free, distance
         elif (misses := misses + 1) > _MOST_MISSES or not distance < _ASTRAY:
@@ -118,7 +119,7 @@ def steady_anchor(restricted: Constrained, chunks: Chunks[Chunk], point: Point) 
 
     information = np.asarray(point.total.information)
     return _root(
-        gradient_at, point.theta + point.step, point.solver, lambda step: step @ information @ step < _STEADY**2
+        gradient_at, point.theta + point.step, point.solver, lambda step: float(step @ information @ step) < _STEADY**2
     )
 
 
