@@ -30,7 +30,7 @@ CASES = [
     ("one_vs_rest", "opinion", {}),
     ("conditional_logit", "chosen", {**SETS, "individual": "income"}),
     ("nested_logit", "chosen", {**SETS, "nests": {"ground": ["train", "car"]}}),
-    ("mixed_logit", "chosen", {**SETS, "random": {"wait": "normal"}, "wtp": "generalized_cost", "draws": 20}),
+    ("mixed_logit", "chosen", {**SETS, "random": {"wait": "normal"}, "wtp": "generalized_cost", "draws": 100}),
     ("latent_class_logit", "chosen", {**SETS, "classes": 2, "membership": "income", "starts": 1}),
     ("ranked_logit", "rank", {**SETS, "depth": 2}),
     ("multinomial_probit", "chosen", {**SETS, "base": "car"}),

@@ -106,7 +106,14 @@ def test_a_named_file_is_never_changed_and_no_copy_outlasts_the_app(tmp_path, wa
         assert "residual" in server.request("POST", "/download", what="data").text
         server.request("POST", "/upload", before[0], name="copy.csv")
         assert copies(server) == ["copy.csv"]
+        # It is stopped while a request waits for a long fit.
+        server.request("POST", "/action", action("outcome", column="accidents"))
+        server.request("POST", "/action", action("option", scope="model", option="vcov", value="bootstrap"))
+        server.request("POST", "/action", action("option", scope="model", option="replications", value="10000"))
+        (waiting := threading.Thread(target=server.request, args=["POST", "/result"])).start()
+        server.request("GET", "/")
         server.stop(signal.SIGTERM)
+        waiting.join()
     assert list(server.temporary.iterdir()) == []
     assert (wages.read_bytes(), wages.stat().st_mtime_ns) == before
     assert sorted(path.name for path in tmp_path.iterdir()) == ["home", "wages.csv"]

@@ -119,6 +119,7 @@ class Panels:
             if parameter.required or (parameter.name in _UP_FRONT and not is_event_of_choice):
                 section = "front"
             sections[section] += controls("model", [parameter], model.options, self.columns, levels)
+        sections["front"].sort(key=lambda control: control.name not in ("group", "alternative"))
         return sections
 
     @property
@@ -234,6 +235,6 @@ def _change_in_words(name: str, column: str, change: Value) -> str:
         new = as_entry(next(iter(change.values()), None))
         return f"{column}: {', '.join(change)} → {new or 'missing'}"
     if name in _STEP_WORDS:
-        order = f": {as_entry(change)}" if isinstance(change, Sequence) else ""
+        order = f", in the order {as_entry(change)}" if isinstance(change, Sequence) else ""
         return f"{_STEP_WORDS[name]} {column}{order}"
     return f"{column} {'=' if name == 'new' else '→'} {as_entry(change)}"

@@ -122,13 +122,13 @@ class Routes:
 
     async def cancel(self, request: Request) -> Response:
         self.stop()
-        if self.job:
-            self.job[1].cancel()
         return Response(status_code=204)
 
     def stop(self) -> None:
         self.pages.cancel()
         self.fits.cancel()
+        if self.job:
+            self.job[1].cancel()
 
     async def _do(self, work: Callable[[], None], *new_copies: Path) -> None:
         """Then the copy of any upload that is not open is removed."""

@@ -14,6 +14,18 @@ from polytome.app.server.routes import Routes
 from polytome.app.server.workspace import Workspace
 
 
+class _Server(uvicorn.Server):
+    """It stops the work first, so that no request is left waiting for it."""
+
+    def __init__(self, config: uvicorn.Config, routes: Routes) -> None:
+        super().__init__(config)
+        self.routes = routes
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self.routes.stop()
+        await super().shutdown(sockets)
+
+
 def serve(listener: socket.socket, token: str, launch_token: str | None, file: Path | None) -> None:
     workspace = Workspace(Memory(user_state_path("polytome") / "analyses"))
     with tempfile.TemporaryDirectory(prefix="polytome-") as uploads, collecting_warnings():
@@ -26,9 +38,10 @@ def serve(listener: socket.socket, token: str, launch_token: str | None, file: P
             # A log of requests would hold the token.
             access_log=False,
             log_level="error",
-            timeout_graceful_shutdown=1,
+            timeout_graceful_shutdown=5,
         )
         try:
-            uvicorn.Server(config).run([listener])
+            _Server(config, routes).run([listener])
         finally:
-            routes.stop()
+            routes.pages.cancel()
+            routes.fits.cancel()

@@ -64,7 +64,7 @@ def suggestions(outcome: Variable, column: Column, frame: pd.DataFrame) -> list[
     order = list(outcome.counts)
     return [
         Suggestion("multinomial", f"It has {outcome.distinct} categories with no stated order."),
-        Suggestion("ordered", "If they have an order, which you then check.", {"order": order}),
+        Suggestion("ordered", "If they run from low to high.", {"order": order}),
     ]
 
 

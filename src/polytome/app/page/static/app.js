@@ -75,7 +75,11 @@ function show(html, number) {
   const region = focused.closest("aside, main");
   patch(byId("app"), next, next.hasAttribute("data-pending"));
   // The keyboard goes on from where it was, and not from the top of the page.
-  if (!focused.isConnected) (byId(focused.id) ?? byId(region?.id) ?? document.querySelector("main button"))?.focus();
+  if (focused !== document.activeElement) {
+    const same = focused.isConnected ? focused : byId(focused.id);
+    const near = byId(region?.id) ?? document.querySelector("main[tabindex], main button");
+    (same && !same.disabled ? same : near)?.focus({ preventScroll: true });
+  }
   settle(number);
 }
 
@@ -98,7 +102,8 @@ function reveal(problem) {
 function goToProblem() {
   const problem = document.querySelector("aside .problem");
   reveal(problem);
-  (problem.querySelector("button") ?? problem.closest("form, section, details").querySelector("select, textarea, input:not([type=hidden])"))?.focus();
+  const cause = problem.closest("form, section, details").querySelector("select, textarea, input:not([type=hidden])");
+  (problem.querySelector("button") ?? cause)?.focus();
 }
 
 const act = (action, fields = []) => change("action", JSON.stringify({ action, fields }));
@@ -129,6 +134,7 @@ function patch(old, next, pending) {
     return;
   }
   if (pending && next.hasAttribute("data-awaits") && !next.firstElementChild) return;
+  if (old.matches("datalist") && old.isEqualNode(next)) return;
   const wanted = next.value;
   const isNew = old.defaultValue !== next.defaultValue;
   const isLive = old.form?.hasAttribute("data-live");
