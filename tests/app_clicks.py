@@ -2,7 +2,9 @@
 
 import contextlib
 import io
+import re
 import warnings
+from html import unescape
 
 from bs4 import BeautifulSoup
 
@@ -55,27 +57,34 @@ class Clicks:
     def show(self, view, **options):
         return self.do("show", view=view).set(view, **options)
 
-    def page(self):
-        """Once its result is there."""
+    def html(self):
+        """The page, once its result is there."""
         workspace = self.workspace
         with collecting_warnings():
             html = workspace.page()
             if workspace.is_pending:
                 workspace.outcome = outcome_of(workspace.runner, workspace.plan)
                 html = workspace.page()
-        return BeautifulSoup(html, "html.parser")
+        return html
+
+    def page(self):
+        return BeautifulSoup(self.html(), "html.parser")
 
     def text(self, selector="#output"):
         return " ".join(" ".join(each.get_text(" ") for each in self.page().select(selector)).split())
 
     def result(self):
         """What the API returned for the page."""
-        assert not self.text("#output .problem, #output .placeholder"), self.text(".problem")
+        self.html()
+        assert self.workspace.outcome.failure is None
         return self.workspace.runner.run(self.workspace.plan.shown).value
+
+    def script(self):
+        return unescape(re.search(r'<pre id="script".*?>(.*?)</pre>', self.html(), re.S)[1])
 
     def from_script(self):
         """The variables of the script on the page, once it has run."""
         variables = {}
         with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
-            exec(self.page().select_one("#script").get_text(), variables)
+            exec(self.script(), variables)
         return variables

@@ -63,8 +63,8 @@ def test_a_model_from_its_controls_is_the_call_of_the_api(app, files, function, 
     path = files / ("trips.parquet" if of_choices else "people.parquet")
     predictors = ["wait", "generalized_cost"] if of_choices else ["age", "wage"]
     app.open(path).model(outcome, *predictors, function=function, **options)
-    page = app.page()
-    assert all(page.select(f"#control-model-{name}") for name in options)
+    page = app.html()
+    assert all(f'id="control-model-{name}"' in page for name in options)
     fit = MODELS[function](f"{outcome} ~ {' + '.join(predictors)}", pt.read(path), **options)
     assert str(app.result()) == str(fit.summary() if isinstance(fit, pt.Fit) else pt.table(fit))
 

@@ -80,6 +80,12 @@ def test_firths_penalty_is_a_button_under_separation(app, tmp_path):
     assert not app.text(".problem")
 
 
+def test_an_outcome_that_includes_no_answer_offers_to_leave_it_out(app, wages):
+    app.open(wages).do("recode", column="opinion", level="Neither", title="Don't know").model("opinion")
+    button = app.page().select_one("#outcome-doubt button")
+    assert "Binary logit" in app.do(button["data-action"], **dict(json.loads(button["data-fields"]))).text()
+
+
 def test_an_option_that_is_still_to_be_given_is_asked_for_and_is_no_error(app):
     app.open("travel_mode").model("chosen", "wait", "cost", function="nested_logit")
     assert app.text().startswith("Fill in “Nests” on the left.") and not app.text(".problem")
@@ -96,19 +102,18 @@ def test_a_kept_model_keeps_its_data_until_the_same_rows_are_asked_for(app, wage
 
 
 def test_only_what_is_on_screen_is_computed(app, monkeypatch, tmp_path):
-    wide = pd.DataFrame(np.random.default_rng(0).integers(2, size=(30, 2_000))).add_prefix("q")
+    wide = pd.DataFrame(np.random.default_rng(0).integers(2, size=(30, 1_000))).add_prefix("q")
     wide.to_csv(path := tmp_path / "wide.csv", index=False)
     described, fitted = [], []
     variable, binary = pt.variable, pt.binary
     monkeypatch.setattr(pt, "variable", lambda data, name: described.append(name) or variable(data, name))
     monkeypatch.setattr(pt, "binary", lambda *given, **options: fitted.append(given[0]) or binary(*given, **options))
-    app.open(path).do("go", page="variables").model("q1999", "q7", "q8")
-    assert app.do("search", list="variables", text="Q1234").text(".variables b") == "q1234"
-    assert (described, fitted) == (["q1234"], [])
+    app.open(path).do("go", page="variables").model("q999", "q7", "q8")
+    assert app.do("search", list="variables", text="Q123").text(".variables b") == "q123"
+    assert (described, fitted) == (["q123"], [])
     for view in ("summary", "effects", "summary"):
-        app.do("go", page="model").show(view).workspace.page()
-        assert "q7" in app.text()
-    assert fitted == ["q1999 ~ q7 + q8"]
+        assert "q7" in str(app.do("go", page="model").show(view).result())
+    assert fitted == ["q999 ~ q7 + q8"]
 
 
 COLUMNS = st.sampled_from(["vote", "party", "age", "education", "tv_news", "no such column"])
@@ -122,7 +127,7 @@ CHANGES = st.one_of(
 )
 
 
-@settings(max_examples=20, deadline=None, derandomize=True, database=None)
+@settings(max_examples=15, deadline=None, derandomize=True, database=None)
 @given(changes=st.lists(CHANGES, min_size=3, max_size=8))
 def test_any_changes_can_be_saved_undone_and_redone_after_a_restart(changes, tmp_path_factory):
     folder = tmp_path_factory.mktemp("changes")

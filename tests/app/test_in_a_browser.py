@@ -202,7 +202,7 @@ def test_long_work_shows_progress_leaves_the_page_usable_and_can_be_cancelled(pe
 
 
 def test_a_reload_a_restart_and_a_saved_analysis_on_a_newer_file(person, server, wages, tmp_path):
-    with Server(tmp_path / "home", wages) as first:
+    with Server(server.home, wages) as first:
         person.visit(first.address)
         person.model("sex", "experience")
         person.press("Treat “-99” as missing")
@@ -215,18 +215,21 @@ def test_a_reload_a_restart_and_a_saved_analysis_on_a_newer_file(person, server,
     person.page.get_by_text("Polytome has stopped").wait_for()
     assert person.page.locator("body.stale").count() == 1
 
-    with Server(tmp_path / "home") as second:
-        person.visit(second.address)
-        person.press(re.compile("^wages.csv"))
-        assert person.text() == table
-        person.press("Undo")
-        assert "Observations 2,000" in person.text()
+    # The shared server is another process, which knows of this analysis only what a restarted one would.
+    person.visit(server.address)
+    person.press(re.compile("^wages.csv"))
+    assert person.text() == table
+    person.press("Undo")
+    assert "Observations 2,000" in person.text()
 
     newer = wage_earners(3_000, seed=1)
     newer.to_stata(tmp_path / "newer.dta", write_index=False)
-    person.visit(server.address)
-    person.upload(saved)
+    person.unfold("File")
+    person.upload(tmp_path / "newer.dta", "Use a newer file with the same columns…")
+    assert "Observations 3,000" in person.text()
+    person.unfold("File")
+    person.upload(saved, "Open a saved analysis…")
     assert "It was made with wages.csv" in person.text("main")
-    person.upload(tmp_path / "newer.dta")
+    person.press("Use newer.dta, which is open")
     known = newer.query("experience >= 0")
     assert shows(person, *sm.Logit(known.sex == "woman", sm.add_constant(known.experience)).fit(disp=False).params)

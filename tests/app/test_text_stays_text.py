@@ -31,7 +31,7 @@ def assert_inert(page):
 @pytest.mark.parametrize("view", ["summary", "findings", "explain", "person", "diagnose", "describe", "kept_table"])
 def test_in_a_result_and_its_script(hostile, view):
     assert_inert(hostile.show(view).page())
-    script = ast.parse(hostile.page().select_one("#script").get_text())
+    script = ast.parse(hostile.script())
     # The only call of a bare name is the one that prints the result.
     assert [each.func.id for each in ast.walk(script) if isinstance(getattr(each, "func", None), ast.Name)] == ["print"]
     assert str(hostile.from_script()["result"]) == str(hostile.result())

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from polytome.chunks.watching import checkpoint
+from polytome.chunks.watching import also_watched, checkpoint
 
 if TYPE_CHECKING:
     from threadpoolctl import ThreadpoolController
@@ -136,7 +136,7 @@ def map_ahead(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     running: deque[Future[R]] = deque()
     for item in chain(first, remaining):
         checkpoint()
-        running.append(_pool(threads).submit(function, item))
+        running.append(_pool(threads).submit(also_watched(function), item))
         if len(running) > 2 * threads:
             yield running.popleft().result()
     while running:

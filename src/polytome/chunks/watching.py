@@ -1,9 +1,13 @@
 """Following long work from another thread, and stopping it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 class Cancelled(BaseException):
@@ -29,6 +33,19 @@ def watched(watch: Watch) -> Iterator[None]:
         yield
     finally:
         _current.reset(token)
+
+
+def also_watched(function: Callable[[T], R]) -> Callable[[T], R]:
+    """For another thread, which does not inherit the watch."""
+    watch = _current.get()
+    if watch is None:
+        return function
+
+    def on_that_thread(item: T) -> R:
+        with watched(watch):
+            return function(item)
+
+    return on_that_thread
 
 
 def checkpoint(text: str | None = None) -> None:
