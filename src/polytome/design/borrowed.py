@@ -37,7 +37,7 @@ def owned_beside(
     """
     if not tables.in_memory or tables.reduce(len) < _FEWEST_ROWS_TO_DEFER:
         return owned(tables)
-    features = _plain_features(design, other_uses)
+    features = plain_features(design, other_uses)
     pairs = zip(tables.results(lambda table: table), matrices.results(lambda matrix: matrix), strict=True)
     return _Deferred([_Borrowed(table, matrix, design, features) for table, matrix in pairs])
 
@@ -58,7 +58,7 @@ def _copy_of(table: DataTable, name: str) -> Column:
     return replace(column, values=column.values.copy())
 
 
-def _plain_features(design: Design, other_uses: Collection[str]) -> dict[str, int]:
+def plain_features(design: Design, other_uses: Collection[str] = ()) -> dict[str, int]:
     """The feature of each column that is a term as it stands, and enters no transform or condition."""
     schema = design.schema
     uses = Counter(name for variable in schema.variables.values() for name in variable.columns)

@@ -172,9 +172,11 @@ class Matrix:
         return self.dense.shape[1]
 
     def take(self, rows: Array | slice) -> "Matrix":
-        dense = self.dense[:, rows] if isinstance(rows, slice) else self.dense.take(rows, axis=1)
         multipliers = tuple(None if values is None else values[rows] for values in self.multipliers)
-        return Matrix(self.storage, dense, tuple(cells[rows] for cells in self.cells), multipliers)
+        return Matrix(self.storage, self.dense_rows(rows), tuple(cells[rows] for cells in self.cells), multipliers)
+
+    def dense_rows(self, rows: Array | slice) -> Floats:
+        return self.dense[:, rows] if isinstance(rows, slice) else self.dense.take(rows, axis=1)
 
     @cached_property
     def _groups(self) -> list[tuple[Ints, Floats | None, Ints]]:

@@ -1,7 +1,6 @@
 """The likelihood of independent rows: one routine turns any family's row derivatives into gradient and Hessian."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
@@ -377,7 +376,7 @@ class RowLikelihood(Likelihood, Separable):
 
         def of_rows(x: Matrix) -> Floats:
             multipliers = tuple(None if values is None else values**2 for values in x.multipliers)
-            squares = replace(x, dense=x.dense**2, multipliers=multipliers)
+            squares = Matrix(x.storage, x.dense**2, x.cells, multipliers)
             by_equation = squares.times(own).reshape(self._count, self._count, len(x))
             total: Floats = self._wide @ (self._wide @ by_equation).swapaxes(0, 1)
             for direction in shared:

@@ -15,6 +15,7 @@ from polytome.design.borrowed import owned_beside
 from polytome.design.outcomes.base import Outcome
 from polytome.design.sample import Selection, column_numbers, refuse_rows
 from polytome.design.specification import Specification
+from polytome.design.unstored import without_copies
 from polytome.engine.likelihood import Chunk, Likelihood
 from polytome.engine.warm_start import collapsed, pilot_sample
 from polytome.families.base import Family
@@ -166,10 +167,12 @@ class RowStructure(Model):
         return [(self.encode(table, weight_unit), np.arange(table.rows))]
 
     def encode_sample(self, gathered: Gathered) -> Sample:
-        survey, unit = gathered.survey, gathered.weight_unit
+        survey, unit, in_memory = gathered.survey, gathered.weight_unit, gathered.tables.in_memory
 
         def encode(table: DataTable) -> Chunk:
             chunk = self.encode(table, unit)
+            if not in_memory:
+                chunk = replace(chunk, x=without_copies(chunk.matrix, self.design, table))
             if table.owner is not None:
                 # These two may still be views of the user's arrays.
                 chunk = replace(chunk, y=chunk.y.copy(), offset=None if chunk.offset is None else chunk.offset.copy())

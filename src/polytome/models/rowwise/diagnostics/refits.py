@@ -6,7 +6,7 @@ import numpy as np
 
 from polytome.chunks.base import Chunks
 from polytome.data.columns import DataTable
-from polytome.design.matrix import Storage
+from polytome.design.matrix import Matrix, Storage
 from polytome.design.sample import column_numbers
 from polytome.engine.likelihood import Chunk
 from polytome.engine.maximise import Optimum, maximise
@@ -109,7 +109,8 @@ def with_dummies(
     def encode(table: DataTable) -> Chunk:
         chunk = model.encode(table, unit)
         dummies = column_numbers(table, column) == np.array(values)[:, None]
-        x = replace(chunk.matrix, storage=likelihood.storage, dense=np.concatenate([chunk.matrix.dense, dummies]))
+        own = chunk.matrix
+        x = Matrix(likelihood.storage, np.concatenate([own.dense, dummies]), own.cells, own.multipliers)
         return replace(chunk, x=x, units=None if survey is None else survey.codes(table))
 
     chunks = tables.map(encode)
