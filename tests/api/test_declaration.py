@@ -99,6 +99,8 @@ def values_for(parameter):
             return [least]
         case [kinds.Number()]:
             return [0.5]
+        case [kinds.Number(), kinds.ListOf()]:
+            return [[0.5], [0.5, 2.0]]
         case [*others] if any(isinstance(kind, kinds.ListOf) for kind in others):
             return [["a, b", "c=d"]]
     return ["a, b"]

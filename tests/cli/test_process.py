@@ -43,7 +43,11 @@ def test_a_terminal_without_unicode(cli):
 
 @posix
 def test_a_full_disk_leaves_nothing(cli):
-    code = "import resource as r, polytome.cli; r.setrlimit(r.RLIMIT_FSIZE, (9000, 9000)); polytome.cli.main()"
+    # The limit would also cut short any bytecode that Python caches, and so break later processes.
+    code = (
+        "import resource, sys, polytome.cli; sys.dont_write_bytecode = True;"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000)); polytome.cli.main()"
+    )
     before = set(Path().iterdir())
     result = python(code, "predict", "model.json", "anes.csv", "-o", "out.csv")
     assert result.returncode == 1 and result.stderr.startswith("error: Cannot write 'out.csv'")

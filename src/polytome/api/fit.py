@@ -22,7 +22,7 @@ from polytome.inference.specific import random_effects as mixed
 from polytome.inference.specific.iia import run as iia
 from polytome.inference.specific.markets import held_out, surplus
 from polytome.inference.specific.markets import shares as choice_shares
-from polytome.inference.specific.willingness.table import willingness_table
+from polytome.inference.specific.willingness import table as willingness
 from polytome.inference.table1 import sources as table1_sources
 from polytome.inference.unadjusted import unadjusted
 from polytome.models.fitted import Convergence, Fitted
@@ -902,7 +902,9 @@ class Fit:
         >>> fit = pt.conditional_logit("chosen ~ cost + wait", trips, group="traveller", alternative="mode")
         >>> value_of_time = fit.willingness_to_pay("cost", "wait")
         """
-        table = willingness_table(self._fitted, price, terms, at=at, quantiles=quantiles, level=level, method=method)
+        table = willingness.willingness_table(
+            self._fitted, price, terms, at=at, quantiles=quantiles, level=level, method=method
+        )
         return as_result(table)
 
     @declared

@@ -121,6 +121,7 @@ def with_variance(solution: Solution[M], gathered: Gathered) -> Fitted[M]:
         gathered.weight_unit,
         sample.start,
         partial(reported_deviations, model, theta),
+        model.objective if spec.penalty else None,
     )
     fitted = Fitted(
         model,

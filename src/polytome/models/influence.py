@@ -40,7 +40,8 @@ def own_scores(fitted: Fitted[Model]) -> Scores:
     sample = fitted.rows(_PURPOSE)
     chunks = sample.chunks.view(partial(_marked, fitted.model, fitted.estimate))
     scores = fitted.scores(fitted.model.likelihood, fitted.estimate.theta, _inverse_information(fitted), chunks)
-    return replace(scores, start=sample.start)
+    penalised = fitted.model.objective if fitted.model.specification.penalty else None
+    return replace(scores, start=sample.start, penalised=penalised)
 
 
 def own_value(fitted: Fitted[Model]) -> float:

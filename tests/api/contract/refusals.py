@@ -69,4 +69,7 @@ BY_VARIANT = {
 
 def expected_refusals(case, variant):
     foreign = {call for call, models in ONLY_FOR.items() if case.name not in models}
+    if (case.name, case.variant) == ("nested", "weighted"):
+        # On these rows the dissimilarity of the model with g alone runs to zero.
+        foreign.add("unadjusted")
     return foreign | BY_MODEL.get(case.name, set()) | BY_VARIANT.get(variant, set())

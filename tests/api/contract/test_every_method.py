@@ -151,7 +151,7 @@ def test_frequency_weights(name, folder):
 
 def test_clusters(name, folder):
     if ENTRIES[name].penalised:
-        with pytest.raises(pt.OptionError, match="leave one of them out"):
+        with pytest.raises(pt.OptionError, match="add vcov='jackknife'"):
             Case(name, "clustered")
     else:
         assert_right(*fitted(name, "clustered", folder))

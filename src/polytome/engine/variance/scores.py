@@ -44,6 +44,8 @@ class Scores:
     """Parameters that are safe to start from on any rows."""
     deviations: Callable[[Floats], Floats] | None = None
     """From replicates' estimates to their deviations from theta, if those are not plain differences."""
+    penalised: Likelihood | None = None
+    """What the fit maximised, if that was the likelihood with a penalty."""
 
     @property
     def design(self) -> Survey:

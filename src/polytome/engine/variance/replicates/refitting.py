@@ -2,8 +2,8 @@
 
 A replicate lies about a standard error from the full fit, and has about the same information. So all replicates start
 there, and take quasi-Newton steps together, each pass over the rows serving them all. The few that this does not
-settle, because they are separated, lack a level or meet a bound, are fitted alone. Where a likelihood has several
-peaks, a replicate climbs the one that the full fit is on.
+settle, because they are separated, lack a level or meet a bound, are fitted alone, as are all under a penalty. Where a
+likelihood has several peaks, a replicate climbs the one that the full fit is on.
 """
 
 from collections.abc import Iterator
@@ -72,7 +72,7 @@ def refit(scores: Scores, scheme: Scheme, dispersion: float = 1.0) -> Refits:
             shares[which] = totals / full_weight
             climb = climb_together(scores, root, weights, shares[which], dispersion)
             thetas[which], gradients[which] = climb.thetas, climb.first_gradients
-            alone = ~climb.settled
+            alone = ~climb.settled | (scores.penalised is not None)
             alone[list(_deficient(scores, root, weights, np.flatnonzero((zeros > 0) & climb.settled)))] = True
             for place in np.flatnonzero(alone).tolist():
                 replicate = int(which[place])
@@ -142,6 +142,8 @@ def _refit_alone(scores: Scores, weights: Reweighting) -> tuple[Floats, Limit | 
         return scores.theta, _limit_with(np.eye(scores.likelihood.size), None, None)
     if chunks.in_memory:
         chunks = chunks.map(lambda chunk: chunk)
+    if scores.penalised is not None:
+        return nearest_maximum(scores.penalised, chunks, scores.theta).theta, None
     # Under separation the full fit's finite part need not be a possible value.
     for start in (scores.theta, scores.start):
         if start is not None:

@@ -19,7 +19,7 @@ _NO_INFORMATION = 1e-10
 
 def refuse_separation(scores: Scores) -> None:
     """For a penalised fit. An empty cell is empty in every replicate, so they agree on a value that the penalty set."""
-    if nearest_maximum(scores.likelihood.unpenalised, scores.chunks, scores.theta).limit is not None:
+    if nearest_maximum(scores.likelihood, scores.chunks, scores.theta).limit is not None:
         raise DataError(
             "The outcome is separated, and so it is in every replicate. Their estimates would vary far too little to "
             "give standard errors. Leave out `vcov` and `cluster` for Firth's profile intervals, or merge rare levels "

@@ -39,7 +39,7 @@ class Replicated(Variance):
     def estimate(cls, specification: Specification, scores: Scores, residual: ResidualVariance | None) -> Self:
         dispersion = 1.0 if residual is None else residual.dispersion
         scheme = scheme_of(specification, scores.survey, scores.weight_unit)
-        if scores.likelihood.penalised:
+        if scores.penalised is not None:
             refuse_separation(scores)
         refits = refit(cls.prepared(specification, scores), scheme, dispersion)
         notes = failure_notes(refits, scheme, may_leave_out=specification.is_bootstrap)
