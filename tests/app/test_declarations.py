@@ -82,12 +82,15 @@ def test_random_effects(app, files):
     assert app.page().select("#view-random_effects") and not app.page().select("#view-absorbed_effects")
 
 
-def test_imputation_is_pooled(app, wages):
-    app.open(wages).do("recode", column="experience", level="-99", how="missing")
-    app.set("impute", m=2, columns="experience", predictors=["age", "wage"]).do("apply_step", function="impute")
-    stacked = pt.impute(pt.read(wages, missing=[-99]), m=2, columns="experience", predictors=["age", "wage"])
-    fit = pt.linear("wage ~ experience", stacked, imputation="imputation")
-    pd.testing.assert_frame_equal(app.model("wage", "experience").show("coef").result(), fit.coef())
+def test_imputation_is_pooled_and_never_learns_from_a_code_that_is_marked_later(app, wages):
+    rows = wage_earners(300)
+    rows.assign(age=rows.age.where(rows.index % 9 > 0)).to_csv(wages, index=False)
+    options = {"m": 2, "columns": ["experience", "age"], "predictors": "wage"}
+    app.open(wages).set("impute", **options).do("apply_step", function="impute")
+    app.do("recode", column="experience", level="-99", how="missing")
+    stacked = pt.impute(pt.read(wages, missing=["", -99]), **options)
+    fit = pt.linear("wage ~ experience + age", stacked, imputation="imputation")
+    pd.testing.assert_frame_equal(app.model("wage", "experience", "age").show("coef").result(), fit.coef())
 
 
 def test_a_change_to_one_alternative(app):

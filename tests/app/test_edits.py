@@ -86,6 +86,17 @@ def test_an_outcome_that_includes_no_answer_offers_to_leave_it_out(app, wages):
     assert "Binary logit" in app.do(button["data-action"], **dict(json.loads(button["data-fields"]))).text()
 
 
+def test_a_predictor_that_is_gone_is_marked_among_the_predictors(app):
+    app.open("anes96").do("new_variable", title="old", expression="age > 64").model("vote", "old", cluster="income")
+    assert "no column 'old'" in app.do("remove_step", position=0).text("#predictors-section .problem")
+
+
+def test_one_persons_probability_of_an_event(app):
+    app.open("anes96").model("vote", "party").show("person").do("person", column="party", value="Independent")
+    share = (pt.datasets.anes96().query("party == 'Independent'").vote == "Dole").mean()
+    assert app.text(".shares") == f"probability that vote = Dole {share:.1%}"
+
+
 def test_an_option_that_is_still_to_be_given_is_asked_for_and_is_no_error(app):
     app.open("travel_mode").model("chosen", "wait", "cost", function="nested_logit")
     assert app.text().startswith("Fill in “Nests” on the left.") and not app.text(".problem")

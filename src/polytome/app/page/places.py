@@ -1,5 +1,6 @@
 """Beside which control a problem belongs."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import replace
@@ -36,15 +37,15 @@ def _place_in_model(problem: Problem, model: Model) -> str:
         return "subset"
     if problem.column is not None and problem.column == model.outcome:
         return "outcome"
-    if problem.column is None:
-        for name in _mentioned(problem.text, model.options):
-            return f"model-{name}"
-        for name, value in model.options.items():
-            if isinstance(value, str) and repr(value) in problem.text and name not in ("base", "event"):
-                return f"model-{name}"
-        if repr(model.outcome) in problem.text:
-            return "model"
-    return "formula" if model.written else "predictors"
+    terms = "formula" if model.written else "predictors"
+    if problem.column is not None:
+        return terms
+    for name in _mentioned(problem.text, model.options):
+        return f"model-{name}"
+    # A message quotes its cause first, and may go on to list every column.
+    first = re.search(r"(?<!\w)'[^']*'", problem.text)
+    places = {repr(value): f"model-{name}" for name, value in model.options.items() if name not in ("base", "event")}
+    return {repr(model.outcome): "model", **places}.get(first[0] if first else "", terms)
 
 
 def _mentioned(text: str, names: Collection[str]) -> Iterator[str]:

@@ -145,4 +145,7 @@ def _shares(predictions: pd.DataFrame) -> list[tuple[str, float]]:
         return []
     if not predictions["outcome"].is_unique or predictions["estimate"].isna().any():
         return []
-    return list(zip(map(str, predictions["outcome"]), predictions["estimate"], strict=True))
+    # The one row of a binary model names no outcome.
+    event = predictions.attrs.get("quantity_in_words", "probability")
+    names = [event if pd.isna(name) else str(name) for name in predictions["outcome"]]
+    return list(zip(names, predictions["estimate"], strict=True))

@@ -1,6 +1,6 @@
 """Edits of the data steps."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import polytome as pt
@@ -19,8 +19,29 @@ def with_step(analysis: Analysis, step: Step) -> Analysis:
     for column, changes in _entries(step.options.get("recode")).items():
         if (level := references.get(column)) in list(_entries(changes)):
             references = with_option(references, column, _entries(changes)[str(level)])
-    steps = (*analysis.preparation.steps, step)
+    earlier = analysis.preparation.steps
+    place = _place_of(step, earlier)
+    steps = (*earlier[:place], step, *earlier[place:])
     return replace(analysis, preparation=replace(analysis.preparation, steps=steps, references=references))
+
+
+def _place_of(step: Step, steps: Sequence[Step]) -> int:
+    """Last, except that what is missing is settled before an imputation, which would learn from a code such as -99."""
+    recodes = _entries(step.options.get("recode"))
+    if not recodes or any(new not in (None, old) for each in recodes.values() for old, new in _entries(each).items()):
+        return len(steps)
+    for place in reversed(range(len(steps))):
+        if steps[place].function == "impute":
+            return place
+        if any(_changes(steps[place], column) for column in recodes):
+            break
+    return len(steps)
+
+
+def _changes(step: Step, column: str) -> bool:
+    """Whether the step makes the column, or gives it its values."""
+    named = [*_entries(step.options.get("new")), *_entries(step.options.get("recode"))]
+    return step.function != "prepare" or column in (*named, *_entries(step.options.get("rename")).values())
 
 
 def _entries(value: Value) -> Options:
