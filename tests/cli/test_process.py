@@ -70,9 +70,8 @@ def test_an_interruption_leaves_nothing(cli, number):
 
 def test_a_plain_fit_loads_no_deferred_module(cli):
     code = (
-        "import atexit, sys, types, polytome.cli; from polytome.cli.startup import DEFERRED;"
-        "ours = [name for name in DEFERRED if name.startswith('polytome')];"
-        "atexit.register(lambda: print([name for name in ours if type(sys.modules[name]) is types.ModuleType]));"
+        "import atexit, sys, polytome.cli; from polytome.api.deferred import DEFERRED;"
+        "atexit.register(lambda: print([name for name in DEFERRED if name in sys.modules]));"
         "polytome.cli.main()"
     )
     assert python(code, "fit", "multinomial", "party ~ age", "anes.csv").stdout.endswith("\n[]\n")

@@ -1,6 +1,6 @@
 """The result of every model function. Its methods only delegate.
 
-Modules that a plain fit does not need are imported whole, which lets the command line put off loading them.
+Modules that a plain fit does not need are imported whole, which puts off loading them.
 """
 
 from dataclasses import dataclass, replace

@@ -1,4 +1,7 @@
-"""From a model function's arguments, which `declared` has checked, to the plan that the fit driver takes."""
+"""From a model function's arguments, which `declared` has checked, to the plan that the fit driver takes.
+
+The plans that a plain fit does not need are imported as whole modules, which puts off loading them.
+"""
 
 import os
 from collections.abc import Callable, Mapping
@@ -10,24 +13,25 @@ from polytome.api.reading import reading_options
 from polytome.data.columns import label_of
 from polytome.design.outcomes.base import OutcomeKind
 from polytome.design.specification import Specification, label_list, specify
-from polytome.engine.integration.draws import checked_draws
+from polytome.engine.integration import draws
 from polytome.errors import OptionError, with_article
 from polytome.families.base import Family
 from polytome.formula.random_terms import split_random
 from polytome.models.base import Model
+from polytome.models.choice import options as choice_options
 from polytome.models.choice import plan as choice_plan
-from polytome.models.choice.latent.plan import LatentPlan
-from polytome.models.choice.latent.structure import Classes
-from polytome.models.choice.options import POSITION, ChoiceOptions
-from polytome.models.choice.probit.plan import ProbitPlan
-from polytome.models.choice.ranked.plan import RankedPlan
-from polytome.models.choice.utility import one_or_several
+from polytome.models.choice import utility
+from polytome.models.choice.latent import plan as latent_plan
+from polytome.models.choice.latent import structure as latent
+from polytome.models.choice.probit import plan as probit_plan
+from polytome.models.choice.ranked import plan as ranked_plan
 from polytome.models.fit import fit
 from polytome.models.fitted import Fitted
-from polytome.models.fixed_effects.absorbed.plan import AbsorbedPlan
-from polytome.models.fixed_effects.matched.plan import MatchedPlan
-from polytome.models.mixed.linear.plan import LinearMixedPlan
-from polytome.models.mixed.plan import MixedPlan
+from polytome.models.fixed_effects.absorbed import plan as absorbed_plan
+from polytome.models.fixed_effects.matched import plan as matched_plan
+from polytome.models.mixed import plan as mixed_plan
+from polytome.models.mixed.linear import plan as linear_mixed_plan
+from polytome.models.plan import Plan
 from polytome.models.rowwise.pairwise import BinarySplits
 from polytome.models.rowwise.plan import RowPlan
 from polytome.readers.frames import Source, open_source
@@ -43,10 +47,9 @@ def fit_rows(
     """Fit a model of independent rows. A family of categories is made from their labels, once those are known."""
     spec, source = opened(model, arguments)
     if absorb := arguments.get("absorb"):
-        absorbing = AbsorbedPlan(spec, source.names, kind=outcome, family=family, absorb=absorb)
+        absorbing = absorbed_plan.AbsorbedPlan(spec, source.names, kind=outcome, family=family, absorb=absorb)
         return Fit(fit(absorbing, source, arguments["memory"]))
-    mixed_plan = LinearMixedPlan if model == "linear" else MixedPlan
-    plan = (mixed_plan if split_random(spec.formula).random else RowPlan)(
+    plan = _plan_class(model, spec)(
         spec,
         source.names,
         kind=outcome,
@@ -55,6 +58,12 @@ def fit_rows(
         nonparallel=arguments.get("nonparallel"),
     )
     return Fit(fit(plan, source, arguments["memory"]))
+
+
+def _plan_class(model: str, spec: Specification) -> Callable[..., Plan[Any]]:
+    if not split_random(spec.formula).random:
+        return RowPlan
+    return linear_mixed_plan.LinearMixedPlan if model == "linear" else mixed_plan.MixedPlan
 
 
 def fit_choices(model: str, arguments: Arguments) -> Fit:
@@ -66,27 +75,29 @@ def fit_choices(model: str, arguments: Arguments) -> Fit:
 def fit_probit(model: str, arguments: Arguments) -> Fit:
     options = _choice_options(arguments)
     spec, source = opened(model, arguments)
-    return Fit(fit(ProbitPlan(spec, source.names, options=options), source, arguments["memory"]))
+    return Fit(fit(probit_plan.ProbitPlan(spec, source.names, options=options), source, arguments["memory"]))
 
 
 def fit_classes(model: str, arguments: Arguments) -> Fit:
-    options, classes = _choice_options(arguments), Classes(arguments["classes"], arguments["starts"])
+    options, classes = _choice_options(arguments), latent.Classes(arguments["classes"], arguments["starts"])
     spec, source = opened(model, arguments)
-    plan = LatentPlan(spec, source.names, options=options, classes=classes, membership=arguments["membership"])
+    plan = latent_plan.LatentPlan(
+        spec, source.names, options=options, classes=classes, membership=arguments["membership"]
+    )
     return Fit(fit(plan, source, arguments["memory"]))
 
 
 def fit_ranks(model: str, arguments: Arguments) -> Fit:
     options = _choice_options(arguments)
     spec, source = opened(model, arguments)
-    plan = RankedPlan(spec, source.names, options=options, depth=arguments["depth"])
+    plan = ranked_plan.RankedPlan(spec, source.names, options=options, depth=arguments["depth"])
     return Fit(fit(plan, source, arguments["memory"]))
 
 
 def fit_matched(model: str, arguments: Arguments) -> Fit:
     _refuse_options_about_labels(arguments)
     spec, source = opened(model, arguments)
-    return Fit(fit(MatchedPlan(spec, source.names, group=arguments["group"]), source, arguments["memory"]))
+    return Fit(fit(matched_plan.MatchedPlan(spec, source.names, group=arguments["group"]), source, arguments["memory"]))
 
 
 def _refuse_options_about_labels(arguments: Arguments) -> None:
@@ -124,11 +135,13 @@ def _sample_fit(given: object) -> Fitted[Model]:
     )
 
 
-def _choice_options(arguments: Arguments) -> ChoiceOptions:
-    given = {field.name: arguments[field.name] for field in fields(ChoiceOptions) if field.name in arguments}
+def _choice_options(arguments: Arguments) -> "choice_options.ChoiceOptions":
+    given = {
+        field.name: arguments[field.name] for field in fields(choice_options.ChoiceOptions) if field.name in arguments
+    }
     if given["alternative"] is None:
         _refuse_options_about_labels(arguments)
-        given |= {"alternative": POSITION, "constants": False}
+        given |= {"alternative": choice_options.POSITION, "constants": False}
     if given.get("nests") == {}:
         raise OptionError("`nests` is empty. Give it an entry, or use `conditional_logit`.", "nests")
     if "random" in given and not (given["random"] or given["error_components"]):
@@ -137,9 +150,9 @@ def _choice_options(arguments: Arguments) -> ChoiceOptions:
         )
     given = {name: value for name, value in given.items() if value is not None}
     for name in {"nests", "error_components"} & given.keys():
-        given[name] = {label_of(key): label_list(name, one_or_several(own)) for key, own in given[name].items()}
+        given[name] = {label_of(key): label_list(name, utility.one_or_several(own)) for key, own in given[name].items()}
     if "random" in given:
         given["random"] = {str(term): distribution for term, distribution in given["random"].items()}
     if "draws" in given:
-        given["draws"] = checked_draws(given["draws"])
-    return ChoiceOptions(**given)
+        given["draws"] = draws.checked_draws(given["draws"])
+    return choice_options.ChoiceOptions(**given)
