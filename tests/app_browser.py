@@ -15,6 +15,15 @@ from urllib.parse import urlencode, urlsplit
 from playwright.sync_api import sync_playwright
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+# Playwright's own waits look again only after growing pauses.
+UNTIL_CURRENT = """() => new Promise((resolve, reject) => {
+    const current = "body:not(.stale) #app:not([data-pending], [data-opening])";
+    const look = () => document.querySelector(current) && resolve(observer.disconnect());
+    const observer = new MutationObserver(look);
+    observer.observe(document, { attributes: true, subtree: true });
+    setTimeout(reject, 60_000, new Error("The page stayed out of date."));
+    look();
+})"""
 LAPTOP = {"width": 1280, "height": 720}
 
 
@@ -90,7 +99,7 @@ class Person:
         self.wait()
 
     def wait(self):
-        self.page.locator("body:not(.stale) #app:not([data-pending], [data-opening])").wait_for()
+        self.page.evaluate(UNTIL_CURRENT)
 
     def button(self, name):
         return self.page.get_by_role("button", name=name, exact=isinstance(name, str)).first

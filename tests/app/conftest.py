@@ -43,7 +43,7 @@ def visitor(tab):
 
 
 @pytest.fixture
-def person(visitor, server):
+def person(server, visitor):
     """At the first screen of the shared server, which remembers nothing."""
     for remembered in server.home.glob("polytome/analyses/*"):
         remembered.unlink()

@@ -48,11 +48,10 @@ def test_ordered_then_multinomial_with_an_empty_cell_and_the_script(person, wage
     person.unfold("Download")
     person.press("Copy the script")
     (tmp_path / "script.py").write_text(person.page.evaluate("navigator.clipboard.readText()"), "utf-8")
-    run = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True, check=True)
-    assert sorted(numbers_in(run.stdout)) == sorted(numbers_in(person.text()))
-
-    person.unfold("Download")
-    data = pd.read_csv(person.download("Data as CSV", tmp_path))
+    with subprocess.Popen([sys.executable, "script.py"], cwd=tmp_path, stdout=subprocess.PIPE, text=True) as script:
+        person.unfold("Download")
+        data = pd.read_csv(person.download("Data as CSV", tmp_path))
+        assert sorted(numbers_in(script.stdout.read())) == sorted(numbers_in(person.text()))
     np.testing.assert_allclose(data.filter(like="probability").dropna(), peer.predict(), atol=1e-6)
     assert len(data.filter(like="residual").columns) == 8
 
