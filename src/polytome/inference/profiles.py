@@ -208,7 +208,8 @@ class Profiler:
 def _linear_rows(fitted: Fitted[Model]) -> list[int]:
     """Those that can be profiled. A linear restriction cannot hold a curved function of theta."""
     parameters = fitted.model.parameters
-    return [row for row, role in enumerate(parameters.roles) if role.linear and not parameters.aliased[row]]
+    unestimated = parameters.aliased | fitted.is_fixed(parameters.loadings)
+    return [row for row, role in enumerate(parameters.roles) if role.linear and not unestimated[row]]
 
 
 @once_per_fit

@@ -95,7 +95,7 @@ class Refitter:
         """Under independent restrictions `forms @ theta = values`. `near` is a maximum under similar ones."""
         if not forms.shape[0]:
             return self.full
-        likelihood, sample = restricted(self.likelihood, forms, values), self.sample
+        likelihood, sample = self._restricted(forms, values), self.sample
         if (own := self.fitted.model.restricted_maximum(likelihood, sample)) is not None:
             return maximum_of(likelihood, own)
         nearby = []
@@ -116,10 +116,17 @@ class Refitter:
 
     def followed(self, forms: Forms, values: Floats, near: Floats) -> Maximum:
         """The restricted peak on the same ridge as `near`, which need not be the highest."""
-        likelihood = restricted(self.likelihood, forms, values)
+        likelihood = self._restricted(forms, values)
         return maximum_of(
             likelihood, self._from_nearby(likelihood, near, nearest_restricted(likelihood, near, self.information))
         )
+
+    def _restricted(self, forms: Forms, values: Floats | None) -> Constrained:
+        """What the user has fixed stays so."""
+        if len(fixed := self.fitted.model.fixed_places):
+            values = np.append(np.zeros(forms.shape[0]) if values is None else values, self.full.theta[fixed])
+            forms = stacked([forms, np.eye(self.likelihood.size)[fixed]])
+        return restricted(self.likelihood, forms, values)
 
     def _from_nearby(self, likelihood: Constrained, theta: Floats, start: Floats) -> Optimum:
         """The maximum that `start` leads to, which is the restricted point nearest to theta."""

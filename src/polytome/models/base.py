@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
 import pandas as pd
 
 from polytome.arrays import Bools, Floats, Ints
@@ -74,6 +75,11 @@ class Model(ABC):
     def parameters_at(self, theta: Floats) -> Parameters:
         """The same rows, exact at another theta. They differ only where a parameter is a curved function of it."""
         return self.parameters
+
+    @property
+    def fixed_places(self) -> Ints:
+        """The entries of theta that the user holds at given values. They are not estimated, and no refit moves them."""
+        return np.zeros(0, np.intp)
 
     @property
     def most_parameters(self) -> int:

@@ -122,6 +122,7 @@ def with_variance(solution: Solution[M], gathered: Gathered) -> Fitted[M]:
         sample.start,
         partial(reported_deviations, model, theta),
         model.objective if spec.penalty else None,
+        model.fixed_places,
     )
     fitted = Fitted(
         model,
@@ -131,7 +132,7 @@ def with_variance(solution: Solution[M], gathered: Gathered) -> Fitted[M]:
         loglik=np.nan,
         nobs=gathered.nobs,
         people=model.count_people(gathered),
-        rank=likelihood.size,
+        rank=likelihood.size - len(model.fixed_places),
         weight_unit=gathered.weight_unit,
         sample=sample.counted(gathered),
         loglik_constant=model.loglik_constant(sample),

@@ -109,7 +109,7 @@ class Fitted(Generic[M]):
     people: float
     """The n of BIC and pseudo-R²: trials, row totals and frequencies are counted."""
     rank: int
-    """The number of parameters that are not aliased."""
+    """The number of parameters that are neither aliased nor fixed."""
     weight_unit: float = 1.0
     """What the weights were divided by, so that sampling and analytic weights average one in the chunks."""
     notes: tuple[str, ...] = ()
@@ -176,10 +176,23 @@ class Fitted(Generic[M]):
         return Combinations(values, errors, df)
 
     def at_bound(self, forms: Forms) -> Bools:
-        """Which linear functions of theta use a parameter that is held at its bound."""
+        """Which linear functions of theta use a parameter that is held at its bound, or none that is estimated."""
         if not self.estimate.at_bound.any():
             return np.zeros(forms.shape[0], bool)
-        return (abs(forms) @ self.estimate.at_bound.astype(float)) > 0
+        return (abs(forms) @ self.bounded.astype(float) > 0) | self.is_fixed(forms)
+
+    @property
+    def bounded(self) -> Bools:
+        """The entries of theta that the data hold at a bound, unlike those that the user has fixed."""
+        return self.estimate.at_bound & ~self._fixed
+
+    def is_fixed(self, forms: Forms) -> Bools:
+        """Which linear functions of theta use fixed parameters alone."""
+        return (abs(forms) @ self._fixed.astype(float) > 0) & (abs(forms) @ (~self._fixed).astype(float) == 0)
+
+    @property
+    def _fixed(self) -> Bools:
+        return np.isin(np.arange(len(self.estimate.theta)), self.model.fixed_places)
 
     def scores(self, likelihood: Likelihood, theta: Floats, inverse: Floats, chunks: Chunks[Chunk]) -> Scores:
         """Another likelihood of the same rows, ready for `variance.sandwich`."""

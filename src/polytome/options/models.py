@@ -217,7 +217,7 @@ Wtp: TypeAlias = Annotated[
     str | None, Option("The price, in whose units the other coefficients are then estimated.", example="cost")
 ]
 Start: TypeAlias = Annotated[
-    Mapping[str, float] | None, Option("Values to climb from, by row of the table.", example={"cost": -0.01})
+    Mapping[str, float] | None, Option("Further values to climb from, by row of the table.", example={"cost": -0.01})
 ]
 Fixed: TypeAlias = Annotated[
     Mapping[str, float] | None, Option("Values to hold, by row of the table.", example={"cost": -0.01})

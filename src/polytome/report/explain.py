@@ -84,10 +84,13 @@ def explain(fitted: Fitted[Model], coefficients: pd.DataFrame, level: float) -> 
     parameters = model.parameters
     equations = {name: wording.equation(name) for name in set(parameters.equations)}
     readings = [_readings(fitted, part) for part in model.schema.parts]
-    at_limit = at_limit_of_model(fitted)
+    at_limit, is_fixed = at_limit_of_model(fitted), fitted.is_fixed(parameters.loadings)
     sentences = []
     for row, entry in enumerate(coefficient_entries(coefficients)):
         name, role = parameters.names[row], parameters.roles[row]
+        if is_fixed[row]:
+            sentences.append(f"It is fixed at {entry.estimate:g}, and not estimated.")
+            continue
         if at_limit[row]:
             sentences.append("It has no finite estimate: the best fit is a limit of the model. See the fit's notes.")
             continue

@@ -68,6 +68,7 @@ def _rows(fitted: Fitted[Model], coefficients: pd.DataFrame, precision: Precisio
     parameters, wording = fitted.model.parameters, fitted.wording
     headings = {equation: wording.equation(equation).heading for equation in set(parameters.equations)}
     unestimable = np.broadcast_to(fitted.variance.cannot_estimate(parameters.loadings), len(coefficients))
+    why_no_error = np.select([fitted.is_fixed(parameters.loadings), unestimable], ["fixed", "no error"], "at bound")
     if "df" in coefficients:
         # A parameter with no test and a normal interval, such as a standard deviation, has none to show.
         is_normal = np.isinf(coefficients["df"]) & coefficients["statistic"].isna()
@@ -80,7 +81,7 @@ def _rows(fitted: Fitted[Model], coefficients: pd.DataFrame, precision: Precisio
             section = parameters.roles[row].heading
             if parameters.names.count(name) > 1:
                 name = f"{parameters.equations[row]}: {name}"
-        cells = (Cell(name), *_figures(entry, unestimable[row], precision))
+        cells = (Cell(name), *_figures(entry, why_no_error[row], precision))
         cells += tuple(column[row] for column in further)
         sections.setdefault(section, []).append(Row(cells, indent=1 if section else 0))
     last = _ancillary_headings(fitted)
@@ -90,7 +91,7 @@ def _rows(fitted: Fitted[Model], coefficients: pd.DataFrame, precision: Precisio
         yield from sections[section]
 
 
-def _figures(entry: EstimateRow, unestimable: bool, precision: Precision) -> tuple[Cell, ...]:
+def _figures(entry: EstimateRow, why_no_error: str, precision: Precision) -> tuple[Cell, ...]:
     blanks = [Cell()] * (_FIGURES - 2)
     if entry.status in ("aliased", "undetermined"):
         return Cell(f"({entry.status})", span=2), *blanks
@@ -98,7 +99,7 @@ def _figures(entry: EstimateRow, unestimable: bool, precision: Precision) -> tup
         return precision.cell(entry.estimate), Cell("(infinite)"), *blanks
     error = entry.std_error
     if math.isnan(error):
-        return precision.cell(entry.estimate), Cell("(no error)" if unestimable else "(at bound)"), *blanks
+        return precision.cell(entry.estimate), Cell(f"({why_no_error})"), *blanks
     return (
         precision.cell(entry.estimate, error),
         precision.cell(error),

@@ -115,7 +115,7 @@ def _read_one(facts: Entry, version: int) -> Fitted[Model]:
         loglik_constant=totals["loglik_constant"].number(),
         nobs=totals["nobs"].number(),
         people=totals["people"].number(),
-        rank=len(theta),
+        rank=len(theta) - len(model.fixed_places),
         weight_unit=totals["weight_unit"].number(),
         notes=facts["notes"].texts(),
         caveats=facts.get("caveats", []).texts(),

@@ -77,3 +77,27 @@ def same_fit(first, second, rtol=1e-6):
     np.testing.assert_allclose(first.loglik, second.loglik, rtol=1e-9)
     np.testing.assert_allclose(one.estimate, other.estimate, rtol=rtol, atol=1e-7)
     np.testing.assert_allclose(one.std_error, other.std_error, rtol=10 * rtol)
+
+
+def segments(people=200, turns=6, seed=0):
+    """Three alternatives, and two classes: the second, which is likelier for men, minds the price less."""
+    rng = np.random.default_rng(seed)
+    shape, is_male = (people, turns, 3), rng.random(people) < 0.5
+    is_second = (rng.logistic(size=people) < 1.2 * is_male - 1.2)[:, None, None]
+    price, quality = rng.uniform(1, 4, shape), rng.normal(size=shape)
+    utility = np.where(is_second, 1.5 * quality - 0.4 * price, 0.3 * quality - 1.6 * price) + rng.gumbel(size=shape)
+    person, turn, place = np.indices(shape)
+    columns = {
+        "person": person,
+        "set": person * turns + turn,
+        "alt": np.array(list("abc"))[place],
+        "chosen": utility == utility.max(axis=2, keepdims=True),
+        "price": price,
+        "quality": quality,
+        "male": is_male[person].astype(int),
+    }
+    return pd.DataFrame({name: values.ravel() for name, values in columns.items()})
+
+
+def fit_classes(data, formula="chosen ~ price + quality - 1", **options):
+    return pt.latent_class_logit(formula, data, **{**LONG, "panel": "person", **options})

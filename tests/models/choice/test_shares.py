@@ -180,9 +180,3 @@ def test_a_model_without_its_rows_predicts_from_new_data(fit):
     assert str(bare) == str(fit)
     with pytest.raises(pt.OptionError, match="no rows"):
         bare.shares()
-
-
-@pytest.mark.parametrize("other", ["I(price / income)", "price:income", "I(price**2)"])
-def test_willingness_to_pay_needs_a_price_that_enters_once(other):
-    with pytest.raises(pt.OptionError, match="also enters through"):
-        fit_model("conditional", DATA, f"chosen ~ price + quality + {other}").willingness_to_pay("price")

@@ -17,6 +17,7 @@ def conditional_logit(
     base: model.BaseAlternative = None,
     constants: model.Constants = True,
     individual: model.Individual = None,
+    fixed: model.Fixed = None,
     event: model.Chosen = None,
     subset: model.Subset = None,
     sample: model.Sample = None,
@@ -62,7 +63,7 @@ def conditional_logit(
     >>> fit = pt.conditional_logit("chosen ~ cost + wait", trips, group="traveller", alternative="mode")
     >>> fit = pt.conditional_logit("chosen ~ cost + wait", trips, group="traveller")
     """
-    if alternative is None:
+    if alternative is None and not fixed:
         return fit_matched("conditional_logit", locals())
     return fit_choices("conditional_logit", locals())
 
@@ -79,6 +80,8 @@ def nested_logit(
     base: model.BaseAlternative = None,
     constants: model.Constants = True,
     individual: model.Individual = None,
+    start: model.Start = None,
+    fixed: model.Fixed = None,
     event: model.Chosen = None,
     subset: model.Subset = None,
     sample: model.Sample = None,
@@ -141,6 +144,8 @@ def mixed_logit(
     base: model.BaseAlternative = None,
     constants: model.Constants = True,
     individual: model.Individual = None,
+    start: model.Start = None,
+    fixed: model.Fixed = None,
     event: model.Chosen = None,
     subset: model.Subset = None,
     sample: model.Sample = None,
@@ -201,6 +206,8 @@ def latent_class_logit(
     base: model.BaseAlternative = None,
     constants: model.Constants = True,
     individual: model.Individual = None,
+    start: model.Start = None,
+    fixed: model.Fixed = None,
     event: model.Chosen = None,
     subset: model.Subset = None,
     sample: model.Sample = None,
@@ -257,6 +264,7 @@ def ranked_logit(
     base: model.BaseAlternative = None,
     constants: model.Constants = True,
     individual: model.Individual = None,
+    fixed: model.Fixed = None,
     subset: model.Subset = None,
     sample: model.Sample = None,
     reference: model.Reference = None,
@@ -312,6 +320,8 @@ def multinomial_probit(
     base: model.BaseAlternative = None,
     constants: model.Constants = True,
     individual: model.Individual = None,
+    start: model.Start = None,
+    fixed: model.Fixed = None,
     event: model.Chosen = None,
     subset: model.Subset = None,
     sample: model.Sample = None,

@@ -153,6 +153,8 @@ def _choice_options(arguments: Arguments) -> "choice_options.ChoiceOptions":
         given[name] = {label_of(key): label_list(name, utility.one_or_several(own)) for key, own in given[name].items()}
     if "random" in given:
         given["random"] = {str(term): distribution for term, distribution in given["random"].items()}
+    for name in {"start", "fixed"} & given.keys():
+        given[name] = {str(row): float(value) for row, value in given[name].items()}
     if "draws" in given:
         given["draws"] = draws.checked_draws(given["draws"])
     return choice_options.ChoiceOptions(**given)

@@ -46,6 +46,8 @@ class Scores:
     """From replicates' estimates to their deviations from theta, if those are not plain differences."""
     penalised: Likelihood | None = None
     """What the fit maximised, if that was the likelihood with a penalty."""
+    fixed: Ints = field(default_factory=lambda: np.zeros(0, np.intp))
+    """The entries of theta that no replicate moves."""
 
     @property
     def design(self) -> Survey:

@@ -168,9 +168,12 @@ def scenarios(
                 f"{variable.name!r} is a factor, so name one of its levels. To put every column that `at` does not set "
                 "at its mean or shares, add '.': 'means'."
             )
+        holders = observed
+        if not predictor.is_attribute([variable.name], observed.tables):
+            holders = replace(observed, chunks=observed.chunks.view(predictor.one_row_each))
         if (share := _share_below(value)) is None:
-            return observed.moments(variable.name)[0]
-        return float(observed.quantiles(variable.name, [share], counts_people(fitted))[0])
+            return holders.moments(variable.name)[0]
+        return float(holders.quantiles(variable.name, [share], counts_people(fitted))[0])
 
     targets = [Target(variables[name]) for name in asked]
     lists = [[read(variables[name], value) for value in values] for name, values in asked.items()]

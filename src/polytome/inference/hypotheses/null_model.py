@@ -21,7 +21,7 @@ def null_model(fitted: Fitted[Model]) -> NullModel:
     # Every imputed data set has the same restrictions, and it is the fit's own variance that tests them.
     with_rows = replace(fitted.completions[0], variance=fitted.variance)
     null = fitted.model.diagnostics(with_rows).null_fit()
-    if null.parameters == fitted.rank and not fitted.model.specification.penalty:
+    if _is_the_fit(fitted, null.parameters) and not fitted.model.specification.penalty:
         # The fit is its own null model, and should not differ from it by rounding.
         return NullModel(float(fitted.estimate.value), float(null.parameters))
     test = _test_against(fitted, null)
@@ -29,12 +29,16 @@ def null_model(fitted: Fitted[Model]) -> NullModel:
     return NullModel(*map(float, found))
 
 
+def _is_the_fit(fitted: Fitted[Model], null_parameters: float) -> bool:
+    return null_parameters == fitted.rank and not len(fitted.model.fixed_places)
+
+
 def _by_ratio(fitted: Fitted[Model]) -> bool:
     return fitted.model.refits_null_model and fitted.variance.allows(Procedure.LIKELIHOOD_RATIO)
 
 
 def _test_against(fitted: Fitted[Model], null: NullFit) -> HypothesisTest:
-    if null.restrictions is None or null.parameters == fitted.rank:
+    if null.restrictions is None or _is_the_fit(fitted, null.parameters):
         return HypothesisTest()
     if not _by_ratio(fitted):
         return wald_test(fitted, null.restrictions())
@@ -53,7 +57,7 @@ def null_loglik(fitted: Fitted[Model]) -> float:
     null = null_model(fitted)
     if not needs_whole_logliks(fitted):
         return fitted.model.full_loglik(fitted, null.value)
-    return fitted.loglik if null.parameters == fitted.rank else fitted.loglik - null.statistic / 2
+    return fitted.loglik if _is_the_fit(fitted, null.parameters) else fitted.loglik - null.statistic / 2
 
 
 def _test_df(fitted: Fitted[Model], null_parameters: float) -> float:

@@ -18,6 +18,7 @@ from polytome.models.fitted import Fitted
 from polytome.models.significance import HypothesisTest, untestable
 
 _ALIASED = untestable(0, "Every column of this term is aliased.")
+_FIXED = untestable(0, "It is fixed, so there is nothing to test.")
 
 
 def _tester(fitted: Fitted[Model], method: str | None) -> tuple[Callable[[Forms, Forms | None], HypothesisTest], str]:
@@ -57,10 +58,13 @@ def term_table(fitted: Fitted[Model], method: str | None = None) -> pd.DataFrame
     test, method = _tester(fitted, method)
     parameters, terms = fitted.model.parameters, _term_rows(fitted.model)
     results = []
-    for own, above in terms.values():
+    is_fixed = fitted.is_fixed(parameters.loadings)
+    all_slopes = None if is_fixed.any() else fitted.model.null_test_df(by_ratio=False)
+    for rows in terms.values():
+        own, above = ([row for row in each if not is_fixed[row]] for each in rows)
         if not own:
-            results.append(_ALIASED)
-        elif method == "lr" and len(own) + len(above) == fitted.model.null_test_df(by_ratio=False):
+            results.append(_FIXED if rows[0] else _ALIASED)
+        elif method == "lr" and len(own) + len(above) == all_slopes:
             results.append(_against_no_slopes(fitted, parameters.zero_forms[above], len(own)))
         else:
             results.append(test(parameters.zero_forms[own], parameters.zero_forms[above] if above else None))

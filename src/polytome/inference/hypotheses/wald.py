@@ -68,6 +68,7 @@ def wald_table(fitted: Fitted[Model], restrictions: Sequence[str]) -> pd.DataFra
     if result.note:
         has_ratio = fitted.variance.allows(Procedure.LIKELIHOOD_RATIO)
         advice = "Use test_terms(method='lr') or lr_test" if has_ratio else "Test fewer coefficients"
+        advice = "Fit it without `fixed`" if fitted.is_fixed(forms).any() else advice
         raise OptionError(f"{hypothesis!r} cannot be tested. {result.note} {advice}.")
     return results_table("Wald test", {"hypothesis": [hypothesis]}, [result], "wald")
 

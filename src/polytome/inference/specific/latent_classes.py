@@ -77,9 +77,12 @@ def person_table(fitted: Fitted[Model]) -> pd.DataFrame:
 
 def comparison_table(fitted: Fitted[Model], classes: int | Iterable[int] | None) -> pd.DataFrame:
     latent = _latent(fitted, "compare_classes")
+    if latent.model.options.fixed:
+        raise OptionError("`fixed` is about the classes of this fit alone. Fit it without, and compare those.")
     if classes is None or isinstance(classes, int | np.integer):
         classes = range(1, (classes or latent.model.classes.count + 1) + 1)
-    models = [replace(latent.model, classes=Classes(count, latent.model.classes.starts)) for count in classes]
+    unstarted = replace(latent.model, options=replace(latent.model.options, start={}))
+    models = [replace(unstarted, classes=Classes(count, latent.model.classes.starts)) for count in classes]
     if not models:
         raise OptionError("`classes` is empty. Give the numbers of classes to compare.", "classes")
     for model in models:

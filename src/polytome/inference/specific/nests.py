@@ -16,7 +16,7 @@ from polytome.models.significance import chi_squared
 
 
 def _nested(fitted: Fitted[Model]) -> ChoiceModel:
-    refusal = OptionError("test_nests is for a nested logit that has a dissimilarity to test.")
+    refusal = OptionError("test_nests is for a nested logit that has a dissimilarity to test, and nothing `fixed`.")
     return narrowed(fitted, ChoiceModel, refusal, offering="test_nests").model
 
 

@@ -50,6 +50,10 @@ class ChoiceDiagnostics(Diagnostics[ChoiceStructure]):
             # The null is outside a log-normal coefficient's range, and on the bound of any spread: Wald's test fails.
             return NullFit(value, likelihood.size, None)
 
+        if not model.refits_null_model:
+            slopes = np.eye(model.likelihood.size)[model.free_slopes]
+            return NullFit(value, likelihood.size, (lambda: slopes) if len(slopes) and model.mixing is None else None)
+
         def restrictions() -> Floats:
             units = np.eye(model.likelihood.size)
             slopes = model.likelihood.coefficients(units).T[~constants]

@@ -36,7 +36,7 @@ class ChoiceModel(ChoiceStructure):
     @property
     def offers(self) -> frozenset[str]:
         offered = {"willingness_to_pay", "shares", "elasticities", "logsums", "consumer_surplus", "held_out"}
-        if self.nests:
+        if self.nests and not self.options.fixed:
             offered.add("test_nests")
         if self.mixing is not None:
             offered |= {"individual_coefficients", "check_draws"}

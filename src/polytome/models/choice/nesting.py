@@ -9,6 +9,7 @@ from polytome.arrays import Floats
 from polytome.data.columns import Categorical, DataTable
 from polytome.errors import DataError, listing
 from polytome.models.base import Model
+from polytome.models.choice.fixing import rows_named
 from polytome.models.choice.structure import SPREAD, ChoiceStructure
 from polytome.models.fitted import Fitted
 from polytome.models.sketches import Hashes, not_nested, require_same, sketch
@@ -32,7 +33,19 @@ def check_nesting(model: ChoiceStructure, larger: Fitted[Model], smaller: Fitted
         raise not_nested(f"only the smaller one has {listing(alone)}")
     if option := _option_in_conflict(model, other):
         raise not_nested(f"they differ in `{option}`")
-    return any(role is SPREAD and label not in own for label, role in zip(held, model.parameters.roles, strict=True))
+    larger_values, smaller_values = _values_taken(model, model), _values_taken(other, model)
+    if freed := [label for label, value in larger_values.items() if smaller_values.get(label) != value]:
+        raise not_nested(f"only the larger one holds {listing(freed)} at its value in `fixed`")
+    spreads = (label for label, role in zip(held, model.parameters.roles, strict=True) if role is SPREAD)
+    return any(smaller_values.get(label) == 0 and label not in larger_values for label in spreads)
+
+
+def _values_taken(model: ChoiceStructure, larger: ChoiceStructure) -> dict[str, float]:
+    """Those of the rows that the model fixes, or lacks. A nest that is lacking has a dissimilarity of 1."""
+    parameters, labels = model.parameters, larger.parameters.labels
+    lacking = {label: float(label in larger.dissimilarities) for label in labels if label not in parameters.labels}
+    fixed = rows_named(parameters, model.options.fixed, "fixed")
+    return lacking | {parameters.labels[row]: value for row, value in fixed.items()}
 
 
 def _question(model: ChoiceStructure) -> tuple[str | None, ...]:

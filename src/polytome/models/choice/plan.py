@@ -18,7 +18,7 @@ from polytome.design.sample import RowCounts, Selection, kept
 from polytome.design.schema import Schema, learn_schema
 from polytome.design.specification import Specification
 from polytome.engine.likelihood import Chunk
-from polytome.engine.maximise import Optimum, maximise
+from polytome.engine.maximise import Optimum
 from polytome.engine.rank import untangled
 from polytome.engine.variance.independent import refuse_errors_that_need_leverage
 from polytome.errors import (
@@ -34,7 +34,7 @@ from polytome.formula.evaluate import Evaluator
 from polytome.formula.expressions import Expression
 from polytome.formula.levels import FoundLevels, find_label, find_levels
 from polytome.formula.parse import RightSide, parse_formula, parse_right_side, term_name
-from polytome.models.choice.climbs.base import Climb
+from polytome.models.choice.climbs.base import plain_climb, plain_maximum
 from polytome.models.choice.climbs.mixed import climb_mixed
 from polytome.models.choice.climbs.nested import climb_nested
 from polytome.models.choice.likelihoods.conditional import ConditionalLikelihood
@@ -124,18 +124,14 @@ class ChoicePlan(Plan[ChoiceModel]):
     @staticmethod
     def solve(model: ChoiceModel, gathered: Gathered) -> Solution[ChoiceModel]:
         """The conditional logit comes first. The nested and the mixed logit climb on from it."""
-        model, sample, variances = well_posed(model, gathered)
-        aliased = aliasing_notes(model)
-        if not len(model.features):
-            nothing = "Nothing varies within the choice sets, so there is nothing to estimate."
-            raise DataError(" ".join([nothing, *aliased]))
-        plain = maximise(model.conditional, sample.chunks, sample.start, sample.pilot)
+        model, sample, variances, aliased = with_estimable_terms(model, gathered)
+        plain = plain_maximum(model, sample)
         if model.options.nests:
             climb = climb_nested(model, plain, sample.chunks, sample.pilot)
         elif model.options.is_mixed:
             climb = climb_mixed(model, plain, sample.chunks, variances)
         else:
-            climb = Climb(model, plain, sample.start)
+            climb = plain_climb(model, plain)
         notes = [Note(text, PolytomeWarning) for text in (*aliased, *climb.warnings)]
         notes += map(Note, climb.notes)
         return Solution(climb.model, replace(sample, start=climb.start), climb.optimum, notes, climb.held)
@@ -222,6 +218,15 @@ def planned_design(schema: Schema, alternative: str, gathered: Gathered, dense: 
             rows.append(np.zeros(schema.size))
             rows[-1][[feature, constant]] = 1 / (spread * scales[feature]), -centre / (spread * scales[constant])
     return Design(schema, replace(design.basis, refinements=(Refinement(np.array(features), np.array(rows)),)))
+
+
+def with_estimable_terms(model: C, gathered: Gathered) -> tuple[C, Sample, Floats, list[str]]:
+    """The results of `well_posed`, and a note on each column that it dropped."""
+    model, sample, variances = well_posed(model, gathered)
+    aliased = aliasing_notes(model)
+    if not len(model.features):
+        raise DataError(" ".join(["Nothing varies within the choice sets, so there is nothing to estimate.", *aliased]))
+    return model, sample, variances, aliased
 
 
 def well_posed(

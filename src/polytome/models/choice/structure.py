@@ -14,6 +14,7 @@ from polytome.chunks.pieces import Pieces
 from polytome.data.columns import DataTable
 from polytome.design.borrowed import owned
 from polytome.design.sample import Selection, column_numbers
+from polytome.design.schema import INTERCEPT
 from polytome.design.specification import Specification
 from polytome.design.survey import Survey
 from polytome.design.units import grouping, identity_keys
@@ -26,6 +27,7 @@ from polytome.formula.evaluate import Evaluator
 from polytome.formula.expressions import Expression
 from polytome.formula.levels import level_codes
 from polytome.models.base import Model
+from polytome.models.choice.fixing import generic_point, places_behind
 from polytome.models.choice.likelihoods.base import ChoiceLikelihood
 from polytome.models.choice.likelihoods.conditional import ConditionalLikelihood
 from polytome.models.choice.likelihoods.mixed import MixedLikelihood
@@ -172,6 +174,26 @@ class ChoiceStructure(Model):
 
     def parameters_at(self, theta: Floats) -> Parameters:
         return replace(self, estimates=theta).parameters
+
+    @cached_property
+    def fixed_places(self) -> Ints:
+        if not self.options.fixed:
+            return super().fixed_places
+        return places_behind(self.parameters_at(generic_point(self.likelihood.size)), self.options.fixed)
+
+    @property
+    def free_slopes(self) -> Ints:
+        """The places of the coefficients that are neither constants nor fixed, where theta starts with them."""
+        slopes = np.flatnonzero([self.labels[feature].term != INTERCEPT for feature in self.features.tolist()])
+        return np.setdiff1d(slopes, self.fixed_places)
+
+    @property
+    def refits_null_model(self) -> bool:
+        """A model with fixed values does not hold the one of constants alone."""
+        return not self.options.fixed
+
+    def null_test_df(self, by_ratio: bool) -> int | None:
+        return len(self.free_slopes) if self.options.fixed else None
 
     def _basis(self, mixing: Mixing) -> Floats:
         """Directions that leave the random coefficients and the price of `wtp` alone, and then those columns."""

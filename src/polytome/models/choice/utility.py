@@ -42,7 +42,7 @@ def one_or_several(given: object) -> list[object]:
 def extended(record: object, kind: type[T], **more: object) -> T:
     """A dataclass as one of a subclass, which may have `more` fields."""
     assert is_dataclass(record)
-    return kind(**{each.name: getattr(record, each.name) for each in fields(record)}, **more)
+    return kind(**{each.name: getattr(record, each.name) for each in fields(record)} | more)
 
 
 def alternative_variable(column: str) -> Expression:

@@ -179,6 +179,10 @@ class Predictor(ABC):
         """Whether any of these columns differs between the alternatives that one person has."""
         return False
 
+    def one_row_each(self, rows: Rows) -> Rows:
+        """A row for each observation, so that a chooser counts once however many alternatives they have."""
+        return rows
+
     def set(self, rows: Rows, name: str, values: Column, alternative: str | None = None) -> Rows:
         """The rows with a column replaced, for one alternative or for all. `values` has one row, or all rows."""
         return rows.set({name: values})

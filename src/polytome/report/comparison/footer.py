@@ -203,7 +203,9 @@ def _remarks(
     yield " ".join(text for status, text in meanings.items() if status in statuses)
     yield from dict.fromkeys(note for model in models for note in model.notes)
     for model, name in zip(models, names, strict=True):
-        if model.fitted and model.fitted.estimate.at_bound.any() and not model.crude:
+        if model.fitted and model.fitted.bounded.any() and not model.crude:
             yield _about(name, "a parameter with no standard error is at its bound.")
+        if model.fitted and len(model.fitted.model.fixed_places):
+            yield _about(name, "a parameter with no standard error is fixed.")
         doubts = (note for fitted in model.fits for note in (*fitted.caveats, *variance_notes(fitted)))
         yield from (_about(name, note) for note in dict.fromkeys(doubts))

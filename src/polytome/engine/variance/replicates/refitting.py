@@ -136,6 +136,8 @@ def _kept_by_all(weights: Reweighting, chunk: Chunk) -> Chunk:
 
 def _refit_alone(scores: Scores, weights: Reweighting) -> tuple[Floats, Limit | None]:
     """Its maximum or limiting model. The limit also holds the directions on which its rows say nothing."""
+    if len(scores.fixed):
+        return _refit_others(scores, weights)
     whole = scores.chunks.view(lambda chunk: replace(chunk, divergence=None))
     chunks = whole.view(partial(weights.applied, 0))
     if not chunks.reduce(len):
@@ -154,6 +156,15 @@ def _refit_alone(scores: Scores, weights: Reweighting) -> tuple[Floats, Limit | 
                 theta = identified.expand(np.maximum(optimum.theta, identified.lower))
                 return theta, _limit_with(flat, identified, optimum.limit)
     raise ConvergenceError("The replicate has no maximum.")
+
+
+def _refit_others(scores: Scores, weights: Reweighting) -> tuple[Floats, Limit | None]:
+    """The same, in the parameters that are not fixed."""
+    others = Constrained(scores.likelihood, scores.fixed, scores.theta[scores.fixed])
+    start = None if scores.start is None else scores.start[others.free]
+    own = replace(scores, likelihood=others, theta=scores.theta[others.free], start=start, fixed=scores.fixed[:0])
+    theta, limit = _refit_alone(own, weights)
+    return others.expand(theta), limit and replace(limit, space=others.expand_space(limit.space))
 
 
 def _flat_directions(scores: Scores, theta: Floats, whole: Chunks[Chunk], part: Chunks[Chunk]) -> Floats:

@@ -1,21 +1,18 @@
 """`start` and `fixed`: from values of the rows of the coefficient table to theta, for any choice model."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from polytome.arrays import Bools, Floats
-from polytome.errors import OptionError, listing, suggestion
+from polytome.errors import OptionError, listing
+from polytome.models.choice.fixing import rows_named
 from polytome.models.choice.structure import ChoiceStructure
-from polytome.models.parameters import Parameters
 
 _MOST_STEPS = 100
 _MOST_HALVINGS = 40
 # In theta, which is of order one.
 _SOLVED = 1e-12
-# A small move in no special direction. A row that uses one entry of theta only by chance uses more after it.
-_NUDGE = 0.01
 
 
 class Given(NamedTuple):
@@ -30,34 +27,13 @@ def given(model: ChoiceStructure, theta: Floats) -> Given:
     held = np.zeros(len(theta), bool)
     if not (start or fixed):
         return Given([theta], held)
-    parameters = model.parameters_at(theta + _NUDGE * np.cos(np.arange(len(theta))))
-    fixed_rows = _rows(parameters, fixed, "fixed")
-    for row in fixed_rows:
-        used = parameters.rows([row])[0] != 0
-        if used.sum() > 1:
-            raise OptionError(
-                f"{parameters.labels[row]!r} cannot be `fixed`, because it is estimated jointly with other parameters. "
-                "For a correlation of zero, leave the term out of `correlated`. For a coefficient, centre its column, "
-                "or give its product in `offset`.",
-                "fixed",
-            )
-        held |= used
+    held[model.fixed_places] = True
+    parameters = model.parameters_at(theta)
+    fixed_rows = rows_named(parameters, fixed, "fixed")
     own = _solved(model, theta, fixed_rows, "fixed")
     if not start:
         return Given([own], held)
-    return Given([_solved(model, own, _rows(parameters, start, "start") | fixed_rows, "start"), own], held)
-
-
-def _rows(parameters: Parameters, values: Mapping[str, float], option: str) -> dict[int, float]:
-    found = {}
-    for name, value in values.items():
-        if (row := parameters.row_named(name)) is None:
-            hint = suggestion(name, parameters.labels)
-            raise OptionError(f"`{option}` names {name!r}, which is not a parameter of the model. {hint}", option)
-        if parameters.aliased[row]:
-            raise OptionError(f"`{option}` names {name!r}, which is aliased. Leave it out.", option)
-        found[row] = value
-    return found
+    return Given([_solved(model, own, rows_named(parameters, start, "start") | fixed_rows, "start"), own], held)
 
 
 def _solved(model: ChoiceStructure, theta: Floats, wanted: dict[int, float], option: str) -> Floats:

@@ -13,7 +13,8 @@ from polytome.engine.likelihood import Chunk, Information
 from polytome.engine.maximise import Optimum, highest_peak
 from polytome.errors import ConvergenceError, OptionError, listing
 from polytome.formula.levels import find_label
-from polytome.models.choice.climbs.base import FLAT, Climb, holding, marked, reach
+from polytome.models.choice.climbs.base import FLAT, Climb, free_starts, marked, plain_climb, reach
+from polytome.models.choice.climbs.given import given
 from polytome.models.choice.likelihoods.base import row_offsets
 from polytome.models.choice.likelihoods.nested import out_of_range
 from polytome.models.choice.model import ChoiceModel
@@ -75,9 +76,10 @@ def _peak(
     """Climb to a maximum at which every lambda is finite and identified, or say why there is none."""
     names, split = model.dissimilarities, len(model.features)
     path: list[Floats] = []
+    is_estimated = np.isin(split + np.arange(len(names)), likelihood.free)
 
     def refuse(wrong: Bools) -> None:
-        if wrong.any():
+        if (wrong := wrong & is_estimated).any():
             raise _runs_away(names[wrong.argmax()], path[-1][wrong.argmax()])
 
     def watch(theta: Floats) -> None:
@@ -113,13 +115,14 @@ def climb_nested(model: ChoiceModel, plain: Optimum, chunks: Chunks[Chunk], pilo
     model = replace(model, nests=nests)
     names, split = model.dissimilarities, len(model.features)
     if not names:
-        return Climb(model, plain, np.zeros(split), warnings=warnings)
+        return plain_climb(model, plain, warnings)
 
     limit = plain.limit and replace(plain.limit, space=np.pad(plain.limit.space, [(0, len(names)), (0, 0)]))
-    start = np.pad(plain.theta, (0, len(names)))
-    inner, theta = holding(model.likelihood, limit, start, np.zeros(len(start), bool))
+    starts, held = given(model, np.pad(plain.theta, (0, len(names))))
+    start = starts[-1]
+    inner, free = free_starts(model.likelihood, limit, starts, held)
     sample = pilot if limit is None else None
-    best = highest_peak(inner, chunks, [theta[inner.free]], sample, partial(_peak, model, inner, chunks))
+    best = highest_peak(inner, chunks, free, sample, partial(_peak, model, inner, chunks))
     slope = best.higher_slope and best.higher_slope._replace(theta=inner.expand(best.higher_slope.theta))
     best = replace(best, limit=limit, stalled=start, higher_slope=slope)
     if slope is not None:
@@ -135,4 +138,4 @@ def climb_nested(model: ChoiceModel, plain: Optimum, chunks: Chunks[Chunk], pilo
         for name, value in zip(names, np.exp(best.theta[split:]), strict=True)
         if value > 1
     ]
-    return Climb(replace(model, estimates=best.theta), best, start, warnings=warnings)
+    return Climb(replace(model, estimates=best.theta), best, start, held, warnings)

@@ -14,6 +14,7 @@ from polytome.engine.maximise import Optimum, maximise
 from polytome.engine.newton import Point
 from polytome.engine.ridge import Ridge
 from polytome.errors import ConvergenceError, LimitError
+from polytome.models.choice.climbs.given import given
 from polytome.models.choice.latent.degenerate import class_sizes, climb_exactly, settled
 from polytome.models.choice.latent.search import Search, Searcher
 from polytome.models.choice.latent.structure import MOST_CLASSES, MOST_PARAMETERS, MOST_STARTS, LatentStructure
@@ -44,19 +45,36 @@ def climb_latent(model: L, sample: Sample) -> tuple[L, Optimum]:
     """Classes are numbered by size, unless they follow those of another fit."""
     check_limits(model)
     likelihood, chunks, like = model.likelihood, sample.chunks, model.classes.like
+    common = _common_tastes(model, chunks, sample.pilot)
+    alike = np.pad(np.tile(common, likelihood.classes), (0, likelihood.size - likelihood.first_membership))
+    starts, held = given(model, alike)
+    within = Constrained(likelihood, np.flatnonzero(held), starts[-1][held])
     if like is None:
-        point, search = _highest(model, sample, Constrained(likelihood, np.zeros(0, np.intp), np.zeros(0)), [])
-        shares = class_sizes(likelihood, point.theta, chunks)[0]
-        theta = likelihood.in_order(point.theta, np.argsort(-shares, kind="stable"))
+        point, search = _highest(model, sample, within, [start[within.free] for start in starts[:-1]], common)
+        theta = _by_size(model, within.expand(point.theta), chunks)
     else:
         rows = ~model.parameters.aliased
         start = np.linalg.solve(model.parameters.rows(rows), like[rows])
-        theta = likelihood.relabelled(climb_exactly(likelihood, chunks, start).theta, start, chunks)
+        theta = within.expand(climb_exactly(within, chunks, start[within.free]).theta)
+        theta = theta if held.any() else likelihood.relabelled(theta, start, chunks)
         search = Search(model.classes.tried, model.classes.arrivals)
-    optimum = settled(likelihood, chunks, theta)
+    optimum = settled(likelihood, chunks, theta, within)
     shares = np.column_stack(class_sizes(likelihood, optimum.theta, chunks))
     found = replace(model.classes, tried=search.starts, arrivals=search.arrivals, shares=shares, like=None)
     return replace(model, classes=found, estimates=optimum.theta), optimum
+
+
+def _by_size(model: LatentStructure, theta: Floats, chunks: Chunks[Chunk]) -> Floats:
+    """The largest class first. One that `fixed` tells from the others keeps its number."""
+    likelihood, fixed = model.likelihood, model.fixed_places
+    order = np.argsort(-class_sizes(likelihood, theta, chunks)[0], kind="stable")
+    if not np.array_equal(likelihood.in_order(theta, order)[fixed], theta[fixed]):
+        tastes, membership = likelihood.split(np.isin(np.arange(len(theta)), fixed))
+        stays = tastes.any(axis=1) | membership.any(axis=1)
+        stays[0] |= membership.any()
+        largest_first, order = order[~stays[order]], np.arange(len(order))
+        order[~stays] = largest_first
+    return likelihood.in_order(theta, order)
 
 
 def restricted_peak(model: LatentStructure, restricted: Constrained, sample: Sample) -> Optimum:
@@ -64,7 +82,8 @@ def restricted_peak(model: LatentStructure, restricted: Constrained, sample: Sam
     assert model.estimates is not None
     nearby = model.estimates[restricted.free]
     if _treats_classes_alike(model, restricted):
-        return Optimum(_highest(model, sample, restricted, [nearby])[0])
+        common = _common_tastes(model, sample.chunks, sample.pilot)
+        return Optimum(_highest(model, sample, restricted, [nearby], common)[0])
     return Optimum(climb_exactly(restricted, sample.chunks, nearby))
 
 
@@ -75,8 +94,10 @@ def _treats_classes_alike(model: LatentStructure, restricted: Constrained) -> bo
     return bool(restricted.size and not restricted.origin.any() and np.abs(outside).max() < _ROUNDING)
 
 
-def _highest(model: LatentStructure, sample: Sample, within: Constrained, nearby: list[Floats]) -> tuple[Point, Search]:
-    searcher = Searcher(model.likelihood, sample.chunks, _common_tastes(model, sample.chunks, sample.pilot))
+def _highest(
+    model: LatentStructure, sample: Sample, within: Constrained, nearby: list[Floats], common: Floats
+) -> tuple[Point, Search]:
+    searcher = Searcher(model.likelihood, sample.chunks, common)
     ends, search = searcher.peaks(model.classes.starts, model.options.seed, within)
     rivals = ends.thetas[ends.values > ends.values.max(initial=-np.inf) - _RIVAL][:_MOST_RIVALS]
     points = []

@@ -6,7 +6,7 @@ from itertools import combinations, islice
 import numpy as np
 from scipy.linalg import block_diag, null_space
 
-from polytome.arrays import Bools, Floats
+from polytome.arrays import Bools, Floats, Ints
 from polytome.chunks.base import Chunks
 from polytome.engine.constrained import Constrained
 from polytome.engine.likelihood import Chunk, Likelihood
@@ -70,17 +70,18 @@ def class_sizes(likelihood: LatentLikelihood, theta: Floats, chunks: Chunks[Chun
     return totals / totals.sum(), np.pad(slopes, [(0, 0), (likelihood.first_membership, 0)]) / totals.sum()
 
 
-def settled(likelihood: LatentLikelihood, chunks: Chunks[Chunk], theta: Floats) -> Optimum:
+def settled(likelihood: LatentLikelihood, chunks: Chunks[Chunk], theta: Floats, within: Constrained) -> Optimum:
     """The estimate at a peak. Under separation theta stays far out, where it predicts as the limit does."""
-    point = climb_exactly(likelihood, chunks, theta)
-    _refuse_surplus_classes(likelihood, chunks, point.theta)
+    point = climb_exactly(within, chunks, theta[within.free])
+    theta = within.expand(point.theta)
+    _refuse_surplus_classes(likelihood, chunks, theta)
     if point.converged and not _is_flat(point):
-        return Optimum(point)
-    limit = _limit(likelihood, chunks, point.theta)
+        return Optimum(point, limiting=within)
+    limit = _limit(likelihood, chunks, theta, within.tied)
     if limit is not None:
-        space = np.asarray(limit.space).T
-        held = Constrained.by_rows(likelihood, space, space @ point.theta)
-        point = climb_exactly(held, chunks, point.theta[held.free])
+        space = np.vstack([np.asarray(limit.space).T, np.eye(likelihood.size)[within.tied]])
+        held = Constrained.by_rows(likelihood, space, space @ theta)
+        point = climb_exactly(held, chunks, theta[held.free])
         if point.converged and not _is_flat(point):
             return Optimum(point, limit, held)
     raise UnsupportedClassesError(f"The data do not identify {likelihood.classes} classes: the likelihood is flat.")
@@ -101,11 +102,12 @@ def _refuse_surplus_classes(likelihood: LatentLikelihood, chunks: Chunks[Chunk],
         raise UnsupportedClassesError(f"{unsupported} one class is a duplicate of another.")
 
 
-def _limit(likelihood: LatentLikelihood, chunks: Chunks[Chunk], theta: Floats) -> Limit | None:
+def _limit(likelihood: LatentLikelihood, chunks: Chunks[Chunk], theta: Floats, fixed: Ints) -> Limit | None:
     """The directions that change only probabilities that have vanished, or those of people outside the class."""
     grams = partial(_grams, likelihood, theta)
     of_classes, of_membership = chunks.reduce(lambda chunk: likelihood.summed(grams, chunk))
-    space = block_diag(*map(_unmoved, (*of_classes, of_membership)))
+    is_fixed = np.split(np.isin(np.arange(len(theta)), fixed), likelihood.width * np.arange(1, likelihood.classes + 1))
+    space = block_diag(*map(_unmoved, (*of_classes, of_membership), is_fixed))
     if not space.shape[1]:
         return None
     interior = theta @ space
@@ -120,8 +122,9 @@ def _limit(likelihood: LatentLikelihood, chunks: Chunks[Chunk], theta: Floats) -
     return Limit(space, constraints, interior) if len(constraints) else None
 
 
-def _unmoved(gram: Floats) -> Floats:
-    directions = null_space(gram, _FLAT) if len(gram) else gram
+def _unmoved(gram: Floats, is_fixed: Bools) -> Floats:
+    own = gram[np.ix_(~is_fixed, ~is_fixed)]
+    directions = np.eye(len(gram))[:, ~is_fixed] @ (null_space(own, _FLAT) if len(own) else own)
     return np.where(np.abs(directions) < _ROUNDING, 0.0, directions)
 
 

@@ -46,6 +46,9 @@ class LatentModel(LatentStructure):
     def most_parameters(self) -> int:
         return self.schema.size * self.classes.count
 
+    def null_test_df(self, by_ratio: bool) -> None:
+        return None
+
     def following(self, first: Fitted[Self]) -> Self:
         like = first.model.parameters.loadings @ first.estimate.theta
         return replace(self, classes=replace(first.model.classes, like=like))
@@ -82,7 +85,7 @@ class LatentModel(LatentStructure):
         # A file keeps theta's way out towards the limit only where that gives no row away.
         if limit is not None and np.abs(fitted.estimate.theta @ limit.space).max() < _ROUNDING:
             raise OptionError("A class is separated, and a model file does not say where. Load the model with data=.")
-        return extended(super().predictor(fitted, kind, counts), _LatentPredictor, likelihood=self.likelihood)
+        return extended(super().predictor(fitted, kind, counts), _LatentPredictor)
 
 
 class _LatentDiagnostics(ChoiceDiagnostics):
@@ -141,9 +144,9 @@ class _LatentPredictions(ChoicePredictions):
         return chosen
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class _LatentPredictor(ChoicePredictor):
-    likelihood: LatentLikelihood
+    model: LatentStructure
 
     def predict(self, table: DataTable) -> ChoicePredictions:
-        return extended(super().predict(table), _LatentPredictions, likelihood=self.likelihood)
+        return extended(super().predict(table), _LatentPredictions, likelihood=self.model.likelihood)

@@ -69,7 +69,8 @@ class LatentPlan(Plan[LatentModel]):
                 "more `starts`, or fewer `classes`."
             )
         notes = [Note(text, PolytomeWarning) for text in warnings]
-        return Solution(model, replace(sample, start=optimum.theta), optimum, notes)
+        held = np.isin(np.arange(model.likelihood.size), model.fixed_places)
+        return Solution(model, replace(sample, start=optimum.theta), optimum, notes, held)
 
     def notes(self, fitted: Fitted[LatentModel], optimum: Optimum) -> list[Note]:
         if optimum.limit is None:

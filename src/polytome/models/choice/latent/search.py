@@ -138,8 +138,10 @@ class Searcher:
         return np.pad(tastes, [(0, 0), (0, likelihood.size - likelihood.first_membership)])
 
     def _climb(self, within: Constrained, rows: Chunks[_Rejected], starts: Floats) -> Ends:
+        origin = within.expand(np.zeros(within.size))
+
         def evaluate(thetas: Floats) -> tuple[Floats, Floats]:
-            values, gradients = _evaluate(self.likelihood, rows, within.direction(thetas))
+            values, gradients = _evaluate(self.likelihood, rows, origin + within.direction(thetas))
             return values, within.restrict(gradients)
 
         information = np.asarray(within.restrict_matrix(np.linalg.inv(self.inverse)))

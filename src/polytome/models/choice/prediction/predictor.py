@@ -193,6 +193,9 @@ class ChoicePredictor(Predictor):
 
         return tables.reduce(varying) > 0
 
+    def one_row_each(self, rows: Rows) -> Rows:
+        return rows.take(self.choice_sets(rows).sets.first)
+
     def set(self, rows: Rows, name: str, values: Column, alternative: str | None = None) -> ChoiceSets:
         sets = self.choice_sets(rows)
         if alternative is None:

@@ -12,7 +12,8 @@ from polytome.engine.likelihood import Chunk, Information
 from polytome.engine.maximise import Optimum, highest_peak
 from polytome.engine.orthants.quadrature import MOST_DIMENSIONS
 from polytome.errors import ConvergenceError, DataError, listing
-from polytome.models.choice.climbs.base import FLAT, Climb, holding, marked, reach
+from polytome.models.choice.climbs.base import FLAT, Climb, free_starts, holding, marked, reach
+from polytome.models.choice.climbs.given import given
 from polytome.models.choice.likelihoods.base import row_offsets
 from polytome.models.choice.probit.errors import Errors
 from polytome.models.choice.probit.model import ProbitModel
@@ -47,9 +48,10 @@ def climb_probit(
     model = replace(model, errors=errors)
     limit = plain.limit and replace(plain.limit, space=np.pad(plain.limit.space, [(0, errors.size), (0, 0)]))
     start = np.append(_PROBIT_SCALE * plain.theta, errors.parameters_for(np.eye(errors.count - 1) + 1))
-    inner, theta = holding(model.likelihood, limit, start, np.zeros(len(start), bool))
+    starts, fixed = given(model, start)
+    inner, free = free_starts(model.likelihood, limit, starts, fixed)
     finish = partial(_peak, model, inner, chunks)
-    found = highest_peak(inner, chunks, [theta[inner.free]], pilot if limit is None else None, finish)
+    found = highest_peak(inner, chunks, free, pilot if limit is None else None, finish)
     if found.higher_slope is not None:
         _refuse_runaway(model, inner.expand(found.higher_slope.theta))
 
@@ -62,8 +64,8 @@ def climb_probit(
         else:
             notes.append(text)
     theta, empty = errors.without_empty_columns(best.theta)
-    held = np.append(np.zeros(len(model.features), bool), empty[errors.entries[1]])
-    if held.any():
+    held = fixed | np.append(np.zeros(len(model.features), bool), empty[errors.entries[1]])
+    if empty.any():
         singular, theta = holding(model.likelihood, limit, theta, held)
         best = _peak(model, singular, chunks, theta[singular.free], None)
         warnings.append(_singular_warning(model, errors, empty))
@@ -72,8 +74,8 @@ def climb_probit(
     slope = found.higher_slope and found.higher_slope._replace(theta=inner.expand(found.higher_slope.theta))
     # Heights from fewer draws cannot be compared with the last one.
     others = () if errors.draws else found.other_peaks
-    best = replace(best, limit=limit, stalled=start, higher_slope=slope, other_peaks=others)
-    return Climb(replace(model, estimates=best.theta), best, start, held, warnings, notes)
+    best = replace(best, limit=limit, stalled=starts[-1], higher_slope=slope, other_peaks=others)
+    return Climb(replace(model, estimates=best.theta), best, starts[-1], held, warnings, notes)
 
 
 def _largest_set(model: ProbitModel, chunks: Chunks[Chunk]) -> int:

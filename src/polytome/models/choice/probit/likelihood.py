@@ -163,7 +163,7 @@ class ProbitLikelihood(ExtendedLikelihood):
 
     def _hessian(self, contests: _Contests, weights: Floats) -> Floats:
         jacobian, contrasts, count = contests.jacobian, contests.contrasts, contests.rivals.shape[1]
-        hessian = np.tensordot(jacobian * weights, contests.orthants.hessians @ jacobian, [(0, 1), (0, 1)])
+        hessian = np.tensordot(jacobian * weights, contests.orthants.hessians @ jacobian, ((0, 1), (0, 1)))
         # The covariance is quadratic in each column of L.
         by_covariance = symmetric_gradient(contests.orthants.gradients[:, count:], count) * weights
         by_differences = (contrasts.mT @ by_covariance @ contrasts).sum(axis=0)

@@ -10,22 +10,20 @@ import numpy as np
 
 from polytome.arrays import Floats
 from polytome.data.columns import DataTable
-from polytome.design.schema import INTERCEPT
 from polytome.design.survey import Survey
 from polytome.design.units import identity_keys
 from polytome.engine.likelihood import Chunk
 from polytome.families.roles import Role
 from polytome.formula.parse import RightSide
 from polytome.models.base import Model
-from polytome.models.choice.diagnostics import ChoiceDiagnostics
 from polytome.models.choice.likelihoods.base import ChoiceLikelihood
 from polytome.models.choice.model import ChoiceModel
 from polytome.models.choice.probit.errors import FIXED_VARIANCE, Errors
 from polytome.models.choice.probit.likelihood import ProbitLikelihood
 from polytome.models.choice.sets import sets_of
 from polytome.models.choice.structure import DerivedParameter
+from polytome.models.choice.utility import extended
 from polytome.models.choice.wording import ChoiceWording
-from polytome.models.diagnostics.answers import NullFit
 from polytome.models.fitted import Fitted
 from polytome.models.gather import Gathered
 from polytome.models.parameters import Parameters
@@ -70,14 +68,6 @@ class ProbitWording(ChoiceWording):
     @property
     def ratio_name(self) -> None:
         return None
-
-
-class ProbitDiagnostics(ChoiceDiagnostics):
-    def null_fit(self) -> NullFit:
-        """The logit's, since constants alone say nothing about the errors."""
-        model = self.model
-        slopes = [model.labels[feature].term != INTERCEPT for feature in model.features.tolist()]
-        return super().null_fit()._replace(restrictions=lambda: np.eye(model.likelihood.size)[np.flatnonzero(slopes)])
 
 
 @dataclass(frozen=True)
@@ -134,8 +124,7 @@ class ProbitModel(ChoiceModel):
         return False
 
     def null_test_df(self, by_ratio: bool) -> int:
-        slopes = sum(self.labels[feature].term != INTERCEPT for feature in self.features.tolist())
-        return slopes + (self.likelihood.size - len(self.features) if by_ratio else 0)
+        return len(self.free_slopes) + (self.likelihood.size - len(self.features) if by_ratio else 0)
 
     def with_sides(self, sides: Sequence[RightSide], gathered: Gathered) -> Self:
         return replace(super().with_sides(sides, gathered), errors=None)
@@ -145,11 +134,8 @@ class ProbitModel(ChoiceModel):
             raise not_nested(f"one is {smaller.model.title!r} and the other {self.title!r}")
         return super().check_nesting(fitted, smaller)
 
-    def diagnostics(self, fitted: Fitted[Self]) -> ProbitDiagnostics:
-        return ProbitDiagnostics(fitted)
-
     def wording(self, labels: Mapping[str, str]) -> ProbitWording:
-        return ProbitWording(**vars(super().wording(labels)), errors=self.errors)
+        return extended(super().wording(labels), ProbitWording, errors=self.errors)
 
 
 def _covariance_rows(errors: Errors, alternatives: Sequence[str], theta: Floats) -> list[DerivedParameter]:

@@ -1,22 +1,24 @@
 """How a probit is learnt from its rows and solved."""
 
-from dataclasses import fields, replace
+from dataclasses import replace
 
 from polytome.chunks.base import Chunks
 from polytome.data.columns import DataTable
 from polytome.design.schema import INTERCEPT
 from polytome.errors import FormulaError, LimitError, PolytomeWarning
+from polytome.models.choice.climbs.base import plain_maximum
 from polytome.models.choice.model import ChoiceModel
-from polytome.models.choice.plan import ChoicePlan, learn_alternatives
+from polytome.models.choice.plan import ChoicePlan, learn_alternatives, with_estimable_terms
 from polytome.models.choice.probit.climb import climb_probit
 from polytome.models.choice.probit.errors import MOST_ALTERNATIVES, Errors
 from polytome.models.choice.probit.model import ProbitModel
+from polytome.models.choice.utility import extended
 from polytome.models.gather import Gathered
 from polytome.models.plan import Note, Solution
 
 
 def as_probit(model: ChoiceModel, errors: Errors | None = None) -> ProbitModel:
-    return ProbitModel(**{field.name: getattr(model, field.name) for field in fields(ChoiceModel)}, errors=errors)
+    return extended(model, ProbitModel, errors=errors)
 
 
 class ProbitPlan(ChoicePlan):
@@ -31,12 +33,12 @@ class ProbitPlan(ChoicePlan):
 
     @staticmethod
     def solve(model: ChoiceModel, gathered: Gathered) -> Solution[ChoiceModel]:
-        logit = ChoicePlan.solve(as_probit(model), gathered)
-        model, sample = as_probit(logit.model), logit.sample
+        model, sample, _, aliased = with_estimable_terms(as_probit(model), gathered)
         _require_an_attribute(model)
         base = learn_alternatives(model.options.alternative, gathered)[1]
-        climb = climb_probit(model, base, logit.optimum, sample.chunks, sample.pilot)
-        notes = [*logit.notes, *(Note(text, PolytomeWarning, is_caveat=True) for text in climb.warnings)]
+        climb = climb_probit(model, base, plain_maximum(model, sample), sample.chunks, sample.pilot)
+        notes = [Note(text, PolytomeWarning) for text in aliased]
+        notes += [Note(text, PolytomeWarning, is_caveat=True) for text in climb.warnings]
         notes += map(Note, climb.notes)
         return Solution(climb.model, replace(sample, start=climb.start), climb.optimum, notes, climb.held)
 
