@@ -4,12 +4,13 @@ A derivative in a covariance is the second derivative in its two limits, halved 
 that is needed are derivatives in the limits, up to the fourth.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from polytome.arrays import Floats
-from polytome.engine.orthants.base import Orthants, log_density
+from polytome.arrays import Floats, Ints
+from polytome.engine.orthants.base import Orthants
 from polytome.engine.orthants.quadrature import log_orthant
 from polytome.families.records import NOT_COMPUTED
 
@@ -22,73 +23,96 @@ def exact_orthants(limits: Floats, covariances: Floats, derivatives: int) -> Ort
     logs = log_orthant(limits, covariances)
     if not derivatives:
         return Orthants(logs, NOT_COMPUTED, NOT_COMPUTED)
-    relative, dimensions = _RelativeDerivatives(limits, covariances, logs), limits.shape[1]
-    pairs = [(column, row) for row in range(dimensions) for column in range(row + 1)]
-    inputs = [*((place,) for place in range(dimensions)), *pairs]
-    halves = np.array([0.5 if len(set(each)) < len(each) else 1.0 for each in inputs])
-    gradients = np.array([relative.of(each) for each in inputs]).T * halves
+    relative, inputs = _RelativeDerivatives(limits, covariances, logs), _inputs(limits.shape[1])
+    gradients = np.array([relative.of(each) for each in inputs.first]) * inputs.halves[:, None]
     if derivatives == 1:
-        return Orthants(logs, gradients, NOT_COMPUTED)
-    second = np.array([[relative.of(one + other) for one in inputs] for other in inputs]).T * np.outer(halves, halves)
-    return Orthants(logs, gradients, second - gradients[..., None] * gradients[:, None])
+        return Orthants(logs, gradients.T, NOT_COMPUTED)
+    second = np.array([relative.of(each) for each in inputs.second])[inputs.pairs]
+    second *= np.outer(inputs.halves, inputs.halves)[..., None]
+    second -= gradients[:, None] * gradients
+    return Orthants(logs, gradients.T, np.ascontiguousarray(second.T))
+
+
+class _Inputs(NamedTuple):
+    """The limits and then the covariances, as derivatives in the limits."""
+
+    first: list[Variables]
+    halves: Floats
+    second: list[Variables]
+    pairs: Ints
+    """For each pair of inputs, its place in `second`."""
+
+
+@cache
+def _inputs(dimensions: int) -> _Inputs:
+    entries = [(column, row) for row in range(dimensions) for column in range(row + 1)]
+    first = [*((place,) for place in range(dimensions)), *entries]
+    halves = np.array([0.5 if len(set(each)) < len(each) else 1.0 for each in first])
+    joined = [[tuple(sorted(one + other)) for one in first] for other in first]
+    second = sorted({each for row in joined for each in row})
+    return _Inputs(first, halves, second, np.array([[second.index(each) for each in row] for row in joined]))
 
 
 class _Given(NamedTuple):
-    """The problem when some variables are at their limits. Their own entries are zero."""
+    """The problem when some variables are at their limits, by the sweep operator (Goodnight 1979)."""
 
     log_density: Floats
-    limits: Floats
-    covariances: Floats
+    swept: Floats
+    """(d, d + 1, n): the covariance, and then the limits.
+
+    The other variables' rows hold their problem. A given one's holds minus the inverse covariance among those given,
+    and that inverse times their covariances with the others and times their limits.
+    """
 
     def also(self, place: int) -> "_Given":
-        variance, limit = self.covariances[:, place, place], self.limits[:, place]
-        slopes = self.covariances[:, place] / variance[:, None]
-        return _Given(
-            self.log_density + log_density(limit / np.sqrt(variance)) - np.log(variance) / 2,
-            self.limits - slopes * limit[:, None],
-            self.covariances - slopes[..., None] * self.covariances[:, None, place],
-        )
+        row = self.swept[place]
+        variance = row[place]
+        slopes = row / variance
+        swept = self.swept - row[:-1, None] * slopes
+        swept[place], swept[:, place] = slopes, slopes[:-1]
+        swept[place, place] = -1 / variance
+        return _Given(self.log_density - (row[-1] * slopes[-1] + np.log(2 * np.pi * variance)) / 2, swept)
 
 
 class _RelativeDerivatives:
     """Derivatives in the limits, over the probability. Each is worked out once."""
 
     def __init__(self, limits: Floats, covariances: Floats, logs: Floats) -> None:
-        self.limits, self.covariances, self.logs = limits, covariances, logs
+        self.dimensions = limits.shape[1]
+        whole = np.concatenate([covariances, limits[..., None]], axis=2)
+        self.givens: dict[Variables, _Given] = {(): _Given(-logs, np.ascontiguousarray(whole.transpose(1, 2, 0)))}
         self.known: dict[Variables, Floats] = {}
-        self.inverses: dict[Variables, Floats] = {}
 
     def of(self, variables: Variables) -> Floats:
-        variables = tuple(sorted(variables))
         if variables not in self.known:
-            repeated = [place for place in variables if variables.count(place) > 1]
-            self.known[variables] = self._repeated(variables, repeated[0]) if repeated else self._distinct(variables)
+            distinct = len(set(variables)) == len(variables)
+            self.known[variables] = self._distinct(variables) if distinct else self._repeated(variables)
         return self.known[variables]
 
-    def _others(self, variables: Variables) -> list[int]:
-        return [place for place in range(self.limits.shape[1]) if place not in variables]
+    def _given(self, variables: Variables) -> _Given:
+        if variables not in self.givens:
+            self.givens[variables] = self._given(variables[:-1]).also(variables[-1])
+        return self.givens[variables]
 
     def _distinct(self, variables: Variables) -> Floats:
         """The density of these variables at their limits, times the others' probability given that."""
-        given, others = _Given(-self.logs, self.limits, self.covariances), self._others(variables)
-        for place in variables:
-            given = given.also(place)
-        logs = log_orthant(given.limits[:, others], given.covariances[:, others][:, :, others], -given.log_density)
-        return np.exp(given.log_density + logs)
+        log_density, swept = self._given(variables)
+        if not (others := [place for place in range(self.dimensions) if place not in variables]):
+            return np.exp(log_density)
+        rows = swept[others]
+        return np.exp(log_density + log_orthant(rows[:, -1].T, rows[:, others].T, -log_density))
 
-    def _repeated(self, variables: Variables, again: int) -> Floats:
+    def _repeated(self, variables: Variables) -> Floats:
         """From covariance @ gradient = -z * density, which holds for the normal density in each of these variables."""
-        fewer, distinct = _without(variables, again), tuple(dict.fromkeys(variables))
-        if distinct not in self.inverses:
-            self.inverses[distinct] = np.linalg.inv(self.covariances[:, distinct][:, :, distinct])
-        total = np.zeros(len(self.logs))
-        for place, weight in zip(distinct, self.inverses[distinct][:, distinct.index(again)].T, strict=True):
-            term = self.limits[:, place] * self.of(fewer)
-            if (count := fewer.count(place)) > 1:
-                term += (count - 1) * self.of(_without(fewer, place))
-            for other in self._others(variables):
-                term += self.covariances[:, place, other] * self.of((*fewer, other))
-            total -= weight * term
+        again = next(place for place in variables if variables.count(place) > 1)
+        fewer = _without(variables, again)
+        weights = self._given(tuple(dict.fromkeys(variables))).swept[again]
+        total = -weights[-1] * self.of(fewer)
+        for place in range(self.dimensions):
+            if not (count := fewer.count(place)):
+                total -= weights[place] * self.of(tuple(sorted((*fewer, place))))
+            elif count > 1:
+                total += (count - 1) * weights[place] * self.of(_without(fewer, place))
         return total
 
 

@@ -37,9 +37,9 @@ _legendre = cache(roots_legendre)
 def log_orthant(limits: Floats, covariances: Floats, beside: Floats | float = -np.inf) -> Floats:
     """The log-probabilities. One that is far below exp(`beside`) is only accurate in proportion to that."""
     dimensions = limits.shape[1]
-    limits, correlations = standardised(limits, covariances)
     if dimensions < 2:
-        return log_ndtr(limits).sum(axis=1)
+        return log_ndtr(limits / np.sqrt(np.einsum("nii->ni", covariances))).sum(axis=1)
+    limits, correlations = standardised(limits, covariances)
     if dimensions > 2:
         return _log_orthant(limits, correlations, beside)
     # Owen's function is quicker, but its terms are of the size of one.
