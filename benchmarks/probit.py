@@ -36,7 +36,7 @@ def main() -> None:
     results = {"polytome": timing.python(ours)(), "mlogit": theirs()}
     for name, (seconds, loglik) in results.items():
         print(f"{name}: {seconds:.2f} s, log-likelihood {loglik:.3f}")
-    print(f"{results['mlogit'][0] / results['polytome'][0]:.0f} times as fast")
+    print(f"{results['mlogit'][0] / results['polytome'][0]:.1f} times as fast")
 
 
 if __name__ == "__main__":

@@ -973,7 +973,7 @@ class Fit:
         return latent_classes.posterior_table(self._fitted)
 
     @declared
-    def compare_classes(self, classes: asked.ComparedClasses = None) -> pd.DataFrame:
+    def compare_classes(self, classes: asked.ComparedClasses = None) -> Result:
         """Fit a latent class logit again with other numbers of classes. The lowest `bic` is the usual choice.
 
         `entropy` is 1 where everyone's class is certain, and `reached` counts the starts that found the maximum.
@@ -984,7 +984,7 @@ class Fit:
         >>> fit = pt.latent_class_logit("chosen ~ cost + wait - 1", trips, group="traveller", alternative="mode")
         >>> table = fit.compare_classes(3)
         """
-        return latent_classes.comparison_table(self._fitted, classes)
+        return as_result(latent_classes.comparison_table(self._fitted, classes))
 
     # Tables, plots and files. Matplotlib is slow to import, so what needs it is imported on first use.
 

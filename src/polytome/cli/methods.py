@@ -40,7 +40,7 @@ TESTS = {
     "variances": Method("test_variances", "Tests of each random effect"),
     "nests": Method("test_nests"),
     "draws": Method("check_draws", "The estimates with more draws"),
-    "classes": Method("compare_classes", "Numbers of classes compared"),
+    "classes": Method("compare_classes"),
     "wald": Method("wald"),
     "combination": Method("linear_combination"),
     "lr": Method("lr_test"),

@@ -18,6 +18,10 @@ _HEADINGS = {
     "loglik_smaller": "Smaller model's log-likelihood",
     "loglik_larger": "Larger model's log-likelihood",
     "change_error": "Its std. error",
+    "loglik": "Log-likelihood",
+    "aic": "AIC",
+    "bic": "BIC",
+    "smallest_share": "Smallest share",
 }
 _CAPITALISED = (
     *(
@@ -33,6 +37,7 @@ _CAPITALISED = (
         "interval",
         "max_change",
     ),
+    *("class", "classes", "entropy", "parameters", "quantile", "reached", "starts"),
     *("mean_change", "method", "replications", "row", "second", "sensitivity", "separated", "specificity", "threshold"),
 )
 _METHODS = {
@@ -50,7 +55,7 @@ def is_result(frame: pd.DataFrame) -> bool:
     """Whether it still has a result's shape, as it does not after `pivot` or `describe`."""
     names = frame.columns
     has_shape = names.nlevels == 1 and names.is_unique and frame.index.dtype.kind in "iu" and not frame.empty
-    numbers = [name for name in (*NUMBER_COLUMNS, "sensitivity") if name in names]
+    numbers = [name for name in (*NUMBER_COLUMNS, "sensitivity", "bic") if name in names]
     return has_shape and bool(numbers) and all(frame[name].dtype.kind in "iuf" for name in numbers)
 
 

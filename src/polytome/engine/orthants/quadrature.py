@@ -13,7 +13,7 @@ from scipy.special import log_ndtr, logsumexp, ndtr, ndtri_exp, owens_t, roots_h
 
 from polytome.arrays import Floats
 from polytome.chunks.block_sizes import DRAW_NUMBERS
-from polytome.engine.orthants.base import log_density, mills, standardised
+from polytome.engine.orthants.base import mills, standardised
 
 MOST_DIMENSIONS = 4
 # Plackett's terms are of the size of the smallest margin. A sum below this share of it has lost too many digits.
@@ -28,6 +28,8 @@ _TILTED_NODES = {2: 48, 3: 24, 4: 14}
 _MOST_TILT_STEPS = 40
 # Any tilt gives the same integral, but a steady one keeps the rule's own error smooth.
 _TILT_TOLERANCE = 1e-7
+# A rough one is enough to put the variables in order.
+_ORDER_TOLERANCE = 0.1
 # Stands for zero where a formula divides by it, and has a finite limit.
 _NEAR_ZERO = 1e-100
 
@@ -80,7 +82,8 @@ def _orthant(limits: Floats, covariances: Floats) -> Floats:
 
 def _by_owen(limits: Floats, correlation: Floats) -> Floats:
     """Owen (1956), for two dimensions."""
-    h, k = np.moveaxis(np.where(limits == 0, _NEAR_ZERO, limits), -1, 0)
+    limits = limits + _NEAR_ZERO
+    h, k = limits[..., 0], limits[..., 1]
     root = np.sqrt(1 - correlation**2)
     wedges = owens_t(h, (k - correlation * h) / (h * root)) + owens_t(k, (h - correlation * k) / (k * root))
     return (ndtr(h) + ndtr(k) - (h * k < 0)) / 2 - wedges
@@ -92,27 +95,41 @@ def _by_plackett(limits: Floats, correlations: Floats) -> Floats:
     The derivative in a correlation is the density of that pair times the others' probability given it. The path is
     even in the inverse tanh of the multiple correlation, which keeps the nodes away from a singular matrix.
     """
-    first, rest = limits[:, :1], limits[:, 1:]
+    first, rest = limits[:, 0], limits[:, 1:]
     links, among = correlations[:, 0, 1:], correlations[:, 1:, 1:]
-    explained = (links * np.linalg.solve(among, links[..., None])[..., 0]).sum(axis=1, keepdims=True)
-    multiple = np.sqrt(np.clip(explained, _NEAR_ZERO, 1 - np.finfo(float).eps))
-    length = np.arctanh(multiple)
-    nodes, weights = _legendre(_FEWEST_NODES + ceil(_NODES_PER_LENGTH * np.nanmax(length, initial=0.0)))
-    reached = np.tanh(length * (nodes + 1) / 2)
-    shares, steps = reached / multiple, (1 - reached**2) / multiple * length * weights / 2
-    total = ndtr(first[:, 0]) * _orthant(rest, among)
+    multiple = np.sqrt(np.clip(_explained(links, among), _NEAR_ZERO, 1 - np.finfo(float).eps))
+    # Sets that offer the same alternatives share their path.
+    multiples, own = np.unique(multiple, return_inverse=True)
+    lengths = np.arctanh(multiples)
+    nodes, weights = _legendre(_FEWEST_NODES + ceil(_NODES_PER_LENGTH * np.nanmax(lengths, initial=0.0)))
+    reached = np.tanh(np.outer(nodes + 1, lengths / 2))
+    shares = (reached / multiples)[:, own]
+    steps = ((1 - reached**2) * np.outer(weights, lengths / multiples / (4 * np.pi)))[:, own]
+    total = ndtr(first) * _orthant(rest, among)
     for partner in range(rest.shape[1]):
-        others = np.delete(np.arange(rest.shape[1]), partner)
-        link, limit, slopes = links[:, partner, None], rest[:, partner, None], among[:, partner, others]
-        # First given the partner, and then given the first variable too.
-        variance, residual = 1 - (shares * link) ** 2, first - shares * link * limit
-        cross = shares[..., None] * (links[:, others] - link * slopes)[:, None]
-        their_limits = (rest[:, others] - slopes * limit)[:, None] - cross * (residual / variance)[..., None]
-        partial = among[:, others[:, None], others] - slopes[..., None] * slopes[:, None]
-        their_covariances = partial[:, None] - cross[..., None] * (cross / variance[..., None])[..., None, :]
-        density = np.exp(log_density(limit) + log_density(residual / np.sqrt(variance))) / np.sqrt(variance)
-        total += (link * steps * density * _orthant(their_limits, their_covariances)).sum(axis=1)
+        others = [place for place in range(rest.shape[1]) if place != partner]
+        link, limit, slopes = links[:, partner], rest[:, partner], among[:, partner, others]
+        # First given the partner, and then given the first variable too. Arrays are (nodes, n, ...).
+        grown = shares * link
+        precision, residual = 1 / (1 - grown**2), first - grown * limit
+        pull = residual * precision
+        cross = shares[..., None] * (links[:, others] - link[:, None] * slopes)
+        their_limits = rest[:, others] - slopes * limit[:, None] - cross * pull[..., None]
+        partial = among[:, others][:, :, others] - slopes[..., None] * slopes[:, None]
+        their_covariances = partial - cross[..., None] * (cross * precision[..., None])[..., None, :]
+        rates = np.exp(residual * pull / -2) * np.sqrt(precision) * _orthant(their_limits, their_covariances)
+        total += link * np.exp(limit**2 / -2) * np.einsum("kn,kn->n", steps, rates)
     return total
+
+
+def _explained(links: Floats, among: Floats) -> Floats:
+    """The squared multiple correlation, from a variable's correlations with the others and those among them."""
+    explained = np.zeros(len(links))
+    while links.shape[1]:
+        slopes = among[:, 0, 1:] / among[:, 0, :1]
+        explained += links[:, 0] ** 2 / among[:, 0, 0]
+        links, among = links[:, 1:] - links[:, :1] * slopes, among[:, 1:, 1:] - slopes[..., None] * among[:, :1, 1:]
+    return explained
 
 
 @cache
@@ -127,10 +144,10 @@ def _by_tilting(limits: Floats, correlations: Floats) -> Floats:
     """Log-probabilities. The variables whose limits bind hardest are integrated first, which flattens the integrand."""
     own = np.arange(len(limits))[:, None]
     factors = np.linalg.cholesky(correlations)
-    order = np.argsort(-_pressures(limits, factors) / np.einsum("nii->ni", factors), axis=1)
+    order = np.argsort(-_pressures(limits, factors, _ORDER_TOLERANCE) / np.einsum("nii->ni", factors), axis=1)
     limits = limits[own, order]
     factors = np.linalg.cholesky(correlations[own[..., None], order[..., None], order[:, None]])
-    diagonal, pressures = np.einsum("nii->ni", factors), _pressures(limits, factors)
+    diagonal, pressures = np.einsum("nii->ni", factors), _pressures(limits, factors, _TILT_TOLERANCE)
     tilts = pressures - np.einsum("nkl,nk->nl", factors, pressures / diagonal)
     log_points, logs = _product_rule(limits.shape[1])
     room = limits[..., None] + np.zeros(len(logs))
@@ -144,7 +161,7 @@ def _by_tilting(limits: Floats, correlations: Floats) -> Floats:
     return logsumexp(logs, axis=1)
 
 
-def _pressures(limits: Floats, factors: Floats) -> Floats:
+def _pressures(limits: Floats, factors: Floats, tolerance: float) -> Floats:
     """How far truncation moves each variable's mean at the minimax tilt, by Newton's method on the tilted limits."""
     diagonal, identity = np.einsum("nii->ni", factors), np.eye(limits.shape[1])
     unit = factors / diagonal[..., None]
@@ -155,6 +172,6 @@ def _pressures(limits: Floats, factors: Floats) -> Floats:
         rates = np.clip(pressures * (tilted + pressures), 0.0, 1.0)
         step = np.linalg.solve(identity + coupling * rates[:, None], misses[..., None])[..., 0]
         tilted = tilted - step
-        if (np.abs(step) < _TILT_TOLERANCE * (1 + np.abs(tilted))).all():
+        if (np.abs(step) < tolerance * (1 + np.abs(tilted))).all():
             break
     return mills(tilted)

@@ -88,7 +88,9 @@ def comparison_table(fitted: Fitted[Model], classes: int | Iterable[int] | None)
     for model in models:
         check_limits(model)
     table = pd.DataFrame([_compared(latent, model) for model in models], columns=_COMPARED)
-    return table.astype({"starts": "Int64", "reached": "Int64", "note": "string"})
+    table = table.astype({"starts": "Int64", "reached": "Int64", "note": "string"})
+    table.attrs = {"title": "Numbers of classes compared", "keys": ["classes"]}
+    return table
 
 
 def _compared(own: Fitted[LatentModel], model: LatentModel) -> dict[str, float | str | None]:

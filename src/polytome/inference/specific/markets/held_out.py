@@ -7,6 +7,7 @@ import pandas as pd
 
 from polytome.arrays import Floats
 from polytome.errors import DataError
+from polytome.inference.diagnostics.measures import Measures
 from polytome.inference.effects.population import new_rows
 from polytome.inference.effects.variables import outcome_columns, predictor_columns
 from polytome.inference.specific.choices import as_choices
@@ -22,7 +23,7 @@ _TIED = 1e-12
 def held_out_measures(fitted: Fitted[Model], data: object) -> pd.Series:
     """With imputed data, the mean of each completion's measures."""
     each = [_measures(completion, own) for completion, own in fitted.analyses(data)]
-    return pd.DataFrame(each).mean(skipna=False).rename("value")
+    return Measures(pd.DataFrame(each).mean(skipna=False), name="value")
 
 
 def _measures(fitted: Fitted[Model], data: object) -> dict[str, float]:

@@ -68,6 +68,11 @@ class Errors:
         factor = self.factor(theta)
         return factor @ factor.T + self.of_noise(len(factor))
 
+    def typical_spread(self, theta: Floats) -> float:
+        """The root mean variance of the difference between two errors, which sets the size of the coefficients."""
+        covariance = self.covariance(theta)
+        return float(np.sqrt(2 * (np.trace(covariance) - covariance.sum() / self.count) / (self.count - 1)))
+
     def parameters_for(self, covariance: Floats) -> Floats:
         """Those that give about this covariance, once it is rescaled."""
         return np.linalg.cholesky(covariance * FIXED_VARIANCE / covariance[0, 0])[self.entries]

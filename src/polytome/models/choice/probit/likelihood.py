@@ -87,7 +87,8 @@ class ProbitLikelihood(ExtendedLikelihood):
         for spread in _START_SPREADS:
             deviations = np.append(1.0, np.full(count - 2, spread))
             shapes.append((np.eye(count - 1) + 1) * np.outer(deviations, deviations))
-        return [np.append(clues.start[: self.fixed], errors.parameters_for(shape)) for shape in shapes]
+        best = clues.best[: self.fixed] / errors.typical_spread(clues.best)
+        return [np.append(best * errors.typical_spread(own), own) for own in map(errors.parameters_for, shapes)]
 
     def runs_away(self, theta: Floats) -> bool:
         return bool((np.abs(theta[self.fixed :]) > _HUGE_ENTRY).any())
@@ -163,10 +164,11 @@ class ProbitLikelihood(ExtendedLikelihood):
 
     def _hessian(self, contests: _Contests, weights: Floats) -> Floats:
         jacobian, contrasts, count = contests.jacobian, contests.contrasts, contests.rivals.shape[1]
-        hessian = np.tensordot(jacobian * weights, contests.orthants.hessians @ jacobian, ((0, 1), (0, 1)))
+        curved = (contests.orthants.hessians * weights) @ jacobian
+        hessian = jacobian.reshape(-1, self.size).T @ curved.reshape(-1, self.size)
         # The covariance is quadratic in each column of L.
-        by_covariance = symmetric_gradient(contests.orthants.gradients[:, count:], count) * weights
-        by_differences = (contrasts.mT @ by_covariance @ contrasts).sum(axis=0)
+        by_covariance = symmetric_gradient(contests.orthants.gradients[:, count:] * weights[:, 0], count)
+        by_differences = np.tensordot(contrasts, by_covariance @ contrasts, ((0, 1), (0, 1)))
         rows, columns = self.errors.entries
         hessian[self.fixed :, self.fixed :] += 2 * by_differences[np.ix_(rows, rows)] * (columns[:, None] == columns)
         return hessian

@@ -79,6 +79,11 @@ class MatchedModel(MatchedStructure):
     """A logit in which each set has an intercept of its own, which conditioning on its number of events removes."""
 
     @property
+    def offers(self) -> frozenset[str]:
+        """Sets with one event each are choices among unlabelled alternatives."""
+        return frozenset({"shares", "elasticities", "willingness_to_pay", "logsums", "consumer_surplus", "held_out"})
+
+    @property
     def unlabelled_sets(self) -> str:
         return self.group
 
