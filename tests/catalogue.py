@@ -52,14 +52,20 @@ def simulate(rows=400, seed=0):
     )
 
 
-def simulate_choices(sets=400, seed=0):
-    """A row for each alternative on offer. Tastes for x differ, p and q are alike, and a fifth of the sets lack s."""
-    rng = np.random.default_rng(seed)
+def simulate_choices(sets=400, seed=0, tastes=None, likeness=3.0, without=None, times=1):
+    """A row for each alternative on offer. Tastes for x differ, p and q are alike, and a fifth of the sets lack s.
+
+    `tastes` are those of classes of people. `without` is an alternative that no set has. `times` multiplies
+    the sets, since one choice each says little about classes.
+    """
+    rng, sets = np.random.default_rng(seed), times * sets
     shape = (sets, 4)
     x, z = rng.normal(size=shape), rng.uniform(1, 4, shape)
     f, g = rng.choice(list("abc"), shape), rng.choice(["u", "v"], shape)
-    utility = rng.normal(1.2, 1.2, (sets, 1)) * x - 0.2 * z + 0.4 * (f == "b") - 0.3 * (g == "v")
-    utility += [0, 0.3, -0.2, 0.1] + rng.normal(size=(sets, 1)) * [3, 3, 0, 0] + rng.gumbel(size=shape)
+    slopes = rng.normal(1.2, 1.2, (sets, 1)) if tastes is None else rng.choice(tastes, (sets, 1))
+    utility = slopes * x - 0.2 * z + 0.4 * (f == "b") - 0.3 * (g == "v")
+    utility += [0, 0.3, -0.2, 0.1] + rng.normal(size=(sets, 1)) * [likeness, likeness, 0, 0] + rng.gumbel(size=shape)
+    utility[:, [label == without for label in "pqrs"]] = -np.inf
     utility[::5, 3] = -np.inf
     number, place = np.indices(shape)
     school = rng.integers(0, 30, sets)[number]
@@ -67,6 +73,7 @@ def simulate_choices(sets=400, seed=0):
         "set": number,
         "option": np.array(list("pqrs"))[place],
         "chosen": (utility == utility.max(axis=1, keepdims=True)).astype(int),
+        "place": (-utility).argsort(axis=1).argsort(axis=1) + 1,
         "x": x,
         "z": z,
         "f": f,
@@ -93,6 +100,8 @@ class Entry:
     outcome: str
     observes: Literal["category", "category counts", "event", "successes", "count", "share", "amount", "choice"]
     options: Mapping = field(default_factory=dict)
+    world: Mapping = field(default_factory=dict)
+    """Options of the simulation, for a model that the usual data would not identify."""
 
     @property
     def penalised(self):
@@ -104,7 +113,7 @@ class Entry:
         return "draws" in self.options
 
     def data(self, size=400, seed=0):
-        return (simulate_choices if self.observes == "choice" else simulate)(size, seed)
+        return (simulate_choices if self.observes == "choice" else simulate)(size, seed, **self.world)
 
     def fit(self, data, right="x + z + f + g", **options):
         """Of several binary fits, the last."""
@@ -148,6 +157,14 @@ MODELS = {
     "conditional": Entry(pt.conditional_logit, "chosen", "choice", _LONG),
     "nested": Entry(pt.nested_logit, "chosen", "choice", {**_LONG, "nests": {"alike": ["p", "q"]}}),
     "mixed": Entry(pt.mixed_logit, "chosen", "choice", {**_LONG, "random": {"x": "normal"}, "draws": 32}),
+    "choice-probit": Entry(
+        pt.multinomial_probit, "chosen", "choice", _LONG, {"tastes": [1.5], "likeness": 0, "without": "r"}
+    ),
+    "latent": Entry(
+        pt.latent_class_logit, "chosen", "choice", _LONG, {"tastes": [1.7, 1.7, -1.7], "likeness": 0, "times": 4}
+    ),
+    # With one rank, its likelihood follows from its predictions, as that of any other choice does.
+    "ranked": Entry(pt.ranked_logit, "place", "choice", {**_LONG, "depth": 1}),
 }
 ROW_MODELS = [name for name, entry in MODELS.items() if entry.observes != "choice"]
 

@@ -41,7 +41,8 @@ def people():
 
 @cache
 def trips():
-    return pt.datasets.travel_mode()
+    data = pt.datasets.travel_mode()
+    return data.assign(place=data.travel_time.mask(data.chosen == 1, 0).groupby(data.traveller).rank("first"))
 
 
 _CHOICE = {"group": "traveller", "alternative": "mode"}
@@ -53,6 +54,9 @@ SINCE_VERSION_2 = {
     "hurdle-linear": ("hurdle", "count ~ x", {"dist": "negbin", "variance": "linear", "zero": "g"}),
     "beta_binomial": ("beta_binomial", "count ~ x + g", {"trials": 40}),
     "fractional": ("fractional", "I(wins / n) ~ x + g", {"link": "probit"}),
+    "multinomial_probit": ("multinomial_probit", "chosen ~ cost + wait", _CHOICE),
+    "latent_class_logit": ("latent_class_logit", "chosen ~ cost + wait - 1", {**_CHOICE, "membership": "income"}),
+    "ranked_logit": ("ranked_logit", "place ~ cost + wait", {**_CHOICE, "depth": 2, "fixed": {"cost": -0.01}}),
 }
 CASES = {
     **SINCE_VERSION_2,

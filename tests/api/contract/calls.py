@@ -1,13 +1,15 @@
 """Calls of every `Fit` method, each with the check of its result. A call's name starts with that of its method."""
 
+import warnings
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from api.contract.cases import LARGEST_COUNT, MOVED, RIGHT, STEP, Case, assert_delta, close, differences
+from api.contract.cases import LARGEST_COUNT, MOVED, OPTIONS, RIGHT, STEP, Case, assert_delta, close, differences
 from matplotlib.collections import PathCollection
 from scipy import integrate, stats
+from scipy.special import expit
 
 import polytome as pt
 
@@ -75,7 +77,9 @@ def name(case, result):
 
 @call("outcomes")
 def outcomes(case, result):
-    known = {"kind": "p q r", "rank": "1 2 3 4", "n0 + n1 + n2": "n0 n1 n2", "chosen": "p q r s"}
+    known = {"kind": "p q r", "rank": "1 2 3 4", "n0 + n1 + n2": "n0 n1 n2"}
+    if case.chooses:
+        known[case.entry.outcome] = " ".join(sorted(set(case.data.option)))
     assert " ".join(result) == ("" if case.observes == "event" else known.get(case.entry.outcome, ""))
 
 
@@ -487,7 +491,10 @@ def measures(case, result):
     )
     if case.name == "made-up-model":
         assert np.isnan(result.null_loglik)
-    elif case.name not in ("nested", "mixed") and not case.entry.penalised:
+    elif case.chooses:
+        options = {"group": "set", "alternative": "option", **OPTIONS.get(case.variant, {})}
+        close(result.null_loglik, pt.conditional_logit("chosen ~ 1", case.data, **options).loglik)
+    elif not case.entry.penalised:
         constants = {"zero": "1", "scale": None, "nonparallel": None}
         null = case.refit("1", **{name: value for name, value in constants.items() if name in case.entry.options})
         close(result.null_loglik, null.loglik)
@@ -501,15 +508,70 @@ def measures(case, result):
 
 @call("willingness_to_pay", run=lambda fit, case: fit.willingness_to_pay("g[v]", "x"))
 def willingness_to_pay(case, result):
-    assert_delta(result, (-case.moved_coefficients["x"] / case.moved_coefficients["g[v]"]).to_numpy())
+    values = case.moved_coefficients
+    gains, costs = (values.loc[:, case.coef.term == term].to_numpy() for term in ("x", "g[v]"))
+    assert_delta(result[: gains.shape[1]], -gains / costs)
+
+
+@call("logsums", scale={"x": {MOVED: 1 + STEP}})
+def logsums(case, result):
+    """The slope of a logsum in a utility is that alternative's probability."""
+    if not case.entry.simulated and case.name != "latent":
+        chances = (case.scenarios["nothing"] + case.scenarios["x scaled +1"]) / 2
+        gains = case.average(chances * case.by_observation(case.data.x * (case.data.option == MOVED))).sum(axis=1)
+        slope = result.assign(estimate=result.change / STEP, std_error=result.change_error / STEP)
+        assert_delta(slope.assign(conf_low=-np.inf, conf_high=np.inf), gains * case.moved_coefficients["x"])
+    close(result.estimate - result.baseline, result.change)
+
+
+@call("consumer_surplus", "x", remove=MOVED)
+def consumer_surplus(case, result):
+    """People like x, so every model has to refuse it as a price. test_markets.py checks the answers."""
+    raise AssertionError
+
+
+@call("shares calibrated", run=lambda fit, case: fit.shares(calibrate=dict.fromkeys(fit.outcomes, 1)))
+def calibrated_shares(case, result):
+    close(result.estimate, 1 / len(case.fit.outcomes))
+    close(result.std_error, 0, atol=1e-6)
+
+
+@call("held_out", run=lambda fit, case: fit.held_out(case.data))
+def held_out(case, result):
+    close(result[["nobs", "loglik"]], [case.weights.sum(), case.weights @ case.log_chances(case.fit)])
+
+
+@call("class_shares")
+def class_shares(case, result):
+    second = expit(case.moved_coefficients["[membership 2]Intercept"])
+    assert_delta(result, np.column_stack([1 - second, second]))
+
+
+@call("class_probabilities")
+def class_probabilities(case, result):
+    """At the maximum, the posteriors average to the shares."""
+    close(np.average(result["class 1"], weights=case.weights), case.fit.class_shares().estimate[0])
+
+
+@call("compare_classes", 2)
+def compare_classes(case, result):
+    options = {"group": "set", "alternative": "option", **OPTIONS.get(case.variant, {})}
+    with warnings.catch_warnings(action="ignore", category=pt.SeparationWarning):
+        one = pt.conditional_logit(case.fit.formula, case.data, **options)
+    close(result[["loglik", "bic"]], [[fit.loglik, fit.bic] for fit in (one, case.fit)])
 
 
 @call("individual_coefficients")
 def individual_coefficients(case, result):
     """By the laws of total mean and variance, up to the error of the draws."""
+    result = result[result.term == "x"]
     mean = np.average(result.estimate, weights=case.weights)
     variance = np.average((result.estimate - mean) ** 2 + result.sd**2, weights=case.weights)
-    close([mean, np.sqrt(variance)], case.coef.estimate[["x", "sd[x]"]], 0.05)
+    if case.name == "latent":
+        tastes, shares = case.coef.estimate[case.coef.term == "x"], case.fit.class_shares().estimate.to_numpy()
+        close([mean, variance], [shares @ tastes, np.cov(tastes, aweights=shares, ddof=0)])
+    else:
+        close([mean, np.sqrt(variance)], case.coef.estimate[["x", "sd[x]"]], 0.05)
 
 
 @call("check_draws", 48)

@@ -92,6 +92,8 @@ class Case:
         """Outcomes on the scale of the predictions."""
         if self.observes == "category":
             return (outcome.astype(str).to_numpy()[:, None] == np.array(self.fit.outcomes)).astype(float)
+        if self.entry.outcome == "place":
+            outcome = outcome == 1
         if self.entry.outcome == "kind":
             outcome = outcome == "r"
         return self.by_observation(outcome) / np.reshape(self.trials, (-1, 1))
@@ -178,7 +180,7 @@ class Case:
         }
         stacked = pd.concat(frames.values(), ignore_index=True)
         if self.chooses:
-            stacked["set"] += np.repeat(np.arange(len(frames)), len(data)) * SIZE
+            stacked["set"] += np.repeat(np.arange(len(frames)), len(data)) * len(self.observations)
         pieces = [np.split(fit.predict(stacked).to_numpy(), len(frames)) for fit in self.moved]
         return {key: np.array([self.by_observation(each[k]) for each in pieces]) for k, key in enumerate(frames)}
 

@@ -10,7 +10,8 @@ _ORDERED = (*_PARALLEL, "location-scale", "stereotype")
 _BINARY = ("logit", "logit-firth", "cloglog", "log-binomial", "pairwise", "one-vs-rest")
 _COUNTS = ("poisson", "negbin", "zero-inflated", "zero-inflated-negbin", "hurdle", "truncated", "truncated-negbin")
 _COUNTS += ("nb1", "zero-inflated-nb1", "hurdle-nb1", "truncated-nb1")
-_CHOICES = ("conditional", "nested", "mixed")
+_ANY_BASE = ("conditional", "nested", "mixed", "ranked")
+_CHOICES = (*_ANY_BASE, "choice-probit", "latent")
 _CATEGORIES = (*_MULTINOMIAL, *_ORDERED, *_BINARY, *_CHOICES)
 
 ONLY_FOR = {
@@ -20,8 +21,8 @@ ONLY_FOR = {
     "classify new": _CATEGORIES,
     **dict.fromkeys(("roc", "auc", "plot_roc"), (*_CATEGORIES, "binomial", "beta-binomial")),
     "confusion": (*_CATEGORIES, "binomial", "beta-binomial"),
-    "contrasts": (*_MULTINOMIAL, *_CHOICES),
-    "rebase": (*_MULTINOMIAL, *_CHOICES),
+    "contrasts": (*_MULTINOMIAL, *_ANY_BASE, "choice-probit"),
+    "rebase": (*_MULTINOMIAL, *_ANY_BASE),
     "test_combine": _MULTINOMIAL,
     "plot_odds": _MULTINOMIAL_LOGITS,
     "test_iia": (*_MULTINOMIAL_LOGITS, "conditional"),
@@ -32,8 +33,11 @@ ONLY_FOR = {
     "shares scaled": _CHOICES,
     "elasticities": _CHOICES,
     "willingness_to_pay": _CHOICES,
+    **dict.fromkeys(("shares calibrated", "logsums", "held_out"), _CHOICES),
+    "consumer_surplus": (),
+    **dict.fromkeys(("class_shares", "class_probabilities", "compare_classes"), ("latent",)),
     "test_nests": ("nested",),
-    "individual_coefficients": ("mixed",),
+    "individual_coefficients": ("mixed", "latent"),
     "check_draws": ("mixed",),
 }
 
@@ -41,6 +45,7 @@ _NEED_A_DISTRIBUTION = {"residuals pearson", "residuals deviance", "residuals qu
 BY_MODEL = {
     "multinomial-counts": {"residuals quantile"},
     "fractional": {"residuals quantile", "simulate", "test_fit"},
+    "latent": {"unadjusted"},
     "linear": {"marginal_effects ratio"},
     "made-up-family": {*_NEED_A_DISTRIBUTION, "save"},
     "made-up-model": {
@@ -62,6 +67,7 @@ BY_VARIANT = {
         *("predictions average", "marginal_effects slope", "marginal_effects factor", "confusion", "describe"),
         *("shares", "shares scaled", "elasticities", "individual_coefficients", "check_draws"),
         *("marginal_effects ratio", "roc", "auc"),
+        *("shares calibrated", "logsums", "class_probabilities", "compare_classes"),
         *("test_fit", "test_iia", "test_parallel", "table1", "unadjusted"),
     },
 }

@@ -26,6 +26,7 @@ BY_ROW = [name for name in CALLS if name.split()[0] in ("predict", "classify", "
 BY_ROW += ["predictions rows", "predictions new"]
 ON_GIVEN_ROWS = ("predictions at", "predictions by", "marginal_effects step")
 REPORTED = ("multinomial", "ordered", "binomial", "hurdle", "linear", "nested", "made-up-family", "made-up-model")
+REPORTED += ("choice-probit", "latent", "ranked")
 """The report is slow, and only puts together what the other methods give."""
 
 
@@ -146,7 +147,9 @@ def test_frequency_weights(name, folder):
     assert_right(case, found)
     if not case.entry.simulated:
         expanded = case.refit(data=repeated(case.data), weights=None, weight_type=None)
-        assert_like(expanded, "expanded", case, found, but=(*BY_ROW, *ON_GIVEN_ROWS, "summary"))
+        # Without x the classes are not identified, so the search for that model's peak ends anywhere on a ridge.
+        unsure = ["test_terms"] if name == "latent" else []
+        assert_like(expanded, "expanded", case, found, but=(*BY_ROW, *ON_GIVEN_ROWS, "summary", *unsure))
 
 
 def test_clusters(name, folder):

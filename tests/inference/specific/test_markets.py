@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from models.choice.markets import LONG, NESTS, fit_model, jacobian, market, nested_shares, values
+from models.choice.markets import LONG, NESTS, fit_classes, fit_model, jacobian, market, nested_shares, segments, values
 from scipy.optimize import root
 
 import polytome as pt
@@ -12,6 +12,7 @@ DATA = market(lam=0.6)
 DEARER = {"scale": {"price": {"mule": 1.2}}}
 AFTER = DATA.assign(price=DATA.price.mask(DATA.alt == "mule", 1.2 * DATA.price))
 KNOWN = pd.Series({"ass": 0.1, "mule": 0.15, "ox": 0.3, "yak": 0.25, "zebra": 0.2})
+SEGMENTS = segments(100)
 UNLABELLED = DATA.drop(columns="alt")
 PRODUCTS = pd.DataFrame({"set": 1, "price": [1.0, 2.0], "quality": [0.0, 2.0]})
 
@@ -61,6 +62,21 @@ def test_surplus_from_adding_and_removing(fit):
 def test_a_rise_of_every_price_costs_just_that(formula):
     found = fit_model("nested", DATA, formula).consumer_surplus("price", data=DATA.assign(price=2), at={"price": 2.5})
     np.testing.assert_allclose(found[["estimate", "std_error"]], [[-0.5, 0]], atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "fitting",
+    [
+        lambda: fit_model("mixed", SEGMENTS, random={"price": "negative_lognormal"}),
+        lambda: fit_classes(SEGMENTS),
+        lambda: pt.multinomial_probit("chosen ~ price + quality", SEGMENTS, **LONG),
+        lambda: pt.ranked_logit("rank ~ price", SEGMENTS.assign(rank=2 - SEGMENTS.chosen), **LONG),
+    ],
+    ids=["mixed", "classes", "probit", "ranked"],
+)
+def test_it_costs_that_in_every_model(fitting):
+    found = fitting().consumer_surplus("price", data=SEGMENTS[:90].assign(price=2), at={"price": 2.5})
+    np.testing.assert_allclose(found[["estimate", "std_error"]], [[-0.5, 0]], atol=1e-8)
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,9 @@ def test_a_ranking_is_a_run_of_choices(depth):
 
 
 def test_a_ranking_is_one_observation_in_robust_errors():
-    np.testing.assert_allclose(ranked(DATA, vcov="HC0").vcov() * 120 / 119, exploded(4, cluster="person").vcov(), rtol=1e-6)
+    np.testing.assert_allclose(
+        ranked(DATA, vcov="HC0").vcov() * 120 / 119, exploded(4, cluster="person").vcov(), rtol=1e-6
+    )
 
 
 @pytest.mark.parametrize("unranked", [np.nan, 3, 5])

@@ -3,7 +3,9 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy import sparse
 
+from polytome.arrays import Floats
 from polytome.errors import OptionError
 from polytome.inference.effects.averages import averaged
 from polytome.inference.effects.averaging import predictions_of
@@ -33,7 +35,10 @@ def share_estimates(
     outcomes = [labels[place] for place in shown]
     changed = predictions_of(replace(plan, predictor=market))
     if not (plan.targets or market.changes):
-        return average_table(plan, average(changed), outcomes)
+        shares = average(changed)
+        # The whole market's are the known ones, and what rounding leaves of their errors would be tested.
+        are_known = calibrate is not None and plan.cells == 1
+        return average_table(plan, shares.transformed(_without_error) if are_known else shares, outcomes)
     both = average(changed, predictions_of(baseline))
     count = plan.cells * len(labels)
     after = np.arange(count).reshape(plan.cells, -1)[:, shown].ravel()
@@ -46,6 +51,10 @@ def share_estimates(
         "change": Beside(both.differences(after, before), "change_error"),
     }
     return replace(average_table(plan, both.take(after), outcomes), beside=beside)
+
+
+def _without_error(values: Floats) -> tuple[Floats, sparse.csr_array]:
+    return values, sparse.csr_array((len(values), len(values)))
 
 
 @over_imputed_rows

@@ -65,7 +65,6 @@ def _evaluate(likelihood: LatentLikelihood, rows: Chunks[_Rejected], thetas: Flo
     count, classes, width = tastes.shape
     columns = tastes.reshape(-1, width).astype(np.float32)
 
-    @np.errstate(all="ignore")
     def of_block(people: _Rejected, part: slice) -> tuple[Floats, Floats]:
         x, traits, weights = people.x[..., part], people.traits[:, part], people.weights[part]
         shares = (columns @ (matrix := flat(x))).reshape(len(columns), *x.shape[1:])
@@ -85,7 +84,8 @@ def _evaluate(likelihood: LatentLikelihood, rows: Chunks[_Rejected], thetas: Flo
     def of_chunk(people: _Rejected) -> tuple[Floats, Floats]:
         _, turns, places, size = people.x.shape
         block = max(CHOICE_NUMBERS // (len(columns) * (turns * (places + 2) // 2 + 4)), 1)
-        return sum_blocks(partial(of_block, people), size, block)
+        with np.errstate(all="ignore"):
+            return sum_blocks(partial(of_block, people), size, block)
 
     return rows.reduce(of_chunk)
 

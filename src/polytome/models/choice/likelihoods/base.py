@@ -65,8 +65,8 @@ def require_dislike_of_price(worth: Floats) -> None:
     """`worth` is the utility that a unit of the price takes away."""
     if (worth <= 0).any():
         raise OptionError(
-            "For some or all choosers, utility does not fall as the price rises, so it has no value in money. Check "
-            "`price`, or use `logsums`.",
+            "For some or all choosers, utility does not fall as the price rises, so it has no value in money. Give a "
+            "cost as `price`, or use `logsums`.",
             "price",
         )
 
