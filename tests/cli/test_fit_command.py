@@ -28,7 +28,7 @@ def flags(options):
         if name == "recode":
             yield from (f"{flag}={key}:{old}={new}" for key, changes in value.items() for old, new in changes.items())
         elif isinstance(value, dict):
-            yield from (f"{flag}={key}={v if isinstance(v, str) else ','.join(v)}" for key, v in value.items())
+            yield from (f"{flag}={key}={','.join(v) if isinstance(v, list) else v}" for key, v in value.items())
         else:
             yield f"{flag}={','.join(value) if isinstance(value, list) else value}"
 

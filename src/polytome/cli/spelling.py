@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from polytome.api.declarations import CallMention, OptionMention, message_parts
 from polytome.cli.methods import COMMANDS
 
-TERMS = ("nonparallel", "individual", "zero", "scale")
+TERMS = ("nonparallel", "individual", "membership", "zero", "scale")
 """Options whose lists are terms, joined by + as in a formula."""
 UNSPLIT = ("missing", "notes")
 """Options whose flag is given once for each value, so that a value may hold commas."""

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from polytome.arrays import Bools, Floats
+from polytome.arrays import Bools, Floats, Ints
 from polytome.chunks.base import Chunks
 from polytome.data.columns import DataTable
 from polytome.design.sample import RowCounts
@@ -29,6 +29,9 @@ from polytome.models.wording import Wording
 class Estimable(Protocol):
     @property
     def likelihood(self) -> Likelihood: ...
+
+    @property
+    def fixed_places(self) -> Ints: ...
 
     def wording(self, labels: Mapping[str, str]) -> Wording: ...
 

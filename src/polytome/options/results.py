@@ -142,8 +142,7 @@ RatioInterval: TypeAlias = Annotated[
     Option("Fieller's intervals allow for an uncertain price coefficient, and are unbounded if it may be zero."),
 ]
 ComparedClasses: TypeAlias = Annotated[
-    Annotated[int, Whole(1)] | Iterable[Annotated[int, Whole(1)]] | None,
-    Option("The numbers of classes, or the most. By default from one to one more than the fit has.", example=4),
+    Annotated[int, Whole(1)] | None, Option("The most classes to try. By default one more than the fit has.", example=4)
 ]
 MoreDraws: TypeAlias = Annotated[
     Annotated[int, Whole(2)] | None, Option("The draws to refit with. By default four times the fit's.")

@@ -28,6 +28,7 @@ SAME = {
 """The calls whose answer is the twin's."""
 CHECKED = {"formula", "name", "convergence", "coef", "plot_coef", "save"}
 """Those that their usual check applies to."""
+NAMING_AN_ALTERNATIVE = {"shares scaled", "shares calibrated", "logsums", "consumer_surplus"}
 
 
 def with_twin(name, folder):
@@ -55,7 +56,7 @@ def test_each_method_is_right_or_refused(fits):
             assert_equal(result, wanted[name])
         elif name in CHECKED or (name == "absorbed_effects" and case.observes in ("amount", "count")):
             CALLS[name].check(case, result)
-        elif isinstance(result, pt.PolytomeError) and name != "shares scaled":  # which names an alternative
+        elif isinstance(result, pt.PolytomeError) and name not in NAMING_AN_ALTERNATIVE:
             assert re.search(WAY_FORWARD, str(result)), name
     for name in ("predictions average", "predictions at", "predictions by", "confusion"):
         assert isinstance(found[name], pt.OptionError)

@@ -106,14 +106,14 @@ def test_neither_seed_nor_order_nor_units_matter(fit, seed):
 def test_people_who_all_choose_alike_have_no_second_class():
     one = DATA[DATA.person == 0]
     clones = pd.concat([one.assign(person=person) for person in range(30)])
-    with pytest.raises(pt.ConvergenceError, match="do not support 2 classes: .* (empty|duplicate)"):
+    with pytest.raises(pt.ConvergenceError, match=r"do not support 2 classes: .* (empty|duplicate)"):
         fit_classes(clones)
 
 
 def test_a_surplus_class_is_a_note_in_the_table():
     two = DATA[DATA.person.isin([0, 1])]
     fit = fit_classes(pd.concat([two.assign(person=two.person + 2 * copy) for copy in range(15)]))
-    last = fit.compare_classes([3]).iloc[0]
+    last = fit.compare_classes(3).iloc[-1]
     assert np.isnan(last.loglik) and "3 classes" in last.note
 
 

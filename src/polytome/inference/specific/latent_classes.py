@@ -1,6 +1,5 @@
 """A latent class logit's classes: their shares, each person's chances of being in them, and how many there are."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -75,18 +74,14 @@ def person_table(fitted: Fitted[Model]) -> pd.DataFrame:
     return coefficients_by_person(people, [label.text for label in model.labels.values()], means, spreads)
 
 
-def comparison_table(fitted: Fitted[Model], classes: int | Iterable[int] | None) -> pd.DataFrame:
+def comparison_table(fitted: Fitted[Model], classes: int | None) -> pd.DataFrame:
     latent = _latent(fitted, "compare_classes")
     if latent.model.options.fixed:
         raise OptionError("`fixed` is about the classes of this fit alone. Fit it without, and compare those.")
-    if classes is None or isinstance(classes, int | np.integer):
-        classes = range(1, (classes or latent.model.classes.count + 1) + 1)
-    unstarted = replace(latent.model, options=replace(latent.model.options, start={}))
-    models = [replace(unstarted, classes=Classes(count, latent.model.classes.starts)) for count in classes]
-    if not models:
-        raise OptionError("`classes` is empty. Give the numbers of classes to compare.", "classes")
-    for model in models:
-        check_limits(model)
+    own, unstarted = latent.model.classes, replace(latent.model, options=replace(latent.model.options, start={}))
+    most = classes or own.count + 1
+    check_limits(replace(unstarted, classes=Classes(most)))
+    models = [replace(unstarted, classes=Classes(count, own.starts)) for count in range(1, most + 1)]
     table = pd.DataFrame([_compared(latent, model) for model in models], columns=_COMPARED)
     table = table.astype({"starts": "Int64", "reached": "Int64", "note": "string"})
     table.attrs = {"title": "Numbers of classes compared", "keys": ["classes"]}

@@ -27,7 +27,7 @@ def rows_named(parameters: Parameters, values: Mapping[str, float], option: str)
 
 
 def places_behind(parameters: Parameters, fixed: Mapping[str, float]) -> Ints:
-    places = []
+    places: list[int] = []
     for row in rows_named(parameters, fixed, "fixed"):
         if len(used := np.flatnonzero(parameters.rows([row])[0])) > 1:
             advice = "Leave it free." if parameters.terms[row] is None else "Centre its column, or use `offset`."

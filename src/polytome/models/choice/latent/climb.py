@@ -69,8 +69,8 @@ def _by_size(model: LatentStructure, theta: Floats, chunks: Chunks[Chunk]) -> Fl
     likelihood, fixed = model.likelihood, model.fixed_places
     order = np.argsort(-class_sizes(likelihood, theta, chunks)[0], kind="stable")
     if not np.array_equal(likelihood.in_order(theta, order)[fixed], theta[fixed]):
-        tastes, membership = likelihood.split(np.isin(np.arange(len(theta)), fixed))
-        stays = tastes.any(axis=1) | membership.any(axis=1)
+        tastes, membership = likelihood.split(np.isin(np.arange(len(theta)), fixed).astype(float))
+        stays = tastes.sum(axis=1) + membership.sum(axis=1) > 0
         stays[0] |= membership.any()
         largest_first, order = order[~stays[order]], np.arange(len(order))
         order[~stays] = largest_first
