@@ -77,12 +77,17 @@ def test_choice_models(cli):
     expected = {
         "shares --scale cost:air=1.1 --remove bus": fit.shares(scale={"cost": {"air": 1.1}}, remove="bus"),
         "shares --add tram:like=bus,cost=20": fit.shares(add={"tram": {"like": "bus", "cost": 20}}),
+        "surplus --price cost --remove bus": fit.consumer_surplus("cost", remove="bus"),
+        "logsums --scale cost=2": fit.logsums(scale={"cost": 2}),
         "elasticities --variables cost": fit.elasticities("cost"),
         "willingness-to-pay --price cost": fit.willingness_to_pay("cost"),
     }
     for options, frame in expected.items():
         found = cli(f"effects choice.json trips.csv --format csv --show {options}").frame
         np.testing.assert_allclose(found["estimate"], frame["estimate"])
+    pd.read_csv("trips.csv").head(80).to_csv("some.csv", index=False)
+    found = cli("test held-out choice.json some.csv --format csv").frame
+    np.testing.assert_allclose(found["value"], fit.held_out("some.csv"))
     assert cli("test nests choice.json --format csv").frame["statistic"][0] == fit.test_nests()["statistic"][0]
     for part in (0, 1):
         pt.datasets.travel_mode()[part::2].to_csv(f"part{part}.csv", index=False)

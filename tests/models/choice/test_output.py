@@ -20,7 +20,7 @@ def fits():
 
 def test_tables_and_sentences_name_every_kind_of_parameter(fits):
     assert all("210 choice sets in 840 rows" in str(fit) and "air vs car" in str(fit) for fit in fits)
-    assert all(name in str(pt.table(fits)) for name in ("lambda[ground]", "sd[wait]", "Mixed logit"))
+    assert all(name in str(pt.table(fits, labels=False)) for name in ("lambda[ground]", "sd[wait]", "Mixed logit"))
     assert "log-normal" in list(fits[2].explain())[1]
 
 

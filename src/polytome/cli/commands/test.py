@@ -41,7 +41,7 @@ def test(
     options: Options,
     reading: Reading,
 ) -> None:
-    """Most tests need FILE, the data that the model was fitted on.
+    """Most tests need FILE, the data that the model was fitted on. `held-out` takes other choices.
 
     For example:
 
@@ -60,6 +60,9 @@ def test(
     digits = options.take(Fit.summary, ["digits"])
     given = options.take_all(_FUNCTIONS[name], f"the test {name}")
     with reading.opened(files) as data:
+        if name == "held-out" and data is not None:
+            # These rows are not the fit's own.
+            given["data"], data = data, None
         fits = [reading.load(path, data) for path in models]
         result = _FUNCTIONS[name](*fits, *(expression or ()), **given)
     if name == "diagnose":
@@ -68,7 +71,7 @@ def test(
         emit(repr(result))
     elif name == "explain":
         destination.send_frame(result.frame, title, **digits)
-    elif name == "stats":
+    elif name in ("stats", "held-out"):
         destination.send([measures_table(result, title, **digits)], measures_frame(result))
     elif name == "confusion":
         destination.send_frame(result.reset_index(allow_duplicates=True), title, **digits)

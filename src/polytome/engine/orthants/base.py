@@ -1,11 +1,12 @@
 """What the ways of finding an orthant probability share."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import erfcx
 
-from polytome.arrays import Floats
+from polytome.arrays import Floats, Ints
 
 
 class Orthants(NamedTuple):
@@ -16,6 +17,12 @@ class Orthants(NamedTuple):
     """(n, m)"""
     hessians: Floats
     """(n, m, m)"""
+
+
+@cache
+def triangle(dimensions: int) -> tuple[Ints, Ints]:
+    """The rows and columns of a covariance's lower triangle."""
+    return np.tril_indices(dimensions)
 
 
 def log_density(z: Floats) -> Floats:
@@ -35,6 +42,7 @@ def standardised(limits: Floats, covariances: Floats) -> tuple[Floats, Floats]:
 
 def symmetric_gradient(by_triangle: Floats, dimensions: int) -> Floats:
     """Derivatives in a covariance's lower triangle as matrices G, with which a change dC adds the sum of G * dC."""
-    lower = np.zeros((len(by_triangle), dimensions, dimensions))
-    lower[:, *np.tril_indices(dimensions)] = by_triangle
-    return (lower + lower.mT) / 2
+    rows, columns = triangle(dimensions)
+    places = np.zeros((dimensions, dimensions), np.intp)
+    places[rows, columns] = places[columns, rows] = np.arange(len(rows))
+    return by_triangle[:, places] * ((1 + np.eye(dimensions)) / 2)

@@ -9,7 +9,7 @@ from itertools import product
 from math import ceil
 
 import numpy as np
-from scipy.special import log_ndtr, logsumexp, ndtr, ndtri_exp, owens_t, roots_hermitenorm, roots_legendre
+from scipy.special import log_ndtr, ndtr, ndtri_exp, owens_t, roots_hermitenorm, roots_legendre
 
 from polytome.arrays import Floats
 from polytome.chunks.block_sizes import DRAW_NUMBERS
@@ -158,7 +158,8 @@ def _by_tilting(limits: Floats, correlations: Floats) -> Floats:
             draws = tilt + ndtri_exp(log_points[place] + log_margin)
             logs += tilt * (tilt / 2 - draws)
             room[:, place + 1 :] -= factors[:, place + 1 :, place, None] * draws[:, None]
-    return logsumexp(logs, axis=1)
+    top = logs.max(axis=1)
+    return top + np.log(np.exp(logs - top[:, None]).sum(axis=1))
 
 
 def _pressures(limits: Floats, factors: Floats, tolerance: float) -> Floats:

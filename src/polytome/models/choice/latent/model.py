@@ -76,7 +76,8 @@ class LatentModel(LatentStructure):
         return _LatentDiagnostics(fitted)
 
     def wording(self, labels: Mapping[str, str]) -> ChoiceWording:
-        return extended(super().wording(labels), _LatentWording, classes=self.classes)
+        is_pooled = self.specification.imputation is not None
+        return extended(super().wording(labels), _LatentWording, classes=self.classes, is_pooled=is_pooled)
 
     def predictor(
         self, fitted: Fitted[Self], kind: str = "response", counts: int | Iterable[int] | None = None
@@ -97,9 +98,13 @@ class _LatentDiagnostics(ChoiceDiagnostics):
 @dataclass(frozen=True, kw_only=True)
 class _LatentWording(ChoiceWording):
     classes: Classes
+    is_pooled: bool
 
     @property
     def facts(self) -> dict[str, str]:
+        if self.is_pooled:
+            # Those of one imputed data set would pass for the pooled ones of `class_shares`.
+            return super().facts
         classes = self.classes
         assert classes.shares is not None
         lines = {

@@ -15,7 +15,7 @@ from polytome.chunks.block_sizes import CHOICE_NUMBERS
 from polytome.design.matrix import Storage
 from polytome.engine.integration.draws import Draws
 from polytome.engine.likelihood import Chunk, Clues
-from polytome.engine.orthants.base import Orthants, symmetric_gradient
+from polytome.engine.orthants.base import Orthants, symmetric_gradient, triangle
 from polytome.engine.orthants.exact import exact_orthants
 from polytome.engine.orthants.ghk import simulated_orthants
 from polytome.engine.orthants.quadrature import MOST_DIMENSIONS
@@ -125,7 +125,7 @@ class ProbitLikelihood(ExtendedLikelihood):
             covariances = loadings @ loadings.mT + errors.of_noise(count)
             leads = utilities[place, own] - utilities[rivals, own]
             orthants = self._orthants(leads, covariances, derivatives, None if keys is None else keys[members])
-            first, second = np.tril_indices(count)
+            first, second = triangle(count)
             jacobian = np.zeros((len(members), count + len(first), self.size * bool(derivatives)))
             if derivatives:
                 left, right = contrasts[..., errors.entries[0]], loadings[..., errors.entries[1]]
@@ -226,7 +226,7 @@ class ProbitLikelihood(ExtendedLikelihood):
             count = contests.rivals.shape[1]
             # Each pair is met from both sides.
             ties = shares[place, contests.sets, None] * contests.orthants.gradients[:, :count] / 2
-            variances = count + np.flatnonzero(np.equal(*np.tril_indices(count)))
+            variances = count + np.flatnonzero(np.equal(*triangle(count)))
             stack[0, contests.sets] += np.einsum("nd,ndd->n", ties, contests.covariances)
             stack[1:, contests.sets] += np.einsum("nd,nds->sn", ties, contests.jacobian[:, variances]) / 2
         return in_money(stack, theta[: self.fixed], price)
