@@ -743,7 +743,7 @@ class Fit:
         """The same fit, with predictions, effects and residuals for a given group and not averaged over all groups.
 
         The effects of any factor that is not named are still averaged over. Errors allow for the group's being
-        estimated.
+        estimated. `auc`, `roc`, `confusion` and `plot_fit` still judge the predictions for the population.
 
         Examples
         --------

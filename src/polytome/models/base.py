@@ -121,6 +121,10 @@ class Model(ABC):
         """The column whose rows form one independent observation, and so stay in one chunk. None for single rows."""
         return None
 
+    def independent_groups(self, purpose: str) -> tuple[str, ...]:
+        """The columns of groups that are independent though the observations in them are not, if there are such."""
+        return ()
+
     @property
     def unlabelled_sets(self) -> str | None:
         """The column of groups that, with one event each, have the likelihood of choices among their rows."""

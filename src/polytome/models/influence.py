@@ -1,18 +1,20 @@
 """Each observation's influence on a fit's estimates: its weighted score, times the inverse of the information."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from polytome.arrays import Floats
+from polytome.arrays import Floats, Ints
 from polytome.chunks.block_sizes import LIKELIHOOD_NUMBERS
 from polytome.data.columns import DataTable
 from polytome.engine.constrained import Constrained
 from polytome.engine.likelihood import Chunk
 from polytome.engine.separation.detect import pinned, with_divergence
 from polytome.engine.variance.scores import Scores
-from polytome.engine.variance.totals import Totals, Values
+from polytome.engine.variance.totals import Totals, Values, whole_blocks
+from polytome.errors import OptionError
 from polytome.linalg.cholesky import Solver
 from polytome.linalg.forms import Forms, dense
 from polytome.models.base import Model
@@ -23,7 +25,8 @@ _PURPOSE = "the influence of each row"
 
 def totals_of(fitted: Fitted[Model]) -> Totals:
     """What gives the sampling variance of totals over the fit's rows, such as those of `influence_values`."""
-    return Totals(fitted.model.specification, fitted.rows(_PURPOSE).survey, fitted.model.unit)
+    model = fitted.model
+    return Totals(model.specification, fitted.rows(_PURPOSE).survey, model.unit, model.independent_groups(_PURPOSE))
 
 
 def influence_values(fitted: Fitted[Model], forms: Forms) -> Values:
@@ -31,8 +34,15 @@ def influence_values(fitted: Fitted[Model], forms: Forms) -> Values:
 
     Where several rows make one observation, one of them has all of it. The function holds no rows.
     """
+    if forms.shape[1] > fitted.model.likelihood.size:
+        raise OptionError(
+            "These estimates also rest on one group's own effects, which cannot be traced to the rows. Leave out "
+            "`for_group`."
+        )
     directions = dense(forms @ np.asarray(own_scores(fitted).inverse))
-    return _Influence(fitted.model, fitted.estimate, fitted.weight_unit, directions)
+    return _Influence(
+        fitted.model, fitted.estimate, fitted.weight_unit, directions, fitted.model.independent_groups(_PURPOSE)
+    )
 
 
 def own_scores(fitted: Fitted[Model]) -> Scores:
@@ -76,14 +86,25 @@ class _Influence:
     weight_unit: float
     directions: Floats
     """(k, size): the forms times the inverse of the information."""
+    groups: tuple[str, ...]
+    """Rows that agree in these columns have a score only together."""
 
     def __call__(self, table: DataTable) -> Floats:
         likelihood = self.model.likelihood
         values = np.zeros((len(self.directions), table.rows))
-        size = max(LIKELIHOOD_NUMBERS // likelihood.size, 1)
+        for chunk, rows in self._blocks(table, max(LIKELIHOOD_NUMBERS // likelihood.size, 1)):
+            block = _marked(self.model, self.estimate, chunk)
+            values[:, rows] = self.directions @ likelihood.weighted_scores(self.estimate.theta, block)
+        return values
+
+    def _blocks(self, table: DataTable, size: int) -> Iterator[tuple[Chunk, Ints]]:
+        if self.groups:
+            places = np.arange(table.rows)
+            for whole in whole_blocks(table, self.groups, size):
+                for chunk, rows in self.model.observations(table.take(whole), self.weight_unit):
+                    yield chunk, places[whole][rows]
+            return
         for chunk, rows in self.model.observations(table, self.weight_unit):
             for start in range(0, len(chunk), size):
                 part = slice(start, start + size)
-                block = _marked(self.model, self.estimate, chunk.take(part))
-                values[:, rows[part]] = self.directions @ likelihood.weighted_scores(self.estimate.theta, block)
-        return values
+                yield chunk.take(part), rows[part]

@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from api.contract.calls import areas_by_pairs
 from api.contract.cases import ENTRIES, OPTIONS, RIGHT, Case, close, separated
 from scipy import special, stats
 
@@ -222,7 +223,14 @@ def coef(case, result):
     close(spreads.conf_low * spreads.conf_high, spreads.estimate**2)
 
 
+def auc(case, result):
+    """There are too few schools for an error."""
+    close(result.estimate, areas_by_pairs(case), 1e-4)
+    assert result.std_error.isna().all()
+
+
 OWN_CHECKS = {
+    "auc": auc,
     "simulate": simulate,
     "coef": coef,
     "loglik": loglik,

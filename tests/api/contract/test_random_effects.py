@@ -14,8 +14,6 @@ import polytome as pt
 
 OWN_METHODS = {"random_effects", "plot_random_effects", "icc", "test_variances", "for_group"}
 REFUSED = {
-    "auc",
-    "plot_roc",
     "test_fit",
     "test_iia",
     "test_parallel",

@@ -48,6 +48,12 @@ class Totals:
     survey: Survey | None
     unit: str | None = None
     """The column whose rows form one observation, as in a choice set. A block of rows holds them whole."""
+    groups: tuple[str, ...] = ()
+    """In its place, the columns of independent groups, whose observations have weights of their own."""
+
+    @property
+    def _together(self) -> tuple[str, ...]:
+        return self.groups or (() if self.unit is None else (self.unit,))
 
     def covariance(self, tables: Chunks[DataTable], values: Values, count: int) -> Floats:
         """(count, count): that of the totals of `count` values over the rows used."""
@@ -98,7 +104,7 @@ class Totals:
         size = min(max(LIKELIHOOD_NUMBERS // (count + replicates), _FEWEST_BLOCK_ROWS), BLOCK_ROWS)
         totals, observations = np.zeros((self._places, count)), 0.0
         squares: Floats | float = 0.0
-        for places, sums in map_threads(of_block, list(_blocks(table, self.unit, size))):
+        for places, sums in map_threads(of_block, list(whole_blocks(table, self._together, size))):
             totals[places] += sums.totals
             squares = squares + sums.squares
             observations += sums.observations
@@ -109,8 +115,8 @@ class Totals:
     ) -> tuple[Ints, _Sums]:
         """The places that these rows add to, and what they add. `values` is (rows, k)."""
         spec, survey = self.specification, self.survey
-        if self.unit is not None:
-            units = grouping(table, self.unit)
+        if self._together:
+            units = grouping(table, *self._together)
             values, table = sums_by_code(values, units.codes, len(units.first)), table.take(units.first)
         if table.replicates is not None:
             every = np.arange(self._places)
@@ -124,7 +130,7 @@ class Totals:
         if spec.cluster:
             return places, _Sums(totals)
         # Each copy that a frequency stands for has its share of the row's value.
-        frequencies = spec.weighting.frequency_column
+        frequencies = None if self.groups else spec.weighting.frequency_column
         copies = column_numbers(table, frequencies) if frequencies else np.ones(table.rows)
         factors = 1.0 if survey is None else survey.factors[codes]
         return places, _Sums(totals, products(values, factors / copies), float(copies.sum()))
@@ -149,12 +155,12 @@ def _squares(values: Floats, factors: Floats) -> Floats:
     return factors @ values**2
 
 
-def _blocks(table: DataTable, unit: str | None, size: int) -> Iterator[Ints | slice]:
-    """About `size` rows at a time, and no unit's rows apart."""
-    if unit is None or not table.rows:
+def whole_blocks(table: DataTable, together: tuple[str, ...], size: int) -> Iterator[Ints | slice]:
+    """About `size` rows at a time, and none apart that agree in the columns `together`."""
+    if not together or not table.rows:
         yield from (slice(start, start + size) for start in range(0, table.rows, size))
         return
-    units = grouping(table, unit)
+    units = grouping(table, *together)
     order = np.argsort(units.codes, kind="stable")
     starts = np.searchsorted(units.codes[order], np.unique(units.codes[order[::size]]))
     yield from np.split(order, starts[1:])

@@ -142,14 +142,21 @@ def curve_table(fitted: Fitted[Model]) -> pd.DataFrame:
 def area_estimates(fitted: Fitted[Model]) -> EstimateTable:
     """The predictions are taken as given, as by DeLong, DeLong and Clarke-Pearson (1988)."""
     curves = _curves(fitted)
-    covariance = _area_covariance(fitted, list(curves.values()))
+    notes = ["Each outcome is told from all the others."] if fitted.model.outcomes else []
+    try:
+        fitted.model.independent_groups("the area")
+    except OptionError as no_errors:
+        covariance = np.full((len(curves),) * 2, np.nan)
+        notes.append(str(no_errors))
+    else:
+        covariance = _area_covariance(fitted, list(curves.values()))
     unknown = ~np.isfinite(covariance.diagonal())
     variance = fitted.variance.with_covariance(np.where(unknown | unknown[:, None], 0.0, covariance))
     areas = np.array([curve.area for curve in curves.values()])
     joint = Linearised(areas, np.eye(len(areas)), variance, without_error=unknown)
     about = {"model": fitted.model.title, "df": variance.df}
-    if fitted.model.outcomes:
-        about["note"] = "Each outcome is told from all the others."
+    if notes:
+        about["note"] = " ".join(notes)
     scale = IntervalScale(0.0, 1.0, null=None)
     return EstimateTable({"outcome": list(curves)}, joint, "areas", "Area under the ROC curve", scale, about)
 

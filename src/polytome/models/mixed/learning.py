@@ -20,6 +20,7 @@ from polytome.errors import DataError, FormulaError, LimitError, OptionError
 from polytome.formula.random_terms import RandomTerm
 from polytome.models.gather import Gathered
 from polytome.models.mixed.factors import MOST_EFFECTS, Factor, GroupSizes
+from polytome.models.mixed.identification import check_identified
 from polytome.models.mixed.rows import factor_rows
 from polytome.models.mixed.structure import MixedStructure
 
@@ -122,7 +123,7 @@ def check_groups(model: MixedStructure, gathered: Gathered) -> None:
             )
         _refuse_fixed_twin(factor, model.schema)
         for cluster in model.specification.cluster_columns:
-            gathered.tables.reduce(partial(_refuse_split_groups, factor, cluster))
+            gathered.tables.reduce(partial(_refuse_split_groups, factor, cluster, model.outermost))
     for first, second in combinations(model.factors, 2):
         same_groups = first.name in second.within and second.name in first.within
         if same_groups and set(first.column_names) & set(second.column_names):
@@ -143,18 +144,21 @@ def _refuse_fixed_twin(factor: Factor, schema: Schema) -> None:
             )
 
 
-def _refuse_split_groups(factor: Factor, cluster: str, table: DataTable) -> None:
+def _refuse_split_groups(factor: Factor, cluster: str, outermost: Factor | None, table: DataTable) -> None:
     if (row := first_varying_row(table, cluster, grouping(table, *factor.groups))) is not None:
         group = ":".join(value_in(table, name, row) for name in factor.groups)
+        advice = "With crossed factors, leave out `cluster`, or use two-way clusters in place of the random effects."
+        if outermost is not None:
+            advice = f"Use cluster={outermost.groups[0]!r}, or clusters that hold whole groups."
         raise OptionError(
             f"The rows with {factor.name} = {group} lie in several clusters of {cluster!r}, which are then not "
-            f"independent. Use cluster={factor.groups[0]!r}, or clusters that hold whole groups.",
+            f"independent. {advice}",
             "cluster",
         )
 
 
 def check_variation(model: MixedStructure, chunks: Chunks[Chunk]) -> None:
-    """Refuse a slope, or an outcome of categories, that is constant within every group."""
+    """Refuse a slope, or an outcome of categories, that is constant within every group, and effects that repeat."""
     single_people = bool(model.family.categories) and not model.outcome.grouped
     for place, factor in enumerate(model.factors):
         outcome_varies, *columns_vary = np.any(list(chunks.results(partial(_variation, place))), axis=0).tolist()
@@ -164,6 +168,7 @@ def check_variation(model: MixedStructure, chunks: Chunks[Chunk]) -> None:
                     f"{name!r} never varies within a group of {factor.name!r}, so no group has a slope of its own. "
                     f"Keep it outside the brackets only, as in (1 | {factor.name})."
                 )
+        check_identified(place, factor, chunks)
         if single_people and not outcome_varies:
             raise DataError(
                 f"{model.outcome.name!r} never varies within a group of {factor.name!r}, so the variance between "

@@ -37,7 +37,7 @@ class MixedModel(MixedStructure):
             return super().refusal(method, whose)
         return OptionError(
             f"{method} is not available with random effects. Run it on the model that has "
-            f"cluster={self.group_columns[0]!r} in their place."
+            f"cluster={self.unit!r} in their place."
         )
 
     @property

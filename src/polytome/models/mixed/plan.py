@@ -16,7 +16,7 @@ from polytome.design.outcomes.base import OutcomeKind
 from polytome.design.schema import learn_schema
 from polytome.design.specification import Specification
 from polytome.engine.maximise import Optimum
-from polytome.errors import LimitError, OptionError, SeparationWarning
+from polytome.errors import FormulaError, LimitError, OptionError, SeparationWarning
 from polytome.families.base import Family
 from polytome.formula.random_terms import split_random
 from polytome.models.fitted import Fitted
@@ -59,7 +59,11 @@ class RandomEffectsPlan(Plan[M]):
         # A dot in the formula does not stand for the groups.
         others = [name for name in names if fold(name) not in set(map(fold, groups))]
         plain = replace(without_random(spec), recode={}, levels={}, reference={})
-        self.rows = RowPlan(plain, others, kind=kind, family=family, trials=trials, nonparallel=nonparallel)
+        self.rows = RowPlan(
+            plain, others, kind=kind, family=family, trials=trials, nonparallel=nonparallel, may_be_empty=True
+        )
+        if repeated := set(self.rows.outcome.variables) & set(self.slopes):
+            raise FormulaError(f"{repeated.pop().name!r} is the outcome, so it cannot have a random slope. Remove it.")
         self.selection = with_random_columns(self.rows.selection, spec, self.slopes, groups).keyed_by(names)
         self.rows.selection = replace(self.selection, specification=without_random(self.selection.specification))
         self.unit = groups[0]

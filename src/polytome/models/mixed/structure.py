@@ -7,10 +7,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from polytome.arrays import Floats
+from polytome.arrays import Floats, Ints
+from polytome.data.columns import DataTable
 from polytome.design.sample import Selection
 from polytome.design.schema import Schema
 from polytome.design.specification import Specification
+from polytome.engine.likelihood import Chunk
+from polytome.errors import OptionError
 from polytome.families.base import Family
 from polytome.formula.expressions import Expression, column_expression
 from polytome.formula.random_terms import split_random
@@ -26,6 +29,8 @@ from polytome.models.mixed.parameters import Effect, Reported, Tangent, Variance
 from polytome.models.mixed.rows import FixedPart
 from polytome.models.parameters import Parameters
 
+FEW_GROUPS = 30
+"""With fewer, variances are too small and intervals too narrow (Bryan and Jenkins 2016, for logits)."""
 # A rule this close to a finer one counts as exact.
 _EXACT_LOGLIK, _EXACT_ESTIMATES = 2e-4, 1e-4
 # Integration that may move the estimates by more standard errors than this is worth a warning.
@@ -170,8 +175,32 @@ class MixedStructure(Model):
         return frozenset({"weights", "offset", "exposure", "trials"})
 
     @property
+    def outermost(self) -> Factor | None:
+        """The factor whose groups hold those of all the others. Crossed factors may have none."""
+        holding = (one for one in self.factors if all(each is one or one.name in each.within for each in self.factors))
+        return next(holding, None)
+
+    @property
     def unit(self) -> str:
-        return self.factors[0].groups[0]
+        return (self.outermost or self.factors[0]).groups[0]
+
+    def independent_groups(self, purpose: str) -> tuple[str, ...]:
+        if clusters := self.specification.cluster_columns:
+            return tuple(clusters)
+        if (factor := self.outermost) is None:
+            raise OptionError(
+                f"Crossed random effects leave no independent groups, which the errors of {purpose} need. Fit a model "
+                "with one of the factors, or with two-way clusters in their place."
+            )
+        if factor.sizes.groups < FEW_GROUPS:
+            raise OptionError(
+                f"The errors of {purpose} come from how independent groups differ, and {factor.name!r} has only "
+                f"{factor.sizes.groups}. Add cluster={factor.groups[0]!r} to the fit, which allows for so few."
+            )
+        return factor.groups
+
+    def observations(self, table: DataTable, weight_unit: float) -> list[tuple[Chunk, Ints]]:
+        return self.fixed.observations(table, weight_unit)
 
     def count_people(self, gathered: Gathered) -> float:
         return self.fixed.count_people(gathered)

@@ -56,8 +56,12 @@ class RowPlan(Plan[RowModel]):
         family: Family | Callable[[tuple[str, ...]], Family],
         trials: str | int | None = None,
         nonparallel: str | Sequence[str] | None = None,
+        may_be_empty: bool = False,
     ) -> None:
-        """`names` are the data's columns. A family of categories is made from their labels, once those are known."""
+        """`names` are the data's columns. A family of categories is made from their labels, once those are known.
+
+        The main equation `may_be_empty` if a larger model adds to it.
+        """
         formula = parse_formula(spec.formula, names, spec.role_columns)
         self.outcome = OUTCOMES[kind](formula.outcomes, trials=trials)
         self.outcome.check_columns(spec)
@@ -66,7 +70,7 @@ class RowPlan(Plan[RowModel]):
         if nonparallel:
             main, self.nonparallel = _nonparallel_first(main, parse_right_side(nonparallel, names))
         self.sides = [self.outcome.right_side(side) for side in (main, *_further_sides(spec, formula, main, names))]
-        if not all(side.terms or side.intercept for side in self.sides):
+        if not all(side.terms or side.intercept for side in self.sides[may_be_empty:]):
             raise FormulaError("The formula has no terms and no intercept. Write 'y ~ 1' for the intercept alone.")
         self.family = family
         variables = [variable for side in self.sides for variable in side.variables]

@@ -37,7 +37,10 @@ def require_same_design(first: Fitted[Model], second: Fitted[Model]) -> None:
     for field, option in _DESIGN.items():
         if getattr(one, field) != getattr(other, field):
             raise OptionError(f"The two fits differ in `{option}`. Give both the same, as they share one sample.")
-    if first.model.unit != second.model.unit and not one.cluster:
+    if one.cluster:
+        return
+    groups = [set(fit.model.independent_groups(_PURPOSE)) for fit in (first, second)]
+    if first.model.unit != second.model.unit or groups[0] != groups[1]:
         unit = first.model.unit or second.model.unit
         raise OptionError(f"Only one of the fits groups its rows by {unit!r}. Give both cluster={unit!r}.")
 

@@ -12,7 +12,6 @@ from polytome.chunks.base import Chunks
 from polytome.chunks.threads import map_blocks
 from polytome.data.columns import DataTable
 from polytome.design.sample import column_numbers
-from polytome.errors import OptionError
 from polytome.models.diagnostics.answers import CasesPerSlope, CellCounts, NullFit, OwnCheck
 from polytome.models.diagnostics.base import Diagnostics
 from polytome.models.diagnostics.observations import Observations
@@ -20,14 +19,12 @@ from polytome.models.fitted import Fitted
 from polytome.models.mixed.factors import Factor
 from polytome.models.mixed.fixed_fit import fixed_fit
 from polytome.models.mixed.prediction.predictor import MixedPredictor, mixed_predictor
-from polytome.models.mixed.structure import MixedStructure
+from polytome.models.mixed.structure import FEW_GROUPS, MixedStructure
 from polytome.models.rowwise.diagnostics import counts
 from polytome.models.rowwise.diagnostics.model import RowDiagnostics
 from polytome.models.rowwise.diagnostics.null_model import slope_forms
 from polytome.models.summaries import NullModel
 
-# With fewer groups, variances are too small and intervals too narrow (Bryan and Jenkins 2016, for logits).
-_FEW_GROUPS = 30
 # Laplace's approximation is biased for variances where groups hold fewer observations (Joe 2008).
 _SMALL_GROUPS = 10
 _RECOMMENDED_POINTS = 7
@@ -62,12 +59,6 @@ class MixedDiagnostics(Diagnostics[MixedStructure]):
         return self.fitted.rows(purpose).tables.map(partial(_observations, predictor))
 
     def observer(self, purpose: str) -> Callable[[DataTable], list[tuple[Observations, Ints]]]:
-        """Errors that come from these treat the fit's clusters as independent, and rows only if it has none."""
-        if not self.model.specification.cluster_columns:
-            raise OptionError(
-                f"The rows of a group are not independent, so {purpose} has errors only by clusters. Add "
-                f"cluster={self.model.group_columns[0]!r} to the fit."
-            )
         predictor = mixed_predictor(self._population, "response", None)
         return lambda table: [(_observations(predictor, table), np.arange(table.rows))]
 
@@ -103,7 +94,7 @@ class MixedDiagnostics(Diagnostics[MixedStructure]):
     def _number_of_groups(self) -> OwnCheck:
         fewest = min(self.model.factors, key=lambda factor: factor.sizes.groups)
         finding = f"There are {fewest.sizes.groups:,} groups of {fewest.name}."
-        if fewest.sizes.groups >= _FEW_GROUPS:
+        if fewest.sizes.groups >= FEW_GROUPS:
             return OwnCheck("Number of groups", finding)
         advice = "Their variance is poorly known. Distrust the tests of predictors that vary only between groups."
         return OwnCheck("Number of groups", finding, advice)

@@ -9,9 +9,9 @@ import numpy as np
 from polytome.arrays import Bools, Floats
 from polytome.chunks.base import Chunks
 from polytome.engine.likelihood import Chunk, Likelihood, Total
-from polytome.engine.newton import ascend
+from polytome.engine.newton import Point, ascend
 from polytome.engine.peaks import SAME_HEIGHT
-from polytome.errors import ConvergenceError, DataError
+from polytome.errors import ConvergenceError, DataError, LimitError
 from polytome.models.mixed.linear.cells import Curvature
 from polytome.models.mixed.linear.criterion import Criterion
 from polytome.models.mixed.linear.likelihood import LinearLikelihood
@@ -39,6 +39,8 @@ _ZERO, _SMALL = 1e-5, 0.02
 _FLAT = 2e-5
 # Beyond this, the residual variance is lost in the rounding of the groups' variance.
 _LARGEST_ENTRY = 1e5
+# With several entries, that rounding spoils their curvature sooner.
+_LARGEST_OF_SEVERAL = 5_000
 # Beyond this, that rounding is what keeps a climb from converging.
 _LARGE_ENTRY = 300.0
 # An entry that is this many standard errors from zero leaves no room for a peak there.
@@ -140,9 +142,9 @@ class Climber:
 
     def _climb(self, start: Floats) -> Peak:
         rough = _Profile(self.likelihood, self.products, Curvature.ROUGH)
-        near = next(point for point in ascend(rough, self.chunks, start) if point.decrement < _NEAR)
+        near = next(point for point in _precise(ascend(rough, self.chunks, start)) if point.decrement < _NEAR)
         exact, shortest = _Profile(self.likelihood, self.products, Curvature.EXACT), np.inf
-        for point in ascend(exact, self.chunks, near.theta + near.step):
+        for point in _precise(ascend(exact, self.chunks, near.theta + near.step)):
             # Newton's step leaves about as large a share of itself as it is of the parameters.
             share = min(float(np.abs(point.step).max() / np.abs(point.theta[self.on_diagonal]).min()), 1.0)
             is_last = share < _SAME_CURVATURE and point.decrement * share < _LEFT
@@ -202,5 +204,16 @@ def _refuse_exact_fit(entries: Floats) -> None:
     if not np.abs(entries).max() < _LARGEST_ENTRY:
         raise DataError(
             "The model fits the rows within each group all but exactly, which leaves no residual variance. If the "
-            "outcome is the same throughout a group, fit one row for each group."
+            "outcome is the same throughout a group, fit one row for each group. Otherwise use `absorb`."
         )
+
+
+def _precise(points: Iterator[Point]) -> Iterator[Point]:
+    """Those of a climb, which is given up where rounding takes over."""
+    for point in points:
+        if len(point.theta) > 1 and np.abs(point.theta).max() > _LARGEST_OF_SEVERAL:
+            raise LimitError(
+                f"The groups differ by over {_LARGEST_OF_SEVERAL:,} residual standard deviations, the limit with "
+                "several random effects. Use `absorb` for that factor: groups so far apart get the same slopes from it."
+            )
+        yield point
