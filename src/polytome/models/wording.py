@@ -36,6 +36,8 @@ class Wording:
 
     observations: ClassVar[str] = ""
     """What `nobs` counts, where that is not rows."""
+    count_note: ClassVar[str] = ""
+    """What a table of several fits says of that, where a reader would expect rows."""
 
     def label(self, column: str) -> str:
         """A column by its label, or by its name if it has none."""

@@ -290,7 +290,8 @@ class _FrameLayout(NamedTuple):
     @classmethod
     def of(cls, frame: pd.DataFrame, about: Mapping[str, Any]) -> "_FrameLayout":
         of_the_data = {*about.get("at", ()), *about.get("by", ())}
-        subject = next((name for name in _SUBJECTS if name in frame and name not in of_the_data), None)
+        subjects = (*about.get("subjects", ()), *_SUBJECTS)
+        subject = next((name for name in subjects if name in frame and name not in of_the_data), None)
         others = {subject, *_NUMBERS, *_DESCRIPTORS, *_FURTHER_NUMBERS} - of_the_data
         labels = about.get("variable_labels", {})
         groups = {name: plain_label(name, labels.get(name)) for name in frame if name not in others}

@@ -1,5 +1,7 @@
 """Results for given groups and for the population, and what a model file keeps of the groups."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -90,3 +92,48 @@ def test_a_file_names_the_groups_only_if_asked(data, nested, tmp_path):
     pd.testing.assert_frame_equal(loaded.for_group().predictions(data), nested.for_group().predictions(data))
     loaded.save(path)
     assert "Academy" not in path.read_text()
+
+
+@pytest.mark.parametrize(
+    "random",
+    ["(x + I(2 * x) | school)", "(x + I(2 * x) || school)", "(1 | school) + (0 + f | school)", "(apart | school)"],
+)
+def test_effects_that_cannot_be_told_apart_are_refused(data, random):
+    levels = data.assign(f=np.where(data.x > 2, "a", "b"), apart=np.where(data.x > 2, "a", (data.room // 18).map(str)))
+    with pytest.raises(pt.DataError, match="cannot all be told apart"):
+        pt.binary(f"event ~ x + {random}", levels)
+
+
+def test_the_outcome_has_no_random_slope(data):
+    with pytest.raises(pt.FormulaError, match="'event' is the outcome"):
+        pt.binary("event ~ x + (event | school)", data)
+
+
+def test_random_effects_need_no_fixed_term(data):
+    """In balanced groups about a known mean, the variances are differences of mean squares."""
+    means = data.groupby("room")["count"].mean()
+    within = data.groupby("room")["count"].var().mean()
+    fit = pt.linear("count ~ 0 + (1 | room)", data)
+    assert fit.coef().estimate[0] ** 2 == pytest.approx((means**2).mean() - within / 8, 1e-6)
+    assert fit.stats()["sigma"] ** 2 == pytest.approx(within, 1e-6)
+
+
+def test_groups_too_far_apart_for_several_effects_are_refused(data):
+    far = data.assign(y=data["count"] + 3e4 * np.cos(data.room // 3))
+    with pytest.raises(pt.LimitError, match="Use `absorb`"):
+        pt.linear("y ~ x + (1 | school/room)", far)
+    slopes = pt.linear("y ~ x + (1 | school)", far).coef().estimate[1], pt.linear("y ~ x", far, absorb="school").coef()
+    assert slopes[0] == pytest.approx(slopes[1].estimate[0], 1e-5)
+
+
+def test_a_report_shows_the_groups_and_names_none(nested, tmp_path):
+    nested.report(tmp_path / "r.html")
+    page = (tmp_path / "r.html").read_text("utf-8")
+    assert "Intraclass correlations" in page and "likeliest effect" in page and "Academy" not in page
+
+
+def test_tables_give_the_residual_spread_and_a_line_to_each_correlation(data, nested):
+    fit = pt.linear("count ~ x + (1 | school)", data)
+    assert re.search(rf"Residual standard error +{fit.stats()['sigma']:.3f}", str(pt.table(fit)))
+    assert re.search(rf"school +{nested.icc().estimate[0]:.3f}", str(pt.table(nested.icc())))
+    assert "Observations are matched sets" in str(pt.table(pt.conditional_logit("event ~ x", data, group="room")))

@@ -84,7 +84,8 @@ def intraclass_estimates(fitted: Fitted[Model]) -> EstimateTable:
         "scale": [row.scale for row in rows],
     }
     joint = Linearised(values, gradients, fitted.variance, without_error=values == 0)
-    return EstimateTable(keys, joint, "correlations", "Intraclass correlations", IntervalScale(0.0, 1.0, None))
+    scale, about = IntervalScale(0.0, 1.0, None), {"subjects": ["group"]}
+    return EstimateTable(keys, joint, "correlations", "Intraclass correlations", scale, about)
 
 
 def intraclass_table(fitted: Fitted[Model], level: float) -> pd.DataFrame:

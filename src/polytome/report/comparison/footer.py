@@ -20,7 +20,8 @@ from polytome.report.summary import known_measures, measure_cell, measure_name
 from polytome.report.tables.numbers import Precision, count_cell
 from polytome.report.tables.table import Cell
 
-_USUAL = ("nobs", "clusters", "loglik", "mcfadden", "r_squared", "adj_r_squared", "within_r_squared", "aic", "bic")
+_OF_SQUARES = ("r_squared", "adj_r_squared", "within_r_squared")
+_USUAL = ("nobs", "clusters", "sigma", "loglik", "mcfadden", *_OF_SQUARES, "aic", "bic")
 _OF_THE_ROWS = ("nobs", "clusters")
 """All that a medical table shows by default, and all that holds for unadjusted estimates."""
 
@@ -147,7 +148,7 @@ def _values(fitted: Fitted[Model], keys: Sequence[str], usual: bool, is_crude: b
     if is_crude:
         return {key: values[key] for key in _OF_THE_ROWS}
     if usual and "r_squared" in values:
-        return {key: value for key, value in values.items() if key in _OF_THE_ROWS or key.endswith("r_squared")}
+        return {key: value for key, value in values.items() if key in _OF_THE_ROWS or key in _OF_SQUARES}
     if usual and (fitted.weighting.by_sampling or fitted.model.specification.survey):
         # A pseudo-likelihood grows with the weights, and nothing can be tested or compared by it.
         return {key: values[key] for key in _OF_THE_ROWS}
@@ -160,11 +161,16 @@ def _about(name: str, remark: str) -> str:
 
 
 def _on_rows(models: Sequence[Estimates], names: Sequence[str]) -> Iterator[str]:
+    counted: dict[str, list[str]] = {}
     for model, name in zip(models, names, strict=True):
         if model.crude:
             has_interaction = any(len(line.pieces) > 1 for column in model.columns.values() for line in column)
             also = ", and each interaction with its parts" if has_interaction else ""
             yield _about(name, f"each variable in a model of its own{also}.")
+        if model.fitted and (note := model.fitted.wording.count_note):
+            counted.setdefault(note, []).append(name)
+    for note, own in counted.items():
+        yield _about("" if len(own) == len(models) else ", ".join(own), note)
     fits = [model.fitted for model in models if model.fitted]
     sizes = {model.fitted.nobs if model.fitted else model.about.get("nobs") for model in models} - {None}
     if len(sizes) > 1 or not all(same_rows(*pair) for pair in combinations(fits, 2) if _alike(*pair)):

@@ -14,6 +14,7 @@ from polytome.design.schema import INTERCEPT
 from polytome.errors import OptionError, listing
 from polytome.inference.diagnostics.measures import MEASURE_LABELS, all_measures
 from polytome.inference.effects.variables import term_columns
+from polytome.inference.specific.random_effects import effect_table, intraclass_table
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.report.checks.run import Diagnosis, diagnose
@@ -31,8 +32,10 @@ from polytome.report.in_words import (
 )
 from polytome.report.page.overview import overview
 from polytome.report.page.render import Absent, PagePart, Picture, attempt, attempt_one, render
+from polytome.report.plots.caterpillar import caterpillar_plot
 from polytome.report.plots.of_fit import plot_coef, plot_effects, plot_fit, plot_odds, plot_predictions
 from polytome.report.plots.of_results import Look
+from polytome.report.results import result_table
 from polytome.report.summary import measure_cell, summary_table
 from polytome.report.tables.table import Cell, Row, Table, labels
 
@@ -68,6 +71,7 @@ def _page(fitted: Fitted[Model], title: str | None, level: float, exponentiate: 
         of_effects.append(f"Left out, for having over {MOST_LEVELS:,} levels: {listing(wide)}. See marginal_effects().")
     sections = {
         "Model": list(_model(fitted, level, exponentiate)),
+        "Groups": list(_groups(fitted, level)),
         "In words": list(_sentences(found)),
         "Marginal effects": of_effects,
         "Predictions": list(_predictions(fitted, level)),
@@ -103,6 +107,24 @@ def _model(fitted: Fitted[Model], level: float, exponentiate: bool) -> Iterator[
     if "plot_odds" in fitted.model.offers and len(fitted.model.outcomes) > 2:
         caption = "Every pair of outcomes: the further apart two are, the more the predictor tells them apart."
         yield from _picture("The odds-ratio plot", caption, partial(plot_odds, fitted, Look(level)))
+
+
+def _groups(fitted: Fitted[Model], level: float) -> Iterator[PagePart]:
+    if "random_effects" not in fitted.model.offers:
+        return
+    yield fitted.wording.reading_note
+    yield from attempt("The intraclass correlation", partial(_intraclass, fitted, level))
+    caption = "Each group's likeliest effect, with its interval. The groups are not named here."
+    yield from _picture(
+        "The plot of random effects",
+        caption,
+        lambda: caterpillar_plot(effect_table(fitted, level), level, None, with_names=False),
+    )
+
+
+def _intraclass(fitted: Fitted[Model], level: float) -> Iterator[PagePart]:
+    yield result_table(intraclass_table(fitted, level))
+    yield "This is the share of the variation left by the predictors that two observations of one group have in common."
 
 
 def _predictions(fitted: Fitted[Model], level: float) -> Iterator[PagePart]:

@@ -27,6 +27,7 @@ class MatchedWording(Wording):
     group: str
 
     observations: ClassVar[str] = "matched sets"
+    count_note: ClassVar[str] = "observations are matched sets that have both outcomes."
 
     @property
     def event(self) -> str | None:
