@@ -32,7 +32,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     # --help and --version load no numerical library at all.
-    # The app would first use the deferred modules on other threads.
+    # In the app, two threads could first use a deferred module at once.
     if not all(argument.startswith("-") for argument in sys.argv[1:]) and sys.argv[1] != "app":
         defer_imports()
     status = run(sys.argv[1:])

@@ -33,7 +33,7 @@ class _Unstored(Matrix):
         return len(self.sources[0].values)
 
     @cached_property
-    def dense(self) -> Floats:  # type: ignore[override]
+    def dense(self) -> Floats:
         return self.dense_rows(slice(None))
 
     def dense_rows(self, rows: Array | slice) -> Floats:
