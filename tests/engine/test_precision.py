@@ -6,7 +6,9 @@ import pytest
 from scipy.special import softmax
 
 import polytome as pt
+from polytome.design.matrix import Storage
 from polytome.engine import maximise
+from polytome.models.rowwise.likelihood import RowLikelihood
 
 ROWS, COLUMNS, OUTCOMES = 30_000, 11, 4
 
@@ -44,3 +46,19 @@ def test_errors_against_the_information_written_out(columns, monkeypatch):
     np.testing.assert_allclose(found.std_error, np.sqrt(np.linalg.inv(np.block(blocks)).diagonal()), 1e-6)
     if columns in (plain, nearly_collinear):
         assert chosen[0]._single == (columns is plain)
+
+
+@pytest.mark.parametrize("spread", [1, 12])
+@pytest.mark.parametrize(("model", "outcomes"), [("binary", 2), ("ordered", 5), ("multinomial", 10)])
+def test_passes_in_single_precision_do_not_move_the_maximum(model, outcomes, spread, monkeypatch):
+    """The wider spread takes some blocks past single precision. With ten outcomes the rows are also sorted."""
+    rng = np.random.default_rng(4)
+    data = pd.DataFrame(rng.normal(size=(ROWS, 4))).add_prefix("x").assign(f=rng.choice(list("abcdefghij"), ROWS))
+    latent = spread * data.x0 / 3 + (data.f == "b") + rng.logistic(size=ROWS)
+    data["y"] = pd.qcut(latent, outcomes, labels=False)
+    quick = getattr(pt, model)("y ~ .", data).coef()
+    monkeypatch.setattr(RowLikelihood, "steering", property(lambda self: self))
+    monkeypatch.setattr(Storage, "gains_from_sorting", lambda self, weights: False)
+    exact = getattr(pt, model)("y ~ .", data).coef()
+    np.testing.assert_allclose((quick.estimate - exact.estimate) / exact.std_error, 0, atol=1e-6)
+    np.testing.assert_allclose(quick.std_error, exact.std_error, rtol=1e-6)

@@ -6,7 +6,7 @@ rows, and turned into sums by feature once at the end. So a row costs its non-ze
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations, permutations
+from itertools import combinations, pairwise, permutations
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +24,11 @@ _LONG_PRODUCT = 4096
 _WIDE = 200
 # With fewer rows, setting up a sparse product costs more than it saves.
 _SPARSE_PRODUCT_ROWS = 2048
+# With so many products in a row, sorted rows take a matrix product for each run of one cell, unless runs are short.
+_MANY_PRODUCTS = 200
+_SHORTEST_RUN = 8
+# With fewer rows of weights, a sorted copy of the table is not worth its memory.
+_WEIGHTS_WORTH_SORTING = 30
 # Up to this many numbers, all weighted copies of a block are made at once.
 _SMALL_BLOCK = 50_000
 # Up to this many, a few weighted copies of a wide block still cost less than the products of its pairs of columns.
@@ -96,6 +101,10 @@ class Storage:
     def collect_cross(self, sums: Sums) -> Floats:
         """X' diag(w) X for each row of weights, (k, F, F), from `Matrix.cross_sums`."""
         return self._cross_rows(sums, np.arange(self.size))[0] if self.groups else sums[0]
+
+    def gains_from_sorting(self, weights: int) -> bool:
+        """Whether `Matrix.cross_sums` of so many rows of weights is much quicker once rows are sorted by cell."""
+        return bool(self.groups) and weights >= _WEIGHTS_WORTH_SORTING and weights * len(self.dense) >= _MANY_PRODUCTS
 
     @property
     def has_wide_factor(self) -> bool:
@@ -276,6 +285,13 @@ def _bin(cells: Ints, values: Floats, size: int) -> Floats:
 
 def _bin_products(cells: Ints, left: Floats, right: Floats, size: int) -> Floats:
     """The sum of left[i] * right[j] in each cell: (i, j, size)."""
+    if len(left) * len(right) >= _MANY_PRODUCTS:
+        ends = [*(np.flatnonzero(cells[1:] != cells[:-1]) + 1).tolist(), len(cells)]
+        if len(ends) * _SHORTEST_RUN <= len(cells):
+            by_run = np.zeros((size, len(left), len(right)))
+            for start, stop in pairwise([0, *ends]):
+                by_run[cells[start]] += left[:, start:stop] @ right[:, start:stop].T
+            return by_run.transpose(1, 2, 0)
     if len(cells) < _SPARSE_PRODUCT_ROWS or min(len(left), len(right)) < 2:
         return np.stack([_bin(cells, left * row, size) for row in right], axis=1)
     if len(left) < len(right):

@@ -182,6 +182,8 @@ class Likelihood(ABC):
     """These six are as in `Family`."""
     information_cost = 6.0
     """Roughly how many gradient passes a pass with the information costs."""
+    rounding = 1e-13
+    """Its value is right to about this share of itself."""
     eliminated = 0
     """The parameters beyond `size` that it maximises out, such as absorbed effects."""
     clustered_parameters = 0
@@ -192,6 +194,11 @@ class Likelihood(ABC):
     @property
     def rough(self) -> "Likelihood":
         """A cheaper stand-in with nearly the same maximum, if there is one. It only brings a large fit near the top."""
+        return self
+
+    @property
+    def steering(self) -> "Likelihood":
+        """The same, but quicker and with fewer digits in passes without the information, which never end a climb."""
         return self
 
     @property

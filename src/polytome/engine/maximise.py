@@ -198,7 +198,7 @@ def _climb_from_pilot(likelihood: Likelihood, chunks: Chunks[Chunk], start: Floa
         point = next(point for point in points if np.abs(point.step).max() < _LAST_ROUGH_STEP)
         return Optimum(converge(likelihood, chunks, _after_step(likelihood, point), quasi_newton=True))
     quick = with_quick_information(likelihood, pilot, point)
-    top = converge(quick, chunks, theta, guess, _MOST_STEPS_FROM_PILOT)
+    top = converge(quick.steering, chunks, theta, guess, _MOST_STEPS_FROM_PILOT)
     if quick is not likelihood and not sample_was_typical(point, top):
         top = converge(likelihood, chunks, _after_step(likelihood, top), quasi_newton=True)
     return Optimum(top)

@@ -45,8 +45,6 @@ _CHEAP_INFORMATION = 1.2
 # A Newton step typically leaves this share of its length squared.
 _NEWTON_CONSTANT = 0.1
 _MOST_BACKTRACKS = 60
-# A sum of log-probabilities is right to about this share of itself.
-_ROUNDING = 1e-13
 _LEAST_SQUARES_PASSES = 4
 _TINY = np.finfo(float).tiny
 
@@ -266,7 +264,7 @@ def _line_search(
         gain = after.value - total.value
         # Close to the top, the gradient still shows progress that the value has too few digits for.
         near_top = slope < _QUADRATIC_REGION and gain > -_QUADRATIC_REGION
-        if gain >= -_ROUNDING * abs(total.value) or (near_top and abs(after.gradient @ step) <= slope / 2):
+        if gain >= -likelihood.rounding * abs(total.value) or (near_top and abs(after.gradient @ step) <= slope / 2):
             return moved, after
         top_of_parabola = 0.5 * share * slope / (share * slope - gain)
         share *= min(max(top_of_parabola, 0.1), 0.5)

@@ -1,4 +1,4 @@
-"""Smaller stand-ins for a large table: an exact table of counts, or a weighted sample to start from."""
+"""Quicker stand-ins for a large table: an exact table of counts, its rows sorted, or a sample to start from."""
 
 from dataclasses import replace
 from functools import partial
@@ -48,6 +48,11 @@ def collapsed(chunk: Chunk) -> Chunk:
     cells, outcomes = np.divmod(present, values)
     matrix = Matrix(x.storage, np.ones((1, len(present))), (cells,) if x.cells else (), x.multipliers)
     return Chunk(matrix, outcomes.astype(y.dtype), weights[present].astype(float))
+
+
+def sorted_by_cell(chunk: Chunk) -> Chunk:
+    """The same rows, with those of each combination of levels together."""
+    return replace(chunk, units=None, replicates=None).take(np.lexsort(chunk.matrix.cells[::-1]))
 
 
 def pilot_sample(
@@ -121,7 +126,26 @@ def _rare_rows(chunk: Chunk, sample: Chunk) -> list[Bools]:
         few = np.bincount(sample.y, minlength=int(chunk.y.max()) + 1) < _RARE_OUTCOME / _STRIDE
         if few.any():
             rare.append(few.take(chunk.y))
+        rare += _unsampled_pairs(chunk, sample, len(few))
     return rare
+
+
+def _unsampled_pairs(chunk: Chunk, sample: Chunk, outcomes: int) -> list[Bools]:
+    """The rows of each level and outcome that the sample never has together, and would take for separation."""
+    if not isinstance(chunk.x, Matrix):
+        return []
+    found = []
+    for group, cells, sampled in zip(chunk.x.storage.groups, chunk.x.cells, sample.matrix.cells, strict=True):
+        if group.shape[1] * outcomes > len(chunk):
+            continue
+        unsampled = np.zeros((group.shape[1], outcomes), bool)
+        for term in group:
+            seen = np.zeros((chunk.x.storage.size + 1, outcomes), bool)
+            seen[term[sampled], sample.y] = True
+            unsampled |= ~seen[term]
+        if unsampled.any():
+            found.append(unsampled[cells, chunk.y])
+    return found
 
 
 def _extreme_rows(values: Floats, sampled: Floats) -> Bools:

@@ -91,6 +91,11 @@ class Family(ABC):
         return 0.0
 
     @property
+    def takes_single_precision(self) -> bool:
+        """Whether `terms` is much quicker for moderate predictors in single precision, and keeps about six digits."""
+        return False
+
+    @property
     def rough(self) -> "Family":
         """The same with a coarser integral, if it has one, for the early passes of a large fit."""
         return self

@@ -11,6 +11,7 @@ from polytome.families.records import NOT_COMPUTED, Terms
 
 # exp(-300) is far below rounding in any sum, and its square is still a normal number.
 NEGLIGIBLE_LOG = -300.0
+_NEGLIGIBLE_SINGLE_LOG = -40.0
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Link:
     def log_bernoulli(self, event: Bools, z: Floats, information: bool) -> Terms:
         """log F(z) where the event happened, and log(1 - F(z)) elsewhere."""
         if self.mirror is self:
-            sign = event.astype(float)
+            sign = event.astype(z.dtype)
             sign += sign
             sign -= 1.0
             terms = self.log_cdf(sign * z, information)
@@ -67,14 +68,18 @@ class _Logit(Link):
 
 
 def _logit(z: Floats, information: bool) -> Terms:
-    extreme = z.size and not NEGLIGIBLE_LOG < z.min() <= z.max() < -NEGLIGIBLE_LOG
-    odds = np.negative(z.clip(NEGLIGIBLE_LOG, -NEGLIGIBLE_LOG) if extreme else z)
+    least = _NEGLIGIBLE_SINGLE_LOG if z.dtype == np.float32 else NEGLIGIBLE_LOG
+    extreme = z.size and not least < z.min() <= z.max() < -least
+    odds = np.negative(z.clip(least, -least) if extreme else z)
     np.exp(odds, out=odds)
-    value = np.log1p(odds)
-    np.negative(value, out=value)
+    total = odds + 1.0
+    # This is -log1p(odds), in less time: the logarithm of the sum, and what rounding took from that sum.
+    value = total - 1.0
+    value -= odds
+    value /= total
+    value -= np.log(total)
     if extreme:
         np.minimum(value, z, out=value)
-    total = odds + 1.0
     first = np.divide(odds, total, out=odds)
     return Terms(value, first, np.divide(first, total, out=total) if information else NOT_COMPUTED)
 

@@ -51,7 +51,8 @@ def explore(
     if dear and guess is None:
         guess = likelihood.guess(theta, chunks)
     tolerance = likelihood.safe_step / 50 if rough else STEP_TOLERANCE
-    for point in ascend(likelihood, chunks, theta, guess, dear or guess is not None, tolerance):
+    climbed = likelihood.steering if dear and likelihood.concave else likelihood
+    for point in ascend(climbed, chunks, theta, guess, dear or guess is not None, tolerance):
         length = np.abs(point.step).max(initial=0.0)
         sound = point.solver.least_pivot > _SOUND_PIVOT
         enough = point.converged or (rough and point.decrement < _ROUGH_DECREMENT and length < likelihood.safe_step)

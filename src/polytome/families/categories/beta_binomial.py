@@ -69,6 +69,10 @@ class BetaBinomial(Binomial):
         return LinearPredictor(None), LinearPredictor("rho", None, CORRELATION)
 
     @np.errstate(all="ignore")
+    @property
+    def takes_single_precision(self) -> bool:
+        return False
+
     def terms(self, y: Array, eta: Floats, information: bool = True) -> Terms:
         """Failures and successes are two negative binomial counts of linear variance, given their total.
 

@@ -45,6 +45,10 @@ class Binomial(Family):
     def concave(self) -> bool:
         return LINKS[self.link].log_concave
 
+    @property
+    def takes_single_precision(self) -> bool:
+        return self.link == "logit"
+
     def terms(self, y: Array, eta: Floats, information: bool = True) -> Terms:
         link = LINKS[self.link]
         if y.ndim == 1:

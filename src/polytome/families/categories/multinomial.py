@@ -158,11 +158,15 @@ class Multinomial(Nominal):
     def offers(self) -> frozenset[str]:
         return super().offers | {"plot_odds", "test_iia"}
 
+    @property
+    def takes_single_precision(self) -> bool:
+        return True
+
     def _softmax(self, eta: Floats) -> tuple[Floats, Floats, Floats | None]:
         """Probabilities, the sum that normalised them and, if exp needed it, the utilities less their maximum."""
         shifted = None
         if len(eta) < len(self.labels) and eta.size and -_SAFE_UTILITY < eta.min() <= eta.max() < _SAFE_UTILITY:
-            shares = np.empty((len(self.labels), eta.shape[1]))
+            shares = np.empty((len(self.labels), eta.shape[1]), eta.dtype)
             shares[0] = 1.0
             np.exp(eta, out=shares[1:])
         else:

@@ -120,6 +120,10 @@ class Cumulative(Cuts):
         return f"Ordered {self.link}"
 
     @property
+    def takes_single_precision(self) -> bool:
+        return self.link == "logit"
+
+    @property
     def cumulative_link(self) -> Link | None:
         return LINKS[self.link]
 
@@ -132,7 +136,8 @@ class Cumulative(Cuts):
         cuts, rows = eta.shape
         below = y.astype(np.intp) * rows + np.arange(rows)
         around = np.stack([below, below + rows])
-        bounds = np.concatenate([np.full((1, rows), -np.inf), eta, np.full((1, rows), np.inf)]).take(around)
+        infinite = np.full((1, rows), np.inf, eta.dtype)
+        bounds = np.concatenate([-infinite, eta, infinite]).take(around)
         value, slopes, curvature = _log_interval(LINKS[self.link], bounds, information)
         # Far to the right both values of F round to one, so take the difference in the other tail.
         if len(far := np.flatnonzero(bounds[0] > _UPPER_TAIL)):

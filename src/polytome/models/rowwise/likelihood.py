@@ -1,6 +1,7 @@
 """The likelihood of independent rows: one routine turns any family's row derivatives into gradient and Hessian."""
 
 from collections.abc import Callable
+from copy import copy
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
@@ -33,7 +34,12 @@ _FEWEST_ROWS = 256
 _FEWEST_ROWS_WITH_INFORMATION = 1024
 _MOST_NUMBERS = 20_000_000
 # With fewer dense products in a row, rounding the columns costs about as much as it saves.
-_PRODUCTS_WORTH_SINGLE = 400
+_PRODUCTS_WORTH_SINGLE = 200
+# Within this size of the predictors, single precision neither overflows nor loses a probability's complement.
+_MODERATE_PREDICTOR = 15.0
+# What it then leaves of a log-likelihood's digits, and of the time of a gradient pass.
+_SINGLE_ROUNDING = 1e-7
+_SINGLE_TIME = 0.65
 
 T = TypeVar("T")
 GradientSums = tuple[Sums, Floats | None]
@@ -52,7 +58,7 @@ class Prepared(NamedTuple):
 class RowLikelihood(Likelihood, Separable):
     def __init__(self, family: Family, layout: Layout, storage: Storage, single: bool = False) -> None:
         self.family, self.layout, self.storage = family, layout, storage
-        self._single = single
+        self._single, self._steers = single, False
         self.size = len(layout.features)
         self.quadratic = family.quadratic
         self.quasi_likelihood = family.quasi_likelihood
@@ -73,6 +79,15 @@ class RowLikelihood(Likelihood, Separable):
     def rough(self) -> "RowLikelihood":
         family = self.family.rough
         return self if family is self.family else RowLikelihood(family, self.layout, self.storage)
+
+    @property
+    def steering(self) -> "RowLikelihood":
+        if not self.family.takes_single_precision:
+            return self
+        quick = copy(self)
+        quick._steers, quick.rounding = True, _SINGLE_ROUNDING
+        quick.information_cost = self.information_cost / _SINGLE_TIME
+        return quick
 
     @property
     def single_precision(self) -> "RowLikelihood | None":
@@ -223,13 +238,17 @@ class RowLikelihood(Likelihood, Separable):
         prepared = self.prepare(theta)
 
         def block_sums(block: Chunk) -> tuple[float, GradientSums, InformationSums | None]:
-            value, first, curvature = self.family.terms(block.y, self.predictors(prepared, block), information)
+            eta = self.predictors(prepared, block)
+            if self._steers and not information:
+                eta = _rounded(eta)
+            value, first, curvature = self.family.terms(block.y, eta, information)
+            first = first.astype(float, copy=False)
             if block.weights is not None:
                 value, first = value * block.weights, first * block.weights
                 if information:
                     curvature *= block.weights
             second = self.information_sums(block.matrix, curvature) if information else None
-            return value.sum(), self.gradient_sums(block.matrix, first), second
+            return value.sum(dtype=float), self.gradient_sums(block.matrix, first), second
 
         value, first, second = chunks.reduce(lambda chunk: self._sum(block_sums, chunk, information))
         with np.errstate(all="ignore"):
@@ -446,6 +465,12 @@ def _information_cost(family: Family, equations: int, storage: Storage) -> float
     equation_pairs = equations * (equations + 1) / 2
     second_derivatives = len(family.pairs[0])
     return 1 + (equation_pairs * (dense_products + coded_products + 1) + second_derivatives) / gradient
+
+
+def _rounded(eta: Floats) -> Floats:
+    """In single precision, whose exponentials and logarithms are several times quicker, if that is safe."""
+    single = eta.astype(np.float32)
+    return single if eta.size and -_MODERATE_PREDICTOR < single.min() <= single.max() < _MODERATE_PREDICTOR else eta
 
 
 def _stacked(values: Floats) -> Floats:

@@ -17,7 +17,7 @@ from polytome.design.sample import Selection, column_numbers, refuse_rows
 from polytome.design.specification import Specification
 from polytome.design.unstored import without_copies
 from polytome.engine.likelihood import Chunk, Likelihood
-from polytome.engine.warm_start import collapsed, pilot_sample
+from polytome.engine.warm_start import collapsed, pilot_sample, sorted_by_cell
 from polytome.families.base import Family
 from polytome.families.origin import AtOrigin
 from polytome.families.stable_sums import log_multinomial
@@ -181,7 +181,10 @@ class RowStructure(Model):
         chunks = gathered.tables.map(encode)
         few_patterns = len(self.design.storage.dense) == 1 and self.criterion.merges_rows
         compact = chunks.map(collapsed) if few_patterns else chunks
-        pilot = pilot_sample(compact, self.schema.size, dear=self.family.integration_cost > 0)
+        equations = len(self.layout.wide)
+        if in_memory and self.design.storage.gains_from_sorting(equations * (equations + 1) // 2):
+            compact = compact.map(sorted_by_cell)
+        pilot = pilot_sample(compact, self.likelihood.size, dear=self.family.integration_cost > 0)
         start = starting_values(self.likelihood, pilot or compact)
         other_uses = [*self.outcome.columns, *self.specification.role_columns]
         tables = owned_beside(gathered.tables, chunks.view(lambda chunk: chunk.matrix), self.design, other_uses)
