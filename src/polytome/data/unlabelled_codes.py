@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,13 @@ _CODES = frozenset({-7, -8, -9, *_LONG_CODES, *(-code for code in _LONG_CODES)})
 """The customary ones. A 7, 8 or 9 is too often a true value."""
 
 
+class Extremes(NamedTuple):
+    """A column's least and greatest values. The least is NaN if any is missing."""
+
+    low: float
+    high: float
+
+
 @dataclass(frozen=True)
 class Span:
     """The range of a column's ordinary values, and the customary codes in the rows used. It adds up over chunks."""
@@ -23,11 +31,15 @@ class Span:
     codes: frozenset[float] = frozenset()
 
     @classmethod
-    def of(cls, column: Numeric, used: Bools | None, true_values: Iterable[object]) -> "Span":
+    def of(
+        cls, column: Numeric, used: Bools | None, true_values: Iterable[object], seen: Extremes | None = None
+    ) -> "Span":
         values = column.values
         if not len(values):
             return cls()
-        low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
+        if seen is None or np.isnan(seen.low):
+            seen = Extremes(float(np.fmin.reduce(values)), float(np.fmax.reduce(values)))
+        low, high = seen
         # Most columns need no more than this glance.
         if low not in _CODES and high not in _CODES:
             return cls(low, high)

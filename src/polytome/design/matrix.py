@@ -328,9 +328,13 @@ def cross_numbers(width: int, count: int) -> int:
 
 def _weighted_cross(dense: Floats, weights: Floats) -> Floats:
     """X' diag(w) X. With weights of one sign it is a matrix times its own transpose, which takes half the work."""
-    if len(dense) >= _SYMMETRIC_PRODUCT_WIDTH and (weights.min() >= 0 or weights.max() <= 0):
-        half = dense * np.sqrt(np.abs(weights))
-        return np.copysign(1.0, weights.sum()) * np.dot(half, half.T)
+    if len(dense) >= _SYMMETRIC_PRODUCT_WIDTH:
+        least, most = weights.min(), weights.max()
+        if least == most:
+            return least * (dense @ dense.T)
+        if least >= 0 or most <= 0:
+            half = dense * np.sqrt(np.abs(weights))
+            return np.copysign(1.0, least + most) * np.dot(half, half.T)
     if len(dense) <= _NARROW and len(weights) >= _LONG_PRODUCT:
         cross = np.empty((len(dense), len(dense)))
         for row, column in enumerate(dense):

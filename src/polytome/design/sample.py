@@ -13,7 +13,7 @@ from polytome.data.checks import recode_and_check, refuse_missing_codes
 from polytome.data.coding import Codings
 from polytome.data.columns import Categorical, Column, DataTable, Numeric, ReplicateWeights, label_of
 from polytome.data.recode import changes_by_column, unmatched_recodes
-from polytome.data.unlabelled_codes import Span
+from polytome.data.unlabelled_codes import Extremes, Span
 from polytome.design.conditions import check_no_answers, refuse_unranked_labels
 from polytome.design.specification import Specification
 from polytome.errors import DataError, FormulaError, OptionError
@@ -180,7 +180,9 @@ class Selection:
         unmatched = self._unmatched_values(raw, table)
         keep = self._in_subset(raw, table)
         inside = _count(keep, table)
-        keep, missing = complete_rows(table, [name for name in self.needed if name not in self.optional], keep)
+        required = [name for name in self.needed if name not in self.optional]
+        extremes = _extremes_by_name(table, required)
+        keep, missing = complete_rows(table, required, keep, extremes)
         complete = _count(keep, table)
         weights = checked_amounts(table, spec.weights, "weights", keep, spec.weighting.by_frequency)
         _check_replicate_weights(table, spec, keep)
@@ -202,7 +204,7 @@ class Selection:
             notes=table.notes,
             unmatched=unmatched,
             condition_warnings=self._check_no_answers(table, keep, self.subset) if is_judged else (),
-            spans=self._spans(table, keep),
+            spans=self._spans(table, keep, extremes),
         )
         return table, keep, row_counts
 
@@ -236,7 +238,7 @@ class Selection:
                 refuse_missing_codes(table, name, spec.recode.get(name))
         return codings.applied_after_recode(table)
 
-    def _spans(self, table: DataTable, used: Bools | None) -> dict[str, Span]:
+    def _spans(self, table: DataTable, used: Bools | None, extremes: Mapping[str, Extremes]) -> dict[str, Span]:
         spec = self.specification
         expressions = [*self.variables, self.subset] if self.subset else self.variables
         names = [name for expression in expressions if not expression.factor_column for name in expression.columns]
@@ -245,11 +247,10 @@ class Selection:
             name: column for name in names if name not in not_quantities and isinstance(column := table[name], Numeric)
         }
 
-        def span_of(name: str) -> Span:
-            return Span.of(quantities[name], used, spec.recode.get(name, {}).values())
-
-        spans = map_threads(span_of, list(quantities)) if table.rows > _THREADED_ROWS else map(span_of, quantities)
-        return dict(zip(quantities, spans, strict=True))
+        return {
+            name: Span.of(column, used, spec.recode.get(name, {}).values(), extremes.get(name))
+            for name, column in quantities.items()
+        }
 
     def _unmatched_values(self, raw: DataTable, table: DataTable) -> dict[tuple[str, str, str], str]:
         unmatched = {
@@ -333,12 +334,12 @@ def _count(keep: Bools | None, table: DataTable) -> int:
 
 
 def complete_rows(
-    table: DataTable, names: Sequence[str], among: Bools | None = None
+    table: DataTable, names: Sequence[str], among: Bools | None = None, extremes: Mapping[str, Extremes] | None = None
 ) -> tuple[Bools | None, dict[str, int]]:
     """The rows with no missing value in these columns, and each column's number of gaps. Infinity is an error."""
     columns = [table[name] for name in names]
-    with np.errstate(all="ignore"):
-        flaws = list(map_threads(_flawed, columns) if table.rows > _THREADED_ROWS else map(_flawed, columns))
+    extremes = extremes or _extremes_by_name(table, names)
+    flaws = [not -np.inf < low <= high < np.inf for low, high in map(extremes.__getitem__, names)]
     keep = among
     missing = {}
     for name, column, flawed in zip(names, columns, flaws, strict=True):
@@ -353,11 +354,17 @@ def complete_rows(
     return keep, missing
 
 
-def _flawed(column: Column) -> bool:
-    """Whether any value is missing or infinite, in one quick pass."""
-    if isinstance(column, Categorical):
-        return bool(column.codes.min(initial=0) < 0)
-    return column.values.dtype.kind == "f" and not np.isfinite(column.values.sum())
+def _extremes_by_name(table: DataTable, names: Sequence[str]) -> dict[str, Extremes]:
+    columns = [table[name] for name in names]
+    found = map_threads(_extremes, columns) if table.rows > _THREADED_ROWS else map(_extremes, columns)
+    return dict(zip(names, found, strict=True))
+
+
+def _extremes(column: Column) -> Extremes:
+    """One look at the values serves two checks. Categories count as zero."""
+    if isinstance(column, Categorical) or not len(column):
+        return Extremes(np.nan if len(column) and column.missing() is not None else 0.0, 0.0)
+    return Extremes(float(column.values.min()), float(column.values.max()))
 
 
 def refuse_rows(table: DataTable, name: str, wrong: Bools, advice: str, values: Floats | None = None) -> None:
