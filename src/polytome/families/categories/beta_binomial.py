@@ -57,6 +57,10 @@ class BetaBinomial(Binomial):
         return f"Beta-binomial {self.link}"
 
     @property
+    def takes_single_precision(self) -> bool:
+        return False
+
+    @property
     def concave(self) -> bool:
         return False
 
@@ -69,10 +73,6 @@ class BetaBinomial(Binomial):
         return LinearPredictor(None), LinearPredictor("rho", None, CORRELATION)
 
     @np.errstate(all="ignore")
-    @property
-    def takes_single_precision(self) -> bool:
-        return False
-
     def terms(self, y: Array, eta: Floats, information: bool = True) -> Terms:
         """Failures and successes are two negative binomial counts of linear variance, given their total.
 
