@@ -24,7 +24,7 @@ DRAWN = [name for name in CALLS if name.startswith(("plot", "report"))]
 COMPUTED = [name for name in CALLS if name not in DRAWN]
 BY_ROW = [name for name in CALLS if name.split()[0] in ("predict", "classify", "residuals", "simulate")]
 BY_ROW += ["predictions rows", "predictions new"]
-ON_GIVEN_ROWS = ("predictions at", "predictions by", "marginal_effects step")
+ON_GIVEN_ROWS = ("predictions at", "predictions by", "marginal_effects step", "held_out")
 REPORTED = ("multinomial", "ordered", "binomial", "hurdle", "linear", "nested", "made-up-family", "made-up-model")
 REPORTED += ("choice-probit", "latent", "ranked")
 """The report is slow, and only puts together what the other methods give."""
