@@ -265,6 +265,7 @@ def _mixing_facts(mixing: Mixing) -> Facts:
         "money_scale": mixing.money_scale,
         "anchor": mixing.anchor,
         "error": mixing.error and list(mixing.error),
+        "points": mixing.points,
     }
 
 
@@ -284,6 +285,7 @@ def _read_mixing(facts: Entry) -> Mixing:
         money_scale=facts.get("money_scale", 1.0).number(),
         anchor=facts.get("anchor").optional(Entry.numbers),
         error=facts.get("error").optional(lambda entry: SimulationError(*entry.numbers())),
+        points=checked_draws(facts.get("points", Mixing.points).whole()),
     )
 
 

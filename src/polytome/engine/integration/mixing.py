@@ -61,6 +61,8 @@ class Mixing:
     anchor: tuple[float, ...] | None = None
     """The parameters at which the draws are fitted to each unit. Without them, they come from the population."""
     error: SimulationError | None = None
+    points: int = 1024
+    """How many tastes stand for the population in a prediction."""
 
     @property
     def dimensions(self) -> int:

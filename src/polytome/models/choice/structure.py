@@ -53,7 +53,12 @@ SPREAD = Role(
     linear=False,
 )
 CORRELATION = Role(
-    "correlation", meaning="The correlation of these two coefficients between people is {figures}.", linear=False
+    "correlation",
+    meaning="The correlation of these two coefficients between people is {figures}.",
+    lower=-1.0,
+    upper=1.0,
+    linear=False,
+    interval_inside=True,
 )
 LOG_MEAN = Role(
     "mean logarithm",

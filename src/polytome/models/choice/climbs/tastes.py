@@ -16,6 +16,10 @@ from polytome.models.choice.model import ChoiceModel
 from polytome.models.choice.sets import sets_of
 from polytome.models.choice.utility import features_named
 
+# The error of a share falls as the points, and its standard error as the root of the number of people.
+_POINTS_PER_ROOT, _POINTS_PER_ROOT_ON_A_LINE = 64, 8
+_FEWEST_POINTS, _MOST_POINTS = 256, 4096
+
 
 def learn_mixing(model: ChoiceModel, chunks: Chunks[Chunk], variances: Floats) -> Mixing:
     """`variances` is the features' covariance within sets."""
@@ -42,7 +46,14 @@ def learn_mixing(model: ChoiceModel, chunks: Chunks[Chunk], variances: Floats) -
         _components(model),
         money,
         1.0 if money is None else scales[money],
+        points=_points(chunks.reduce(len), len(features) + len(model.options.error_components)),
     )
+
+
+def _points(people: int, dimensions: int) -> int:
+    """A power of two that leaves predictions an error well below their standard errors."""
+    wanted = np.sqrt(people) * (_POINTS_PER_ROOT if dimensions > 1 else _POINTS_PER_ROOT_ON_A_LINE)
+    return int(2 ** np.ceil(np.log2(np.clip(wanted, _FEWEST_POINTS, _MOST_POINTS))))
 
 
 def _identified(model: ChoiceModel, name: str, option: str) -> list[int]:

@@ -34,8 +34,6 @@ _TRIAL_SHARE = 0.25
 _FEWEST_TRIAL_DRAWS, _MOST_TRIAL_DRAWS = 64, 1024
 # Added to a person's key, these give draws that are independent of their own.
 _TRIAL_KEY, _SECOND_KEY = np.uint64(1 << 40), np.uint64(1 << 41)
-# Predictions average over 2^(1 + this) points in one dimension, and twice as many for each further one.
-_LEAST_POPULATION_POWER, _MOST_POPULATION_POWER = 8, 11
 # Dividing by a log-normal price coefficient puts much of a mean in the tail.
 _DOUBLINGS_FOR_MONEY = 3
 _ROUNDING = 1e-9
@@ -200,7 +198,8 @@ class MixedLikelihood(ExtendedLikelihood):
         return self._points(0)
 
     def _points(self, doublings: int) -> Floats:
-        power = doublings + min(_LEAST_POPULATION_POWER + self.mixing.dimensions - 1, _MOST_POPULATION_POWER)
+        # Each point of the rule comes with its mirror image.
+        power = doublings + (self.mixing.points // 2 - 1).bit_length()
         return self.mixing.terms(sobol_rule(self.mixing.dimensions, power).nodes)
 
     def drawn_coefficients(self, theta: Floats, people: int, rng: np.random.Generator) -> Floats:

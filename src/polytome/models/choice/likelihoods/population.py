@@ -1,6 +1,7 @@
 """A mixed logit's utilities over the whole population, and the means that predictions and their errors need."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -9,7 +10,8 @@ from polytome.engine.integration.mixing import RandomCoefficients
 from polytome.models.choice.likelihoods.base import require_dislike_of_price, softmax
 
 
-class Population(NamedTuple):
+@dataclass(frozen=True)
+class Population:
     """Some sets at R equally weighted tastes. A *rate* is a utility's derivative in theta."""
 
     random: RandomCoefficients
@@ -22,11 +24,17 @@ class Population(NamedTuple):
     utilities: Floats
     """(n, J, R)"""
 
+    @cached_property
+    def _slopes(self) -> Floats:
+        """(size, R): the derivative in each parameter of the coefficient that it belongs to."""
+        return np.asarray(
+            self.random.own_slopes(self.coefficients)[self.random.owners] * self.terms[self.random.columns]
+        )
+
     def mean_rates(self, weights: Floats) -> Floats:
         """(size, J, n): the mean of each place's weights (n, J, R) times its own rates."""
         random = self.random
-        slopes = random.own_slopes(self.coefficients)[random.owners] * self.terms[random.columns]
-        sums = self.x[..., random.owners] * (weights @ slopes.T)
+        sums = self.x[..., random.owners] * (weights @ self._slopes.T)
         if random.money is not None:
             own = random.owners == random.money
             sums[..., own] = (weights * (self.x @ self.coefficients)) @ self.terms[random.columns[own]].T
@@ -35,8 +43,12 @@ class Population(NamedTuple):
     def paired_rates(self, weights: Floats, shares: Floats) -> Floats:
         """(size, J, n): the mean of each place's weights times the sum of all places' shares times their rates."""
         random = self.random
-        sums = random.chained(self.x.swapaxes(1, 2) @ shares, self.coefficients)[:, random.owners]
-        sums *= self.terms[random.columns]
+        sums = self.x[..., random.owners].swapaxes(1, 2) @ shares
+        sums *= self._slopes
+        if random.money is not None:
+            own = random.owners == random.money
+            utility = (shares * (self.x @ self.coefficients)).sum(axis=1, keepdims=True)
+            sums[:, own] = utility * self.terms[random.columns[own]]
         return np.asarray((weights @ sums.swapaxes(1, 2)).T / weights.shape[2])
 
     def logsums(self, price: "Population | None" = None) -> Floats:
