@@ -9,8 +9,8 @@ from polytome.engine.integration.average import DrawAverage, Proposals
 from polytome.engine.integration.mixing import RandomCoefficients
 from polytome.engine.integration.modes import Conditional, approach_modes
 
-# About six reach a mode. Under an exponential link they only come near, and the trial corrects what is left.
-_MODE_STEPS = 8
+# About six reach most modes. Under an exponential link they only come near, and the trial corrects what is left.
+_MODE_STEPS = 12
 # For each dimension, the approximation at the mode counts as much as this many effective draws of the trial.
 _MODE_WORTH = 4.0
 
