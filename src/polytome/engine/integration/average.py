@@ -96,7 +96,7 @@ class DrawAverage:
         """`integrand` takes the coefficients (n, P, R)."""
         self.random, self.matrix = random, random.matrix(theta)
         mixing = random.mixing
-        defended = bool(len(random.exponentials) and draws.heavy.any())
+        defended = bool(mixing.signs.any() and draws.heavy.any())
         self.normal, log_densities = proposals.sample(draws, keys, defended)
         """(n, q, R): the draws at the anchor, before any is made triangular."""
         self.terms = mixing.terms(self.normal)

@@ -66,6 +66,7 @@ LOG_MEAN = Role(
     per_unit=False,
     linear=False,
 )
+LOG_SCALE = replace(LOG_MEAN, meaning="The logarithm of the utility that a unit of the price costs is {figures}.")
 
 
 def _random_mean(distribution: str) -> Role:
@@ -240,7 +241,7 @@ class ChoiceStructure(Model):
                 row = features.index(feature)
                 loadings[row] = np.eye(1, size, place)[0]
                 roles[row] = role
-                if role is LOG_MEAN:
+                if role in (LOG_MEAN, LOG_SCALE):
                     shift[row] = np.log(unit)
                     terms[row] = None
                 else:
@@ -314,7 +315,7 @@ class ChoiceStructure(Model):
 def _mean_rows(mixing: Mixing, coefficients: int) -> dict[int, tuple[int, float, Role]]:
     """By feature, for each coefficient that is random or a logarithm: its place in theta, its unit and its role."""
     first = coefficients - len(mixing.features)
-    rows = {} if mixing.money is None else {mixing.money: (first - 1, mixing.money_scale, LOG_MEAN)}
+    rows = {} if mixing.money is None else {mixing.money: (first - 1, mixing.money_scale, LOG_SCALE)}
     for index, feature in enumerate(mixing.features):
         role = LOG_MEAN if mixing.signs[index] else _random_mean(mixing.distributions[index])
         rows[feature] = first + index, mixing.units[index], role

@@ -43,11 +43,12 @@ class ChoiceWording(Wording):
         return super().facts | {name: text for name, text in lines.items() if text} | dict(self.estimation)
 
     def equation(self, name: str | None) -> Equation:
+        utility = "the utility of" if self.options.wtp is None else "the willingness to pay for"
         if name is None:
-            return Equation("", "", Scale("the utility of an alternative"))
+            return Equation("", "", Scale(f"{utility} an alternative"))
         if not self.base:
-            return Equation(name, name, Scale(f"the utility of {name!r}"), baseline=_BASELINE)
-        scale = Scale(f"the utility of {name!r} relative to {self.base!r}")
+            return Equation(name, name, Scale(f"{utility} {name!r}"), baseline=_BASELINE)
+        scale = Scale(f"{utility} {name!r} relative to {self.base!r}")
         return Equation(name, f"{name} vs {self.base}", scale, baseline=_BASELINE)
 
     @property
@@ -56,4 +57,4 @@ class ChoiceWording(Wording):
 
     @property
     def ratio_name(self) -> str | None:
-        return "Odds ratio"
+        return "Odds ratio" if self.options.wtp is None else None

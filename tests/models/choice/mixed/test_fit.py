@@ -5,25 +5,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import xlogit
-from models.choice.markets import LONG, fit_model, jacobian, market, same_fit, values
+from models.choice.markets import fit_model, jacobian, market, same_fit, values
+from models.choice.mixed.panels import fit_panel, panel
 from scipy.special import logsumexp
 
 import polytome as pt
 
-
-def panel(tastes, turns=8, seed=0):
-    """Choices among three alternatives by people with these coefficients (people, k) of x0, x1..."""
-    rng = np.random.default_rng(seed)
-    x = rng.normal(size=(len(tastes), turns, 3, tastes.shape[1]))
-    utility = (x * tastes[:, None, None]).sum(axis=3) + rng.gumbel(size=x.shape[:3])
-    rows, chosen = np.arange(utility.size), (utility == utility.max(axis=2, keepdims=True)).ravel()
-    names = {"person": rows // (3 * turns), "set": rows // 3 % turns, "alt": rows % 3, "chosen": chosen}
-    return pd.DataFrame({**names, **{f"x{k}": x[..., k].ravel() for k in range(x.shape[3])}})
-
-
-def fit_panel(data, random, **options):
-    options = {"panel": "person", "constants": False, "draws": 200, **options}
-    return pt.mixed_logit("chosen ~ .", data, random=random, **LONG, **options)
+RANDOM = {"price": "negative_lognormal", "quality": "normal", "[ox]Intercept": "triangular"}
 
 
 def assert_recovers(fit, truths):
@@ -59,14 +47,16 @@ def test_allowing_correlations_never_fits_worse():
     assert 0 < free.loglik - plain.loglik < 15
 
 
-def test_agrees_with_xlogit_within_simulation_error():
-    data = panel(np.random.default_rng(3).normal([1, -0.5], [0.8, 1.0], (150, 2)))
+def test_agrees_with_xlogit_within_its_simulation_error():
+    data = panel(np.random.default_rng(3).lognormal([0, -0.5], [0.1, 0.8], (120, 2)), turns=6)
+    data["x0"] *= np.random.default_rng(4).choice([1, -1], 120, p=[0.8, 0.2])[data.person]
     peer, names = xlogit.MixedLogit(), ["x0", "x1"]
-    arrays = data[names], data.chosen, names, data.alt, data.index // 3, dict.fromkeys(names, "n")
+    arrays = data[names], data.chosen, names, data.alt, data.index // 3, {"x0": "n", "x1": "ln"}
     peer.fit(*arrays, panels=data.person, n_draws=500, num_hess=True, verbose=0)
-    fit = fit_panel(data, dict.fromkeys(names, "normal"), draws=500)
+    fit = fit_panel(data, {"x0": "normal", "x1": "lognormal"}, draws=None)
     coef = fit.coef()
-    assert (np.abs(coef.estimate.abs() - np.abs(peer.coeff_)) < 0.1 * coef.std_error).all()
+    assert (np.abs(coef.estimate - np.append(peer.coeff_[:2], abs(peer.coeff_[2:]))) < 0.1 * coef.std_error).all()
+    np.testing.assert_allclose(coef.std_error, peer.stderr, rtol=0.05)
     assert fit.loglik == pytest.approx(peer.loglikelihood, abs=0.5)
 
 
@@ -97,27 +87,34 @@ def test_agrees_with_quadrature_and_gives_each_persons_coefficients():
 
 
 @pytest.mark.filterwarnings("ignore::polytome.PolytomeWarning")
-@pytest.mark.parametrize("kind", ["nested", "mixed"])
-@pytest.mark.parametrize("far", [1, 3000])
-def test_derivatives_are_exact(kind, far):
-    random = {"price": "negative_lognormal", "quality": "normal", "[ox]Intercept": "triangular"}
-    options = {"random": random, "correlated": True, "draws": 16} if kind == "mixed" else {}
-    data = market(150, turns=4, sd=1.0, lam=0.6)
-    fitted = fit_model(kind, data, weights="w", weight_type="sampling", **options)._fitted
-    likelihood, chunks = fitted.model.likelihood, fitted.sample.chunks
-    theta = np.random.default_rng(0).normal(0, 0.4, likelihood.size)
-    theta[0] *= far
-    total = likelihood.total(theta, chunks, True)
-    slopes = jacobian(lambda point: np.append(*likelihood.total(point, chunks, False)[:2]), theta)
-    np.testing.assert_allclose(total.gradient, slopes[0], rtol=1e-5, atol=1e-4)
-    np.testing.assert_allclose(total.information, -slopes[1:], rtol=1e-5, atol=1e-4)
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        ("nested", {}),
+        ("mixed", {"random": RANDOM, "correlated": True, "draws": 16}),
+        ("mixed", {"wtp": "price", "random": RANDOM, "error_components": {"near": ["zebra", "mule"]}, "draws": 16}),
+    ],
+)
+def test_derivatives_are_exact(kind, options):
+    data = market(100, turns=3, sd=1.0, lam=0.6, ragged=False)
+    fitted = fit_model(kind, data[data.chosen | (data.index % 7 > 0)], weights="w", weight_type="sampling", **options)
+    likelihood, chunks = fitted._fitted.model.likelihood, fitted._fitted.sample.chunks
+    if kind == "mixed":
+        chunks = chunks.map(likelihood.with_proposals)
+    for far in (1, 3000):
+        theta = np.random.default_rng(0).normal(0, 0.4, likelihood.size)
+        theta[0] *= far
+        total = likelihood.total(theta, chunks, True)
+        slopes = jacobian(lambda point: np.append(*likelihood.total(point, chunks, False)[:2]), theta, 1e-6)
+        np.testing.assert_allclose(total.gradient, slopes[0], rtol=1e-5, atol=1e-4)
+        np.testing.assert_allclose(total.information, -slopes[1:], rtol=1e-5, atol=1e-4)
 
 
 def test_draws_belong_to_the_person(monkeypatch):
     data = market(100, turns=4, sd=1.0)
-    fit = fit_model("mixed", data)
+    fit = fit_model("mixed", data, draws=None)
     monkeypatch.setenv("POLYTOME_THREADS", "1")
-    same_fit(fit, fit_model("mixed", data.astype({"person": float}).sample(frac=1, random_state=0)))
+    same_fit(fit, fit_model("mixed", data.astype({"person": float}).sample(frac=1, random_state=0), draws=None))
     assert 1e-6 < abs(fit.loglik - fit_model("mixed", data, seed=1).loglik) < 2
 
 
@@ -160,6 +157,17 @@ def test_memory_does_not_grow_with_people_times_draws(monkeypatch):
         ({"random": {"qualty": "normal"}}, "Did you mean 'quality'"),
         ({"random": {"quality": "n"}}, "'normal'"),
         ({"random": {"price": "lognormal"}}, "negative_lognormal"),
+        ({"wtp": "price", "random": {"price": "normal"}}, "cannot be normal"),
+        ({"wtp": "quality"}, "cannot be normal"),
+        ({"wtp": "quality", "random": {"price": "normal"}}, "everyone dislikes a higher 'quality'"),
+        ({"wtp": "Intercept"}, "one numeric attribute"),
+        ({"correlated": ["price", "quality"]}, "does not vary"),
+        ({"correlated": ["quality"]}, "at least two"),
+        ({"error_components": {"near": ["zebra", "mole"]}}, "'mule'"),
+        ({"error_components": {"all": ["zebra", "mule", "yak", "ass", "ox"]}}, "would change no choice"),
+        ({"error_components": {"price": ["ox"]}}, "name of a term"),
+        ({"fixed": {"sd[quality]": -1}}, "cannot be negative"),
+        ({"start": {"sd[price]": 1}}, "not a parameter"),
         ({"draws": 10**9}, "limit"),
         ({"draws": 0.5}, "whole number"),
         ({"cluster": "set"}, "'set' varies within the rows with person = 0"),
@@ -167,7 +175,7 @@ def test_memory_does_not_grow_with_people_times_draws(monkeypatch):
 )
 def test_bad_options_are_named(options, message):
     with pytest.raises(pt.PolytomeError, match=message):
-        fit_model("mixed", market(100, turns=3), **options)
+        fit_model("mixed", market(100, turns=3, ragged=False), **options)
 
 
 def test_a_correlation_at_its_bound_has_no_error_and_no_test():
