@@ -180,7 +180,7 @@ CASES |= {
     "printed summary": partial(on_fits, 5_000, lambda fit, _: str(fit), lambda result, _: str(result.summary())),
     "table of four models, LaTeX": side_by_side,
     "conditional logit, 200,000 sets of 10": partial(choices, choice.conditional),
-    "mixed logit, 400 people, 600 draws": partial(choices, choice.mixed),
+    "mixed logit, 400 people, against 600 draws": partial(choices, choice.mixed),
     "command: fit, CSV, 337 rows": partial(command_fit, 337, "csv"),
     **{
         f"command: fit, {ending}, 1,000,000 rows": partial(command_fit, 1_000_000, ending)

@@ -1,4 +1,4 @@
-"""The conditional and the mixed logit against xlogit, errors included: `python benchmarks/choice.py`.
+"""The conditional and the mixed logit against xlogit, errors included, best of three: `python benchmarks/choice.py`.
 
 Each comparison returns its simulated data, and a callable for each library that fits them.
 """
@@ -61,10 +61,13 @@ def conditional(sets: int = 200_000) -> Comparison:
 
 
 def mixed(people: int = 400, draws: int = 600) -> Comparison:
-    """400 people make 12 choices among 4 alternatives, with 6 normal coefficients and 600 draws."""
+    """400 people make 12 choices among 4 alternatives, with 6 normal coefficients.
+
+    xlogit has 600 draws, and polytome its defaults.
+    """
     data = simulate(people, 12, 4, [1.0, -1.0, 0.5, -0.5, 0.8, -0.3], [0.8, 0.6, 0.5, 0.7, 0.4, 0.9])
     formula, names, arrays = _arguments(data)
-    options = {"group": "set", "alternative": "alternative", "panel": "person", "constants": False, "draws": draws}
+    options = {"group": "set", "alternative": "alternative", "panel": "person", "constants": False}
 
     def ours() -> Any:
         return pt.mixed_logit(formula, data, random=dict.fromkeys(names, "normal"), **options).coef()
@@ -87,12 +90,13 @@ def _timed(function: Callable[[], Any]) -> tuple[float, Any]:
 
 def main() -> None:
     # A small fit of each kind first, so that imports are not timed.
-    for small in (conditional(200), mixed(200, 20)):
+    for small in (conditional(200), mixed(50, 20)):
         small.polytome()
         small.xlogit()
     for build in (conditional, mixed):
         comparison = build()
-        (ours, table), (theirs, model) = _timed(comparison.polytome), _timed(comparison.xlogit)
+        ours, table = min((_timed(comparison.polytome) for _ in range(3)), key=lambda run: run[0])
+        theirs, model = min((_timed(comparison.xlogit) for _ in range(3)), key=lambda run: run[0])
         gap = ((table.estimate.abs() - np.abs(model.coeff_)).abs() / table.std_error).max()
         print(
             f"{build.__name__}: polytome {ours:.2f} s, xlogit {theirs:.2f} s, {theirs / ours:.1f} times faster; "

@@ -1,5 +1,6 @@
 import tracemalloc
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -52,7 +53,8 @@ def test_agrees_with_xlogit_within_its_simulation_error():
     data["x0"] *= np.random.default_rng(4).choice([1, -1], 120, p=[0.8, 0.2])[data.person]
     peer, names = xlogit.MixedLogit(), ["x0", "x1"]
     arrays = data[names], data.chosen, names, data.alt, data.index // 3, {"x0": "n", "x1": "ln"}
-    peer.fit(*arrays, panels=data.person, n_draws=500, num_hess=True, verbose=0)
+    with np.errstate(all="ignore"):
+        peer.fit(*arrays, panels=data.person, n_draws=500, num_hess=True, verbose=0)
     fit = fit_panel(data, {"x0": "normal", "x1": "lognormal"}, draws=None)
     coef = fit.coef()
     assert (np.abs(coef.estimate - np.append(peer.coeff_[:2], abs(peer.coeff_[2:]))) < 0.1 * coef.std_error).all()
@@ -98,16 +100,24 @@ def test_agrees_with_quadrature_and_gives_each_persons_coefficients():
 def test_derivatives_are_exact(kind, options):
     data = market(100, turns=3, sd=1.0, lam=0.6, ragged=False)
     fitted = fit_model(kind, data[data.chosen | (data.index % 7 > 0)], weights="w", weight_type="sampling", **options)
-    likelihood, chunks = fitted._fitted.model.likelihood, fitted._fitted.sample.chunks
+    model, sample = fitted._fitted.model, fitted._fitted.sample
+    likelihood, chunks = model.likelihood, sample.chunks
+    theta = np.random.default_rng(0).normal(0, 0.4, likelihood.size)
     if kind == "mixed":
+        likelihood = likelihood.anchored(theta + 0.1, 16)
         chunks = chunks.map(likelihood.with_proposals)
-    for far in (1, 3000):
-        theta = np.random.default_rng(0).normal(0, 0.4, likelihood.size)
-        theta[0] *= far
-        total = likelihood.total(theta, chunks, True)
-        slopes = jacobian(lambda point: np.append(*likelihood.total(point, chunks, False)[:2]), theta, 1e-6)
-        np.testing.assert_allclose(total.gradient, slopes[0], rtol=1e-5, atol=1e-4)
-        np.testing.assert_allclose(total.information, -slopes[1:], rtol=1e-5, atol=1e-4)
+    far = theta * np.append(3000, np.ones(len(theta) - 1))
+    # At the far point the exponentials overflow. Draws would be fitted anew on the way, so it takes the population's.
+    plain = replace(model, mixing=model.mixing and replace(model.mixing, anchor=None)).likelihood
+    for point, own, rows in ((theta, likelihood, chunks), (far, plain, sample.chunks)):
+        assert_derivatives(own, rows, point)
+
+
+def assert_derivatives(likelihood, chunks, theta):
+    total = likelihood.total(theta, chunks, True)
+    slopes = jacobian(lambda point: np.append(*likelihood.total(point, chunks, False)[:2]), theta)
+    np.testing.assert_allclose(total.gradient, slopes[0], rtol=1e-5, atol=1e-4)
+    np.testing.assert_allclose(total.information, -slopes[1:], rtol=1e-5, atol=1e-4)
 
 
 def test_draws_belong_to_the_person(monkeypatch):

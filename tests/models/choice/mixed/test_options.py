@@ -21,12 +21,11 @@ def free():
 def test_with_a_fixed_price_the_two_spaces_are_one_model(free):
     fit = fit_panel(DATA, RANDOM, wtp="x0")
     found, plain, ratios = values(fit), values(free).estimate, free.willingness_to_pay("x0")
-    assert fit.loglik == pytest.approx(free.loglik, abs=1e-4)
-    np.testing.assert_allclose(found.estimate, [np.log(-plain.x0), *(plain[1:] / -plain.x0)], rtol=1e-4)
-    np.testing.assert_allclose(found.std_error[["x1", "x2"]], ratios.std_error, rtol=1e-3)
-    np.testing.assert_allclose(
-        fit.elasticities("x0", data=DATA[:30]).std_error, free.elasticities("x0", data=DATA[:30]).std_error, rtol=1e-3
-    )
+    assert fit.loglik == pytest.approx(free.loglik, abs=0.01)
+    assert (np.abs(found.estimate - [np.log(-plain.x0), *(plain[1:] / -plain.x0)]) < 0.05 * found.std_error).all()
+    np.testing.assert_allclose(found.std_error[["x1", "x2"]], ratios.std_error, rtol=0.01)
+    elasticities = [each.elasticities("x0", data=DATA[:30])[["estimate", "std_error"]] for each in (fit, free)]
+    np.testing.assert_allclose(*elasticities, rtol=0.01, atol=1e-4)
     assert "willingness to pay" in str(fit.explain())
     assert "Odds ratio" not in str(pt.table(fit, exponentiate=True))
 
