@@ -176,6 +176,8 @@ def test_memory_does_not_grow_with_people_times_draws(monkeypatch):
         ({"error_components": {"near": ["zebra", "mole"]}}, "'mule'"),
         ({"error_components": {"all": ["zebra", "mule", "yak", "ass", "ox"]}}, "would change no choice"),
         ({"error_components": {"price": ["ox"]}}, "name of a term"),
+        ({"error_components": {"a": ["ox", "yak"], "b": ["zebra", "mule", "ass"]}}, "tell apart.*'a'.*'b'"),
+        ({"random": {"[ox]Intercept": "normal"}, "error_components": {"a": ["ox"]}}, "tell apart"),
         ({"fixed": {"sd[quality]": -1}}, "cannot be negative"),
         ({"start": {"sd[price]": 1}}, "not a parameter"),
         ({"draws": 10**9}, "limit"),

@@ -49,6 +49,15 @@ def test_the_start_does_not_change_the_answer(free):
     same_fit(free, fit_panel(DATA, RANDOM, start={"x0": 2, "sd[x1]": 4, "x2": -1}), rtol=1e-5)
 
 
+def test_held_and_starting_values_follow_a_new_order_of_correlated_terms():
+    data = panel(np.random.default_rng(3).normal([1, -1, 0.5], [0.7, 0.8, 2.0], (100, 3)), turns=6)
+    options = {"random": dict.fromkeys(["x0", "x1", "x2"], "normal"), "correlated": ["x0", "x2"], "draws": 64}
+    fit = fit_panel(data, fixed={"sd[x1]": 0.6}, start={"cor[x0,x2]": 0.5}, **options)
+    assert fit._fitted.model.mixing.covarying == [2, 0]
+    assert values(fit).estimate["sd[x1]"] == pytest.approx(0.6)
+    assert list(values(fit).index[values(fit).std_error.isna()]) == ["sd[x1]"]
+
+
 @pytest.mark.parametrize("name", ["x0", "x1", "sd[x2]"])
 def test_a_value_held_a_little_way_off_costs_what_its_error_says(free, name):
     row = values(free).loc[name]

@@ -41,7 +41,15 @@ def _solved(model: ChoiceStructure, theta: Floats, wanted: dict[int, float], opt
     rows, values = list(wanted), np.array(list(wanted.values()))
     if not rows:
         return theta
-    units = np.linalg.norm(model.parameters_at(theta).rows(rows), axis=1)
+    first = model.parameters_at(theta)
+    impossible = OptionError(
+        f"No model has the values that `{option}` gives for {listing([first.labels[row] for row in rows])}. A spread "
+        "cannot be negative, a dissimilarity has to be positive, and correlations have to lie between -1 and 1.",
+        option,
+    )
+    if not all(first.roles[row].lower <= value < first.roles[row].upper for row, value in wanted.items()):
+        raise impossible
+    units = np.linalg.norm(first.rows(rows), axis=1)
 
     @np.errstate(all="ignore")
     def linearised(theta: Floats) -> tuple[Floats, Floats]:
@@ -63,9 +71,4 @@ def _solved(model: ChoiceStructure, theta: Floats, wanted: dict[int, float], opt
         else:
             break
         theta, forms, gaps = theta + step, new_forms, new_gaps
-    names = [model.parameters_at(theta).labels[row] for row in rows]
-    raise OptionError(
-        f"No model has the values that `{option}` gives for {listing(names)}. A spread cannot be negative, a "
-        "dissimilarity has to be positive, and correlations have to lie between -1 and 1.",
-        option,
-    )
+    raise impossible

@@ -18,7 +18,7 @@ from polytome.errors import ConvergenceError, listing
 from polytome.models.choice.anchoring import FEW_DRAWS, anchored, approach, mixed_of, steady_anchor, steered
 from polytome.models.choice.climbs.base import FLAT, Climb, holding, marked, reach
 from polytome.models.choice.climbs.given import given
-from polytome.models.choice.climbs.tastes import learn_mixing
+from polytome.models.choice.climbs.tastes import learn_mixing, require_distinct_spreads
 from polytome.models.choice.likelihoods.mixed import Care, MixedLikelihood
 from polytome.models.choice.model import ChoiceModel
 
@@ -56,29 +56,12 @@ def climb_mixed(model: ChoiceModel, plain: Optimum, chunks: Chunks[Chunk], varia
     model = replace(model, mixing=learn_mixing(model, chunks, variances))
     limit = plain.limit and _limit(model, plain.limit)
     chunks = marked(model, plain, chunks)
-    model, first = _pivoted(model, chunks, limit, _start(model, plain))
-    starts, fixed = given(model, first)
-    climb = MixedSearch(model, chunks, limit, fixed, model.options.draws).highest(starts)
-    return climb._replace(start=given(model, _start(model, plain)).starts[-1])
-
-
-def _pivoted(
-    model: ChoiceModel, chunks: Chunks[Chunk], limit: Limit | None, theta: Floats
-) -> tuple[ChoiceModel, Floats]:
-    """The model with its correlated coefficients in the order that rough climbs suggest, and where those ended."""
-    starts, fixed = given(model, theta)
-    random = model.mixed.random
-    if len(random.mixing.covarying) < 2 or fixed[np.isin(random.columns - 1, random.mixing.covarying)].any():
-        return model, theta
-    theta = starts[-1]
-    with suppress(ConvergenceError):
-        for _ in range(_MOST_PIVOTINGS):
-            before = model.mixed.mixing
-            mixing, theta = before.pivoted(MixedSearch(model, chunks, limit, fixed, FEW_DRAWS).approached(theta).theta)
-            model = replace(model, mixing=mixing)
-            if mixing.covarying == before.covarying:
-                break
-    return model, theta
+    starts, fixed = given(model, _start(model, plain))
+    require_distinct_spreads(model, chunks, fixed)
+    search, rough = MixedSearch(model, chunks, limit, fixed, model.options.draws).pivoted(starts[-1])
+    if search.model is not model:
+        starts = given(search.model, _start(search.model, plain)).starts
+    return search.highest([*starts[:-1], rough])._replace(start=starts[-1])
 
 
 def _own_features(likelihood: MixedLikelihood) -> list[int]:
@@ -163,6 +146,22 @@ class MixedSearch:
     """The parameters that the user holds."""
     draws: int | None
     """None to choose their number."""
+
+    def pivoted(self, theta: Floats) -> tuple["MixedSearch", Floats]:
+        """The search with its correlated coefficients in the order that rough climbs suggest, and where those ended."""
+        search, random = self, self.model.mixed.random
+        covarying = random.mixing.covarying
+        if len(covarying) < 2 or self.fixed[np.isin(random.columns - 1, covarying)].any():
+            return search, theta
+        with suppress(ConvergenceError):
+            for _ in range(_MOST_PIVOTINGS):
+                before = search.model.mixed.mixing
+                mixing, theta = before.pivoted(search.approached(theta).theta)
+                model = replace(self.model, mixing=mixing)
+                search = replace(self, model=model, fixed=np.isin(np.arange(len(theta)), model.fixed_places))
+                if mixing.covarying == before.covarying:
+                    break
+        return search, theta
 
     def highest(self, starts: list[Floats]) -> Climb:
         """Look for peaks with few draws, and climb each with enough. The last start is the safe one."""

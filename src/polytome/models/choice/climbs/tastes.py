@@ -4,12 +4,12 @@ from functools import partial
 
 import numpy as np
 
-from polytome.arrays import Floats
+from polytome.arrays import Bools, Floats
 from polytome.chunks.base import Chunks
 from polytome.engine.extremes import find_tails, within
 from polytome.engine.integration.mixing import Mixing
 from polytome.engine.likelihood import Chunk
-from polytome.errors import OptionError, suggestion
+from polytome.errors import OptionError, listing, suggestion
 from polytome.formula.levels import find_label
 from polytome.models.choice.anchoring import FEW_DRAWS
 from polytome.models.choice.model import ChoiceModel
@@ -19,6 +19,8 @@ from polytome.models.choice.utility import features_named
 # The error of a share falls as the points, and its standard error as the root of the number of people.
 _POINTS_PER_ROOT, _POINTS_PER_ROOT_ON_A_LINE = 64, 8
 _FEWEST_POINTS, _MOST_POINTS = 256, 4096
+# An eigenvalue of a matrix of correlations below this is rounding.
+_NOTHING_NEW = 1e-12
 
 
 def learn_mixing(model: ChoiceModel, chunks: Chunks[Chunk], variances: Floats) -> Mixing:
@@ -123,6 +125,26 @@ def _components(model: ChoiceModel) -> dict[str, tuple[int, ...]]:
             raise OptionError(f"The component {name!r} has the name of a term. Give it another.", "error_components")
         found[name] = tuple(sorted(map(model.outcomes.index, labels)))
     return found
+
+
+def require_distinct_spreads(model: ChoiceModel, chunks: Chunks[Chunk], fixed: Bools) -> None:
+    """Normal terms act only through the covariance of utility differences, so each has to add something new to it."""
+    likelihood = model.mixed
+    rows, columns = likelihood.mixing.entries
+    normal = (likelihood.mixing.signs == 0) & ~likelihood.mixing.triangular
+    free = ~fixed[-len(rows) :] & normal[rows] & normal[columns]
+    rows, columns = rows[free], columns[free]
+    if len(rows) < 2:
+        return
+    gram = chunks.reduce(partial(likelihood.covariance_gram, rows, columns))
+    sizes = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1.0))
+    amounts, directions = np.linalg.eigh(gram / np.outer(sizes, sizes))
+    if (alike := (directions[:, amounts < _NOTHING_NEW] ** 2 > _NOTHING_NEW).any(axis=1)).any():
+        names = [model.random_names[place] for place in np.union1d(rows[alike], columns[alike])]
+        raise OptionError(
+            f"The data cannot tell apart the spreads or correlations of {listing(names)}, since only differences of "
+            "utility matter. Leave one out of `random`, `correlated` or `error_components`, or hold its sd in `fixed`."
+        )
 
 
 def _typical_variances(model: ChoiceModel, chunks: Chunks[Chunk], variances: Floats) -> Floats:

@@ -113,6 +113,20 @@ class MixedLikelihood(ExtendedLikelihood):
             offset = np.maximum(offset[:, 1:], IMPOSSIBLE).transpose(2, 0, 1)[..., None]
         return Rejected(x[:, :, 1:] - x[:, :, :1], offset)
 
+    def covariance_gram(self, rows: Ints, columns: Ints, chunk: Chunk) -> Floats:
+        """The cross-products of what these entries of the random coefficients' covariance add to that of utilities."""
+
+        def products(block: Chunk) -> Floats:
+            x = self._rejected(block).x[..., self.random.fixed :]
+            squares = np.einsum("ntjp,ntjq->npq", x, x)
+            straight = squares[:, rows[:, None], rows] * squares[:, columns[:, None], columns]
+            crossed = squares[:, rows[:, None], columns] * squares[:, columns[:, None], rows]
+            # Each person counts alike, so that one with far values hides nobody else.
+            sizes = np.einsum("npp->n", squares) ** 2
+            return np.tensordot(np.divide(1, sizes, out=np.zeros(len(x)), where=sizes > 0), straight + crossed, 1)
+
+        return self.summed(products, chunk, information=True)
+
     # Fitting the draws to each person
 
     def with_proposals(self, chunk: Chunk) -> Chunk:
