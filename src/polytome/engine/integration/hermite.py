@@ -1,4 +1,4 @@
-"""Gauss-Hermite rules, and one for many dimensions, for averages over independent standard normal variables."""
+"""Gauss-Hermite rules, and others for steep integrands or many dimensions, for averages over standard normals."""
 
 from functools import lru_cache
 from math import ceil
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
-from scipy.special import ndtri
+from scipy.special import log_softmax, ndtri
 
 from polytome.arrays import Floats
 
@@ -16,6 +16,8 @@ MOST_POINTS = 300
 _FINER = 1.35
 # With 2^11 Sobol' points and their mirror images, a probability is right to about 1e-4.
 _SOBOL_POWER = 11
+# In standard deviations. It covers the mean of a log-normal whose logarithm has a spread of four.
+_REACH = 8.0
 
 
 class Rule(NamedTuple):
@@ -36,6 +38,12 @@ def hermite_rule(points: int, dimensions: int) -> Rule:
 def finer_points(points: int) -> int:
     """The odd number of points that a rule is checked against."""
     return ceil(_FINER * points) | 1
+
+
+def trapezoid_rule(points: int) -> Rule:
+    """Evenly spaced points in one dimension, which follow a steep integrand better than Gauss-Hermite's do."""
+    nodes = np.linspace(-_REACH, _REACH, points)
+    return Rule(nodes[None], log_softmax(-(nodes**2) / 2))
 
 
 @lru_cache(maxsize=4)

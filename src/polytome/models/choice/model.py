@@ -85,7 +85,7 @@ class ChoiceModel(ChoiceStructure):
 
     @property
     def draws_per_row(self) -> int:
-        return 1 if self.mixing is None else self.mixed.population.shape[1]
+        return 1 if self.mixing is None else len(self.mixed.population.weights)
 
     @property
     def facts(self) -> dict[str, str]:

@@ -17,8 +17,9 @@ from polytome.models.choice.sets import sets_of
 from polytome.models.choice.utility import features_named
 
 # The error of a share falls as the points, and its standard error as the root of the number of people.
-_POINTS_PER_ROOT, _POINTS_PER_ROOT_ON_A_LINE = 64, 8
-_FEWEST_POINTS, _MOST_POINTS = 256, 4096
+_POINTS_PER_ROOT = 64
+_FEWEST_POINTS, _MOST_POINTS = 512, 4096
+_POINTS_ON_A_LINE = 128
 # An eigenvalue of a matrix of correlations below this is rounding.
 _NOTHING_NEW = 1e-12
 
@@ -54,7 +55,9 @@ def learn_mixing(model: ChoiceModel, chunks: Chunks[Chunk], variances: Floats) -
 
 def _points(people: int, dimensions: int) -> int:
     """A power of two that leaves predictions an error well below their standard errors."""
-    wanted = np.sqrt(people) * (_POINTS_PER_ROOT if dimensions > 1 else _POINTS_PER_ROOT_ON_A_LINE)
+    if dimensions == 1:
+        return _POINTS_ON_A_LINE
+    wanted = _POINTS_PER_ROOT * np.sqrt(people)
     return int(2 ** np.ceil(np.log2(np.clip(wanted, _FEWEST_POINTS, _MOST_POINTS))))
 
 

@@ -18,7 +18,7 @@ from polytome.chunks.threads import map_blocks
 from polytome.design.matrix import Storage
 from polytome.engine.integration.average import DrawAverage, Proposals
 from polytome.engine.integration.draws import Draws
-from polytome.engine.integration.hermite import sobol_rule
+from polytome.engine.integration.hermite import sobol_rule, trapezoid_rule
 from polytome.engine.integration.mixing import COMPONENT_SCALE, Mixing, RandomCoefficients
 from polytome.engine.integration.proposals import proposals_at_modes, refined_proposals
 from polytome.engine.likelihood import Chunk, Reweighting
@@ -26,7 +26,7 @@ from polytome.errors import OptionError
 from polytome.models.choice.likelihoods.base import PaddedSets, UnitTerms, offsets, row_offsets, softmax
 from polytome.models.choice.likelihoods.conditional import ExtendedLikelihood
 from polytome.models.choice.likelihoods.logits import IMPOSSIBLE, Logits, Rejected
-from polytome.models.choice.likelihoods.population import Population
+from polytome.models.choice.likelihoods.population import Population, Tastes
 from polytome.models.choice.sets import Sets, sets_of
 
 # The trial that fits a person's draws has this share of their number, within these limits.
@@ -35,7 +35,7 @@ _FEWEST_TRIAL_DRAWS, _MOST_TRIAL_DRAWS = 64, 1024
 # Added to a person's key, these give draws that are independent of their own.
 _TRIAL_KEY, _SECOND_KEY = np.uint64(1 << 40), np.uint64(1 << 41)
 # Dividing by a log-normal price coefficient puts much of a mean in the tail.
-_DOUBLINGS_FOR_MONEY = 3
+_MORE_POINTS_FOR_MONEY = 8
 _ROUNDING = 1e-9
 
 
@@ -205,16 +205,18 @@ class MixedLikelihood(ExtendedLikelihood):
     # Predictions, which average over the population
 
     @cached_property
-    def population(self) -> Floats:
-        """(1 + dimensions, R): equally weighted points (1, z). All sets share them, so equal sets get equal answers."""
+    def population(self) -> Tastes:
+        """All sets share these, so equal sets get equal answers."""
         if self.mixing.anchor is None:
-            return self.mixing.terms(self.draws.of(np.zeros(1, np.uint64))[0])
-        return self._points(0)
+            terms = self.mixing.terms(self.draws.of(np.zeros(1, np.uint64))[0])
+            return Tastes(terms, np.full(self.draws.count, 1 / self.draws.count))
+        return self._tastes(self.mixing.points)
 
-    def _points(self, doublings: int) -> Floats:
-        # Each point of the rule comes with its mirror image.
-        power = doublings + (self.mixing.points // 2 - 1).bit_length()
-        return self.mixing.terms(sobol_rule(self.mixing.dimensions, power).nodes)
+    def _tastes(self, count: int) -> Tastes:
+        dimensions = self.mixing.dimensions
+        # Each of Sobol's points comes with its mirror image.
+        rule = trapezoid_rule(count) if dimensions == 1 else sobol_rule(dimensions, (count // 2 - 1).bit_length())
+        return Tastes(self.mixing.terms(rule.nodes), np.exp(rule.log_weights))
 
     def drawn_coefficients(self, theta: Floats, people: int, rng: np.random.Generator) -> Floats:
         """(P, people): those of `columns`, for people drawn from the population."""
@@ -222,20 +224,22 @@ class MixedLikelihood(ExtendedLikelihood):
         return self.random.link(self.random.matrix(theta) @ terms)
 
     def prediction_block(self, places: int, jacobian: bool) -> int:
-        return max(DRAW_NUMBERS // ((places + jacobian * self.size) * self.population.shape[1] + places * self.size), 1)
+        return max(
+            DRAW_NUMBERS // ((places + jacobian * self.size) * len(self.population.weights) + places * self.size), 1
+        )
 
-    def _over_population(self, theta: Floats, sets: PaddedSets, terms: Floats, is_tangent: bool = False) -> Population:
+    def _over_population(self, theta: Floats, sets: PaddedSets, tastes: Tastes, is_tangent: bool = False) -> Population:
         x = self.columns(sets.x.T, None if is_tangent else sets.alternatives.T)
-        coefficients = self.random.link(self.random.matrix(theta) @ terms)
-        return Population(self.random, terms, x, coefficients, x @ coefficients + sets.offset.T[..., None])
+        coefficients = self.random.link(self.random.matrix(theta) @ tastes.terms)
+        return Population(self.random, tastes, x, coefficients, x @ coefficients + sets.offset.T[..., None])
 
     def logsums(self, theta: Floats, sets: PaddedSets, price: PaddedSets | None = None) -> Floats:
-        terms = self.population if price is None else self._points(_DOUBLINGS_FOR_MONEY)
-        population = self._over_population(theta, sets, terms)
+        tastes = self.population if price is None else self._tastes(_MORE_POINTS_FOR_MONEY * self.mixing.points)
+        population = self._over_population(theta, sets, tastes)
         if price is None:
             return population.logsums()
         first = PaddedSets(price.x[:, :1], price.offset[:1], price.alternatives[:1])
-        money = self._over_population(theta, first, terms, is_tangent=True)
+        money = self._over_population(theta, first, tastes, is_tangent=True)
         sizes = np.abs(money.x).max(axis=(0, 1), initial=0.0)
         is_priced = sizes[self.random.fixed :] > _ROUNDING * sizes.max()
         if (is_priced & (self.mixing.signs == 0) & (self.random.spreads(theta) > 0)).any():
@@ -250,8 +254,8 @@ class MixedLikelihood(ExtendedLikelihood):
         population = self._over_population(theta, sets, self.population)
         shares = softmax(population.utilities, 1)[0]
         if not jacobian:
-            return shares.mean(axis=2).T, None
-        return shares.mean(axis=2).T, population.mean_rates(shares) - population.paired_rates(shares, shares)
+            return population.mean(shares), None
+        return population.mean(shares), population.mean_rates(shares) - population.paired_rates(shares, shares)
 
     def probability_slopes(self, theta: Floats, sets: PaddedSets, tangent: PaddedSets) -> tuple[Floats, Floats]:
         """Those of the conditional logit, averaged over the population."""
@@ -261,7 +265,7 @@ class MixedLikelihood(ExtendedLikelihood):
         slopes = shares * (moving.utilities - (shares * moving.utilities).sum(axis=1, keepdims=True))
         jacobian = population.mean_rates(slopes) - population.paired_rates(slopes, shares)
         jacobian += moving.mean_rates(shares) - moving.paired_rates(shares, shares)
-        return slopes.mean(axis=2).T, jacobian - population.paired_rates(shares, slopes)
+        return population.mean(slopes), jacobian - population.paired_rates(shares, slopes)
 
 
 def _chooses(block: Chunk) -> Bools:
