@@ -3,7 +3,7 @@
 import inspect
 import shlex
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import wraps
 from typing import Annotated, Any
 
@@ -46,7 +46,8 @@ _Scheduler = Annotated[
 
 has_flag.update(name for model in MODELS.values() for name in parameters_of(model) if name not in NO_FLAG)
 
-GROUP = parameters_of(Fit.for_group)["group"]
+GROUP = replace(parameters_of(Fit.for_group)["group"], default=None)
+"""Without the flag, results are for the population."""
 
 
 @dataclass

@@ -51,6 +51,8 @@ def _spelt(part: str | OptionMention | CallMention) -> str:
             return part
         case OptionMention(name="data"):
             return _DATA
+        case OptionMention(name="groups", value=True):
+            return "--save-groups"
         case OptionMention(_, name, value) if name in has_flag:
             return flag_of(name) if value is ... else shlex.join(arguments_for(name, value))
         case OptionMention(text, name) if name in COMMANDS and text == f"`{name}`":

@@ -43,7 +43,8 @@ def levels_of(fitted: Fitted[AbsorbedStructure]) -> tuple[Levels, ...]:
         fitted.require_one_data_set("absorbed effects")
         raise OptionError(
             "This model file holds no groups, so the absorbed effects are unknown. Load it with data=, or save the "
-            "fit with groups=True."
+            "fit with groups=True.",
+            "groups",
         )
     wholes = fitted.sample.chunks.results(partial(_of_predictors, theta))
     parts = fitted.sample.tables.results(partial(_of_terms, model, theta))

@@ -29,7 +29,8 @@ def group_effects(fitted: Fitted[MixedStructure], purpose: str, with_slopes: boo
     if fitted.sample is None:
         raise OptionError(
             f"A model file holds no groups unless it was saved with groups=True, and {purpose} needs them. Load it "
-            "with data=."
+            "with data=.",
+            "groups",
         )
     steps = _STEP * np.sqrt(fitted.variance.covariance.diagonal()) if with_slopes else None
     of_chunk = partial(_modes, model.likelihood, fitted.estimate.theta, fitted.estimate.limit, steps)
