@@ -60,5 +60,9 @@ CASES = {
     "negbin, 2 absorbed factors, 100,000 rows": partial(absorbed, "negbin", 100_000, BOTH, ["firm"]),
     "binary, 2 absorbed factors, 200,000 rows": partial(absorbed, "binary", 200_000, BOTH, ["firm"]),
     "linear, two-way clusters, 1,000,000 rows": partial(absorbed, "linear", 1_000_000, [], BOTH),
+    "linear, 2 absorbed factors, 2,000 rows": partial(absorbed, "linear", 2_000, BOTH, ["firm"]),
+    "poisson, 2 absorbed factors, 2,000 rows": partial(absorbed, "poisson", 2_000, BOTH, ["firm"]),
+    "linear, two-way clusters, 2,000 rows": partial(absorbed, "linear", 2_000, [], BOTH),
+    "matched sets, 2,000 rows": partial(matched, 2_000),
     "matched sets, 200,000 rows": partial(matched, 200_000),
 }

@@ -38,6 +38,8 @@ def pool(rows):
 
 
 CASES = {
+    "5 imputations of 300 rows": partial(impute, 300),
+    "logit pooled over 20 imputations of 500 rows": partial(pool, 500),
     "5 imputations of 5,000 rows": partial(impute, 5_000),
     "logit pooled over 20 imputations of 20,000 rows": partial(pool, 20_000),
 }

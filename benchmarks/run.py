@@ -1,7 +1,8 @@
 """Time each feature beside the fastest peer that has it: `python benchmarks/run.py [PATTERN]`.
 
 It needs the extra `bench`. R's peers run where `Rscript` (or the program in RSCRIPT) has data.table, fixest, ordinal,
-VGAM, pscl and survey. A peer that stops more than 0.01 short of the best log-likelihood does not count.
+VGAM, pscl, survey, sandwich, lme4, glmmTMB and mice. A peer that stops more than 0.01 short of our
+log-likelihood does not count.
 """
 
 import argparse
@@ -11,6 +12,7 @@ import sys
 import warnings
 
 import afterwards
+import commands
 import families
 import fits
 import fixed_effects
@@ -19,7 +21,7 @@ import imputation
 import surveys
 
 CASES = fits.CASES | grouped.CASES | families.CASES | afterwards.CASES | imputation.CASES | surveys.CASES
-CASES |= fixed_effects.CASES
+CASES |= fixed_effects.CASES | commands.CASES
 
 
 def compare(name, alone):

@@ -39,6 +39,7 @@ def resampled(rows, kind, argument):
 
 
 CASES = {
+    "80 replicate weights, 1,000 rows": partial(replicate_weights, 1_000),
     "80 replicate weights, 30,000 rows": partial(replicate_weights, 30_000),
     "999 bootstrap samples, 2,000 rows": partial(resampled, 2_000, "bootstrap", "R = 999"),
     "jackknife, 2,000 rows": partial(resampled, 2_000, "jackknife", 'type = "jackknife"'),
