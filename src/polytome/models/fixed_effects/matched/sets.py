@@ -19,6 +19,8 @@ _CLASSES_PER_DOUBLING = 1
 _MOST_CLASSES = 256
 # The numbers that a piece needs in one pass.
 _PIECE_NUMBERS = 1_000_000
+# A table this small is quickest as one piece, however many places stay empty.
+_NUMBERS_IN_ONE_CLASS = 300_000
 # A pilot sample takes one in this many of a piece's sets.
 _STRIDE = 4
 
@@ -45,16 +47,23 @@ def grids(sets: Groups, events: Bools, width: int) -> Iterator[Grid]:
     order = np.argsort(2 * sets.codes + (events == mostly_events[sets.codes]))
     starts = np.cumsum(sizes) - sizes
     classes = np.where(few > 0, _MOST_CLASSES * _size_class(few) + _size_class(many), -1)
+    if len(few) * _numbers(few.max(initial=0), many.max(initial=0), width) <= _NUMBERS_IN_ONE_CLASS:
+        classes = classes.clip(max=0)
     for size_class in np.unique(classes[classes >= 0]):
         members = np.flatnonzero(classes == size_class)
         rises, falls = int(few[members].max()), int(many[members].max())
-        numbers = rises * falls + (rises + falls) * (2 * width + 6)
+        numbers = _numbers(rises, falls, width)
         for own in np.array_split(members, min(len(members) * numbers // _PIECE_NUMBERS + 1, len(members))):
             up, down = np.arange(rises)[:, None], np.arange(falls)[:, None]
             present = np.vstack([up < few[own], down < many[own]])
             within = np.vstack([np.broadcast_to(up, (rises, len(own))), down + few[own]])
             rows = order[starts[own] + within * present]
             yield Grid(rows, present, rises, (1.0 - 2 * events[rows]) * present)
+
+
+def _numbers(rises: int, falls: int, width: int) -> int:
+    """Those that one set of a piece needs in a pass."""
+    return rises * falls + (rises + falls) * (2 * width + 6)
 
 
 def _size_class(sizes: Ints) -> Ints:
