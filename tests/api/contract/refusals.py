@@ -1,6 +1,6 @@
 """The calls that are to be refused. Any other refusal fails, and so does an answer to one of these."""
 
-WAY_FORWARD = r" is for |\b(Use|See|see|Give|Pass|Load|Leave|Make|Fit|Add|add|Pickle)\b|so it needs"
+WAY_FORWARD = r" is for |\b(Use|See|see|Give|Pass|Load|Leave|Make|Merge|Fit|Add|add|Pickle)\b|so it needs"
 """A refusal says what to do, or which models the method is for."""
 
 _MULTINOMIAL_LOGITS = ("multinomial", "multinomial-firth", "multinomial-counts")

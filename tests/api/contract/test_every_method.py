@@ -24,6 +24,7 @@ DRAWN = [name for name in CALLS if name.startswith(("plot", "report"))]
 COMPUTED = [name for name in CALLS if name not in DRAWN]
 BY_ROW = [name for name in CALLS if name.split()[0] in ("predict", "classify", "residuals", "simulate")]
 BY_ROW += ["predictions rows", "predictions new"]
+BY_PERSON = ("class_probabilities", "individual_coefficients")
 ON_GIVEN_ROWS = ("predictions at", "predictions by", "marginal_effects step", "held_out")
 REPORTED = ("multinomial", "ordered", "binomial", "hurdle", "linear", "nested", "made-up-family", "made-up-model")
 REPORTED += ("choice-probit", "latent", "ranked")
@@ -149,7 +150,7 @@ def test_frequency_weights(name, folder):
         expanded = case.refit(data=repeated(case.data), weights=None, weight_type=None)
         # Without x the classes are not identified, so the search for that model's peak ends anywhere on a ridge.
         unsure = ["test_terms"] if name == "latent" else []
-        assert_like(expanded, "expanded", case, found, but=(*BY_ROW, *ON_GIVEN_ROWS, "summary", *unsure))
+        assert_like(expanded, "expanded", case, found, but=(*BY_ROW, *BY_PERSON, *ON_GIVEN_ROWS, "summary", *unsure))
 
 
 def test_clusters(name, folder):
