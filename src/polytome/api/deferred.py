@@ -59,10 +59,11 @@ DEFERRED = (
 class _StandIn:
     """It passes every use to the module. Unlike importlib's lazy loader, it is safe among threads."""
 
+    __slots__ = ("__name__",)
     __name__: str
 
     def __init__(self, name: str) -> None:
-        vars(self)["__name__"] = name
+        object.__setattr__(self, "__name__", name)
 
     def __getattr__(self, attribute: str) -> object:
         return getattr(import_module(self.__name__), attribute)

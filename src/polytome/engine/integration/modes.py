@@ -96,6 +96,9 @@ def _climbed(
         if distance < _TOLERANCE or last_distance / 2 < distance < _NEAR:
             return Posterior(cholesky, u, root, height, at) if definite.all() else None
         last_distance = distance
+        if enough:
+            # A group stops by its own distance, so that its company changes nothing.
+            step *= distances >= _NEAR_ENOUGH
         step /= np.maximum(np.abs(cholesky @ step).max(axis=0) / _LONGEST_STEP, 1.0)
         # Near the top, the height has too few digits to show a rise.
         floor = np.where(distances**2 < _NEAR, -np.inf, height - _ROUNDING * np.abs(height))

@@ -141,10 +141,10 @@ class MixedLikelihood(ExtendedLikelihood):
         rejected, keys = self._rejected(block), _keys(block) + _TRIAL_KEY
         rough = proposals_at_modes(self.random, self.anchor, partial(self._given_tastes, rejected), len(block))
         count = min(max(int(_TRIAL_SHARE * self.mixing.draws), _FEWEST_TRIAL_DRAWS), _MOST_TRIAL_DRAWS)
-        draws, quick = Draws(self.fitted, count, self.mixing.seed), rejected.in_single_precision()
+        draws = Draws(self.fitted, count, self.mixing.seed)
 
         def refined(people: slice) -> Floats:
-            own, logits = Proposals(*(part[people] for part in rough)), partial(Logits, quick.take(people))
+            own, logits = Proposals(*(part[people] for part in rough)), partial(Logits, rejected.take(people))
             trial = DrawAverage(self.random, self.anchor, own, draws, keys[people], logits)
             return refined_proposals(own, trial, self.fitted).packed()
 
