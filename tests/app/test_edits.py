@@ -112,6 +112,70 @@ def test_a_kept_model_keeps_its_data_until_the_same_rows_are_asked_for(app, wage
     assert app.do("restore_kept", position=0).analysis.preparation.steps == ()
 
 
+@pytest.mark.parametrize(
+    ("action", "fields"),
+    [
+        ("option", {"scope": "model", "option": "offset", "value": "known"}),
+        ("group", {"column": "known"}),
+        ("formula", {"formula": "log(known + 1) ~ years"}),
+    ],
+)
+def test_the_same_rows_are_complete_in_every_column_that_a_model_needs(app, wages, action, fields):
+    app.open(wages).do("new_variable", title="known", expression="experience + 0")
+    app.do("recode", column="known", level="-99", how="missing").model("accidents", "age", function="poisson")
+    app.do("keep").do("rename", column="age", title="years").do("model", function="linear").do(action, **fields)
+    known = (wage_earners().experience != -99).sum()
+    assert f"Observations {known:,} {known:,}" in app.show("kept_table").do("same_rows", value="on").text()
+
+
+def test_a_code_that_is_marked_missing_is_missing_in_the_variables_made_from_it(app, wages):
+    app.open(wages).do("new_variable", title="refused", expression="experience == -99")
+    app.do("new_variable", title="novice", expression="experience < 5")
+    app.do("rename", column="experience", title="years").do("recode", column="years", level="-99", how="missing")
+    frame, refused = app.workspace.data_of(app.analysis).frame, wage_earners().experience == -99
+    assert list(frame.novice.isna()) == list(frame.years.isna()) == list(frame.refused) == list(refused)
+
+
+def test_a_level_can_be_marked_missing_after_it_was_used_and_moved(app, wages):
+    app.open(wages).do("new_variable", title="agrees", expression="opinion == 'Agree'")
+    app.do("move_level", column="opinion", level="Agree", neighbour="Disagree")
+    app.do("recode", column="opinion", level="Neither", how="missing")
+    frame = app.workspace.data_of(app.analysis).frame
+    assert list(frame.opinion.cat.categories) == ["Disagree", "Agree"]
+    assert list(frame.agrees.isna()) == list(wage_earners().opinion == "Neither")
+
+
+@pytest.mark.parametrize("written", ["", "opinion ~ sex + age + I(age**2)"])
+def test_every_choice_follows_a_column_or_a_level_to_its_new_name(app, wages, written):
+    app.open(wages).model("opinion", "sex", "age", base="Neither", cluster="education").do("formula", formula=written)
+    app.do("subset", condition="age > 20 and education != 1").show("person")
+    app.do("person", column="age", value="30").do("person", column="sex", value="woman")
+    person, coefficients = app.result()["estimate"], estimates(app)
+    app.do("recode", column="opinion", level="Neither", title="Neutral")
+    app.do("recode", column="sex", level="woman", title="women")
+    for column in ("opinion", "sex", "age", "education"):
+        app.do("rename", column=column, title=f"own {column}")
+    assert app.workspace.screen.refusals == {}
+    np.testing.assert_allclose(estimates(app), coefficients)
+    np.testing.assert_allclose(app.show("person").result()["estimate"], person)
+    assert app.do("remove_step", position=4).analysis.preparation.subset == "age > 20 and `own education` != 1"
+    np.testing.assert_allclose(app.result()["estimate"], person)
+
+
+def test_a_label_with_a_comma_is_entered_in_quotes(app, wages):
+    app.open(wages).do("recode", column="opinion", level="Agree", title="Yes, often").model("sex", "opinion")
+    app.show("predictions", at={"opinion": '"Yes, often", Neither'})
+    assert list(app.result()["opinion"]) == ["Yes, often", "Neither"]
+    assert app.page().select_one("#predictions-at")["value"] == '"Yes, often", Neither'
+
+
+def test_work_on_a_file_can_be_got_back_after_another_analysis_moves_to_it(app, wages, tmp_path):
+    wage_earners(seed=1).to_csv(newer := tmp_path / "newer.csv", index=False)
+    earlier = app.open(newer).model("accidents", "age").analysis
+    assert app.open(wages).model("wage", "sex").open(newer, is_newer=True).analysis.model.outcome == "wage"
+    assert app.do("undo").analysis == earlier
+
+
 def test_only_what_is_on_screen_is_computed(app, monkeypatch, tmp_path):
     wide = pd.DataFrame(np.random.default_rng(0).integers(2, size=(30, 1_000))).add_prefix("q")
     wide.to_csv(path := tmp_path / "wide.csv", index=False)

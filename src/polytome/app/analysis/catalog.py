@@ -18,6 +18,7 @@ OF_SEPARATE_FITS = ("summary", "paper")
 """The views of a model function that gives several fits."""
 ONLY_A_TABLE = "Separate binary models give only a table. For more, use `multinomial`."
 
+_COLUMN = kinds.Text("the name of a column")
 _SET_ELSEWHERE = ("formula", "subset", "reference", "levels", "recode")
 """Options of a model that have controls of their own."""
 _NOT_VIEWS = ("predict", "classify", "residuals", "simulate", "report", "save", "roc")
@@ -109,6 +110,10 @@ def takes_choices(function: Function) -> bool:
 def is_of_design(parameter: Parameter) -> bool:
     """Whether it says how the rows were sampled, which holds for any outcome."""
     return parameter.option.topic == EVERY_MODEL and parameter.name not in ("offset", "penalty")
+
+
+def names_columns(parameter: Parameter) -> bool:
+    return _COLUMN in kinds.alternatives(parameter.kind) or parameter.name in ("price", "wtp")
 
 
 def is_needed(parameter: Parameter) -> bool:

@@ -9,6 +9,11 @@ Value: TypeAlias = bool | int | float | str | Sequence["Value"] | Mapping[str, "
 Options: TypeAlias = Mapping[str, Value]
 
 
+def as_options(value: Value) -> Options:
+    """Empty unless the value is a dict."""
+    return value if isinstance(value, Mapping) else {}
+
+
 @dataclass(frozen=True)
 class Source:
     """A file's name or a shipped data set's. It is never a path, so a saved analysis cannot name a file to read."""

@@ -1,5 +1,6 @@
 """What a person typed or picked, as the value of a declared option."""
 
+import csv
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -96,7 +97,19 @@ def _inner_pairs(kind: kinds.Kind, text: str) -> dict[str, Value]:
 
 
 def _split(kind: kinds.Kind, text: str) -> list[str]:
-    return [part.strip() for part in text.split(",")] if takes(kind, kinds.ListOf, kinds.Anything) else [text]
+    """At commas, except within a label in double quotes."""
+    if not takes(kind, kinds.ListOf, kinds.Anything):
+        return [text]
+    return [part.strip() for part in next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True))]
+
+
+def as_listed(value: Value) -> str:
+    """The text that gives a value back, in a box that takes several."""
+    if isinstance(value, list):
+        return ", ".join(map(as_listed, value))
+    if isinstance(value, str) and ("," in value or value.startswith('"')):
+        return '"{}"'.format(value.replace('"', '""'))
+    return as_entry(value)
 
 
 def as_entry(value: Value) -> str:

@@ -22,6 +22,8 @@ FORMS = {
     "log": Form("Logarithm", "log({0})"),
     "categories": Form("Categories", "C({0})"),
 }
+EQUATIONS = ("zero", "scale", "individual", "membership")
+"""The options that hold the terms of a further equation."""
 _NAME = re.compile(r"""'[^']*'|"[^"]*"|`([^`]*)`|([^\W\d][\w.]*)(?![\w.(])""")
 _GROUPING = re.compile(r"\|(?:`[^`]*`|[^()])*\)")
 
@@ -55,13 +57,27 @@ def outcome_in(formula: str) -> str:
     return formula.partition("~")[0].strip().strip("`")
 
 
+def _name(found: re.Match[str]) -> str:
+    """Empty for a label in quotes, and for a word such as `and`."""
+    return found[1] or ("" if keyword.iskeyword(found[2] or "") else found[2] or "")
+
+
+def names_in(text: str) -> list[str]:
+    """Those that may be columns, in a formula or a condition."""
+    return [name for found in _NAME.finditer(text) if (name := _name(found))]
+
+
+def renamed_in(text: str, old: str, new: str) -> str:
+    return _NAME.sub(lambda found: quoted(new) if _name(found) == old else found[0], text)
+
+
 def predictors_of(model: Model, columns: Collection[str]) -> list[str]:
     """The columns on the right of the formula, other than groups, and those of further equations."""
     texts = [_GROUPING.sub(")", model.written.partition("~")[2])]
-    for name in ("zero", "scale", "individual", "membership"):
+    for name in EQUATIONS:
         given = model.options.get(name)
         texts += map(str, given if isinstance(given, list) else [given or ""])
-    named = [found[1] or found[2] for text in texts for found in _NAME.finditer(text)]
+    named = [name for text in texts for name in names_in(text)]
     picked = [] if model.written else [term.column for term in model.terms]
     return [name for name in dict.fromkeys([*picked, *named]) if name in columns]
 

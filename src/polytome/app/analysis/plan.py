@@ -1,14 +1,15 @@
 """From an analysis to the calls that give what is on screen."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 import polytome as pt
 from polytome.app.analysis import catalog
 from polytome.app.analysis.calls import Call, script
 from polytome.app.analysis.data import Data, stages
-from polytome.app.analysis.description import Analysis, Kept, Model, Options, Preparation, Value
-from polytome.app.analysis.formulas import formula_of, is_made_categories, predictors_of, quoted
+from polytome.app.analysis.description import Analysis, Kept, Model, Options, Preparation, Value, as_options
+from polytome.app.analysis.formulas import formula_of, is_made_categories, names_in, predictors_of, quoted
+from polytome.app.analysis.renaming import model_renamed
 
 CURRENT = "Current model"
 _MOST_IN_A_MEDIAN = 4
@@ -141,17 +142,39 @@ def _by_position(function: catalog.Function, options: Options) -> tuple[tuple[st
 
 def _compared_fits(analysis: Analysis, data: Data) -> dict[str, Call]:
     fits = {}
-    shared = _complete_for_all(analysis, data) if analysis.same_rows else None
-    for number, each in enumerate(compared(analysis), 1):
-        fits[each.name] = fit_call(f"fit_{number}", data, shared or each.preparation, each.model)
+    for number, each in enumerate(_on_the_same_rows(analysis, data) if analysis.same_rows else compared(analysis), 1):
+        fits[each.name] = fit_call(f"fit_{number}", data, each.preparation, each.model)
         if analysis.view == "kept_effects":
             fits[each.name] = Call(f"effects_{number}", "marginal_effects", on=fits[each.name])
     return fits
 
 
-def _complete_for_all(analysis: Analysis, data: Data) -> Preparation:
-    models = [each.model for each in compared(analysis)]
-    columns = [name for model in models for name in (model.outcome, *predictors_of(model, data.labels)) if name]
+def _on_the_same_rows(analysis: Analysis, data: Data) -> list[Kept]:
+    models = {each.name: _with_present_names(each, analysis.preparation) for each in compared(analysis)}
+    shared = _complete_for_all(models.values(), analysis, data)
+    return [Kept(name, shared, model) for name, model in models.items()]
+
+
+def _with_present_names(kept: Kept, present: Preparation) -> Model:
+    model = kept.model
+    for step in present.steps:
+        if step not in kept.preparation.steps:
+            for old, new in as_options(step.options.get("rename")).items():
+                model = model_renamed(model, old, str(new))
+    return model
+
+
+def _needed_columns(model: Model, columns: Collection[str]) -> list[str]:
+    """Those in which a gap takes a row out of the fit."""
+    names = [*names_in(formula_of(model)), *predictors_of(model, columns)]
+    for name, parameter in catalog.options_of(catalog.model_function(model.function)).items():
+        if catalog.names_columns(parameter) and (given := model.options.get(name)):
+            names += map(str, given if isinstance(given, list) else [given])
+    return [name for name in names if name in columns]
+
+
+def _complete_for_all(models: Iterable[Model], analysis: Analysis, data: Data) -> Preparation:
+    columns = [name for model in models for name in _needed_columns(model, data.labels)]
     complete = f"not missing({', '.join(map(quoted, dict.fromkeys(columns)))})"
     subset = analysis.preparation.subset
     return replace(analysis.preparation, subset=f"({subset}) and {complete}" if subset else complete)

@@ -4,13 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from polytome.api.declarations import Parameter, kinds
-from polytome.app.analysis.catalog import in_words, is_needed
+from polytome.app.analysis.catalog import in_words, is_needed, names_columns
 from polytome.app.analysis.description import Options
-from polytome.app.analysis.entries import Shape, as_entry, member_of, shape_of, takes
+from polytome.app.analysis.entries import Shape, as_entry, as_listed, member_of, shape_of, takes
 
 MOST_IN_MENU = 300
 """With more columns, a name is typed, and the browser completes it."""
-_COLUMN = kinds.Text("the name of a column")
 _LABELS = {
     "at": "With these values",
     "base": "Base level",
@@ -88,18 +87,18 @@ def _control(
         entries = [("", "on" if (parameter.default if value is None else value) else "")]
     elif shape == "pairs":
         pairs = value.items() if isinstance(value, Mapping) else ()
-        entries = [*((key, as_entry(each)) for key, each in pairs), ("", "")]
+        is_split = takes(member_of(parameter.kind, kinds.DictOf), kinds.ListOf, kinds.Anything)
+        entries = [*((key, as_listed(each) if is_split else as_entry(each)) for key, each in pairs), ("", "")]
     elif shape == "many":
         members = value if isinstance(value, list) else [value]
         entries = [*(("", as_entry(each)) for each in members if each is not None), ("", "")]
     kind = member_of(parameter.kind, kinds.DictOf) if shape == "pairs" else parameter.kind
     allowed = kinds.alternatives(kind)
     hints = [choice for each in allowed if isinstance(each, kinds.Choice) for choice in each.choices]
-    is_column = _COLUMN in allowed or parameter.name in ("price", "wtp")
     choices: Sequence[str] | None = None
     if len(allowed) == 1 and hints:
         choices = hints
-    elif is_column and not takes(kind, kinds.Whole, kinds.Number) and len(columns) <= MOST_IN_MENU:
+    elif names_columns(parameter) and not takes(kind, kinds.Whole, kinds.Number) and len(columns) <= MOST_IN_MENU:
         choices = columns
     elif levels and parameter.name in ("base", "event", "order", "outcomes"):
         choices = levels

@@ -219,7 +219,9 @@ class Workspace:
         history = found.history if found else History(Analysis(replace(source, options={})))
         if waiting := self.waiting:
             moved = waiting.on(source)
-            history = moved if moved.past else history.then(moved.analysis)
+            # Other work on these data stays within reach of Undo.
+            replaces_work = found is not None and found.analysis != moved.analysis
+            history = moved if moved.past and not replaces_work else history.then(moved.analysis)
         self.history = history
         self.path = path
         self.is_upload = is_upload

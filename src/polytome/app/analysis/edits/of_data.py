@@ -1,51 +1,25 @@
 """Edits of the data steps."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import polytome as pt
 from polytome.app.analysis import catalog
 from polytome.app.analysis.data import Data
-from polytome.app.analysis.description import Analysis, Group, Options, Step, Term, Value
+from polytome.app.analysis.description import Analysis, Step, Term, Value, as_options
 from polytome.app.analysis.edits.base import edit, with_option
+from polytome.app.analysis.edits.placing import placed
 from polytome.app.analysis.entries import Form
+from polytome.app.analysis.renaming import with_column_renamed, with_levels_recoded
 
 _TYPES = ("numbers", "categories", "ranked")
 
 
 def with_step(analysis: Analysis, step: Step) -> Analysis:
-    """A reference level follows its label through a merge."""
-    references = analysis.preparation.references
-    for column, changes in _entries(step.options.get("recode")).items():
-        if (level := references.get(column)) in list(_entries(changes)):
-            references = with_option(references, column, _entries(changes)[str(level)])
-    earlier = analysis.preparation.steps
-    place = _place_of(step, earlier)
-    steps = (*earlier[:place], step, *earlier[place:])
-    return replace(analysis, preparation=replace(analysis.preparation, steps=steps, references=references))
-
-
-def _place_of(step: Step, steps: Sequence[Step]) -> int:
-    """Last, except that what is missing is settled before an imputation, which would learn from a code such as -99."""
-    recodes = _entries(step.options.get("recode"))
-    if not recodes or any(new not in (None, old) for each in recodes.values() for old, new in _entries(each).items()):
-        return len(steps)
-    for place in reversed(range(len(steps))):
-        if steps[place].function == "impute":
-            return place
-        if any(_changes(steps[place], column) for column in recodes):
-            break
-    return len(steps)
-
-
-def _changes(step: Step, column: str) -> bool:
-    """Whether the step makes the column, or gives it its values."""
-    named = [*_entries(step.options.get("new")), *_entries(step.options.get("recode"))]
-    return step.function != "prepare" or column in (*named, *_entries(step.options.get("rename")).values())
-
-
-def _entries(value: Value) -> Options:
-    return value if isinstance(value, Mapping) else {}
+    for old, new in as_options(step.options.get("rename")).items():
+        analysis = with_column_renamed(analysis, old, str(new))
+    for column, changes in as_options(step.options.get("recode")).items():
+        analysis = with_levels_recoded(analysis, column, as_options(changes))
+    return replace(analysis, preparation=replace(analysis.preparation, steps=placed(step, analysis.preparation.steps)))
 
 
 def _prepared(analysis: Analysis, name: str, value: Value) -> Analysis:
@@ -55,8 +29,8 @@ def _prepared(analysis: Analysis, name: str, value: Value) -> Analysis:
 def _ordered(analysis: Analysis, column: str, kind: str, levels: list[str] | None) -> Analysis:
     """Moving a level several times is one step."""
     steps = analysis.preparation.steps
-    if steps and any(list(_entries(steps[-1].options.get(name))) == [column] for name in ("categories", "ranked")):
-        earlier = next(iter(_entries(next(iter(steps[-1].options.values()))).values()))
+    if steps and any(list(as_options(steps[-1].options.get(name))) == [column] for name in ("categories", "ranked")):
+        earlier = next(iter(as_options(next(iter(steps[-1].options.values()))).values()))
         analysis = replace(analysis, preparation=replace(analysis.preparation, steps=steps[:-1]))
         return _prepared(analysis, kind, {column: levels or earlier})
     return _prepared(analysis, kind, {column: levels})
@@ -102,23 +76,7 @@ def recode(analysis: Analysis, data: Data, form: Form) -> Analysis:
 @edit
 def rename(analysis: Analysis, data: Data, form: Form) -> Analysis:
     old, new = form.text("column"), form.text("title").strip()
-    if old == new:
-        return analysis
-
-    def renamed(name: str) -> str:
-        return new if name == old else name
-
-    model = analysis.model
-    model = replace(
-        model,
-        outcome=renamed(model.outcome),
-        terms=tuple(Term(renamed(term.column), term.form) for term in model.terms),
-        interactions=tuple(tuple(map(renamed, columns)) for columns in model.interactions),
-        groups=tuple(Group(renamed(each.column), tuple(map(renamed, each.slopes))) for each in model.groups),
-    )
-    references = {renamed(name): level for name, level in analysis.preparation.references.items()}
-    analysis = replace(analysis, model=model, preparation=replace(analysis.preparation, references=references))
-    return _prepared(analysis, "rename", {old: new})
+    return analysis if old == new else _prepared(analysis, "rename", {old: new})
 
 
 @edit
@@ -151,4 +109,6 @@ def apply_step(analysis: Analysis, data: Data, form: Form) -> Analysis:
 def remove_step(analysis: Analysis, data: Data, form: Form) -> Analysis:
     steps = analysis.preparation.steps
     position = form.position("position", len(steps))
+    for old, new in as_options(steps[position].options.get("rename")).items():
+        analysis = with_column_renamed(analysis, str(new), old)
     return replace(analysis, preparation=replace(analysis.preparation, steps=steps[:position] + steps[position + 1 :]))
