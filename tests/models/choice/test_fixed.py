@@ -80,6 +80,28 @@ def test_a_mixed_logit_counts_only_what_it_estimates():
     assert held.aic + 2 * held.loglik == pytest.approx(free.aic + 2 * free.loglik - 2)
 
 
+def test_a_probit_with_independent_errors_held_is_the_nominal_probit():
+    data = PROBITS.assign(age=np.sin(PROBITS.set)).groupby("set").filter(lambda rows: len(rows) == 3)
+    independent = {"sd[c]": np.sqrt(2), "cor[b,c]": 0.5}
+    held = pt.multinomial_probit("chosen ~ price", data, individual=["age"], fixed={"price": 0, **independent}, **LONG)
+    nominal = pt.multinomial("alt ~ age", data[data.chosen], link="probit", base="a")
+    same([held.loglik, held.aic], [nominal.loglik, nominal.aic])
+    same(values(held).loc[["[b]age", "[c]age"], FIGURES], values(nominal).loc[["[b]age", "[c]age"], FIGURES])
+    same(values(held).estimate[list(independent)], list(independent.values()))
+
+
+def test_a_correlation_that_is_held_at_zero_is_zero():
+    fit = FITS["probit"]("price + quality", fixed={"sd[c]": 1.2, "cor[b,c]": 0})
+    assert values(fit).estimate["cor[b,c]"] == 0
+
+
+def test_a_correlation_of_tastes_cannot_be_held():
+    options = {"random": {"price": "normal", "quality": "normal"}, "correlated": True}
+    with pytest.raises(pt.OptionError, match="jointly"):
+        fixed = {"sd[quality]": 1, "cor[price,quality]": -0.9}
+        pt.mixed_logit("chosen ~ price + quality", DATA, fixed=fixed, **options, **LONG)
+
+
 def test_published_coefficients_can_all_be_fixed():
     fit = fit_model("conditional", DATA, constants=False, fixed={"price": -1, "quality": 0.5})
     odds = np.exp(0.5 * DATA.quality - DATA.price)
@@ -123,7 +145,7 @@ def test_a_start_leads_to_a_peak_that_one_random_start_misses():
         ("conditional", {"fixed": {"prize": 1}}, "Did you mean 'price'"),
         ("conditional", {"fixed": {"price": np.inf}}, "holds inf"),
         ("nested", {"start": {"lambda[near]": -1}}, "has to be positive"),
-        ("probit", {"fixed": {"cor[b,c]": 0.5}}, "jointly"),
+        ("probit", {"fixed": {"cor[b,c]": 0.5}}, r"jointly.*or hold 'sd\[c\]' too"),
     ],
 )
 def test_impossible_values_are_named(kind, options, message):

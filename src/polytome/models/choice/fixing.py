@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from polytome.arrays import Floats, Ints
-from polytome.errors import OptionError, suggestion
+from polytome.errors import OptionError, listing, suggestion
 from polytome.models.parameters import Parameters
 
 
@@ -26,14 +26,20 @@ def rows_named(parameters: Parameters, values: Mapping[str, float], option: str)
     return found
 
 
-def places_behind(parameters: Parameters, fixed: Mapping[str, float]) -> Ints:
-    places: list[int] = []
-    for row in rows_named(parameters, fixed, "fixed"):
-        if len(used := np.flatnonzero(parameters.rows([row])[0])) > 1:
-            advice = "Leave it free." if parameters.terms[row] is None else "Centre its column, or use `offset`."
-            raise OptionError(
-                f"{parameters.labels[row]!r} cannot be `fixed`, because it is estimated jointly with others. {advice}",
-                "fixed",
-            )
-        places.extend(used)
-    return np.unique(np.array(places, np.intp))
+def places_behind(parameters: Parameters, fixed: Mapping[str, float], together: bool) -> Ints:
+    """With `together`, rows that share entries of theta can be held if they are as many as those entries."""
+    rows = list(rows_named(parameters, fixed, "fixed"))
+    uses = parameters.rows(slice(None)) != 0
+    places = np.flatnonzero(uses[rows].any(axis=0))
+    joint = [row for row in rows if uses[row].sum() > 1]
+    if not joint or (together and len(places) == len(rows)):
+        return places
+    determined = uses.any(axis=1) & ~np.delete(uses, places, axis=1).any(axis=1)
+    lacking = np.setdiff1d(np.flatnonzero(determined), rows)
+    row = next((row for row in joint if (uses[row] & uses[lacking]).any()), joint[0])
+    advice = "Leave it free" if parameters.terms[row] is None else "Centre its column, or use `offset`"
+    if together and len(rows) + len(lacking) == len(places):
+        advice += f", or hold {listing(parameters.labels[other] for other in lacking)} too"
+    raise OptionError(
+        f"{parameters.labels[row]!r} cannot be `fixed`, because it is estimated jointly with others. {advice}.", "fixed"
+    )

@@ -185,7 +185,9 @@ class ChoiceStructure(Model):
     def fixed_places(self) -> Ints:
         if not self.options.fixed:
             return super().fixed_places
-        return places_behind(self.parameters_at(generic_point(self.likelihood.size)), self.options.fixed)
+        parameters = self.parameters_at(generic_point(self.likelihood.size))
+        # In a mixed logit a free spread could change sign, and with it a correlation that was held.
+        return places_behind(parameters, self.options.fixed, together=self.mixing is None)
 
     @property
     def free_slopes(self) -> Ints:

@@ -29,6 +29,8 @@ from polytome.models.gather import Gathered
 from polytome.models.parameters import Parameters
 from polytome.models.sketches import not_nested
 
+# What solving for a correlation that is held at zero may leave of it.
+_ROUNDING = 1e-10
 _HEADING = "Errors, less the base's"
 ERROR_SPREAD = Role(
     "error standard deviation",
@@ -153,6 +155,8 @@ def _covariance_rows(errors: Errors, alternatives: Sequence[str], theta: Floats)
     ]
     for a, b in combinations(range(len(names)), 2):
         value = covariance[a, b] / (deviations[a] * deviations[b])
+        if abs(value) < _ROUNDING:
+            value = 0.0
         slope = gradient(a, b) / (deviations[a] * deviations[b])
         slope -= value * (gradient(a, a) / covariance[a, a] + gradient(b, b) / covariance[b, b]) / 2
         if factor[b, b] == 0:
