@@ -229,10 +229,12 @@ Membership: TypeAlias = Annotated[
     Option("The person's own variables, on which the chances of each class depend.", example="income + age"),
 ]
 Starts: TypeAlias = Annotated[
-    Positive | None,
+    Annotated[int, Whole(1)] | None,
     Option("The number of starts. By default 20 for each class but one, and more if few reach the highest maximum."),
 ]
-Depth: TypeAlias = Annotated[Positive | None, Option("How many of the first ranks to use. By default all.")]
+Depth: TypeAlias = Annotated[
+    Annotated[int, Whole(1)] | None, Option("How many of the first ranks to use. By default all.")
+]
 Draws: TypeAlias = Annotated[
     Annotated[int, Whole(2)] | None,
     Option("The number of draws for each person. By default, enough to make the simulation error negligible."),
