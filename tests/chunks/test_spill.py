@@ -6,6 +6,7 @@ import pickle
 import stat
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -25,8 +26,12 @@ def scratch(tmp_path_factory, monkeypatch):
 
 
 def open_in(folder):
-    links = [link for link in Path("/proc/self/fd").iterdir() if link.exists()]
-    return [link.stat() for link in links if str(link.readlink()).startswith(str(folder))]
+    files = []
+    for link in Path("/proc/self/fd").iterdir():
+        with suppress(FileNotFoundError):  # Another thread can close a file while they are listed.
+            if link.readlink().is_relative_to(folder):
+                files.append(link.stat())
+    return files
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="looks at /proc")
