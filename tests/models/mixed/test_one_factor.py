@@ -9,6 +9,7 @@ from catalogue import MODELS
 from scipy import optimize, special
 
 import polytome as pt
+from polytome.models.mixed import climb
 
 pytestmark = pytest.mark.filterwarnings("ignore::polytome.PolytomeWarning")
 
@@ -59,6 +60,16 @@ def test_wide_effects_get_the_points_that_they_need():
     exact = (special.logsumexp(heights, axis=1) - special.logsumexp(-(grid**2) / 2)).sum()
     assert fit.loglik == pytest.approx(exact, abs=2e-4) and "exact, by adaptive quadrature" in str(fit)
     assert "Laplace's approximation may be far off" in laplace.notes[0] and "exact," not in str(laplace)
+
+
+@pytest.mark.parametrize("sd", [0.5, 3])
+def test_points_that_a_sample_of_groups_proposes_are_enough(sd, monkeypatch):
+    data = panel(5_000, sd=sd)
+    fine = pt.binary("y ~ x + (1 | g)", data, quadrature=101)
+    monkeypatch.setattr(climb, "_PRECISE", np.inf)
+    fit = pt.binary("y ~ x + (1 | g)", data)
+    assert fit.loglik == pytest.approx(fine.loglik, abs=2e-4) and "exact, by adaptive quadrature" in str(fit)
+    assert ((fit.coef().estimate - fine.coef().estimate).abs() < 1e-4 * fine.coef().std_error).all()
 
 
 _FAMILIES = ["multinomial", "multinomial-counts", "cloglog", "beta-binomial", "partial", "adjacent", "continuation"]

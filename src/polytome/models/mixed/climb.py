@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from polytome.chunks.base import Chunks
 from polytome.engine.integration.hermite import MOST_POINTS, finer_points
 from polytome.engine.likelihood import Chunk, Likelihood
 from polytome.engine.maximise import Optimum, climb
-from polytome.engine.newton import Point, ascend
+from polytome.engine.newton import ascend
 from polytome.engine.peaks import SAME_HEIGHT
 from polytome.errors import ConvergenceError
 from polytome.linalg.cholesky import Solver
@@ -33,6 +33,8 @@ _MOST_EVALUATIONS = 1e8
 _MOST_EFFORT = 10.0
 # The error is measured again if a parameter has since moved this far.
 _NEARBY = 0.1
+# An estimate with no larger standard error is all but sure to be that near to the maximum.
+_PRECISE = _NEARBY / 4
 # A sample of groups gives the start if it has at least so many groups and rows.
 _PILOT_STRIDE, _PILOT_GROUPS, _PILOT_ROWS = 8, 100, 3_000
 _MOST_ROUGH_STEPS = 30
@@ -53,7 +55,8 @@ def maximised(model: M, sample: Sample, plain: Optimum) -> tuple[M, Optimum]:
     if model.specification.quadrature is None and len(model.factors) == 1:
         model, optimum = _exact(model, chunks, starts, plain)
     else:
-        starts[0] = _from_pilot(likelihood, chunks, starts[0])
+        if pilot := _pilot(likelihood, chunks, starts[0]):
+            starts[0] = pilot.theta
         optimum = _highest(likelihood, chunks, starts, plain)
     return model, with_exact_zeros(model.likelihood, optimum)
 
@@ -129,10 +132,20 @@ def with_exact_zeros(likelihood: MixedLikelihood, optimum: Optimum) -> Optimum:
 # Rough climbs
 
 
-def _rough(likelihood: Likelihood, chunks: Chunks[Chunk], start: Floats) -> Point:
+class _Rough(NamedTuple):
+    theta: Floats
+    covariance: Floats
+
+    @property
+    def largest_error(self) -> float:
+        return float(np.sqrt(self.covariance.diagonal().max()))
+
+
+def _rough(likelihood: Likelihood, chunks: Chunks[Chunk], start: Floats) -> _Rough:
     """To within a standard error of a peak."""
     points = ascend(likelihood, chunks, start, most_iterations=_MOST_ROUGH_STEPS)
-    return next(point for point in points if point.decrement < 1 and point.solver.least_pivot)
+    point = next(point for point in points if point.decrement < 1 and point.solver.least_pivot)
+    return _Rough(np.maximum(point.theta + point.step, likelihood.lower), np.asarray(point.solver.inverse()))
 
 
 def _some_groups(likelihood: MixedLikelihood, chunk: Chunk) -> Chunk:
@@ -141,20 +154,18 @@ def _some_groups(likelihood: MixedLikelihood, chunk: Chunk) -> Chunk:
     return likelihood.arranged(chunk.take(np.flatnonzero(chosen[codes])))
 
 
-def _from_pilot(likelihood: MixedLikelihood, chunks: Chunks[Chunk], start: Floats) -> Floats:
+def _pilot(likelihood: MixedLikelihood, chunks: Chunks[Chunk], start: Floats) -> _Rough | None:
     """A better start, from a sample of the groups, if there are enough of them."""
     first, *others = likelihood.factors
     few_groups = first.sizes.groups < _PILOT_STRIDE * max(_PILOT_GROUPS, 5 * likelihood.size)
     if others or few_groups or chunks.reduce(len) < _PILOT_STRIDE * _PILOT_ROWS:
-        return start
+        return None
     try:
-        point = _rough(likelihood, chunks.map(partial(_some_groups, likelihood)), start)
+        pilot = _rough(likelihood, chunks.map(partial(_some_groups, likelihood)), start)
     except ConvergenceError:
-        return start
+        return None
     # A rare level may have no finite estimate in the sample, and its standard error then shows it.
-    if np.asarray(point.solver.inverse()).diagonal().max() > 1:
-        return start
-    return np.maximum(point.theta + point.step, likelihood.lower)
+    return pilot if pilot.largest_error <= 1 else None
 
 
 # Choosing the number of points
@@ -170,11 +181,16 @@ def _is_affordable(model: MixedStructure, points: int, rows: int, effort: float 
 
 def _exact(model: M, chunks: Chunks[Chunk], starts: list[Floats], plain: Optimum) -> tuple[M, Optimum]:
     model = replace(model, points={1: 5, 2: 3, 3: 3}.get(model.factors[0].width, 1))
-    theta = _from_pilot(model.likelihood, chunks, starts[0])
+    pilot = _pilot(model.likelihood, chunks, starts[0])
+    theta = pilot.theta if pilot else starts[0]
     with suppress(ConvergenceError):
-        point = _rough(model.likelihood, chunks, theta)
-        theta = np.maximum(point.theta + point.step, model.likelihood.lower)
-        model = _with_enough_points(model, chunks, theta, np.asarray(point.solver.inverse()))
+        if pilot and pilot.largest_error < _PRECISE:
+            # The sample proposes a rule, whose error is measured on all the groups after the climb.
+            proposed = _with_enough_points(model, chunks, theta, pilot.covariance / _PILOT_STRIDE, sample_only=True)
+            model = replace(model, points=proposed.points)
+        else:
+            theta, covariance = _rough(model.likelihood, chunks, theta)
+            model = _with_enough_points(model, chunks, theta, covariance)
     optimum = _highest(model.likelihood, chunks, [theta, *starts[1:]], plain)
     while model.error is None or np.abs(optimum.theta - theta).max() > _NEARBY:
         theta, points = optimum.theta, model.points
@@ -186,7 +202,9 @@ def _exact(model: M, chunks: Chunks[Chunk], starts: list[Floats], plain: Optimum
     return model, optimum
 
 
-def _with_enough_points(model: M, chunks: Chunks[Chunk], theta: Floats, covariance: Floats) -> M:
+def _with_enough_points(
+    model: M, chunks: Chunks[Chunk], theta: Floats, covariance: Floats, sample_only: bool = False
+) -> M:
     """With the first rule, from its own on, that is exact or is the last that can be afforded.
 
     The error is not monotone in the points, so it is added up group by group without signs, and judged on the
@@ -204,7 +222,7 @@ def _with_enough_points(model: M, chunks: Chunks[Chunk], theta: Floats, covarian
 
     points = model.points
     while (finer := finer_points(points)) ** factor.width <= MOST_NODES:
-        on_sample = not _is_affordable(model, finer, rows) and factor.sizes.groups >= _PILOT_GROUPS
+        on_sample = sample_only or (not _is_affordable(model, finer, rows) and factor.sizes.groups >= _PILOT_GROUPS)
         logliks, gradient = measured(points, on_sample)
         finer_logliks, finer_gradient = measured(finer, on_sample)
         gap = (finer_gradient - gradient) * (theta > model.likelihood.lower)
