@@ -42,6 +42,8 @@ _STAGNANT = 0.9
 _FIRST_CONTRACTION = 0.1
 # Information that costs fewer gradient passes than this follows every guessed step, and any that may be the last.
 _CHEAP_INFORMATION = 1.2
+# A quasi-Newton step may understate the distance left. That is allowed for where information costs more passes.
+_TRUSTED_STEP_COST = 20
 # A Newton step typically leaves this share of its length squared.
 _NEWTON_CONSTANT = 0.1
 _MOST_BACKTRACKS = 60
@@ -200,7 +202,7 @@ class _Progress(NamedTuple):
         """Whether the next pass is likely the last, or gradient passes gain too slowly. `cost` is in such passes."""
         # The dearer the information, the wider the margin against computing it one pass too soon.
         margin = max(cost / 3, 1.5)
-        share_left = min(margin * self.contraction, 1.0)
+        share_left = min(margin * self.contraction, max(cost / _TRUSTED_STEP_COST, 1.0))
         if share_left * self.length < step_tolerance or share_left * self.decrement < _DECREMENT_TOLERANCE:
             return True
         if cost < _CHEAP_INFORMATION:
