@@ -58,9 +58,14 @@ def thread_count() -> int:
 
 
 @cache
-def _pool(threads: int) -> ThreadPoolExecutor:
-    # Freeing one large buffer raises glibc's thresholds, so that it stops unmapping every temporary array.
+def reuse_freed_memory() -> None:
+    """Freeing one large buffer raises glibc's thresholds, so that it stops unmapping every temporary array."""
     np.empty(30 << 20, np.uint8)
+
+
+@cache
+def _pool(threads: int) -> ThreadPoolExecutor:
+    reuse_freed_memory()
     return ThreadPoolExecutor(threads, _THREAD_NAME)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from polytome.chunks.base import Chunks
 from polytome.chunks.progress import showing_progress
-from polytome.chunks.threads import blas_for
+from polytome.chunks.threads import blas_for, reuse_freed_memory
 from polytome.data.columns import DataTable
 from polytome.design.stacks import data_sets, markers_among, refuse_unpooled
 from polytome.engine.variance.kinds import estimate_variance
@@ -34,6 +34,7 @@ M = TypeVar("M", bound=Model)
 
 def fit(plan: Plan[M], data: Source, memory: str | int | None = None) -> Fitted[M]:
     """Read the columns, learn the model, find its maximum, estimate the variance, and say what a reader must know."""
+    reuse_freed_memory()
     with showing_progress():
         markers = markers_among(data.names, plan.selection)
         source = load_chunks(data, list(dict.fromkeys([*plan.selection.columns, *markers])), memory, plan.unit)
