@@ -192,20 +192,16 @@ def _climb_from_pilot(likelihood: Likelihood, chunks: Chunks[Chunk], start: Floa
     point, finite = explore(likelihood, pilot, start, rough=True)
     if not finite:
         return _limiting(likelihood, chunks, point, start, pilot)
-    theta, guess = _after_step(likelihood, point), point.total.information
+    theta, guess = point.after_step(likelihood.lower), point.total.information
     if (rough := likelihood.rough) is not likelihood:
         points = ascend(rough, chunks, theta, guess, True, _LAST_ROUGH_STEP, _MOST_STEPS_FROM_PILOT)
         point = next(point for point in points if np.abs(point.step).max() < _LAST_ROUGH_STEP)
-        return Optimum(converge(likelihood, chunks, _after_step(likelihood, point), quasi_newton=True))
+        return Optimum(converge(likelihood, chunks, point.after_step(likelihood.lower), quasi_newton=True))
     quick = with_quick_information(likelihood, pilot, point)
     top = converge(quick.steering, chunks, theta, guess, _MOST_STEPS_FROM_PILOT)
     if quick is not likelihood and not sample_was_typical(point, top):
-        top = converge(likelihood, chunks, _after_step(likelihood, top), quasi_newton=True)
+        top = converge(likelihood, chunks, top.after_step(likelihood.lower), quasi_newton=True)
     return Optimum(top)
-
-
-def _after_step(likelihood: Likelihood, point: Point) -> Floats:
-    return np.maximum(point.theta + point.step, likelihood.lower)
 
 
 def _limiting(
@@ -246,4 +242,4 @@ def _rough_fit(
     """A start for all the rows, and a guess at the information there."""
     points = ascend(ridge, pilot, start, guess, quasi_newton=guess is not None, step_tolerance=_PILOT_STEP)
     point = next(point for point in points if point.decrement < 1)
-    return _after_step(ridge, point), point.total.information
+    return point.after_step(ridge.lower), point.total.information

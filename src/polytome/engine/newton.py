@@ -42,7 +42,7 @@ _STAGNANT = 0.9
 _FIRST_CONTRACTION = 0.1
 # Information that costs fewer gradient passes than this follows every guessed step, and any that may be the last.
 _CHEAP_INFORMATION = 1.2
-# A quasi-Newton step may understate the distance left. That is allowed for where information costs more passes.
+# A quasi-Newton step may understate the distance left. Information that costs more passes than this waits longer.
 _TRUSTED_STEP_COST = 20
 # A Newton step typically leaves this share of its length squared.
 _NEWTON_CONSTANT = 0.1
@@ -67,6 +67,10 @@ class Point(NamedTuple):
     def predicted_value(self) -> float:
         """The log-likelihood after the step, by the quadratic model."""
         return self.total.value + float(self.total.gradient @ self.step) / 2
+
+    def after_step(self, lower: Floats) -> Floats:
+        """Where the step leads, within the lower bounds."""
+        return np.maximum(self.theta + self.step, lower)
 
 
 class _Secant(NamedTuple):

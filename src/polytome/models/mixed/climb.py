@@ -145,7 +145,7 @@ def _rough(likelihood: Likelihood, chunks: Chunks[Chunk], start: Floats) -> _Rou
     """To within a standard error of a peak."""
     points = ascend(likelihood, chunks, start, most_iterations=_MOST_ROUGH_STEPS)
     point = next(point for point in points if point.decrement < 1 and point.solver.least_pivot)
-    return _Rough(np.maximum(point.theta + point.step, likelihood.lower), np.asarray(point.solver.inverse()))
+    return _Rough(point.after_step(likelihood.lower), np.asarray(point.solver.inverse()))
 
 
 def _some_groups(likelihood: MixedLikelihood, chunk: Chunk) -> Chunk:

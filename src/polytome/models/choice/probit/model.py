@@ -29,7 +29,7 @@ from polytome.models.gather import Gathered
 from polytome.models.parameters import Parameters
 from polytome.models.sketches import not_nested
 
-# What solving for a correlation that is held at zero may leave of it.
+# A correlation that is held at zero comes out within this of it, by rounding.
 _ROUNDING = 1e-10
 _HEADING = "Errors, less the base's"
 ERROR_SPREAD = Role(

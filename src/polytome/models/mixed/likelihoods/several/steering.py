@@ -54,10 +54,10 @@ def approach(
         point = _steered(_Steering(likelihood, average, _PILOT_STRIDE), chunks, start)
         # A rare level may have no finite estimate in some of the pieces, and its standard error then shows it.
         if point is not None and point.solver.least_pivot and np.diag(np.asarray(point.solver.inverse())).max() < 1:
-            start = np.maximum(point.theta + point.step, likelihood.lower)
+            start = point.after_step(likelihood.lower)
     if (point := _steered(_Steering(likelihood, average, 1), chunks, start)) is None:
         return start, None
-    return np.maximum(point.theta + point.step, likelihood.lower), point.total.information
+    return point.after_step(likelihood.lower), point.total.information
 
 
 def _steered(steering: _Steering, chunks: Chunks[Chunk], start: Floats) -> Point | None:
