@@ -116,6 +116,11 @@ def names_columns(parameter: Parameter) -> bool:
     return _COLUMN in kinds.alternatives(parameter.kind) or parameter.name in ("price", "wtp")
 
 
+def names_levels(parameter: Parameter) -> bool:
+    """Those of the outcome, or the alternatives of a choice."""
+    return parameter.name in ("base", "event", "order", "outcomes")
+
+
 def is_needed(parameter: Parameter) -> bool:
     return parameter.required or parameter.repeated
 

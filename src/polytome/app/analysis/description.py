@@ -30,6 +30,10 @@ class Step:
     function: str
     options: Options
 
+    def by_column(self, option: str) -> Options:
+        """What an option such as `recode` gives each column. Empty if the step lacks it."""
+        return as_options(self.options.get(option))
+
 
 @dataclass(frozen=True)
 class Preparation:

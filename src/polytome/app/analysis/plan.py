@@ -7,7 +7,7 @@ import polytome as pt
 from polytome.app.analysis import catalog
 from polytome.app.analysis.calls import Call, script
 from polytome.app.analysis.data import Data, stages
-from polytome.app.analysis.description import Analysis, Kept, Model, Options, Preparation, Value, as_options
+from polytome.app.analysis.description import Analysis, Kept, Model, Options, Preparation, Value
 from polytome.app.analysis.formulas import formula_of, is_made_categories, names_in, predictors_of, quoted
 from polytome.app.analysis.renaming import model_renamed
 
@@ -159,7 +159,7 @@ def _with_present_names(kept: Kept, present: Preparation) -> Model:
     model = kept.model
     for step in present.steps:
         if step not in kept.preparation.steps:
-            for old, new in as_options(step.options.get("rename")).items():
+            for old, new in step.by_column("rename").items():
                 model = model_renamed(model, old, str(new))
     return model
 

@@ -11,7 +11,6 @@ from polytome.app.analysis.formulas import EQUATIONS, renamed_in
 
 _KEYED_BY_COLUMN = ("at", "change", "per", "random", "scale")
 _OF_TERMS = (*EQUATIONS, "nonparallel", "correlated", "replicates", "columns", "medians")
-_OF_LEVELS = ("base", "event", "order", "outcomes")
 
 _Change = Callable[[Parameter, Value], Value]
 
@@ -70,7 +69,7 @@ def with_levels_recoded(analysis: Analysis, column: str, changes: Options) -> An
             return by_column(value) or None
         options = analysis.model.options
         alternative = None if parameter.name == "event" else options.get("alternative")
-        is_of_column = parameter.name in _OF_LEVELS and column == (alternative or analysis.model.outcome)
+        is_of_column = catalog.names_levels(parameter) and column == (alternative or analysis.model.outcome)
         return recoded(value) if is_of_column else value
 
     return replace(

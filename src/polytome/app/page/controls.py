@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from polytome.api.declarations import Parameter, kinds
-from polytome.app.analysis.catalog import in_words, is_needed, names_columns
+from polytome.app.analysis.catalog import in_words, is_needed, names_columns, names_levels
 from polytome.app.analysis.description import Options
 from polytome.app.analysis.entries import Shape, as_entry, as_listed, member_of, shape_of, takes
 
@@ -100,7 +100,7 @@ def _control(
         choices = hints
     elif names_columns(parameter) and not takes(kind, kinds.Whole, kinds.Number) and len(columns) <= MOST_IN_MENU:
         choices = columns
-    elif levels and parameter.name in ("base", "event", "order", "outcomes"):
+    elif levels and names_levels(parameter):
         choices = levels
     return Control(
         scope,

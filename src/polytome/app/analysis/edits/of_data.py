@@ -15,9 +15,9 @@ _TYPES = ("numbers", "categories", "ranked")
 
 
 def with_step(analysis: Analysis, step: Step) -> Analysis:
-    for old, new in as_options(step.options.get("rename")).items():
+    for old, new in step.by_column("rename").items():
         analysis = with_column_renamed(analysis, old, str(new))
-    for column, changes in as_options(step.options.get("recode")).items():
+    for column, changes in step.by_column("recode").items():
         analysis = with_levels_recoded(analysis, column, as_options(changes))
     return replace(analysis, preparation=replace(analysis.preparation, steps=placed(step, analysis.preparation.steps)))
 
@@ -29,7 +29,7 @@ def _prepared(analysis: Analysis, name: str, value: Value) -> Analysis:
 def _ordered(analysis: Analysis, column: str, kind: str, levels: list[str] | None) -> Analysis:
     """Moving a level several times is one step."""
     steps = analysis.preparation.steps
-    if steps and any(list(as_options(steps[-1].options.get(name))) == [column] for name in ("categories", "ranked")):
+    if steps and any(list(steps[-1].by_column(name)) == [column] for name in ("categories", "ranked")):
         earlier = next(iter(as_options(next(iter(steps[-1].options.values()))).values()))
         analysis = replace(analysis, preparation=replace(analysis.preparation, steps=steps[:-1]))
         return _prepared(analysis, kind, {column: levels or earlier})
@@ -109,6 +109,6 @@ def apply_step(analysis: Analysis, data: Data, form: Form) -> Analysis:
 def remove_step(analysis: Analysis, data: Data, form: Form) -> Analysis:
     steps = analysis.preparation.steps
     position = form.position("position", len(steps))
-    for old, new in as_options(steps[position].options.get("rename")).items():
+    for old, new in steps[position].by_column("rename").items():
         analysis = with_column_renamed(analysis, str(new), old)
     return replace(analysis, preparation=replace(analysis.preparation, steps=steps[:position] + steps[position + 1 :]))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 
-from polytome.app.analysis.description import Options, Step, as_options
+from polytome.app.analysis.description import Step, as_options
 from polytome.app.analysis.entries import as_entry
 from polytome.app.analysis.formulas import names_in
 
@@ -13,7 +13,7 @@ _MATCHING = re.compile(r"==|!=|\bin\b")
 def placed(step: Step, steps: Sequence[Step]) -> tuple[Step, ...]:
     """Last, except that what is missing is settled before an imputation or a new variable takes -99 for a value."""
     best = (*steps, step)
-    recodes = as_options(step.options.get("recode"))
+    recodes = step.by_column("recode")
     if len(recodes) != 1:
         return best
     [(column, given)] = recodes.items()
@@ -23,28 +23,24 @@ def placed(step: Step, steps: Sequence[Step]) -> tuple[Step, ...]:
     for place, earlier in reversed(list(enumerate(steps))):
         if _must_come_first(earlier, column, codes):
             break
-        column = next((old for old, new in _option(earlier, "rename").items() if new == column), column)
+        column = next((old for old, new in earlier.by_column("rename").items() if new == column), column)
         if earlier.function == "impute" or _expressions_of(earlier, column):
             best = (*steps[:place], Step("prepare", {"recode": {column: codes}}), *steps[place:])
     return best
 
 
-def _option(step: Step, name: str) -> Options:
-    return as_options(step.options.get(name))
-
-
 def _expressions_of(step: Step, column: str) -> list[str]:
     """Those that make a new variable from the column."""
-    return [text for text in map(str, _option(step, "new").values()) if column in names_in(text)]
+    return [text for text in map(str, step.by_column("new").values()) if column in names_in(text)]
 
 
 def _must_come_first(step: Step, column: str, codes: Collection[str]) -> bool:
     """Whether the step gives the column these codes, or looks for one of them, as `income == -99` does."""
     if step.function != "prepare":
         return step.function != "impute"
-    if column in _option(step, "new") or step.options.get("numbers") in (column, [column]):
+    if column in step.by_column("new") or step.options.get("numbers") in (column, [column]):
         return True
-    if any(as_entry(new) in codes for new in as_options(_option(step, "recode").get(column)).values()):
+    if any(as_entry(new) in codes for new in as_options(step.by_column("recode").get(column)).values()):
         return True
     tests = filter(_MATCHING.search, _expressions_of(step, column))
     return any(re.search(rf"(?<![\w.]){re.escape(code)}(?!\w)", text) for text in tests for code in codes)
