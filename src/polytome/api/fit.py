@@ -502,7 +502,7 @@ class Fit:
 
     @property
     def bic(self) -> float:
-        """Schwarz's criterion, whose n counts people. It is NaN under sampling weights."""
+        """Schwarz's criterion, whose n counts people, or choice sets. It is NaN under sampling weights."""
         return criteria(self._fitted)["bic"]
 
     @declared

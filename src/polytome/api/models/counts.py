@@ -104,9 +104,10 @@ def negbin(
     skip_footer: reading.SkipFooter = None,
     catalog: reading.Catalog = None,
 ) -> Fit:
-    """Negative binomial regression, for counts with variance mean + alpha * mean**2.
+    """Negative binomial regression, for counts that vary more than a Poisson's.
 
-    With variance="linear" it is mean + alpha * mean, a constant multiple of the Poisson's.
+    The variance is mean + alpha * mean**2. With variance="linear" it is mean + alpha * mean, a constant multiple of
+    the Poisson's.
 
     Examples
     --------
