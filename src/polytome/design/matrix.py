@@ -6,40 +6,21 @@ rows, and turned into sums by feature once at the end. So a row costs its non-ze
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations, pairwise, permutations
+from itertools import combinations, permutations
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csc_array, csr_array
+from scipy.sparse import csr_array
 
 from polytome.arrays import Array, Floats, Ints
 from polytome.linalg.arrowhead import Arrowhead, Information
-from polytome.linalg.triangles import upper_pairs
+from polytome.linalg.bins import MANY_PRODUCTS, bin_products, bin_sums
+from polytome.linalg.products import SMALL_BLOCK, inner_products, weighted_crosses
 
-# NumPy keeps the interpreter lock for a product whose result has fewer numbers than this.
-_LOCKED_RESULT = 500
-# With fewer rows, a product is over before another thread could gain from the lock.
-_LONG_PRODUCT = 4096
 # From this many levels on, a factor's diagonal block is kept apart.
 _WIDE = 200
-# With fewer rows, setting up a sparse product costs more than it saves.
-_SPARSE_PRODUCT_ROWS = 2048
-# With so many products in a row, sorted rows take a matrix product for each run of one cell, unless runs are short.
-_MANY_PRODUCTS = 200
-_SHORTEST_RUN = 8
 # With fewer rows of weights, a sorted copy of the table is not worth its memory.
 _WEIGHTS_WORTH_SORTING = 30
-# Up to this many numbers, all weighted copies of a block are made at once.
-_SMALL_BLOCK = 50_000
-# Up to this many, a few weighted copies of a wide block still cost less than the products of its pairs of columns.
-_MEDIUM_BLOCK = 200_000
-# From this many columns on, the symmetric product saves more than its square roots cost.
-_SYMMETRIC_PRODUCT_WIDTH = 16
-# With so few columns, BLAS is quicker at one row of their cross-products at a time than at the whole matrix.
-_NARROW = 12
-# Products of pairs of columns pay when they are shared by this many rows of weights, and by one per so many columns.
-_FEWEST_TO_SHARE = 3
-_COLUMNS_PER_SHARER = 12
 
 Sums = tuple[Floats, ...]
 """Sums by cell. They add up over blocks, and `Storage` turns them into sums by feature."""
@@ -104,7 +85,7 @@ class Storage:
 
     def gains_from_sorting(self, weights: int) -> bool:
         """Whether `Matrix.cross_sums` of so many rows of weights is much quicker once rows are sorted by cell."""
-        return bool(self.groups) and weights >= _WEIGHTS_WORTH_SORTING and weights * len(self.dense) >= _MANY_PRODUCTS
+        return bool(self.groups) and weights >= _WEIGHTS_WORTH_SORTING and weights * len(self.dense) >= MANY_PRODUCTS
 
     @property
     def has_wide_factor(self) -> bool:
@@ -184,6 +165,10 @@ class Matrix:
         multipliers = tuple(None if values is None else values[rows] for values in self.multipliers)
         return Matrix(self.storage, self.dense_rows(rows), tuple(cells[rows] for cells in self.cells), multipliers)
 
+    def in_single_precision(self) -> "Matrix":
+        """Its products with coefficients and with values take half the time, and keep seven digits."""
+        return Matrix(self.storage, self.dense.astype(np.float32), self.cells, self.multipliers)
+
     def dense_rows(self, rows: Array | slice) -> Floats:
         return self.dense[:, rows] if isinstance(rows, slice) else self.dense.take(rows, axis=1)
 
@@ -200,33 +185,35 @@ class Matrix:
 
     def times(self, coefficients: Coefficients) -> Floats:
         """X b for each row of coefficients: (E, n)."""
-        product = coefficients.dense @ self.dense
+        precision = self.dense.dtype
+        product = coefficients.dense.astype(precision, copy=False) @ self.dense
         for (cells, multiplier, _), table in zip(self._groups, coefficients.tables, strict=True):
-            product += _scaled(table.take(cells, axis=1, mode="clip"), multiplier)
+            product += _scaled(table.astype(precision, copy=False).take(cells, axis=1, mode="clip"), multiplier)
         return product
 
     def sums(self, values: Floats) -> Sums:
         """The sums behind X' v for each row of values (E, n)."""
-        by_cell = [_bin(cells, _scaled(values, by), group.shape[1]) for cells, by, group in self._groups]
-        return (inner_products(values, self.dense), *by_cell)
+        by_cell = [bin_sums(cells, _scaled(values, by), group.shape[1]) for cells, by, group in self._groups]
+        return (inner_products(values, self.dense).astype(float, copy=False), *by_cell)
 
     def cross_sums(self, weights: Floats, single: bool = False) -> Sums:
         """The sums behind X' diag(w) X for each row of weights (k, n). `single` rounds the dense features' products."""
         width, count = len(self.dense), len(weights)
         sums: list[Floats]
         if single:
-            sums = [_dense_cross(self.dense.astype(np.float32), weights.astype(np.float32)).astype(float, copy=False)]
-        elif width <= count and width * self.dense.size < _SMALL_BLOCK:
+            rounded = self.dense.astype(np.float32, copy=False), weights.astype(np.float32, copy=False)
+            sums = [weighted_crosses(*rounded).astype(float)]
+        elif width <= count and width * self.dense.size < SMALL_BLOCK:
             sums = [(weights @ self._dense_products).reshape(count, width, width)]
         else:
-            sums = [_dense_cross(self.dense, weights)]
+            sums = [weighted_crosses(self.dense, weights)]
         for cells, multiplier, group in self._groups:
             scaled, size = _scaled(weights, multiplier), group.shape[1]
-            with_dense = _bin_products(cells, scaled, self.dense, size)
-            sums += [with_dense, with_dense[:, 0] if multiplier is None else _bin(cells, scaled * multiplier, size)]
+            with_dense = bin_products(cells, scaled, self.dense, size)
+            sums += [with_dense, with_dense[:, 0] if multiplier is None else bin_sums(cells, scaled * multiplier, size)]
         for (cells, multiplier, group), (others, other_multiplier, other) in combinations(self._groups, 2):
             scaled = _scaled(_scaled(weights, multiplier), other_multiplier)
-            sums.append(_bin(cells * other.shape[1] + others, scaled, group.shape[1] * other.shape[1]))
+            sums.append(bin_sums(cells * other.shape[1] + others, scaled, group.shape[1] * other.shape[1]))
         return tuple(sums)
 
     def entries(self) -> list[tuple[Ints, Floats | None]]:
@@ -237,7 +224,7 @@ class Matrix:
         """X' v within each unit, for each row of values: (E, F, count)."""
         units = units.astype(np.intp)
         totals = np.zeros((len(values), self.storage.size + 1, count))
-        totals[:, self.storage.dense] = _bin_products(units, values, self.dense, count)
+        totals[:, self.storage.dense] = bin_products(units, values, self.dense, count)
         for features, multiplier in self.entries():
             places = features * count + units
             for total, row in zip(totals.reshape(len(values), -1), _scaled(values, multiplier), strict=True):
@@ -274,93 +261,3 @@ class Matrix:
 
 def _scaled(values: Floats, multiplier: Floats | None) -> Floats:
     return values if multiplier is None else values * multiplier
-
-
-def _bin(cells: Ints, values: Floats, size: int) -> Floats:
-    sums = np.zeros((len(values), size))
-    for total, row in zip(sums, values, strict=True):
-        np.add.at(total, cells, row)
-    return sums
-
-
-def _bin_products(cells: Ints, left: Floats, right: Floats, size: int) -> Floats:
-    """The sum of left[i] * right[j] in each cell: (i, j, size)."""
-    if len(left) * len(right) >= _MANY_PRODUCTS:
-        ends = [*(np.flatnonzero(cells[1:] != cells[:-1]) + 1).tolist(), len(cells)]
-        if len(ends) * _SHORTEST_RUN <= len(cells):
-            by_run = np.zeros((size, len(left), len(right)))
-            for start, stop in pairwise([0, *ends]):
-                by_run[cells[start]] += left[:, start:stop] @ right[:, start:stop].T
-            return by_run.transpose(1, 2, 0)
-    if len(cells) < _SPARSE_PRODUCT_ROWS or min(len(left), len(right)) < 2:
-        return np.stack([_bin(cells, left * row, size) for row in right], axis=1)
-    if len(left) < len(right):
-        return _bin_products(cells, right, left, size).swapaxes(0, 1)
-    # A sparse product adds a whole row of sums at a time, and lets other threads run.
-    by_cell = csc_array((right[0], cells, np.arange(len(cells) + 1)), (size, len(cells)))
-    rows = np.ascontiguousarray(left.T)
-    sums = np.empty((len(right), size, len(left)))
-    for total, row in zip(sums, right, strict=True):
-        by_cell.data = np.ascontiguousarray(row)
-        total[:] = by_cell @ rows
-    return sums.transpose(2, 0, 1)
-
-
-def inner_products(left: Floats, right: Floats) -> Floats:
-    """left @ right.T. NumPy keeps the interpreter lock for a small result, so a long product is cut into a stack."""
-    pieces = _LOCKED_RESULT // max(len(left) * len(right), 1) + 1
-    length = left.shape[1] // pieces
-    if pieces == 1 or left.shape[1] < _LONG_PRODUCT:
-        return left @ right.T
-    first, second = (side[:, : pieces * length].reshape(len(side), pieces, length) for side in (left, right))
-    rest = left[:, pieces * length :] @ right[:, pieces * length :].T
-    return (first.transpose(1, 0, 2) @ second.transpose(1, 2, 0)).sum(axis=0) + rest
-
-
-def _shares_products(width: int, count: int) -> bool:
-    return count >= _FEWEST_TO_SHARE and width <= _COLUMNS_PER_SHARER * count
-
-
-def cross_numbers(width: int, count: int) -> int:
-    """The temporaries per row of `Matrix.cross_sums`, for `width` dense columns and `count` rows of weights."""
-    return width * (width + 1) // 2 if _shares_products(width, count) else width
-
-
-def _weighted_cross(dense: Floats, weights: Floats) -> Floats:
-    """X' diag(w) X. With weights of one sign it is a matrix times its own transpose, which takes half the work."""
-    if len(dense) >= _SYMMETRIC_PRODUCT_WIDTH:
-        least, most = weights.min(), weights.max()
-        if least == most:
-            return least * (dense @ dense.T)
-        if least >= 0 or most <= 0:
-            half = dense * np.sqrt(np.abs(weights))
-            return np.copysign(1.0, least + most) * np.dot(half, half.T)
-    if len(dense) <= _NARROW and len(weights) >= _LONG_PRODUCT:
-        cross = np.empty((len(dense), len(dense)))
-        for row, column in enumerate(dense):
-            cross[row, row:] = cross[row:, row] = dense[row:] @ (column * weights)
-        return cross
-    return inner_products(dense * weights, dense)
-
-
-def _dense_cross(dense: Floats, weights: Floats) -> Floats:
-    """X' diag(w) X for each row of weights, by the quickest of three routes."""
-    width, rows = dense.shape
-    count = len(weights)
-    few_copies = _FEWEST_TO_SHARE <= count < width / 3
-    if count * width * rows < (_MEDIUM_BLOCK if few_copies else _SMALL_BLOCK):
-        return ((weights[:, None] * dense).reshape(count * width, rows) @ dense.T).reshape(count, width, width)
-    cross = np.empty((count, width, width))
-    if not _shares_products(width, count):
-        for matrix, row in zip(cross, weights, strict=True):
-            matrix[:] = _weighted_cross(dense, row)
-        return cross
-    # Both triangles packed, it is one product: (weights x rows) by (rows x pairs of columns).
-    left, right = upper_pairs(width)
-    products = np.empty((len(left), rows), dense.dtype)
-    start = 0
-    for column in range(width):
-        np.multiply(dense[column:], dense[column], out=products[start : start + width - column])
-        start += width - column
-    cross[:, left, right] = cross[:, right, left] = np.dot(products, weights.T).T
-    return cross

@@ -12,6 +12,10 @@ from polytome.families.records import NOT_COMPUTED, Terms
 # exp(-300) is far below rounding in any sum, and its square is still a normal number.
 NEGLIGIBLE_LOG = -300.0
 _NEGLIGIBLE_SINGLE_LOG = -40.0
+# Beyond this cut, 1 - F is small enough for F(high) - F(low) to start losing digits.
+_UPPER_TAIL = 4
+# Across a narrower interval, as under a huge spread, the trapezoid rule keeps more digits than a difference of log F.
+_NARROW = 1e-5
 
 
 @dataclass(frozen=True)
@@ -53,8 +57,37 @@ class Link:
         sides = zip(self.log_cdf(z, information), self.log_survival(z, information), strict=True)
         return Terms(*(NOT_COMPUTED if yes is None else np.where(event, yes, no) for yes, no in sides))
 
+    def log_interval(self, bounds: Floats, information: bool) -> Terms:
+        """log(F(high) - F(low)) for bounds (2, n). The information is for (low, low), (high, high) and (low, high)."""
+        value, slopes, curvature = _log_difference(self, bounds, information)
+        # Far to the right both values of F round to one, so take the difference in the other tail.
+        if len(far := np.flatnonzero(bounds[0] > _UPPER_TAIL)):
+            mirrored = _log_difference(self.mirror, -bounds[::-1, far], information)
+            value[far], slopes[:, far] = mirrored.value, -mirrored.first[::-1]
+            if information:
+                curvature[:, far] = mirrored.information[[1, 0, 2]]
+        return Terms(value, slopes, curvature)
+
 
 class _Logit(Link):
+    def log_interval(self, bounds: Floats, information: bool) -> Terms:
+        """Here F(high) - F(low) = (1 - F(low)) F(high) (1 - exp(low - high)), in which nothing cancels."""
+        with np.errstate(invalid="ignore"):
+            gap = np.fmax(bounds[0] - bounds[1], _least_log(bounds))
+        logs, hazards, densities = _logit(bounds * np.array([[-1], [1]], bounds.dtype), information)
+        # It is negative where the cuts cross, which makes the logarithm NaN.
+        share = -np.expm1(gap)
+        value = np.log(share) + logs[0] + logs[1]
+        widening = np.exp(gap) / share
+        hazards += widening
+        np.negative(hazards[0], out=hazards[0])
+        if not information:
+            return Terms(value, hazards)
+        packed = np.empty((3, len(gap)))
+        np.divide(-widening, share, out=packed[2])
+        np.subtract(densities, packed[2], out=packed[:2])
+        return Terms(value, hazards, packed)
+
     def shifted(self, z: Floats, shifts: Floats) -> Iterator[tuple[Floats, Floats]]:
         """A shift multiplies the odds, so one exponential serves them all."""
         odds = np.exp(-z.clip(NEGLIGIBLE_LOG, -NEGLIGIBLE_LOG))
@@ -67,8 +100,34 @@ class _Logit(Link):
             yield cdf, density
 
 
+def _log_difference(link: Link, bounds: Floats, information: bool) -> Terms:
+    log_cdf, hazard, curvature = link.log_cdf(bounds, information)
+    gap = np.maximum(log_cdf[0] - log_cdf[1], NEGLIGIBLE_LOG)
+    if len(close := np.flatnonzero(gap > -_NARROW)):
+        with np.errstate(invalid="ignore"):
+            widths = bounds[1, close] - bounds[0, close]
+            by_trapezoid = -widths * hazard[:, close].mean(axis=0)
+        gap[close] = np.where(np.abs(widths) < _NARROW, by_trapezoid, gap[close])
+    # The interval's share of F(high). It is negative where the cuts cross, which makes the logarithm NaN.
+    share = -np.expm1(gap)
+    weights = np.empty_like(bounds)
+    np.divide(1.0, share, out=weights[1])
+    np.multiply(np.exp(gap), -weights[1], out=weights[0])
+    first = weights * hazard
+    if not information:
+        return Terms(log_cdf[1] + np.log(share), first)
+    packed = np.empty((3, len(gap)))
+    np.multiply(first[0], first[1], out=packed[2])
+    np.subtract(weights * curvature, hazard * hazard * (weights[0] * weights[1]), out=packed[:2])
+    return Terms(log_cdf[1] + np.log(share), first, packed)
+
+
+def _least_log(z: Floats) -> float:
+    return _NEGLIGIBLE_SINGLE_LOG if z.dtype == np.float32 else NEGLIGIBLE_LOG
+
+
 def _logit(z: Floats, information: bool) -> Terms:
-    least = _NEGLIGIBLE_SINGLE_LOG if z.dtype == np.float32 else NEGLIGIBLE_LOG
+    least = _least_log(z)
     extreme = z.size and not least < z.min() <= z.max() < -least
     odds = np.negative(z.clip(least, -least) if extreme else z)
     np.exp(odds, out=odds)

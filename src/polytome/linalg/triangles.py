@@ -10,3 +10,11 @@ def upper_pairs(size: int) -> tuple[Ints, Ints]:
     index = np.arange(size)
     left, right = np.nonzero(index[:, None] <= index)
     return left, right
+
+
+def pair_numbers(size: int) -> Ints:
+    """Where each entry of a symmetric matrix stands among the `upper_pairs`."""
+    left, right = upper_pairs(size)
+    numbers = np.empty((size, size), np.int32)
+    numbers[left, right] = numbers[right, left] = np.arange(len(left))
+    return numbers

@@ -18,15 +18,11 @@ from polytome.families.assumptions import (
 )
 from polytome.families.base import Family
 from polytome.families.categories.multinomial import Multinomial
-from polytome.families.links import LINKS, NEGLIGIBLE_LOG, USUAL_LINKS, Link, finite_variance
+from polytome.families.links import LINKS, USUAL_LINKS, Link, finite_variance
 from polytome.families.records import NOT_COMPUTED, LinearPredictor, Response, Terms
 from polytome.families.scales import Scale, Subject
 from polytome.families.tallies import count_categories, never_empty
 
-# Beyond this cut, 1 - F is small enough for F(high) - F(low) to start losing digits.
-_UPPER_TAIL = 4
-# Across a narrower interval, as under a huge spread, the trapezoid rule keeps more digits than a difference of log F.
-_NARROW = 1e-5
 _FREE_THE_SPREAD = Remedy(
     "See `test_parallel`. Let the spread differ with scale={terms!r}, free the slopes with nonparallel={terms!r}, "
     "or use `multinomial`."
@@ -135,27 +131,24 @@ class Cumulative(Cuts):
     def terms(self, y: Array, eta: Floats, information: bool = True) -> Terms:
         cuts, rows = eta.shape
         below = y.astype(np.intp) * rows + np.arange(rows)
-        around = np.stack([below, below + rows])
         infinite = np.full((1, rows), np.inf, eta.dtype)
-        bounds = np.concatenate([-infinite, eta, infinite]).take(around)
-        value, slopes, curvature = _log_interval(LINKS[self.link], bounds, information)
-        # Far to the right both values of F round to one, so take the difference in the other tail.
-        if len(far := np.flatnonzero(bounds[0] > _UPPER_TAIL)):
-            mirrored = _log_interval(LINKS[self.link].mirror, -bounds[::-1, far], information)
-            value[far], slopes[:, far] = mirrored.value, -mirrored.first[::-1]
-            if information:
-                curvature[:, far] = mirrored.information[[1, 0, 2]]
+        padded = np.concatenate([-infinite, eta, infinite]).reshape(-1)
+        bounds = np.array([padded.take(below), padded[rows:].take(below)])
+        value, slopes, curvature = LINKS[self.link].log_interval(bounds, information)
 
-        first = np.zeros((cuts + 2, rows))
-        first.reshape(-1)[around] = slopes
+        first = np.zeros((cuts + 2) * rows, eta.dtype)
+        first[below], first[rows:][below] = slopes
+        first = first.reshape(cuts + 2, rows)[1:-1]
         if not information:
-            return Terms(value, first[1:-1])
-        # The two infinite cuts spill into the first row and the last, and into one that is then cleared.
+            return Terms(value, first)
+        # Each cut with itself, and then each with the next. What the infinite cuts get is cleared or cut off.
         packed = np.zeros((2 * cuts + 1, rows))
-        packed.reshape(-1)[around] = curvature[:2]
-        packed[cuts + 1] = 0
-        packed.reshape(-1)[below + cuts * rows] += curvature[2] * (y > 0)
-        return Terms(value, first[1:-1], packed[1:-1])
+        own, with_next = packed.reshape(-1), packed[cuts:].reshape(-1)
+        with_next[below] = curvature[2]
+        packed[cuts] = 0
+        own[(below + rows) * (y < cuts)] = curvature[1]
+        own[below] = curvature[0]
+        return Terms(value, first, packed[1:-1])
 
     def start(self, tally: Floats) -> Floats:
         tally = never_empty(tally)
@@ -197,29 +190,6 @@ def _differenced(cumulative: Floats) -> Floats:
     by_level[cut, cut] = cumulative
     by_level[cut + 1, cut] = -cumulative
     return by_level
-
-
-def _log_interval(link: Link, bounds: Floats, information: bool) -> Terms:
-    """log(F(high) - F(low)) for bounds (2, n). The information is for (low, low), (high, high) and (low, high)."""
-    log_cdf, hazard, curvature = link.log_cdf(bounds, information)
-    gap = np.maximum(log_cdf[0] - log_cdf[1], NEGLIGIBLE_LOG)
-    if len(close := np.flatnonzero(gap > -_NARROW)):
-        with np.errstate(invalid="ignore"):
-            widths = bounds[1, close] - bounds[0, close]
-            by_trapezoid = -widths * hazard[:, close].mean(axis=0)
-        gap[close] = np.where(np.abs(widths) < _NARROW, by_trapezoid, gap[close])
-    # The interval's share of F(high). It is negative where the cuts cross, which makes the logarithm NaN.
-    share = -np.expm1(gap)
-    weights = np.empty_like(bounds)
-    np.divide(1.0, share, out=weights[1])
-    np.multiply(np.exp(gap), -weights[1], out=weights[0])
-    first = weights * hazard
-    if not information:
-        return Terms(log_cdf[1] + np.log(share), first)
-    packed = np.empty((3, len(gap)))
-    np.multiply(first[0], first[1], out=packed[2])
-    np.subtract(weights * curvature, hazard * hazard * (weights[0] * weights[1]), out=packed[:2])
-    return Terms(log_cdf[1] + np.log(share), first, packed)
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,12 @@ from polytome.arrays import Array, Floats, Ints
 from polytome.chunks.base import Chunks
 from polytome.chunks.block_sizes import LIKELIHOOD_NUMBERS
 from polytome.chunks.threads import map_blocks, sum_blocks
-from polytome.design.matrix import Coefficients, Matrix, Storage, Sums, cross_numbers
+from polytome.design.matrix import Coefficients, Matrix, Storage, Sums
 from polytome.engine.likelihood import Chunk, Clues, Likelihood, Reweighting, Separable, Total
 from polytome.families.base import Family
 from polytome.linalg.arrowhead import Arrowhead, Covariance, Information, LowRank, submatrix
-from polytome.linalg.triangles import upper_pairs
+from polytome.linalg.products import cross_numbers
+from polytome.linalg.triangles import pair_numbers, upper_pairs
 from polytome.models.parameters import Layout
 from polytome.models.rowwise.log_series import LogSeriesLimit, lower_mean_starts
 from polytome.models.rowwise.other_starts.scores import score_starts
@@ -35,6 +36,7 @@ _FEWEST_ROWS_WITH_INFORMATION = 1024
 _MOST_NUMBERS = 20_000_000
 # With fewer dense products in a row, rounding the columns costs about as much as it saves.
 _PRODUCTS_WORTH_SINGLE = 200
+_EQUATIONS_WORTH_SINGLE = 2
 # Within this size of the predictors, single precision neither overflows nor loses a probability's complement.
 _MODERATE_PREDICTOR = 15.0
 # What it then leaves of a log-likelihood's digits, and of the time of a gradient pass.
@@ -126,11 +128,17 @@ class RowLikelihood(Likelihood, Separable):
 
     def linear(self, prepared: Prepared, x: Matrix, constants: bool = True) -> Floats:
         """The predictors (M, n), with no offset. Leave out the constants where x is a derivative."""
-        eta = x.times(prepared.wide)
+        return self._loaded(x.times(prepared.wide), prepared.constants if constants else None)
+
+    def _loaded(self, equations: Floats, constants: Floats | None) -> Floats:
+        """The predictors, from the values of the wide equations and in their precision."""
         if self._direct:
-            return eta
-        eta = self._wide * eta if self._count == 1 else self._wide @ eta
-        return np.add(eta, prepared.constants, out=eta) if constants else eta
+            return equations
+        loadings = self._wide.astype(equations.dtype, copy=False)
+        eta = loadings * equations if self._count == 1 else loadings @ equations
+        if constants is not None:
+            eta += constants.astype(eta.dtype, copy=False)
+        return eta
 
     def finite_predictors(self, prepared: Prepared, block: Chunk) -> Floats:
         """The predictors with the offset."""
@@ -149,8 +157,9 @@ class RowLikelihood(Likelihood, Separable):
     def gradient_sums(self, x: Matrix, first: Floats) -> GradientSums:
         """The sums behind the gradient, for derivatives (M, n) or a stack of them (k, M, n). They add up."""
         if self._direct:
-            return x.sums(_stacked(first)), None
-        return x.sums(_stacked(self._wide.T @ first)), first.sum(axis=-1) @ self._scalar
+            return x.sums(_stacked(first).astype(x.dense.dtype, copy=False)), None
+        loadings = self._wide.astype(first.dtype, copy=False)
+        return x.sums(_stacked(loadings.T @ first).astype(x.dense.dtype, copy=False)), first.sum(axis=-1) @ self._scalar
 
     def gradient(self, sums: GradientSums) -> Floats:
         """(k, size), where k is 1 unless a stack was summed."""
@@ -201,10 +210,7 @@ class RowLikelihood(Likelihood, Separable):
     @cached_property
     def _pair_numbers(self) -> Ints:
         """Where each pair of wide equations stands in the packed triangle."""
-        left, right = upper_pairs(self._count)
-        numbers = np.zeros((self._count, self._count), np.int32)
-        numbers[left, right] = numbers[right, left] = np.arange(len(left))
-        return numbers
+        return pair_numbers(self._count)
 
     def information(self, sums: InformationSums) -> Information:
         wide_sums, mixed_sums, corner = sums
@@ -234,21 +240,30 @@ class RowLikelihood(Likelihood, Separable):
         growth = min(max(size * len(self.storage.dense) / (_LARGE_TABLE_BLOCKS * LIKELIHOOD_NUMBERS), 1), 2)
         return sum_blocks(lambda rows: function(chunk.take(rows)), size, int(growth * self.block_rows(information)))
 
+    def _rounded(self, prepared: Prepared, block: Chunk) -> tuple[Matrix, Floats]:
+        """The matrix and the predictors, in single precision as far as that is safe and quicker."""
+        if block.divergence is None:
+            x = block.matrix.in_single_precision() if self._count >= _EQUATIONS_WORTH_SINGLE else block.matrix
+            eta = self._loaded(x.times(prepared.wide).astype(np.float32, copy=False), prepared.constants)
+            if block.offset is not None:
+                eta += self.layout.offset_loadings[:, None] * block.offset
+            if _is_moderate(eta):
+                return x, eta
+        return block.matrix, self.predictors(prepared, block)
+
     def total(self, theta: Floats, chunks: Chunks[Chunk], information: bool) -> Total:
         prepared = self.prepare(theta)
+        rounds = self._steers and not information and _is_moderate(theta)
 
         def block_sums(block: Chunk) -> tuple[float, GradientSums, InformationSums | None]:
-            eta = self.predictors(prepared, block)
-            if self._steers and not information:
-                eta = _rounded(eta)
+            x, eta = self._rounded(prepared, block) if rounds else (block.matrix, self.predictors(prepared, block))
             value, first, curvature = self.family.terms(block.y, eta, information)
-            first = first.astype(float, copy=False)
             if block.weights is not None:
                 value, first = value * block.weights, first * block.weights
                 if information:
                     curvature *= block.weights
-            second = self.information_sums(block.matrix, curvature) if information else None
-            return value.sum(dtype=float), self.gradient_sums(block.matrix, first), second
+            second = self.information_sums(x, curvature) if information else None
+            return value.sum(dtype=float), self.gradient_sums(x, first), second
 
         value, first, second = chunks.reduce(lambda chunk: self._sum(block_sums, chunk, information))
         with np.errstate(all="ignore"):
@@ -467,10 +482,8 @@ def _information_cost(family: Family, equations: int, storage: Storage) -> float
     return 1 + (equation_pairs * (dense_products + coded_products + 1) + second_derivatives) / gradient
 
 
-def _rounded(eta: Floats) -> Floats:
-    """In single precision, whose exponentials and logarithms are several times quicker, if that is safe."""
-    single = eta.astype(np.float32)
-    return single if eta.size and -_MODERATE_PREDICTOR < single.min() <= single.max() < _MODERATE_PREDICTOR else eta
+def _is_moderate(values: Floats) -> bool:
+    return bool(-_MODERATE_PREDICTOR < values.min(initial=0.0) <= values.max(initial=0.0) < _MODERATE_PREDICTOR)
 
 
 def _stacked(values: Floats) -> Floats:

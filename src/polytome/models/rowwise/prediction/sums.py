@@ -9,9 +9,10 @@ from functools import cached_property
 import numpy as np
 
 from polytome.arrays import Floats, Ints
-from polytome.design.matrix import Matrix, Storage, Sums, inner_products
+from polytome.design.matrix import Matrix, Storage, Sums
 from polytome.design.sample import column_numbers
 from polytome.families.records import Response, ResponseFunction
+from polytome.linalg.products import inner_products
 from polytome.models.fitted import Fitted
 from polytome.models.prediction.means import MeanDesign
 from polytome.models.prediction.rows import Rows

@@ -13,10 +13,10 @@ import numpy as np
 from polytome.arrays import Floats
 from polytome.chunks.base import Chunks
 from polytome.chunks.threads import add, map_threads
-from polytome.design.matrix import inner_products
 from polytome.engine.likelihood import Chunk, Information, Total
 from polytome.errors import ConvergenceError, LimitError, OptionError
 from polytome.linalg.effects.elimination import Elimination
+from polytome.linalg.products import inner_products
 from polytome.models.mixed.factors import Factor
 from polytome.models.mixed.likelihoods.base import MixedLikelihood, Modes
 from polytome.models.mixed.likelihoods.derivatives import information_slopes, pair_loadings

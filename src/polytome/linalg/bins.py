@@ -1,0 +1,53 @@
+"""Sums of rows by the cell that each is in. Rows are the last axis."""
+
+from itertools import pairwise
+
+import numpy as np
+from scipy.sparse import csc_array
+
+from polytome.arrays import Floats, Ints
+
+MANY_PRODUCTS = 200
+"""With so many products in a row, sorted rows take a matrix product for each run of one cell, unless runs are short."""
+_SHORTEST_RUN = 8
+# With fewer rows, setting up a sparse product costs more than it saves.
+_SPARSE_PRODUCT_ROWS = 2048
+
+
+def bin_sums(cells: Ints, values: Floats, size: int) -> Floats:
+    """The sum of values[i] in each cell: (i, size)."""
+    sums = np.zeros((len(values), size))
+    for total, row in zip(sums, values.astype(float, copy=False), strict=True):
+        np.add.at(total, cells, row)
+    return sums
+
+
+def bin_products(cells: Ints, left: Floats, right: Floats, size: int) -> Floats:
+    """The sum of left[i] * right[j] in each cell: (i, j, size)."""
+    if len(left) * len(right) >= MANY_PRODUCTS:
+        ends = [*(np.flatnonzero(cells[1:] != cells[:-1]) + 1).tolist(), len(cells)]
+        if len(ends) * _SHORTEST_RUN <= len(cells):
+            return _by_runs(cells, left, right, size, ends)
+    if len(left) < len(right):
+        return bin_products(cells, right, left, size).swapaxes(0, 1)
+    if len(cells) < _SPARSE_PRODUCT_ROWS or len(left) < 2 or not len(right):
+        return np.stack([bin_sums(cells, right * row, size) for row in left])
+    # Unlike `bin_sums`, a sparse product lets other threads run.
+    starts = np.arange(len(cells) + 1, dtype=np.int32)
+    by_cell = csc_array((right[0], cells.astype(np.int32), starts), (size, len(cells)))
+    if len(right) == 1:
+        return np.array([[by_cell @ row] for row in left])
+    # With its factors side by side, a row adds to all its sums at once.
+    rows = np.ascontiguousarray(left.T)
+    sums = np.empty((len(right), size, len(left)))
+    for total, row in zip(sums, right, strict=True):
+        by_cell.data = np.ascontiguousarray(row)
+        total[:] = by_cell @ rows
+    return sums.transpose(2, 0, 1)
+
+
+def _by_runs(cells: Ints, left: Floats, right: Floats, size: int, ends: list[int]) -> Floats:
+    sums = np.zeros((size, len(left), len(right)))
+    for start, stop in pairwise([0, *ends]):
+        sums[cells[start]] += left[:, start:stop] @ right[:, start:stop].T
+    return sums.transpose(1, 2, 0)

@@ -1,0 +1,106 @@
+"""Cross-products of a block of dense columns, by the quickest route for its shape. Rows are the last axis."""
+
+import numpy as np
+
+from polytome.arrays import Floats
+from polytome.linalg.triangles import pair_numbers
+
+SMALL_BLOCK = 50_000
+"""Up to this many numbers, all weighted copies of a block are made at once."""
+# Up to this many, a few weighted copies of a wide block still cost less than the products of its pairs of columns.
+_MEDIUM_BLOCK = 200_000
+# NumPy keeps the interpreter lock for a product whose result has fewer numbers than this.
+_LOCKED_RESULT = 500
+# With fewer rows, a product is over before another thread could gain from the lock.
+_LONG_PRODUCT = 4096
+# From this many columns on, the symmetric product saves more than its square roots cost.
+_SYMMETRIC_PRODUCT_WIDTH = 16
+# BLAS works on strips of columns, and a part of one takes longer than a whole one.
+_STRIP_BYTES = 32
+# With so few columns, BLAS is quicker at one row of their cross-products at a time than at the whole matrix.
+_NARROW = 12
+# Products of pairs of columns pay when they are shared by this many rows of weights, and by one per so many columns.
+_FEWEST_TO_SHARE = 3
+_COLUMNS_PER_SHARER = 12
+
+
+def inner_products(left: Floats, right: Floats) -> Floats:
+    """left @ right.T. NumPy keeps the interpreter lock for a small result, so a long product is cut into a stack."""
+    pieces = _LOCKED_RESULT // max(len(left) * len(right), 1) + 1
+    if pieces == 1 or left.shape[1] < _LONG_PRODUCT:
+        return left @ right.T
+    if len(left) < len(right):
+        # BLAS is quicker with the taller side first.
+        return inner_products(right, left).T
+    length = left.shape[1] // pieces
+    first, second = (side[:, : pieces * length].reshape(len(side), pieces, length) for side in (left, right))
+    rest = left[:, pieces * length :] @ right[:, pieces * length :].T
+    return (first.transpose(1, 0, 2) @ second.transpose(1, 2, 0)).sum(axis=0) + rest
+
+
+def cross_numbers(width: int, count: int) -> int:
+    """The temporaries per row of `weighted_crosses`, for `width` columns and `count` rows of weights."""
+    return width * (width + 1) // 2 if _shares_products(width, count) else width
+
+
+def weighted_crosses(dense: Floats, weights: Floats) -> Floats:
+    """X' diag(w) X for each row of weights: (k, width, width)."""
+    width, rows = dense.shape
+    count = len(weights)
+    few_copies = _FEWEST_TO_SHARE <= count < width / 3
+    if count * width * rows < (_MEDIUM_BLOCK if few_copies else SMALL_BLOCK):
+        return ((weights[:, None] * dense).reshape(count * width, rows) @ dense.T).reshape(count, width, width)
+    if _shares_products(width, count):
+        return _by_shared_products(dense, weights)
+    cross = np.empty((count, width, width))
+    for matrix, row in zip(cross, weights, strict=True):
+        matrix[:] = _weighted_cross(dense, row)
+    return cross
+
+
+def _shares_products(width: int, count: int) -> bool:
+    return count >= _FEWEST_TO_SHARE and width <= _COLUMNS_PER_SHARER * count
+
+
+def _by_shared_products(dense: Floats, weights: Floats) -> Floats:
+    """With the triangles packed, it is one product: (pairs of columns x rows) by (rows x weights)."""
+    width, rows = dense.shape
+    products = np.empty((width * (width + 1) // 2, rows), dense.dtype)
+    start = 0
+    for column in range(width):
+        np.multiply(dense[column:], dense[column], out=products[start : start + width - column])
+        start += width - column
+    packed: Floats = np.dot(products, weights.T)
+    return packed.take(pair_numbers(width), axis=0).transpose(2, 0, 1)
+
+
+def _weighted_cross(dense: Floats, weights: Floats) -> Floats:
+    if len(dense) >= _SYMMETRIC_PRODUCT_WIDTH:
+        least, most = weights.min(), weights.max()
+        if least == most:
+            return least * (dense @ dense.T)
+        if least >= 0 or most <= 0:
+            return np.copysign(1.0, least + most) * _symmetric_product(dense, np.sqrt(np.abs(weights)))
+    if len(dense) <= _NARROW and len(weights) >= _LONG_PRODUCT:
+        return _row_by_row(dense, weights)
+    return inner_products(dense * weights, dense)
+
+
+def _symmetric_product(dense: Floats, roots: Floats) -> Floats:
+    """With weights of one sign it is a matrix times its own transpose, which takes half the work."""
+    width = len(dense)
+    strip = _STRIP_BYTES // dense.itemsize
+    half = np.empty((width + -width % strip, len(roots)), dense.dtype)
+    np.multiply(dense, roots, out=half[:width])
+    half[width:] = 0
+    cross: Floats = np.dot(half, half.T)
+    return cross[:width, :width]
+
+
+def _row_by_row(dense: Floats, weights: Floats) -> Floats:
+    """`np.dot` lets other threads run, and takes the weighted copy as it lies."""
+    weighted = dense * weights
+    cross = np.empty((len(dense), len(dense)))
+    for row, column in enumerate(dense):
+        cross[row, row:] = cross[row:, row] = np.dot(weighted[row:], column)
+    return cross
