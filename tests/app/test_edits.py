@@ -221,3 +221,27 @@ def test_any_changes_can_be_saved_undone_and_redone_after_a_restart(changes, tmp
     for state in states:
         assert app.analysis == state
         app.do("redo")
+
+
+def test_the_terms_of_a_table_and_of_a_test_follow_a_column_to_its_new_name(app, wages):
+    app.open(wages).model("wage", "age", "education", "sex")
+    table = str(app.show("paper", terms=["age", "sex"], per={"age": 10}, rename={"age": "Years"}).result())
+    total = app.show("linear_combination", text="10 * age + education").result()["estimate"]
+    app.do("rename", column="age", title="own age")
+    np.testing.assert_allclose(app.result()["estimate"], total)
+    assert str(app.show("paper").result()) == table
+
+
+def test_a_step_is_not_taken_for_a_column_of_the_same_name(app, wages):
+    app.open(wages).do("rename", column="age", title="sd").model("wage", "sd").show("marginal_effects", change="sd")
+    assert app.do("rename", column="sd", title="age").analysis.settings["marginal_effects"] == {"change": "sd"}
+
+
+def test_nests_and_shares_follow_an_alternative_to_its_new_name(app):
+    known = {"air": 0.14, "train": 0.13, "bus": 0.09, "car": 0.64}
+    nests = {"ground": ["train", "bus", "car"]}
+    app.open("travel_mode").model("chosen", "wait", "cost", function="nested_logit", nests=nests)
+    shares = app.show("shares", remove="bus", calibrate=known).result()["estimate"]
+    app.do("recode", column="mode", level="bus", title="coach")
+    assert app.analysis.model.options["nests"] == {"ground": ["train", "coach", "car"]}
+    np.testing.assert_allclose(app.result()["estimate"], shares)

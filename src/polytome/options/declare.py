@@ -3,19 +3,36 @@
 import inspect
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import cache, wraps
 from numbers import Number
 from typing import ParamSpec, TypeVar, get_args
 
 from polytome.errors import LimitError, OptionError, listing, suggestion, with_article
 from polytome.options.habits import advice_on_option, advice_on_value
-from polytome.options.kinds import Choice, Kind, UnsuitableError, alternatives, kind_of
+from polytome.options.kinds import COLUMN, Choice, Kind, UnsuitableError, alternatives, kind_of
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 Class = TypeVar("Class", bound=type)
 _EXAMPLES = "Examples\n--------"
 _LONGEST_SHOWN = 60
+
+
+class Named(Enum):
+    """What an option names in the data. The app offers such names in menus, and follows them when they change."""
+
+    COLUMNS = auto()
+    TERMS = auto()
+    """Columns, or text that is written with them, such as 'log(age)' or a restriction."""
+    PREDICTORS = auto()
+    """The terms of a further equation, which need not be in the formula."""
+    CATEGORIES = auto()
+    """The levels of the outcome or, in a choice model, the alternatives."""
+    OUTCOME_VALUES = auto()
+    """The levels of the outcome, even in a choice model."""
+    LEVELS_OF_KEY = auto()
+    """In a dict by column, the levels of each column."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +47,10 @@ class Option:
     """The heading under which it is listed, if many functions share it."""
     words: str = ""
     """What it takes, where the words of its type would not help."""
+    names: Named | None = None
+    """What its value names, or each value in its list or dict. The type `Column` says so by itself."""
+    keys: Named | None = None
+    """What the keys of its dict name."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +71,10 @@ class Parameter:
     @property
     def words(self) -> str:
         return self.option.words or self.kind.words
+
+    @property
+    def names(self) -> Named | None:
+        return Named.COLUMNS if COLUMN in alternatives(self.kind) else self.option.names
 
     @property
     def choices(self) -> tuple[str, ...]:

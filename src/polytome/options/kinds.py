@@ -215,6 +215,7 @@ class Either(Kind):
         raise UnsuitableError(value)
 
 
+COLUMN = Text("the name of a column")
 _NONE = Instance(NoneType)
 _SIMPLE: dict[object, Kind] = {
     object: Anything(),

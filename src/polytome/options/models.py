@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Annotated, Any, Literal, TypeAlias
 
-from polytome.options.declare import Option
+from polytome.options.declare import Named, Option
 from polytome.options.kinds import Label, ListOf, Number, Text, Whole
 from polytome.options.reading import Column, Count, Positive
 
@@ -67,7 +67,12 @@ SinglePsu: TypeAlias = Annotated[
 ]
 Replicates: TypeAlias = Annotated[
     str | Sequence[str] | None,
-    Option("A survey's replicate weights: their columns, or a pattern.", example=["repwt*"], topic=EVERY_MODEL),
+    Option(
+        "A survey's replicate weights: their columns, or a pattern.",
+        example=["repwt*"],
+        topic=EVERY_MODEL,
+        names=Named.TERMS,
+    ),
 ]
 ReplicateType: TypeAlias = Annotated[
     Literal["brr", "fay", "jk1", "jk2", "jkn", "sdr", "bootstrap", "other"] | None,
@@ -120,15 +125,19 @@ Absorb: TypeAlias = Annotated[
 
 # Categories
 
-Base: TypeAlias = Annotated[Hashable, Option("The category that the others are compared with. By default the first.")]
+Base: TypeAlias = Annotated[
+    Hashable, Option("The category that the others are compared with. By default the first.", names=Named.CATEGORIES)
+]
 PairBase: TypeAlias = Annotated[
-    Hashable, Option("The category that each other is compared with. By default every pair is fitted.")
+    Hashable,
+    Option("The category that each other is compared with. By default every pair is fitted.", names=Named.CATEGORIES),
 ]
 Order: TypeAlias = Annotated[
     Sequence[Hashable] | None,
     Option(
         "The categories from lowest to highest. Needed for text and unordered categoricals.",
         example=["low", "mid", "high"],
+        names=Named.CATEGORIES,
     ),
 ]
 Link: TypeAlias = Annotated[Literal["logit", "probit", "cloglog", "loglog", "cauchit"], Option("The link function.")]
@@ -145,15 +154,22 @@ OrderedFamily: TypeAlias = Annotated[
 ]
 Nonparallel: TypeAlias = Annotated[
     str | Annotated[Sequence[str], ListOf(Text(), ordered=False)] | None,
-    Option("The terms that get a slope for each threshold.", example="age + sex"),
+    Option("The terms that get a slope for each threshold.", example="age + sex", names=Named.TERMS),
 ]
 Scale: TypeAlias = Annotated[
     str | Sequence[str] | None,
-    Option("The predictors of the logarithm of the latent variable's spread, with no intercept.", example="age + sex"),
+    Option(
+        "The predictors of the logarithm of the latent variable's spread, with no intercept.",
+        example="age + sex",
+        names=Named.PREDICTORS,
+    ),
 ]
 Event: TypeAlias = Annotated[
     Hashable,
-    Option("The value whose probability is modelled. Needed except for numbers (the larger), no/yes and false/true."),
+    Option(
+        "The value whose probability is modelled. Needed except for numbers (the larger), no/yes and false/true.",
+        names=Named.OUTCOME_VALUES,
+    ),
 ]
 Trials: TypeAlias = Annotated[
     Column | Annotated[int, Whole(1)],
@@ -176,7 +192,11 @@ CountVariance: TypeAlias = Annotated[
 ]
 Zero: TypeAlias = Annotated[
     str | Sequence[str] | None,
-    Option("The predictors of the zero equation. By default those of the formula.", example="age + sex"),
+    Option(
+        "The predictors of the zero equation. By default those of the formula.",
+        example="age + sex",
+        names=Named.PREDICTORS,
+    ),
 ]
 
 # Choices
@@ -188,45 +208,75 @@ OptionalAlternative: TypeAlias = Annotated[
     Option("Each row's alternative. Without it, they are unlabelled and have no constants.", example="mode"),
 ]
 BaseAlternative: TypeAlias = Annotated[
-    Hashable, Option("The alternative with no constant and no `individual` slopes. By default the first.")
+    Hashable,
+    Option(
+        "The alternative with no constant and no `individual` slopes. By default the first.", names=Named.CATEGORIES
+    ),
 ]
 Constants: TypeAlias = Annotated[bool, Option("Whether each alternative has a constant.")]
 Individual: TypeAlias = Annotated[
     str | Sequence[str] | None,
-    Option("The chooser's own variables, which get a slope for each alternative.", example="income + age"),
+    Option(
+        "The chooser's own variables, which get a slope for each alternative.",
+        example="income + age",
+        names=Named.PREDICTORS,
+    ),
 ]
-Chosen: TypeAlias = Annotated[Hashable, Option("The outcome's value in a chosen row, if it is not 1, true or yes.")]
+Chosen: TypeAlias = Annotated[
+    Hashable, Option("The outcome's value in a chosen row, if it is not 1, true or yes.", names=Named.OUTCOME_VALUES)
+]
 Nests: TypeAlias = Annotated[
     Mapping[str, Iterable[Hashable] | Hashable],
-    Option("The alternatives of each nest. Any other stands alone.", example={"public": ["bus", "train"]}),
+    Option(
+        "The alternatives of each nest. Any other stands alone.",
+        example={"public": ["bus", "train"]},
+        names=Named.CATEGORIES,
+    ),
 ]
 Shared: TypeAlias = Annotated[bool, Option("Whether all nests have one dissimilarity.")]
 Random: TypeAlias = Annotated[
     Mapping[str, Literal["normal", "lognormal", "negative_lognormal", "triangular"]] | None,
-    Option("The terms whose coefficients vary, with their distributions.", example={"time": "normal"}),
+    Option(
+        "The terms whose coefficients vary, with their distributions.", example={"time": "normal"}, keys=Named.TERMS
+    ),
 ]
 Correlated: TypeAlias = Annotated[
     bool | Sequence[str],
-    Option("The random terms that covary, or True for all but triangular ones.", example=["time", "wait"]),
+    Option(
+        "The random terms that covary, or True for all but triangular ones.",
+        example=["time", "wait"],
+        names=Named.TERMS,
+    ),
 ]
 Components: TypeAlias = Annotated[
     Mapping[str, Iterable[Hashable] | Hashable] | None,
-    Option("The alternatives that share each normal error component.", example={"public": ["bus", "train"]}),
+    Option(
+        "The alternatives that share each normal error component.",
+        example={"public": ["bus", "train"]},
+        names=Named.CATEGORIES,
+    ),
 ]
 Wtp: TypeAlias = Annotated[
-    str | None, Option("The price, in whose units the other coefficients are then estimated.", example="cost")
+    str | None,
+    Option("The price, in whose units the other coefficients are then estimated.", example="cost", names=Named.COLUMNS),
 ]
 Start: TypeAlias = Annotated[
-    Mapping[str, float] | None, Option("Further values to climb from, by row of the table.", example={"cost": -0.01})
+    Mapping[str, float] | None,
+    Option("Further values to climb from, by row of the table.", example={"cost": -0.01}, keys=Named.TERMS),
 ]
 Fixed: TypeAlias = Annotated[
-    Mapping[str, float] | None, Option("Values to hold, by row of the table.", example={"cost": -0.01})
+    Mapping[str, float] | None,
+    Option("Values to hold, by row of the table.", example={"cost": -0.01}, keys=Named.TERMS),
 ]
 Panel: TypeAlias = Annotated[Column | None, Option("The person, whose coefficients hold in all their choices.")]
 Classes: TypeAlias = Annotated[int, Whole(2), Option("The number of classes.")]
 Membership: TypeAlias = Annotated[
     str | Sequence[str] | None,
-    Option("The person's own variables, on which the chances of each class depend.", example="income + age"),
+    Option(
+        "The person's own variables, on which the chances of each class depend.",
+        example="income + age",
+        names=Named.PREDICTORS,
+    ),
 ]
 Starts: TypeAlias = Annotated[
     Annotated[int, Whole(1)] | None,

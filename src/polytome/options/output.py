@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Annotated, Literal, TypeAlias
 
-from polytome.options.declare import Option
+from polytome.options.declare import Named, Option
 from polytome.options.kinds import ListOf, Text, Whole
 from polytome.options.reading import Column, Count, Path, Positive
 from polytome.options.results import OUTPUT, Probability
@@ -31,7 +31,9 @@ Layout: TypeAlias = Annotated[
 ShowCounts: TypeAlias = Annotated[bool, Option("Adds each level's n and events.")]
 Units: TypeAlias = Annotated[
     Mapping[str, Positive | str] | None,
-    Option("Shows a numeric term for this many units, which may be named.", example={"age": "10 years"}),
+    Option(
+        "Shows a numeric term for this many units, which may be named.", example={"age": "10 years"}, keys=Named.TERMS
+    ),
 ]
 Stars: TypeAlias = Annotated[
     bool | Probability | Sequence[Probability] | Literal["auto"] | None,
@@ -43,13 +45,16 @@ Stars: TypeAlias = Annotated[
 Digits: TypeAlias = Annotated[
     Annotated[int, Whole(0, 15)] | None, Option("The number of decimals. By default enough to read.", topic=OUTPUT)
 ]
-Terms: TypeAlias = Annotated[str | Sequence[str] | None, Option("The terms to show, in order.")]
+Terms: TypeAlias = Annotated[str | Sequence[str] | None, Option("The terms to show, in order.", names=Named.TERMS)]
 Omit: TypeAlias = Annotated[
-    str | Annotated[Sequence[str], ListOf(Text(), ordered=False)] | None, Option("The terms to leave out.")
+    str | Annotated[Sequence[str], ListOf(Text(), ordered=False)] | None,
+    Option("The terms to leave out.", names=Named.TERMS),
 ]
 Rename: TypeAlias = Annotated[
     Mapping[str, str] | None,
-    Option("What to show for a variable, a variable[level] or an outcome.", example={"ed": "Education"}),
+    Option(
+        "What to show for a variable, a variable[level] or an outcome.", example={"ed": "Education"}, keys=Named.TERMS
+    ),
 ]
 ShowReference: TypeAlias = Annotated[bool, Option("Whether reference levels have a line.")]
 ShowLabels: TypeAlias = Annotated[bool, Option("Whether the data's variable labels stand for the names.")]
@@ -69,17 +74,24 @@ TableFile: TypeAlias = Annotated[Path, Option("A .txt, .md, .html, .tex, .docx, 
 
 # Plots
 
-Outcomes: TypeAlias = Annotated[Sequence[Hashable] | Hashable, Option("The outcomes to show. By default all.")]
+Outcomes: TypeAlias = Annotated[
+    Sequence[Hashable] | Hashable, Option("The outcomes to show. By default all.", names=Named.CATEGORIES)
+]
 Axis: TypeAlias = Annotated[Column, Option("The predictor along the axis.")]
 AxisValues: TypeAlias = Annotated[
     Iterable[Hashable] | None, Option("The values along the axis. By default the predictor's levels or range.")
 ]
 Curves: TypeAlias = Annotated[Column | None, Option("Draw a curve for each group of this column.")]
 MovedAlternative: TypeAlias = Annotated[
-    Hashable, Option("In a choice model, whose attribute moves. By default each curve follows its own alternative's.")
+    Hashable,
+    Option(
+        "In a choice model, whose attribute moves. By default each curve follows its own alternative's.",
+        names=Named.CATEGORIES,
+    ),
 ]
 Per: TypeAlias = Annotated[
-    Mapping[str, Positive] | None, Option("Shows a numeric term for this many units.", example={"age": 10})
+    Mapping[str, Positive] | None,
+    Option("Shows a numeric term for this many units.", example={"age": 10}, keys=Named.TERMS),
 ]
 FitPlot: TypeAlias = Annotated[
     Literal["calibration", "rootogram"] | None, Option("By default a rootogram for counts, and else calibration.")

@@ -5,12 +5,12 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import Annotated, Literal, TypeAlias
 
 from polytome.options.declare import Option
-from polytome.options.kinds import FilePath, Number, Text, Whole
+from polytome.options.kinds import COLUMN, FilePath, Number, Whole
 
 READING = "Reading the data"
 
 Path: TypeAlias = Annotated[str | os.PathLike[str], FilePath()]
-Column: TypeAlias = Annotated[str, Text("the name of a column")]
+Column: TypeAlias = Annotated[str, COLUMN]
 Count: TypeAlias = Annotated[int, Whole(0)]
 Positive: TypeAlias = Annotated[float, Number(above=0)]
 

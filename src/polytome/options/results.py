@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Annotated, Any, Literal, TypeAlias
 
-from polytome.options.declare import Option
+from polytome.options.declare import Named, Option
 from polytome.options.kinds import Number, Whole
 from polytome.options.reading import Column, Count
 
@@ -28,7 +28,9 @@ Intervals: TypeAlias = Annotated[
         topic=OUTPUT,
     ),
 ]
-NewBase: TypeAlias = Annotated[Hashable, Option("The category that the others are to be compared with.")]
+NewBase: TypeAlias = Annotated[
+    Hashable, Option("The category that the others are to be compared with.", names=Named.CATEGORIES)
+]
 
 # Predictions and effects
 
@@ -53,6 +55,8 @@ At: TypeAlias = Annotated[
         "Sets columns to a value, to each of several, or to 'mean', 'median', 'q1' or 'p90'. 'means' sets them all.",
         example={"age": [30, 60]},
         words="a dict by column, or 'means'",
+        keys=Named.COLUMNS,
+        names=Named.LEVELS_OF_KEY,
     ),
 ]
 By: TypeAlias = Annotated[ColumnNames | None, Option("Average within the groups of these columns.")]
@@ -67,6 +71,7 @@ Change: TypeAlias = Annotated[
         "How a predictor changes. By default factors leave their reference, and numbers give derivatives.",
         example={"age": "sd"},
         words="'derivative', 'elasticity', 'unit', 'sd', 'iqr', a step, a pair (from, to), or a dict by column",
+        keys=Named.COLUMNS,
     ),
 ]
 Compare: TypeAlias = Annotated[
@@ -96,11 +101,15 @@ Attributes: TypeAlias = Annotated[
         "Sets attributes, for all alternatives or for some. 'means' puts each alternative at its own means.",
         example={"cost": {"bus": 5}},
         words="a dict by column, or 'means'",
+        keys=Named.COLUMNS,
+        names=Named.LEVELS_OF_KEY,
     ),
 ]
 Scale: TypeAlias = Annotated[
     Mapping[str, float | Mapping[Any, float]] | None,
-    Option("Multiplies attributes, for all alternatives or for some.", example={"cost": {"air": 1.1}}),
+    Option(
+        "Multiplies attributes, for all alternatives or for some.", example={"cost": {"air": 1.1}}, keys=Named.COLUMNS
+    ),
 ]
 Add: TypeAlias = Annotated[
     Mapping[Any, Mapping[str, Hashable]] | None,
@@ -109,7 +118,9 @@ Add: TypeAlias = Annotated[
         example={"tram": {"like": "bus", "cost": 20}},
     ),
 ]
-Remove: TypeAlias = Annotated[Iterable[Hashable] | Hashable, Option("The alternatives to take away.")]
+Remove: TypeAlias = Annotated[
+    Iterable[Hashable] | Hashable, Option("The alternatives to take away.", names=Named.CATEGORIES)
+]
 HeldOut: TypeAlias = Annotated[
     object, Option("Choices that the model was not fitted on, in the form of its own.", words="a table or a path")
 ]
@@ -118,19 +129,25 @@ Calibrate: TypeAlias = Annotated[
     Option(
         "Each alternative's known share before any change. Its constant is adjusted to give that.",
         example={"air": 0.14, "train": 0.13, "bus": 0.09, "car": 0.64},
+        keys=Named.CATEGORIES,
     ),
 ]
 Alternatives: TypeAlias = Annotated[
-    Iterable[Hashable] | Hashable, Option("The alternatives whose attributes change. By default all.")
+    Iterable[Hashable] | Hashable,
+    Option("The alternatives whose attributes change. By default all.", names=Named.CATEGORIES),
 ]
-Price: TypeAlias = Annotated[str, Option("The term that holds the price.")]
-ValuedTerms: TypeAlias = Annotated[str | Sequence[str] | None, Option("The terms to value. By default all others.")]
+Price: TypeAlias = Annotated[str, Option("The term that holds the price.", names=Named.COLUMNS)]
+ValuedTerms: TypeAlias = Annotated[
+    str | Sequence[str] | None, Option("The terms to value. By default all others.", names=Named.TERMS)
+]
 Moderators: TypeAlias = Annotated[
     Mapping[str, object] | Literal["means", "mean"] | None,
     Option(
         "Values of the columns that attributes interact with. By default each level, or a quantity's mean.",
         example={"income": [20, 50]},
         words="a dict by column",
+        keys=Named.COLUMNS,
+        names=Named.LEVELS_OF_KEY,
     ),
 ]
 Quantiles: TypeAlias = Annotated[
@@ -151,9 +168,9 @@ MoreDraws: TypeAlias = Annotated[
 # Tests
 
 Restrictions: TypeAlias = Annotated[
-    str | Iterable[str], Option("Linear restrictions on the coefficients.", example="2*x - z = 1")
+    str | Iterable[str], Option("Linear restrictions on the coefficients.", example="2*x - z = 1", names=Named.TERMS)
 ]
-Combination: TypeAlias = Annotated[str, Option("A sum of coefficients.", example="x + 10 * x:z")]
+Combination: TypeAlias = Annotated[str, Option("A sum of coefficients.", example="x + 10 * x:z", names=Named.TERMS)]
 RowExpressions: TypeAlias = Annotated[
     str | Mapping[str, str] | Iterable[str],
     Option("Expressions in the rows, or a dict of them by name.", example="[age=60] / [age=30]"),

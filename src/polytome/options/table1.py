@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Annotated, Literal, TypeAlias
 
-from polytome.options.declare import Option
+from polytome.options.declare import Named, Option
 from polytome.options.reading import Column
 
 Variables: TypeAlias = Annotated[
@@ -11,6 +11,7 @@ Variables: TypeAlias = Annotated[
     Option(
         "The columns or expressions, by default all. Numbers other than 0/1 get means, unless written C(x).",
         example=["age", "sex", "C(stage)"],
+        names=Named.TERMS,
     ),
 ]
 Groups: TypeAlias = Annotated[Column | None, Option("The column or condition that makes the groups.")]
@@ -19,7 +20,11 @@ FitGroups: TypeAlias = Annotated[
 ]
 Medians: TypeAlias = Annotated[
     bool | str | Sequence[str] | None,
-    Option("The numbers that get medians, quartiles and a test of ranks. True means all.", example=["income"]),
+    Option(
+        "The numbers that get medians, quartiles and a test of ranks. True means all.",
+        example=["income"],
+        names=Named.TERMS,
+    ),
 ]
 Comparison: TypeAlias = Annotated[
     Literal["test", "smd", "both"] | None,

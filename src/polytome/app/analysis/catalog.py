@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple, Self
 
 import polytome as pt
-from polytome.api.declarations import EVERY_MODEL, READING, Parameter, kinds, parameters_of
+from polytome.api.declarations import EVERY_MODEL, READING, Named, Parameter, kinds, parameters_of
 from polytome.api.models import MODELS
+from polytome.app.analysis.description import Model
 
 Function = Callable[..., object]
 
@@ -18,7 +19,6 @@ OF_SEPARATE_FITS = ("summary", "paper")
 """The views of a model function that gives several fits."""
 ONLY_A_TABLE = "Separate binary models give only a table. For more, use `multinomial`."
 
-_COLUMN = kinds.Text("the name of a column")
 _SET_ELSEWHERE = ("formula", "subset", "reference", "levels", "recode")
 """Options of a model that have controls of their own."""
 _NOT_VIEWS = ("predict", "classify", "residuals", "simulate", "report", "save", "roc")
@@ -112,15 +112,6 @@ def is_of_design(parameter: Parameter) -> bool:
     return parameter.option.topic == EVERY_MODEL and parameter.name not in ("offset", "penalty")
 
 
-def names_columns(parameter: Parameter) -> bool:
-    return _COLUMN in kinds.alternatives(parameter.kind) or parameter.name in ("price", "wtp")
-
-
-def names_levels(parameter: Parameter) -> bool:
-    """Those of the outcome, or the alternatives of a choice."""
-    return parameter.name in ("base", "event", "order", "outcomes")
-
-
 def is_needed(parameter: Parameter) -> bool:
     return parameter.required or parameter.repeated
 
@@ -140,6 +131,15 @@ def options_of(function: Function) -> dict[str, Parameter]:
         for name, parameter in parameters_of(function).items()
         if _is_plain(parameter) and name not in hidden and (parameter.option.topic != READING or function is pt.read)
     }
+
+
+def options_naming(names: Named, model: Model) -> list[str]:
+    """The texts that a model's options hold, of those that are declared to name such things."""
+    if not model.function:
+        return []
+    declared = options_of(model_function(model.function))
+    given = [value for name, value in model.options.items() if declared[name].names is names]
+    return [str(each) for value in given for each in (value if isinstance(value, list) else [value])]
 
 
 def _other_views() -> Iterator[tuple[str, View]]:

@@ -6,6 +6,8 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 import polytome as pt
+from polytome.api.declarations import Named
+from polytome.app.analysis.catalog import options_naming
 from polytome.app.analysis.description import Model, Term
 
 
@@ -22,8 +24,6 @@ FORMS = {
     "log": Form("Logarithm", "log({0})"),
     "categories": Form("Categories", "C({0})"),
 }
-EQUATIONS = ("zero", "scale", "individual", "membership")
-"""The options that hold the terms of a further equation."""
 _NAME = re.compile(r"""'[^']*'|"[^"]*"|`([^`]*)`|([^\W\d][\w.]*)(?![\w.(])""")
 _GROUPING = re.compile(r"\|(?:`[^`]*`|[^()])*\)")
 
@@ -74,9 +74,7 @@ def renamed_in(text: str, old: str, new: str) -> str:
 def predictors_of(model: Model, columns: Collection[str]) -> list[str]:
     """The columns on the right of the formula, other than groups, and those of further equations."""
     texts = [_GROUPING.sub(")", model.written.partition("~")[2])]
-    for name in EQUATIONS:
-        given = model.options.get(name)
-        texts += map(str, given if isinstance(given, list) else [given or ""])
+    texts += options_naming(Named.PREDICTORS, model)
     named = [name for text in texts for name in names_in(text)]
     picked = [] if model.written else [term.column for term in model.terms]
     return [name for name in dict.fromkeys([*picked, *named]) if name in columns]

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 import polytome as pt
+from polytome.api.declarations import Named
 from polytome.app.analysis import catalog
 from polytome.app.analysis.calls import Call, script
 from polytome.app.analysis.data import Data, stages
@@ -167,9 +168,7 @@ def _with_present_names(kept: Kept, present: Preparation) -> Model:
 def _needed_columns(model: Model, columns: Collection[str]) -> list[str]:
     """Those in which a gap takes a row out of the fit."""
     names = [*names_in(formula_of(model)), *predictors_of(model, columns)]
-    for name, parameter in catalog.options_of(catalog.model_function(model.function)).items():
-        if catalog.names_columns(parameter) and (given := model.options.get(name)):
-            names += map(str, given if isinstance(given, list) else [given])
+    names += catalog.options_naming(Named.COLUMNS, model)
     return [name for name in names if name in columns]
 
 

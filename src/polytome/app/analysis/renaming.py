@@ -3,14 +3,11 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from polytome.api.declarations import Parameter
+from polytome.api.declarations import Named, Parameter
 from polytome.app.analysis import catalog
 from polytome.app.analysis.description import Analysis, Group, Model, Options, Term, Value
 from polytome.app.analysis.entries import as_entry
-from polytome.app.analysis.formulas import EQUATIONS, renamed_in
-
-_KEYED_BY_COLUMN = ("at", "change", "per", "random", "scale")
-_OF_TERMS = (*EQUATIONS, "nonparallel", "correlated", "replicates", "columns", "medians")
+from polytome.app.analysis.formulas import renamed_in
 
 _Change = Callable[[Parameter, Value], Value]
 
@@ -41,41 +38,55 @@ def model_renamed(model: Model, old: str, new: str) -> Model:
 
 
 def _renaming(old: str, new: str) -> _Change:
+    def renamed(names: Named | None, text: str) -> str:
+        if names is Named.COLUMNS:
+            return new if text == old else text
+        if names in (Named.TERMS, Named.PREDICTORS):
+            return new if text == old else renamed_in(text, old, new)
+        return text
+
     def change(parameter: Parameter, value: Value) -> Value:
         if isinstance(value, list):
             return [change(parameter, each) for each in value]
-        if isinstance(value, Mapping) and parameter.name in _KEYED_BY_COLUMN:
-            return {new if key == old else key: each for key, each in value.items()}
-        if isinstance(value, str) and parameter.name in _OF_TERMS:
-            return new if value == old else renamed_in(value, old, new)
-        return new if value == old and catalog.names_columns(parameter) else value
+        if isinstance(value, Mapping):
+            return {renamed(parameter.option.keys, key): each for key, each in value.items()}
+        return renamed(parameter.names, value) if isinstance(value, str) else value
 
     return change
 
 
 def with_levels_recoded(analysis: Analysis, column: str, changes: Options) -> Analysis:
     """A choice of a level that becomes missing goes back to its default."""
+    model = analysis.model
+    column_of: dict[Named | None, Value] = {
+        Named.OUTCOME_VALUES: model.outcome,
+        Named.CATEGORIES: model.options.get("alternative") or model.outcome,
+    }
 
     def recoded(value: Value) -> Value:
         if isinstance(value, list):
             return list({as_entry(each): each for each in map(recoded, value) if each is not None}.values()) or None
+        if isinstance(value, Mapping):
+            return _set_only({key: recoded(each) for key, each in value.items()}) or None
         return changes.get(as_entry(value), value)
 
     def by_column(given: Options) -> Options:
         return _set_only({name: recoded(value) if name == column else value for name, value in given.items()})
 
+    def with_keys_recoded(given: Options) -> Options:
+        return {as_entry(level): value for key, value in given.items() if (level := recoded(key)) is not None}
+
     def change(parameter: Parameter, value: Value) -> Value:
-        if parameter.name == "at" and isinstance(value, Mapping):
+        if isinstance(value, Mapping) and parameter.names is Named.LEVELS_OF_KEY:
             return by_column(value) or None
-        options = analysis.model.options
-        alternative = None if parameter.name == "event" else options.get("alternative")
-        is_of_column = catalog.names_levels(parameter) and column == (alternative or analysis.model.outcome)
-        return recoded(value) if is_of_column else value
+        if isinstance(value, Mapping) and column_of.get(parameter.option.keys) == column:
+            return with_keys_recoded(value) or None
+        return recoded(value) if column_of.get(parameter.names) == column else value
 
     return replace(
         analysis,
         preparation=replace(analysis.preparation, references=by_column(analysis.preparation.references)),
-        model=_changed_model(analysis.model, change),
+        model=_changed_model(model, change),
         settings=_changed_settings(analysis, change),
     )
 

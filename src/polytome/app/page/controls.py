@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from polytome.api.declarations import Parameter, kinds
-from polytome.app.analysis.catalog import in_words, is_needed, names_columns, names_levels
+from polytome.api.declarations import Named, Parameter, kinds
+from polytome.app.analysis.catalog import in_words, is_needed
 from polytome.app.analysis.description import Options
 from polytome.app.analysis.entries import Shape, as_entry, as_listed, member_of, shape_of, takes
 
@@ -96,11 +96,13 @@ def _control(
     allowed = kinds.alternatives(kind)
     hints = [choice for each in allowed if isinstance(each, kinds.Choice) for choice in each.choices]
     choices: Sequence[str] | None = None
+    takes_only_columns = parameter.names is Named.COLUMNS and not takes(kind, kinds.Whole, kinds.Number)
+    names_levels = parameter.names in (Named.CATEGORIES, Named.OUTCOME_VALUES)
     if len(allowed) == 1 and hints:
         choices = hints
-    elif names_columns(parameter) and not takes(kind, kinds.Whole, kinds.Number) and len(columns) <= MOST_IN_MENU:
+    elif takes_only_columns and len(columns) <= MOST_IN_MENU:
         choices = columns
-    elif levels and names_levels(parameter):
+    elif levels and names_levels and shape != "pairs":
         choices = levels
     return Control(
         scope,

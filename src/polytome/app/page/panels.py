@@ -7,7 +7,7 @@ from functools import cached_property
 import pandas as pd
 
 import polytome as pt
-from polytome.api.declarations import Parameter
+from polytome.api.declarations import Named, Parameter
 from polytome.api.guidance import Problem, Suggestion, Variable, as_missing
 from polytome.app.analysis import catalog
 from polytome.app.analysis.data import Data
@@ -111,7 +111,7 @@ class Panels:
         if not model.function:
             return sections
         for parameter in catalog.options_of(catalog.model_function(model.function)).values():
-            is_event_of_choice = parameter.name == "event" and "group" in self._model_options
+            is_event_of_choice = parameter.names is Named.OUTCOME_VALUES and "group" in self._model_options
             levels = [] if is_event_of_choice else self._outcome_levels
             section = "own"
             if catalog.is_of_design(parameter):
