@@ -4,6 +4,7 @@ import numpy as np
 
 from polytome.design.schema import INTERCEPT
 from polytome.errors import PolytomeWarning
+from polytome.models.blank_groups import blank_group_notes
 from polytome.models.fitted import Fitted
 from polytome.models.mixed.climb import endless_variance
 from polytome.models.mixed.parameters import CORRELATION, SPREAD, Reported, variance_rows
@@ -19,11 +20,12 @@ _WIDE_EFFECTS = 5.0
 def random_effect_notes(fitted: Fitted[MixedStructure]) -> list[Note]:
     model = fitted.model
     notes = [note for reported in model.reported(fitted.estimate.theta) for note in _bound_notes(fitted, reported)]
-    for name in dict.fromkeys(name for factor in model.factors for name in factor.groups):
+    columns = dict.fromkeys(name for factor in model.factors for name in factor.groups)
+    for name in columns:
         if lost := fitted.row_counts.missing.get(name):
             rows = "1 row has" if lost == 1 else f"{lost:,} rows have"
             notes.append(Note(f"{rows} no {name}, and so no group. Such rows are left out.", PolytomeWarning))
-    return notes + _integration_notes(model)
+    return notes + blank_group_notes(fitted, columns) + _integration_notes(model)
 
 
 def _bound_notes(fitted: Fitted[MixedStructure], reported: Reported) -> list[Note]:

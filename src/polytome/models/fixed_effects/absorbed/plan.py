@@ -23,6 +23,7 @@ from polytome.errors import DataError, OptionError, PolytomeWarning, SeparationW
 from polytome.families.base import Family
 from polytome.formula.parse import parse_formula
 from polytome.formula.random_terms import split_random
+from polytome.models.blank_groups import blank_group_notes
 from polytome.models.fitted import Fitted, Sample
 from polytome.models.fixed_effects.absorbed.maximum import find_maximum, refuse_flat
 from polytome.models.fixed_effects.absorbed.model import AbsorbedModel
@@ -95,7 +96,8 @@ class AbsorbedPlan(Plan[AbsorbedModel]):
         return Solution(model, replace(sample, chunks=chunks, compact=chunks), optimum, notes)
 
     def notes(self, fitted: Fitted[AbsorbedModel], optimum: Optimum) -> list[Note]:
-        return [*_separation_notes(fitted), *_short_panel_notes(fitted)]
+        blanks = blank_group_notes(fitted, columns_of(self.factors))
+        return [*blanks, *_separation_notes(fitted), *_short_panel_notes(fitted)]
 
 
 def _factor(text: str, names: Sequence[str]) -> Factor:
