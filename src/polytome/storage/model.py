@@ -238,6 +238,7 @@ def _outcome_facts(outcome: Outcome, states: Mapping[str, State]) -> Facts:
         "numbers": outcome.numbers,
         "trials": outcome.trials,
         "one_vs_rest": outcome.one_vs_rest,
+        "zero_one": outcome.is_zero_one,
     }
 
 
@@ -249,4 +250,5 @@ def _read_outcome(facts: Entry, states: dict[str, State]) -> Outcome:
         numbers=facts["numbers"].by_key(Entry.number),
         trials=trials.value if isinstance(trials.value, str) else trials.optional(Entry.number),
         one_vs_rest=facts["one_vs_rest"].flag(),
+        is_zero_one=facts.get("zero_one", False).flag(),
     )

@@ -122,3 +122,22 @@ def test_effects_of_a_factor_warn_of_it_too():
 def test_other_models_refuse_it(model):
     with pytest.raises(pt.OptionError, match="log link is for `binary` and `binomial`"):
         model("y ~ x", simulated(0), link="log")
+
+
+ILLNESS = pd.DataFrame({"exposed": [0] * 1500 + [1] * 500, "ill": [1, 0, 0, 0, 0] * 300 + [1, 0] * 250, "years": 2})
+
+
+def test_a_poisson_fit_of_zeros_and_ones_gives_risk_ratios(tmp_path):
+    fit = pt.poisson("ill ~ exposed", ILLNESS, vcov="HC1")
+    assert fit.coef(exponentiate=True).estimate[1] == pytest.approx(0.5 / 0.2)
+    assert "the risk of ill" in str(fit.explain())
+    fit.save(path := tmp_path / "model.json")
+    absorbed = pt.poisson("ill ~ exposed", ILLNESS.assign(clinic=np.arange(2000) % 7), absorb="clinic")
+    for each in (fit, pt.load(path), absorbed):
+        assert "Risk ratio" in each.summary(exponentiate=True).to_text()
+
+
+def test_an_exposure_or_one_late_count_of_two_makes_them_rate_ratios():
+    twice = ILLNESS.assign(ill=[*ILLNESS.ill[:-1], 2])
+    for fit in (pt.poisson("ill ~ exposed", ILLNESS, exposure="years"), pt.poisson("ill ~ exposed", twice)):
+        assert "Rate ratio" in fit.summary(exponentiate=True).to_text()

@@ -43,6 +43,8 @@ class Outcome(ABC):
     trials: str | float | None = None
     one_vs_rest: bool = False
     """Every value but the event counts as the first label."""
+    is_zero_one: bool = False
+    """Whether it is a count that is only ever 0 or 1, so that its mean is a risk."""
 
     @property
     def name(self) -> str:

@@ -1,6 +1,7 @@
 """Outcomes that are numbers: measurements, counts, proportions and successes out of trials."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import ClassVar, Self
 
 import numpy as np
@@ -30,13 +31,17 @@ class Measurement(Outcome):
         return single_column(self.variables[0], Evaluator(table, states))
 
     def learn(self, tables: Chunks[DataTable], spec: Specification, states: Mapping[str, State]) -> Self:
-        for part in (tables.view(lambda table: table.take(slice(_FIRST_ROWS))), tables):
-            extremes = np.max(list(part.results(lambda table: self._extremes(self.encode(table, states)))), axis=0)
+        for extremes in self._extremes_by_stages(tables, states):
             if self._varies(extremes):
                 return self
         raise DataError(
             f"The outcome {self.name!r} {self._sameness(extremes)} in every row used, so there is nothing to explain."
         )
+
+    def _extremes_by_stages(self, tables: Chunks[DataTable], states: Mapping[str, State]) -> Iterator[Floats]:
+        """Those of the first rows, and then of all."""
+        for part in (tables.view(lambda table: table.take(slice(_FIRST_ROWS))), tables):
+            yield np.max(list(part.results(lambda table: self._extremes(self.encode(table, states)))), axis=0)
 
     def _extremes(self, y: Array) -> Floats:
         """The largest value, and the negated smallest."""
@@ -55,6 +60,11 @@ class WholeCount(Measurement):
 
     def encode(self, table: DataTable, states: Mapping[str, State]) -> Array:
         return whole_counts(self.variables[0], Evaluator(table, states))
+
+    def learn(self, tables: Chunks[DataTable], spec: Specification, states: Mapping[str, State]) -> Self:
+        if any(largest > 1 for largest, _ in self._extremes_by_stages(tables, states)):
+            return self
+        return replace(super().learn(tables, spec, states), is_zero_one=True)
 
     def _varies(self, extremes: Floats) -> bool:
         """A constant count above zero still has a mean to estimate."""

@@ -66,10 +66,11 @@ class RowWording(Wording):
 
     @property
     def _logs_a_risk(self) -> bool:
-        """As the robust Poisson does: the mean of a condition is its probability."""
+        """As the robust Poisson does: the mean of a condition, or of zeros and ones, is a probability."""
         spec = self.model.specification
         is_per_row = not (spec.exposure or spec.offset)
-        return self.model.family.log_mean and self.outcome.variables[0].is_condition and is_per_row
+        is_event = self.outcome.is_zero_one or self.outcome.variables[0].is_condition
+        return self.model.family.log_mean and is_event and is_per_row and not spec.equations
 
     @property
     def predicts_probability(self) -> bool:
