@@ -127,11 +127,6 @@ class Wording:
         usual = "probability" if self.predicts_probability else "mean"
         return self.prediction if kind in (None, usual) else f"{kind} of {self.outcome_name}"
 
-    @property
-    def outcomes_heading(self) -> str:
-        """Over a legend of the outcomes."""
-        return self.label(self.equation_column or self.outcome.name)
-
 
 def listed(names: Sequence[str], joint: str = ", ") -> str:
     """A long list keeps its first names and its last."""

@@ -60,7 +60,6 @@ class Characteristics:
     groups: tuple[str, ...]
     sizes: Floats
     """The observations in each group, and then in all."""
-    weighted_sizes: Floats
     variables: list[Described]
 
     def missing(self, variable: Described) -> Floats:
@@ -104,7 +103,7 @@ def describe_groups(sample: GroupedSample, variables: Sequence[Expression], requ
     found = list(map_threads(described, variables) if sample.chunks.in_memory else map(described, variables))
     sizes = sample.total(group_sizes)
     observations = _observations(sample, sizes.rows, sizes.weight)
-    return Characteristics(sample.groups, _with_total(observations), _with_total(sizes.weight), found)
+    return Characteristics(sample.groups, _with_total(observations), found)
 
 
 def numeric_names(sample: GroupedSample, variables: Sequence[Expression]) -> list[str]:

@@ -99,10 +99,6 @@ class ChoiceModel(ChoiceStructure):
             )
         return facts
 
-    @property
-    def loglik_error(self) -> float:
-        return self.mixing.error.loglik if self.mixing and self.mixing.error else 0.0
-
     def restricted_maximum(self, restricted: Constrained, sample: Sample) -> Optimum | None:
         if self.mixing is None or self.mixing.anchor is None or self.estimates is None:
             return None
