@@ -11,6 +11,7 @@ from polytome.chunks.base import Chunks
 from polytome.data.columns import DataTable, Numeric
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted, once_per_fit
+from polytome.models.sketches import first_places
 from polytome.models.summaries import RowMarks
 
 _SAME = 1e-11
@@ -40,10 +41,7 @@ def row_marks(fitted: Fitted[Model]) -> RowMarks:
     if (sample := fitted.sample) is None:
         return fitted.summaries.row_marks
     model = fitted.model
-    starts, seen = {}, 0
-    for origins, rows in sample.source.results(lambda table: (table.origins, table.rows)):
-        starts[origins] = seen
-        seen += rows
+    starts = first_places(sample.source)
 
     def places(table: DataTable) -> Floats:
         """A whole number for each row that goes with its place in the data, and small enough to be summed exactly."""

@@ -14,10 +14,15 @@ import pandas as pd
 from polytome.arrays import Array, Floats, Ints
 from polytome.chunks.base import Chunks
 from polytome.data.columns import DataTable, Origin
-from polytome.errors import DataError, OptionError
+from polytome.design.schema import Schema
+from polytome.errors import DataError, OptionError, listing
 
 # Sketches of the same rows differ by the rounding of sums taken in another order, which is far below this share.
 _SAME = 1e-9
+# With this many buckets beyond twice its columns, the larger model cannot reproduce a foreign column by chance.
+_SPARE_BUCKETS = 64
+# A column is reproduced if less than this share of its length is left, which allows for single-precision data.
+_REPRODUCED = 1e-6
 
 Sums = TypeVar("Sums")
 
@@ -42,6 +47,10 @@ def first_places(tables: Chunks[DataTable]) -> dict[tuple[Origin, ...], int]:
     return starts
 
 
+def buckets_for(larger: Schema) -> int:
+    return 2 * larger.size + _SPARE_BUCKETS
+
+
 def sketch(tables: Chunks[DataTable], buckets: int, function: Callable[[DataTable, Hashes], Sums]) -> Sums:
     """The sum of a function over the tables. A row is known by its place among those used."""
     starts = first_places(tables)
@@ -60,6 +69,20 @@ def require_same(what: str, first: Floats, second: Floats) -> None:
             f"The two fits differ in {what}, so their likelihoods cannot be compared. Fit both to the same rows in the "
             "same order, with the same outcome and weights."
         )
+
+
+def require_terms_reproduced(larger: Schema, smaller: Schema, predictor: Floats, residuals: Floats) -> None:
+    """`residuals` are those of the smaller model's sketched linear predictor, regressed on the larger's columns."""
+    if np.linalg.norm(residuals) > _REPRODUCED * np.linalg.norm(predictor):
+        alone = [name for name in smaller.term_names if name not in larger.term_names]
+        what = listing(dict.fromkeys(alone)) or "all of the smaller one, on these rows"
+        raise not_nested(f"the larger one cannot reproduce {what}")
+
+
+def require_offsets_reproduced(larger: Floats, smaller: Floats, residuals: Floats) -> None:
+    """`residuals` are those of the difference between the two sketched offsets."""
+    if np.linalg.norm(residuals) > _REPRODUCED * (np.linalg.norm(smaller) + np.linalg.norm(larger)):
+        raise not_nested("their offsets or exposures differ")
 
 
 def not_nested(reason: str) -> OptionError:

@@ -52,7 +52,11 @@ def class_share_estimates(fitted: Fitted[Model]) -> EstimateTable:
 
 def _posteriors(fitted: Fitted[LatentModel], method: str) -> tuple[list[str], Floats]:
     likelihood, theta = fitted.model.likelihood, fitted.estimate.theta
-    return by_person(fitted, method, lambda block: likelihood.by_class(theta, block).posteriors)
+
+    def posteriors(block: Chunk) -> Floats:
+        return likelihood.by_class(theta, block).posteriors
+
+    return by_person(fitted, method, lambda chunk: likelihood.joined(posteriors, chunk))
 
 
 def posterior_table(fitted: Fitted[Model]) -> pd.DataFrame:

@@ -17,7 +17,7 @@ from polytome.models.fitted import Fitted
 def by_person(
     fitted: Fitted[ChoiceModel], purpose: str, function: Callable[[Chunk], Floats]
 ) -> tuple[list[str], Floats]:
-    """The people in the order of the data, and a function's values (..., n) on their choices."""
+    """The people in the order of the data, and a function's values (..., n) on each chunk of their choices."""
     model = fitted.model
 
     def of_table(table: DataTable) -> list[tuple[list[str], Floats]]:
@@ -25,7 +25,7 @@ def by_person(
             return []
         leaders = np.concatenate([grid.rows[0, 0] for grid in model.grids(table)])
         order = np.argsort(leaders)
-        found = np.concatenate([model.likelihood.joined(function, chunk) for chunk in model.encode(table)], axis=-1)
+        found = np.concatenate([function(chunk) for chunk in model.encode(table)], axis=-1)
         return [([value_in(table, model.unit, row) for row in leaders[order]], found[..., order])]
 
     parts = [part for found in fitted.rows(purpose).tables.results(of_table) for part in found]

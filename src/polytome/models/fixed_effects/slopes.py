@@ -9,27 +9,33 @@ from scipy import linalg
 from polytome.arrays import Floats, Ints
 from polytome.chunks.base import Chunks
 from polytome.data.columns import DataTable
-from polytome.design.encoding import Design
+from polytome.design.encoding import Design, plan_design
+from polytome.design.outcomes.base import Outcome
 from polytome.design.sample import column_numbers
-from polytome.design.schema import Schema
+from polytome.design.schema import Schema, learn_schema
+from polytome.design.specification import Specification
 from polytome.design.units import identity_keys
 from polytome.engine.separation.cone import general_position
 from polytome.errors import LimitError, listing
 from polytome.families.roles import COEFFICIENT
+from polytome.formula.parse import RightSide
 from polytome.models.aliasing import dropped_column_notes
 from polytome.models.base import Model
 from polytome.models.diagnostics.collinearity import check_size, inflation_factors
 from polytome.models.fitted import Fitted
-from polytome.models.gather import check_parameter_count
+from polytome.models.gather import Gathered, check_parameter_count
 from polytome.models.parameters import Parameters, estimated
-from polytome.models.sketches import Hashes, not_nested, require_same, sketch
+from polytome.models.sketches import (
+    Hashes,
+    buckets_for,
+    require_offsets_reproduced,
+    require_same,
+    require_terms_reproduced,
+    sketch,
+)
 
 MOST_CELLS = 1_000_000_000
 """Rows times columns in one chunk. Differences within groups fill in a factor's zeros, so they take 8 GB."""
-# With this many buckets beyond twice its columns, the larger model cannot reproduce a foreign column by chance.
-_SPARE_BUCKETS = 64
-# A column is reproduced if less than this share of its length is left, which allows for single-precision data.
-_REPRODUCED = 1e-6
 
 
 def slope_features(design: Design) -> Ints:
@@ -65,7 +71,7 @@ def inflation_within(design: Design, gram: Floats) -> dict[str, float]:
 
 def require_nested_slopes(larger: Fitted[Model], smaller: Fitted[Model], group_columns: Sequence[str]) -> None:
     """Refuse two fits, whose groups these columns make, unless the larger one's terms reproduce the smaller's."""
-    buckets = 2 * larger.model.schema.size + _SPARE_BUCKETS
+    buckets = buckets_for(larger.model.schema)
     large, small = (
         sketch(fitted.rows("lr_test").tables, buckets, partial(_sums, fitted.model, group_columns))
         for fitted in (larger, smaller)
@@ -77,12 +83,9 @@ def require_nested_slopes(larger: Fitted[Model], smaller: Fitted[Model], group_c
     # If the larger model reproduces the smaller one at a point in general position, it does so everywhere.
     anywhere = general_position(smaller.model.schema.size)[estimated(smaller.model.design)] @ own
     targets = np.column_stack([anywhere, small_offset - large_offset])
-    terms_left, offsets_left = np.linalg.norm(targets - span @ linalg.lstsq(span, targets)[0], axis=0)
-    if terms_left > _REPRODUCED * np.linalg.norm(anywhere):
-        alone = [name for name in smaller.model.schema.term_names if name not in larger.model.schema.term_names]
-        raise not_nested(f"the larger one cannot reproduce {listing(dict.fromkeys(alone)) or 'the smaller one'}")
-    if offsets_left > _REPRODUCED * (np.linalg.norm(small_offset) + np.linalg.norm(large_offset)):
-        raise not_nested("their offsets or exposures differ")
+    terms_left, offsets_left = (targets - span @ linalg.lstsq(span, targets)[0]).T
+    require_terms_reproduced(larger.model.schema, smaller.model.schema, anywhere, terms_left)
+    require_offsets_reproduced(large_offset, small_offset, offsets_left)
 
 
 def _sums(
@@ -100,7 +103,14 @@ def _sums(
     return outcome, hashes.sums(weights), np.array(groups), hashes.sums(offset), x[estimated(model.design)]
 
 
-def check_dense_size(schema: Schema, tables: Chunks[DataTable]) -> None:
+def learn_slopes(side: RightSide, outcome: Outcome, spec: Specification, gathered: Gathered) -> tuple[Outcome, Design]:
+    schema = learn_schema([side], gathered.tables, spec, outcome.variables)
+    outcome = outcome.learn(gathered.tables, spec, schema.states)
+    _check_dense_size(schema, gathered.tables)
+    return outcome, plan_design(schema, gathered.tables, gathered.row_counts.used)
+
+
+def _check_dense_size(schema: Schema, tables: Chunks[DataTable]) -> None:
     check_parameter_count(schema, schema.size)
     rows = tables.reduce(len, max)
     if rows * schema.size > MOST_CELLS:

@@ -1,4 +1,4 @@
-"""What the climbs from the conditional logit to the nested and the mixed logit share."""
+"""What the climbs from the conditional logit to the nested logit, the mixed logit and the probit share."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -11,11 +11,11 @@ from polytome.arrays import Bools, Floats
 from polytome.chunks.base import Chunks
 from polytome.engine.constrained import Constrained
 from polytome.engine.likelihood import Chunk, Information, Likelihood
-from polytome.engine.maximise import Optimum, maximise
+from polytome.engine.maximise import Optimum, highest_peak, maximise
 from polytome.engine.newton import Point, ascend
 from polytome.engine.separation.cone import Limit
 from polytome.engine.separation.detect import pinned
-from polytome.models.choice.climbs.given import given
+from polytome.models.choice.climbs.given import Given, given
 from polytome.models.choice.model import ChoiceModel
 from polytome.models.fitted import Sample
 
@@ -24,6 +24,8 @@ FLAT = 1e-11
 # A plateau has a flat direction, and next to nothing to gain. A saddle looks the same, but only for a few steps.
 _LEVEL_DECREMENT = 1e-3
 _MOST_STEPS_ON_PLATEAU = 10
+HUGE_VARIANCE = 1e6
+"""Parameters are of order one, so one with a standard error of a thousand is not identified."""
 
 
 class Climb(NamedTuple):
@@ -63,12 +65,26 @@ def holding(likelihood: Likelihood, limit: Limit | None, theta: Floats, held: Bo
     return Constrained(likelihood, np.flatnonzero(held), theta[held]), theta
 
 
-def free_starts(
-    likelihood: Likelihood, limit: Limit | None, starts: Sequence[Floats], held: Bools
-) -> tuple[Constrained, list[Floats]]:
-    """The likelihood of `holding`, and each start in its free parameters."""
-    each = [holding(likelihood, limit, start, held) for start in starts]
-    return each[-1][0], [theta[inner.free] for inner, theta in each]
+def padded_limit(plain: Optimum, further: int) -> Limit | None:
+    """The conditional logit's directions of separation, in a model that has further parameters after its own."""
+    return plain.limit and replace(plain.limit, space=np.pad(plain.limit.space, [(0, further), (0, 0)]))
+
+
+def highest_holding(
+    likelihood: Likelihood,
+    limit: Limit | None,
+    starts: Given,
+    chunks: Chunks[Chunk],
+    pilot: Chunks[Chunk] | None,
+    peak: Callable[[Constrained, Chunks[Chunk], Floats, Information | None], Optimum],
+) -> tuple[Constrained, Optimum]:
+    """The likelihood of `holding`, and its highest peak. `peak` climbs each candidate."""
+    each = [holding(likelihood, limit, start, starts.held) for start in starts.starts]
+    inner = each[-1][0]
+    free = [theta[own.free] for own, theta in each]
+    best = highest_peak(inner, chunks, free, pilot if limit is None else None, partial(peak, inner, chunks))
+    slope = best.higher_slope and best.higher_slope._replace(theta=inner.expand(best.higher_slope.theta))
+    return inner, replace(best, higher_slope=slope)
 
 
 def marked(model: ChoiceModel, plain: Optimum, chunks: Chunks[Chunk]) -> Chunks[Chunk]:

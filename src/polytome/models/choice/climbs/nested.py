@@ -10,10 +10,19 @@ from polytome.chunks.base import Chunks
 from polytome.engine.constrained import Constrained
 from polytome.engine.extremes import find_tails
 from polytome.engine.likelihood import Chunk, Information
-from polytome.engine.maximise import Optimum, highest_peak
+from polytome.engine.maximise import Optimum
 from polytome.errors import ConvergenceError, OptionError, listing
 from polytome.formula.levels import find_label
-from polytome.models.choice.climbs.base import FLAT, Climb, free_starts, marked, plain_climb, reach
+from polytome.models.choice.climbs.base import (
+    FLAT,
+    HUGE_VARIANCE,
+    Climb,
+    highest_holding,
+    marked,
+    padded_limit,
+    plain_climb,
+    reach,
+)
 from polytome.models.choice.climbs.given import given
 from polytome.models.choice.likelihoods.base import row_offsets
 from polytome.models.choice.likelihoods.nested import out_of_range
@@ -23,8 +32,6 @@ from polytome.models.choice.sets import sets_of
 # In a failed climb, a lambda has run away if it is this many times from 1, and moved outwards over these steps.
 _FAR_LAMBDA = 50
 _RECENT_STEPS = 20
-# A log lambda with a standard error of a thousand is not identified.
-_HUGE_VARIANCE = 1e6
 _SAME_HEIGHT = 1e-6
 
 
@@ -95,7 +102,7 @@ def _peak(
             refuse((distance > np.log(_FAR_LAMBDA)) & (distance > np.abs(path[-_RECENT_STEPS])))
         raise
     optimum = Optimum(point, limiting=likelihood)
-    if point.solver.least_pivot <= FLAT or (optimum.inverse.diagonal()[split:] > _HUGE_VARIANCE).any():
+    if point.solver.least_pivot <= FLAT or (optimum.inverse.diagonal()[split:] > HUGE_VARIANCE).any():
         # Once the choices within a nest are all predicted, the likelihood is flat in its lambda from there to 0.
         nearer = optimum.theta - np.eye(len(optimum.theta))[split:]
         values = np.array([model.likelihood.total(each, chunks, False).value for each in nearer])
@@ -117,15 +124,12 @@ def climb_nested(model: ChoiceModel, plain: Optimum, chunks: Chunks[Chunk], pilo
     if not names:
         return plain_climb(model, plain, warnings)
 
-    limit = plain.limit and replace(plain.limit, space=np.pad(plain.limit.space, [(0, len(names)), (0, 0)]))
-    starts, held = given(model, np.pad(plain.theta, (0, len(names))))
-    start = starts[-1]
-    inner, free = free_starts(model.likelihood, limit, starts, held)
-    sample = pilot if limit is None else None
-    best = highest_peak(inner, chunks, free, sample, partial(_peak, model, inner, chunks))
-    slope = best.higher_slope and best.higher_slope._replace(theta=inner.expand(best.higher_slope.theta))
-    best = replace(best, limit=limit, stalled=start, higher_slope=slope)
-    if slope is not None:
+    limit = padded_limit(plain, len(names))
+    starting = given(model, np.pad(plain.theta, (0, len(names))))
+    start = starting.starts[-1]
+    _, best = highest_holding(model.likelihood, limit, starting, chunks, pilot, partial(_peak, model))
+    best = replace(best, limit=limit, stalled=start)
+    if best.higher_slope is not None:
         # The literature reports a peak that agrees with utility maximisation, but not one that a stray value makes.
         consistent = (best.theta[split:] <= 0).all()
         stray = find_tails(model.conditional.covariates, chunks).stray.any()
@@ -138,4 +142,4 @@ def climb_nested(model: ChoiceModel, plain: Optimum, chunks: Chunks[Chunk], pilo
         for name, value in zip(names, np.exp(best.theta[split:]), strict=True)
         if value > 1
     ]
-    return Climb(replace(model, estimates=best.theta), best, start, held, warnings)
+    return Climb(replace(model, estimates=best.theta), best, start, starting.held, warnings)

@@ -9,10 +9,19 @@ from polytome.arrays import Bools, Floats
 from polytome.chunks.base import Chunks
 from polytome.engine.constrained import Constrained
 from polytome.engine.likelihood import Chunk, Information
-from polytome.engine.maximise import Optimum, highest_peak
+from polytome.engine.maximise import Optimum
 from polytome.engine.orthants.quadrature import MOST_DIMENSIONS
 from polytome.errors import ConvergenceError, DataError, listing
-from polytome.models.choice.climbs.base import FLAT, Climb, free_starts, holding, marked, reach
+from polytome.models.choice.climbs.base import (
+    FLAT,
+    HUGE_VARIANCE,
+    Climb,
+    highest_holding,
+    holding,
+    marked,
+    padded_limit,
+    reach,
+)
 from polytome.models.choice.climbs.given import given
 from polytome.models.choice.likelihoods.base import row_offsets
 from polytome.models.choice.probit.errors import Errors
@@ -32,8 +41,6 @@ _MORE_DRAWS = 4
 # Simulation errors, in standard errors: the aim, and what earns a warning.
 _SMALL_ERROR = 0.05
 _LARGE_ERROR = 0.1
-# Parameters are of order one, so one with a standard error of a thousand is not identified.
-_HUGE_VARIANCE = 1e6
 
 
 def climb_probit(
@@ -46,14 +53,12 @@ def climb_probit(
     if _largest_set(model, chunks) > MOST_DIMENSIONS + 1:
         errors = replace(errors, noise=_SIMULATED_NOISE, draws=min(options.draws or _DRAWS_TO_SEARCH, _DRAWS_TO_SEARCH))
     model = replace(model, errors=errors)
-    limit = plain.limit and replace(plain.limit, space=np.pad(plain.limit.space, [(0, errors.size), (0, 0)]))
+    limit = padded_limit(plain, errors.size)
     start = np.append(_PROBIT_SCALE * plain.theta, errors.parameters_for(np.eye(errors.count - 1) + 1))
-    starts, fixed = given(model, start)
-    inner, free = free_starts(model.likelihood, limit, starts, fixed)
-    finish = partial(_peak, model, inner, chunks)
-    found = highest_peak(inner, chunks, free, pilot if limit is None else None, finish)
+    starting = given(model, start)
+    inner, found = highest_holding(model.likelihood, limit, starting, chunks, pilot, partial(_peak, model))
     if found.higher_slope is not None:
-        _refuse_runaway(model, inner.expand(found.higher_slope.theta))
+        _refuse_runaway(model, found.higher_slope.theta)
 
     best, warnings, notes = found, [], []
     if errors.draws:
@@ -64,18 +69,17 @@ def climb_probit(
         else:
             notes.append(text)
     theta, empty = errors.without_empty_columns(best.theta)
-    held = fixed | np.append(np.zeros(len(model.features), bool), empty[errors.entries[1]])
+    held = starting.held | np.append(np.zeros(len(model.features), bool), empty[errors.entries[1]])
     if empty.any():
         singular, theta = holding(model.likelihood, limit, theta, held)
         best = _peak(model, singular, chunks, theta[singular.free], None)
         warnings.append(_singular_warning(model, errors, empty))
-    if best.point.solver.least_pivot <= FLAT or (best.inverse.diagonal() > _HUGE_VARIANCE).any():
+    if best.point.solver.least_pivot <= FLAT or (best.inverse.diagonal() > HUGE_VARIANCE).any():
         raise ConvergenceError(f"The data do not identify the covariance of the errors. {model.likelihood.advice}")
-    slope = found.higher_slope and found.higher_slope._replace(theta=inner.expand(found.higher_slope.theta))
     # Heights from fewer draws cannot be compared with the last one.
     others = () if errors.draws else found.other_peaks
-    best = replace(best, limit=limit, stalled=starts[-1], higher_slope=slope, other_peaks=others)
-    return Climb(replace(model, estimates=best.theta), best, starts[-1], held, warnings, notes)
+    best = replace(best, limit=limit, stalled=starting.starts[-1], higher_slope=found.higher_slope, other_peaks=others)
+    return Climb(replace(model, estimates=best.theta), best, starting.starts[-1], held, warnings, notes)
 
 
 def _largest_set(model: ProbitModel, chunks: Chunks[Chunk]) -> int:

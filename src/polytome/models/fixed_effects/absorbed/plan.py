@@ -13,7 +13,6 @@ from polytome.data.names import match_name, resolve_name
 from polytome.design.encoding import Design, plan_design
 from polytome.design.outcomes.base import OutcomeKind
 from polytome.design.outcomes.kinds import OUTCOMES
-from polytome.design.schema import learn_schema
 from polytome.design.specification import Specification
 from polytome.design.units import raw_values
 from polytome.engine.likelihood import Chunk
@@ -37,7 +36,7 @@ from polytome.models.fixed_effects.absorbed.structure import (
     unit_of,
 )
 from polytome.models.fixed_effects.groups import Factor, factor_name, groups_of
-from polytome.models.fixed_effects.slopes import aliasing_notes, check_dense_size, infinite_terms
+from polytome.models.fixed_effects.slopes import aliasing_notes, infinite_terms, learn_slopes
 from polytome.models.gather import Gathered
 from polytome.models.plan import Note, Plan, Solution
 
@@ -72,10 +71,7 @@ class AbsorbedPlan(Plan[AbsorbedModel]):
     def learn(self, source: Chunks[DataTable]) -> tuple[AbsorbedModel, Gathered]:
         spec = self.selection.specification
         gathered = gather_absorbed(source, self.selection, self.factors)
-        schema = learn_schema([self.side], gathered.tables, spec, self.outcome.variables)
-        outcome = self.outcome.learn(gathered.tables, spec, schema.states)
-        check_dense_size(schema, gathered.tables)
-        design = plan_design(schema, gathered.tables, gathered.row_counts.used)
+        outcome, design = learn_slopes(self.side, self.outcome, spec, gathered)
         return AbsorbedModel(spec, outcome, design, self.family, self.factors), gathered
 
     @staticmethod

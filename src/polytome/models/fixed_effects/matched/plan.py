@@ -11,7 +11,6 @@ from polytome.chunks.base import Chunks
 from polytome.data.columns import DataTable
 from polytome.design.encoding import Design, plan_design
 from polytome.design.outcomes.categories import Binary
-from polytome.design.schema import learn_schema
 from polytome.design.specification import Specification
 from polytome.engine.maximise import Optimum, maximise
 from polytome.engine.rank import untangled
@@ -23,7 +22,7 @@ from polytome.models.fixed_effects.matched.likelihood import contested
 from polytome.models.fixed_effects.matched.model import MatchedModel
 from polytome.models.fixed_effects.matched.sets import sets_of
 from polytome.models.fixed_effects.matched.structure import gather_matched, matched_selection
-from polytome.models.fixed_effects.slopes import aliasing_notes, check_dense_size, infinite_terms
+from polytome.models.fixed_effects.slopes import aliasing_notes, infinite_terms, learn_slopes
 from polytome.models.gather import Gathered
 from polytome.models.plan import Note, Plan, Solution
 
@@ -48,10 +47,7 @@ class MatchedPlan(Plan[MatchedModel]):
     def learn(self, source: Chunks[DataTable]) -> tuple[MatchedModel, Gathered]:
         spec = self.selection.specification
         gathered = gather_matched(source, self.selection, self.group)
-        schema = learn_schema([self.side], gathered.tables, spec, self.outcome.variables)
-        outcome = self.outcome.learn(gathered.tables, spec, schema.states)
-        check_dense_size(schema, gathered.tables)
-        design = plan_design(schema, gathered.tables, gathered.row_counts.used)
+        outcome, design = learn_slopes(self.side, self.outcome, spec, gathered)
         return MatchedModel(spec, outcome, design, self.group), gathered
 
     @staticmethod

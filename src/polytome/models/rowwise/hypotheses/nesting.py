@@ -9,16 +9,20 @@ from scipy import linalg
 from polytome.arrays import Floats
 from polytome.data.columns import DataTable
 from polytome.engine.separation.cone import general_position
-from polytome.errors import DataError, listing
+from polytome.errors import DataError
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.models.rowwise.structure import RowStructure
-from polytome.models.sketches import Hashes, not_nested, require_same, sketch
+from polytome.models.sketches import (
+    Hashes,
+    buckets_for,
+    not_nested,
+    require_offsets_reproduced,
+    require_same,
+    require_terms_reproduced,
+    sketch,
+)
 
-# With this many buckets beyond twice its columns, the larger model cannot reproduce a foreign column by chance.
-_SPARE_BUCKETS = 64
-# A column is reproduced if less than this share of its length is left, which allows for single-precision data.
-_REPRODUCED = 1e-6
 # Directions of the larger design that are shorter than this share of the longest are rounding error.
 _RANK_TOLERANCE = 1e-12
 
@@ -42,7 +46,7 @@ def check_nesting(model: RowStructure, larger: Fitted[Model], smaller: Fitted[Mo
         raise DataError("The two fits have different outcome categories. Give both the same outcome and `recode`.")
     if (nesting := model.family.nesting(other.family) or other.family.nested_in(model.family)) is None:
         raise not_nested(titles if other.title != model.title else "their distributions differ")
-    buckets = 2 * model.schema.size + _SPARE_BUCKETS
+    buckets = buckets_for(model.schema)
     small, large = _sketch_of(other, smaller, buckets), _sketch_of(model, larger, buckets)
     require_same("their rows or their outcome", small.outcome, large.outcome)
     require_same("their weights", small.weights, large.weights)
@@ -53,13 +57,9 @@ def check_nesting(model: RowStructure, larger: Fitted[Model], smaller: Fitted[Mo
     targets = np.column_stack([anywhere.ravel(), offsets.ravel()])
     span = large.effects.reshape(-1, large.effects.shape[-1])
     solution = linalg.lstsq(span, targets, _RANK_TOLERANCE, lapack_driver="gelsy")[0]
-    terms_left, offsets_left = np.linalg.norm(targets - span @ solution, axis=0)
-    if terms_left > _REPRODUCED * np.linalg.norm(anywhere):
-        alone = [name for name in other.schema.term_names if name not in model.schema.term_names]
-        what = listing(dict.fromkeys(alone)) or "all of the smaller one, on these rows"
-        raise not_nested(f"the larger one cannot reproduce {what}")
-    if offsets_left > _REPRODUCED * (np.linalg.norm(small.offsets) + np.linalg.norm(large.offsets)):
-        raise not_nested("their offsets or exposures differ")
+    terms_left, offsets_left = (targets - span @ solution).T
+    require_terms_reproduced(model.schema, other.schema, anywhere, terms_left)
+    require_offsets_reproduced(large.offsets, small.offsets, offsets_left)
     return nesting.on_bound
 
 
