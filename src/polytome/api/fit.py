@@ -35,7 +35,7 @@ from polytome.report import describe as description
 from polytome.report import explain as explanation
 from polytome.report import table1 as first_table
 from polytome.report.checks import run as checks
-from polytome.report.estimates import as_list
+from polytome.report.labels import as_list
 from polytome.report.summary import summary_table
 from polytome.report.tables.table import Table
 from polytome.storage import kinds, pickling, saving

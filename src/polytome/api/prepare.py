@@ -16,7 +16,7 @@ from polytome.readers.fields import Field
 from polytome.readers.frames import open_source
 from polytome.readers.read import frame_of, whole_frame
 from polytome.readers.source import Source
-from polytome.report.estimates import as_list
+from polytome.report.labels import as_list
 
 
 @declared

@@ -11,7 +11,7 @@ from polytome.inference.unadjusted import UnadjustedFrame
 from polytome.options import results as asked
 from polytome.options.declare import declared
 from polytome.report import results as printed
-from polytome.report.estimates import as_list
+from polytome.report.labels import as_list
 from polytome.report.tables.table import Table
 
 

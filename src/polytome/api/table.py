@@ -18,7 +18,10 @@ from polytome.report.comparison.body import Contents, comparison_table
 from polytome.report.comparison.figures import figures_for
 from polytome.report.comparison.plain import has_estimates, plain_table
 from polytome.report.describe import Description
-from polytome.report.estimates import Estimates, as_list, from_fit, from_frame
+from polytome.report.estimates.base import Estimates
+from polytome.report.estimates.of_fit import from_fit
+from polytome.report.estimates.of_frame import from_frame
+from polytome.report.labels import as_list
 from polytome.report.tables.table import Table
 
 Nested: TypeAlias = Annotated[Fit, Option("One of the two fits.")]

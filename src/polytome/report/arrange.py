@@ -6,8 +6,8 @@ from dataclasses import replace
 from polytome.design.schema import INTERCEPT
 from polytome.errors import OptionError, suggestion
 from polytome.formula.expressions import Expression
-from polytome.report.estimates import EstimateRow, Estimates, Line, Place, as_list
-from polytome.report.labels import Namer, TermPart, pieces_named
+from polytome.report.estimates.base import EstimateRow, Estimates, Line, Place
+from polytome.report.labels import Namer, TermPart, as_list, pieces_named
 from polytome.report.readable import expression_named
 
 

@@ -20,7 +20,8 @@ from polytome.formula.expressions import Expression, function_name
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.models.wording import Equation, Wording
-from polytome.report.estimates import EstimateRow, at_limit_of_model, coefficient_entries
+from polytome.report.estimates.base import EstimateRow
+from polytome.report.estimates.of_fit import at_limit_of_model, coefficient_entries
 from polytome.report.tables.lettering import visible
 
 CAUTION = "Each sentence holds the other terms fixed. These are associations, and do not by themselves show cause."

@@ -19,7 +19,7 @@ from polytome.inference.labels import labels_of
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.report.arrange import namer_for
-from polytome.report.estimates import from_fit
+from polytome.report.estimates.of_fit import from_fit
 from polytome.report.labels import Namer, TermPart
 from polytome.report.tables.numbers import distinct_figures, percent
 

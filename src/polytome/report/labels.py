@@ -2,12 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import NamedTuple
 
 from polytome.data.code_lists import plain_label, split_codes
+from polytome.data.columns import label_of
 from polytome.design.schema import INTERCEPT, Schema
 from polytome.formula.expressions import Expression
 from polytome.inference.labels import labels_of
@@ -211,3 +212,9 @@ class Namer:
         is_basis = basis_name(self.expression(piece.variable), piece.level) is not None
         is_vague = level.casefold() in _VAGUE or not any(map(str.isalpha, level))
         return self._in_full(piece) if is_basis or is_vague or level in self.shared_levels else level
+
+
+def as_list(names: Iterable[Hashable] | Hashable) -> list[str]:
+    if names is None:
+        return []
+    return list(map(label_of, names if isinstance(names, Iterable) and not isinstance(names, str) else [names]))

@@ -12,7 +12,8 @@ from polytome.inference.coefficients import coefficient_table
 from polytome.inference.diagnostics.measures import MEASURE_LABELS, criteria, headline_measures, overall_test_name
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
-from polytome.report.estimates import EstimateRow, coefficient_entries, interval_notes
+from polytome.report.estimates.base import EstimateRow
+from polytome.report.estimates.of_fit import coefficient_entries, interval_notes
 from polytome.report.labels import reference_levels
 from polytome.report.tables.numbers import Precision, count_cell, df_cell, p_cell, percent, share_cell, statistic_cell
 from polytome.report.tables.table import Cell, Row, Table, heading, labels

@@ -11,7 +11,7 @@ from polytome.report.comparison.counts import EVERYONE, Counts, distinct_counts
 from polytome.report.comparison.figures import Figures
 from polytome.report.comparison.footer import Stats, footer, model_names
 from polytome.report.comparison.units import per_step, steps_of, with_steps
-from polytome.report.estimates import Estimates, Line
+from polytome.report.estimates.base import Estimates, Line
 from polytome.report.labels import Namer, Pieces
 from polytome.report.tables.numbers import count_cell
 from polytome.report.tables.table import Cell, Row, Table, heading

@@ -11,7 +11,7 @@ from polytome.errors import OptionError
 from polytome.inference.effects.variables import binary_columns
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
-from polytome.report.estimates import Estimates
+from polytome.report.estimates.base import Estimates
 from polytome.report.labels import Pieces, TermPart
 
 EVERYONE: Pieces = ()

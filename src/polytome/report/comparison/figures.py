@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from polytome.errors import OptionError
-from polytome.report.estimates import EstimateRow
+from polytome.report.estimates.base import EstimateRow
 from polytome.report.tables.numbers import Precision, p_cell, percent, statistic_cell
 from polytome.report.tables.table import Cell
 

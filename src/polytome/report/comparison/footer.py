@@ -14,7 +14,9 @@ from polytome.models.row_marks import same_rows
 from polytome.models.variance_notes import variance_notes
 from polytome.models.wording import listed
 from polytome.report.comparison.figures import Figures
-from polytome.report.estimates import Estimates, Line, as_list, at_limit_of_model
+from polytome.report.estimates.base import Estimates, Line
+from polytome.report.estimates.of_fit import at_limit_of_model
+from polytome.report.labels import as_list
 from polytome.report.readable import readable
 from polytome.report.summary import known_measures, measure_cell, measure_name
 from polytome.report.tables.numbers import Precision, count_cell

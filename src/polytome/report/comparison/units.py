@@ -10,7 +10,7 @@ import numpy as np
 
 from polytome.design.schema import INTERCEPT
 from polytome.errors import OptionError, suggestion
-from polytome.report.estimates import EstimateRow, Estimates, Line
+from polytome.report.estimates.base import EstimateRow, Estimates, Line
 from polytome.report.labels import Namer
 from polytome.report.readable import with_step
 

@@ -21,7 +21,7 @@ from polytome.report.checks.run import Diagnosis, diagnose
 from polytome.report.comparison.body import Contents, comparison_table
 from polytome.report.comparison.figures import figures_for
 from polytome.report.describe import describe_rows
-from polytome.report.estimates import from_frame
+from polytome.report.estimates.of_frame import from_frame
 from polytome.report.in_words import (
     MOST_LEVELS,
     Statement,

@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from polytome.errors import LimitError, OptionError, suggestion
-from polytome.report.estimates import REFERENCE, EstimateRow, Estimates, Line, as_list
-from polytome.report.labels import Namer
+from polytome.report.estimates.base import REFERENCE, EstimateRow, Estimates, Line
+from polytome.report.labels import Namer, as_list
 from polytome.report.plots import canvas
 from polytome.report.tables.numbers import distinct_figures
 

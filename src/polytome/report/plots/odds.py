@@ -12,7 +12,7 @@ from polytome.errors import LimitError, OptionError, suggestion
 from polytome.inference.coefficients import contrast_table
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
-from polytome.report.estimates import Estimates, Line
+from polytome.report.estimates.base import Estimates, Line
 from polytome.report.labels import Namer
 from polytome.report.plots import canvas
 from polytome.report.plots.forest import line_names, name_lines

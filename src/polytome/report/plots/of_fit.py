@@ -12,7 +12,7 @@ from polytome.inference.effects.results import curves, marginal_effects
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.report.arrange import check_shown, namer_for
-from polytome.report.estimates import from_fit
+from polytome.report.estimates.of_fit import from_fit
 from polytome.report.labels import Namer
 from polytome.report.plots.calibration import calibration_plot, rootogram_plot
 from polytome.report.plots.grids import prediction_grid

@@ -13,7 +13,8 @@ from polytome.errors import OptionError
 from polytome.inference.estimates.table import at_level
 from polytome.report.arrange import arrange, check_shown, namer_for, with_shared_lines
 from polytome.report.comparison.plain import has_estimates
-from polytome.report.estimates import Estimates, Line, effect_part, from_frame, indicators_in
+from polytome.report.estimates.base import Estimates, Line
+from polytome.report.estimates.of_frame import effect_part, from_frame, indicators_in
 from polytome.report.labels import Namer, TermPart
 from polytome.report.plots import canvas
 from polytome.report.plots.curves import EFFECT, FACETS, GROUP, MODEL, OUTCOME, Curves

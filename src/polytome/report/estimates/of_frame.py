@@ -1,33 +1,21 @@
-"""Coefficients or marginal effects, as lines and columns for a table or a plot."""
+"""Any frame of estimates as lines and columns, laid out by its columns of labels."""
 
-from collections.abc import Collection, Hashable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Mapping
 from math import nan
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
-from polytome.arrays import Bools
 from polytome.data.code_lists import plain_label
 from polytome.data.columns import label_of
 from polytome.engine.variance.rubin import MISSING_INFORMATION
 from polytome.errors import OptionError
-from polytome.formula.expressions import Expression
-from polytome.inference.coefficients import coefficient_table
 from polytome.inference.estimates.table import at_level
-from polytome.inference.unadjusted import Unadjusted, coefficient_keys, unadjusted_behind
-from polytome.models.base import Model
-from polytome.models.fitted import Fitted
-from polytome.models.replicates import PERCENTILE_NOTE
-from polytome.models.wording import Wording
+from polytome.inference.unadjusted import coefficient_keys, unadjusted_behind
+from polytome.report.estimates.base import REFERENCE, EstimateRow, Estimates, Line, Place
+from polytome.report.estimates.of_fit import from_unadjusted
 from polytome.report.labels import (
-    Namer,
-    Pieces,
     TermPart,
-    coefficient_pieces,
-    reference_levels,
-    used_labels,
     variable_named,
 )
 
@@ -39,189 +27,6 @@ _SUBJECTS = ("variable", "term", "combination")
 _KEEP_THEIR_LEVEL = ("coefficients", "contrasts")
 
 
-class Line(NamedTuple):
-    """What an estimate is of. Models that share a line share a row of the table."""
-
-    pieces: Pieces
-    section: str = ""
-    ancillary: bool = False
-    """A cut point, a dispersion or the like."""
-
-    @property
-    def term(self) -> str:
-        return ":".join(piece.variable for piece in self.pieces)
-
-    @property
-    def name(self) -> str:
-        return ":".join(piece.name for piece in self.pieces)
-
-    @property
-    def is_level(self) -> bool:
-        return len(self.pieces) == 1 and self.pieces[0].level is not None
-
-    def in_words(self, namer: Namer) -> str:
-        return namer.parameter(self.name) if self.ancillary else namer.whole(self.pieces)
-
-
-class EstimateRow(NamedTuple):
-    estimate: float
-    std_error: float
-    statistic: float
-    p_value: float
-    conf_low: float
-    conf_high: float
-    status: str = "ok"
-
-
-REFERENCE = EstimateRow(nan, nan, nan, nan, nan, nan, "reference")
-
-
-class Place(NamedTuple):
-    """Where an equation's estimates stand: in a column of their own, or in a section."""
-
-    column: str = ""
-    section: str = ""
-
-
-@dataclass(frozen=True)
-class Estimates:
-    columns: dict[str, dict[Line, EstimateRow]]
-    """By outcome or equation. The only column of a model with one equation has no name."""
-    title: str
-    labels: Mapping[str, str] = field(default_factory=dict)
-    fitted: Fitted[Model] | None = None
-    aliases: Mapping[Line, tuple[str, ...]] = field(default_factory=dict)
-    """Other names that a user may call a line by: its term and its name as the formula spells them."""
-    notes: tuple[str, ...] = ()
-    about: Mapping[str, Any] = field(default_factory=dict)
-    """What a frame says of itself, in its `attrs`."""
-    places: Mapping[str, Place] = field(default_factory=dict)
-    """A fit's equations, by their names in `coef()`."""
-    by_equation: bool = False
-    """Whether it is a frame whose columns are equations, as those of `coef()` are."""
-    variables: Mapping[str, Expression] = field(default_factory=dict)
-    """Those of the formula, by name."""
-    ratio: bool = False
-    """Whether the estimates of terms are ratios."""
-    not_per_unit: frozenset[Line] = frozenset()
-    """The lines whose estimate does not grow in step with the unit of their variable."""
-    crude: tuple[Fitted[Model], ...] = ()
-    """The fits of each term alone, if the estimates are theirs. `fitted` is then the full model."""
-
-    @property
-    def fits(self) -> tuple[Fitted[Model], ...]:
-        """Those that the estimates come from."""
-        return self.crude or ((self.fitted,) if self.fitted else ())
-
-
-def coefficient_entries(coefficients: pd.DataFrame) -> list[EstimateRow]:
-    columns = [coefficients[name].tolist() for name in EstimateRow._fields]
-    return list(map(EstimateRow._make, zip(*columns, strict=True)))
-
-
-def at_limit_of_model(fitted: Fitted[Model]) -> Bools:
-    """Which parameters are infinite with no separation, as where a negative binomial becomes the logarithmic series."""
-    unseparated = [np.isfinite(each.estimate.values(each.model.parameters.loadings)) for each in fitted.completions]
-    return np.all(unseparated, axis=0) & ~np.isfinite(fitted.values(fitted.model.parameters.loadings))
-
-
-def interval_notes(coefficients: pd.DataFrame) -> tuple[str, ...]:
-    """What to say of a coefficient table whose intervals are not all Wald's."""
-    kinds = set(coefficients.get("interval", ()))
-    if "percentile" in kinds:
-        return (PERCENTILE_NOTE,)
-    if "profile" not in kinds:
-        return ()
-    note = "Intervals and p-values come from the profile likelihood"
-    if "wald" not in kinds:
-        return (f"{note}.",)
-    return (f"{note}, except in the rows where the column `interval` of coef() says wald.",)
-
-
-def from_fit(
-    fitted: Fitted[Model],
-    level: float,
-    exponentiate: bool,
-    reference: bool = False,
-    only: Collection[tuple[str | None, str]] | None = None,
-) -> Estimates:
-    """`only` has the equation and name of each coefficient to keep."""
-    frame = coefficient_table(fitted, level, exponentiate)
-    parameters = fitted.model.parameters
-    places = _places(fitted.wording, parameters.equations)
-    # What belongs to no equation stands in the first column.
-    shared = Place(next((place.column for place in places.values()), ""))
-    references = reference_levels(fitted) if reference else {}
-    columns: dict[str, dict[Line, EstimateRow]] = {}
-    aliases: dict[Line, tuple[str, ...]] = {}
-    curved = set()
-    for row, (pieces, entry) in enumerate(zip(coefficient_pieces(fitted), coefficient_entries(frame), strict=True)):
-        equation, term, name = parameters.equations[row], parameters.terms[row], parameters.names[row]
-        if only is not None and (equation, name) not in only:
-            continue
-        place = shared if equation is None else places[equation]
-        column = columns.setdefault(place.column, {})
-        line = Line(pieces, place.section)
-        if term is None:
-            line = Line(pieces, parameters.roles[row].heading, ancillary=True)
-        first = references.get(pieces[0].variable)
-        if line.is_level and first is not None:
-            column.setdefault(line._replace(pieces=(TermPart(pieces[0].variable, first),)), REFERENCE)
-        column[line] = entry
-        aliases[line] = (name, term or name)
-        if not parameters.roles[row].per_unit:
-            curved.add(line)
-    notes = interval_notes(frame)
-    return Estimates(
-        columns or {"": {}},
-        fitted.model.title,
-        used_labels(fitted),
-        fitted,
-        aliases,
-        notes,
-        places=places,
-        variables=fitted.model.schema.variables,
-        ratio=exponentiate,
-        not_per_unit=frozenset(curved),
-    )
-
-
-def _from_unadjusted(
-    found: Unadjusted, shown: Collection[tuple[str | None, str]], level: float, exponentiate: bool, reference: bool
-) -> Estimates:
-    parts = []
-    for fitted, terms in found.crude:
-        own = fitted.model.parameters
-        rows = zip(own.equations, own.names, own.terms, strict=True)
-        keys = {(equation, name) for equation, name, term in rows if term in terms}
-        parts.append(from_fit(fitted, level, exponentiate, reference, keys.intersection(shown)))
-    places = _places(found.full.wording, found.full.model.parameters.equations)
-    columns: dict[str, dict[Line, EstimateRow]] = {place.column: {} for place in places.values()}
-    for part in parts:
-        for heading, entries in part.columns.items():
-            columns.setdefault(heading, {}).update(entries)
-    return replace(
-        parts[0],
-        columns={heading: entries for heading, entries in columns.items() if entries},
-        title="Unadjusted",
-        labels=used_labels(found.full),
-        fitted=found.full,
-        aliases={line: names for part in parts for line, names in part.aliases.items()},
-        notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
-        places=places,
-        variables=found.full.model.schema.variables,
-        not_per_unit=frozenset(line for part in parts for line in part.not_per_unit),
-        crude=tuple(crude.fitted for crude in found.crude),
-    )
-
-
-def _places(wording: Wording, equations: Iterable[str | None]) -> dict[str, Place]:
-    names = {equation: wording.equation(equation).name for equation in dict.fromkeys(equations) if equation is not None}
-    if wording.side_by_side:
-        return {equation: Place(column=name) for equation, name in names.items()}
-    return {equation: Place(section=name) for equation, name in names.items()}
-
-
 def from_frame(frame: pd.DataFrame, level: float, reference: bool = False, exponentiate: bool = False) -> Estimates:
     """Any frame of estimates. A further column of labels, such as that of `by`, divides the lines into sections.
 
@@ -229,7 +34,7 @@ def from_frame(frame: pd.DataFrame, level: float, reference: bool = False, expon
     """
     if found := unadjusted_behind(frame):
         ratios = exponentiate or frame.attrs.get("null") == 1
-        return _from_unadjusted(found, set(coefficient_keys(frame)), level, ratios, reference)
+        return from_unadjusted(found, set(coefficient_keys(frame)), level, ratios, reference)
     if missing := [name for name in _NUMBERS if name not in frame and name not in _TEST]:
         raise OptionError(
             f"The frame has no column {missing[0]!r}, so it holds no estimates to set beside others. Give it a table "
@@ -380,9 +185,3 @@ def _text(value: object) -> str | None:
     if pd.isna(value):
         return None
     return f"{value:.10g}" if isinstance(value, float) else label_of(value)
-
-
-def as_list(names: Iterable[Hashable] | Hashable) -> list[str]:
-    if names is None:
-        return []
-    return list(map(label_of, names if isinstance(names, Iterable) and not isinstance(names, str) else [names]))

@@ -1,0 +1,1 @@
+"""Estimates as lines and columns, which tables and plots share."""
