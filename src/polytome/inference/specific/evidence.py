@@ -8,7 +8,7 @@ from polytome.inference.specific.nests import nests_table
 from polytome.inference.specific.parallel_slopes import Relaxed
 from polytome.inference.specific.random_coefficients import draws_table
 from polytome.models.base import Model
-from polytome.models.choice.structure import DISSIMILARITY
+from polytome.models.choice.parameters import DISSIMILARITY
 from polytome.models.diagnostics.answers import NamedTest
 from polytome.models.fitted import Fitted
 from polytome.models.significance import HypothesisTest

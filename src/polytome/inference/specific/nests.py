@@ -10,7 +10,7 @@ from polytome.inference.hypotheses.result import lr_or_wald, results_table, wald
 from polytome.inference.specific.narrowing import narrowed
 from polytome.models.base import Model
 from polytome.models.choice.model import ChoiceModel
-from polytome.models.choice.structure import DISSIMILARITY
+from polytome.models.choice.parameters import DISSIMILARITY
 from polytome.models.fitted import Fitted, once_per_fit
 from polytome.models.significance import chi_squared
 

@@ -17,7 +17,7 @@ from polytome.inference.specific.narrowing import narrowed
 from polytome.inference.specific.people import by_person, coefficients_by_person
 from polytome.models.base import Model
 from polytome.models.choice.climbs.given import given
-from polytome.models.choice.climbs.mixed import MixedSearch
+from polytome.models.choice.climbs.mixed.search import MixedSearch
 from polytome.models.choice.model import ChoiceModel
 from polytome.models.fitted import Fitted
 

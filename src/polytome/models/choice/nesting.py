@@ -10,7 +10,8 @@ from polytome.data.columns import Categorical, DataTable
 from polytome.errors import DataError, listing
 from polytome.models.base import Model
 from polytome.models.choice.fixing import rows_named
-from polytome.models.choice.structure import SPREAD, ChoiceStructure
+from polytome.models.choice.parameters import SPREAD
+from polytome.models.choice.structure import ChoiceStructure
 from polytome.models.fitted import Fitted
 from polytome.models.sketches import Hashes, not_nested, require_same, sketch
 

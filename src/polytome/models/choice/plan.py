@@ -35,7 +35,7 @@ from polytome.formula.expressions import Expression
 from polytome.formula.levels import FoundLevels, find_label, find_levels
 from polytome.formula.parse import RightSide, parse_formula, parse_right_side, term_name
 from polytome.models.choice.climbs.base import plain_climb, plain_maximum
-from polytome.models.choice.climbs.mixed import climb_mixed
+from polytome.models.choice.climbs.mixed.search import climb_mixed
 from polytome.models.choice.climbs.nested import climb_nested
 from polytome.models.choice.likelihoods.conditional import ConditionalLikelihood
 from polytome.models.choice.model import ChoiceModel

@@ -18,10 +18,10 @@ from polytome.formula.parse import RightSide
 from polytome.models.base import Model
 from polytome.models.choice.likelihoods.base import ChoiceLikelihood
 from polytome.models.choice.model import ChoiceModel
+from polytome.models.choice.parameters import DerivedParameter
 from polytome.models.choice.probit.errors import FIXED_VARIANCE, Errors
 from polytome.models.choice.probit.likelihood import ProbitLikelihood
 from polytome.models.choice.sets import sets_of
-from polytome.models.choice.structure import DerivedParameter
 from polytome.models.choice.utility import extended
 from polytome.models.choice.wording import ChoiceWording
 from polytome.models.fitted import Fitted

@@ -1,4 +1,4 @@
-"""From the conditional logit to the mixed logit: its highest peak, its spreads of zero, and its number of draws."""
+"""The search for a mixed logit's highest peak, and for the spreads that are zero there."""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -7,32 +7,22 @@ import numpy as np
 
 from polytome.arrays import Bools, Floats
 from polytome.chunks.base import Chunks
-from polytome.engine.constrained import Constrained
 from polytome.engine.extremes import find_tails, weight_sums
-from polytome.engine.integration.mixing import SimulationError
 from polytome.engine.likelihood import Chunk
 from polytome.engine.maximise import Optimum
 from polytome.engine.peaks import find_candidates
-from polytome.engine.separation.cone import Limit, project
+from polytome.engine.separation.cone import Limit
 from polytome.errors import ConvergenceError, listing
 from polytome.models.choice.anchoring import FEW_DRAWS, anchored, approach, mixed_of, steady_anchor, steered
 from polytome.models.choice.climbs.base import FLAT, Climb, holding, marked, reach
 from polytome.models.choice.climbs.given import given
-from polytome.models.choice.climbs.tastes import learn_mixing, require_distinct_spreads
-from polytome.models.choice.likelihoods.mixed import Care, MixedLikelihood
+from polytome.models.choice.climbs.mixed.draws import FEWEST_CHOSEN_DRAWS, draws_needed, first_draws, simulation_error
+from polytome.models.choice.climbs.mixed.notes import mixing_notes, mixing_warnings
+from polytome.models.choice.climbs.mixed.start import mixed_limit, safe_start, wide_tastes, wrong_sign
+from polytome.models.choice.climbs.mixed.tastes import learn_mixing, require_distinct_spreads
+from polytome.models.choice.likelihoods.mixed import Care
 from polytome.models.choice.model import ChoiceModel
 
-# With this simulation error, in standard errors, two seeds differ by 0.1 about once in 2,000 estimates.
-_WANTED_ERROR = 0.02
-# An error that this many would not reach is reported instead.
-_MOST_CHOSEN_DRAWS = 2**14
-# With fewer, the standard errors themselves move by several percent.
-_FEWEST_CHOSEN_DRAWS = 256
-_ERROR_WORTH_WARNING = 0.05
-# The log-likelihood's error grows with the number of people, so it alone calls for no more draws than these.
-_WANTED_LOGLIK_ERROR, _MOST_DRAWS_FOR_LOGLIK = 0.15, 2048
-# The error of Sobol' draws falls about as their number to this power. That of independent draws has 0.5.
-_CONVERGENCE_RATE = 0.85
 # Maxima within two standard errors of each other are one peak. Draws are fitted again if a climb goes further.
 _SAME_PEAK = 2.0**2
 _MOST_NEW_ANCHORS = 5
@@ -41,11 +31,6 @@ _MOST_PIVOTINGS = 3
 _RIPPLE_HEIGHT = 0.5
 # A spread whose standard error is under this share of it leaves no room for a rival peak of much wider tastes.
 _FIRM_SHARE = 0.2
-# A climb starts from spreads of the size that studies find: this much, and the same share of the mean's size.
-_MODERATE_SPREAD = 0.3
-_MODERATE_LOG_SPREAD = 0.5
-# A mean this many standard errors on the wrong side of zero rules a log-normal out.
-_SURELY_WRONG = 3
 # A rough climb leaves a spread of zero within this many standard errors of there.
 _POSSIBLY_ZERO = 2.0
 # A spread is set to zero only if that costs less log-likelihood than a 5% test would notice.
@@ -54,87 +39,14 @@ _NEGLIGIBLE_FALL = 2
 
 def climb_mixed(model: ChoiceModel, plain: Optimum, chunks: Chunks[Chunk], variances: Floats) -> Climb:
     model = replace(model, mixing=learn_mixing(model, chunks, variances))
-    limit = plain.limit and _limit(model, plain.limit)
+    limit = plain.limit and mixed_limit(model, plain.limit)
     chunks = marked(model, plain, chunks)
-    starts, fixed = given(model, _start(model, plain))
+    starts, fixed = given(model, safe_start(model, plain))
     require_distinct_spreads(model, chunks, fixed)
     search, rough = MixedSearch(model, chunks, limit, fixed, model.options.draws).pivoted(starts[-1])
     if search.model is not model:
-        starts = given(search.model, _start(search.model, plain)).starts
+        starts = given(search.model, safe_start(search.model, plain)).starts
     return search.highest([*starts[:-1], rough])._replace(start=starts[-1])
-
-
-def _own_features(likelihood: MixedLikelihood) -> list[int]:
-    """The features of the coefficients that follow the plain ones: a price that does not vary, then the random ones."""
-    money, features = likelihood.mixing.money, likelihood.mixing.features
-    return [*features] if money is None or money in features else [money, *features]
-
-
-def _wrong_sign(model: ChoiceModel, coefficient: int) -> ConvergenceError:
-    likelihood = model.mixed
-    name = model.labels[_own_features(likelihood)[coefficient - likelihood.fixed]].text
-    if coefficient == likelihood.random.money:
-        return ConvergenceError(
-            f"With `wtp`, everyone dislikes a higher {name!r}, but the data drive its coefficient to zero or beyond. "
-            "Name a cost in `wtp`, or leave it out."
-        )
-    is_positive = likelihood.random.signs[coefficient] > 0
-    kind, other = ("positive", "negative_lognormal") if is_positive else ("negative", "lognormal")
-    return ConvergenceError(
-        f"The coefficient of {name!r} is {kind} for everyone under its distribution, but the data drive it to zero "
-        f"or beyond. Use {other!r} or 'normal' for it."
-    )
-
-
-def _limit(model: ChoiceModel, plain: Limit) -> Limit:
-    """The conditional logit's directions of separation, in the mixed logit's parameters."""
-    likelihood = model.mixed
-    features = np.array(_own_features(likelihood), np.intp)
-    if names := [
-        model.labels[each].text for each in features[project(model.to_user[features], plain.space).any(axis=1)]
-    ]:
-        raise ConvergenceError(
-            f"Separation: {listing(names)} predicts some choices perfectly, so its mean is infinite and it has no "
-            f"spread. Remove it from `random`{'' if model.options.wtp is None else ' and `wtp`'}."
-        )
-    space = np.zeros((likelihood.size, plain.space.shape[1]))
-    space[: likelihood.fixed] = project(np.linalg.inv(likelihood.basis), plain.space)[: likelihood.fixed]
-    return replace(plain, space=space)
-
-
-def _start(model: ChoiceModel, plain: Optimum) -> Floats:
-    """The conditional logit's estimates, with moderate spreads."""
-    likelihood = model.mixed
-    random, inverse = likelihood.random, np.linalg.inv(likelihood.basis)
-    means, errors = inverse @ plain.theta, np.sqrt(np.abs((inverse @ plain.inverse * inverse).sum(axis=1)))
-    logs = random.exponentials
-    sizes = random.signs[logs] * means[logs]
-    for coefficient in logs[sizes < -_SURELY_WRONG * errors[logs]]:
-        raise _wrong_sign(model, coefficient)
-    means[logs] = np.maximum(sizes, errors[logs])
-    if random.money is not None:
-        means[np.arange(len(means)) != random.money] /= means[random.money]
-    means[logs] = np.log(means[logs])
-    return _with_spreads(likelihood, np.pad(means, (0, likelihood.size - len(means))))
-
-
-def _with_spreads(likelihood: MixedLikelihood, theta: Floats, multiple: float = 1.0) -> Floats:
-    """Theta's means, with independent spreads that are a multiple of a moderate size."""
-    random = likelihood.random
-    of_normals = _MODERATE_SPREAD * (1 + np.abs(random.matrix(theta)[random.fixed :, 0]))
-    theta = theta * (random.columns == 0)
-    theta[random.diagonal] = multiple * np.where(likelihood.mixing.signs, _MODERATE_LOG_SPREAD, of_normals)
-    return theta
-
-
-def _wide_tastes(likelihood: MixedLikelihood, theta: Floats) -> Floats:
-    """Tastes that vary widely. Larger coefficients go with them, since the logit's own noise then explains less."""
-    random, scaled = likelihood.random, theta.copy()
-    if random.money is None:
-        scaled[random.signs[random.owners] == 0] *= 2
-    else:
-        scaled[random.money] += np.log(2)
-    return _with_spreads(likelihood, scaled, 3.0)
 
 
 @dataclass(frozen=True)
@@ -181,7 +93,7 @@ class MixedSearch:
             climb_from(start)
         best = max((climb.optimum for climb in climbs), key=lambda optimum: optimum.value, default=None)
         if best is None or not self._is_firm(best):
-            climb_from(_wide_tastes(likelihood, safe if best is None else best.theta))
+            climb_from(wide_tastes(likelihood, safe if best is None else best.theta))
         if not climbs:
             raise failures[0]
         top, *others = sorted(climbs, key=lambda climb: -climb.optimum.value)
@@ -233,7 +145,7 @@ class MixedSearch:
     def _watch(self, theta: Floats) -> None:
         random = self.model.mixed.random
         for coefficient in np.flatnonzero(random.vanishing(theta)).tolist():
-            raise _wrong_sign(self.model, coefficient)
+            raise wrong_sign(self.model, coefficient)
         if (wild := random.exploding(theta)).any():
             raise ConvergenceError(
                 f"The spread of {listing(np.array(self.model.random_names)[wild])} grows without limit, so no estimate "
@@ -266,30 +178,20 @@ class MixedSearch:
                     "coefficients random, or give `panel` if people made several choices."
                 )
             else:
-                error = self._error(inner, chunks, theta, optimum.inverse)
-                if self.draws or (needed := _draws_needed(draws, error)) <= draws:
+                error = simulation_error(self.model, inner, chunks, theta, optimum.inverse)
+                if self.draws or (needed := draws_needed(draws, error)) <= draws:
                     break
                 draws = needed
         model = replace(self.model, mixing=replace(mixed_of(inner).mixing, error=error), estimates=theta)
-        return Climb(model, optimum, start, held, _warnings(model, theta, zero), _notes(model))
+        return Climb(model, optimum, start, held, mixing_warnings(model, theta, zero), mixing_notes(model))
 
     def _first_draws(self, rough: Optimum, theta: Floats) -> int:
         """The number that the error of a few suggests. Near a spread of zero that error misleads."""
         assert rough.limiting is not None
         if self._small_spreads(theta, rough.inverse, _POSSIBLY_ZERO).any():
-            return _FEWEST_CHOSEN_DRAWS
+            return FEWEST_CHOSEN_DRAWS
         inner, chunks = anchored(rough.limiting, self.chunks, theta[rough.limiting.free], FEW_DRAWS, Care.ROUGH)
-        needed = _draws_needed(FEW_DRAWS, self._error(inner, chunks, theta, rough.inverse))
-        return min(max(needed, _FEWEST_CHOSEN_DRAWS), _MOST_DRAWS_FOR_LOGLIK)
-
-    def _error(self, inner: Constrained, chunks: Chunks[Chunk], theta: Floats, inverse: Floats) -> SimulationError:
-        """An error in the gradient moves the estimates by the inverse information times it."""
-        covariance = mixed_of(inner).simulation_covariance(theta, chunks)
-        forms = self.model.parameters_at(theta).rows(slice(None))
-        moves = forms @ inverse
-        simulated, sampled = (moves @ covariance[1:, 1:] * moves).sum(axis=1), (moves * forms).sum(axis=1)
-        ratios = simulated[sampled > 0] / sampled[sampled > 0]
-        return SimulationError(float(np.sqrt(ratios.max(initial=0.0))), float(np.sqrt(covariance[0, 0])))
+        return first_draws(simulation_error(self.model, inner, chunks, theta, rough.inverse))
 
     def _small_spreads(self, theta: Floats, inverse: Floats, errors: float) -> Bools:
         """Which free entries of the diagonal of L are within so many standard errors of zero."""
@@ -318,43 +220,3 @@ def _information(optimum: Optimum) -> Floats:
     """In all parameters, with zeros for those that are held."""
     assert optimum.limiting is not None
     return np.asarray(optimum.limiting.expand_covariance(np.asarray(optimum.point.total.information)))
-
-
-def _draws_needed(draws: int, error: SimulationError) -> int:
-    """The power of two, at which Sobol' points are balanced, that is expected to bring the error down far enough."""
-    shortfalls = np.array([error.estimates / _WANTED_ERROR, error.loglik / _WANTED_LOGLIK_ERROR])
-    needed = np.fmin(draws * shortfalls ** (1 / _CONVERGENCE_RATE), [_MOST_CHOSEN_DRAWS, _MOST_DRAWS_FOR_LOGLIK])
-    return int(2 ** np.ceil(np.log2(max(needed.max(), 1.0))))
-
-
-def _warnings(model: ChoiceModel, theta: Floats, zero: Bools) -> list[str]:
-    mixing = model.mixed.mixing
-    warnings = [
-        f"{name!r} varies only in step with the other random coefficients: their covariance is singular, on its bound."
-        if mixing.factor(theta)[index].any()
-        else f"sd[{name}] = 0, its lower bound: the coefficient does not vary, and the fit is that with it fixed."
-        for index, name in enumerate(model.random_names)
-        if zero[index]
-    ]
-    if model.options.draws is None and mixing.error is not None and mixing.error.estimates > _ERROR_WORTH_WARNING:
-        warnings.append(
-            f"Even with {mixing.draws:,} draws, another seed would move an estimate by about "
-            f"{mixing.error.estimates:.2g} standard errors. Use more `draws`, or make fewer coefficients random."
-        )
-    return warnings
-
-
-def _notes(model: ChoiceModel) -> list[str]:
-    mixing = model.mixed.mixing
-    notes = [
-        f"The coefficient of {name!r} is {'exp(b)' if sign > 0 else '-exp(b)'}, where b is normal. "
-        "Its rows give b's mean and sd."
-        for feature, name, sign in zip(mixing.features, model.random_names, mixing.signs.tolist(), strict=False)
-        if sign and feature != mixing.money
-    ]
-    if mixing.money is not None:
-        name = model.labels[mixing.money].text
-        notes.append(
-            f"Utility is exp(s) (w'x - {name}). The rows of {name!r} describe s, and the others w, in its units."
-        )
-    return notes

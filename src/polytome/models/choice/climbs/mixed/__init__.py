@@ -1,0 +1,1 @@
+"""From the conditional logit to the mixed logit."""
