@@ -200,3 +200,13 @@ def test_another_reference_is_advised_only_where_the_reference_level_separates(t
     with pytest.warns(pt.SeparationWarning) as caught:
         pt.binary(f"y ~ {term}", data)
     assert ("That level is the reference" in str(caught[0].message)) == (empty == 0)
+
+
+@pytest.mark.parametrize("dist", ["poisson", "negbin"])
+def test_a_hurdle_with_both_parts_separated_has_exact_probabilities(dist):
+    """Below zero the count's mean is infinite, but nobody there passes the hurdle."""
+    rows = pd.DataFrame({"x": [-3, -2, -1, 0, 0, 0, 0, 0, 0, 1, 2, 3], "y": [0, 0, 0, 0, 0, 1, 2, 3, 5, 1, 1, 1]})
+    with pytest.warns(pt.SeparationWarning):
+        fit = pt.hurdle("y ~ x", rows, dist=dist)
+    chances = fit.predict(pd.DataFrame({"x": [-1, 1]}), kind="probability", counts=[0, 1, 2])
+    np.testing.assert_array_equal(chances, [[1, 0, 0], [0, 1, 0]])
