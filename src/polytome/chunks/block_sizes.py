@@ -5,7 +5,9 @@ NUMBERS count the 8-byte temporaries of one block, and each user divides by what
 """
 
 BLOCK_ROWS = 65_536
-"""For work that needs a few numbers in each row, such as encoding."""
+"""For work that needs a few numbers in each row."""
+WRITTEN_ROWS = 524_288
+"""For encoding a large table. Threads that first write to the same huge page of memory each have to clear it."""
 LIKELIHOOD_NUMBERS = 900_000
 """A pass of a row-wise likelihood."""
 CHOICE_NUMBERS = 500_000

@@ -12,7 +12,7 @@ from scipy.sparse import csr_array, diags_array
 
 from polytome.arrays import Floats, Ints
 from polytome.chunks.base import Chunks
-from polytome.chunks.block_sizes import BLOCK_ROWS
+from polytome.chunks.block_sizes import BLOCK_ROWS, WRITTEN_ROWS
 from polytome.chunks.threads import sum_blocks
 from polytome.data.columns import DataTable
 from polytome.design.matrix import Matrix, Storage
@@ -172,7 +172,7 @@ class Design:
             for features, weights in self.basis.refinements:
                 block.dense[[place[feature] for feature in features]] = block.times(self.storage.spread(weights))
 
-        sum_blocks(fill, table.rows, BLOCK_ROWS)
+        sum_blocks(fill, table.rows, min(max(table.rows // 4, BLOCK_ROWS), WRITTEN_ROWS))
         return matrix
 
     def to_user(self, sparse: bool) -> Forms:

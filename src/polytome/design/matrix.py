@@ -4,6 +4,7 @@ Factors are packed into groups, and a row is in one cell of each group. Products
 rows, and turned into sums by feature once at the end. So a row costs its non-zeros, whatever the number of levels.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, permutations
@@ -13,6 +14,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from polytome.arrays import Array, Floats, Ints
+from polytome.chunks.threads import map_threads
 from polytome.linalg.arrowhead import Arrowhead, Information
 from polytome.linalg.bins import MANY_PRODUCTS, bin_products, bin_sums
 from polytome.linalg.products import SMALL_BLOCK, inner_products, weighted_crosses
@@ -21,6 +23,9 @@ from polytome.linalg.products import SMALL_BLOCK, inner_products, weighted_cross
 _WIDE = 200
 # With fewer rows of weights, a sorted copy of the table is not worth its memory.
 _WEIGHTS_WORTH_SORTING = 30
+_GATHER_WORTH_THREADS = 30_000
+# Up to so many cells times features, the map between them is a plain matrix.
+_SMALL_MAP = 4096
 
 Sums = tuple[Floats, ...]
 """Sums by cell. They add up over blocks, and `Storage` turns them into sums by feature."""
@@ -29,6 +34,18 @@ Sums = tuple[Floats, ...]
 class Coefficients(NamedTuple):
     dense: Floats
     tables: list[Floats]
+
+
+class _Maps(NamedTuple):
+    """Zeros and ones, for the features that each dense row is and that each cell switches on."""
+
+    dense: Floats
+    cells: Floats
+
+    def cross(self, of_dense: Floats, with_dense: Floats, own: Floats) -> Floats:
+        half = self.dense.T @ (of_dense @ self.dense / 2 + with_dense @ self.cells)
+        half += (self.cells.T * own[:, None]) @ self.cells / 2
+        return half + half.swapaxes(1, 2)
 
 
 @dataclass(frozen=True)
@@ -46,6 +63,18 @@ class Storage:
         cells = [group.shape[1] for group in self.groups]
         return (len(self.dense) + 1) * sum(cells) + sum(a * b for a, b in combinations(cells, 2))
 
+    @cached_property
+    def _maps(self) -> _Maps | None:
+        """For one group of few cells, where a few matrix products cost less than any indexing."""
+        if len(self.groups) != 1 or max(self.groups[0].shape[1], self.size) * self.size > _SMALL_MAP:
+            return None
+        identity = np.eye(self.size + 1, self.size)
+        return _Maps(identity[self.dense], identity[self.groups[0]].sum(axis=0))
+
+    def _maps_for(self, sums: Sums) -> _Maps | None:
+        """A product would spread a sum that is not finite over all the features."""
+        return self._maps if self._maps is not None and math.isfinite(sums[0].sum() + sums[1].sum()) else None
+
     def spread(self, coefficients: Floats) -> Coefficients:
         """Prepare coefficients (E, F) for `Matrix.times`."""
         if not self.groups:
@@ -57,6 +86,8 @@ class Storage:
         """X' v, (E, F), from `Matrix.sums`."""
         if not self.groups:
             return sums[0]
+        if (maps := self._maps_for(sums)) is not None:
+            return sums[0] @ maps.dense + sums[1] @ maps.cells
         total = np.zeros((len(sums[0]), self.size + 1))
         for by_cell, group in zip(sums[1:], self.groups, strict=True):
             total += self._by_feature(by_cell, group)
@@ -81,7 +112,11 @@ class Storage:
 
     def collect_cross(self, sums: Sums) -> Floats:
         """X' diag(w) X for each row of weights, (k, F, F), from `Matrix.cross_sums`."""
-        return self._cross_rows(sums, np.arange(self.size))[0] if self.groups else sums[0]
+        if not self.groups:
+            return sums[0]
+        if (maps := self._maps_for(sums)) is not None:
+            return maps.cross(*sums)
+        return self._cross_rows(sums, np.arange(self.size))[0]
 
     def gains_from_sorting(self, weights: int) -> bool:
         """Whether `Matrix.cross_sums` of so many rows of weights is much quicker once rows are sorted by cell."""
@@ -170,7 +205,13 @@ class Matrix:
         return Matrix(self.storage, self.dense.astype(np.float32), self.cells, self.multipliers)
 
     def dense_rows(self, rows: Array | slice) -> Floats:
-        return self.dense[:, rows] if isinstance(rows, slice) else self.dense.take(rows, axis=1)
+        if isinstance(rows, slice):
+            return self.dense[:, rows]
+        if len(rows) < _GATHER_WORTH_THREADS:
+            return self.dense.take(rows, axis=1)
+        taken = np.empty((len(self.dense), len(rows)), self.dense.dtype)
+        list(map_threads(lambda i: self.dense[i].take(rows, out=taken[i], mode="wrap"), range(len(taken))))
+        return taken
 
     @cached_property
     def _groups(self) -> list[tuple[Ints, Floats | None, Ints]]:

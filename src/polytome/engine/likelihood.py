@@ -140,6 +140,11 @@ class Clues(NamedTuple):
     """How far from zero each covariate's furthest value lies."""
 
 
+def widest_range(moves: Floats) -> float:
+    """The most that zero and the indices (R, n) of any one observation span."""
+    return float((moves.max(axis=0, initial=0.0) - moves.min(axis=0, initial=0.0)).max(initial=0.0))
+
+
 class Separable(ABC):
     """The optional part of a likelihood that lets the engine find separation, and fit the limiting model.
 
@@ -155,6 +160,10 @@ class Separable(ABC):
     @abstractmethod
     def linear_indices(self, directions: Floats, chunk: Chunk) -> Floats:
         """How far the indices move along each of the directions (k, size): (k, R, n)."""
+
+    def widest_move(self, step: Floats, chunk: Chunk) -> float:
+        """The most that the step moves any two indices of one observation apart, or any from zero."""
+        return widest_range(self.linear_indices(step[None], chunk)[0])
 
     @abstractmethod
     def recession_signs(self, theta: Floats, chunk: Chunk) -> Floats:
@@ -199,6 +208,11 @@ class Likelihood(ABC):
     @property
     def steering(self) -> "Likelihood":
         """The same, but quicker and with fewer digits in passes without the information, which never end a climb."""
+        return self
+
+    @property
+    def unrounded(self) -> "Likelihood":
+        """The likelihood whose `steering` this is."""
         return self
 
     @property

@@ -15,12 +15,12 @@ from polytome.engine.extremes import find_tails
 from polytome.engine.likelihood import Chunk, Information, Likelihood
 from polytome.engine.newton import Point, ascend, converge
 from polytome.engine.peaks import SAME_HEIGHT, Candidate, confirmed, find_candidates
-from polytome.engine.precision import sample_was_typical, with_quick_information
+from polytome.engine.precision import sample_was_typical, was_precise_enough, with_quick_information
 from polytome.engine.ridge import Ridge
 from polytome.engine.separation.cone import Limit
-from polytome.engine.separation.detect import explore, pinned, with_divergence
+from polytome.engine.separation.detect import Ascent, explore, is_proof, pinned, with_divergence
 from polytome.engine.separation.directions import find_limit
-from polytome.engine.warm_start import screening_samples
+from polytome.engine.warm_start import pilot_of_pilot, sample_of_columns, screening_samples
 from polytome.errors import ConvergenceError
 from polytome.linalg.arrowhead import LowRank
 
@@ -32,6 +32,12 @@ _RUNAWAY_STEP = 1e-4
 _SLOPE_MARGIN = 0.5
 # A sample's estimates are no closer than this to those of all the rows.
 _PILOT_STEP = 0.02
+# After a longer step, a sample's information errs more by where it was taken than by sampling.
+_STEP_THAT_OUTDATES = 0.15
+# A step beyond this may overshoot, and is left to the line search.
+_LONGEST_FIRST_STEP = 1.0
+# In gradient passes. For less, checking the rounding on a sample costs about what single precision saves.
+_VERY_DEAR_INFORMATION = 20
 # A Newton step squares the error, so one this short lands within the tolerance.
 _LAST_ROUGH_STEP = 2e-3
 # A climb from a sample takes about five steps. One that takes this many was misled, and starts again without it.
@@ -106,6 +112,9 @@ def maximise(
             # A row outside the sample may overflow at the sample's estimate.
             with suppress(ConvergenceError):
                 return _climb_from_pilot(likelihood, chunks, start, pilot)
+        elif likelihood.information_cost > _VERY_DEAR_INFORMATION:
+            with suppress(ConvergenceError):
+                return _climb_in_single_precision(likelihood, chunks, start)
         return climb(likelihood, chunks, start)
 
 
@@ -188,8 +197,7 @@ def climb(likelihood: Likelihood, chunks: Chunks[Chunk], theta: Floats, guess: I
 def _climb_from_pilot(likelihood: Likelihood, chunks: Chunks[Chunk], start: Floats, pilot: Chunks[Chunk]) -> Optimum:
     if not likelihood.monotone or likelihood.separable is None:
         return climb(likelihood, chunks, *_rough_fit(Ridge(likelihood, start, np.ones(len(start))), pilot, start))
-    # A finite maximum on some of the rows proves one on all of them.
-    point, finite = explore(likelihood, pilot, start, rough=True)
+    point, finite = _explore_pilot(likelihood, pilot, start)
     if not finite:
         return _limiting(likelihood, chunks, point, start, pilot)
     theta, guess = point.after_step(likelihood.lower), point.total.information
@@ -198,10 +206,47 @@ def _climb_from_pilot(likelihood: Likelihood, chunks: Chunks[Chunk], start: Floa
         point = next(point for point in points if np.abs(point.step).max() < _LAST_ROUGH_STEP)
         return Optimum(converge(likelihood, chunks, point.after_step(likelihood.lower), quasi_newton=True))
     quick = with_quick_information(likelihood, pilot, point)
+    theta, guess = _first_step(quick.steering, chunks, pilot, point)
     top = converge(quick.steering, chunks, theta, guess, _MOST_STEPS_FROM_PILOT)
-    if quick is not likelihood and not sample_was_typical(point, top):
+    if quick is not likelihood and not sample_was_typical(point.solver, top):
         top = converge(likelihood, chunks, top.after_step(likelihood.lower), quasi_newton=True)
     return Optimum(top)
+
+
+def _climb_in_single_precision(likelihood: Likelihood, chunks: Chunks[Chunk], start: Floats) -> Optimum:
+    """With too many parameters for a pilot, one pass with the information is nearly all of the work."""
+    single, sample = likelihood.single_precision, sample_of_columns(chunks)
+    if single is None or sample is None or (guess := likelihood.guess(start, chunks)) is None:
+        return climb(likelihood, chunks, start)
+    point = next(ascend(single.steering, chunks, start, guess, quasi_newton=True))
+    is_top = point.converged and is_proof(likelihood, chunks, point)
+    if is_top and was_precise_enough(likelihood, single, sample, point):
+        return Optimum(point)
+    return climb(likelihood, chunks, point.theta, point.total.information)
+
+
+def _explore_pilot(likelihood: Likelihood, pilot: Chunks[Chunk], start: Floats) -> Ascent:
+    """A finite maximum on some of the rows proves one on all of them. A large sample starts from a smaller one."""
+    if (smaller := pilot_of_pilot(pilot, likelihood.size)) is not None:
+        point, finite = explore(likelihood, smaller, start, rough=True)
+        if finite:
+            theta, guess = point.after_step(likelihood.lower), point.total.information
+            return Ascent(next(ascend(likelihood.steering, pilot, theta, guess, True, _PILOT_STEP)), True)
+    return explore(likelihood, pilot, start, rough=True)
+
+
+def _first_step(
+    likelihood: Likelihood, chunks: Chunks[Chunk], pilot: Chunks[Chunk], on_pilot: Point
+) -> tuple[Floats, Information]:
+    """From the sample's estimates, by the gradient of all the rows. Gives a guess at the information there too."""
+    theta = on_pilot.after_step(likelihood.lower)
+    step = on_pilot.solver.solve(likelihood.total(theta, chunks, False).gradient)
+    moved, length = np.maximum(theta + step, likelihood.lower), np.abs(step).max()
+    if not length < _LONGEST_FIRST_STEP:
+        return theta, on_pilot.total.information
+    if length < _STEP_THAT_OUTDATES:
+        return moved, on_pilot.total.information
+    return moved, likelihood.total(moved, pilot, True).information
 
 
 def _limiting(

@@ -5,7 +5,8 @@ which is about the largest change of a row's predictor, because internal feature
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -44,6 +45,9 @@ _FIRST_CONTRACTION = 0.1
 _CHEAP_INFORMATION = 1.2
 # A quasi-Newton step may understate the distance left. Information that costs more passes than this waits longer.
 _TRUSTED_STEP_COST = 20
+# Before information that costs more passes than this, steps this short are taken with all digits.
+_UNROUNDED_COST = 80
+_ROUNDED_STEP = 3e-5
 # A Newton step typically leaves this share of its length squared.
 _NEWTON_CONSTANT = 0.1
 _MOST_BACKTRACKS = 60
@@ -132,7 +136,10 @@ def ascend(
         refresh = refresh or progress.calls_for_information(likelihood.information_cost, step_tolerance)
 
         # 3. Take as much of the step as raises the likelihood.
-        moved, after = _line_search(likelihood, chunks, theta, total, step, refresh)
+        # Rounded passes may settle a little beside the maximum, which would waste a dear information.
+        is_close = length < _ROUNDED_STEP and likelihood.information_cost > _UNROUNDED_COST
+        evaluate = (likelihood.unrounded if is_close else likelihood).total
+        moved, after = _line_search(likelihood, chunks, theta, total, step, partial(evaluate, information=refresh))
         if quasi_newton or likelihood.penalised:
             secant = _Secant(moved - theta, (total.gradient - after.gradient) * free)
             if secant.step @ secant.fall > 0:
@@ -166,15 +173,10 @@ def converge(
 
 
 def widest_move(likelihood: Likelihood, chunks: Chunks[Chunk], step: Floats) -> float:
-    """The most that the step moves any two indices of one observation apart, or any from zero."""
+    """How far the step moves the indices of any observation or, where there are none, any parameter."""
     if (separable := likelihood.separable) is None:
         return float(np.abs(step).max(initial=0.0))
-
-    def widest(chunk: Chunk) -> float:
-        moves = separable.linear_indices(step[None], chunk)[0]
-        return float((moves.max(axis=0, initial=0.0) - moves.min(axis=0, initial=0.0)).max(initial=0.0))
-
-    return chunks.reduce(widest, max)
+    return chunks.reduce(partial(separable.widest_move, step), max)
 
 
 def _has_converged(decrement: float, length: float, penalised: bool, quasi_newton: bool) -> bool:
@@ -253,7 +255,12 @@ def _is_finite(total: Total) -> bool:
 
 
 def _line_search(
-    likelihood: Likelihood, chunks: Chunks[Chunk], theta: Floats, total: Total, step: Floats, information: bool
+    likelihood: Likelihood,
+    chunks: Chunks[Chunk],
+    theta: Floats,
+    total: Total,
+    step: Floats,
+    evaluate: Callable[[Floats, Chunks[Chunk]], Total],
 ) -> tuple[Floats, Total]:
     """Shorten the step until the likelihood does not fall, allowing for its rounding."""
     slope = float(total.gradient @ step)
@@ -262,7 +269,7 @@ def _line_search(
     share = longest / np.abs(step).max(initial=longest)
     for _ in range(_MOST_BACKTRACKS):
         moved = np.maximum(theta + share * step, likelihood.lower)
-        after = likelihood.total(moved, chunks, information)
+        after = evaluate(moved, chunks)
         show_pass(chunks, after.value)
         if not _is_finite(after):
             share /= 4

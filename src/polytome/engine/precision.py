@@ -3,7 +3,7 @@
 Blocks are still summed in double precision, and the gradient is never rounded, so the maximum does not move.
 
 If rounding adds E to the information A, then the variance of every quantity changes by a share of at most the largest
-eigenvalue of A^-1 E, in size. That eigenvalue is measured on the starting sample, where both precisions are cheap. More
+eigenvalue of A^-1 E, in size. That eigenvalue is measured on a sample, where both precisions are cheap. More
 rows average the rounding further, unless rows outside the sample dominate, which is checked afterwards.
 """
 
@@ -28,21 +28,34 @@ def with_quick_information(likelihood: Likelihood, pilot: Chunks[Chunk], on_pilo
     single, exact = likelihood.single_precision, on_pilot.total.information
     if single is None or not isinstance(exact, np.ndarray) or not on_pilot.solver.free.all():
         return likelihood
-    rounding = np.asarray(single.total(on_pilot.theta, pilot, True).information) - exact
-    return single if _largest_eigenvalue(on_pilot.solver, rounding) < _MOST_ROUNDING else likelihood
+    return single if _rounds_little(single, pilot, on_pilot.theta, exact, on_pilot.solver) else likelihood
 
 
-def sample_was_typical(on_pilot: Point, on_all: Point) -> bool:
-    return _largest_eigenvalue(on_pilot.solver, np.asarray(on_all.total.information)) < _MOST_EXCESS
+def sample_was_typical(on_pilot: Solver, on_all: Point) -> bool:
+    return _largest_eigenvalue(on_pilot, np.asarray(on_all.total.information)) < _MOST_EXCESS
+
+
+def was_precise_enough(likelihood: Likelihood, single: Likelihood, sample: Chunks[Chunk], on_all: Point) -> bool:
+    """The same two checks, afterwards, for a climb that started from no sample."""
+    exact = np.asarray(likelihood.total(on_all.theta, sample, True).information)
+    if not _rounds_little(single, sample, on_all.theta, exact, on_all.solver):
+        return False
+    return sample_was_typical(Solver(exact, on_all.solver.free), on_all)
+
+
+def _rounds_little(single: Likelihood, sample: Chunks[Chunk], theta: Floats, exact: Floats, solver: Solver) -> bool:
+    rounding = np.asarray(single.total(theta, sample, True).information) - exact
+    return _largest_eigenvalue(solver, rounding) < _MOST_ROUNDING
 
 
 @np.errstate(all="ignore")
 def _largest_eigenvalue(solver: Solver, matrix: Floats) -> float:
     """That of the solver's inverse times `matrix`, in size. NaN where anything has overflowed."""
     image = matrix @ np.random.default_rng(0).normal(size=len(matrix))
+    direction = solver.solve(image)
     growth = 0.0
     for _ in range(_POWER_STEPS):
-        direction = solver.solve(image)
         image = matrix @ (direction / np.sqrt(direction @ image))
-        growth = float(np.sqrt(solver.solve(image) @ image))
+        direction = solver.solve(image)
+        growth = float(np.sqrt(direction @ image))
     return growth

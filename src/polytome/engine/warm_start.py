@@ -20,6 +20,8 @@ _RARE_OUTCOME = 4 * _RARE_LEVEL
 _FEWEST_ROWS = 24_000
 _FEWEST_DEAR_ROWS = 5_000
 _ROWS_PER_PARAMETER = 20
+# A sample of a sample pays only with this many times those rows.
+_CLOSE_START = 8
 # Sampling alone represents the values within this many standard deviations well enough.
 _FAR = 8
 # Rows beyond this many of a sample's most extreme values are kept whole: some fifty at each end of a column.
@@ -69,6 +71,18 @@ def pilot_sample(
     return pilot if pilot.reduce(len) < rows / 3 else None
 
 
+def pilot_of_pilot(pilot: Chunks[Chunk], parameters: int) -> Chunks[Chunk] | None:
+    """A sample of a sample, if it is still large enough to give a close start."""
+    return pilot_sample(pilot, _CLOSE_START * parameters)
+
+
+def sample_of_columns(chunks: Chunks[Chunk]) -> Chunks[Chunk] | None:
+    """A small weighted sample that stands for the right side, whatever the outcome. None for a small table."""
+    if chunks.reduce(len) < _FEWEST_ROWS:
+        return None
+    return chunks.map(partial(_thinned, None, stride=2 * _STRIDE, with_rare_outcomes=False))
+
+
 def screening_samples(
     likelihood: Likelihood, chunks: Chunks[Chunk], pilot: Chunks[Chunk]
 ) -> tuple[Chunks[Chunk], Chunks[Chunk]]:
@@ -92,13 +106,15 @@ def screening_samples(
     return pilot, screen
 
 
-def _thinned(extreme_in: Columns | None, chunk: Chunk) -> Chunk:
+def _thinned(extreme_in: Columns | None, chunk: Chunk, stride: int = _STRIDE, with_rare_outcomes: bool = True) -> Chunk:
     # One row at random from each dozen: a fixed stride would fall in step with months or panels.
-    runs = len(chunk) // _STRIDE
-    rows = _STRIDE * np.arange(runs) + np.random.default_rng(0).integers(_STRIDE, size=runs)
+    runs = len(chunk) // stride
+    rows = stride * np.arange(runs) + np.random.default_rng(0).integers(stride, size=runs)
     sample = chunk.take(rows)
-    weights = np.full(runs, float(_STRIDE))
-    kinds = _rare_rows(chunk, sample)
+    weights = np.full(runs, float(stride))
+    kinds = _rare_levels(chunk, sample)
+    if with_rare_outcomes:
+        kinds += _rare_outcomes(chunk, sample)
     if extreme_in is not None:
         kinds.append(_extreme_rows(extreme_in(chunk), extreme_in(sample)))
     if kinds:
@@ -107,14 +123,14 @@ def _thinned(extreme_in: Columns | None, chunk: Chunk) -> Chunk:
         keep[rows] = True
         rows = np.flatnonzero(keep)
         sample = chunk.take(rows)
-        weights = np.where(certain[rows], 1.0, _STRIDE)
+        weights = np.where(certain[rows], 1.0, stride)
     if sample.weights is not None:
         weights = weights * sample.weights
     return replace(sample, weights=weights, units=None, replicates=None)
 
 
-def _rare_rows(chunk: Chunk, sample: Chunk) -> list[Bools]:
-    """For each group of factors, and for the outcome, the rows of any values that the sample has few of."""
+def _rare_levels(chunk: Chunk, sample: Chunk) -> list[Bools]:
+    """For each group of factors, the rows of any levels that the sample has few of."""
     rare = []
     if isinstance(chunk.x, Matrix):
         for group, cells, sampled in zip(chunk.x.storage.groups, chunk.x.cells, sample.matrix.cells, strict=True):
@@ -122,12 +138,16 @@ def _rare_rows(chunk: Chunk, sample: Chunk) -> list[Bools]:
             few = np.any([np.bincount(term, counts)[term] < _RARE_LEVEL / _STRIDE for term in group], axis=0)
             if few.any():
                 rare.append(few.take(cells))
-    if chunk.y.ndim == 1 and chunk.y.dtype.kind in "iu" and len(chunk):
-        few = np.bincount(sample.y, minlength=int(chunk.y.max()) + 1) < _RARE_OUTCOME / _STRIDE
-        if few.any():
-            rare.append(few.take(chunk.y))
-        rare += _unsampled_pairs(chunk, sample, len(few))
     return rare
+
+
+def _rare_outcomes(chunk: Chunk, sample: Chunk) -> list[Bools]:
+    """The rows of any outcomes that the sample has few of, or none of at some level."""
+    if chunk.y.ndim > 1 or chunk.y.dtype.kind not in "iu" or not len(chunk):
+        return []
+    few = np.bincount(sample.y, minlength=int(chunk.y.max()) + 1) < _RARE_OUTCOME / _STRIDE
+    rare = [few.take(chunk.y)] if few.any() else []
+    return rare + _unsampled_pairs(chunk, sample, len(few))
 
 
 def _unsampled_pairs(chunk: Chunk, sample: Chunk, outcomes: int) -> list[Bools]:

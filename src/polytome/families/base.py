@@ -95,6 +95,13 @@ class Family(ABC):
         """Whether `terms` is much quicker for moderate predictors in single precision, and keeps about six digits."""
         return False
 
+    def row_sum_information(self, y: Array, eta: Floats) -> Floats:
+        """For a softmax: its information in single precision, with each row's sum in place of its diagonal entry.
+
+        That entry nearly cancels the rest of its row, so its rounding would move the errors far more.
+        """
+        raise NotImplementedError
+
     @property
     def rough(self) -> "Family":
         """The same with a coarser integral, if it has one, for the early passes of a large fit."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from polytome.arrays import Ints
+from polytome.arrays import Floats, Ints
 
 
 def upper_pairs(size: int) -> tuple[Ints, Ints]:
@@ -18,3 +18,13 @@ def pair_numbers(size: int) -> Ints:
     numbers = np.empty((size, size), np.int32)
     numbers[left, right] = numbers[right, left] = np.arange(len(left))
     return numbers
+
+
+def from_row_sums(packed: Floats, size: int) -> Floats:
+    """Packed matrices (pairs, ...), from such as have the sum of each row in the place of its diagonal entry."""
+    numbers = pair_numbers(size)
+    own = numbers.diagonal()
+    whole = packed.copy()
+    whole[own] = 0
+    whole[own] = packed[own] - whole[numbers].sum(axis=1)
+    return whole

@@ -47,16 +47,17 @@ def explore(
     """Climb until the maximum is proved finite (and, unless rough, reached), or the steps stop shrinking."""
     near = _NEAR if likelihood.monotone else _NEAR_IN_MIXTURE
     previous = np.inf
-    dear = likelihood.information_cost > _DEAR_INFORMATION and chunks.reduce(len) * likelihood.size > _LARGE_TABLE
+    steering = likelihood.steering if likelihood.concave else likelihood
+    dear = steering.information_cost > _DEAR_INFORMATION and chunks.reduce(len) * likelihood.size > _LARGE_TABLE
     if dear and guess is None:
         guess = likelihood.guess(theta, chunks)
     tolerance = likelihood.safe_step / 50 if rough else STEP_TOLERANCE
-    climbed = likelihood.steering if dear and likelihood.concave else likelihood
+    climbed = steering if dear else likelihood
     for point in ascend(climbed, chunks, theta, guess, dear or guess is not None, tolerance):
         length = np.abs(point.step).max(initial=0.0)
         sound = point.solver.least_pivot > _SOUND_PIVOT
         enough = point.converged or (rough and point.decrement < _ROUGH_DECREMENT and length < likelihood.safe_step)
-        if sound and enough and widest_move(likelihood, chunks, point.step) < likelihood.safe_step:
+        if enough and is_proof(likelihood, chunks, point):
             return Ascent(point, True)
         stalled = not sound or length > max(_STALLED_SHARE * previous, likelihood.safe_step / 10)
         # At a far value even a converged step may reach far. If steps still shrink, the next one will not.
@@ -65,6 +66,12 @@ def explore(
             break
         previous = length
     return Ascent(point, False)
+
+
+def is_proof(likelihood: Likelihood, chunks: Chunks[Chunk], point: Point) -> bool:
+    """Whether the Newton step from the point shows that the maximum is finite."""
+    sound = point.solver.least_pivot > _SOUND_PIVOT
+    return sound and widest_move(likelihood, chunks, point.step) < likelihood.safe_step
 
 
 def pinned(likelihood: Likelihood, space: Forms, theta: Floats) -> tuple[Constrained, Floats]:

@@ -51,11 +51,15 @@ def _complements(shares: Floats) -> Floats:
 
 def _softmax_information(shares: Floats) -> Floats:
     """diag(p) - p p' without outcome 0, packed row by row."""
-    packed = np.empty((len(shares) * (len(shares) - 1) // 2, shares.shape[1]))
-    complements = _complements(shares)
+    return _packed_products(shares, _complements(shares))
+
+
+def _packed_products(shares: Floats, own_factors: Floats) -> Floats:
+    """-p p' without outcome 0, packed row by row, with p times `own_factors` on the diagonal."""
+    packed = np.empty((len(shares) * (len(shares) - 1) // 2, shares.shape[1]), shares.dtype)
     row = 0
     for a in range(1, len(shares)):
-        np.multiply(shares[a], complements[a], out=packed[row])
+        np.multiply(shares[a], own_factors[a], out=packed[row])
         np.multiply(shares[a + 1 :], -shares[a], out=packed[row + 1 : row + len(shares) - a])
         row += len(shares) - a
     return packed
@@ -194,6 +198,11 @@ class Multinomial(Nominal):
         first = y * _complements(shares) - (people - y) * shares
         curvature = _softmax_information(shares) * people if information else NOT_COMPUTED
         return Terms((y * logs).sum(axis=0), first[1:], curvature)
+
+    def row_sum_information(self, y: Array, eta: Floats) -> Floats:
+        shares = self._softmax(eta)[0].astype(np.float32)
+        packed = _packed_products(shares, np.broadcast_to(shares[0], shares.shape))
+        return packed if y.ndim == 1 else packed * y.sum(axis=0)
 
     def start(self, tally: Floats) -> Floats:
         logs = np.log(never_empty(tally))

@@ -39,12 +39,13 @@ def crossing_notes(fitted: Fitted[RowStructure]) -> list[str]:
         crossed = np.diff(likelihood.linear(prepared, block.matrix)[:cut_count], axis=0) < 0
         if limit is None:
             return int(np.count_nonzero(crossed.any(axis=0))), 0
-        generic_moves = np.diff(likelihood.linear_indices(limit.generic_direction[None], block)[0, :cut_count], axis=0)
+        indices = likelihood.separable
+        generic_moves = np.diff(indices.linear_indices(limit.generic_direction[None], block)[0, :cut_count], axis=0)
         cuts, rows = np.nonzero(np.abs(generic_moves) > ZERO)
         crossed[cuts, rows] = False
         first = distinct(generic_moves[cuts, rows])[0]
         some = block.take(rows[first])
-        gaps = likelihood.index_forms(some, cuts[first] + 1) - likelihood.index_forms(some, cuts[first])
+        gaps = indices.index_forms(some, cuts[first] + 1) - indices.index_forms(some, cuts[first])
         return int(np.count_nonzero(crossed.any(axis=0))), int(np.count_nonzero(limit.signs(gaps) < 0))
 
     chunks = fitted.rows("checking the cuts").chunks

@@ -8,6 +8,7 @@ from polytome.chunks.threads import sum_blocks
 from polytome.design.matrix import Sums
 from polytome.engine.likelihood import Chunk, Clues, Likelihood, Total
 from polytome.models.rowwise.likelihood import RowLikelihood
+from polytome.models.rowwise.predictor_covariance import predictor_covariance
 
 
 class Firth(Likelihood):
@@ -51,7 +52,7 @@ class Firth(Likelihood):
             inverse = np.linalg.inv(total.information)
         except np.linalg.LinAlgError:
             return total._replace(value=-np.inf)
-        prepared, covariance = plain.prepare(theta), plain.spread_covariance(inverse)
+        prepared, covariance = plain.prepare(theta), predictor_covariance(plain, inverse)
 
         def block_sums(block: Chunk) -> tuple[Sums, Floats | None]:
             score = plain.family.bias_score(block.y, plain.predictors(prepared, block), covariance(block.matrix))

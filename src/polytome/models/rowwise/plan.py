@@ -12,10 +12,12 @@ from polytome.design.outcomes.base import Outcome, OutcomeKind
 from polytome.design.outcomes.kinds import OUTCOMES
 from polytome.design.schema import learn_schema
 from polytome.design.specification import Specification
-from polytome.engine.maximise import Optimum
+from polytome.engine.maximise import Optimum, maximise
 from polytome.engine.rank import gram_matrix, is_well_posed, untangled
 from polytome.engine.variance.independent import refuse_errors_that_need_leverage
+from polytome.engine.warm_start import pilot_of_pilot, pilot_sample
 from polytome.errors import (
+    ConvergenceError,
     DataError,
     FormulaError,
     OptionError,
@@ -97,7 +99,19 @@ class RowPlan(Plan[RowModel]):
     def solve(model: M, gathered: Gathered) -> Solution[M]:
         _check_size(model, model.count_people(gathered))
         climb = climb_of(model.family)
-        model, sample = _well_posed(climb.prepared(model, gathered.tables), gathered)
+        model = climb.prepared(model, gathered.tables)
+        sample = model.encode_sample(gathered)
+        if model.family.quadratic and (optimum := _least_squares_if_well_posed(model, sample)) is not None:
+            return Solution(model.at(optimum.theta), sample, optimum, [])
+        design = _well_posed(model, sample, gathered)
+        if design.basis.refinements or design.basis.coded != model.design.basis.coded:
+            # Its memory is freed before the rows are encoded again.
+            del sample
+            model = replace(model, design=design)
+            sample = model.encode_sample(gathered)
+        elif design is not model.design:
+            model = replace(model, design=design)
+            sample = replace(sample, start=starting_values(model.likelihood, sample.pilot or sample.compact))
         family = model.family
         family.check_outcome(lambda: sample.compact.reduce(lambda chunk: family.tally(chunk.y, chunk.weights)))
         model, sample, optimum = climb.maximise(model, sample)
@@ -181,21 +195,29 @@ def _check_size(model: RowModel, people: float) -> None:
         )
 
 
-def _well_posed(model: M, gathered: Gathered) -> tuple[M, Sample]:
-    """Encode the rows, and settle collinearity before any solving."""
-    sample = model.encode_sample(gathered)
+def _least_squares_if_well_posed(model: RowModel, sample: Sample) -> Optimum | None:
+    """Its information is the cross-product by which collinearity shows, so one pass serves both."""
+    if model.likelihood.size != model.schema.size or model.design.basis.aliased:
+        return None
+    try:
+        optimum = maximise(model.objective, sample.compact, sample.start)
+    except ConvergenceError:
+        return None
+    return optimum if is_well_posed(model.design, optimum.point.total.information) else None
+
+
+def _well_posed(model: RowModel, sample: Sample, gathered: Gathered) -> Design:
+    """The model's design if its columns are independent and well conditioned, and else one in which they are."""
     first, tables = model.design, gathered.tables
-    if is_well_posed(first, gram_matrix((sample.pilot or sample.compact).view(lambda chunk: chunk.matrix), first)):
-        return model, sample
+    pilot = pilot_sample(sample.compact, first.schema.size) if model.family.quadratic else sample.pilot
+    smallest = pilot and pilot_of_pilot(pilot, first.schema.size)
+    for rows in filter(None, (smallest, pilot or sample.compact)):
+        if is_well_posed(first, gram_matrix(rows.view(lambda chunk: chunk.matrix), first)):
+            return first
 
     def gram_of(design: Design) -> Information:
         return gram_matrix(
             sample.chunks.view(lambda chunk: chunk.matrix) if design is first else tables.view(design.encode), design
         )
 
-    design = untangled(first, gram_of, partial(plan_design, model.schema, tables, gathered.row_counts.used))
-    model = replace(model, design=design)
-    if design.basis.refinements or design.basis.coded != first.basis.coded:
-        del sample
-        return model, model.encode_sample(gathered)
-    return model, replace(sample, start=starting_values(model.likelihood, sample.pilot or sample.compact))
+    return untangled(first, gram_of, partial(plan_design, model.schema, tables, gathered.row_counts.used))

@@ -184,7 +184,9 @@ class RowStructure(Model):
         equations = len(self.layout.wide)
         if in_memory and self.design.storage.gains_from_sorting(equations * (equations + 1) // 2):
             compact = compact.map(sorted_by_cell)
-        pilot = pilot_sample(compact, self.likelihood.size, dear=self.family.integration_cost > 0)
+        pilot = None
+        if not self.family.quadratic:
+            pilot = pilot_sample(compact, self.likelihood.size, dear=self.family.integration_cost > 0)
         start = starting_values(self.likelihood, pilot or compact)
         other_uses = [*self.outcome.columns, *self.specification.role_columns]
         tables = owned_beside(gathered.tables, chunks.view(lambda chunk: chunk.matrix), self.design, other_uses)

@@ -97,15 +97,15 @@ class MixedLikelihood(Likelihood, Separable):
         return np.arange(self.rows.size, self.size)
 
     def linear_indices(self, directions: Floats, chunk: Chunk) -> Floats:
-        return self.rows.linear_indices(self.fixed(directions), chunk)
+        return self.rows.separable.linear_indices(self.fixed(directions), chunk)
 
     def recession_signs(self, theta: Floats, chunk: Chunk) -> Floats:
-        return self.rows.recession_signs(self.fixed(theta), chunk)
+        return self.rows.separable.recession_signs(self.fixed(theta), chunk)
 
     def index_forms(self, chunk: Chunk, which: Ints) -> Floats:
-        return self._padded(self.rows.index_forms(chunk, which), 0.0)
+        return self._padded(self.rows.separable.index_forms(chunk, which), 0.0)
 
     def index_gram(self, theta: Floats, chunk: Chunk) -> Information:
-        of_rows = np.asarray(self.rows.index_gram(self.fixed(theta), chunk))
+        of_rows = np.asarray(self.rows.separable.index_gram(self.fixed(theta), chunk))
         # Any row that has not diverged says something of the variances.
         return np.asarray(block_diag(of_rows, np.eye(self.size - self.rows.size) * of_rows.any()))

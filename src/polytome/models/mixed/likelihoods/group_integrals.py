@@ -16,7 +16,8 @@ from polytome.families.base import Family
 from polytome.families.records import NOT_COMPUTED, Terms
 from polytome.models.mixed.likelihoods.blocks import Block
 from polytome.models.mixed.likelihoods.derivatives import InformationSlopes, information_slopes, pair_loadings, terms_at
-from polytome.models.rowwise.likelihood import GradientSums, InformationSums, Prepared, RowLikelihood
+from polytome.models.rowwise.equations import GradientSums, InformationSums, Prepared
+from polytome.models.rowwise.likelihood import RowLikelihood
 
 # The nodes are taken in batches whose predictors and derivatives hold about so many numbers.
 _BATCH_NUMBERS = 130_000

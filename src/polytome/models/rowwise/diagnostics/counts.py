@@ -13,7 +13,7 @@ from polytome.models.diagnostics.frequencies import FEWEST_EXPECTED, Frequencies
 from polytome.models.fitted import Fitted
 from polytome.models.rowwise.diagnostics.observations import observer, sum_over_blocks, sum_rows
 from polytome.models.rowwise.diagnostics.refits import inverse_information, unpenalised_maximum
-from polytome.models.rowwise.likelihood import GradientSums
+from polytome.models.rowwise.equations import GradientSums
 from polytome.models.rowwise.structure import RowStructure
 from polytome.models.significance import HypothesisTest, chi_squared, untestable
 

@@ -19,6 +19,7 @@ from polytome.models.parameters import estimated
 from polytome.models.rowwise.diagnostics.observations import sum_over_blocks
 from polytome.models.rowwise.diagnostics.refits import inverse_information
 from polytome.models.rowwise.prediction.responses import FittedResponse
+from polytome.models.rowwise.predictor_covariance import predictor_covariance
 from polytome.models.rowwise.structure import RowStructure
 
 # As many rows as a finding names.
@@ -39,7 +40,7 @@ def cooks_distances(fitted: Fitted[RowStructure]) -> list[tuple[float, int]]:
     """By one Newton step. A frequency or a row of independent people loses one person, not all."""
     model, unit, response = fitted.model, fitted.weight_unit, FittedResponse(fitted, own_rows=True)
     family, by_frequency = model.family, fitted.weighting.by_frequency
-    predictor_covariance = model.likelihood.spread_covariance(inverse_information(fitted))
+    covariance_of = predictor_covariance(model.likelihood, inverse_information(fitted))
     size = model.likelihood.block_rows(True)
 
     def of_block(table: DataTable) -> _Distances:
@@ -47,7 +48,7 @@ def cooks_distances(fitted: Fitted[RowStructure]) -> list[tuple[float, int]]:
         eta = response.predictors(block.matrix, block.offset).eta
         weights = np.ones(len(block)) if block.weights is None else block.weights
         lost = np.ones(len(block)) if by_frequency else weights
-        covariance = predictor_covariance(block.matrix)
+        covariance = covariance_of(block.matrix)
         covariance *= lost
         if block.y.ndim == 1 or not family.independent_people:
             worst = summed = lost * _displacements(family, block.y, eta, covariance)

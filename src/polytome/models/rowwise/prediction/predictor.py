@@ -24,6 +24,7 @@ from polytome.models.rowwise.prediction.quantities import quantity_of
 from polytome.models.rowwise.prediction.responses import FittedResponse, LinearPredictors
 from polytome.models.rowwise.prediction.shortcuts import Levels, Slopes, can_shift, has_constant_tangent
 from polytome.models.rowwise.prediction.sums import EncodedRows, Gradients
+from polytome.models.rowwise.predictor_covariance import predictor_covariance
 from polytome.models.rowwise.structure import RowStructure
 
 # A wide model's blocks keep at least this many rows, unless their Jacobian would pass the second limit.
@@ -99,7 +100,7 @@ class RowPredictor(Predictor):
     @cached_property
     def _covariances(self) -> list[Callable[[Matrix], Floats]]:
         """For each part of the variance, from rows to the covariance (M, M, n) of their linear predictors."""
-        return [self.model.likelihood.spread_covariance(part) for part in self.variance.parts]
+        return [predictor_covariance(self.model.likelihood, part) for part in self.variance.parts]
 
     def at_estimate(self, estimate: Estimate) -> Self:
         return replace(self, estimate=estimate, fitted=replace(self.fitted, estimate=estimate))

@@ -77,7 +77,7 @@ class FittedResponse:
         assert self.limit is not None
         direction = self.likelihood.linear(self.likelihood.prepare(self.limit.direction), x)
         chunk = Chunk(x, self.family.stand_in_outcome(direction))
-        generic_moves = self.likelihood.linear_indices(self.limit.generic_direction[None], chunk)[0]
+        generic_moves = self.likelihood.separable.linear_indices(self.limit.generic_direction[None], chunk)[0]
         if self.own_rows and self.limit.constraints.shape[0] > _MANY_CONSTRAINTS:
             # These rows are the cone's constraints, so any direction in it gives their signs, with no proof.
             moves = self.family.linear_indices(chunk.y, direction)
