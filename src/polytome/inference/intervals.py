@@ -2,18 +2,22 @@
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import TypeVar, overload
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 from scipy import special
 
 from polytome.arrays import Array, Bools, Floats
 from polytome.data.text_columns import text_column
 from polytome.engine.variance.base import DegreesOfFreedom
 
+try:
+    from pandas.api.internals import create_dataframe_from_blocks
+except ImportError:  # Before pandas 3.
+    create_dataframe_from_blocks = None
+
 NUMBER_COLUMNS = ("estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high")
-Frame = TypeVar("Frame", bound=pd.DataFrame)
 
 
 def critical_value(level: float, df: float | None) -> float:
@@ -53,16 +57,26 @@ def exponentiated(columns: Mapping[str, Floats], rows: Bools | bool = True) -> d
     return {name: np.where(rows, ratios.get(name, values), values) for name, values in columns.items()}
 
 
-@overload
-def tidy(columns: Mapping[str, Array | Sequence[str | None]]) -> pd.DataFrame: ...
-@overload
-def tidy(columns: Mapping[str, Array | Sequence[str | None]], kind: type[Frame]) -> Frame: ...
-def tidy(columns: Mapping[str, Array | Sequence[str | None]], kind: type[pd.DataFrame] = pd.DataFrame) -> pd.DataFrame:
+def tidy(columns: Mapping[str, Array | Sequence[str | None]]) -> pd.DataFrame:
     """A pandas frame. An array is a column of numbers, and a list one of labels, in which None is missing."""
     arrays = [values if isinstance(values, np.ndarray) else text_column(values) for values in columns.values()]
-    frame = kind(dict(enumerate(arrays)), copy=False)
-    frame.columns = _headings(tuple(columns)).view()
+    headings = _headings(tuple(columns)).view()
+    if create_dataframe_from_blocks and arrays and all(map(_needs_no_conversion, arrays)):
+        # In a third of the time of the constructor, which would infer each column's type.
+        blocks = [
+            (values[None] if isinstance(values, np.ndarray) else values, np.array([place]))
+            for place, values in enumerate(arrays)
+        ]
+        return create_dataframe_from_blocks(blocks, pd.RangeIndex.from_range(range(len(arrays[0]))), headings)
+    frame = pd.DataFrame(dict(enumerate(arrays)), copy=False)
+    frame.columns = headings
     return frame
+
+
+def _needs_no_conversion(values: Array | ExtensionArray) -> bool:
+    if isinstance(values, np.ndarray):
+        return values.ndim == 1 and values.dtype.kind in "biuf"
+    return isinstance(values.dtype, pd.StringDtype)
 
 
 @lru_cache(maxsize=64)

@@ -1,5 +1,6 @@
 """The one object behind every table of estimates. Only its `frame` makes tests and intervals."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
@@ -40,6 +41,10 @@ class EstimateTable:
     aliased: Bools | None = None
     """Given for coefficients, whose frames have the column `status`."""
 
+    @property
+    def _has_ratios(self) -> bool:
+        return bool(np.count_nonzero(self.exponentiate))
+
     def take(self, rows: Ints) -> Self:
         keys = {
             name: column[rows] if isinstance(column, np.ndarray) else [column[row] for row in rows.tolist()]
@@ -76,7 +81,7 @@ class EstimateTable:
         self, numbers: Mapping[str, Floats], level: float, own_limits: bool = False, **last: Sequence[str | None]
     ) -> EstimateFrame:
         """`own_limits` says that the caller changed the limits, so that they do not follow from the errors."""
-        if np.any(self.exponentiate):
+        if self._has_ratios:
             numbers = exponentiated(numbers, self.exponentiate)
         columns: dict[str, KeyColumn] = {**self.keys, **numbers, **self.joint.further_columns()}
         for name, (joint, error_column) in self.beside.items():
@@ -85,7 +90,9 @@ class EstimateTable:
                 columns[error_column] = joint.uncertainty().errors
         if self.aliased is not None:
             columns["status"] = statuses(self.joint.values, self.aliased)
-        frame = tidy({**columns, **last}, EstimateFrame)
+        frame = tidy({**columns, **last})
+        # A new frame would take longer than making this one did.
+        frame.__class__ = EstimateFrame
         # Copies, since the user may edit the frame in place.
         shown = numbers["estimate"].copy(), numbers["std_error"].copy()
         keys = {name: column.copy() if isinstance(column, np.ndarray) else column for name, column in self.keys.items()}
@@ -94,10 +101,10 @@ class EstimateTable:
         return frame
 
     def _attributes(self, level: float, own_limits: bool) -> dict[str, object]:
-        scale = RATIO if np.any(self.exponentiate) else self.scale
+        scale = RATIO if self._has_ratios else self.scale
         attributes = {"content": self.content, "title": self.title, "keys": list(self.keys), "level": level}
         if not own_limits:
-            attributes["range"] = [float(bound) if np.isfinite(bound) else None for bound in (scale.low, scale.high)]
+            attributes["range"] = [float(bound) if math.isfinite(bound) else None for bound in (scale.low, scale.high)]
         return {**attributes, "null": scale.null, **self.about}
 
 
