@@ -8,14 +8,14 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache, reduce
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from polytome.chunks.watching import also_watched, checkpoint
 
 if TYPE_CHECKING:
-    from threadpoolctl import ThreadpoolController
+    from threadpoolctl import LibController, ThreadpoolController
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -28,15 +28,11 @@ _ONE_BLOCK = 1.5
 """Handing out fewer blocks' worth of rows to threads costs more than it gains."""
 _MATRIX_WORTH_THREADS = 3000
 """On a busy machine, threads make the factor of a smaller matrix several times slower."""
+_Held = dict["LibController", int]
+"""The threads that each BLAS library had."""
 _blas_lock = threading.Lock()
-_blas_holders: list["_Held | None"] = []
+_blas_holders: list[_Held | None] = []
 """One for each block that holds BLAS to one thread. The first gives the threads back."""
-
-
-class _Held(NamedTuple):
-    threads: int
-    """Those that BLAS had."""
-    restore: Callable[[], None]
 
 
 def add(left: Any, right: Any) -> Any:
@@ -91,12 +87,16 @@ def serial_blas() -> Iterator[None]:
     finally:
         with _blas_lock:
             if held := _blas_holders.pop():
-                held.restore()
+                for library, threads in held.items():
+                    library.set_num_threads(threads)
 
 
 def _hold_blas() -> _Held:
-    limits = _blas().limit(limits=1)
-    return _Held(limits.get_original_num_threads().get("blas") or 1, limits.restore_original_limits)
+    """`ThreadpoolController.limit` would first describe every library, which takes longer than limiting them."""
+    held = {library: library.num_threads or 1 for library in _blas().lib_controllers}
+    for library in held:
+        library.set_num_threads(1)
+    return held
 
 
 def blas_for(parameters: int, rows: int = 0) -> AbstractContextManager[None]:
@@ -109,9 +109,9 @@ def blas_for_dense(size: int) -> AbstractContextManager[object]:
     """Give BLAS its threads back for the factor or the inverse of one large matrix, unless ours are at work."""
     # With a second holder, another thread may be relying on the limit.
     held = _blas_holders[0] if len(_blas_holders) == 1 else None
-    if size < _MATRIX_WORTH_THREADS or held is None or not _can_use_pool():
+    if size < _MATRIX_WORTH_THREADS or not held or not _can_use_pool():
         return nullcontext()
-    limits: AbstractContextManager[object] = _blas().limit(limits=held.threads)
+    limits: AbstractContextManager[object] = _blas().limit(limits=min(held.values()))
     return limits
 
 
