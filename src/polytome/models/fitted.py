@@ -191,11 +191,15 @@ class Fitted(Generic[M]):
 
     def is_fixed(self, forms: Forms) -> Bools:
         """Which linear functions of theta use fixed parameters alone."""
+        if not len(self.model.fixed_places):
+            return np.zeros(forms.shape[0], bool)
         return (abs(forms) @ self._fixed.astype(float) > 0) & (abs(forms) @ (~self._fixed).astype(float) == 0)
 
     @property
     def _fixed(self) -> Bools:
-        return np.isin(np.arange(len(self.estimate.theta)), self.model.fixed_places)
+        fixed = np.zeros(len(self.estimate.theta), bool)
+        fixed[self.model.fixed_places] = True
+        return fixed
 
     def scores(self, likelihood: Likelihood, theta: Floats, inverse: Floats, chunks: Chunks[Chunk]) -> Scores:
         """Another likelihood of the same rows, ready for `variance.sandwich`."""

@@ -42,6 +42,7 @@ class Reader(ExpressionReader[Linear]):
         super().__init__()
         self.parameters = parameters = model.parameters
         self.base = model.base
+        self.has_aliased = bool(parameters.aliased.any())
         self.rows: dict[str, list[int]] = defaultdict(list)
         for row, (name, term) in enumerate(zip(parameters.names, parameters.terms, strict=True)):
             for key in {name, term or name}:
@@ -54,7 +55,7 @@ class Reader(ExpressionReader[Linear]):
 
     def restrictions(self, text: str) -> Floats:
         """Weights on the reported rows and a constant, for expressions that are zero under the hypothesis."""
-        return np.vstack([self._estimable(linear).weights for linear in self._equations(text)])
+        return np.concatenate([self._estimable(linear).weights for linear in self._equations(text)])
 
     def expression(self, text: str) -> Linear:
         linear = self._whole(text)
@@ -66,6 +67,8 @@ class Reader(ExpressionReader[Linear]):
         """Without the rows that use an aliased column."""
         if not np.isfinite(linear.weights).all():
             raise self._error("a number is too large.")
+        if not self.has_aliased:
+            return linear
         used = (linear.weights[:, :-1] != 0) & self.parameters.aliased
         if not (keep := ~used.any(axis=1)).any():
             names = dict.fromkeys(self.parameters.names[row] for row in np.flatnonzero(used.any(axis=0)).tolist())

@@ -80,7 +80,7 @@ def wald_test(
         return untestable(df, "Separation leaves a coefficient with no finite estimate, so there is no Wald test.")
     if at is None and fitted.is_fixed(forms).any():
         return untestable(df, "A parameter is fixed, so there is nothing to test.")
-    if at is None and fitted.bounded[touched_columns(forms)].any():
+    if at is None and estimate.at_bound.any() and fitted.bounded[touched_columns(forms)].any():
         return untestable(df, "A parameter is at its bound, so there is no Wald test.")
     if at is None and not np.isfinite(fitted.values(forms)).all():
         return untestable(df, "A parameter has no finite estimate, so there is no Wald test.")

@@ -61,7 +61,7 @@ def wald_table(fitted: Fitted[Model], restrictions: Sequence[str]) -> pd.DataFra
     if not restrictions:
         raise OptionError("wald needs at least one restriction, such as 'x = 0'.")
     reader = Reader(fitted.model)
-    weights = np.vstack([reader.restrictions(text) for text in restrictions])
+    weights = np.concatenate([reader.restrictions(text) for text in restrictions])
     hypothesis = ", ".join(restrictions)
     forms, shift = _internal(fitted.model.parameters, _independent(weights, hypothesis))
     result = wald_test(fitted, forms, -shift)

@@ -40,10 +40,11 @@ class RowModel(RowStructure):
 
     def slope_differences(self, outcome: str, versus: str) -> Floats:
         """In the internal parameters, which keep the test exact however ill-conditioned the user's columns are."""
-        utilities = np.eye(len(self.outcomes))[:, 1:]
-        contrast = utilities[self.outcomes.index(outcome)] - utilities[self.outcomes.index(versus)]
-        features = self.layout.wide[0]
-        return np.kron(contrast, np.eye(len(features))[features != 0])
+        outcomes, features = self.outcomes, self.layout.wide[0]
+        slopes = np.eye(len(features))[features != 0]
+        # The first outcome has no parameters.
+        contrast = np.array([(label == outcome) - (label == versus) for label in outcomes[1:]], float)
+        return (contrast[:, None] * slopes[:, None]).reshape(len(slopes), len(contrast) * len(features))
 
     @property
     def ratio_procedure(self) -> Procedure:
