@@ -1,16 +1,16 @@
 """From a table to its design matrix, in an internal basis that is centred, scaled and well conditioned."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import product
-from math import prod
+from math import prod, sqrt
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array, diags_array
 
-from polytome.arrays import Floats, Ints
+from polytome.arrays import Array, Floats, Ints
 from polytome.chunks.base import Chunks
 from polytome.chunks.block_sizes import BLOCK_ROWS
 from polytome.chunks.threads import sum_blocks
@@ -35,6 +35,8 @@ _MOST_CELLS_ALONE = 8192
 _CELLS_IN_A_PAIR = (16, 160)
 # Centres and scales come from about this many rows of each chunk.
 _SAMPLE_ROWS = 512
+# Two to this power, and its reciprocal, are ordinary floats.
+_LARGEST_POWER = 1000
 
 
 class Refinement(NamedTuple):
@@ -82,9 +84,12 @@ class Design:
     def _pieces(self, term: CodedTerm) -> list[_Piece]:
         levels = self.schema.levels
         names = [variable.name for variable in term.variables]
-        factors = tuple(name for name in names if name in levels)
+        factors = tuple(filter(levels.__contains__, names))
         if not factors and term.width == 1:
-            return [_Piece(tuple((name, 0) for name in names), (), np.array(term.start))]
+            return [_Piece(tuple([(name, 0) for name in names]), (), np.array(term.start))]
+        if len(factors) == len(names) == 1:
+            references = [self.schema.size] * term.choices[0].start
+            return [_Piece((), factors, np.array([*references, *term.features]))]
         grid = np.full([choices.stop for choices in term.choices], self.schema.size)
         inside = tuple(slice(choices.start, None) for choices in term.choices)
         grid[inside] = np.array(term.features, int).reshape(grid[inside].shape, order="F")
@@ -120,7 +125,7 @@ class Design:
                     groups.append(_Group(list(piece.factors), [piece]))
         return dense, groups
 
-    def _shape(self, factors: list[str]) -> list[int]:
+    def _shape(self, factors: Sequence[str]) -> list[int]:
         return [len(self.schema.levels[name]) for name in factors]
 
     @cached_property
@@ -137,43 +142,70 @@ class Design:
     def encode(self, table: DataTable, along: str | None = None) -> Matrix:
         """The matrix of a table with no missing values or, with `along`, its derivative in that column."""
         pieces, groups = self._plan
+        features = self.storage.dense
         codes = {name: self.schema.codes(name, table) for name in self.schema.levels}
         constant = float(along is None)
-        if len(self.storage.dense) == 1:
-            dense = np.broadcast_to(constant, (1, table.rows))
-        else:
-            dense = np.empty((len(self.storage.dense), table.rows))
+        dense = np.empty((len(features), table.rows)) if pieces else np.broadcast_to(constant, (1, table.rows))
         cells = tuple(np.empty(table.rows, np.min_scalar_type(group.shape[1])) for group in self.storage.groups)
         multipliers = tuple(np.empty(table.rows) if group.pieces[0].numbers or along else None for group in groups)
         matrix = Matrix(self.storage, dense, cells, multipliers)
-        place = {feature: row for row, feature in enumerate(self.storage.dense.tolist())}
+        place = {feature: row for row, feature in enumerate(features.tolist())}
 
         def fill(rows: slice) -> None:
-            block = matrix.take(rows)
-            whole = len(block) == table.rows
-            numbers = _Products(self.schema, Evaluator(table if whole else table.take(rows), self.schema.states, along))
+            block, part = (matrix, table) if rows == slice(0, table.rows) else (matrix.take(rows), table.take(rows))
+            numbers = _Products(self.schema, Evaluator(part, self.schema.states, along))
+            block_codes = {name: own[rows] for name, own in codes.items()}
             if pieces:
                 block.dense[0] = constant
-            for piece in pieces:
-                values = numbers.of(piece)
-                found = piece.features[tuple(codes[name][rows] for name in piece.factors)]
-                for feature in filter(place.__contains__, piece.features.ravel().tolist()):
-                    out = block.dense[place[feature]]
-                    column = values * (found == feature) if piece.factors else values
-                    np.subtract(column, constant * self.basis.centres[feature], out=out)
-                    out *= self.basis.scales[feature]
+            for feature, column in self._dense_columns(numbers, block_codes):
+                out = block.dense[place[feature]]
+                np.subtract(column, constant * self.basis.centres.item(feature), out=out)
+                if (scale := self.basis.scales.item(feature)) != 1:
+                    out *= scale
             for group, cell, multiplier in zip(groups, block.cells, block.multipliers, strict=True):
-                cell[:] = 0
-                for name, size in zip(group.factors, self._shape(group.factors), strict=True):
-                    cell *= size
-                    cell += codes[name][rows].astype(cell.dtype)
+                cell[:] = self._cells(group.factors, block_codes)
                 if multiplier is not None:
                     multiplier[:] = numbers.of(group.pieces[0]) * self.basis.scales[group.pieces[0].features.min()]
-            for features, weights in self.basis.refinements:
-                block.dense[[place[feature] for feature in features]] = block.times(self.storage.spread(weights))
+            for refined, weights in self.basis.refinements:
+                block.dense[[place[feature] for feature in refined]] = block.times(self.storage.spread(weights))
 
         sum_blocks(fill, table.rows, BLOCK_ROWS)
         return matrix
+
+    def user_columns(self, table: DataTable) -> tuple[Floats, list[Floats | float]]:
+        """The dense rows of a small table and the multiplier of each group, neither centred nor scaled."""
+        pieces, groups = self._plan
+        numbers = _Products(self.schema, Evaluator(table, self.schema.states))
+        factors = {name for piece in pieces for name in piece.factors}
+        codes = {name: self.schema.codes(name, table) for name in factors}
+        with np.errstate(all="ignore"):
+            columns = {0: np.ones(table.rows), **dict(self._dense_columns(numbers, codes))}
+            multipliers = [numbers.of(group.pieces[0]) for group in groups]
+        return np.array([columns[feature] for feature in self.storage.dense.tolist()]), multipliers
+
+    def _dense_columns(self, numbers: "_Products", codes: Mapping[str, Ints]) -> Iterator[tuple[int, Array | float]]:
+        """Each dense feature but the constant, with its column as the user has it."""
+        for piece in self._plan[0]:
+            values = numbers.of(piece)
+            if not piece.factors:
+                yield piece.features.item(), values
+                continue
+            cells = self._cells(piece.factors, codes)
+            only_dummies = not (piece.numbers or numbers.evaluator.along)
+            for cell, feature in enumerate(piece.features.ravel().tolist()):
+                if feature < self.schema.size:
+                    yield feature, cells == cell if only_dummies else values * (cells == cell)
+
+    def _cells(self, factors: Sequence[str], codes: Mapping[str, Ints]) -> Ints:
+        """Each row's combination of levels, numbered with the last factor changing fastest."""
+        first, *others = factors
+        if not others:
+            return codes[first]
+        cells = codes[first].astype(np.min_scalar_type(prod(self._shape(factors))))
+        for name in others:
+            cells *= len(self.schema.levels[name])
+            cells += codes[name].astype(cells.dtype)
+        return cells
 
     def to_user(self, sparse: bool) -> Forms:
         """The matrix (F, F) that takes internal coefficients to those of the user's columns."""
@@ -228,9 +260,9 @@ def plan_design(schema: Schema, tables: Chunks[DataTable], rows: int, dense: tup
         return design
     extent = tables.reduce(partial(_measure, design), _widened)
     # Powers of two scale without rounding, and leave a column of 0 and 1 as it is.
-    powers = np.where(extent.spreads > 0, 1 - np.frexp(extent.spreads)[1], 0)
-    scales = np.ldexp(1.0, powers.clip(-1000, 1000))
-    scaled = Design(schema, replace(design.basis, centres=extent.centres, scales=scales))
+    powers = (1 - np.frexp(extent.spreads)[1]) * (extent.spreads > 0)
+    scales = np.ldexp(1.0, np.minimum(np.maximum(powers, -_LARGEST_POWER), _LARGEST_POWER))
+    scaled = Design(schema, Basis(coded, design.basis.most_cells, extent.centres, scales))
     # The layout does not depend on centres and scales, so it is not worked out again.
     scaled.__dict__.update(_plan=design._plan, storage=design.storage)
     return scaled
@@ -252,7 +284,8 @@ def most_shared_cells(schema: Schema, rows: int) -> int:
     all_cells = prod(len(levels) for levels in schema.levels.values())
     if all_cells <= min(_MOST_CELLS_ALONE, rows // _ROWS_PER_CELL):
         return all_cells
-    return int(np.clip(np.sqrt(rows / _ROWS_PER_CELL), *_CELLS_IN_A_PAIR))
+    fewest, most = _CELLS_IN_A_PAIR
+    return max(fewest, min(int(sqrt(rows / _ROWS_PER_CELL)), most))
 
 
 class _Extent(NamedTuple):
@@ -274,18 +307,19 @@ def _measure(design: Design, table: DataTable) -> _Extent:
             centred[part.features] = part.intercept
         centred[0] = False
         few = table if table.rows <= 2 * _SAMPLE_ROWS else table.take(slice(None, None, table.rows // _SAMPLE_ROWS))
-        sample = design.encode(few)
-        centres[features] = _middles(sample.dense) * centred[features]
-        spreads[features] = np.abs(sample.dense - centres[features, None]).max(axis=1)
-        for group, multiplier in zip(design.storage.groups, sample.multipliers, strict=True):
-            spreads[group] = 1.0 if multiplier is None else np.abs(multiplier).max()
+        ascending, multipliers = design.user_columns(few)
+        ascending.sort()
+        centres[features] = middles = _middles(ascending) * centred[features]
+        spreads[features] = np.maximum(ascending[:, -1] - middles, middles - ascending[:, 0])
+        for group, multiplier in zip(design.storage.groups, multipliers, strict=True):
+            spreads[group] = np.abs(multiplier).max()
     return _Extent(centres[:-1], spreads[:-1], table.rows)
 
 
-def _middles(columns: Floats) -> Floats:
+def _middles(ascending: Floats) -> Floats:
     """The mean of each column's middle values. Model files hold them, and medians could together be a row."""
-    skipped = max(columns.shape[1] - _MIDDLE_VALUES, 0) // 2
-    middle = np.sort(columns, axis=1)[:, skipped : skipped + _MIDDLE_VALUES]
+    skipped = max(ascending.shape[1] - _MIDDLE_VALUES, 0) // 2
+    middle = ascending[:, skipped : skipped + _MIDDLE_VALUES]
     # Measured from the least of them, the mean of equal values is exact.
     return middle[:, 0] + (middle - middle[:, :1]).sum(axis=1) / middle.shape[1]
 
