@@ -20,6 +20,8 @@ _EXPONENT_FROM = 1e16
 
 def label_of(value: object) -> str:
     """The text that names a value: a whole number has no `.0`."""
+    if type(value) is str:
+        return value
     if isinstance(value, float | np.floating) and float(value).is_integer() and abs(float(value)) < _EXPONENT_FROM:
         return str(int(value))
     return str(value)
@@ -37,7 +39,10 @@ class Numeric:
         return len(self.values)
 
     def take(self, rows: Array | slice) -> "Numeric":
-        return replace(self, values=self.values[rows])
+        return Numeric(self.values[rows], self.value_labels, self.overview)
+
+    def copy(self) -> "Numeric":
+        return Numeric(self.values.copy(), self.value_labels, self.overview)
 
     def missing(self) -> Bools | None:
         """Which rows are missing, or None if none is."""
@@ -67,7 +72,10 @@ class Categorical:
         return len(self.codes)
 
     def take(self, rows: Array | slice) -> "Categorical":
-        return replace(self, codes=self.codes[rows])
+        return Categorical(self.codes[rows], self.labels, self.kind, self.numbers, self.overview, self.verbatim)
+
+    def copy(self) -> "Categorical":
+        return Categorical(self.codes.copy(), self.labels, self.kind, self.numbers, self.overview, self.verbatim)
 
     def missing(self) -> Bools | None:
         """Which rows are missing, or None if none is."""

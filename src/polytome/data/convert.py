@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from decimal import Decimal
 from numbers import Real
 from typing import TYPE_CHECKING
@@ -80,12 +80,13 @@ def _small_whole_numbers(values: Array) -> tuple[Ints, Array] | None:
         return None
     span = int(high) - int(low) + 1
     # Most columns show all their values early, which saves counting the rest.
-    present = np.bincount(codes[:_FIRST_ROWS], minlength=span) > 0
-    if not present.all():
-        present = np.bincount(codes, minlength=span) > 0
-    if not present.all():
-        codes = (np.cumsum(present) - 1).astype(np.int8).take(codes)
-    return codes, np.flatnonzero(present).astype(values.dtype) + low
+    counts = np.bincount(codes[:_FIRST_ROWS], minlength=span)
+    if np.count_nonzero(counts) < span:
+        counts = np.bincount(codes, minlength=span)
+    (present,) = counts.nonzero()
+    if len(present) < span:
+        codes = (np.cumsum(counts > 0) - 1).astype(np.int8).take(codes)
+    return codes, present.astype(values.dtype) + low
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -158,12 +159,21 @@ def from_pandas(name: str, series: pd.Series) -> Column:
         return from_numpy(name, series.values)
     array = series.array
     if dtype.name == "category":
-        return _from_categories(array.codes, dtype.categories.tolist(), "ordered" if dtype.ordered else "declared")
+        return _from_categories(array.codes, index_values(dtype.categories), "ordered" if dtype.ordered else "declared")
     if dtype.name.startswith(("period", "interval")):
         return from_pandas(name, series.astype("category"))
     if hasattr(array, "__arrow_array__"):
         return from_arrow(name, array.__arrow_array__())
     return from_numpy(name, np.asarray(array))
+
+
+def index_values(index: pd.Index) -> list[Hashable]:
+    """`index.tolist()`, which takes text that is kept in Arrow the long way round, through NumPy."""
+    if index.dtype.name == "str" and index.dtype.storage == "pyarrow":
+        text = index.array.__arrow_array__()
+        if not text.null_count:
+            return text.to_pylist()
+    return index.tolist()
 
 
 def _from_dictionary(array: pa.DictionaryArray | pa.ChunkedArray, kind: Kind) -> Categorical:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from math import isnan
 from typing import NamedTuple
 
 import numpy as np
@@ -37,7 +38,7 @@ class Span:
         values = column.values
         if not len(values):
             return cls()
-        if seen is None or np.isnan(seen.low):
+        if seen is None or isnan(seen.low):
             seen = Extremes(float(np.fmin.reduce(values)), float(np.fmax.reduce(values)))
         low, high = seen
         # Most columns need no more than this glance.

@@ -12,7 +12,7 @@ from polytome.arrays import Bools, Floats
 from polytome.chunks.base import Chunks, InMemory
 from polytome.chunks.block_sizes import BLOCK_ROWS
 from polytome.chunks.threads import map_blocks
-from polytome.data.columns import Categorical, Column, DataTable, Numeric
+from polytome.data.columns import Column, DataTable, Numeric
 from polytome.design.encoding import Design
 from polytome.design.matrix import Matrix
 
@@ -49,13 +49,8 @@ def _copied(table: DataTable) -> DataTable:
 
 
 def _copy_of(table: DataTable, name: str) -> Column:
-    column = table[name]
-    if table.positions is not None:
-        # Choosing some of the rows has copied them.
-        return column
-    if isinstance(column, Categorical):
-        return replace(column, codes=column.codes.copy())
-    return replace(column, values=column.values.copy())
+    # Choosing some of the rows has copied them.
+    return table[name].copy() if table.positions is None else table[name]
 
 
 def plain_features(design: Design, other_uses: Collection[str] = ()) -> dict[str, int]:

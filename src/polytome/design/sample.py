@@ -158,7 +158,10 @@ class Selection:
                     f"{variable.name} is for `subset`: a model leaves out the rows where its variables are missing. "
                     "To model the gaps, make a column that marks them."
                 )
-        return replace(self, specification=self.specification.keyed_by(self.columns, available))
+        spec = self.specification
+        if not (spec.recode or spec.levels or spec.reference):
+            return self
+        return replace(self, specification=spec.keyed_by(self.columns, available))
 
     def prepared(self, raw: DataTable, factors: Collection[str] = ()) -> DataTable:
         """New data as the fit saw its own: recoded, checked, and in the fit's coding."""

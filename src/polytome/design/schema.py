@@ -4,7 +4,6 @@ import ast
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import product
 from math import prod
 
 import numpy as np
@@ -105,8 +104,10 @@ class Schema:
         """Each feature's name."""
         names = [INTERCEPT]
         for term in self.terms:
-            pieces = [self._column_names(*pair) for pair in zip(term.variables, term.choices, strict=True)]
-            names += [":".join(reversed(combination)) for combination in product(*reversed(pieces))]
+            own, *others = map(self._column_names, term.variables, term.choices)
+            for further in others:
+                own = [f"{name}:{other}" for other in further for name in own]
+            names += own
         return names
 
     @cached_property
@@ -137,19 +138,20 @@ class Schema:
 
     def _choices(self, side: RightSide) -> list[tuple[range, ...]]:
         """A factor loses its reference level where earlier terms already span the rest of its term, as in R."""
-        spanned: set[frozenset[Expression]] = {frozenset()} if side.intercept else set()
+        terms = [tuple([variable.name for variable in term]) for term in side.terms]
+        spanned: set[frozenset[str]] = {frozenset()} if side.intercept else set()
         choices = {}
-        for term in sorted(side.terms, key=len):
+        for term in sorted(terms, key=len):
             whole = frozenset(term)
-            choices[term] = tuple(self._columns_of(variable, whole - {variable} in spanned) for variable in term)
+            choices[term] = tuple([self._columns_of(name, whole - {name} in spanned) for name in term])
             spanned.add(whole)
-            spanned.update(whole - {variable} for variable in term if variable.name in self.levels)
-        return [choices[term] for term in side.terms]
+            spanned.update([whole - {name} for name in term if name in self.levels])
+        return [choices[term] for term in terms]
 
-    def _columns_of(self, variable: Expression, without_reference: bool) -> range:
-        if variable.name in self.levels:
-            return range(int(without_reference), len(self.levels[variable.name]))
-        return range(self.widths.get(variable.name, 1))
+    def _columns_of(self, name: str, without_reference: bool) -> range:
+        if name in self.levels:
+            return range(int(without_reference), len(self.levels[name]))
+        return range(self.widths.get(name, 1))
 
 
 _Shapes = dict[str, FoundLevels | int]
@@ -174,10 +176,10 @@ def learn_schema(
 
 
 def _refuse_namesakes(variables: Sequence[Expression]) -> None:
-    """Variables are known by their names, and a column may be called `log(x)`."""
+    """Variables are known by their names, and a column may be called `log(x)`. None of these repeats."""
     by_name: dict[str, Expression] = {}
     for variable in variables:
-        if by_name.setdefault(variable.name, variable) != variable:
+        if by_name.setdefault(variable.name, variable) is not variable:
             raise FormulaError(f"{variable.name!r} is both a column and an expression. Rename the column.")
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
@@ -78,7 +79,7 @@ class Specification:
     """In one binary split of a categorical outcome, the category that `event` is set against, or () for the rest."""
     sample: OtherRows | None = None
 
-    @property
+    @cached_property
     def weighting(self) -> Weighting:
         return Weighting(self.weights, self.weight_type)
 
@@ -141,8 +142,6 @@ class Specification:
                 rekeyed.update(dict.fromkeys(same or [key], value))
             return rekeyed
 
-        if not (self.recode or self.levels or self.reference):
-            return self
         return replace(self, recode=rekey(self.recode), levels=rekey(self.levels), reference=rekey(self.reference))
 
 
@@ -155,7 +154,8 @@ def specify(model: str, arguments: Mapping[str, Any], reading: ReadOptions = AS_
     # A number of trials is no column.
     plain: dict[str, Any] = {name: given[name] for name in _AS_GIVEN if isinstance(given.get(name), str)}
     plain |= {name: label_of(given[name]) for name in ("base", "event") if name in given}
-    plain |= _cluster_options(given.get("cluster", []))
+    if "cluster" in given:
+        plain |= _cluster_options(given["cluster"])
     equations = [name for name in EQUATIONS if name in given or (name in arguments and name in _LIKE_THE_FORMULA)]
     specification = Specification(
         model,

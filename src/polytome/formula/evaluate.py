@@ -143,13 +143,16 @@ class Evaluator:
         name = variable.column or variable.factor_column
         if name is None or found.kind != "number":
             return found
-        return replace(found, value_labels=Coding.of(self.table.example(name)).numbers)
+        value_labels = Coding.of(self.table.example(name)).numbers
+        return replace(found, value_labels=value_labels) if value_labels else found
 
     def numbers(self, variable: Expression, node: ast.expr | None = None) -> Dual:
         """The variable's values. They are finite, or the row and the cause are named."""
+        if variable.column is not None:
+            return self._evaluate(variable.tree)
         with np.errstate(all="ignore"):
             result = self._evaluate(node or variable.tree)
-        if variable.column is None and not np.isfinite(result.value).all():
+        if not np.isfinite(result.value).all():
             row = int(np.argmin(np.isfinite(np.atleast_2d(result.value)).all(axis=0)))
             found = [f"{name} = {_value_in_row(self.table[name], row)}" for name in variable.columns]
             raise DataError(

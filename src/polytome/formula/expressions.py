@@ -39,12 +39,12 @@ class Expression:
     tree: ast.expr = field(compare=False, repr=False)
     columns: tuple[str, ...]
 
-    @property
+    @cached_property
     def column(self) -> str | None:
         """The column, if the expression is nothing more."""
         return self.tree.id if isinstance(self.tree, ast.Name) else None
 
-    @property
+    @cached_property
     def factor_column(self) -> str | None:
         """The column `x`, if the expression is `C(x)`."""
         match self.tree:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 
@@ -78,11 +79,11 @@ def find_levels(name: str, column: Categorical, most: int = MOST_LEVELS) -> Foun
     size = len(column.labels)
     # Most factors show all their levels early, which saves the pass over the rest.
     counts = np.bincount(column.codes[: 64 * size + 4096], minlength=size)
-    if not counts.all() and len(column) > counts.sum():
+    if np.count_nonzero(counts) < size and len(column) > counts.sum():
         counts = np.bincount(column.codes, minlength=size)
     if np.count_nonzero(counts) > most:
         raise too_many_levels(name, most)
-    present = frozenset(column.labels[level] for level in np.flatnonzero(counts).tolist())
+    present = frozenset(compress(column.labels, counts.tolist()))
     declared = column.labels if column.kind in ("declared", "ordered") else ()
     return FoundLevels(present, column.kind, declared, dict(zip(column.labels, column.numbers or (), strict=False)))
 
@@ -97,6 +98,8 @@ def too_many_levels(name: str, most: int) -> LimitError:
 def find_label(value: object, labels: Sequence[str], what: str, numbers: Mapping[str, float] | None = None) -> str:
     """The label that an option's value names. `what` starts the sentence that refuses it."""
     wanted = label_of(value)
+    if wanted in labels:
+        return wanted
     matches = Coding(tuple(labels), numbers=numbers or {}).meanings(wanted)
     if len(matches) > 1:
         raise OptionError(f"{what} {wanted!r} could mean any of {listing(matches)}. Spell it exactly.")

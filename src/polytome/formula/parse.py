@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, TypeAlias
 
 from polytome.data.names import fold, match_name
@@ -35,7 +35,7 @@ class RightSide:
     """Main effects first, then interactions by degree."""
     intercept: bool = True
 
-    @property
+    @cached_property
     def variables(self) -> tuple[Expression, ...]:
         return tuple(dict.fromkeys(variable for term in self.terms for variable in term))
 
@@ -47,7 +47,7 @@ class Formula:
 
 
 def term_name(term: Term) -> str:
-    return ":".join(variable.name for variable in term)
+    return ":".join([variable.name for variable in term])
 
 
 def parse_formula(

@@ -44,6 +44,8 @@ def fit(plan: Plan[M], data: Source, memory: str | int | None = None) -> Fitted[
             for name in markers:
                 refuse_unpooled(name, source, plan.selection)
             fitted, notes = _solved(plan, *plan.learn(source))
+    if not notes:
+        return fitted
     notes.sort(key=lambda note: note.warning is None)
     for note in notes:
         if note.warning is not None:
@@ -63,7 +65,7 @@ def _solved(plan: Plan[M], model: M, gathered: Gathered) -> tuple[Fitted[M], lis
         notes += [Note(text, PolytomeWarning) for text in lost_row_notes(fitted)]
         notes += peak_notes(fitted, solution.optimum)
         notes += [Note(text, PolytomeWarning) for text in (*gathered.row_counts.warnings, *variance_notes(fitted))]
-    return replace(fitted, notes=gathered.notes), notes
+    return replace(fitted, notes=gathered.notes) if gathered.notes else fitted, notes
 
 
 def _pooled(plan: Plan[M], stack: Chunks[DataTable]) -> tuple[Fitted[M], list[Note]]:

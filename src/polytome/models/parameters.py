@@ -40,7 +40,7 @@ class Layout:
     @cached_property
     def equations(self) -> Ints:
         """Each parameter's equation."""
-        return np.repeat(np.arange(self.loadings.shape[1]), [*map(len, self.wide), *[1] * len(self.scalar_bounds)])
+        return np.arange(self.loadings.shape[1]).repeat([*map(len, self.wide), *[1] * len(self.scalar_bounds)])
 
     @cached_property
     def features(self) -> Ints:
@@ -124,19 +124,20 @@ def report(blocks: Sequence[ReportedRows], layout: Layout, design: Design) -> Pa
     sparse = len(layout.features) >= SPARSE_FROM
     features = np.concatenate([block.features for block in blocks])
     columns = design.to_user(sparse)[:, layout.features]
-    pieces = [columns[block.features] * block.weights[layout.equations] for block in blocks]
+    rows = [(block, feature) for block in blocks for feature in block.features.tolist()]
     if sparse:
         from scipy.sparse import vstack
 
-        loadings = vstack(pieces, format="csr")
+        loadings = vstack([columns[block.features] * block.weights[layout.equations] for block in blocks], format="csr")
         loadings.eliminate_zeros()
     else:
-        loadings = np.concatenate(pieces)
-    rows = [(block, feature) for block in blocks for feature in block.features.tolist()]
+        weights = np.array([block.weights for block in blocks]).repeat([len(b.features) for b in blocks], axis=0)
+        loadings = columns.take(features, axis=0) * weights.take(layout.equations, axis=1)
+    names, term_names = design.schema.names, design.schema.term_names
     return Parameters(
         [block.equation for block, _ in rows],
-        [block.name or design.schema.names[feature] for block, feature in rows],
-        [None if block.name else design.schema.term_names[feature] for block, feature in rows],
+        [block.name or names[feature] for block, feature in rows],
+        [None if block.name else term_names[feature] for block, feature in rows],
         [block.role for block, _ in rows],
         loadings,
         ~estimated(design)[features],
@@ -146,7 +147,8 @@ def report(blocks: Sequence[ReportedRows], layout: Layout, design: Design) -> Pa
 def estimated(design: Design) -> Bools:
     """Which features are not aliased."""
     kept = np.ones(design.schema.size, bool)
-    kept[list(design.basis.aliased)] = False
+    for feature in design.basis.aliased:
+        kept[feature] = False
     return kept
 
 

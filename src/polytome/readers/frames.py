@@ -17,7 +17,7 @@ from polytome.chunks.dask import Held, OnCluster
 from polytome.chunks.disk import Spilled
 from polytome.chunks.progress import show
 from polytome.data.columns import Column, DataTable, Origin, label_of
-from polytome.data.convert import from_arrow, from_numpy, from_objects, from_pandas
+from polytome.data.convert import from_arrow, from_numpy, from_objects, from_pandas, index_values
 from polytome.data.labels import NOTES, VALUE_LABELS, VARIABLE_LABELS, attribute, with_value_labels
 from polytome.data.names import position_of, resolve_name
 from polytome.errors import DataError, OptionError
@@ -46,6 +46,8 @@ def open_source(data: object, options: ReadOptions = AS_FOUND) -> Source:
     if isinstance(data, FileSet) and data.options == options:
         return data
     source = _open_frame(data)
+    if options is AS_FOUND:
+        return source
     options.require_among((), "data that are read already")
     return WithoutCodes(source, options.missing_texts) if options.missing_texts else source
 
@@ -117,7 +119,7 @@ def described(table: DataTable, names: Sequence[str], attrs: Mapping[str, object
 class PandasSource(Source):
     def __init__(self, frame: pd.DataFrame) -> None:
         self.frame = frame
-        self.keys = frame.columns.tolist()
+        self.keys = index_values(frame.columns)
         self.names = tuple(map(label_of, self.keys))
 
     def load(self, names: Sequence[str]) -> DataTable:

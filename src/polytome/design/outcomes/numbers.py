@@ -1,6 +1,7 @@
 """Outcomes that are numbers: measurements, counts, proportions and successes out of trials."""
 
 from collections.abc import Mapping
+from functools import reduce
 from typing import ClassVar, Self
 
 import numpy as np
@@ -18,6 +19,8 @@ from polytome.formula.transforms import State
 
 _FIRST_ROWS = 1_000
 """These nearly always show that an outcome varies, which saves a pass over the rest."""
+_FEWEST_TO_CUT = 10_000
+"""With fewer rows, that pass takes less time than cutting every column short."""
 
 
 class Measurement(Outcome):
@@ -30,8 +33,8 @@ class Measurement(Outcome):
         return single_column(self.variables[0], Evaluator(table, states))
 
     def learn(self, tables: Chunks[DataTable], spec: Specification, states: Mapping[str, State]) -> Self:
-        for part in (tables.view(lambda table: table.take(slice(_FIRST_ROWS))), tables):
-            extremes = np.max(list(part.results(lambda table: self._extremes(self.encode(table, states)))), axis=0)
+        for part in (tables.view(_first_rows), tables):
+            extremes = reduce(np.maximum, part.results(lambda table: self._extremes(self.encode(table, states))))
             if self._varies(extremes):
                 return self
         raise DataError(
@@ -134,6 +137,10 @@ class Successes(Measurement):
 
     def case_name(self, category: str) -> CaseName:
         return category, "successes" if category == "success" else "failures"
+
+
+def _first_rows(table: DataTable) -> DataTable:
+    return table if table.rows < _FEWEST_TO_CUT else table.take(slice(_FIRST_ROWS))
 
 
 def _require_proportions(table: DataTable, variable: Expression, values: Floats) -> None:

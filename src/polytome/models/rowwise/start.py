@@ -1,6 +1,7 @@
 """Parameters that are safe to start a row-wise climb from."""
 
 import numpy as np
+from scipy.linalg import lapack
 
 from polytome.arrays import Floats
 from polytome.chunks.base import Chunks
@@ -14,11 +15,11 @@ def starting_values(likelihood: RowLikelihood, chunks: Chunks[Chunk]) -> Floats:
     family, layout = likelihood.family, likelihood.layout
     tally = chunks.reduce(lambda chunk: family.tally(chunk.y, chunk.weights))
     target = family.start(tally) - layout.offset_loadings * _typical_offset(family, chunks)
-    constants = np.flatnonzero(layout.features == 0)
+    (constants,) = (layout.features == 0).nonzero()
     loadings = layout.loadings[:, layout.equations[constants]]
     theta = np.zeros(likelihood.size)
     if len(constants):
-        theta[constants] = np.linalg.solve(loadings.T @ loadings, loadings.T @ target)
+        theta[constants] = lapack.dposv(loadings.T @ loadings, loadings.T @ target)[1]
     return theta
 
 
