@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import reduce
 from typing import ClassVar, Self
 
 import numpy as np
@@ -19,6 +20,8 @@ from polytome.formula.transforms import State
 
 _FIRST_ROWS = 1_000
 """These nearly always show that an outcome varies, which saves a pass over the rest."""
+_FEWEST_TO_CUT = 10_000
+"""With fewer rows, that pass takes less time than cutting every column short."""
 
 
 class Measurement(Outcome):
@@ -40,8 +43,8 @@ class Measurement(Outcome):
 
     def _extremes_by_stages(self, tables: Chunks[DataTable], states: Mapping[str, State]) -> Iterator[Floats]:
         """Those of the first rows, and then of all."""
-        for part in (tables.view(lambda table: table.take(slice(_FIRST_ROWS))), tables):
-            yield np.max(list(part.results(lambda table: self._extremes(self.encode(table, states)))), axis=0)
+        for part in (tables.view(_first_rows), tables):
+            yield reduce(np.maximum, part.results(lambda table: self._extremes(self.encode(table, states))))
 
     def _extremes(self, y: Array) -> Floats:
         """The largest value, and the negated smallest."""
@@ -144,6 +147,10 @@ class Successes(Measurement):
 
     def case_name(self, category: str) -> CaseName:
         return category, "successes" if category == "success" else "failures"
+
+
+def _first_rows(table: DataTable) -> DataTable:
+    return table if table.rows < _FEWEST_TO_CUT else table.take(slice(_FIRST_ROWS))
 
 
 def _require_proportions(table: DataTable, variable: Expression, values: Floats) -> None:
