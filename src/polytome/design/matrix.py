@@ -137,15 +137,14 @@ class Storage:
         assert self._wide_levels is not None
         outside, levels = np.flatnonzero(self._wide_levels < 0), self._wide_levels[features]
         rows, diagonal = self._cross_rows(sums, outside)
-        head, tail = np.flatnonzero(levels < 0), np.flatnonzero(levels >= 0)
+        head = np.flatnonzero(levels < 0)
         rows = rows[pairs[equations[head, None], equations], np.searchsorted(outside, features[head, None]), features]
 
         # Two parameters of the tail meet only where they belong to the same level.
-        members = csr_array((np.ones(len(tail)), (tail, levels[tail])), (len(features), self.size))
-        blocks = members @ members.T
-        left, right = blocks.tocoo().coords
-        blocks.data = diagonal[pairs[equations[left], equations[right]], features[left]]
-        return Arrowhead(head, rows, blocks)
+        left, right = _pairs_within(levels)
+        starts = np.searchsorted(left, np.arange(len(features) + 1))
+        values = diagonal[pairs[equations[left], equations[right]], features[left]]
+        return Arrowhead(head, rows, csr_array((values, right, starts), (len(features),) * 2))
 
     def _cross_rows(self, sums: Sums, wanted: Ints) -> tuple[Floats, Floats]:
         """Some rows of the cross-products, the dense features' among them; and the coded features' diagonal."""
@@ -298,6 +297,17 @@ class Matrix:
         for features, multiplier in self.entries():
             full[features, np.arange(len(self))] = 1.0 if multiplier is None else multiplier
         return full[:-1]
+
+
+def _pairs_within(levels: Ints) -> tuple[Ints, Ints]:
+    """Every two places with the same level, in order. A level of -1 is none."""
+    places = np.flatnonzero(levels >= 0)
+    by_level = places[np.argsort(levels[places], kind="stable")]
+    counts = np.bincount(levels[places])
+    partners, first_partner = counts[levels[places]], (np.cumsum(counts) - counts)[levels[places]]
+    left = np.repeat(places, partners)
+    within = np.arange(len(left)) - np.repeat(np.cumsum(partners) - partners, partners)
+    return left, by_level[np.repeat(first_partner, partners) + within]
 
 
 def _scaled(values: Floats, multiplier: Floats | None) -> Floats:

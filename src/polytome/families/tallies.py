@@ -20,4 +20,11 @@ def never_empty(tally: Floats) -> Floats:
 
 def log_arrangements(y: Array) -> Floats | None:
     """The log of the multinomial coefficient of grouped counts (k, n). Codes (n,) have none."""
-    return None if y.ndim == 1 else gammaln(y.sum(axis=0) + 1) - gammaln(y + 1).sum(axis=0)
+    if y.ndim == 1:
+        return None
+    people = y.sum(axis=0)
+    if (most := people.max(initial=0)) < len(people):
+        # A table of factorials is the shorter list.
+        table = gammaln(np.arange(most + 1) + 1)
+        return table.take(people.astype(np.intp)) - table.take(y.astype(np.intp)).sum(axis=0)
+    return gammaln(people + 1) - gammaln(y + 1).sum(axis=0)

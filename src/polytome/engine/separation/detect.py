@@ -27,8 +27,8 @@ _SOUND_PIVOT = 1e-11
 # Quasi-Newton steps pay where the information costs this many gradient passes, over this many rows times parameters.
 _DEAR_INFORMATION = 5
 _LARGE_TABLE = 100_000
-# A rough climb may stop this many standard errors from the top, if its step is safe.
-_ROUGH_DECREMENT = 5
+# A rough climb aims at this share of a safe step, since several parameters may add up in one row.
+_ROUGH_SHARE = 0.05
 # Within this many standard errors, steps towards a finite maximum shrink fast. A mixture gets there later.
 _NEAR = 0.1
 _NEAR_IN_MIXTURE = 1e-3
@@ -51,12 +51,12 @@ def explore(
     dear = steering.information_cost > _DEAR_INFORMATION and chunks.reduce(len) * likelihood.size > _LARGE_TABLE
     if dear and guess is None:
         guess = likelihood.guess(theta, chunks)
-    tolerance = likelihood.safe_step / 50 if rough else STEP_TOLERANCE
+    tolerance = _ROUGH_SHARE * likelihood.safe_step if rough else STEP_TOLERANCE
     climbed = steering if dear else likelihood
     for point in ascend(climbed, chunks, theta, guess, dear or guess is not None, tolerance):
         length = np.abs(point.step).max(initial=0.0)
         sound = point.solver.least_pivot > _SOUND_PIVOT
-        enough = point.converged or (rough and point.decrement < _ROUGH_DECREMENT and length < likelihood.safe_step)
+        enough = point.converged or (rough and length < likelihood.safe_step)
         if enough and is_proof(likelihood, chunks, point):
             return Ascent(point, True)
         stalled = not sound or length > max(_STALLED_SHARE * previous, likelihood.safe_step / 10)
