@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -115,19 +115,20 @@ def blas_for_dense(size: int) -> AbstractContextManager[object]:
     return limits
 
 
+def quietly(function: Callable[[T], R], item: T) -> R:
+    """One piece of work. Overflow and the like pass silently: callers test their results for finiteness."""
+    checkpoint()
+    with np.errstate(all="ignore"):
+        return function(item)
+
+
 def map_threads(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
-    """`map` on the pool. Overflow and the like pass silently: callers test their results for finiteness."""
-
-    def quietly(item: T) -> R:
-        checkpoint()
-        with np.errstate(all="ignore"):
-            return function(item)
-
+    """`map` on the pool, `quietly`."""
     if len(items) < 2 or not _can_use_pool():
-        yield from map(quietly, items)
+        yield from map(partial(quietly, function), items)
         return
     with serial_blas():
-        yield from map_ahead(quietly, items)
+        yield from map_ahead(partial(quietly, function), items)
 
 
 def map_ahead(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
@@ -162,8 +163,5 @@ def map_blocks(function: Callable[[slice], R], rows: int, block_rows: int) -> It
 def sum_blocks(function: Callable[[slice], R], rows: int, block_rows: int) -> R:
     """The sum of `map_blocks`."""
     if rows <= _ONE_BLOCK * block_rows:
-        # Every pass of a small fit comes this way.
-        checkpoint()
-        with np.errstate(all="ignore"):
-            return function(slice(0, rows))
+        return quietly(function, slice(0, rows))
     return reduce(add, map_blocks(function, rows, block_rows))

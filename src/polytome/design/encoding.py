@@ -23,7 +23,7 @@ from polytome.linalg.forms import Forms
 _MIDDLE_VALUES = 6
 SPARSE_FROM = 300
 """Maps between bases are sparse arrays from this size on. Below it, dense ones have less overhead."""
-# A table is small, and quicker with plain dummies, if its rows times the square of its columns are below this.
+# A table is small, and quicker with plain dummies, if rows times equations times columns squared are below this.
 _SMALL_WORK = 2_000_000
 # Factors alone stay codes on all but the smallest tables, since they then become a table of counts.
 _SMALL_TABLE_ROWS, _SMALL_TABLE_DUMMIES = 1000, 30
@@ -252,9 +252,11 @@ class _Products:
         return slope if self.evaluator.along else value
 
 
-def plan_design(schema: Schema, tables: Chunks[DataTable], rows: int, dense: tuple[int, ...] = ()) -> Design:
+def plan_design(
+    schema: Schema, tables: Chunks[DataTable], rows: int, dense: tuple[int, ...] = (), equations: int = 1
+) -> Design:
     """Choose what to store as codes, and centre and scale the rest. Terms that start at `dense` are never coded."""
-    coded = tuple(start for start in _terms_to_code(schema, rows) if start not in dense)
+    coded = tuple(start for start in _terms_to_code(schema, rows, equations) if start not in dense)
     design = Design(schema, Basis(coded, most_shared_cells(schema, rows), np.zeros(schema.size), np.ones(schema.size)))
     if all(name in schema.levels for name in schema.variables):
         return design
@@ -268,12 +270,12 @@ def plan_design(schema: Schema, tables: Chunks[DataTable], rows: int, dense: tup
     return scaled
 
 
-def _terms_to_code(schema: Schema, rows: int) -> list[int]:
+def _terms_to_code(schema: Schema, rows: int, equations: int) -> list[int]:
     """The first feature of each term with a factor, unless plain dummies are quicker."""
     terms = [term for term in schema.terms if term.width and any(v.name in schema.levels for v in term.variables)]
     dummies = sum(term.width for term in terms)
     if numeric := schema.size - 1 - dummies:
-        plain = rows * schema.size**2 < _SMALL_WORK or dummies <= min(_FEW_DUMMIES, numeric // 2)
+        plain = rows * equations * schema.size**2 < _SMALL_WORK or dummies <= min(_FEW_DUMMIES, numeric // 2)
     else:
         plain = rows < _SMALL_TABLE_ROWS and dummies < _SMALL_TABLE_DUMMIES
     return [] if plain else [term.start for term in terms]

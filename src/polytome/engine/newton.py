@@ -5,7 +5,7 @@ which is about the largest change of a row's predictor, because internal feature
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -50,6 +50,7 @@ _UNROUNDED_COST = 80
 _ROUNDED_STEP = 3e-5
 # A Newton step typically leaves this share of its length squared.
 _NEWTON_CONSTANT = 0.1
+_LONGEST_STEP = 30
 _MOST_BACKTRACKS = 60
 _LEAST_SQUARES_PASSES = 4
 _TINY = np.finfo(float).tiny
@@ -106,11 +107,13 @@ def ascend(
     solver: Solver | None = None
     secants: list[_Secant] = []
     last_decrement = np.inf
+    free, is_bounded = np.ones(len(theta), bool), np.isfinite(likelihood.lower).any()
     for iteration in range(1, most_iterations + 1):
         # 1. Solve for the step, holding each parameter that presses against its bound.
         exact = total.information is not None
-        free = (theta > likelihood.lower) | (total.gradient > 0)
-        bounds_changed = solver is not None and (free != solver.free).any()
+        if is_bounded:
+            free = (theta > likelihood.lower) | (total.gradient > 0)
+        bounds_changed = is_bounded and solver is not None and (free != solver.free).any()
         # A penalty's curvature is not in the information, so the secants still have to supply it.
         if bounds_changed or (exact and not likelihood.penalised):
             secants.clear()
@@ -138,8 +141,9 @@ def ascend(
         # 3. Take as much of the step as raises the likelihood.
         # Rounded passes may settle a little beside the maximum, which would waste a dear information.
         is_close = length < _ROUNDED_STEP and likelihood.information_cost > _UNROUNDED_COST
-        evaluate = (likelihood.unrounded if is_close else likelihood).total
-        moved, after = _line_search(likelihood, chunks, theta, total, step, partial(evaluate, information=refresh))
+        evaluated = likelihood.unrounded if is_close else likelihood
+        move = _Move(step, _first_share(theta, length), likelihood.rounding)
+        moved, after = _line_search(evaluated, chunks, theta, total, move, refresh)
         if quasi_newton or likelihood.penalised:
             secant = _Secant(moved - theta, (total.gradient - after.gradient) * free)
             if secant.step @ secant.fall > 0:
@@ -250,8 +254,26 @@ def _bfgs_solve(solver: Solver, gradient: Floats, secants: list[_Secant]) -> Flo
 
 
 def _is_finite(total: Total) -> bool:
-    finite = math.isfinite(total.value) and np.isfinite(total.gradient).all()
-    return bool(finite and (total.information is None or np.isfinite(total.information.diagonal()).all()))
+    """A sum is finite only if all its terms are."""
+    terms = total.gradient.tolist()
+    if total.information is not None:
+        terms += total.information.diagonal().tolist()
+    return math.isfinite(sum(terms, total.value))
+
+
+class _Move(NamedTuple):
+    step: Floats
+    share: float
+    """Of the step, to try first."""
+    rounding: float
+    """The share of the log-likelihood by which it may seem to fall."""
+
+
+def _first_share(theta: Floats, length: float) -> float:
+    """A step of thousands comes from a nearly flat spot, and would overflow."""
+    if length <= _LONGEST_STEP:
+        return 1.0
+    return min(float(_LONGEST_STEP + 10 * np.abs(theta).max()) / length, 1.0)
 
 
 def _line_search(
@@ -259,17 +281,15 @@ def _line_search(
     chunks: Chunks[Chunk],
     theta: Floats,
     total: Total,
-    step: Floats,
-    evaluate: Callable[[Floats, Chunks[Chunk]], Total],
+    move: _Move,
+    information: bool,
 ) -> tuple[Floats, Total]:
     """Shorten the step until the likelihood does not fall, allowing for its rounding."""
+    step, share, rounding = move
     slope = float(total.gradient @ step)
-    # A step of thousands comes from a nearly flat spot, and would overflow.
-    longest = 30 + 10 * np.abs(theta).max(initial=0.0)
-    share = longest / np.abs(step).max(initial=longest)
     for _ in range(_MOST_BACKTRACKS):
         moved = np.maximum(theta + share * step, likelihood.lower)
-        after = evaluate(moved, chunks)
+        after = likelihood.total(moved, chunks, information)
         show_pass(chunks, after.value)
         if not _is_finite(after):
             share /= 4
@@ -277,7 +297,7 @@ def _line_search(
         gain = after.value - total.value
         # Close to the top, the gradient still shows progress that the value has too few digits for.
         near_top = slope < _QUADRATIC_REGION and gain > -_QUADRATIC_REGION
-        if gain >= -likelihood.rounding * abs(total.value) or (near_top and abs(after.gradient @ step) <= slope / 2):
+        if gain >= -rounding * abs(total.value) or (near_top and abs(after.gradient @ step) <= slope / 2):
             return moved, after
         top_of_parabola = 0.5 * share * slope / (share * slope - gain)
         share *= min(max(top_of_parabola, 0.1), 0.5)

@@ -37,10 +37,14 @@ class Fractional(Family):
     def concave(self) -> bool:
         return LINKS[self.link].log_concave
 
+    @property
+    def takes_single_precision(self) -> bool:
+        return self.link == "logit"
+
     def terms(self, y: Array, eta: Floats, information: bool = True) -> Terms:
         if self.link == "logit" and -_MODERATE < eta.min(initial=0.0) <= eta.max(initial=0.0) < _MODERATE:
             return _moderate_logit_terms(y, eta, information)
-        eta = eta.clip(-_FARTHEST, _FARTHEST)
+        eta = eta.astype(float, copy=False).clip(-_FARTHEST, _FARTHEST)
         link = LINKS[self.link]
         sides = zip(link.log_survival(eta, information), link.log_cdf(eta, information), strict=True)
         value, first, curvature = (NOT_COMPUTED if no is None else (1 - y) * no + y * yes for no, yes in sides)
@@ -90,6 +94,7 @@ def _moderate_logit_terms(y: Array, eta: Floats, information: bool) -> Terms:
     mean = np.exp(eta)
     total = mean + 1.0
     mean /= total
+    y = y.astype(eta.dtype, copy=False)
     value = y * eta[0]
     value -= np.log(total[0])
     return Terms(value, y - mean, np.divide(mean, total, out=total) if information else NOT_COMPUTED)

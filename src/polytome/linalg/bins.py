@@ -12,6 +12,7 @@ MANY_PRODUCTS = 200
 _SHORTEST_RUN = 8
 # With fewer rows, setting up a sparse product costs more than it saves.
 _SPARSE_PRODUCT_ROWS = 2048
+_SPARSE_VECTOR_ROWS = 12_000
 
 
 def bin_sums(cells: Ints, values: Floats, size: int) -> Floats:
@@ -30,8 +31,8 @@ def bin_products(cells: Ints, left: Floats, right: Floats, size: int) -> Floats:
             return _by_runs(cells, left, right, size, ends)
     if len(left) < len(right):
         return bin_products(cells, right, left, size).swapaxes(0, 1)
-    if len(cells) < _SPARSE_PRODUCT_ROWS or len(left) < 2 or not len(right):
-        return np.stack([bin_sums(cells, right * row, size) for row in left])
+    if len(cells) < (_SPARSE_PRODUCT_ROWS if len(right) > 1 else _SPARSE_VECTOR_ROWS) or len(left) < 2:
+        return np.array([bin_sums(cells, left * row, size) for row in right]).swapaxes(0, 1)
     # Unlike `bin_sums`, a sparse product lets other threads run.
     starts = np.arange(len(cells) + 1, dtype=np.int32)
     by_cell = csc_array((right[0], cells.astype(np.int32), starts), (size, len(cells)))

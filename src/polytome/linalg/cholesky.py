@@ -34,7 +34,7 @@ class Solver:
         head = matrix.head if isinstance(matrix, Arrowhead) else slice(None)
         self.scale = 1 / np.sqrt(sizes[head])
         self.eliminated: _Eliminated | None = None
-        self.pivots: Floats = np.ones(len(sizes))
+        self.pivots: Floats = np.empty(len(sizes))
         """The share of each free parameter's information that those eliminated before it leave."""
         for shift in _SHIFTS:
             if isinstance(matrix, Arrowhead):

@@ -12,13 +12,14 @@ _MEDIUM_BLOCK = 200_000
 # NumPy keeps the interpreter lock for a product whose result has fewer numbers than this.
 _LOCKED_RESULT = 500
 # With fewer rows, a product is over before another thread could gain from the lock.
-_LONG_PRODUCT = 4096
+_LONG_PRODUCT = 8192
 # From this many columns on, the symmetric product saves more than its square roots cost.
 _SYMMETRIC_PRODUCT_WIDTH = 16
 # BLAS works on strips of columns, and a part of one takes longer than a whole one.
 _STRIP_BYTES = 32
 # With so few columns, BLAS is quicker at one row of their cross-products at a time than at the whole matrix.
 _NARROW = 12
+_LONG_NARROW_PRODUCT = 4096
 # Products of pairs of columns pay when they are shared by this many rows of weights, and by one per so many columns.
 _FEWEST_TO_SHARE = 3
 _COLUMNS_PER_SHARER = 12
@@ -81,7 +82,7 @@ def _weighted_cross(dense: Floats, weights: Floats) -> Floats:
             return least * (dense @ dense.T)
         if least >= 0 or most <= 0:
             return np.copysign(1.0, least + most) * _symmetric_product(dense, np.sqrt(np.abs(weights)))
-    if len(dense) <= _NARROW and len(weights) >= _LONG_PRODUCT:
+    if len(dense) <= _NARROW and len(weights) >= _LONG_NARROW_PRODUCT:
         return _row_by_row(dense, weights)
     return inner_products(dense * weights, dense)
 

@@ -27,6 +27,8 @@ _SOUND_PIVOT = 1e-11
 # Quasi-Newton steps pay where the information costs this many gradient passes, over this many rows times parameters.
 _DEAR_INFORMATION = 5
 _LARGE_TABLE = 100_000
+# On the way to the very top of a concave likelihood, they pay from this size on at any cost.
+_LARGE_CONCAVE_TABLE = 50_000
 # A rough climb aims at this share of a safe step, since several parameters may add up in one row.
 _ROUGH_SHARE = 0.05
 # Within this many standard errors, steps towards a finite maximum shrink fast. A mixture gets there later.
@@ -47,12 +49,13 @@ def explore(
     """Climb until the maximum is proved finite (and, unless rough, reached), or the steps stop shrinking."""
     near = _NEAR if likelihood.monotone else _NEAR_IN_MIXTURE
     previous = np.inf
-    steering = likelihood.steering if likelihood.concave else likelihood
-    dear = steering.information_cost > _DEAR_INFORMATION and chunks.reduce(len) * likelihood.size > _LARGE_TABLE
+    numbers = chunks.reduce(len) * likelihood.size
+    climbed = likelihood.steering if likelihood.concave and numbers > _LARGE_CONCAVE_TABLE else likelihood
+    dear = climbed.information_cost > _DEAR_INFORMATION and numbers > _LARGE_TABLE
+    dear = dear or (likelihood.concave and numbers > _LARGE_CONCAVE_TABLE and not rough)
     if dear and guess is None:
         guess = likelihood.guess(theta, chunks)
     tolerance = _ROUGH_SHARE * likelihood.safe_step if rough else STEP_TOLERANCE
-    climbed = steering if dear else likelihood
     for point in ascend(climbed, chunks, theta, guess, dear or guess is not None, tolerance):
         length = np.abs(point.step).max(initial=0.0)
         sound = point.solver.least_pivot > _SOUND_PIVOT

@@ -26,6 +26,14 @@ from polytome.families.tallies import count_categories, log_arrangements, never_
 _OVERDISPERSED = Remedy("Errors are too small. Use `beta_binomial`, or vcov='HC1'.", robust_errors_suffice=True)
 
 
+def _over_trials(y: Array, no: Floats, yes: Floats) -> Floats:
+    return y[0] * no + y[1] * yes
+
+
+def _over_present_trials(y: Array, no: Floats, yes: Floats) -> Floats:
+    return np.where(y > 0, y * np.concatenate([no, yes]), 0).sum(0, keepdims=True)
+
+
 @dataclass(frozen=True)
 class Binomial(Family):
     """Events among trials, each with the chance p = F(eta), where F is the link's distribution function.
@@ -55,10 +63,9 @@ class Binomial(Family):
             value, first, curvature = link.log_bernoulli(y > 0, eta, information)
             return Terms(value[0], first, curvature)
         sides = zip(link.log_survival(eta, information), link.log_cdf(eta, information), strict=True)
-        value, first, curvature = (
-            NOT_COMPUTED if no is None else np.where(y > 0, y * np.concatenate([no, yes]), 0).sum(0, keepdims=True)
-            for no, yes in sides
-        )
+        # Under separation a side may be impossible, and then has no trials.
+        total = _over_trials if np.isfinite(eta).all() else _over_present_trials
+        value, first, curvature = (NOT_COMPUTED if no is None else total(y, no, yes) for no, yes in sides)
         return Terms(value[0], first, curvature)
 
     def constant(self, y: Array) -> Floats | None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from polytome.arrays import Floats, Ints
 from polytome.chunks.block_sizes import LIKELIHOOD_NUMBERS
-from polytome.chunks.threads import sum_blocks
+from polytome.chunks.threads import quietly, sum_blocks
 from polytome.design.matrix import Coefficients, Matrix, Storage, Sums
 from polytome.engine.likelihood import Chunk
 from polytome.families.base import Family
@@ -53,6 +53,7 @@ class Equations:
         # Whether each equation is a predictor as it stands, which saves applying the loadings.
         self.is_direct = not layout.scalar_bounds and np.array_equal(self.wide_loadings, np.eye(len(layout.loadings)))
         self._places = layout.equations[: self._split], layout.features[: self._split]
+        self._has_every_feature = self._split == self.wide_count * storage.size > 0
 
     def block_rows(self, information: bool = False) -> int:
         """Enough rows to outweigh the overhead and the size of the sums, and few enough to stay in cache."""
@@ -65,12 +66,19 @@ class Equations:
         fewest = min(_FEWEST_ROWS_WITH_INFORMATION, _MOST_NUMBERS // numbers) + 1
         return max(LIKELIHOOD_NUMBERS // numbers, fewest, self.storage.cell_count // 2)
 
+    @cached_property
+    def _block_rows(self) -> tuple[int, int]:
+        return self.block_rows(False), self.block_rows(True)
+
     # From parameters to predictors
 
     def prepare(self, theta: Floats) -> Prepared:
-        coefficients = np.zeros((self.wide_count, self.storage.size))
-        coefficients[self._places] = theta[: self._split]
-        return Prepared(self.storage.spread(coefficients), (self._scalar @ theta[self._split :])[:, None])
+        if self._has_every_feature:
+            coefficients = theta[: self._split].reshape(self.wide_count, self.storage.size)
+        else:
+            coefficients = np.zeros((self.wide_count, self.storage.size))
+            coefficients[self._places] = theta[: self._split]
+        return Prepared(self.storage.spread(coefficients), np.dot(self._scalar, theta[self._split :, None]))
 
     def linear(self, prepared: Prepared, x: Matrix, constants: bool = True) -> Floats:
         """The predictors (M, n), with no offset. Leave out the constants where x is a derivative."""
@@ -123,7 +131,10 @@ class Equations:
 
     def _by_parameter(self, sums: Sums) -> Floats:
         """Sums for each of the wide equations, or for a stack of k such sets, as (k, wide parameters)."""
-        return self.storage.collect(sums).reshape(-1, self.wide_count, self.storage.size)[:, *self._places]
+        by_feature = self.storage.collect(sums)
+        if self._has_every_feature:
+            return by_feature.reshape(-1, self._split)
+        return by_feature.reshape(-1, self.wide_count, self.storage.size)[:, *self._places]
 
     @cached_property
     def _pair_maps(self) -> tuple[Floats, Floats]:
@@ -167,9 +178,8 @@ class Equations:
             wide = self.storage.collect_arrowhead(wide_sums, self._pair_numbers, equations, features)
         elif self.wide_count == 1:
             wide = submatrix(self.storage.collect_cross(wide_sums)[0], features)
-        elif self._split == self.wide_count * self.storage.size:
-            # Every equation has every feature, so whole blocks can be moved.
-            blocks = self.storage.collect_cross(wide_sums)[self._pair_numbers]
+        elif self._has_every_feature:
+            blocks = self.storage.collect_cross(wide_sums).take(self._pair_numbers, axis=0)
             wide = blocks.swapaxes(1, 2).reshape(self._split, self._split)
         else:
             cross = self.storage.collect_cross(wide_sums)
@@ -185,11 +195,13 @@ class Equations:
         self, function: Callable[[Chunk], T], chunk: Chunk, information: bool = False, rounded: bool = False
     ) -> T:
         # Larger blocks wait less for the interpreter lock, but should stay small beside the table.
-        size = len(chunk)
+        size, rows = len(chunk), self._block_rows[information]
+        if size <= rows:
+            return quietly(function, chunk)
         growth = min(max(size * len(self.storage.dense) / (_LARGE_TABLE_BLOCKS * LIKELIHOOD_NUMBERS), 1), 2)
         if rounded and size >= _ROUNDED_BLOCKS * self.block_rows():
             growth = 2
-        return sum_blocks(lambda rows: function(chunk.take(rows)), size, int(growth * self.block_rows(information)))
+        return sum_blocks(lambda rows: function(chunk.take(rows)), size, int(growth * rows))
 
 
 def stacked_rows(values: Floats) -> Floats:

@@ -28,11 +28,8 @@ class RowIndices(Separable):
 
     def widest_move(self, step: Floats, chunk: Chunk) -> float:
         prepared = self.equations.prepare(step)
-
-        def of_block(rows: slice) -> float:
-            return widest_range(self._moves(prepared, chunk.take(rows)))
-
-        return float(np.max(list(map_blocks(of_block, len(chunk), self.equations.block_rows()))))
+        # As a list of one, each block's range is kept by the sum.
+        return max(self.equations.sum_by_block(lambda block: [widest_range(self._moves(prepared, block))], chunk))
 
     def _recession_signs(self, prepared: Prepared, block: Chunk) -> Floats:
         if self.family.monotone:

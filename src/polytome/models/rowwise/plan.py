@@ -85,19 +85,20 @@ class RowPlan(Plan[RowModel]):
         outcome = self.outcome.learn(gathered.tables, spec, schema.states)
         family = self.family if isinstance(self.family, Family) else self.family(outcome.labels)
         _check_options(spec, family, outcome)
-        check_parameter_count(schema, schema.size * outcome.sets_of_slopes(len(family.predictors)))
+        equations = outcome.sets_of_slopes(len(family.predictors))
+        check_parameter_count(schema, schema.size * equations)
         if self.nonparallel and family.cut_loadings is None:
             raise OptionError(
                 f"The model ({family.title}) has no cuts, so it takes no `nonparallel`. Use `multinomial`.",
                 "nonparallel",
             )
         base = outcome.base_category(spec)
-        design = plan_design(schema, gathered.tables, gathered.row_counts.used)
+        design = plan_design(schema, gathered.tables, gathered.row_counts.used, equations=equations)
         return RowModel(spec, outcome, design, family, base, self.nonparallel), gathered
 
     @staticmethod
     def solve(model: M, gathered: Gathered) -> Solution[M]:
-        _check_size(model, model.count_people(gathered))
+        _check_size(model, gathered)
         climb = climb_of(model.family)
         model = climb.prepared(model, gathered.tables)
         sample = model.encode_sample(gathered)
@@ -185,11 +186,13 @@ def _check_options(spec: Specification, family: Family, outcome: Outcome) -> Non
         refuse_errors_that_need_leverage(spec)
 
 
-def _check_size(model: RowModel, people: float) -> None:
+def _check_size(model: RowModel, gathered: Gathered) -> None:
     schema = model.schema
     columns = max(len(part.features) for part in schema.parts)
     # In a table of counts, surplus columns belong to empty cells, and are dropped by name.
-    if columns > people and not all(name in schema.levels for name in schema.variables):
+    if columns <= gathered.nobs or all(name in schema.levels for name in schema.variables):
+        return
+    if columns > (people := model.count_people(gathered)):
         raise DataError(
             f"The formula has {columns:,} columns, but there are only {people:,.0f} observations. Use fewer terms."
         )
