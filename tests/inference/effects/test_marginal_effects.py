@@ -48,6 +48,25 @@ def test_shortcuts_change_nothing(name, fit_of, monkeypatch, options):
     pd.testing.assert_frame_equal(quick, fit.marginal_effects(**options), rtol=1e-8)
 
 
+@pytest.mark.parametrize("levels", [5, 60])
+@pytest.mark.parametrize(("model", "options"), [("ordered", {}), ("ordered", {"link": "cloglog"}), ("multinomial", {})])
+def test_long_blocks_and_many_levels_against_finite_differences(model, options, levels):
+    rng, rows = np.random.default_rng(1), 20_000
+    frame = pd.DataFrame({"x": rng.normal(size=rows), "w": rng.integers(1, 4, rows)})
+    frame["g"] = pd.Categorical(rng.integers(0, levels, rows))
+    frame["y"] = np.digitize(frame.x + frame.g.cat.codes / levels + rng.logistic(size=rows), [-1, 0, 1.5])
+    fit = getattr(pt, model)("y ~ x + g", frame, weights="w", weight_type="frequency", **options)
+    table = fit.marginal_effects()
+    mean, last = averager(fit, frame, frame.w), levels - 1
+    slope = (mean(x=frame.x + 1e-4) - mean(x=frame.x - 1e-4)) / 2e-4
+    np.testing.assert_allclose(table.estimate[:4], slope, rtol=1e-6)
+    np.testing.assert_allclose(table.estimate[-4:], mean(g=last) - mean(g=0), rtol=1e-9)
+    # A change between two given values encodes each afresh, and a short step is a slope.
+    afresh = fit.marginal_effects(["x", "g"], change={"x": 1e-7, "g": (0, last)})
+    np.testing.assert_allclose(table.std_error[:4], afresh.std_error[:4] / 1e-7, rtol=1e-5)
+    np.testing.assert_allclose(table.std_error[-4:], afresh.std_error[-4:], rtol=1e-9)
+
+
 def test_against_statsmodels(frame):
     peer = smf.mnlogit("grade ~ x + z", frame).fit(disp=0)
     fit = pt.multinomial("grade ~ x + z", frame)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from polytome.arrays import Bools, Floats, Ints
 from polytome.chunks.base import InMemory
+from polytome.chunks.block_sizes import BLOCK_ROWS
 from polytome.chunks.threads import map_blocks, map_threads
 from polytome.data.columns import DataTable
 from polytome.data.text_columns import text_at
@@ -22,6 +23,7 @@ from polytome.inference.estimates.frame import MOST_WITH_COVARIANCE, EstimateFra
 from polytome.inference.estimates.joint import Joint, Linearised
 from polytome.inference.estimates.pooled import pooled_joint
 from polytome.inference.estimates.scales import IntervalScale
+from polytome.inference.intervals import NUMBER_COLUMNS
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.models.prediction.base import Predictions, Predictor, Purpose
@@ -118,10 +120,10 @@ class InputRows:
         scale = IntervalScale(predictor.quantity.low, predictor.quantity.high, None)
         if self.others:
             values, pooled = pool_estimates(*zip(*(rows._with_errors() for rows in (self, *self.others)), strict=True))
-            numbers = scale.columns(values, pooled.errors, pooled.df, level)
+            numbers = _interval_columns(scale, values, pooled.errors, pooled.df, level)
             numbers |= {"df": pooled.df, MISSING_INFORMATION: pooled.missing_information}
         else:
-            numbers = scale.columns(*self._with_errors(), level)
+            numbers = _interval_columns(scale, *self._with_errors(), level)
         keys = {"row": self.index.to_flat_index().repeat(count), "outcome": outcomes}
         frame = EstimateFrame({**keys, **numbers}, copy=False)
         if len(frame) <= MOST_WITH_COVARIANCE and (joint := self._joint(numbers["estimate"])) is not None:
@@ -246,6 +248,21 @@ class ScoredRows(InputRows):
         if not known.all():
             warn(f"Some rows have a value of {name!r} that the model was not fitted on, so they have no residual.")
         return known if complete is None else known & complete
+
+
+def _interval_columns(
+    scale: IntervalScale, values: Floats, errors: Floats, df: DegreesOfFreedom, level: float
+) -> dict[str, Floats]:
+    """The scale's columns, in blocks on the threads. They cost as much as the errors themselves."""
+    columns: dict[str, Floats] = {name: np.empty(len(values)) for name in NUMBER_COLUMNS}
+
+    def fill(rows: slice) -> None:
+        own_df = df[rows] if isinstance(df, np.ndarray) else df
+        for name, column in scale.columns(values[rows], errors[rows], own_df, level).items():
+            columns[name][rows] = column
+
+    list(map_blocks(fill, len(values), BLOCK_ROWS))
+    return columns
 
 
 def predictors_of(

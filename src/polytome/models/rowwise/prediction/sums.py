@@ -5,6 +5,7 @@ A sum is an array (K, 1 + size): for each outcome its value, and then the gradie
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,30 @@ from polytome.models.rowwise.structure import RowStructure
 
 # Adding up runs first pays where they are at least this long on average.
 _ROWS_PER_RUN = 8
+# With so few dummies, a matrix product with all of them is quicker than sorting the rows or summing them by cell.
+_FEW_DUMMIES = 32
+
+
+class JacobianSums(NamedTuple):
+    """Weighted sums of the Jacobian in the linear predictors, and of its derivatives along some tangents."""
+
+    jacobian: Floats
+    """(K, M)"""
+    curvatures: Floats
+    """(tangents, K, M, F): each times every feature."""
+
+
+class LevelSums(NamedTuple):
+    """With all rows at each level of a factor in turn."""
+
+    sums: Floats
+    """(levels, K, 1 + size)"""
+    jacobians: Floats
+    """(levels, K, M): the sums of the Jacobian in the linear predictors."""
+
+
+def has_few_dummies(storage: Storage) -> bool:
+    return storage.size - len(storage.dense) <= _FEW_DUMMIES
 
 
 class _Runs(Matrix):
@@ -39,6 +64,21 @@ class _Runs(Matrix):
             return super().sums(values)
         by_cell = self.take(self._starts).sums(np.add.reduceat(values, self._starts, axis=1))[1:]
         return (inner_products(values, self.dense), *by_cell)
+
+    @cached_property
+    def _features_of_runs(self) -> Floats | None:
+        """(F, runs), unless that is larger than a few rows of values."""
+        if self._starts is None or len(self._starts) * self.storage.size > _ROWS_PER_RUN * len(self):
+            return None
+        return self.take(self._starts).expanded()
+
+    def by_feature(self, values: Floats) -> Floats:
+        """X' v for each row of values: (k, F). Few runs need no sums for the many cells that have no rows here."""
+        if self._starts is None or self._features_of_runs is None:
+            return self.storage.collect(self.sums(values))
+        totals = np.add.reduceat(values, self._starts, axis=1) @ self._features_of_runs.T
+        totals[:, self.storage.dense] = np.dot(values, self.dense.T)
+        return totals
 
 
 class Gradients:
@@ -67,6 +107,16 @@ class Gradients:
             gradient[:, self.model.layout.features == 0] = 0.0
         return gradient
 
+    def by_predictor(self, by_feature: Floats) -> Floats:
+        """From derivatives in each predictor summed against the features (..., M, F), its gradient (..., M, size)."""
+        layout = self.model.layout
+        return by_feature[..., layout.features] * layout.loadings[:, layout.equations]
+
+    def in_parameters(self, by_feature: Floats) -> Floats:
+        """The total of `by_predictor` over the predictors: (..., size)."""
+        layout = self.model.layout
+        return (layout.loadings.T @ by_feature)[..., layout.equations, layout.features]
+
     def tangent(self, slope: Matrix) -> Floats:
         """The derivative of the linear predictors (M, n), from that of the features."""
         return self.likelihood.linear(self.response.prepared, slope, constants=False)
@@ -80,7 +130,7 @@ class EncodedRows:
     rows: Rows
 
     @cached_property
-    def x(self) -> Matrix:
+    def x(self) -> _Runs:
         x = self.gradients.encode(self.rows)
         return _Runs(x.storage, x.dense, x.cells, x.multipliers)
 
@@ -94,6 +144,21 @@ class EncodedRows:
 
     def weighted(self, values: Floats) -> Floats:
         return values if self._unweighted else values * self.rows.weights
+
+    @cached_property
+    def response(self) -> Floats:
+        """The family's own, (K, n). For a fit that determines every prediction."""
+        return self.gradients.model.family.response(self.linear.eta).value
+
+    @cached_property
+    def _weighted_features(self) -> Floats:
+        return self.weighted(self.x.expanded())
+
+    def by_feature(self, values: Floats) -> Floats:
+        """The weighted sums of values (k, n) times each feature: (k, F)."""
+        if has_few_dummies(self.x.storage):
+            return np.dot(values, self._weighted_features.T)
+        return self.x.by_feature(self.weighted(values))
 
     def respond(self, tangent: Floats | None = None, eta: Floats | None = None) -> Response:
         function = self.gradients.function
