@@ -4,12 +4,14 @@ import tracemalloc
 import warnings
 from functools import partial
 
+import numpy as np
 from simulation import right_side, table
 from timing import python
 
 import polytome as pt
 
 ROWS = 1_000_000
+CLUSTERS = (500, 5_000, 50_000)
 SHAPES = {
     "multinomial, 20 numbers": ("multinomial", {"numbers": 20, "factors": (), "outcomes": 5}),
     "multinomial, 5 numbers and 3 factors": ("multinomial", {"factors": (4, 8, 50), "outcomes": 5}),
@@ -43,11 +45,10 @@ def row(model, shape):
     frame = table(model, ROWS, **shape)
     time, peak = cost(model, frame)
     columns = frame[["y", *right_side(frame).split(" + ")]].memory_usage().sum()
-    few, many = (frame.assign(psu=frame.psu % count) for count in (500, 5_000))
+    rng = np.random.default_rng(0)
     others = [
         partial(fit, model, frame, vcov="HC1"),
-        partial(fit, model, few, cluster="psu"),
-        partial(fit, model, many, cluster="psu"),
+        *(partial(fit, model, frame.assign(psu=rng.integers(0, count, ROWS)), cluster="psu") for count in CLUSTERS),
         fit(model, frame).marginal_effects,
     ]
     ratios = [seconds(other) / time for other in others]
@@ -59,7 +60,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     print(
         "| Model | Fit, s | Memory over columns | Time, 10× rows | Memory, 10× rows | HC1 | 500 clusters "
-        "| 5,000 clusters | All effects |\n|---|" + "--:|" * 8
+        "| 5,000 clusters | 50,000 clusters | All effects |\n|---|" + "--:|" * 9
     )
     for name, (model, shape) in SHAPES.items():
         print(f"| {name} | {' | '.join(row(model, shape))} |", flush=True)

@@ -71,7 +71,9 @@ class Survey:
     def codes(self, table: DataTable) -> Ints:
         """Each row's place in `units`."""
         codes, units = _units(table, self.specification, self.identity)
-        return self.units.get_indexer(_index(units)).astype(np.int32).take(codes)
+        places = self.units.get_indexer(_index(units)).astype(np.int32)
+        # Clusters that are numbered from zero need no looking up.
+        return codes.astype(np.int32) if np.array_equal(places, np.arange(len(places))) else places.take(codes)
 
     @property
     def varies(self) -> Bools:
@@ -90,6 +92,16 @@ def sums_by_code(values: Floats, codes: Ints, count: int) -> Floats:
     """The sums of the rows (n, k) that have each code: (count, k)."""
     members = csr_array((np.ones(len(codes)), codes, np.arange(len(codes) + 1)), (len(codes), count))
     return members.T @ values
+
+
+def add_by_code(totals: Floats, values: Floats, codes: Ints) -> None:
+    """Add each of the rows (n, k) to the row of `totals` that its code names."""
+    if len(totals) <= len(codes):
+        totals += sums_by_code(values, codes, len(totals))
+        return
+    # Or the work would grow as the batches of rows times the codes.
+    present, places = np.unique(codes, return_inverse=True)
+    totals[present] += sums_by_code(values, places, len(present))
 
 
 def count_units(
@@ -278,9 +290,12 @@ def _identifiers(table: DataTable, name: str) -> tuple[Array, Array]:
 def _numbered(values: Array) -> tuple[Array, Array]:
     """Whole numbers in a narrow range are their own codes, which saves hashing them."""
     if values.dtype.kind == "i" and len(values):
-        highest = int(values.max())
-        if highest < len(values) // _ROWS_PER_CODE and values.min() >= 0:
+        lowest, highest = int(values.min()), int(values.max())
+        widest = len(values) // _ROWS_PER_CODE
+        if lowest >= 0 and highest < widest:
             return values, np.arange(highest + 1)
+        if highest - lowest < widest:
+            return np.subtract(values, lowest, dtype=np.int64), lowest + np.arange(highest - lowest + 1)
     return distinct_values(values)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from polytome.arrays import Floats
 from polytome.design.specification import Specification
-from polytome.design.survey import Survey
+from polytome.design.survey import Survey, add_by_code
 from polytome.engine.variance.base import Procedure, Variance, WaldReference
 from polytome.engine.variance.residual import ResidualVariance
 from polytome.engine.variance.scores import Scores, cross_product
@@ -29,7 +29,7 @@ class Clustered(Variance):
         if scores.likelihood.quadratic or scores.likelihood.eliminated:
             factor *= scores.cluster_correction
         # The scores sum to zero, so the totals need no centring.
-        return factor * sum(cross_product(totals) for _, totals in scores.unit_totals())
+        return factor * scores.unit_products()
 
     @classmethod
     def _degrees_of_freedom(cls, survey: Survey | None, residual: ResidualVariance | None) -> float | None:
@@ -83,12 +83,15 @@ class DesignBased(Variance):
         else:
             # Each row is a PSU, and the units are the strata.
             squares = scores.products(lambda chunk: factors[chunk.units])
+
+        def with_squares(units: slice, totals: Floats) -> tuple[slice, Floats, Floats | float]:
+            own = cross_product(totals * np.sqrt(factors[units, None])) if specification.cluster else 0.0
+            return units, totals, own
+
         stratum_totals = np.zeros((len(survey.psus), size))
-        for units, totals in scores.unit_totals():
-            for parameter, column in enumerate(totals.T):
-                stratum_totals[:, parameter] += np.bincount(survey.strata[units], column, len(survey.psus))
-            if specification.cluster:
-                squares += cross_product(totals * np.sqrt(factors[units, None]))
+        for units, totals, own_squares in scores.of_unit_totals(with_squares):
+            add_by_code(stratum_totals, totals, survey.strata[units])
+            squares += own_squares
         return squares - stratum_totals.T @ (stratum_totals * survey.centring[:, None])
 
     @classmethod

@@ -2,23 +2,33 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial, reduce
+from itertools import starmap
+from typing import TypeVar
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from polytome.arrays import Floats, Ints
 from polytome.chunks.base import Chunks
+from polytome.chunks.threads import add, map_threads
 from polytome.design.survey import Survey
 from polytome.engine.likelihood import Chunk, Likelihood
+from polytome.engine.variance.row_pairs import FactoredScores, RowPairs
 from polytome.linalg.arrowhead import LowRank
 
 # Cluster totals of at most this many numbers are held at once. More clusters are taken in batches.
 _MOST_TOTALS = 8_000_000
+# The totals of a table in memory are shared out among the threads in batches of this many numbers, which stay in cache.
+_BATCH_TOTALS = 500_000
+# With fewer parameters, bringing a batch's rows together costs more than it saves.
+_BATCHES_FROM = 50
 # With fewer parameters, a dense product of the totals is quick however many of them are zero.
 _SPARSE_FROM = 1_000
 # Sparsity is judged on this many clusters. It pays where they hold no more numbers than one dense cluster would.
 _CLUSTERS_INSPECTED = 50
+
+R = TypeVar("R")
 
 
 @dataclass(frozen=True)
@@ -74,8 +84,49 @@ class Scores:
 
         return self.chunks.reduce(of_chunk)
 
-    def unit_totals(self) -> Iterator[tuple[slice, Floats]]:
-        """Batches of the design's units, each with the total weighted score of every unit: (units, parameters)."""
+    def unit_products(self) -> Floats:
+        """The sum of each unit's total weighted score times its transpose."""
+        if isinstance(self.likelihood, FactoredScores) and (chunk := self._table_of_many_units) is not None:
+            pairs = RowPairs(self.likelihood, chunk, len(self.design.strata))
+            if pairs.pays:
+                return pairs.products(self.theta)
+        return reduce(add, self.of_unit_totals(lambda _, totals: cross_product(totals)))
+
+    def of_unit_totals(self, function: Callable[[slice, Floats], R]) -> Iterator[R]:
+        """A function of each batch of the design's units, and of their total weighted scores (units, parameters)."""
+        count, size = len(self.design.strata), self.likelihood.size
+        # The product of a larger matrix is better left to the threads of BLAS.
+        if size >= _SPARSE_FROM or (chunk := self._table_of_many_units) is None:
+            return starmap(function, self._totals_by_pass())
+        step = _BATCH_TOTALS // size
+        firsts = range(0, count, step)
+        batch_of_unit = (np.arange(count) // step).astype(np.min_scalar_type(len(firsts)))
+        batch_of_row = batch_of_unit.take(np.asarray(chunk.units))
+        # NumPy sorts narrow integers by radix, in linear time.
+        order = np.argsort(batch_of_row, kind="stable")
+        rows_of_batch = np.split(order, np.cumsum(np.bincount(batch_of_row, minlength=len(firsts)))[:-1])
+
+        def of_batch(first: int) -> R:
+            units, rows = slice(first, min(first + step, count)), rows_of_batch[first // step]
+            if not len(rows):
+                return function(units, np.zeros((units.stop - first, size)))
+            own = chunk.take(rows)
+            renumbered = replace(own, units=np.asarray(own.units) - first)
+            return function(units, self.likelihood.score_totals(self.theta, renumbered, units.stop - first))
+
+        return map_threads(of_batch, firsts)
+
+    @cached_property
+    def _table_of_many_units(self) -> Chunk | None:
+        """The rows, if they are one chunk in memory, and the totals of their units would fill several batches."""
+        size = self.likelihood.size
+        if not self.chunks.in_memory or size < _BATCHES_FROM or len(self.design.strata) * size <= 2 * _BATCH_TOTALS:
+            return None
+        first, *others = self.chunks.results(lambda chunk: chunk)
+        return None if others else first
+
+    def _totals_by_pass(self) -> Iterator[tuple[slice, Floats]]:
+        """As many units as memory allows in each pass over the chunks."""
         count, size = len(self.design.strata), self.likelihood.size
         batch = max(_MOST_TOTALS // max(size, 1), 1)
         if count <= batch:

@@ -12,7 +12,7 @@ from scipy import linalg
 
 from polytome.arrays import Floats, Ints
 from polytome.design.specification import Specification
-from polytome.design.survey import sums_by_code
+from polytome.design.survey import add_by_code
 from polytome.engine.likelihood import Chunk
 from polytome.engine.variance.base import Procedure
 from polytome.engine.variance.clustered import FEWEST_FOR_Z, Clustered
@@ -45,10 +45,10 @@ class ScoreVariances(NamedTuple):
         margins, size = scores.design.margins, scores.likelihood.size
         totals = [np.zeros((count, size)) for count in scores.design.cluster_counts]
         pairs = np.zeros((size, size))
-        for units, batch in scores.unit_totals():
-            pairs += cross_product(batch)
+        for units, batch, products in scores.of_unit_totals(lambda units, batch: (units, batch, cross_product(batch))):
+            pairs += products
             for own, codes in zip(totals, margins, strict=True):
-                own += sums_by_code(batch, codes[units], len(own))
+                add_by_code(own, batch, codes[units])
         fewer = min(scores.design.cluster_counts)
         factor = fewer / (fewer - 1) * scores.cluster_correction
         first, second = (factor * cross_product(own) for own in totals)

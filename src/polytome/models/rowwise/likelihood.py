@@ -339,16 +339,18 @@ class RowLikelihood(Likelihood, Separable):
 
         return np.asarray(self.information(sum_blocks(block_sums, len(chunk), self.block_rows(True))))
 
-    def score_totals(self, theta: Floats, chunk: Chunk, count: int) -> Floats:
-        prepared = self.prepare(theta)
+    def weighted_derivatives(self, theta: Floats, block: Chunk) -> Floats:
+        """Those of each row in its predictors, (M, n). Its weighted score is these times its features."""
+        first = self._first(self.prepare(theta), block)
+        return first if block.weights is None else np.multiply(first, block.weights, out=first)
 
+    def score_totals(self, theta: Floats, chunk: Chunk, count: int) -> Floats:
         def block_totals(rows: slice) -> Floats:
             block = chunk.take(rows)
             assert block.units is not None
-            first = self._first(prepared, block)
-            if block.weights is not None:
-                first *= block.weights
-            return self.unit_gradients(block.matrix, first[None], block.units, count)[0]
+            return self.unit_gradients(block.matrix, self.weighted_derivatives(theta, block)[None], block.units, count)[
+                0
+            ]
 
         return sum_blocks(block_totals, len(chunk), max(self.block_rows(), count * self.storage.size // 4)).T
 
