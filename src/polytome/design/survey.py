@@ -4,7 +4,7 @@ A unit is a cluster or, where no column names clusters and each row is its own P
 resampled, it is a set of equal rows, so that frequency weights and repeated rows give the same replicates.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -117,17 +117,19 @@ def count_units(
     if used is not None and keep is not None:
         used = used[keep]
     codes, units = _units(table, spec, identity, used)
+    count = len(next(iter(units.values())))
     frequencies = spec.weighting.frequency_column if _resamples_rows(spec) else None
-    rows = rows_used = np.bincount(codes, column_numbers(table, frequencies) if frequencies else None, len(units))
+    rows = rows_used = np.bincount(codes, column_numbers(table, frequencies) if frequencies else None, count)
     if spec.survey and used is not None:
-        rows_used = np.bincount(codes[used], minlength=len(units))
+        rows_used = np.bincount(codes[used], minlength=count)
     _check_resampled(int(np.count_nonzero(rows)), spec)
-    least, most = np.full((2, len(units)), np.nan)
+    least, most = np.full((2, count), np.nan)
     if spec.fpc:
         np.fmin.at(least, codes, column_numbers(table, spec.fpc))
         np.fmax.at(most, codes, column_numbers(table, spec.fpc))
-    counted = pd.DataFrame({**units, "rows": rows, "rows_used": rows_used, "least_fpc": least, "most_fpc": most})
-    return counted[rows > 0]
+    counted = {**units, "rows": rows, "rows_used": rows_used, "least_fpc": least, "most_fpc": most}
+    present = np.flatnonzero(rows > 0)
+    return pd.DataFrame({name: values[present] for name, values in counted.items()}, copy=False)
 
 
 def merge_units(left: pd.DataFrame, right: pd.DataFrame) -> pd.DataFrame:
@@ -138,8 +140,9 @@ def merge_units(left: pd.DataFrame, right: pd.DataFrame) -> pd.DataFrame:
 def build_survey(units: pd.DataFrame, spec: Specification, identity: Sequence[str] = ()) -> Survey:
     """The design of the whole sample, from the counts of its units."""
     _check_resampled(len(units), spec)
+    keys = {key: units[key].to_numpy() for key in _keys(units)}
     if spec.second_cluster:
-        _require_two_clusters(units, spec)
+        _require_two_clusters(keys, spec)
     if spec.strata:
         strata, names = pd.factorize(units["stratum"])
     else:
@@ -168,14 +171,14 @@ def build_survey(units: pd.DataFrame, spec: Specification, identity: Sequence[st
         factors *= len(psus) / np.count_nonzero(~single)
     # With the rule "adjust" a lone PSU's total is taken about the mean of all, which is zero for influence values.
     centring = np.where(single & (spec.single_psu == "adjust"), 0.0, factors / psus)
-    index = _index(units)
+    index = _index(keys)
     order = index.argsort() if spec.resamples else np.arange(len(index))
     return Survey(spec, index, strata, psus, psus_used, factors, centring, copies, copies_used, order, identity)
 
 
-def _require_two_clusters(units: pd.DataFrame, spec: Specification) -> None:
+def _require_two_clusters(units: Mapping[str, Array], spec: Specification) -> None:
     for key, name in (("cluster", spec.cluster), ("second", spec.second_cluster)):
-        if (units[key] == units[key].iloc[0]).all():
+        if (units[key] == units[key][0]).all():
             raise DataError(f"All rows are in one cluster of {name!r}, and errors need two or more. Leave it out.")
 
 
@@ -241,8 +244,8 @@ def _placed_rows(table: DataTable, used: Bools | None, spec: Specification) -> B
 
 def _units(
     table: DataTable, spec: Specification, identity: Sequence[str], used: Bools | None = None
-) -> tuple[Array, pd.DataFrame]:
-    """Each row's code in a frame of units, some of which may have no rows.
+) -> tuple[Array, dict[str, Array]]:
+    """Each row's code among the units, and the columns that name those. Some units may have no rows.
 
     The numbers of PSUs may restart in each stratum, so a PSU is also known by the stratum that it had before `recode`.
     """
@@ -253,14 +256,14 @@ def _units(
         codes, hashes = pd.factorize(_row_keys(table, spec, identity, used))
         parts.append(("row", codes, hashes))
     if not parts:
-        return np.zeros(table.rows, np.int8), pd.DataFrame({"stratum": [0]})
+        return np.zeros(table.rows, np.int8), {"stratum": np.zeros(1, np.int64)}
     key, codes, values = parts[0]
     units = {key: values}
     for key, inner_codes, values in parts[1:]:
         codes, pairs = _numbered(codes.astype(np.int64) * len(values) + inner_codes)
         outer, inner = np.divmod(pairs, max(len(values), 1))
         units = {name: known[outer] for name, known in units.items()} | {key: values[inner]}
-    return codes, pd.DataFrame(units)
+    return codes, units
 
 
 def _row_keys(table: DataTable, spec: Specification, identity: Sequence[str], used: Bools | None) -> Array:
@@ -303,6 +306,10 @@ def _keys(units: pd.DataFrame) -> list[str]:
     return [name for name in units.columns if name not in _TALLIES]
 
 
-def _index(units: pd.DataFrame) -> pd.Index:
-    keys = _keys(units)
-    return pd.MultiIndex.from_frame(units[keys]) if len(keys) > 1 else pd.Index(units[keys[0]])
+def _index(units: Mapping[str, Array]) -> pd.Index:
+    """From plain arrays, since frames and their checks would take half of a small fit's time."""
+    if len(units) == 1:
+        [(key, values)] = units.items()
+        return pd.Index(values, name=key)
+    codes, levels = zip(*(pd.factorize(values, sort=True) for values in units.values()), strict=True)
+    return pd.MultiIndex(levels, codes, names=list(units), verify_integrity=False)
