@@ -45,12 +45,27 @@ def fit(model, formula, frame, **options):
     return float(result.loglik)
 
 
+def lmer(formula, frame, before):
+    """With its summary, since our time includes the table."""
+    return {"R lme4": r("lme4", f"summary(lmer({formula}, d))", frame, before, check="result$logLik")}
+
+
+def growth_curves(people, days):
+    """The shape of lme4's sleepstudy. With so few people the correlation is in doubt, and other peaks are sought."""
+    rng = np.random.default_rng(0)
+    person, day = np.divmod(np.arange(people * days), days)
+    levels, slopes = rng.normal(251, 25, people), rng.normal(10, 6, people)
+    y = levels[person] + slopes[person] * day + rng.normal(0, 25, len(day))
+    frame, formula = pd.DataFrame({"y": y, "day": day, "person": person}), "y ~ day + (1 + day | person)"
+    return python(partial(fit, "linear", formula, frame)), lmer(formula, frame, "d$person <- factor(d$person)")
+
+
 def beside_r(model, rows, random, **options):
     """Both sides maximise the same function: REML, or Laplace's approximation."""
     frame, formula = table(model, rows), f"{FIXED} + {random}"
     factors = "for (name in c('group', 'school', 'item')) d[[name]] <- factor(d[[name]])"
     if model == "linear":
-        peers = {"R lme4": r("lme4", f"lmer({formula}, d)", frame, factors)}
+        peers = lmer(formula, frame, factors)
     elif model == "ordered":
         peers = {"R ordinal": r("ordinal", f"clmm({formula}, data = d)", frame, f"{factors}; d$y <- factor(d$y)")}
     else:
@@ -63,6 +78,9 @@ def beside_r(model, rows, random, **options):
 
 
 CASES = {
+    "random slopes, growth curves, 180 rows": partial(growth_curves, 18, 10),
+    "random intercepts, linear, 200 rows": partial(beside_r, "linear", 200, "(1 | group)"),
+    "random effects, crossed, linear, 200 rows": partial(beside_r, "linear", 200, "(1 | group) + (1 | item)"),
     "random slopes, linear, 200 rows": partial(beside_r, "linear", 200, "(1 + x0 | group)"),
     "random slopes, linear, 50,000 rows": partial(beside_r, "linear", 50_000, "(1 + x0 | group)"),
     "random effects, crossed, linear, 50,000 rows": partial(beside_r, "linear", 50_000, "(1 | group) + (1 | item)"),

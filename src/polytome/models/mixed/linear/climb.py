@@ -16,6 +16,7 @@ from polytome.models.mixed.linear.cells import Curvature
 from polytome.models.mixed.linear.criterion import Criterion
 from polytome.models.mixed.linear.likelihood import LinearLikelihood
 from polytome.models.mixed.linear.products import Products
+from polytome.models.mixed.linear.scan import Scan
 
 # Rescaling ends when no variance changes by more than this factor. From there Newton's method is quicker.
 _SETTLED = 1.5
@@ -48,6 +49,9 @@ _WELL_DETERMINED = 6.0
 # Other peaks are sought from points whose criterion is within this of the best.
 _WITHIN_REACH = 4.0
 _OTHER_SIZES = (0.4, 1.5, 6.0)
+_MOST_SCANNED_STARTS = 3
+# Of two climbs that end at about one height, the later is kept if it is higher by more than this.
+_ROUNDING = 1e-7
 # Where so few groups leave an entry this near to zero, and passes are cheap, climbs also start from scattered points.
 _FEW_GROUPS = 20
 _DOUBTFUL = 2.5
@@ -103,11 +107,14 @@ class Climber:
         start = next(self.products.results(Products.start))
         found = [self._climb(self._rescaled(self.on_diagonal.astype(float)) if start is None else start)]
         self._refuse_flat(found[0])
-        for other in self._other_starts(found[0]):
+        for other in self._other_starts(found):
             with suppress(ConvergenceError):
                 peak = self._climb(other)
-                if all(abs(peak.value - known.value) > SAME_HEIGHT for known in found):
+                twins = [place for place, known in enumerate(found) if abs(peak.value - known.value) <= SAME_HEIGHT]
+                if not twins:
                     found.append(peak)
+                elif peak.value > found[twins[0]].value + _ROUNDING:
+                    found[twins[0]] = peak
         return sorted(found, key=lambda peak: -peak.value)
 
     def _without_curvature(self, entries: Floats) -> Criterion:
@@ -160,9 +167,42 @@ class Climber:
         criterion = Criterion(squares, self.likelihood.restricted)
         return Peak(signs * entries + 0.0, criterion, near.iterations + point.iterations, point.decrement)
 
-    def _other_starts(self, peak: Peak) -> Iterator[Floats]:
-        """With few groups, there may be one peak where a variance is zero and another where it is not."""
+    def _other_starts(self, found: list[Peak]) -> Iterator[Floats]:
+        """With few groups, there may be one peak where a variance is zero and another where it is not.
+
+        The caller adds each new peak to `found`.
+        """
+        peak = found[0]
         in_errors = np.abs(peak.entries) * np.sqrt(np.abs(peak.criterion.profile.information.diagonal()))
+        if (in_errors[self.on_diagonal] >= _WELL_DETERMINED).all():
+            return
+        factors = self.likelihood.factors
+        groups = np.repeat([factor.sizes.groups for factor in factors], [factor.size for factor in factors])
+        is_doubtful = (self.on_diagonal & (in_errors < _DOUBTFUL) & (groups <= _FEW_GROUPS)).any()
+        # A scan of one factor costs no more than the changes of single variances.
+        if Scan.suits(self.likelihood) and (is_doubtful or len(factors) == 1):
+            yield from self._scanned_starts(found)
+            return
+        yield from self._single_changes(peak, in_errors)
+        if is_doubtful and groups.max() <= _MOST_GROUPS_TO_SEARCH:
+            # Variances may then stand in for each other, which no change of a single one shows.
+            rng = np.random.default_rng(0)
+            for size in _SCATTERED_SIZES[: 2 * len(groups)]:
+                yield size * rng.standard_normal(len(groups))
+
+    def _scanned_starts(self, found: list[Peak]) -> Iterator[Floats]:
+        scan = Scan(self.likelihood, self.products, found[0].value - _WITHIN_REACH)
+        for _ in range(_MOST_SCANNED_STARTS):
+            if (start := scan.next_start([peak.entries for peak in found])) is None:
+                break
+            yield start
+        highest = max(found, key=lambda peak: peak.value).entries
+        if not self.on_diagonal.all() and highest[0] == 0 and highest.any():
+            # Without a first variance L hides the correlation, unless the second variance moves to its first column.
+            yield np.array([_SMALL, np.linalg.norm(highest), _SMALL])
+
+    def _single_changes(self, peak: Peak, in_errors: Floats) -> Iterator[Floats]:
+        """Starts in which one variance is zero where the peak's is not, or the reverse."""
         for place in np.flatnonzero(self.on_diagonal & (in_errors < _WELL_DETERMINED)):
             own = abs(peak.entries[place])
             for size in (own * _SMALL,) if own else _OTHER_SIZES:
@@ -173,14 +213,6 @@ class Climber:
                 if leads_away and total.value > peak.value - _WITHIN_REACH:
                     yield other
                     break
-        factors = self.likelihood.factors
-        groups = np.repeat([factor.sizes.groups for factor in factors], [factor.size for factor in factors])
-        is_doubtful = self.on_diagonal & (in_errors < _DOUBTFUL) & (groups <= _FEW_GROUPS)
-        if is_doubtful.any() and groups.max() <= _MOST_GROUPS_TO_SEARCH:
-            # Variances may then stand in for each other, which no change of a single one shows.
-            rng = np.random.default_rng(0)
-            for size in _SCATTERED_SIZES[: 2 * len(groups)]:
-                yield size * rng.standard_normal(len(groups))
 
     def _refuse_flat(self, peak: Peak) -> None:
         """The criterion is flat where a variance cannot be told from the residuals', or from other terms."""
