@@ -50,6 +50,8 @@ _WELL_DETERMINED = 6.0
 _WITHIN_REACH = 4.0
 _OTHER_SIZES = (0.4, 1.5, 6.0)
 _MOST_SCANNED_STARTS = 3
+# With larger entries, peaks can be narrower than the scan's grid, so the other starts are tried as well.
+_FINELY_SCANNED = 10.0
 # Of two climbs that end at about one height, the later is kept if it is higher by more than this.
 _ROUNDING = 1e-7
 # Where so few groups leave an entry this near to zero, and passes are cheap, climbs also start from scattered points.
@@ -182,7 +184,8 @@ class Climber:
         # A scan of one factor costs no more than the changes of single variances.
         if Scan.suits(self.likelihood) and (is_doubtful or len(factors) == 1):
             yield from self._scanned_starts(found)
-            return
+            if np.abs(peak.entries).max() < _FINELY_SCANNED:
+                return
         yield from self._single_changes(peak, in_errors)
         if is_doubtful and groups.max() <= _MOST_GROUPS_TO_SEARCH:
             # Variances may then stand in for each other, which no change of a single one shows.

@@ -22,7 +22,7 @@ _MOST_GROUPS = 60
 _MOST_COEFFICIENTS = 20
 _MOST_GROUPS_OF_TWO = (20, 150)
 # The grid is of ellipses: the longer axis in units of sigma, its direction, and the shorter axis as a share of it.
-_LONGER_AXES = np.geomspace(0.05, 30, 13)
+_LONGER_AXES = np.geomspace(0.05, 100, 15)
 _DIRECTIONS = 16
 _SHORTER_SHARES = (0.0, 0.15, 0.5)
 # Uncorrelated effects each take these standard deviations, and zero.
