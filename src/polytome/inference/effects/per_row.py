@@ -254,15 +254,17 @@ def _interval_columns(
     scale: IntervalScale, values: Floats, errors: Floats, df: DegreesOfFreedom, level: float
 ) -> dict[str, Floats]:
     """The scale's columns, in blocks on the threads. They cost as much as the errors themselves."""
-    columns: dict[str, Floats] = {name: np.empty(len(values)) for name in NUMBER_COLUMNS}
+    given = {"estimate": values, "std_error": errors}
+    derived = {name: np.empty(len(values)) for name in NUMBER_COLUMNS if name not in given}
 
     def fill(rows: slice) -> None:
         own_df = df[rows] if isinstance(df, np.ndarray) else df
-        for name, column in scale.columns(values[rows], errors[rows], own_df, level).items():
-            columns[name][rows] = column
+        block = scale.columns(values[rows], errors[rows], own_df, level)
+        for name, column in derived.items():
+            column[rows] = block[name]
 
     list(map_blocks(fill, len(values), BLOCK_ROWS))
-    return columns
+    return {**given, **derived}
 
 
 def predictors_of(
