@@ -102,7 +102,7 @@ class RowPlan(Plan[RowModel]):
         climb = climb_of(model.family)
         model = climb.prepared(model, gathered.tables)
         sample = model.encode_sample(gathered)
-        if model.family.quadratic and (optimum := _least_squares_if_well_posed(model, sample)) is not None:
+        if model.criterion.needs_one_step and (optimum := _least_squares_if_well_posed(model, sample)) is not None:
             return Solution(model.at(optimum.theta), sample, optimum, [])
         design = _well_posed(model, sample, gathered)
         if design.basis.refinements or design.basis.coded != model.design.basis.coded:
@@ -212,7 +212,7 @@ def _least_squares_if_well_posed(model: RowModel, sample: Sample) -> Optimum | N
 def _well_posed(model: RowModel, sample: Sample, gathered: Gathered) -> Design:
     """The model's design if its columns are independent and well conditioned, and else one in which they are."""
     first, tables = model.design, gathered.tables
-    pilot = pilot_sample(sample.compact, first.schema.size) if model.family.quadratic else sample.pilot
+    pilot = pilot_sample(sample.compact, first.schema.size) if model.criterion.needs_one_step else sample.pilot
     smallest = pilot and pilot_of_pilot(pilot, first.schema.size)
     for rows in filter(None, (smallest, pilot or sample.compact)):
         if is_well_posed(first, gram_matrix(rows.view(lambda chunk: chunk.matrix), first)):

@@ -185,7 +185,7 @@ class RowStructure(Model):
         if in_memory and self.design.storage.gains_from_sorting(equations * (equations + 1) // 2):
             compact = compact.map(sorted_by_cell)
         pilot = None
-        if not self.family.quadratic:
+        if not self.criterion.needs_one_step:
             pilot = pilot_sample(compact, self.likelihood.size, dear=self.family.integration_cost > 0)
         start = starting_values(self.likelihood, pilot or compact)
         other_uses = [*self.outcome.columns, *self.specification.role_columns]
