@@ -142,9 +142,9 @@ def survey(rows):
 
 
 def firth(rows):
-    """No peer here has Firth's penalty, so the yardstick is a plain fit."""
     frame = table("binary", rows)
-    return ours("binary", frame, penalty="firth"), {"statsmodels, unpenalised": statsmodels("logit", frame)}
+    peer = r("logistf", f"logistf(y ~ {right_side(frame)}, d, pl = FALSE)", frame, check=None)
+    return ours("binary", frame, penalty="firth"), {"R logistf": peer}
 
 
 def separated(rows):
@@ -183,7 +183,7 @@ for size in (SMALL, LARGE):
         f"poisson, HC1, {size:,} rows": partial(simple, "poisson", size, ({"vcov": "HC1"}, ", vcov = 'hetero'")),
         f"linear, clustered, {size:,} rows": partial(simple, "linear", size, ({"cluster": "psu"}, ", vcov = ~psu")),
         f"survey design, {slow:,} rows": partial(survey, slow),
-        f"Firth, {size:,} rows": partial(firth, size),
+        f"Firth, {slow:,} rows": partial(firth, slow),
         f"separated multinomial, {size:,} rows": partial(separated, size),
     }
 CASES |= {

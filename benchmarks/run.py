@@ -1,7 +1,7 @@
 """Time each feature beside the fastest peer that has it: `python benchmarks/run.py [PATTERN]`.
 
 It needs the extra `bench`. R's peers run where `Rscript` (or the program in RSCRIPT) has data.table, fixest, ordinal,
-VGAM, pscl, survey, sandwich, lme4, glmmTMB and mice. A peer that stops more than 0.01 short of our
+VGAM, pscl, survey, sandwich, logistf, lme4, glmmTMB and mice. A peer that stops more than 0.01 short of our
 log-likelihood does not count.
 """
 
@@ -34,7 +34,7 @@ def compare(name, alone):
         except (OSError, subprocess.CalledProcessError) as error:
             print(f"{name}: {peer} did not run: {str(getattr(error, 'stderr', error))[-200:]}", file=sys.stderr)
             continue
-        gap = 0.0 if value is None or check is None or "unpenalised" in peer else value - check
+        gap = 0.0 if value is None or check is None else value - check
         if abs(gap) > 0.01:
             print(f"{name}: our log-likelihood is {gap:+.3g} from that of {peer}", file=sys.stderr)
         if gap <= 0.01:
