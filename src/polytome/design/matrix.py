@@ -17,7 +17,13 @@ from polytome.arrays import Array, Floats, Ints
 from polytome.chunks.threads import map_threads
 from polytome.linalg.arrowhead import Arrowhead, Information
 from polytome.linalg.bins import MANY_PRODUCTS, bin_products, bin_sums
-from polytome.linalg.products import SMALL_BLOCK, inner_products, weighted_crosses
+from polytome.linalg.products import (
+    SMALL_BLOCK,
+    SYMMETRIC_PRODUCT_WIDTH,
+    cross_of_weighted,
+    inner_products,
+    weighted_crosses,
+)
 
 # From this many levels on, a factor's diagonal block is kept apart.
 _WIDE = 200
@@ -228,7 +234,7 @@ class Matrix:
         precision = self.dense.dtype
         product = coefficients.dense.astype(precision, copy=False) @ self.dense
         for (cells, multiplier, _), table in zip(self._groups, coefficients.tables, strict=True):
-            product += _scaled(table.astype(precision, copy=False).take(cells, axis=1, mode="clip"), multiplier)
+            product += _scaled(table.astype(precision, copy=False).take(cells, axis=1, mode="wrap"), multiplier)
         return product
 
     def sums(self, values: Floats) -> Sums:
@@ -240,7 +246,12 @@ class Matrix:
         """The sums behind X' diag(w) X for each row of weights (k, n). `single` rounds the dense features' products."""
         width, count = len(self.dense), len(weights)
         sums: list[Floats]
-        if single:
+        weighted = None
+        if count == 1 and self.cells and width < SYMMETRIC_PRODUCT_WIDTH:
+            # One weighted copy serves the dense products and the sums by cell.
+            weighted = self.dense * weights
+            sums = [cross_of_weighted(weighted, self.dense)[None]]
+        elif single:
             rounded = self.dense.astype(np.float32, copy=False), weights.astype(np.float32, copy=False)
             sums = [weighted_crosses(*rounded).astype(float)]
         elif width <= count and width * self.dense.size < SMALL_BLOCK:
@@ -249,7 +260,10 @@ class Matrix:
             sums = [weighted_crosses(self.dense, weights)]
         for cells, multiplier, group in self._groups:
             scaled, size = _scaled(weights, multiplier), group.shape[1]
-            with_dense = bin_products(cells, scaled, self.dense, size)
+            if weighted is None:
+                with_dense = bin_products(cells, scaled, self.dense, size)
+            else:
+                with_dense = bin_sums(cells, _scaled(weighted, multiplier), size)[None]
             sums += [with_dense, with_dense[:, 0] if multiplier is None else bin_sums(cells, scaled * multiplier, size)]
         for (cells, multiplier, group), (others, other_multiplier, other) in combinations(self._groups, 2):
             scaled = _scaled(_scaled(weights, multiplier), other_multiplier)

@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 import numpy as np
-from scipy.sparse import csc_array
+from scipy.sparse import csc_array, csr_array
 
 from polytome.arrays import Floats, Ints
 
@@ -12,14 +12,22 @@ MANY_PRODUCTS = 200
 _SHORTEST_RUN = 8
 # With fewer rows, setting up a sparse product costs more than it saves.
 _SPARSE_PRODUCT_ROWS = 2048
-_SPARSE_VECTOR_ROWS = 12_000
+_SPARSE_SUM_VALUES = 60_000
 
 
 def bin_sums(cells: Ints, values: Floats, size: int) -> Floats:
     """The sum of values[i] in each cell: (i, size)."""
+    values = values.astype(float, copy=False)
     sums = np.zeros((len(values), size))
-    for total, row in zip(sums, values.astype(float, copy=False), strict=True):
-        np.add.at(total, cells, row)
+    if values.size < _SPARSE_SUM_VALUES or len(cells) < _SPARSE_PRODUCT_ROWS:
+        for total, row in zip(sums, values, strict=True):
+            np.add.at(total, cells, row)
+        return sums
+    # A sparse row adds up its duplicates as it is made dense: in half the time, and while other threads run.
+    duplicates = csr_array((values[0], cells, np.array([0, len(cells)])), (1, size))
+    for total, row in zip(sums, values, strict=True):
+        duplicates.data = np.ascontiguousarray(row)
+        duplicates.toarray(out=total[None])
     return sums
 
 
@@ -31,13 +39,10 @@ def bin_products(cells: Ints, left: Floats, right: Floats, size: int) -> Floats:
             return _by_runs(cells, left, right, size, ends)
     if len(left) < len(right):
         return bin_products(cells, right, left, size).swapaxes(0, 1)
-    if len(cells) < (_SPARSE_PRODUCT_ROWS if len(right) > 1 else _SPARSE_VECTOR_ROWS) or len(left) < 2:
+    if len(cells) < _SPARSE_PRODUCT_ROWS or len(right) < 2:
         return np.array([bin_sums(cells, left * row, size) for row in right]).swapaxes(0, 1)
-    # Unlike `bin_sums`, a sparse product lets other threads run.
     starts = np.arange(len(cells) + 1, dtype=np.int32)
     by_cell = csc_array((right[0], cells.astype(np.int32), starts), (size, len(cells)))
-    if len(right) == 1:
-        return np.array([[by_cell @ row] for row in left])
     # With its factors side by side, a row adds to all its sums at once.
     rows = np.ascontiguousarray(left.T)
     sums = np.empty((len(right), size, len(left)))

@@ -13,8 +13,8 @@ _MEDIUM_BLOCK = 200_000
 _LOCKED_RESULT = 500
 # With fewer rows, a product is over before another thread could gain from the lock.
 _LONG_PRODUCT = 8192
-# From this many columns on, the symmetric product saves more than its square roots cost.
-_SYMMETRIC_PRODUCT_WIDTH = 16
+SYMMETRIC_PRODUCT_WIDTH = 16
+"""From this many columns on, the symmetric product saves more than its square roots cost."""
 # BLAS works on strips of columns, and a part of one takes longer than a whole one.
 _STRIP_BYTES = 32
 # With so few columns, BLAS is quicker at one row of their cross-products at a time than at the whole matrix.
@@ -76,15 +76,13 @@ def _by_shared_products(dense: Floats, weights: Floats) -> Floats:
 
 
 def _weighted_cross(dense: Floats, weights: Floats) -> Floats:
-    if len(dense) >= _SYMMETRIC_PRODUCT_WIDTH:
+    if len(dense) >= SYMMETRIC_PRODUCT_WIDTH:
         least, most = weights.min(), weights.max()
         if least == most:
             return least * (dense @ dense.T)
         if least >= 0 or most <= 0:
             return np.copysign(1.0, least + most) * _symmetric_product(dense, np.sqrt(np.abs(weights)))
-    if len(dense) <= _NARROW and len(weights) >= _LONG_NARROW_PRODUCT:
-        return _row_by_row(dense, weights)
-    return inner_products(dense * weights, dense)
+    return cross_of_weighted(dense * weights, dense)
 
 
 def _symmetric_product(dense: Floats, roots: Floats) -> Floats:
@@ -98,10 +96,12 @@ def _symmetric_product(dense: Floats, roots: Floats) -> Floats:
     return cross[:width, :width]
 
 
-def _row_by_row(dense: Floats, weights: Floats) -> Floats:
-    """`np.dot` lets other threads run, and takes the weighted copy as it lies."""
-    weighted = dense * weights
+def cross_of_weighted(weighted: Floats, dense: Floats) -> Floats:
+    """X' diag(w) X, given X diag(w)."""
+    if len(dense) > _NARROW or dense.shape[1] < _LONG_NARROW_PRODUCT:
+        return inner_products(weighted, dense)
     cross = np.empty((len(dense), len(dense)))
     for row, column in enumerate(dense):
+        # Unlike `@`, this lets other threads run.
         cross[row, row:] = cross[row:, row] = np.dot(weighted[row:], column)
     return cross
