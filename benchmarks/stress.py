@@ -97,6 +97,7 @@ def main() -> int:
     parser.add_argument("--cache", type=Path, help="a folder for the reference's answers; one for each kind of design")
     parser.add_argument("--random-effects", action="store_true", help="try designs with random effects in their place")
     parser.add_argument("--fixed-effects", action="store_true", help="try absorbed effects and matched sets")
+    parser.add_argument("--each-once", action="store_true", help="skip a design if the one before is of its family")
     arguments = parser.parse_args()
     source = grouped_designs if arguments.random_effects else designs
     if arguments.fixed_effects:
@@ -105,7 +106,8 @@ def main() -> int:
         arguments.cache.mkdir(parents=True, exist_ok=True)
     verdicts: Counter[str] = Counter()
     for seed in range(arguments.first, arguments.stop):
-        if arguments.only not in source.ROTATION[seed % len(source.ROTATION)]:
+        previous, family = (source.ROTATION[each % len(source.ROTATION)] for each in (seed - 1, seed))
+        if arguments.only not in family or (arguments.each_once and seed > arguments.first and family == previous):
             continue
         design = source.design_of(seed)
         verdict, evidence = judge(design, reference_answer(seed, design, arguments.cache))

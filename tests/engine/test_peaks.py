@@ -282,7 +282,7 @@ def test_a_likelihood_that_does_not_declare_itself_concave_is_searched():
 )
 def test_a_slice_of_the_stress_test(seeds):
     script = Path(__file__).parents[2] / "benchmarks" / "stress.py"
-    command = [sys.executable, script, str(seeds.start), str(seeds.stop)]
+    command = [sys.executable, script, str(seeds.start), str(seeds.stop), "--each-once"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.linalg import block_diag
 from scipy.special import softmax
 
 import polytome as pt
@@ -62,3 +63,35 @@ def test_passes_in_single_precision_do_not_move_the_maximum(model, outcomes, spr
     exact = getattr(pt, model)("y ~ .", data).coef()
     np.testing.assert_allclose((quick.estimate - exact.estimate) / exact.std_error, 0, atol=1e-6)
     np.testing.assert_allclose(quick.std_error, exact.std_error, rtol=1e-6)
+
+
+def written_out(design, estimates, outcomes, people):
+    """A multinomial logit's errors, and its Newton step in those errors. `people` is (rows, outcomes)."""
+    p = softmax(np.pad(design @ estimates.reshape(outcomes - 1, -1).T, [(0, 0), (1, 0)]), axis=1)[:, 1:]
+    totals = people.sum(axis=1, keepdims=True)
+    scaled = (np.sqrt(totals)[:, :, None] * p[:, :, None] * design[:, None]).reshape(len(design), -1)
+    information = block_diag(*((design.T * own) @ design for own in (totals * p).T)) - scaled.T @ scaled
+    covariance = np.linalg.inv(information)
+    errors = np.sqrt(covariance.diagonal())
+    return errors, covariance @ ((people[:, 1:] - totals * p).T @ design).ravel() / errors
+
+
+@pytest.mark.parametrize("kind", ["plain", "rare base", "weighted", "nearly collinear", "dominant row"])
+def test_many_outcomes_with_no_sample_to_start_from(kind, monkeypatch):
+    rng, outcomes = np.random.default_rng(5), 24
+    x = {"nearly collinear": nearly_collinear, "dominant row": with_a_dominant_row}.get(kind, plain)(rng)
+    utilities = x[:, [-1]] * np.linspace(0, 0.5, outcomes) + rng.gumbel(size=(ROWS, outcomes))
+    utilities[:, 0] -= 3 * (kind == "rare base")
+    data = pd.DataFrame(x).add_prefix("x").assign(y=utilities.argmax(axis=1), w=1)
+    if kind == "weighted":
+        data["w"] = rng.integers(1, 9, ROWS)
+    verdicts, judge = [], maximise.was_precise_enough
+    monkeypatch.setattr(maximise, "was_precise_enough", lambda *given: verdicts.append(judge(*given)) or verdicts[0])
+    found = pt.multinomial("y ~ .", data, weights="w", weight_type="frequency").coef()
+
+    people = np.eye(outcomes)[data.y] * data.w.to_numpy()[:, None]
+    errors, step = written_out(np.column_stack([np.ones(ROWS), x]), found.estimate.to_numpy(), outcomes, people)
+    np.testing.assert_allclose(found.std_error, errors, 1e-6)
+    np.testing.assert_allclose(step, 0, atol=1e-6)
+    if kind in ("plain", "weighted", "nearly collinear"):
+        assert any(verdicts) == (kind != "nearly collinear")

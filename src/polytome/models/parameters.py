@@ -125,14 +125,15 @@ def report(blocks: Sequence[ReportedRows], layout: Layout, design: Design) -> Pa
     features = np.concatenate([block.features for block in blocks])
     columns = design.to_user(sparse)[:, layout.features]
     rows = [(block, feature) for block in blocks for feature in block.features.tolist()]
+    weights = np.array([block.weights for block in blocks])
+    block_of = np.arange(len(blocks)).repeat([len(block.features) for block in blocks])
     if sparse:
-        from scipy.sparse import vstack
-
-        loadings = vstack([columns[block.features] * block.weights[layout.equations] for block in blocks], format="csr")
+        loadings = columns[features]
+        entries = loadings.tocoo()
+        loadings.data = entries.data * weights[block_of[entries.row], layout.equations[entries.col]]
         loadings.eliminate_zeros()
     else:
-        weights = np.array([block.weights for block in blocks]).repeat([len(b.features) for b in blocks], axis=0)
-        loadings = columns.take(features, axis=0) * weights.take(layout.equations, axis=1)
+        loadings = columns.take(features, axis=0) * weights.take(block_of, axis=0).take(layout.equations, axis=1)
     names, term_names = design.schema.names, design.schema.term_names
     return Parameters(
         [block.equation for block, _ in rows],
