@@ -55,12 +55,26 @@ def test_no_array_is_written_twice():
     assert second.reduce(lambda pair: (pair[0][0], pair[1].sum())) == (10, 100_000)
 
 
+@pytest.mark.parametrize("threads", [1, 3])
+def test_large_arrays_are_shared_among_writers(monkeypatch, threads):
+    monkeypatch.setattr("polytome.chunks.disk.thread_count", lambda: threads)
+    rng = np.random.default_rng(0)
+    items = [[rng.random(size) for size in (40_001, 0, 7, 90_000, 30_000, 50_000)] for _ in range(5)]
+    spilled = Spilled(items, lambda: None)
+    assert len(spilled.files) == threads
+    for found, item in zip(spilled.results(np.concatenate), items, strict=True):
+        np.testing.assert_array_equal(found, np.concatenate(item))
+
+
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
 def test_a_full_disk(tmp_path, monkeypatch):
     write_parts(tmp_path, [survey()])
     monkeypatch.setattr(tempfile, "TemporaryFile", lambda **_: Path("/dev/full").open("wb", buffering=0))  # noqa: SIM115
     with pytest.raises(pt.LimitError, match=r"No space left.*TMPDIR"):
         fit_case("multinomial", tmp_path, memory=1)
+    # A large array is written by another thread.
+    with pytest.raises(pt.LimitError, match="No space left"):
+        Spilled([np.arange(100_000.0)], lambda: None)
 
 
 def test_a_streamed_fit_pickles_without_its_rows(tmp_path):
