@@ -4,6 +4,7 @@
 
 The data are a multinomial outcome with five categories, five numbers, and factors of 4, 8 and 50 levels. They are
 written to the temporary folder and removed afterwards: allow 150 bytes of disk for a row. Each fit has a fresh process.
+Its input is all in the system's cache or, with --cold, none of it. Left to itself, a system may keep only small inputs.
 """
 
 import argparse
@@ -26,6 +27,7 @@ FORMULA = "y ~ x0 + x1 + x2 + x3 + x4 + f0 + f1 + f2"
 LEVELS = (4, 8, 50)
 OUTCOMES = 5
 FILE_ROWS = 1_000_000
+WRITE_BYTES = 1 << 21
 
 
 def simulate(rows: int, seed: int) -> Any:
@@ -45,6 +47,25 @@ def write_files(folder: Path, rows: int, kind: str) -> None:
     write = csv.write_csv if kind == "csv" else parquet.write_table
     for number, start in enumerate(range(0, rows, FILE_ROWS)):
         write(simulate(min(FILE_ROWS, rows - start), number), str(folder / f"part-{number}.{kind}"))
+
+
+def set_cache(folder: Path, cold: bool) -> None:
+    for path in folder.iterdir():
+        with path.open("rb") as file:
+            if cold:
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            else:
+                file.read()
+
+
+def plain_write(size: int) -> float:
+    """The seconds that the machine takes to write so many bytes to a temporary file, on one thread."""
+    block = os.urandom(WRITE_BYTES)
+    with tempfile.TemporaryFile() as file:
+        started = time.perf_counter()
+        for _ in range(size // WRITE_BYTES):
+            file.write(block)
+        return time.perf_counter() - started
 
 
 def measure(folder: Path, rows: int, memory: str, as_frame: bool) -> str:
@@ -87,7 +108,9 @@ def measure(folder: Path, rows: int, memory: str, as_frame: bool) -> str:
         files = {file for store in [*stores, sample.pilot or sample.chunks] for file in store.files}
         lines += [f"{passes.pop('of every kind')} passes of every kind over {len(sample.chunks.records)} chunks"]
         lines += [f"{count} passes: {kind}, {seconds[kind] / count:.2f} s each" for kind, count in passes.items()]
-        lines += [f"{sum(len(file.map) for file in files) / rows:.0f} bytes a row in temporary files"]
+        spilled = sum(len(file.map) for file in files)
+        lines += [f"{spilled / rows:.0f} bytes a row in temporary files"]
+        lines += [f"{plain_write(spilled) / rows * 1e9:.0f} ns a row for a plain write of as many bytes"]
     return "\n    ".join(lines)
 
 
@@ -102,6 +125,7 @@ def main() -> None:
     parser.add_argument("--memory", default="256MB")
     parser.add_argument("--format", choices=["parquet", "csv"], default="parquet")
     parser.add_argument("--most-in-memory", type=int, default=10_000_000, help="no fit in memory above so many rows")
+    parser.add_argument("--cold", action="store_true", help="read the input from the disk (Linux only)")
     options = parser.parse_args()
     for rows in options.rows:
         with tempfile.TemporaryDirectory() as name:
@@ -115,6 +139,7 @@ def main() -> None:
                 if options.format == "parquet":
                     runs["from a frame"] = ("1000TB", True)
             for label, settings in runs.items():
+                set_cache(folder, options.cold)
                 print(f"{rows:,} rows, {label}: {in_new_process(measure, folder, rows, *settings)}", flush=True)
 
 
