@@ -17,7 +17,8 @@ from polytome.chunks.progress import show_pass
 from polytome.chunks.threads import blas_for
 from polytome.engine.likelihood import Chunk, Information, Likelihood, Total
 from polytome.errors import ConvergenceError
-from polytome.linalg.cholesky import Solver
+from polytome.linalg.arrowhead import Arrowhead
+from polytome.linalg.cholesky import Solver, step_within_reach
 
 MOST_ITERATIONS = 300
 # A tenth of the 1e-6 standard errors that "converged" promises.
@@ -50,6 +51,8 @@ _UNROUNDED_COST = 80
 _ROUNDED_STEP = 3e-5
 # A Newton step typically leaves this share of its length squared.
 _NEWTON_CONSTANT = 0.1
+# The other levels' gains would hide the loss of one that leaps further than this, onto a plateau.
+_LEVEL_REACH = 2.0
 _MOST_BACKTRACKS = 60
 _LEAST_SQUARES_PASSES = 4
 _TINY = np.finfo(float).tiny
@@ -119,6 +122,10 @@ def ascend(
         if exact or solver is None or bounds_changed:
             solver = Solver(information, free)
         step = _bfgs_solve(solver, total.gradient, secants)
+        if isinstance(information, Arrowhead) and not likelihood.concave:
+            reach = _LEVEL_REACH + np.abs(theta) / 2
+            if not solver.least_pivot or (np.abs(step) > reach).any():
+                step = step_within_reach(information, free, total.gradient, reach)
         decrement = max(float(total.gradient @ step), 0.0) ** 0.5
         length = float(np.abs(step).max(initial=0.0))
         if exact:

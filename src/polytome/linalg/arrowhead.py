@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy.sparse import csr_array
 
-from polytome.arrays import Floats, Ints
+from polytome.arrays import Bools, Floats, Ints
 from polytome.linalg.forms import Forms
 from polytome.linalg.small_blocks import diagonal_matrix
 
@@ -28,6 +28,12 @@ class Arrowhead:
 
     def __len__(self) -> int:
         return self.tail.shape[0]
+
+    @property
+    def in_tail(self) -> Bools:
+        in_tail = np.ones(len(self), bool)
+        in_tail[self.head] = False
+        return in_tail
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Floats:
         matrix = self.tail.toarray()

@@ -10,7 +10,7 @@ from polytome.arrays import Bools, Floats, Ints
 from polytome.errors import ConvergenceError
 from polytome.linalg.arrowhead import Arrowhead, Covariance, Information, LowRank, embedded, submatrix
 from polytome.linalg.forms import Forms, stacked
-from polytome.linalg.small_blocks import NO_INFORMATION, diagonal_matrix, inverted
+from polytome.linalg.small_blocks import NO_INFORMATION, inverted, uphill_inverse, uphill_inverses
 
 # Columns that are factored at a time, so that most of the work is a matrix product.
 _PANEL = 64
@@ -18,12 +18,16 @@ _PANEL = 64
 _ROUNDING = 1e-12
 # Multiples of the diagonal that are added, in turn, until the matrix is positive definite.
 _SHIFTS = (0.0, *(10.0**power for power in range(-9, 7)))
+# A step is damped again while it is this many times too long, but only so often.
+_OVERREACH = 2
+_MOST_DAMPINGS = 4
 
 
 class Solver:
     """Solves with an information matrix, on its free rows. One that is not positive definite is shifted until it is.
 
-    An `Arrowhead` has its tail eliminated first, which leaves only a small matrix to factor.
+    An `Arrowhead` has its tail eliminated first, which leaves only a small matrix to factor. Each block of the tail
+    is made definite by itself, so that one level does not hold back the others.
     """
 
     def __init__(self, matrix: Information, free: Bools) -> None:
@@ -36,17 +40,17 @@ class Solver:
         self.eliminated: _Eliminated | None = None
         self.pivots: Floats = np.ones(len(sizes))
         """The share of each free parameter's information that those eliminated before it leave."""
+        is_definite = True
+        if isinstance(matrix, Arrowhead):
+            inverse, self.pivots = inverted(matrix.tail)
+            is_definite = bool(self.pivots[matrix.in_tail].all())
+            if not is_definite:
+                inverse = uphill_inverse(matrix.tail, matrix.in_tail, np.zeros((0, len(sizes))))
+            self.eliminated = _eliminate(matrix, inverse)
+            corner = self.eliminated.corner
+        else:
+            corner = matrix
         for shift in _SHIFTS:
-            if isinstance(matrix, Arrowhead):
-                added = shift * sizes
-                added[head] = 0.0
-                inverse, self.pivots = inverted(matrix.tail + diagonal_matrix(added) if shift else matrix.tail)
-                if not np.delete(self.pivots, head).all():
-                    continue
-                self.eliminated = _eliminate(matrix, inverse)
-                corner = self.eliminated.corner
-            else:
-                corner = matrix
             unit = corner * self.scale * self.scale[:, None]
             if shift:
                 unit.flat[:: len(unit) + 1] += shift
@@ -56,7 +60,7 @@ class Solver:
         else:
             raise ConvergenceError("The information matrix cannot be solved. Look for extreme values in the data.")
         self.pivots[head] = self.factor.diagonal() ** 2
-        if shift:
+        if shift or not is_definite:
             self.pivots[:] = 0.0
         self.least_pivot = float(self.pivots.min(initial=1.0))
 
@@ -100,6 +104,31 @@ def _eliminate(matrix: Arrowhead, inverse: csr_array) -> _Eliminated:
     residuals = matrix.rows @ -inverse
     residuals[np.arange(len(residuals)), matrix.head] = 1
     return _Eliminated(inverse, residuals, residuals @ matrix.rows.T)
+
+
+def step_within_reach(matrix: Arrowhead, free: Bools, gradient: Floats, reach: Floats) -> Floats:
+    """A step uphill that is Newton's but in the levels where that would lead downhill, or beyond `reach`.
+
+    Among thousands of levels some are always at a flat or convex spot. Shortening the whole step would stall the rest.
+    """
+    places = np.flatnonzero(free)
+    own = submatrix(matrix, places)
+    assert isinstance(own, Arrowhead)
+    gradient, reach = gradient[places], reach[places]
+    gradients = [gradient]
+    for _ in range(_MOST_DAMPINGS):
+        inverse = uphill_inverse(own.tail, own.in_tail, np.array(gradients) / reach)
+        _, residuals, corner = _eliminate(own, inverse)
+        left = residuals @ gradient
+        of_head = uphill_inverses(corner[None], (left / reach[own.head])[None, :, None])[0] @ left
+        own_step = inverse @ gradient + of_head @ residuals
+        if (np.abs(own_step) <= _OVERREACH * reach).all():
+            break
+        # The head's step changes each level's gradient, which has to be allowed for too.
+        gradients.append(gradient - of_head @ own.rows)
+    step = np.zeros(len(free))
+    step[places] = own_step
+    return step
 
 
 class Dependence(NamedTuple):
