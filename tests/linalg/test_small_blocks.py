@@ -11,7 +11,8 @@ from scipy import linalg, sparse
 import polytome as pt
 from polytome.design import matrix
 from polytome.linalg.arrowhead import LowRank
-from polytome.linalg.small_blocks import inverted
+from polytome.linalg.small_blocks import inverted, uphill_inverse
+from polytome.models.rowwise.likelihood import RowLikelihood
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -24,6 +25,46 @@ def test_the_inverse_is_a_generalised_one_of_the_right_rank(seed):
     inverse, pivots = inverted(sparse.csr_array(whole), 1e-10)
     assert np.count_nonzero(pivots) == np.linalg.matrix_rank(whole)
     np.testing.assert_allclose(whole @ inverse @ whole, whole, atol=1e-7)
+
+
+def test_only_the_blocks_that_need_it_are_damped():
+    definite, convex, flat = [[4.0, 1.0], [1.0, 2.0]], [[-3.0]], [[5.0, 0.0], [0.0, 1e-9]]
+    whole = sparse.csr_array(linalg.block_diag(definite, convex, flat))
+    gradient = np.array([1.0, -1.0, 1.5, 1.0, -0.1])
+    step = uphill_inverse(whole, np.ones(5, bool), gradient[None]) @ gradient
+    np.testing.assert_allclose(step, [*np.linalg.solve(definite, gradient[:2]), 0.5, 0.2, -1.0])
+
+
+def inflated(rows, levels, seed):
+    """Uneven levels. Of every ten, one has only zeros and one has none."""
+    rng = np.random.default_rng(seed)
+    site, x = (levels * rng.random(rows) ** 1.5).astype(int), rng.normal(size=rows)
+    counts = rng.poisson(np.exp(1 + 0.3 * x + rng.normal(0, 0.3, levels)[site]))
+    counts *= rng.logistic(size=rows) > 0.5 * x - 0.8 + rng.normal(0, 0.3, levels)[site]
+    return pd.DataFrame({"y": np.where(site % 10 == 7, 0, counts + (site % 10 == 9)), "x": x, "site": site})
+
+
+@pytest.mark.filterwarnings("ignore::polytome.PolytomeWarning")
+@pytest.mark.parametrize(
+    ("model", "dist"), [("zero_inflated", "poisson"), ("zero_inflated", "negbin"), ("hurdle", "negbin")]
+)
+def test_separated_levels_in_both_parts_have_the_limit_of_the_whole_matrix(model, dist, monkeypatch):
+    data = inflated(900, 30, seed=1)
+    monkeypatch.setattr("polytome.design.encoding._SMALL_WORK", 0)
+    expected = getattr(pt, model)("y ~ x + C(site)", data, dist=dist)
+    monkeypatch.setattr(matrix, "_WIDE", 20)
+    found = getattr(pt, model)("y ~ x + C(site)", data, dist=dist)
+    assert isinstance(found._fitted.variance.compact_covariance, LowRank)
+    assert found.loglik == pytest.approx(expected.loglik, abs=1e-7)
+    pd.testing.assert_frame_equal(found.predictions(data), expected.predictions(data), rtol=1e-5, atol=1e-7)
+
+
+@pytest.mark.filterwarnings("ignore::polytome.PolytomeWarning")
+def test_levels_at_convex_spots_do_not_hold_back_the_rest(monkeypatch):
+    passes, total = [], RowLikelihood.total
+    monkeypatch.setattr(RowLikelihood, "total", lambda *given, **named: passes.append(1) or total(*given, **named))
+    pt.zero_inflated("y ~ x + C(site)", inflated(20_000, 400, seed=2), dist="poisson")
+    assert len(passes) < 150
 
 
 def results(name, data, options, path):

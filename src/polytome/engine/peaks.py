@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polytome.arrays import Floats, Ints
+from polytome.arrays import Bools, Floats, Ints
 from polytome.chunks.base import Chunks
 from polytome.engine.constrained import Constrained
 from polytome.engine.extremes import Fences, HeavyTails, find_tails, weight_sums, within
@@ -22,6 +22,7 @@ from polytome.engine.likelihood import Chunk, Clues, Information, Likelihood
 from polytome.engine.newton import Point, ascend
 from polytome.engine.ridge import Ridge
 from polytome.errors import ConvergenceError
+from polytome.linalg.arrowhead import Arrowhead, plus_diagonal
 from polytome.linalg.cholesky import Solver
 
 SAME_HEIGHT = 1e-3
@@ -35,6 +36,8 @@ _CLOSING_IN = 1 / 3
 _JOINED = 0.5**2
 # On a plateau that is a long way, so to join an earlier climb's trail, every parameter has to be this close as well.
 _SAME_TRAIL = 0.3
+# On the way to infinity, a level's information is about what it has left to gain.
+_FAINT = SAME_HEIGHT
 # Parameters are of order one.
 _WELL_INSIDE = 1.0
 _FAR_INSIDE = 1000.0
@@ -66,10 +69,27 @@ class Candidate(NamedTuple):
 
     def attracts(self, point: Point) -> bool:
         """Whether a climb at this point is about to arrive here, as the information at both places measures it."""
-        if not point.solver.least_pivot or point.total.value > self.value:
+        if point.total.value > self.value:
             return False
         gap = point.theta + point.step - self.theta
-        return all(0 <= gap @ (matrix @ gap) < _JOINED for matrix in (self.information, point.total.information))
+        is_near = all(0 <= gap @ (matrix @ gap) < _JOINED for matrix in (self.information, point.total.information))
+        return is_near and _curves_down(point)
+
+
+def _curves_down(point: Point) -> bool:
+    """Whether the information is definite, but for a wide factor's separated levels. Among thousands, some are."""
+    information = point.total.information
+    if point.solver.least_pivot or not isinstance(information, Arrowhead):
+        return point.solver.least_pivot > 0
+    return Solver(plus_diagonal(information, np.full(len(information), _FAINT)), point.solver.free).least_pivot > 0
+
+
+def _separated_levels(candidate: Candidate) -> Bools:
+    """The parameters of a wide factor that have gone so far that no row informs them."""
+    information = candidate.information
+    if not isinstance(information, Arrowhead):
+        return np.zeros(len(information), bool)
+    return information.in_tail & (np.abs(information.diagonal()) < _FAINT)
 
 
 # A start far from any peak may overflow, which only ends that climb.
@@ -118,7 +138,7 @@ def few_rows_decide(likelihood: Likelihood, chunks: Chunks[Chunk], theta: Floats
 
 def _unweighted_errors(likelihood: Likelihood, chunks: Chunks[Chunk], candidate: Candidate) -> Floats:
     """Large weights shrink the standard errors, but it is the number of rows that smooths a likelihood."""
-    solver = Solver(candidate.information, candidate.theta > likelihood.lower)
+    solver = Solver(candidate.information, (candidate.theta > likelihood.lower) & ~_separated_levels(candidate))
     if not solver.least_pivot:
         return np.full(likelihood.size, np.inf)
     weights = weight_sums(chunks)
@@ -161,7 +181,7 @@ def _climb_roughly(
             if point.converged or likelihood.runs_away(point.theta):
                 end = end._replace(is_peak=point.converged and point.solver.least_pivot > 0)
                 break
-            if point.decrement < _ROUGH_DECREMENT and point.solver.least_pivot:
+            if point.decrement < _ROUGH_DECREMENT and _curves_down(point):
                 is_peak = likelihood.penalised or point.decrement < _CLOSING_IN * last_decrement
                 end = end._replace(value=point.predicted_value, is_peak=is_peak)
                 break
