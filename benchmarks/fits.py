@@ -20,6 +20,7 @@ from timing import python, r
 import polytome as pt
 
 SMALL, MEDIUM, LARGE = 5_000, 50_000, 500_000
+MOST_DENSE_LEVELS = 250
 
 
 def ours(model, frame, right=None, data=None, **options):
@@ -122,6 +123,19 @@ def two_part(model, rows):
     return ours(model, frame, dist="poisson", zero="x0"), {"R pscl": r("pscl", call, frame)}
 
 
+def wide_two_part(model, rows, levels, dist="poisson", zero="x0"):
+    """pscl expands the factor to a dense matrix, so it is a peer only up to a few hundred levels."""
+    frame = table("zeros" if dist == "poisson" else "negbin zeros", rows, factors=(4, levels))
+    call = f"{'hurdle' if model == 'hurdle' else 'zeroinfl'}(y ~ {right_side(frame)} | {zero}, d, dist = '{dist}')"
+    peers = {"R pscl": r("pscl", call, frame)} if levels <= MOST_DENSE_LEVELS else {}
+    return ours(model, frame, dist=dist, zero=zero), peers
+
+
+def wide_negbin(rows, levels):
+    frame = table("negbin", rows, factors=(4, levels))
+    return ours("negbin", frame), {"R fixest": fixest("fenegbin", frame)}
+
+
 def truncated(rows):
     frame = table("poisson", rows).query("y > 0")
     peer = r("VGAM", f"vglm(y ~ {right_side(frame)}, pospoisson, d)", frame)
@@ -205,6 +219,18 @@ CASES |= {
     "100 outcomes, 50,000 rows": partial(multinomial, MEDIUM, ("lbfgs",), numbers=10, factors=(), outcomes=100),
     "5,000 levels, poisson, 1,000,000 rows": partial(simple, "poisson", 1_000_000, factors=(8, 5000)),
     "5,000 levels, linear, 1,000,000 rows": partial(simple, "linear", 1_000_000, factors=(8, 5000)),
+    "5,000 levels, negbin, 500,000 rows": partial(wide_negbin, LARGE, 5000),
+    "5,000 levels, multinomial, 500,000 rows": partial(multinomial, LARGE, ("lbfgs",), factors=(4, 5000)),
+    "250 levels, zero_inflated, 10,000 rows": partial(wide_two_part, "zero_inflated", 10_000, 250),
+    "5,000 levels, zero_inflated, 500,000 rows": partial(wide_two_part, "zero_inflated", LARGE, 5000),
+    **{
+        f"{levels:,} levels in both parts, {model} {dist}, {100 * levels:,} rows": partial(
+            wide_two_part, model, 100 * levels, levels, dist, "x0 + f1"
+        )
+        for levels in (1000, 5000)
+        for model in ("zero_inflated", "hurdle")
+        for dist in ("poisson", "negbin")
+    },
     "12 factors, multinomial, 200,000 rows": partial(multinomial, 200_000, factors=(5,) * 12),
     "factor by factor, 200,000 rows": partial(terms, "x0 + x1 + f0 * f1", "x0 + x1 | f0^f1", 200_000),
     "factor by number, 200,000 rows": partial(terms, "(x0 + x1) * f0 + f1", "1 | f0[x0, x1] + f1", 200_000),

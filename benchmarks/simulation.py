@@ -28,6 +28,7 @@ def table(kind, rows, numbers=5, factors=(4, 8), outcomes=4):
         "nb1": lambda: rng.poisson(rng.gamma(np.exp(index + 1) / 1.5, 1.5)),
         "beta-binomial": lambda: rng.binomial(25, rng.beta(4 / (1 + np.exp(-index)), 4 / (1 + np.exp(index)))),
         "zeros": lambda: rng.poisson(np.exp(index + 1)) * (rng.random(rows) > 0.3),
+        "negbin zeros": lambda: rng.poisson(np.exp(index + 1) * rng.gamma(2, 0.5, rows)) * (rng.random(rows) > 0.3),
         "linear": lambda: index + rng.normal(size=rows),
     }[kind]
     extras = {"w": rng.integers(1, 5, rows), "psu": rng.integers(0, max(rows // 200, 40), rows)}
