@@ -17,7 +17,13 @@ from polytome.arrays import Array, Floats, Ints
 from polytome.chunks.threads import map_threads
 from polytome.linalg.arrowhead import Arrowhead, Information
 from polytome.linalg.bins import MANY_PRODUCTS, bin_products, bin_sums
-from polytome.linalg.products import SMALL_BLOCK, inner_products, weighted_crosses
+from polytome.linalg.products import (
+    SMALL_BLOCK,
+    SYMMETRIC_PRODUCT_WIDTH,
+    cross_of_weighted,
+    inner_products,
+    weighted_crosses,
+)
 
 # From this many levels on, a factor's diagonal block is kept apart.
 _WIDE = 200
@@ -137,15 +143,14 @@ class Storage:
         assert self._wide_levels is not None
         outside, levels = np.flatnonzero(self._wide_levels < 0), self._wide_levels[features]
         rows, diagonal = self._cross_rows(sums, outside)
-        head, tail = np.flatnonzero(levels < 0), np.flatnonzero(levels >= 0)
+        head = np.flatnonzero(levels < 0)
         rows = rows[pairs[equations[head, None], equations], np.searchsorted(outside, features[head, None]), features]
 
         # Two parameters of the tail meet only where they belong to the same level.
-        members = csr_array((np.ones(len(tail)), (tail, levels[tail])), (len(features), self.size))
-        blocks = members @ members.T
-        left, right = blocks.tocoo().coords
-        blocks.data = diagonal[pairs[equations[left], equations[right]], features[left]]
-        return Arrowhead(head, rows, blocks)
+        left, right = _pairs_within(levels)
+        starts = np.searchsorted(left, np.arange(len(features) + 1))
+        values = diagonal[pairs[equations[left], equations[right]], features[left]]
+        return Arrowhead(head, rows, csr_array((values, right, starts), (len(features),) * 2))
 
     def _cross_rows(self, sums: Sums, wanted: Ints) -> tuple[Floats, Floats]:
         """Some rows of the cross-products, the dense features' among them; and the coded features' diagonal."""
@@ -229,7 +234,7 @@ class Matrix:
         precision = self.dense.dtype
         product = coefficients.dense.astype(precision, copy=False) @ self.dense
         for (cells, multiplier, _), table in zip(self._groups, coefficients.tables, strict=True):
-            product += _scaled(table.astype(precision, copy=False).take(cells, axis=1, mode="clip"), multiplier)
+            product += _scaled(table.astype(precision, copy=False).take(cells, axis=1, mode="wrap"), multiplier)
         return product
 
     def sums(self, values: Floats) -> Sums:
@@ -241,7 +246,12 @@ class Matrix:
         """The sums behind X' diag(w) X for each row of weights (k, n). `single` rounds the dense features' products."""
         width, count = len(self.dense), len(weights)
         sums: list[Floats]
-        if single:
+        weighted = None
+        if count == 1 and self.cells and width < SYMMETRIC_PRODUCT_WIDTH:
+            # One weighted copy serves the dense products and the sums by cell.
+            weighted = self.dense * weights
+            sums = [cross_of_weighted(weighted, self.dense)[None]]
+        elif single:
             rounded = self.dense.astype(np.float32, copy=False), weights.astype(np.float32, copy=False)
             sums = [weighted_crosses(*rounded).astype(float)]
         elif width <= count and width * self.dense.size < SMALL_BLOCK:
@@ -250,7 +260,10 @@ class Matrix:
             sums = [weighted_crosses(self.dense, weights)]
         for cells, multiplier, group in self._groups:
             scaled, size = _scaled(weights, multiplier), group.shape[1]
-            with_dense = bin_products(cells, scaled, self.dense, size)
+            if weighted is None:
+                with_dense = bin_products(cells, scaled, self.dense, size)
+            else:
+                with_dense = bin_sums(cells, _scaled(weighted, multiplier), size)[None]
             sums += [with_dense, with_dense[:, 0] if multiplier is None else bin_sums(cells, scaled * multiplier, size)]
         for (cells, multiplier, group), (others, other_multiplier, other) in combinations(self._groups, 2):
             scaled = _scaled(_scaled(weights, multiplier), other_multiplier)
@@ -298,6 +311,17 @@ class Matrix:
         for features, multiplier in self.entries():
             full[features, np.arange(len(self))] = 1.0 if multiplier is None else multiplier
         return full[:-1]
+
+
+def _pairs_within(levels: Ints) -> tuple[Ints, Ints]:
+    """Every two places with the same level, in order. A level of -1 is none."""
+    places = np.flatnonzero(levels >= 0)
+    by_level = places[np.argsort(levels[places], kind="stable")]
+    counts = np.bincount(levels[places])
+    partners, first_partner = counts[levels[places]], (np.cumsum(counts) - counts)[levels[places]]
+    left = np.repeat(places, partners)
+    within = np.arange(len(left)) - np.repeat(np.cumsum(partners) - partners, partners)
+    return left, by_level[np.repeat(first_partner, partners) + within]
 
 
 def _scaled(values: Floats, multiplier: Floats | None) -> Floats:

@@ -4,7 +4,7 @@ A unit is a cluster or, where no column names clusters and each row is its own P
 resampled, it is a set of equal rows, so that frequency weights and repeated rows give the same replicates.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -71,7 +71,9 @@ class Survey:
     def codes(self, table: DataTable) -> Ints:
         """Each row's place in `units`."""
         codes, units = _units(table, self.specification, self.identity)
-        return self.units.get_indexer(_index(units)).astype(np.int32).take(codes)
+        places = self.units.get_indexer(_index(units)).astype(np.int32)
+        # Clusters that are numbered from zero need no looking up.
+        return codes.astype(np.int32) if np.array_equal(places, np.arange(len(places))) else places.take(codes)
 
     @property
     def varies(self) -> Bools:
@@ -92,6 +94,16 @@ def sums_by_code(values: Floats, codes: Ints, count: int) -> Floats:
     return members.T @ values
 
 
+def add_by_code(totals: Floats, values: Floats, codes: Ints) -> None:
+    """Add each of the rows (n, k) to the row of `totals` that its code names."""
+    if len(totals) <= len(codes):
+        totals += sums_by_code(values, codes, len(totals))
+        return
+    # Or the work would grow as the batches of rows times the codes.
+    present, places = np.unique(codes, return_inverse=True)
+    totals[present] += sums_by_code(values, places, len(present))
+
+
 def count_units(
     table: DataTable, used: Bools | None, spec: Specification, identity: Sequence[str] = ()
 ) -> pd.DataFrame:
@@ -105,17 +117,19 @@ def count_units(
     if used is not None and keep is not None:
         used = used[keep]
     codes, units = _units(table, spec, identity, used)
+    count = len(next(iter(units.values())))
     frequencies = spec.weighting.frequency_column if _resamples_rows(spec) else None
-    rows = rows_used = np.bincount(codes, column_numbers(table, frequencies) if frequencies else None, len(units))
+    rows = rows_used = np.bincount(codes, column_numbers(table, frequencies) if frequencies else None, count)
     if spec.survey and used is not None:
-        rows_used = np.bincount(codes[used], minlength=len(units))
+        rows_used = np.bincount(codes[used], minlength=count)
     _check_resampled(int(np.count_nonzero(rows)), spec)
-    least, most = np.full((2, len(units)), np.nan)
+    least, most = np.full((2, count), np.nan)
     if spec.fpc:
         np.fmin.at(least, codes, column_numbers(table, spec.fpc))
         np.fmax.at(most, codes, column_numbers(table, spec.fpc))
-    counted = pd.DataFrame({**units, "rows": rows, "rows_used": rows_used, "least_fpc": least, "most_fpc": most})
-    return counted[rows > 0]
+    counted = {**units, "rows": rows, "rows_used": rows_used, "least_fpc": least, "most_fpc": most}
+    present = np.flatnonzero(rows > 0)
+    return pd.DataFrame({name: values[present] for name, values in counted.items()}, copy=False)
 
 
 def merge_units(left: pd.DataFrame, right: pd.DataFrame) -> pd.DataFrame:
@@ -126,8 +140,9 @@ def merge_units(left: pd.DataFrame, right: pd.DataFrame) -> pd.DataFrame:
 def build_survey(units: pd.DataFrame, spec: Specification, identity: Sequence[str] = ()) -> Survey:
     """The design of the whole sample, from the counts of its units."""
     _check_resampled(len(units), spec)
+    keys = {key: units[key].to_numpy() for key in _keys(units)}
     if spec.second_cluster:
-        _require_two_clusters(units, spec)
+        _require_two_clusters(keys, spec)
     if spec.strata:
         strata, names = pd.factorize(units["stratum"])
     else:
@@ -156,14 +171,14 @@ def build_survey(units: pd.DataFrame, spec: Specification, identity: Sequence[st
         factors *= len(psus) / np.count_nonzero(~single)
     # With the rule "adjust" a lone PSU's total is taken about the mean of all, which is zero for influence values.
     centring = np.where(single & (spec.single_psu == "adjust"), 0.0, factors / psus)
-    index = _index(units)
+    index = _index(keys)
     order = index.argsort() if spec.resamples else np.arange(len(index))
     return Survey(spec, index, strata, psus, psus_used, factors, centring, copies, copies_used, order, identity)
 
 
-def _require_two_clusters(units: pd.DataFrame, spec: Specification) -> None:
+def _require_two_clusters(units: Mapping[str, Array], spec: Specification) -> None:
     for key, name in (("cluster", spec.cluster), ("second", spec.second_cluster)):
-        if (units[key] == units[key].iloc[0]).all():
+        if (units[key] == units[key][0]).all():
             raise DataError(f"All rows are in one cluster of {name!r}, and errors need two or more. Leave it out.")
 
 
@@ -229,8 +244,8 @@ def _placed_rows(table: DataTable, used: Bools | None, spec: Specification) -> B
 
 def _units(
     table: DataTable, spec: Specification, identity: Sequence[str], used: Bools | None = None
-) -> tuple[Array, pd.DataFrame]:
-    """Each row's code in a frame of units, some of which may have no rows.
+) -> tuple[Array, dict[str, Array]]:
+    """Each row's code among the units, and the columns that name those. Some units may have no rows.
 
     The numbers of PSUs may restart in each stratum, so a PSU is also known by the stratum that it had before `recode`.
     """
@@ -241,14 +256,14 @@ def _units(
         codes, hashes = pd.factorize(_row_keys(table, spec, identity, used))
         parts.append(("row", codes, hashes))
     if not parts:
-        return np.zeros(table.rows, np.int8), pd.DataFrame({"stratum": [0]})
+        return np.zeros(table.rows, np.int8), {"stratum": np.zeros(1, np.int64)}
     key, codes, values = parts[0]
     units = {key: values}
     for key, inner_codes, values in parts[1:]:
         codes, pairs = _numbered(codes.astype(np.int64) * len(values) + inner_codes)
         outer, inner = np.divmod(pairs, max(len(values), 1))
         units = {name: known[outer] for name, known in units.items()} | {key: values[inner]}
-    return codes, pd.DataFrame(units)
+    return codes, units
 
 
 def _row_keys(table: DataTable, spec: Specification, identity: Sequence[str], used: Bools | None) -> Array:
@@ -278,9 +293,12 @@ def _identifiers(table: DataTable, name: str) -> tuple[Array, Array]:
 def _numbered(values: Array) -> tuple[Array, Array]:
     """Whole numbers in a narrow range are their own codes, which saves hashing them."""
     if values.dtype.kind == "i" and len(values):
-        highest = int(values.max())
-        if highest < len(values) // _ROWS_PER_CODE and values.min() >= 0:
+        lowest, highest = int(values.min()), int(values.max())
+        widest = len(values) // _ROWS_PER_CODE
+        if lowest >= 0 and highest < widest:
             return values, np.arange(highest + 1)
+        if highest - lowest < widest:
+            return np.subtract(values, lowest, dtype=np.int64), lowest + np.arange(highest - lowest + 1)
     return distinct_values(values)
 
 
@@ -288,6 +306,10 @@ def _keys(units: pd.DataFrame) -> list[str]:
     return [name for name in units.columns if name not in _TALLIES]
 
 
-def _index(units: pd.DataFrame) -> pd.Index:
-    keys = _keys(units)
-    return pd.MultiIndex.from_frame(units[keys]) if len(keys) > 1 else pd.Index(units[keys[0]])
+def _index(units: Mapping[str, Array]) -> pd.Index:
+    """From plain arrays, since frames and their checks would take half of a small fit's time."""
+    if len(units) == 1:
+        [(key, values)] = units.items()
+        return pd.Index(values, name=key)
+    codes, levels = zip(*(pd.factorize(values, sort=True) for values in units.values()), strict=True)
+    return pd.MultiIndex(levels, codes, names=list(units), verify_integrity=False)
