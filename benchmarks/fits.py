@@ -220,7 +220,7 @@ CASES |= {
     "5,000 levels, poisson, 1,000,000 rows": partial(simple, "poisson", 1_000_000, factors=(8, 5000)),
     "5,000 levels, linear, 1,000,000 rows": partial(simple, "linear", 1_000_000, factors=(8, 5000)),
     "5,000 levels, negbin, 500,000 rows": partial(wide_negbin, LARGE, 5000),
-    "5,000 levels, multinomial, 500,000 rows": partial(multinomial, LARGE, ("lbfgs",), factors=(4, 5000)),
+    "5,000 levels, multinomial, 500,000 rows": partial(multinomial, LARGE, (), factors=(4, 5000)),
     "250 levels, zero_inflated, 10,000 rows": partial(wide_two_part, "zero_inflated", 10_000, 250),
     "5,000 levels, zero_inflated, 500,000 rows": partial(wide_two_part, "zero_inflated", LARGE, 5000),
     **{

@@ -40,7 +40,12 @@ def test_small_files_are_loaded(files, name, cuts, kind):
     assert_same(fit, in_memory(name))
 
 
-@pytest.mark.parametrize("name", MODELS)
+ONLY_ANOTHER_FAMILY = ("multinomial-firth", "cloglog", "adjacent", "continuation", "zero-inflated-negbin")
+ONLY_ANOTHER_FAMILY += ("truncated-negbin", "zero-inflated-nb1", "hurdle-nb1", "truncated-nb1")
+"""These send the workers the same functions as other models do, in many more rounds."""
+
+
+@pytest.mark.parametrize("name", [name for name in MODELS if name not in ONLY_ANOTHER_FAMILY])
 def test_every_model_on_a_cluster(name, client):
     entry = MODELS[name]
     data = entry.data()

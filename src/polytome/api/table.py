@@ -132,6 +132,8 @@ def _flattened(item: object, name: str | None) -> Iterator[tuple[str | None, Fit
             yield own if name is None else f"{name}: {own or number}", member
     elif isinstance(item, Table | Diagnosis | Description):
         raise OptionError(f"A {type(item).__name__} cannot stand beside other results. Give it to pt.table alone.")
+    elif isinstance(item, str):
+        raise OptionError("A table takes fits and frames of results. Print text, such as that of `explain`, as it is.")
     else:
         raise OptionError(f"A table takes fits and frames of results, not a {type(item).__name__}.")
 

@@ -99,6 +99,8 @@ def parse_expression(text: str) -> Expression:
         if token["call"]:
             if token["call"].endswith("(") and word not in FUNCTIONS:
                 refuse_foreign_terms(text)
+                if word == "c":
+                    raise FormulaError(f"c() is not allowed in {text!r}. Write a list in brackets, as in x in [1, 2].")
                 raise FormulaError(f"{word}() is not allowed in {text!r}. The functions are {listing(FUNCTIONS, 20)}.")
             return token[0]
         # Column names may be keywords or hold any character, so they go through the parser under an alias.

@@ -102,7 +102,8 @@ class Model(ABC):
             raise self.refusal(method, whose)
 
     def refusal(self, method: str, whose: str) -> OptionError:
-        return OptionError(f"{method} is for {whose}, and this is {with_article(self.specification.model)} model.")
+        kind = with_article(self.specification.model)
+        return OptionError(f"{method} is for {whose}, and this is {kind} model ({self.title}).")
 
     # Its rows
 

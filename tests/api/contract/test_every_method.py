@@ -80,10 +80,15 @@ def assert_equal(found, wanted):
         assert found == wanted
 
 
+def computed_for(name, variant):
+    """`unadjusted` only fits the model again, once for each term, so a few models stand for all beyond a plain fit."""
+    return [call for call in COMPUTED if call != "unadjusted" or variant == "plain" or name in REPORTED]
+
+
 @lru_cache(maxsize=2)
 def fitted(name, variant, folder):
     case = Case(name, variant, folder)
-    return case, answers(case.fit, case, COMPUTED)
+    return case, answers(case.fit, case, computed_for(name, variant))
 
 
 @pytest.fixture(scope="module")
@@ -101,7 +106,8 @@ def assert_right(case, found):
 
 
 def assert_like(fit, variant, case, wanted, but=()):
-    found = answers(fit, case, [name for name in wanted if name not in ("convergence", *but)])
+    calls = computed_for(case.name, variant)
+    found = answers(fit, case, [name for name in wanted if name in calls and name not in ("convergence", *but)])
     judge(found, case, variant, lambda name, result: assert_equal(result, wanted[name]))
 
 
