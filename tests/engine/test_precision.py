@@ -95,3 +95,17 @@ def test_many_outcomes_with_no_sample_to_start_from(kind, monkeypatch):
     np.testing.assert_allclose(step, 0, atol=1e-6)
     if kind in ("plain", "weighted", "nearly collinear"):
         assert any(verdicts) == (kind != "nearly collinear")
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_heavy_rows_whose_rounding_exceeds_any_gain(seed):
+    rng = np.random.default_rng(seed)
+    design = np.column_stack([np.ones(8000), rng.normal(size=(8000, 8))])
+    chances = softmax(np.column_stack([np.full(8000, 9.0), design[:, 1], -design[:, 1]]), axis=1)
+    people = rng.multinomial(np.ceil(rng.lognormal(5, 3, 8000)).astype(int), chances)
+    data = pd.DataFrame(design[:, 1:]).add_prefix("x").join(pd.DataFrame(people, columns=list("abc")))
+    found = pt.multinomial("a + b + c ~ .", data).coef()
+
+    errors, step = written_out(design, found.estimate.to_numpy(), 3, people)
+    np.testing.assert_allclose(found.std_error, errors, 1e-6)
+    np.testing.assert_allclose(step, 0, atol=1e-6)

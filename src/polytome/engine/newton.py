@@ -29,6 +29,8 @@ STEP_TOLERANCE = 5e-7
 _STRICT_STEP_TOLERANCE = 1e-8
 # Within this many standard errors of the top, a Newton step squares the error.
 _QUADRATIC_REGION = 1e-2
+# Steps that shrink faster than this are neither rounding nor on their way to infinity.
+_CLOSING_IN = 0.5
 # A pivot of the information below this is rounding.
 _ZERO_PIVOT = 1e-14
 # Information this many times the log-likelihood may come from a far value that the scaling of the features missed.
@@ -46,7 +48,8 @@ _FIRST_CONTRACTION = 0.1
 _CHEAP_INFORMATION = 1.2
 # A quasi-Newton step may understate the distance left. Information that costs more passes than this waits longer.
 _TRUSTED_STEP_COST = 20
-# Before information that costs more passes than this, steps this short are taken with all digits.
+# Rounded passes may settle a little beside the maximum. Before information that costs more passes than this, steps
+# this short are therefore taken with all digits.
 _UNROUNDED_COST = 80
 _ROUNDED_STEP = 3e-5
 # A Newton step typically leaves this share of its length squared.
@@ -109,7 +112,7 @@ def ascend(
     information = total.information if guess is None else guess
     solver: Solver | None = None
     secants: list[_Secant] = []
-    last_decrement = np.inf
+    last_decrement = last_exact_length = np.inf
     free, is_bounded = np.ones(len(theta), bool), np.isfinite(likelihood.lower).any()
     for iteration in range(1, most_iterations + 1):
         # 1. Solve for the step, holding each parameter that presses against its bound.
@@ -126,19 +129,14 @@ def ascend(
             solver = Solver(information, free)
         step = _bfgs_solve(solver, total.gradient, secants)
         if isinstance(information, Arrowhead) and not likelihood.concave:
-            reach = _LEVEL_REACH + np.abs(theta) / 2
-            if not solver.least_pivot or (np.abs(step) > reach).any():
-                step = step_within_reach(information, free, total.gradient, reach)
+            step = _damped_by_level(step, theta, total.gradient, information, solver)
         decrement = max(float(total.gradient @ step), 0.0) ** 0.5
         length = float(np.abs(step).max(initial=0.0))
         if exact:
-            converged = _has_converged(decrement, length, likelihood.penalised, quasi_newton)
-            if converged and total.information.diagonal().max(initial=0.0) > _FAR_VALUE_RATIO * (1 + abs(total.value)):
-                widest = widest_move(likelihood.unpenalised, chunks, step)
-                converged = _has_converged(decrement, widest / _FEATURE_ROOM, likelihood.penalised, quasi_newton)
-                in_errors = np.abs(step) * np.sqrt(np.abs(total.information.diagonal()))
-                converged = converged and not (in_errors[np.isfinite(likelihood.lower)] > _DISPERSION_STEP).any()
-            yield Point(theta, total, solver, step, decrement, iteration, converged)
+            point = Point(theta, total, solver, step, decrement, iteration, converged=False)
+            is_top = _is_at_top(likelihood, chunks, point, length, last_exact_length, quasi_newton)
+            yield point._replace(converged=True) if is_top else point
+            last_exact_length = length
 
         # 2. Decide whether the next pass computes the information.
         progress = _Progress(decrement, length, last_decrement, exact)
@@ -146,15 +144,27 @@ def ascend(
         refresh = refresh or progress.calls_for_information(likelihood.information_cost, step_tolerance)
 
         # 3. Take as much of the step as raises the likelihood.
-        # Rounded passes may settle a little beside the maximum, which would waste a dear information.
-        is_close = length < _ROUNDED_STEP and likelihood.information_cost > _UNROUNDED_COST
-        evaluated = likelihood.unrounded if is_close else likelihood
-        move = _Move(step, _first_share(theta, length), likelihood.rounding)
-        moved, after = _line_search(evaluated, chunks, theta, total, move, refresh)
+        search = partial(_line_search, chunks=chunks, theta=theta, total=total, step=step, length=length)
+        found = None
+        if likelihood.unrounded is not likelihood:
+            # Rounded passes serve only while all goes well: heavy rows can give them any error.
+            is_close = length < _ROUNDED_STEP and likelihood.information_cost > _UNROUNDED_COST
+            if not is_close and progress.contraction <= _STAGNANT:
+                found = search(likelihood, information=refresh, tries=1)
+            if found is None:
+                likelihood = likelihood.unrounded
+            if found is None and not exact:
+                total, last_decrement = likelihood.total(theta, chunks, False), np.inf
+                secants = secants if is_close else []
+                continue
+        found = found or search(likelihood, information=refresh, tries=_MOST_BACKTRACKS)
+        if found is None:
+            raise ConvergenceError(
+                f"No step raises the likelihood, although this is not its maximum. {likelihood.advice}"
+            )
+        moved, after = found
         if quasi_newton or likelihood.penalised:
-            secant = _Secant(moved - theta, (total.gradient - after.gradient) * free)
-            if secant.step @ secant.fall > 0:
-                secants = [*secants, secant][-_BFGS_MEMORY:]
+            secants = _remembering(secants, _Secant(moved - theta, (total.gradient - after.gradient) * free))
         theta, total = moved, after
         last_decrement = max(decrement, _TINY)
     raise ConvergenceError(f"The fit did not converge in {most_iterations} iterations. {likelihood.advice}")
@@ -188,6 +198,31 @@ def widest_move(likelihood: Likelihood, chunks: Chunks[Chunk], step: Floats) -> 
     if (separable := likelihood.separable) is None:
         return float(np.abs(step).max(initial=0.0))
     return chunks.reduce(partial(separable.widest_move, step), max)
+
+
+def _damped_by_level(step: Floats, theta: Floats, gradient: Floats, information: Arrowhead, solver: Solver) -> Floats:
+    reach = _LEVEL_REACH + np.abs(theta) / 2
+    if solver.least_pivot and (np.abs(step) <= reach).all():
+        return step
+    return step_within_reach(information, solver.free, gradient, reach)
+
+
+def _is_at_top(
+    likelihood: Likelihood, chunks: Chunks[Chunk], point: Point, length: float, last_length: float, quasi_newton: bool
+) -> bool:
+    if not _has_converged(point.decrement, length, likelihood.penalised, quasi_newton):
+        return False
+    # Along an all but flat direction, a step of no standard errors still changes the information.
+    if likelihood.concave and point.solver.least_pivot and STEP_TOLERANCE < length < _CLOSING_IN * last_length:
+        return False
+    diagonal = point.total.information.diagonal()
+    if diagonal.max(initial=0.0) <= _FAR_VALUE_RATIO * (1 + abs(point.total.value)):
+        return True
+    in_errors = np.abs(point.step) * np.sqrt(np.abs(diagonal))
+    if (in_errors[np.isfinite(likelihood.lower)] > _DISPERSION_STEP).any():
+        return False
+    widest = widest_move(likelihood.unpenalised, chunks, point.step)
+    return _has_converged(point.decrement, widest / _FEATURE_ROOM, likelihood.penalised, quasi_newton)
 
 
 def _has_converged(decrement: float, length: float, penalised: bool, quasi_newton: bool) -> bool:
@@ -248,6 +283,11 @@ def _least_squares(likelihood: Likelihood, chunks: Chunks[Chunk], theta: Floats)
     return Point(theta, total._replace(information=first.information), solver, step, 0.0, iteration, True)
 
 
+def _remembering(secants: list[_Secant], latest: _Secant) -> list[_Secant]:
+    """A step over which the gradient did not fall would make the corrected information indefinite."""
+    return [*secants, latest][-_BFGS_MEMORY:] if latest.step @ latest.fall > 0 else secants
+
+
 def _bfgs_solve(solver: Solver, gradient: Floats, secants: list[_Secant]) -> Floats:
     """The two-loop recursion of limited-memory BFGS, around a Cholesky solve."""
     shares = []
@@ -268,14 +308,6 @@ def _is_finite(total: Total) -> bool:
     return math.isfinite(sum(terms, total.value))
 
 
-class _Move(NamedTuple):
-    step: Floats
-    share: float
-    """Of the step, to try first."""
-    rounding: float
-    """The share of the log-likelihood by which it may seem to fall."""
-
-
 def _first_share(theta: Floats, length: float) -> float:
     """A step of thousands comes from a nearly flat spot, and would overflow."""
     if length <= _LONGEST_STEP:
@@ -288,13 +320,14 @@ def _line_search(
     chunks: Chunks[Chunk],
     theta: Floats,
     total: Total,
-    move: _Move,
+    step: Floats,
+    length: float,
     information: bool,
-) -> tuple[Floats, Total]:
+    tries: int,
+) -> tuple[Floats, Total] | None:
     """Shorten the step until the likelihood does not fall, allowing for its rounding."""
-    step, share, rounding = move
-    slope = float(total.gradient @ step)
-    for _ in range(_MOST_BACKTRACKS):
+    slope, share = float(total.gradient @ step), _first_share(theta, length)
+    for _ in range(tries):
         moved = np.maximum(theta + share * step, likelihood.lower)
         after = likelihood.total(moved, chunks, information)
         show_pass(chunks, after.value)
@@ -304,8 +337,8 @@ def _line_search(
         gain = after.value - total.value
         # Close to the top, the gradient still shows progress that the value has too few digits for.
         near_top = slope < _QUADRATIC_REGION and gain > -_QUADRATIC_REGION
-        if gain >= -rounding * abs(total.value) or (near_top and abs(after.gradient @ step) <= slope / 2):
+        if gain >= -likelihood.rounding * abs(total.value) or (near_top and abs(after.gradient @ step) <= slope / 2):
             return moved, after
         top_of_parabola = 0.5 * share * slope / (share * slope - gain)
         share *= min(max(top_of_parabola, 0.1), 0.5)
-    raise ConvergenceError(f"No step raises the likelihood, although this is not its maximum. {likelihood.advice}")
+    return None

@@ -1,5 +1,7 @@
 """The scan for other peaks, against the criterion's definition in dense matrices."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -67,3 +69,61 @@ def test_the_highest_peak_is_reached_with_slopes(term, free, method, monkeypatch
     for place in np.argsort(first_peaks - found)[:3]:
         highest = max(-optimize.minimize(deviance, start, (frames[place],)).fun / 2 for start in starts)
         assert found[place] == pytest.approx(highest, abs=1e-5)
+
+
+def test_a_peak_at_a_correlation_of_minus_one_beside_one_at_plus_one():
+    frame = pd.read_csv(Path(__file__).with_name("opposite_correlations.csv"))  # Simulated.
+
+    def deviance(loadings):
+        return -2 * criterion(frame, np.outer(loadings, loadings), True)
+
+    opposite, alike = (-optimize.minimize(deviance, [0.3, sign * 0.3]).fun / 2 for sign in (-1, 1))
+    assert pt.linear("y ~ x + (1 + x | g)", frame).loglik == pytest.approx(max(opposite, alike), abs=1e-5)
+    assert abs(opposite - alike) > 0.1
+
+
+def test_a_further_start_that_leaves_no_residual_variance_is_given_up():
+    y = [
+        1.562,
+        -0.468,
+        0.606,
+        -0.676,
+        -2.007,
+        0.707,
+        -2.265,
+        0.578,
+        1.535,
+        1.241,
+        1.805,
+        3.602,
+        0.79,
+        -0.268,
+        -1.854,
+        -1.286,
+        1.263,
+    ]
+    x = [
+        0.969,
+        0.112,
+        0.761,
+        -0.219,
+        -0.762,
+        0.726,
+        -0.777,
+        -0.944,
+        1.802,
+        0.301,
+        0.397,
+        1.068,
+        0.25,
+        -0.209,
+        -2.684,
+        -0.798,
+        0.985,
+    ]
+    g, h = (
+        [0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 2, 2, 2, 3, 3, 3, 3],
+        [16, 4, 8, 18, 10, 5, 16, 19, 0, 19, 8, 9, 11, 10, 6, 16, 14],
+    )
+    fit = pt.linear("y ~ x + (1 | g/h)", {"y": y, "x": x, "g": g, "h": h}, method="ml")
+    assert fit.loglik == pytest.approx(-22.837948, abs=1e-5)  # As in lme4.

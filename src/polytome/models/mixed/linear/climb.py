@@ -110,7 +110,8 @@ class Climber:
         found = [self._climb(self._rescaled(self.on_diagonal.astype(float)) if start is None else start)]
         self._refuse_flat(found[0])
         for other in self._other_starts(found):
-            with suppress(ConvergenceError):
+            # A start may lead towards no residual variance, where there is no estimate.
+            with suppress(ConvergenceError, LimitError):
                 peak = self._climb(other)
                 twins = [place for place, known in enumerate(found) if abs(peak.value - known.value) <= SAME_HEIGHT]
                 if not twins:
@@ -184,7 +185,10 @@ class Climber:
         # A scan of one factor costs no more than the changes of single variances.
         if Scan.suits(self.likelihood) and (is_doubtful or len(factors) == 1):
             yield from self._scanned_starts(found)
-            if np.abs(peak.entries).max() < _FINELY_SCANNED:
+            highest = max(found, key=lambda known: known.value).entries
+            # A correlation of one may have a rival at minus one, or just inside, which the grid does not tell apart.
+            is_singular = not self.on_diagonal.all() and not highest[self.on_diagonal].all()
+            if np.abs(peak.entries).max() < _FINELY_SCANNED and not is_singular:
                 return
         yield from self._single_changes(peak, in_errors)
         if is_doubtful and groups.max() <= _MOST_GROUPS_TO_SEARCH:
