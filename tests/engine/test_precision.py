@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.linalg import block_diag
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
 import polytome as pt
 from polytome.design.matrix import Storage
@@ -109,3 +109,12 @@ def test_heavy_rows_whose_rounding_exceeds_any_gain(seed):
     errors, step = written_out(design, found.estimate.to_numpy(), 3, people)
     np.testing.assert_allclose(found.std_error, errors, 1e-6)
     np.testing.assert_allclose(step, 0, atol=1e-6)
+
+
+@pytest.mark.parametrize("far", [14, 18, 22, 26])
+def test_the_error_along_an_all_but_flat_direction(far):
+    """Only two rows have z, and their offsets make both all but certain. The estimate leaves them equally so."""
+    data = {"y": [1, 0, 1, 0], "z": [1, 1, 0, 0], "o": [far + 1, 1 - far, 0, 0]}
+    found = pt.binary("y ~ 0 + z", data, offset="o").coef()
+    assert found.estimate[0] == pytest.approx(-1, abs=1e-6)
+    assert found.std_error[0] == pytest.approx((2 * expit(far) * expit(-far)) ** -0.5, rel=1e-6)

@@ -56,7 +56,9 @@ _ROUNDED_STEP = 3e-5
 _NEWTON_CONSTANT = 0.1
 # The other levels' gains would hide the loss of one that leaps further than this, onto a plateau.
 _LEVEL_REACH = 2.0
-_LONGEST_STEP = 30
+# A step is at most this long, plus so many times the largest parameter. With one peak, nothing is gained by leaping.
+_REACH = (30, 10.0)
+_CONCAVE_REACH = (5, 0.5)
 _MOST_BACKTRACKS = 60
 _LEAST_SQUARES_PASSES = 4
 _TINY = np.finfo(float).tiny
@@ -308,11 +310,12 @@ def _is_finite(total: Total) -> bool:
     return math.isfinite(sum(terms, total.value))
 
 
-def _first_share(theta: Floats, length: float) -> float:
-    """A step of thousands comes from a nearly flat spot, and would overflow."""
-    if length <= _LONGEST_STEP:
+def _first_share(likelihood: Likelihood, theta: Floats, length: float) -> float:
+    """A long step comes from a nearly flat spot. It may overflow, or end on a plateau that gives no direction."""
+    least, growth = _CONCAVE_REACH if likelihood.concave and likelihood.separable else _REACH
+    if length <= least:
         return 1.0
-    return min(float(_LONGEST_STEP + 10 * np.abs(theta).max()) / length, 1.0)
+    return min(float(least + growth * np.abs(theta).max()) / length, 1.0)
 
 
 def _line_search(
@@ -326,7 +329,7 @@ def _line_search(
     tries: int,
 ) -> tuple[Floats, Total] | None:
     """Shorten the step until the likelihood does not fall, allowing for its rounding."""
-    slope, share = float(total.gradient @ step), _first_share(theta, length)
+    slope, share = float(total.gradient @ step), _first_share(likelihood, theta, length)
     for _ in range(tries):
         moved = np.maximum(theta + share * step, likelihood.lower)
         after = likelihood.total(moved, chunks, information)
