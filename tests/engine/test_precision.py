@@ -118,3 +118,20 @@ def test_the_error_along_an_all_but_flat_direction(far):
     found = pt.binary("y ~ 0 + z", data, offset="o").coef()
     assert found.estimate[0] == pytest.approx(-1, abs=1e-6)
     assert found.std_error[0] == pytest.approx((2 * expit(far) * expit(-far)) ** -0.5, rel=1e-6)
+
+
+@pytest.mark.parametrize("patience", [0, 40])
+def test_a_few_heavy_rows_among_many_outcomes(patience, monkeypatch):
+    """They make Newton steps long. With no patience, every long step is damped."""
+    monkeypatch.setattr("polytome.engine.newton._PATIENT_ITERATIONS", patience)
+    rng = np.random.default_rng(0)
+    x = rng.standard_t(3, (2000, 3))
+    y = (x[:, :1] * np.linspace(0, 2, 15) - np.linspace(0, 4, 15) + rng.gumbel(size=(2000, 15))).argmax(axis=1)
+    weights = np.where(np.arange(2000) < 8, 10**6, 1)
+    data = pd.DataFrame(x).add_prefix("x").assign(y=y, w=weights)
+    found = pt.multinomial("y ~ .", data, weights="w", weight_type="frequency").coef()
+
+    people = np.eye(15)[y] * weights[:, None]
+    errors, step = written_out(np.column_stack([np.ones(2000), x]), found.estimate.to_numpy(), 15, people)
+    np.testing.assert_allclose(found.std_error, errors, 1e-6)
+    np.testing.assert_allclose(step, 0, atol=1e-6)

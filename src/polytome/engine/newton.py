@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polytome.arrays import Floats
+from polytome.arrays import Bools, Floats
 from polytome.chunks.base import Chunks
 from polytome.chunks.progress import show_pass
 from polytome.chunks.threads import blas_for
@@ -59,6 +59,8 @@ _LEVEL_REACH = 2.0
 # A step is at most this long, plus so many times the largest parameter. With one peak, nothing is gained by leaping.
 _REACH = (30, 10.0)
 _CONCAVE_REACH = (5, 0.5)
+# A climb that takes longer than this is crawling.
+_PATIENT_ITERATIONS = 40
 _MOST_BACKTRACKS = 60
 _LEAST_SQUARES_PASSES = 4
 _TINY = np.finfo(float).tiny
@@ -125,8 +127,7 @@ def ascend(
         # A penalty's curvature is not in the information, so the secants still have to supply it.
         if bounds_changed or (exact and not likelihood.penalised):
             secants.clear()
-        if exact:
-            information = total.information
+        information = total.information if exact else information
         if exact or solver is None or bounds_changed:
             solver = Solver(information, free)
         step = _bfgs_solve(solver, total.gradient, secants)
@@ -146,6 +147,9 @@ def ascend(
         refresh = refresh or progress.calls_for_information(likelihood.information_cost, step_tolerance)
 
         # 3. Take as much of the step as raises the likelihood.
+        if iteration > _PATIENT_ITERATIONS and likelihood.concave:
+            step = _damped(likelihood, theta, total.gradient, information, free, step)
+            length = float(np.abs(step).max())
         search = partial(_line_search, chunks=chunks, theta=theta, total=total, step=step, length=length)
         found = None
         if likelihood.unrounded is not likelihood:
@@ -310,12 +314,22 @@ def _is_finite(total: Total) -> bool:
     return math.isfinite(sum(terms, total.value))
 
 
-def _first_share(likelihood: Likelihood, theta: Floats, length: float) -> float:
+def _reach(likelihood: Likelihood, theta: Floats, length: float) -> float:
     """A long step comes from a nearly flat spot. It may overflow, or end on a plateau that gives no direction."""
     least, growth = _CONCAVE_REACH if likelihood.concave and likelihood.separable else _REACH
-    if length <= least:
-        return 1.0
-    return min(float(least + growth * np.abs(theta).max()) / length, 1.0)
+    return least if length <= least else float(least + growth * np.abs(theta).max())
+
+
+def _damped(
+    likelihood: Likelihood, theta: Floats, gradient: Floats, information: Information, free: Bools, step: Floats
+) -> Floats:
+    """Levenberg's step, where shortening Newton's for its flattest direction would stall all the others."""
+    length = float(np.abs(step).max())
+    reach = _reach(likelihood, theta, length)
+    if length <= reach or isinstance(information, Arrowhead):
+        return step
+    ridge = np.abs(gradient[free]).max() / reach
+    return Solver(information + ridge * np.eye(len(free)), free).solve(gradient)
 
 
 def _line_search(
@@ -329,7 +343,7 @@ def _line_search(
     tries: int,
 ) -> tuple[Floats, Total] | None:
     """Shorten the step until the likelihood does not fall, allowing for its rounding."""
-    slope, share = float(total.gradient @ step), _first_share(likelihood, theta, length)
+    slope, share = float(total.gradient @ step), min(_reach(likelihood, theta, length) / max(length, _TINY), 1.0)
     for _ in range(tries):
         moved = np.maximum(theta + share * step, likelihood.lower)
         after = likelihood.total(moved, chunks, information)
