@@ -15,8 +15,8 @@ from polytome.engine.likelihood import Chunk, Likelihood
 from polytome.engine.newton import Point
 from polytome.linalg.cholesky import Solver
 
-# A standard error then changes by half of this, which leaves most of what a fit promises to its last step.
-_MOST_ROUNDING = 6e-7
+# A standard error then changes by half of this, which leaves the rest of what a fit promises to its last step.
+_MOST_ROUNDING = 8e-7
 # Sampling alone gives all the rows no more than so many times the sample's information, in any direction.
 _MOST_EXCESS = 4.0
 # So many steps of the power method come within a tenth of the largest eigenvalue.
