@@ -4,11 +4,11 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache, partial, reduce
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 
@@ -154,14 +154,61 @@ def _can_use_pool() -> bool:
     return thread_count() > 1 and not threading.current_thread().name.startswith(_THREAD_NAME)
 
 
+def _even_slices(rows: int, block_rows: int) -> list[slice]:
+    count = 1 if rows <= _ONE_BLOCK * block_rows else 2 * -(-rows // (2 * block_rows))
+    return [slice(rows * i // count, rows * (i + 1) // count) for i in range(count)]
+
+
 def map_blocks(function: Callable[[slice], R], rows: int, block_rows: int) -> Iterator[R]:
     """Apply `function` to even slices of about `block_rows` rows. With no rows it sees one empty slice."""
-    count = 1 if rows <= _ONE_BLOCK * block_rows else 2 * -(-rows // (2 * block_rows))
-    return map_threads(function, [slice(rows * i // count, rows * (i + 1) // count) for i in range(count)])
+    return map_threads(function, _even_slices(rows, block_rows))
 
 
 def sum_blocks(function: Callable[[slice], R], rows: int, block_rows: int) -> R:
-    """The sum of `map_blocks`."""
+    """The sum of `map_blocks`. The caller takes blocks too: waking it for each result would hold up the others."""
     if rows <= _ONE_BLOCK * block_rows:
         return quietly(function, slice(0, rows))
-    return reduce(add, map_blocks(function, rows, block_rows))
+    if not _can_use_pool():
+        return reduce(add, map_blocks(function, rows, block_rows))
+    shared, threads = _SharedSum(also_watched(function), _even_slices(rows, block_rows)), thread_count()
+    with serial_blas():
+        others = [_pool(threads).submit(shared.work) for _ in range(threads - 1)]
+        try:
+            shared.work()
+        finally:
+            shared.waiting.clear()
+            wait([other for other in others if not other.cancel()])
+    if shared.errors:
+        raise shared.errors[min(shared.errors)]
+    return cast(R, shared.total)
+
+
+class _SharedSum:
+    """Threads take blocks in turn, and add up the results in the blocks' order."""
+
+    def __init__(self, function: Callable[[slice], object], blocks: Sequence[slice]) -> None:
+        self.function, self.waiting = function, deque(enumerate(blocks))
+        self.finished: dict[int, object] = {}
+        self.errors: dict[int, BaseException] = {}
+        self.total: object = None
+        self.added = 0
+        self.lock = threading.Lock()
+
+    def work(self) -> None:
+        while True:
+            try:
+                number, block = self.waiting.popleft()
+            except IndexError:
+                return
+            try:
+                self._add(number, quietly(self.function, block))
+            except BaseException as error:  # The caller raises that of the first block.
+                self.errors[number] = error
+                self.waiting.clear()
+
+    def _add(self, number: int, result: object) -> None:
+        with self.lock, np.errstate(all="ignore"):
+            self.finished[number] = result
+            while self.added in self.finished:
+                self.total = add(self.total, self.finished.pop(self.added))
+                self.added += 1

@@ -117,7 +117,8 @@ class RowLikelihood(Equations, Likelihood):
             second = self.information_sums(x, curvature, self._single) if information else None
             return value.sum(dtype=float), self.gradient_sums(x, first), second
 
-        value, first, second = chunks.reduce(lambda chunk: self.sum_by_block(block_sums, chunk, information, rounds))
+        single = self._single if information else rounds
+        value, first, second = chunks.reduce(lambda chunk: self.sum_by_block(block_sums, chunk, information, single))
         with np.errstate(all="ignore"):
             total = Total(float(value), self.gradient(first)[0])
             if second is not None and self._by_row_sums:
