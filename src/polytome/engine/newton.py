@@ -343,7 +343,8 @@ def _line_search(
     tries: int,
 ) -> tuple[Floats, Total] | None:
     """Shorten the step until the likelihood does not fall, allowing for its rounding."""
-    slope, share = float(total.gradient @ step), min(_reach(likelihood, theta, length) / max(length, _TINY), 1.0)
+    slope, reach = float(total.gradient @ step), _reach(likelihood, theta, length)
+    share = reach / length if length > reach else 1.0
     for _ in range(tries):
         moved = np.maximum(theta + share * step, likelihood.lower)
         after = likelihood.total(moved, chunks, information)
