@@ -20,6 +20,8 @@ _RARE_OUTCOME = 4 * _RARE_LEVEL
 _FEWEST_ROWS = 24_000
 _FEWEST_DEAR_ROWS = 5_000
 _ROWS_PER_PARAMETER = 20
+# With fewer, a sample overstates the rounding of the information too much to show that it is harmless.
+_ROWS_PER_COLUMN = 50
 # A sample of a sample pays only with this many times those rows.
 _CLOSE_START = 8
 # Sampling alone represents the values within this many standard deviations well enough.
@@ -77,8 +79,9 @@ def pilot_of_pilot(pilot: Chunks[Chunk], parameters: int) -> Chunks[Chunk] | Non
 
 
 def sample_of_columns(chunks: Chunks[Chunk]) -> Chunks[Chunk] | None:
-    """A small weighted sample that stands for the right side, whatever the outcome. None for a small table."""
-    if chunks.reduce(len) < _FEWEST_ROWS:
+    """A small weighted sample that stands for the right side, whatever the outcome. None if it would be too small."""
+    columns = chunks.reduce(lambda chunk: chunk.x.storage.size if isinstance(chunk.x, Matrix) else 0, max)
+    if chunks.reduce(len) < max(_FEWEST_ROWS, 2 * _STRIDE * _ROWS_PER_COLUMN * columns):
         return None
     return chunks.map(partial(_thinned, None, stride=2 * _STRIDE, with_rare_outcomes=False))
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from polytome.chunks.threads import serial_blas
 from polytome.errors import OptionError
 from polytome.inference.hypotheses.result import OtherModel, as_tests, wald_test
 from polytome.inference.intervals import tidy
@@ -20,7 +21,9 @@ def goodness_table(fitted: Fitted[Model], groups: int = 10) -> pd.DataFrame:
             f"test_fit assumes independent rows of equal weight, so it is not valid with {dependence}. Add the terms "
             "in doubt and use test_terms(method='wald'), or look at `plot_fit`."
         )
-    if not (tests := diagnostics.tests_of_fit(groups)):
+    with serial_blas():
+        tests = diagnostics.tests_of_fit(groups)
+    if not tests:
         raise diagnostics.refusal("test_fit")
     results = [test.result for test in tests]
     frame = tidy(
