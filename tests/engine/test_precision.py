@@ -200,15 +200,3 @@ def test_equal_terms_are_not_summed_in_single_precision(columns, monkeypatch):
     errors, _ = written_out(np.column_stack([np.ones(rows), x]), found.estimate.to_numpy(), 2, np.eye(2)[y])
     assert not climbed[-1]._single
     np.testing.assert_allclose(found.std_error, errors, rtol=1e-6)
-
-
-def test_errors_with_few_digits_are_said_to_be_so():
-    """The far value hides from the check of the rank that the other rows' columns are all but collinear."""
-    rng = np.random.default_rng(9)
-    x = rng.normal(size=500)
-    data = pd.DataFrame({"x": x, "z": x + 1e-6 * rng.normal(size=500), "y": x + rng.logistic(size=500) > 0})
-    data.loc[0], data.loc[1] = (40.0, 40.0, True), (40.0, 40.0, True)
-    slope = pt.binary("y ~ x + z", data).coef().estimate[2]
-    data.loc[0, "z"] += np.sign(slope)
-    with pytest.warns(pt.PolytomeWarning, match="right to only a few digits"):
-        pt.binary("y ~ x + z", data)

@@ -232,8 +232,8 @@ class Likelihood(ABC):
         return None
 
     def curvatures(self, theta: Floats, chunk: Chunk) -> Floats:
-        """What each observation's products of features are multiplied by in the information, if that is known."""
-        return np.ones(len(chunk))
+        """Each observation's information about each of its own predictors, (M, n), if that is known."""
+        return np.ones((1, len(chunk)))
 
     @property
     def lower(self) -> Floats:

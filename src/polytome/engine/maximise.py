@@ -83,6 +83,14 @@ class Optimum:
     def inverse(self) -> Floats:
         return np.asarray(self.compact_inverse)
 
+    @cached_property
+    def inflation(self) -> float:
+        """The most that the other parameters inflate one's variance. The inverse has lost as many digits."""
+        if not self.point.solver.least_pivot:
+            return np.inf
+        variances = self.point.solver.inverse() if self.limiting else self.compact_inverse
+        return float((variances.diagonal() * self.point.total.information.diagonal()).max(initial=1.0))
+
     @property
     def at_bound(self) -> Bools:
         held = ~self.point.solver.free

@@ -64,7 +64,7 @@ def _repeats_terms(likelihood: Likelihood, sample: Chunks[Chunk], theta: Floats)
     def pairs(chunk: Chunk) -> Floats:
         """How many are alike, and how many there are."""
         few = chunk.take(np.arange(0, len(chunk), len(chunk) // _ROWS_COMPARED + 1))
-        sizes = np.sort(np.log(np.abs(likelihood.curvatures(theta, few))))
+        sizes = np.sort(np.log(np.abs(likelihood.curvatures(theta, few)[0])))
         # For each term, the later ones that are within reach.
         alike = np.searchsorted(sizes, sizes + _ALIKE, side="right") - np.arange(1, len(sizes) + 1)
         return np.array([alike.sum(), len(sizes) * (len(sizes) - 1) / 2])

@@ -31,6 +31,8 @@ _WIDEST_TO_EXPAND = 256
 _LEAST_MEAN_SQUARE, _MOST_MEAN_SQUARE = 1e-8, 1e4
 # The relative rounding of a stored value.
 _ROUNDING = 1e-15
+# Each round of orthogonalising gains eight digits or so.
+_MOST_ROUNDS = 6
 # A column is named as part of a relation if it has at least this share in it.
 _LEAST_SHARE = 1e-6
 
@@ -54,8 +56,14 @@ def is_well_posed(design: Design, gram: Information) -> bool:
     """If this holds for some of the rows, it holds for all."""
     if _badly_scaled(design, gram) or not np.isfinite(gram.diagonal()).all():
         return False
-    tolerances = _tolerances(design)
+    return _are_independent(design, gram, _tolerances(design))
+
+
+def _are_independent(design: Design, gram: Information, tolerances: Floats) -> bool:
+    """Whether no feature that is kept is suspect."""
     parts = [part.features for part in design.schema.parts]
+    if aliased := list(design.basis.aliased):
+        parts = [np.setdiff1d(features, aliased) for features in parts]
     return all((Solver(submatrix(gram, p), np.ones(len(p), bool)).pivots > tolerances[p]).all() for p in parts)
 
 
@@ -68,6 +76,47 @@ def untangled(
         expanded += result
         design = expand(expanded)
     return result
+
+
+def orthogonalised(
+    design: Design, gram_of: Callable[[Design], Information], expand: Callable[[tuple[int, ...]], Design]
+) -> Design | None:
+    """The features that `design` keeps, well conditioned in a weighted cross-product. None if nothing would change."""
+    gram, aliased = gram_of(design), design.basis.aliased
+    tolerances = np.full(design.schema.size, _SUSPECT_DENSE)
+    if not np.isfinite(gram.diagonal()).all() or _are_independent(design, gram, tolerances):
+        return None
+    # Refinements for other weights are part of the trouble.
+    plain = Design(design.schema, replace(design.basis, refinements=()))
+    expanded = tuple(term.start for term in design.schema.terms if term.start not in design.basis.coded)
+    while isinstance(result := _orthogonalise(plain, gram_of, set(aliased)), tuple):
+        expanded += result
+        plain = expand(expanded)
+    if not (result.basis.refinements or design.basis.refinements):
+        return None
+    if (empty := design.basis.empty_cells) is not None:
+        empty = np.linalg.solve(result.to_user(sparse=False), design.to_user(sparse=False) @ empty.T).T
+    return Design(design.schema, replace(result.basis, aliased=aliased, empty_cells=empty))
+
+
+def _orthogonalise(
+    design: Design, gram_of: Callable[[Design], Information], aliased: set[int]
+) -> Design | tuple[int, ...]:
+    """As `_untangle`, but nothing more is dropped: a column that these weights slight may yet be needed."""
+    for _ in range(_MOST_ROUNDS):
+        gram = np.asarray(gram_of(design))
+        ignored = aliased.union(np.flatnonzero(gram.diagonal() <= 0).tolist())
+        changes: dict[int, Floats] = {}
+        for part in design.schema.parts:
+            features = np.setdiff1d(part.features, list(ignored))
+            if (coded_term := _sort_suspects(design, gram, features, changes, None)) is not None:
+                return (coded_term,)
+        for feature in set(_badly_scaled(design, gram)) - ignored - set(changes):
+            changes[feature] = np.sqrt(gram[0, 0] / gram[feature, feature]) * _unit(feature, design.schema.size)
+        if not changes:
+            break
+        design = _refined(design, changes, {})
+    return design
 
 
 def _untangle(design: Design, gram_of: Callable[[Design], Information]) -> Design | tuple[int, ...]:
@@ -109,13 +158,17 @@ def _negligible_squares(design: Design, gram: Floats) -> Floats:
 
 
 def _sort_suspects(
-    design: Design, gram: Floats, features: Ints, changes: dict[int, Floats], relations: dict[int, Floats]
+    design: Design, gram: Floats, features: Ints, changes: dict[int, Floats], relations: dict[int, Floats] | None
 ) -> int | None:
-    """Add each suspect among the features to `changes` or `relations`. Gives a coded term that must be dense first."""
+    """Add each suspect among the features to `changes` or `relations`. Gives a coded term that must be dense first.
+
+    Without `relations` nothing is dropped, and the cross-product is weighted, so that sums of dummies are not exact.
+    """
     schema = design.schema
     term_of = {feature: term for term in schema.terms for feature in term.features}
     dense = set(design.storage.dense.tolist())
-    found = dependent_columns(gram[np.ix_(features, features)], _tolerances(design)[features])
+    tolerances = _SUSPECT_DENSE if relations is None else _tolerances(design)[features]
+    found = dependent_columns(gram[np.ix_(features, features)], tolerances)
     for feature, left, weights in zip(features[found.columns].tolist(), found.left, found.residuals, strict=True):
         residual = np.zeros(schema.size)
         residual[features] = weights
@@ -123,7 +176,7 @@ def _sort_suspects(
         dummy = all(variable.name in schema.levels for variable in term.variables)
         if feature in dense:
             changes[feature] = residual
-        elif left < _EXACT_CODED and (dummy or term.width > _WIDEST_TO_EXPAND):
+        elif relations is not None and left < _EXACT_CODED and (dummy or term.width > _WIDEST_TO_EXPAND):
             relations[feature] = residual
         elif term.width <= _WIDEST_TO_EXPAND:
             return term.start

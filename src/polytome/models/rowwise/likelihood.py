@@ -74,7 +74,8 @@ class RowLikelihood(Equations, Likelihood):
         return RowLikelihood(self.family, self.layout, self.storage, self.may_have_far_values, single=True)
 
     def curvatures(self, theta: Floats, chunk: Chunk) -> Floats:
-        curvatures = self.family.terms(chunk.y, self.predictors(self.prepare(theta), chunk)).information[0]
+        information = self.family.terms(chunk.y, self.predictors(self.prepare(theta), chunk)).information
+        curvatures = information[np.equal(*self.family.pairs)]
         return curvatures if chunk.weights is None else curvatures * chunk.weights
 
     @cached_property

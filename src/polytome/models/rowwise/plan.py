@@ -7,15 +7,13 @@ from typing import TypeVar
 
 from polytome.chunks.base import Chunks
 from polytome.data.columns import DataTable
-from polytome.design.encoding import Design, plan_design
+from polytome.design.encoding import plan_design
 from polytome.design.outcomes.base import Outcome, OutcomeKind
 from polytome.design.outcomes.kinds import OUTCOMES
 from polytome.design.schema import learn_schema
 from polytome.design.specification import Specification
 from polytome.engine.maximise import Optimum
-from polytome.engine.rank import gram_matrix, is_well_posed, untangled
 from polytome.engine.variance.independent import refuse_errors_that_need_leverage
-from polytome.engine.warm_start import pilot_of_pilot, pilot_sample
 from polytome.errors import (
     DataError,
     FormulaError,
@@ -26,11 +24,11 @@ from polytome.errors import (
 )
 from polytome.families.base import Family
 from polytome.formula.parse import Formula, RightSide, parse_formula, parse_right_side, term_name
-from polytome.linalg.arrowhead import Information
 from polytome.models.aliasing import aliasing_reasons, dropped_column_notes
-from polytome.models.fitted import Fitted, Sample
+from polytome.models.fitted import Fitted
 from polytome.models.gather import Gathered, check_parameter_count, gather
 from polytome.models.plan import Note, Plan, Solution
+from polytome.models.rowwise.conditioning import accurate_maximum, well_posed
 from polytome.models.rowwise.crossing import crossing_notes
 from polytome.models.rowwise.log_series import LOG_SERIES_NOTE
 from polytome.models.rowwise.model import RowModel
@@ -41,8 +39,8 @@ from polytome.models.rowwise.structure import row_selection
 
 # If the unit of the slopes has an error above this share of itself, not even the strongest has a z of two.
 _VAGUE_UNIT = 0.5
-# The information's inverse keeps about as many digits as its least pivot lies above 1e-16.
-_ROUGH_PIVOT = 1e-10
+# Standard errors then keep four to six digits.
+_ROUGH_INFLATION = 1e10
 _ROUGH_ERRORS = (
     "Some standard errors are right to only a few digits: among the rows that decide the fit, some columns are all but "
     "collinear. Look for stray values, and for levels that all but decide the outcome."
@@ -110,7 +108,7 @@ class RowPlan(Plan[RowModel]):
         sample = model.encode_sample(gathered)
         if (optimum := model.criterion.shortcut(model.objective, model.design, sample)) is not None:
             return Solution(model.at(optimum.theta), sample, optimum, [])
-        design = _well_posed(model, sample, gathered)
+        design = well_posed(model, sample, gathered)
         if design.basis.refinements or design.basis.coded != model.design.basis.coded:
             # Its memory is freed before the rows are encoded again.
             del sample
@@ -121,7 +119,7 @@ class RowPlan(Plan[RowModel]):
             sample = replace(sample, start=starting_values(model.likelihood, sample.pilot or sample.compact))
         family = model.family
         family.check_outcome(lambda: sample.compact.reduce(lambda chunk: family.tally(chunk.y, chunk.weights)))
-        model, sample, optimum = climb.maximise(model, sample)
+        model, sample, optimum = accurate_maximum(climb, model, sample, gathered)
         dropped = dropped_column_notes(model.schema, aliasing_reasons(model.design))
         notes = [Note(text, PolytomeWarning) for text in dropped]
         return Solution(model.at(optimum.theta), sample, optimum, notes)
@@ -132,7 +130,7 @@ class RowPlan(Plan[RowModel]):
             notes.append(Note(LOG_SERIES_NOTE, PolytomeWarning))
         if warning := _origin_warning(fitted):
             notes.append(Note(warning, PolytomeWarning, is_caveat=True))
-        if fitted.estimate.convergence.least_pivot < _ROUGH_PIVOT:
+        if optimum.inflation > _ROUGH_INFLATION:
             notes.append(Note(_ROUGH_ERRORS, PolytomeWarning))
         if optimum.limit is not None:
             cause = separation_note(fitted, partial(optimum.marked, fitted.model.likelihood))
@@ -204,20 +202,3 @@ def _check_size(model: RowModel, gathered: Gathered) -> None:
         raise DataError(
             f"The formula has {columns:,} columns, but there are only {people:,.0f} observations. Use fewer terms."
         )
-
-
-def _well_posed(model: RowModel, sample: Sample, gathered: Gathered) -> Design:
-    """The model's design if its columns are independent and well conditioned, and else one in which they are."""
-    first, tables = model.design, gathered.tables
-    pilot = sample.pilot or pilot_sample(sample.compact, first.schema.size)
-    smallest = pilot and pilot_of_pilot(pilot, first.schema.size)
-    for rows in filter(None, (smallest, pilot or sample.compact)):
-        if is_well_posed(first, gram_matrix(rows.view(lambda chunk: chunk.matrix), first)):
-            return first
-
-    def gram_of(design: Design) -> Information:
-        return gram_matrix(
-            sample.chunks.view(lambda chunk: chunk.matrix) if design is first else tables.view(design.encode), design
-        )
-
-    return untangled(first, gram_of, partial(plan_design, model.schema, tables, gathered.row_counts.used))

@@ -1,0 +1,97 @@
+"""Keeping a row-wise model's columns well conditioned: before the climb, and in the weights that the climb ends with.
+
+A stray value, or a few heavy rows, can make columns all but collinear in those weights alone. The information then
+has too few digits for its inverse.
+"""
+
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+
+from polytome.arrays import Floats
+from polytome.chunks.threads import sum_blocks
+from polytome.data.columns import DataTable
+from polytome.design.encoding import Design, plan_design
+from polytome.design.matrix import Sums
+from polytome.engine.maximise import Optimum
+from polytome.engine.peaks import SAME_HEIGHT
+from polytome.engine.rank import gram_matrix, is_well_posed, orthogonalised, untangled
+from polytome.engine.warm_start import pilot_of_pilot, pilot_sample
+from polytome.errors import ConvergenceError
+from polytome.linalg.arrowhead import Information
+from polytome.models.fitted import Sample
+from polytome.models.gather import Gathered
+from polytome.models.rowwise.products.climbs import RowClimb
+from polytome.models.rowwise.structure import RowStructure
+
+# Standard errors are off by up to 1e-14 times the inflation.
+_MOST_INFLATION = 1e7
+
+M = TypeVar("M", bound=RowStructure)
+
+
+def well_posed(model: RowStructure, sample: Sample, gathered: Gathered) -> Design:
+    """The model's design if its columns are independent and well conditioned, and else one in which they are."""
+    first, tables = model.design, gathered.tables
+    pilot = sample.pilot or pilot_sample(sample.compact, first.schema.size)
+    smallest = pilot and pilot_of_pilot(pilot, first.schema.size)
+    for rows in filter(None, (smallest, pilot or sample.compact)):
+        if is_well_posed(first, gram_matrix(rows.view(lambda chunk: chunk.matrix), first)):
+            return first
+
+    def gram_of(design: Design) -> Information:
+        return gram_matrix(
+            sample.chunks.view(lambda chunk: chunk.matrix) if design is first else tables.view(design.encode), design
+        )
+
+    return untangled(first, gram_of, partial(plan_design, model.schema, tables, gathered.row_counts.used))
+
+
+def accurate_maximum(climb: RowClimb, model: M, sample: Sample, gathered: Gathered) -> tuple[M, Sample, Optimum]:
+    """As `climb.maximise`, but in a better basis if the climb fails in this one, or ends with too few digits."""
+    try:
+        found = climb.maximise(model, sample)
+    except ConvergenceError:
+        if (again := _climbed_again(climb, model, sample.start, gathered)) is None:
+            raise
+        found = again
+    model, _, first = found
+    if first.limit is not None or first.inflation < _MOST_INFLATION:
+        return found
+    again = _climbed_again(climb, model, first.theta, gathered)
+    return again if again is not None and _is_better(again[-1], first) else found
+
+
+def _climbed_again(climb: RowClimb, model: M, theta: Floats, gathered: Gathered) -> tuple[M, Sample, Optimum] | None:
+    """With columns that are orthogonal in the weights at theta. None if they already are, or if the climb fails."""
+    gram_of = partial(_weighted_gram, model, theta, gathered)
+    expand = partial(plan_design, model.schema, gathered.tables, gathered.row_counts.used)
+    if (design := orthogonalised(model.design, gram_of, expand)) is None:
+        return None
+    better = replace(model, design=design)
+    try:
+        return climb.maximise(better, better.encode_sample(gathered))
+    except ConvergenceError:
+        return None
+
+
+def _is_better(second: Optimum, first: Optimum) -> bool:
+    is_as_high = second.limit is None and second.value > first.point.total.value - SAME_HEIGHT
+    return is_as_high and second.inflation < first.inflation
+
+
+def _weighted_gram(model: RowStructure, theta: Floats, gathered: Gathered, design: Design) -> Information:
+    """The cross-product of the design, with each row weighted by its information under the model at theta."""
+    likelihood, weight_unit = model.likelihood, gathered.weight_unit
+
+    def of_block(table: DataTable, rows: slice) -> Sums:
+        block = table.take(rows)
+        weights = likelihood.curvatures(theta, model.encode(block, weight_unit))
+        return design.encode(block).cross_sums(np.abs(weights).sum(axis=0, keepdims=True))
+
+    sums = gathered.tables.reduce(
+        lambda table: sum_blocks(partial(of_block, table), table.rows, likelihood.block_rows(information=True))
+    )
+    return design.storage.collect_compactly(sums)
