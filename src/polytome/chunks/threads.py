@@ -100,7 +100,7 @@ def _hold_blas() -> _Held:
 
 
 def blas_for(parameters: int, rows: int = 0) -> AbstractContextManager[None]:
-    """BLAS threads cost more than they give on small solves, and far more on a busy machine."""
+    """BLAS threads cost more than they give on small solves. Once woken they spin, and take a core from later work."""
     is_tiny = parameters <= _TINY_PARAMETERS and rows <= _TINY_ROWS
     return nullcontext() if is_tiny or parameters >= _PARAMETERS_WORTH_THREADS else serial_blas()
 
@@ -181,6 +181,11 @@ def sum_blocks(function: Callable[[slice], R], rows: int, block_rows: int) -> R:
     if shared.errors:
         raise shared.errors[min(shared.errors)]
     return cast(R, shared.total)
+
+
+def list_threads(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """As `map_threads`, with less overhead where the items are many and all the results are kept."""
+    return sum_blocks(lambda some: [function(item) for item in items[some]], len(items), 1)
 
 
 class _SharedSum:

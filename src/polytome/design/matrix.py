@@ -15,7 +15,7 @@ from scipy.sparse import csr_array
 
 from polytome.arrays import Array, Floats, Ints
 from polytome.chunks.block_sizes import LIKELIHOOD_NUMBERS
-from polytome.chunks.threads import map_threads, sum_blocks
+from polytome.chunks.threads import list_threads, sum_blocks
 from polytome.linalg.arrowhead import Arrowhead, Information
 from polytome.linalg.bins import MANY_PRODUCTS, bin_products, bin_sums
 from polytome.linalg.products import (
@@ -133,6 +133,11 @@ class Storage:
     def has_wide_factor(self) -> bool:
         return self._wide_levels is not None
 
+    @cached_property
+    def narrow_size(self) -> int:
+        """The number of features apart from those of a wide factor."""
+        return self.size if self._wide_levels is None else int(np.count_nonzero(self._wide_levels < 0))
+
     def collect_compactly(self, sums: Sums) -> Information:
         """X' diag(w) X for a single row of weights. It is an `Arrowhead` where that saves much."""
         if not self.has_wide_factor:
@@ -219,7 +224,7 @@ class Matrix:
         if len(rows) < _GATHER_WORTH_THREADS:
             return self.dense.take(rows, axis=1)
         taken = np.empty((len(self.dense), len(rows)), self.dense.dtype)
-        list(map_threads(lambda i: self.dense[i].take(rows, out=taken[i], mode="wrap"), range(len(taken))))
+        list_threads(lambda i: self.dense[i].take(rows, out=taken[i], mode="wrap"), range(len(taken)))
         return taken
 
     @cached_property
@@ -283,7 +288,7 @@ class Matrix:
         dense = self.dense[1:] if without_constant else self.dense
         width, count = len(dense), len(weights)
         if single:
-            return weighted_crosses(dense.astype(np.float32, copy=False), weights.astype(np.float32, copy=False))
+            return weighted_crosses(dense, weights.astype(np.float32, copy=False))
         if width <= count and width * dense.size < SMALL_BLOCK and not without_constant:
             return (weights @ self._dense_products).reshape(count, width, width)
         return weighted_crosses(dense, weights)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from polytome.arrays import Bools, Floats
-from polytome.chunks.threads import add, map_threads
+from polytome.chunks.threads import add, list_threads
 from polytome.data.checks import recode_and_check, refuse_missing_codes
 from polytome.data.coding import Codings
 from polytome.data.columns import Categorical, Column, DataTable, Numeric, ReplicateWeights, label_of
@@ -22,6 +22,8 @@ from polytome.formula.evaluate import Evaluator
 from polytome.formula.expressions import MISSING, Expression, column_expression, parse_expression
 
 _THREADED_ROWS = 100_000
+# The second look at so many values finds them still in cache.
+_CACHED_VALUES = 400_000
 _FORMULA = "formula"
 
 UNMERGED_STRATUM = "\0stratum"
@@ -359,7 +361,7 @@ def complete_rows(
 
 def _extremes_by_name(table: DataTable, names: Sequence[str]) -> dict[str, Extremes]:
     columns = [table[name] for name in names]
-    found = map_threads(_extremes, columns) if table.rows > _THREADED_ROWS else map(_extremes, columns)
+    found = list_threads(_extremes, columns) if table.rows >= _THREADED_ROWS else map(_extremes, columns)
     return dict(zip(names, found, strict=True))
 
 
@@ -367,7 +369,11 @@ def _extremes(column: Column) -> Extremes:
     """One look at the values serves two checks. Categories count as zero."""
     if isinstance(column, Categorical) or not len(column):
         return Extremes(np.nan if len(column) and column.missing() is not None else 0.0, 0.0)
-    return Extremes(float(column.values.min()), float(column.values.max()))
+    values = column.values
+    if len(values) <= _CACHED_VALUES:
+        return Extremes(float(values.min()), float(values.max()))
+    ends = np.array([(part.min(), part.max()) for part in np.array_split(values, len(values) // _CACHED_VALUES + 1)])
+    return Extremes(float(ends.min()), float(ends.max()))
 
 
 def refuse_rows(table: DataTable, name: str, wrong: Bools, advice: str, values: Floats | None = None) -> None:

@@ -44,6 +44,10 @@ class Constrained(Likelihood):
         return cls(inner, order[:rank], solved[:, 0], coupling)
 
     @property
+    def dense_size(self) -> int:
+        return self.inner.dense_size if self.coupling is None else self.size
+
+    @property
     def lower(self) -> Floats:
         return self.inner.lower[self.free]
 

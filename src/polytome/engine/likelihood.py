@@ -212,6 +212,11 @@ class Likelihood(ABC):
     """The maximum is always finite, and `information` leaves out the penalty's curvature."""
 
     @property
+    def dense_size(self) -> int:
+        """About how many parameters are left to solve for together, once those of a wide factor are eliminated."""
+        return self.size
+
+    @property
     def rough(self) -> "Likelihood":
         """A cheaper stand-in with nearly the same maximum, if there is one. It only brings a large fit near the top."""
         return self

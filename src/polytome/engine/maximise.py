@@ -15,10 +15,12 @@ from polytome.engine.constrained import Constrained
 from polytome.engine.extremes import find_tails
 from polytome.engine.likelihood import Chunk, Information, Likelihood
 from polytome.engine.newton.ascent import ascend, converge
+from polytome.engine.newton.last_step import LastStep
 from polytome.engine.newton.point import Point
 from polytome.engine.peaks import SAME_HEIGHT, Candidate, confirmed, find_candidates
 from polytome.engine.precision import (
     sample_was_typical,
+    sampling_error,
     still_rounds_little,
     was_precise_enough,
     with_quick_information,
@@ -115,7 +117,7 @@ def maximise(
     `start` has to be safe on any rows. `pilot` is a weighted sample of the observations, which only saves time.
     A likelihood that may have several peaks is also climbed from the points in `nearby`.
     """
-    with blas_for(likelihood.size):
+    with blas_for(likelihood.dense_size, rows=likelihood.size):
         if likelihood.quadratic or not likelihood.size:
             return Optimum(converge(likelihood, chunks, start))
         if not likelihood.concave:
@@ -226,7 +228,9 @@ def _climb_from_pilot(likelihood: Likelihood, chunks: Chunks[Chunk], start: Floa
         points = ascend(rough, chunks, theta, guess, True, _LAST_ROUGH_STEP, _MOST_STEPS_FROM_PILOT)
         point = next(point for point in points if np.abs(point.step).max() < _LAST_ROUGH_STEP)
         return Optimum(converge(likelihood, chunks, point.after_step(likelihood.lower), quasi_newton=True))
-    top = converge(near.quick.steering, chunks, theta, guess, _MOST_STEPS_FROM_PILOT, pilot=pilot)
+    top = converge(
+        near.quick.steering, chunks, theta, guess, _MOST_STEPS_FROM_PILOT, pilot=pilot, last_step=near.last_step
+    )
     if near.quick is not likelihood and not still_rounds_little(likelihood, pilot, near.checked, top):
         top = converge(likelihood, chunks, top.after_step(likelihood.lower), quasi_newton=True)
     return Optimum(top)
@@ -241,6 +245,7 @@ class _Near(NamedTuple):
     """The likelihood, in single precision if that is safe."""
     checked: Solver
     """The information of the sample that showed whether it is."""
+    last_step: LastStep | None = None
 
 
 def _from_smaller_sample(likelihood: Likelihood, pilot: Chunks[Chunk], start: Floats) -> _Near | None:
@@ -257,12 +262,13 @@ def _from_smaller_sample(likelihood: Likelihood, pilot: Chunks[Chunk], start: Fl
         return None
     quick = with_quick_information(likelihood, smaller, first)
     point = climb_pilot(quick, first)
+    last_step = LastStep.of(likelihood, smaller, sampling_error(first, point))
     if quick is not likelihood:
         if sample_was_typical(first.solver, point):
-            return _Near(point, quick, first.solver)
+            return _Near(point, quick, first.solver, last_step)
         # The smaller sample cannot vouch for the rounding, so the pilot has to.
         point = climb_pilot(likelihood, point)
-    return _Near(point, with_quick_information(likelihood, pilot, point), point.solver)
+    return _Near(point, with_quick_information(likelihood, pilot, point), point.solver, last_step)
 
 
 def _climb_in_single_precision(likelihood: Likelihood, chunks: Chunks[Chunk], start: Floats) -> Optimum:

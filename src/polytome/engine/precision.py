@@ -44,6 +44,12 @@ def sample_was_typical(on_pilot: Solver, on_all: Point) -> bool:
     return _largest_eigenvalue(on_pilot, np.asarray(on_all.total.information)) < _MOST_EXCESS
 
 
+def sampling_error(on_sample: Point, on_more: Point) -> float:
+    """The largest share by which a sample's information is off. Infinite for a wide factor, where it is never small."""
+    few, more = on_sample.total.information, on_more.total.information
+    return _largest_eigenvalue(on_more.solver, few - more) if isinstance(few, np.ndarray) else np.inf
+
+
 def still_rounds_little(likelihood: Likelihood, pilot: Chunks[Chunk], checked: Solver, on_all: Point) -> bool:
     """At the maximum. `checked` has the information of the sample on which the rounding was measured."""
     return sample_was_typical(checked, on_all) and not _repeats_terms(likelihood, pilot, on_all.theta)

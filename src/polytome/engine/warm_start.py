@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -31,6 +32,9 @@ _FAR = 8
 _EXTREME_RANK = 4
 # Grouping fewer rows than this saves nothing.
 _FEWEST_TO_COLLAPSE = 256
+
+_smaller_samples: WeakKeyDictionary[Chunks[Chunk], Chunks[Chunk] | None] = WeakKeyDictionary()
+"""By pilot. Each serves the check of the rank, the climb and any refits."""
 
 
 def collapsed(chunk: Chunk) -> Chunk:
@@ -68,7 +72,7 @@ def pilot_sample(
     With `extreme_in`, it also holds the rows that are most extreme in those columns.
     """
     rows = chunks.reduce(len)
-    if rows < max(fewest, _ROWS_PER_PARAMETER * _STRIDE * parameters):
+    if rows < _rows_needed(parameters, fewest):
         return None
     pilot = chunks.map(partial(_thinned, extreme_in))
     return pilot if pilot.reduce(len) < rows / 3 else None
@@ -76,7 +80,15 @@ def pilot_sample(
 
 def pilot_of_pilot(pilot: Chunks[Chunk], parameters: int) -> Chunks[Chunk] | None:
     """A sample of a sample, if it is still large enough to give a close start."""
-    return pilot_sample(pilot, _CLOSE_START * parameters)
+    if pilot.reduce(len) < _rows_needed(_CLOSE_START * parameters):
+        return None
+    if pilot not in _smaller_samples:
+        _smaller_samples[pilot] = pilot_sample(pilot, 0)
+    return _smaller_samples[pilot]
+
+
+def _rows_needed(parameters: int, fewest: float = FEWEST_ROWS) -> float:
+    return max(fewest, _ROWS_PER_PARAMETER * _STRIDE * parameters)
 
 
 def sample_of_columns(chunks: Chunks[Chunk]) -> Chunks[Chunk] | None:

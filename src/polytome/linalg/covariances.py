@@ -4,6 +4,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from polytome.arrays import Floats, Ints
+from polytome.chunks.threads import blas_for
 from polytome.linalg.arrowhead import Covariance, LowRank, variances
 from polytome.linalg.forms import Forms
 from polytome.linalg.small_blocks import inverted
@@ -24,10 +25,11 @@ def covariance_among(covariance: Covariance, places: Ints) -> Covariance:
 
 def variances_in_blocks(forms: Forms, covariance: Covariance) -> Floats:
     count, size = forms.shape
-    if count * size <= _BLOCK_NUMBERS:
-        return variances(forms, covariance)
-    step = max(_BLOCK_NUMBERS // size, 1)
-    return np.concatenate([variances(forms[start : start + step], covariance) for start in range(0, count, step)])
+    with blas_for(len(covariance.shared) if isinstance(covariance, LowRank) else size, count):
+        if count * size <= _BLOCK_NUMBERS:
+            return variances(forms, covariance)
+        step = max(_BLOCK_NUMBERS // size, 1)
+        return np.concatenate([variances(forms[start : start + step], covariance) for start in range(0, count, step)])
 
 
 def largest_variance(covariance: Covariance) -> float:

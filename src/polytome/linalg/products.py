@@ -57,9 +57,12 @@ def cross_numbers(width: int, count: int) -> int:
 
 
 def weighted_crosses(dense: Floats, weights: Floats) -> Floats:
-    """X' diag(w) X for each row of weights: (k, width, width)."""
+    """X' diag(w) X for each row of weights, in their precision: (k, width, width)."""
     width, rows = dense.shape
     count = len(weights)
+    if count == 1 and dense.size >= SMALL_BLOCK:
+        return np.asarray(_weighted_cross(dense, weights[0])[None], float)
+    dense = dense.astype(weights.dtype, copy=False)
     few_copies = _FEWEST_TO_SHARE <= count < width / 3
     if count * width * rows < (_MEDIUM_BLOCK if few_copies else SMALL_BLOCK):
         return ((weights[:, None] * dense).reshape(count * width, rows) @ dense.T).reshape(count, width, width)
@@ -99,19 +102,24 @@ def _places_around_circle(width: int) -> Ints:
 def _weighted_cross(dense: Floats, weights: Floats) -> Floats:
     if len(dense) >= SYMMETRIC_PRODUCT_WIDTH:
         least, most = weights.min(), weights.max()
-        if least == most:
+        if least == most and dense.dtype == weights.dtype:
             return least * (dense @ dense.T)
         if least >= 0 or most <= 0:
             return np.copysign(1.0, least + most) * _symmetric_product(dense, np.sqrt(np.abs(weights)))
+    dense = dense.astype(weights.dtype, copy=False)
     return cross_of_weighted(dense * weights, dense)
 
 
 def _symmetric_product(dense: Floats, roots: Floats) -> Floats:
     """With weights of one sign it is a matrix times its own transpose, which takes half the work."""
     width = len(dense)
-    strip = _STRIP_BYTES // dense.itemsize
-    half = np.empty((width + -width % strip, len(roots)), dense.dtype)
-    np.multiply(dense, roots, out=half[:width])
+    strip = _STRIP_BYTES // roots.itemsize
+    half = np.empty((width + -width % strip, len(roots)), roots.dtype)
+    if dense.dtype == half.dtype:
+        np.multiply(dense, roots, out=half[:width])
+    else:
+        half[:width] = dense
+        half[:width] *= roots
     half[width:] = 0
     cross: Floats = np.dot(half, half.T)
     return cross[:width, :width]

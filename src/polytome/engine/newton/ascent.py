@@ -10,6 +10,7 @@ from polytome.chunks.progress import show_pass
 from polytome.chunks.threads import blas_for
 from polytome.engine.likelihood import Chunk, Information, Likelihood, Total
 from polytome.engine.newton.bfgs import Curvature
+from polytome.engine.newton.last_step import LastStep
 from polytome.engine.newton.least_squares import least_squares
 from polytome.engine.newton.line_search import Line
 from polytome.engine.newton.pace import Pace
@@ -112,13 +113,17 @@ def converge(
     most_iterations: int = MOST_ITERATIONS,
     quasi_newton: bool = False,
     pilot: Chunks[Chunk] | None = None,
+    last_step: LastStep | None = None,
 ) -> Point:
     """Climb to a maximum that is known to be finite. With a `guess` at the information, by quasi-Newton steps."""
     if likelihood.quadratic:
         return least_squares(likelihood, chunks, theta)
-    with blas_for(likelihood.size):
+    with blas_for(likelihood.dense_size, rows=likelihood.size):
         quasi_newton = quasi_newton or guess is not None
-        points = ascend(likelihood, chunks, theta, guess, quasi_newton, most_iterations=most_iterations, pilot=pilot)
+        tolerance = STEP_TOLERANCE if last_step is None else last_step.tolerance
+        points = ascend(likelihood, chunks, theta, guess, quasi_newton, tolerance, most_iterations, pilot)
+        if last_step is not None:
+            points = map(last_step.taken_from, points)
         point = next(point for point in points if point.converged)
     if point.solver.least_pivot < ZERO_PIVOT:
         raise ConvergenceError(

@@ -49,8 +49,7 @@ def is_at_top(
         return False
     if closing_in and (np.abs(point.step) > _SHARE_OF_ROOM * (point.theta - likelihood.lower)).any():
         return False
-    diagonal = point.total.information.diagonal()
-    is_vast = diagonal.max(initial=0.0) > _VAST_INFORMATION * (1 + abs(point.total.value))
+    is_vast = has_vast_information(point)
     if not (is_vast or (closing_in and likelihood.may_have_far_values)):
         return True
     widest = widest_move(likelihood.unpenalised, chunks, point.step)
@@ -58,10 +57,15 @@ def is_at_top(
         return False
     if not is_vast:
         return True
-    in_errors = np.abs(point.step) * np.sqrt(np.abs(diagonal))
+    in_errors = np.abs(point.step) * np.sqrt(np.abs(point.total.information.diagonal()))
     if (in_errors[np.isfinite(likelihood.lower)] > _DISPERSION_STEP).any():
         return False
     return _has_converged(point.decrement, widest / _FEATURE_ROOM, likelihood.penalised, quasi_newton)
+
+
+def has_vast_information(point: Point) -> bool:
+    largest = point.total.information.diagonal().max(initial=0.0)
+    return bool(largest > _VAST_INFORMATION * (1 + abs(point.total.value)))
 
 
 def _has_converged(decrement: float, length: float, penalised: bool, quasi_newton: bool) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from polytome.arrays import Array, Floats, Ints
-from polytome.chunks.threads import map_blocks
+from polytome.chunks.threads import map_blocks, serial_blas
 from polytome.design.outcomes.categories import Ordinal
 from polytome.engine.likelihood import Chunk
 from polytome.engine.maximise import maximise
@@ -200,6 +200,7 @@ def _method(fitted: Fitted[Model], method: str | None) -> str:
     return method
 
 
+@serial_blas()
 def parallel_table(fitted: Fitted[Model], method: str | None = None) -> pd.DataFrame:
     if len(_ordered(fitted).model.outcomes) < 3:
         raise OptionError("An outcome with two levels has one cut, so there are no slopes to compare.")

@@ -49,6 +49,10 @@ class RowLikelihood(Equations, Likelihood):
         self.information_cost = _information_cost(family, self.wide_count, storage)
 
     @property
+    def dense_size(self) -> int:
+        return self.size * self.storage.narrow_size // self.storage.size
+
+    @property
     def rough(self) -> "RowLikelihood":
         family = self.family.rough
         return self if family is self.family else RowLikelihood(family, self.layout, self.storage)

@@ -6,6 +6,7 @@ from functools import partial
 from typing import TypeVar
 
 from polytome.chunks.base import Chunks
+from polytome.chunks.threads import blas_for
 from polytome.data.columns import DataTable
 from polytome.design.encoding import plan_design
 from polytome.design.outcomes.base import Outcome, OutcomeKind
@@ -33,7 +34,7 @@ from polytome.models.rowwise.crossing import crossing_notes
 from polytome.models.rowwise.log_series import LOG_SERIES_NOTE
 from polytome.models.rowwise.model import RowModel
 from polytome.models.rowwise.notes import separation_note
-from polytome.models.rowwise.products.climbs import climb_of
+from polytome.models.rowwise.products.climbs import RowClimb, climb_of
 from polytome.models.rowwise.start import starting_values
 from polytome.models.rowwise.structure import row_selection
 
@@ -105,24 +106,8 @@ class RowPlan(Plan[RowModel]):
         _check_size(model, gathered)
         climb = climb_of(model.family)
         model = climb.prepared(model, gathered.tables)
-        sample = model.encode_sample(gathered)
-        if (optimum := model.criterion.shortcut(model.objective, model.design, sample)) is not None:
-            return Solution(model.at(optimum.theta), sample, optimum, [])
-        design = well_posed(model, sample, gathered)
-        if design.basis.refinements or design.basis.coded != model.design.basis.coded:
-            # Its memory is freed before the rows are encoded again.
-            del sample
-            model = replace(model, design=design)
-            sample = model.encode_sample(gathered)
-        elif design is not model.design:
-            model = replace(model, design=design)
-            sample = replace(sample, start=starting_values(model.likelihood, sample.pilot or sample.compact))
-        family = model.family
-        family.check_outcome(lambda: sample.compact.reduce(lambda chunk: family.tally(chunk.y, chunk.weights)))
-        model, sample, optimum = accurate_maximum(climb, model, sample, gathered)
-        dropped = dropped_column_notes(model.schema, aliasing_reasons(model.design))
-        notes = [Note(text, PolytomeWarning) for text in dropped]
-        return Solution(model.at(optimum.theta), sample, optimum, notes)
+        with blas_for(model.likelihood.dense_size, gathered.row_counts.used):
+            return _solution(climb, model, gathered)
 
     def notes(self, fitted: Fitted[RowModel], optimum: Optimum) -> list[Note]:
         notes = [Note(text, PolytomeWarning, is_caveat=True) for text in crossing_notes(fitted)]
@@ -136,6 +121,27 @@ class RowPlan(Plan[RowModel]):
             cause = separation_note(fitted, partial(optimum.marked, fitted.model.likelihood))
             notes.append(Note(cause, SeparationWarning))
         return notes
+
+
+def _solution(climb: RowClimb, model: M, gathered: Gathered) -> Solution[M]:
+    sample = model.encode_sample(gathered)
+    if (optimum := model.criterion.shortcut(model.objective, model.design, sample)) is not None:
+        return Solution(model.at(optimum.theta), sample, optimum, [])
+    design = well_posed(model, sample, gathered)
+    if design.basis.refinements or design.basis.coded != model.design.basis.coded:
+        # Its memory is freed before the rows are encoded again.
+        del sample
+        model = replace(model, design=design)
+        sample = model.encode_sample(gathered)
+    elif design is not model.design:
+        model = replace(model, design=design)
+        sample = replace(sample, start=starting_values(model.likelihood, sample.pilot or sample.compact))
+    family = model.family
+    family.check_outcome(lambda: sample.compact.reduce(lambda chunk: family.tally(chunk.y, chunk.weights)))
+    model, sample, optimum = accurate_maximum(climb, model, sample, gathered)
+    dropped = dropped_column_notes(model.schema, aliasing_reasons(model.design))
+    notes = [Note(text, PolytomeWarning) for text in dropped]
+    return Solution(model.at(optimum.theta), sample, optimum, notes)
 
 
 def _nonparallel_first(side: RightSide, nonparallel: RightSide) -> tuple[RightSide, tuple[str, ...]]:
