@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from polytome.data.convert import BOOLEAN_LABELS, LARGEST_EXACT_FLOAT, is_text
-from polytome.data.labels import VALUE_LABELS, VARIABLE_LABELS, attribute
+from polytome.data.labels import VALUE_LABELS, VARIABLE_LABELS, attribute, without_attrs
 from polytome.errors import DataError, LimitError, warn
 
 MOST_VARIABLES = 32_767
@@ -49,7 +49,7 @@ def write_stata(frame: pd.DataFrame, stream: IO[bytes]) -> None:
     originals = list(map(str, frame.columns))
     names = _stata_names(originals)
     variables, variable_labels = {}, {}
-    for name, original, (_, values) in zip(names, originals, frame.items(), strict=True):
+    for name, original, (_, values) in zip(names, originals, without_attrs(frame).items(), strict=True):
         value_labels = dict(attribute(frame.attrs, VALUE_LABELS, original) or ())
         variables[name] = _variable(original, values, value_labels)
         label = attribute(frame.attrs, VARIABLE_LABELS, original)

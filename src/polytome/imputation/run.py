@@ -10,6 +10,7 @@ import pandas as pd
 from polytome.arrays import Ints
 from polytome.chunks.progress import showing_progress
 from polytome.data.columns import Categorical, DataTable, label_of
+from polytome.data.labels import Codebook, without_attrs
 from polytome.data.names import MARKER, resolve_name
 from polytome.data.recode import Recode, changes_by_column, recoded, unmatched_recodes
 from polytome.design.stacks import MARKERS
@@ -121,7 +122,7 @@ def _prepared(frame: pd.DataFrame, choices: Choices) -> pd.DataFrame:
             changed = frame_of([name], [Field(column)], table.rows)
             frame[key] = changed[name].array
             for attribute, entries in changed.attrs.items():
-                frame.attrs[attribute] = {**frame.attrs.get(attribute, {}), **entries}
+                frame.attrs[attribute] = Codebook({**frame.attrs.get(attribute, {}), **entries})
         if name in choices.order and isinstance(column, Categorical):
             # A label that `order` leaves out is refused later, by name.
             labels = list(dict.fromkeys([*choices.order[name], *_labels_in_use(column)]))
@@ -146,7 +147,7 @@ def _stacked(frame: pd.DataFrame, numbers: Ints, sources: Mapping[str, tuple[Int
     """A numbered copy of the frame for each data set, in which the gaps of some columns are taken from donors."""
     rows = np.tile(np.arange(len(frame)), (len(numbers), 1))
     columns = [pd.Series(np.repeat(numbers, len(frame)), name=MARKER)]
-    for key, series in frame.items():
+    for key, series in without_attrs(frame).items():
         own = rows
         if label_of(key) in sources:
             gaps, donors = sources[label_of(key)]

@@ -18,7 +18,7 @@ from polytome.chunks.disk import Spilled
 from polytome.chunks.progress import show
 from polytome.data.columns import Column, DataTable, Origin, label_of
 from polytome.data.convert import from_arrow, from_numpy, from_objects, from_pandas, index_values
-from polytome.data.labels import NOTES, VALUE_LABELS, VARIABLE_LABELS, attribute, with_value_labels
+from polytome.data.labels import NOTES, VALUE_LABELS, VARIABLE_LABELS, attribute, with_value_labels, without_attrs
 from polytome.data.names import position_of, resolve_name
 from polytome.errors import DataError, OptionError
 from polytome.readers.common_types import unified
@@ -123,7 +123,8 @@ class PandasSource(Source):
         self.names = tuple(map(label_of, self.keys))
 
     def load(self, names: Sequence[str]) -> DataTable:
-        series = {name: self.frame[self.keys[position_of(name, self.names)]] for name in names}
+        frame = without_attrs(self.frame)
+        series = {name: frame[self.keys[position_of(name, self.names)]] for name in names}
         columns = {name: from_pandas(name, values) for name, values in series.items()}
         index = self.frame.index
         return described(DataTable(columns, len(index), index=index, owner=series), self.names, self.frame.attrs)
