@@ -9,6 +9,8 @@ from scipy.special import expit, softmax
 import polytome as pt
 from polytome.design.matrix import Storage
 from polytome.engine import maximise
+from polytome.engine.newton.last_step import LastStep
+from polytome.engine.newton.stopping import STEP_TOLERANCE
 from polytome.models.rowwise.likelihood import RowLikelihood
 
 ROWS, COLUMNS, OUTCOMES = 30_000, 11, 4
@@ -200,3 +202,28 @@ def test_equal_terms_are_not_summed_in_single_precision(columns, monkeypatch):
     errors, _ = written_out(np.column_stack([np.ones(rows), x]), found.estimate.to_numpy(), 2, np.eye(2)[y])
     assert not climbed[-1]._single
     np.testing.assert_allclose(found.std_error, errors, rtol=1e-6)
+
+
+@pytest.mark.parametrize("model", ["binary", "poisson"])
+def test_a_sample_carries_the_information_over_the_last_step(model, monkeypatch):
+    steps, take = [], LastStep.taken_from
+
+    def watched(self, point):
+        top = take(self, point)
+        steps.append(np.abs(point.step).max() if top is not point else 0.0)
+        return top
+
+    monkeypatch.setattr(LastStep, "taken_from", watched)
+    for seed in range(3):
+        rng, rows = np.random.default_rng(seed), 300_000
+        x = rng.uniform(-1, 1, size=(rows, 12))
+        eta = x @ rng.normal(size=12) / 3 - 1
+        y = (eta + rng.logistic(size=rows) > 0).astype(int) if model == "binary" else rng.poisson(np.exp(eta))
+        found = getattr(pt, model)("y ~ .", pd.DataFrame(x).add_prefix("x").assign(y=y)).coef()
+        design = np.column_stack([np.ones(rows), x])
+        eta = design @ found.estimate.to_numpy()
+        mean, variance = (expit(eta), expit(eta) * expit(-eta)) if model == "binary" else (np.exp(eta), np.exp(eta))
+        covariance = np.linalg.inv((design.T * variance) @ design)
+        np.testing.assert_allclose(found.std_error, np.sqrt(covariance.diagonal()), rtol=2e-7)
+        assert np.abs(covariance @ ((y - mean) @ design) / found.std_error).max() < 1e-6
+    assert max(steps) > STEP_TOLERANCE

@@ -22,7 +22,7 @@ LARGEST_EXACT_FLOAT = 2**53
 """Above this, floats cannot tell neighbouring whole numbers apart."""
 _MOST_IN_INT8 = np.iinfo(np.int8).max
 _MOST_IN_INT16 = np.iinfo(np.int16).max
-_BYTE_RANGE = 127
+_MOST_IN_INT32 = np.iinfo(np.int32).max
 _FIRST_ROWS = 4096
 
 
@@ -59,7 +59,7 @@ def numbers_at(codes: Ints, numbers: Sequence[float]) -> Numeric:
 
 def distinct_values(values: Array) -> tuple[Ints, Array]:
     """Codes into the ascending distinct values, with -1 for NaN."""
-    if (counted := _small_whole_numbers(values)) is not None:
+    if (counted := _close_whole_numbers(values)) is not None:
         return counted
     import pandas as pd
 
@@ -67,26 +67,30 @@ def distinct_values(values: Array) -> tuple[Ints, Array]:
     return codes.astype(code_type(len(distinct))), distinct
 
 
-def _small_whole_numbers(values: Array) -> tuple[Ints, Array] | None:
-    """`distinct_values` without hashing, for whole numbers whose range fits in a byte. None for other numbers."""
+def _close_whole_numbers(values: Array) -> tuple[Ints, Array] | None:
+    """`distinct_values` without hashing, for whole numbers whose range is no wider than they are many. Or else None."""
     if not len(values):
         return None
     low, high = values.min(), values.max()
-    if not -LARGEST_EXACT_FLOAT < float(low) <= float(high) < min(float(low) + _BYTE_RANGE, LARGEST_EXACT_FLOAT):
+    widest = min(max(len(values), _MOST_IN_INT8), _MOST_IN_INT32)
+    if not -LARGEST_EXACT_FLOAT < float(low) <= float(high) < min(float(low) + widest, LARGEST_EXACT_FLOAT):
         return None
-    offsets = values - low
-    codes = offsets.astype(np.int8)
-    if values.dtype.kind == "f" and not (low == int(low) and np.array_equal(codes, offsets)):
+    if values.dtype.kind == "f" and not float(low).is_integer():
         return None
     span = int(high) - int(low) + 1
+    # The range may not fit the values' own type.
+    offsets = values - low if span <= _MOST_IN_INT8 or values.itemsize == 8 else values - np.float64(low)
+    codes = offsets.astype(code_type(span))
+    if values.dtype.kind == "f" and not np.array_equal(codes, offsets):
+        return None
     # Most columns show all their values early, which saves counting the rest.
     counts = np.bincount(codes[:_FIRST_ROWS], minlength=span)
     if np.count_nonzero(counts) < span:
         counts = np.bincount(codes, minlength=span)
     (present,) = counts.nonzero()
     if len(present) < span:
-        codes = (np.cumsum(counts > 0) - 1).astype(np.int8).take(codes)
-    return codes, present.astype(values.dtype) + low
+        codes = (np.cumsum(counts > 0) - 1).astype(code_type(len(present))).take(codes)
+    return codes, (present + int(low)).astype(values.dtype)
 
 
 def is_text(kind: pa.DataType) -> bool:

@@ -308,6 +308,8 @@ class Matrix:
     def unit_sums(self, values: Floats, units: Ints, count: int) -> Floats:
         """X' v within each unit, for each row of values: (E, F, count)."""
         units = units.astype(np.intp)
+        if not self.cells:
+            return bin_products(units, values, self.dense, count)
         totals = np.zeros((len(values), self.storage.size + 1, count))
         totals[:, self.storage.dense] = bin_products(units, values, self.dense, count)
         for features, multiplier in self.entries():

@@ -30,6 +30,9 @@ MOST_RESAMPLED = 5_000_000
 # Any large odd number spreads one column's hash before the next is added.
 _HASH_FACTOR = np.uint64(0x9E3779B97F4A7C15)
 
+UnitCounts = dict[str, Array]
+"""Columns with a row for each unit. Making a frame of them would be a tenth of a small fit."""
+
 
 @dataclass(frozen=True)
 class Survey:
@@ -62,7 +65,7 @@ class Survey:
     @cached_property
     def margins(self) -> list[Ints]:
         """With two-way clusters a unit is a pair. This is each one's first cluster, and its second."""
-        return [pd.factorize(codes)[0] for codes in self.units.codes]
+        return [codes.astype(np.intp) for codes in self.units.codes]
 
     @property
     def cluster_counts(self) -> tuple[int, ...]:
@@ -82,9 +85,11 @@ class Survey:
     def codes(self, table: DataTable) -> Ints:
         """Each row's place in `units`."""
         codes, units = _units(table, self.specification, self.identity)
-        places = self.units.get_indexer(_index(units)).astype(np.int32)
-        # Clusters that are numbered from zero need no looking up.
-        return codes.astype(np.int32) if np.array_equal(places, np.arange(len(places))) else places.take(codes)
+        # The units of a whole sample often come out in the same order, and need no looking up.
+        own = (self.units.get_level_values(level) for level in range(self.units.nlevels))
+        if self.units.nlevels == len(units) and all(map(np.array_equal, units.values(), own)):
+            return codes.astype(np.int32)
+        return self.units.get_indexer(_index(units)).astype(np.int32).take(codes)
 
     @property
     def varies(self) -> Bools:
@@ -115,9 +120,7 @@ def add_by_code(totals: Floats, values: Floats, codes: Ints) -> None:
     totals[present] += sums_by_code(values, places, len(present))
 
 
-def count_units(
-    table: DataTable, used: Bools | None, spec: Specification, identity: Sequence[str] = ()
-) -> pd.DataFrame:
+def count_units(table: DataTable, used: Bools | None, spec: Specification, identity: Sequence[str] = ()) -> UnitCounts:
     """A row for each of this table's units, with its numbers of rows and its range of `fpc`.
 
     A survey keeps the units of rows that are not used: leaving them out would understate the variance.
@@ -140,26 +143,28 @@ def count_units(
         np.fmax.at(most, codes, column_numbers(table, spec.fpc))
     counted = {**units, "rows": rows, "rows_used": rows_used, "least_fpc": least, "most_fpc": most}
     present = np.flatnonzero(rows > 0)
-    return pd.DataFrame({name: values[present] for name, values in counted.items()}, copy=False)
+    return counted if len(present) == count else {name: values[present] for name, values in counted.items()}
 
 
-def merge_units(left: pd.DataFrame, right: pd.DataFrame) -> pd.DataFrame:
+def merge_units(left: UnitCounts, right: UnitCounts) -> UnitCounts:
     """The counts of two chunks together."""
-    return pd.concat([left, right]).groupby(_keys(left), as_index=False, sort=False).agg(_TALLIES)
+    both = pd.concat([pd.DataFrame(left, copy=False), pd.DataFrame(right, copy=False)])
+    merged = both.groupby(_keys(left), as_index=False, sort=False).agg(_TALLIES)
+    return {name: merged[name].to_numpy() for name in left}
 
 
-def build_survey(units: pd.DataFrame, spec: Specification, identity: Sequence[str] = ()) -> Survey:
+def build_survey(units: UnitCounts, spec: Specification, identity: Sequence[str] = ()) -> Survey:
     """The design of the whole sample, from the counts of its units."""
-    _check_resampled(len(units), spec)
-    keys = {key: units[key].to_numpy() for key in _keys(units)}
+    rows, rows_used = units["rows"], units["rows_used"]
+    _check_resampled(len(rows), spec)
+    keys = {key: units[key] for key in _keys(units)}
     if spec.second_cluster:
         _require_two_clusters(keys, spec)
     if spec.strata:
         strata, names = pd.factorize(units["stratum"])
     else:
-        strata, names = np.zeros(len(units), np.intp), pd.Index([])
+        strata, names = np.zeros(len(rows), np.intp), np.zeros(0)
     # Where no column names clusters, each of a unit's rows is a PSU.
-    rows, rows_used = units["rows"].to_numpy(), units["rows_used"].to_numpy()
     copies = (rows > 0 if spec.cluster else rows).astype(float)
     copies_used = (rows_used > 0 if spec.cluster else rows_used).astype(float)
     psus, psus_used = np.bincount(strata, copies).astype(float), np.bincount(strata, copies_used).astype(float)
@@ -209,12 +214,10 @@ def _check_resampled(units: int, spec: Specification) -> None:
         )
 
 
-def _sampling_fractions(
-    units: pd.DataFrame, strata: Ints, names: pd.Index, psus: Floats, spec: Specification
-) -> Floats:
+def _sampling_fractions(units: UnitCounts, strata: Ints, names: Array, psus: Floats, spec: Specification) -> Floats:
     """The share of each stratum's PSUs that were drawn. `fpc` is that share or, above 1, the population's PSUs."""
-    fpc = units["most_fpc"].groupby(strata).max().to_numpy(float)
-    varies = units["least_fpc"].groupby(strata).min().to_numpy(float) < fpc
+    fpc = pd.Series(units["most_fpc"]).groupby(strata).max().to_numpy(float)
+    varies = pd.Series(units["least_fpc"]).groupby(strata).min().to_numpy(float) < fpc
     if varies.any():
         raise DataError(
             f"{_subject(names, varies, spec)} has several values of {spec.fpc!r}. It must be constant within a stratum."
@@ -230,7 +233,7 @@ def _sampling_fractions(
     return sampled
 
 
-def _subject(names: pd.Index, wrong: Bools, spec: Specification) -> str:
+def _subject(names: Array, wrong: Bools, spec: Specification) -> str:
     """The strata at fault, to open a message."""
     return f"Stratum {listing(map(label_of, names[wrong]))} of {spec.strata!r}" if spec.strata else "The sample"
 
@@ -313,8 +316,12 @@ def _codes_with_gaps(values: Array) -> tuple[Array, Array]:
     return distinct_values(values)
 
 
-def _keys(units: pd.DataFrame) -> list[str]:
-    return [name for name in units.columns if name not in _TALLIES]
+def _keys(units: UnitCounts) -> list[str]:
+    return [name for name in units if name not in _TALLIES]
+
+
+def _sorted_codes(values: Array) -> tuple[Ints, Array]:
+    return pd.factorize(values, sort=True) if values.dtype.kind == "O" else distinct_values(values)
 
 
 def _index(units: Mapping[str, Array]) -> pd.Index:
@@ -322,5 +329,5 @@ def _index(units: Mapping[str, Array]) -> pd.Index:
     if len(units) == 1:
         [(key, values)] = units.items()
         return pd.Index(values, name=key)
-    codes, levels = zip(*(pd.factorize(values, sort=True) for values in units.values()), strict=True)
+    codes, levels = zip(*map(_sorted_codes, units.values()), strict=True)
     return pd.MultiIndex(levels, codes, names=list(units), verify_integrity=False)

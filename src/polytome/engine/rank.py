@@ -198,6 +198,8 @@ def _unit(feature: int, size: int) -> Floats:
 
 
 def _with_aliased(design: Design, relations: dict[int, Floats]) -> Design:
+    if not relations and not design.basis.aliased:
+        return design
     schema, to_user = design.schema, design.to_user(sparse=True)
     aliased = {}
     for feature, relation in sorted(relations.items()):

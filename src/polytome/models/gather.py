@@ -3,14 +3,12 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import pandas as pd
-
 from polytome.chunks.base import Chunks
 from polytome.data.columns import DataTable
 from polytome.design.sample import RowCounts, Selection, kept
 from polytome.design.schema import Schema
 from polytome.design.specification import Specification
-from polytome.design.survey import Survey, build_survey, count_units, merge_units
+from polytome.design.survey import Survey, UnitCounts, build_survey, count_units, merge_units
 from polytome.errors import LimitError
 
 MOST_PARAMETERS = 20_000
@@ -61,9 +59,9 @@ def gather(source: Chunks[DataTable], selection: Selection) -> Gathered:
     spec = selection.specification
     identity = selection.columns if spec.resamples else ()
 
-    def select(raw: DataTable) -> tuple[DataTable, RowCounts, pd.DataFrame | None]:
+    def select(raw: DataTable) -> tuple[DataTable, RowCounts, UnitCounts]:
         table, keep, row_counts = selection.choose(raw)
-        return kept(table, keep), row_counts, count_units(table, keep, spec, identity) if spec.has_units else None
+        return kept(table, keep), row_counts, count_units(table, keep, spec, identity) if spec.has_units else {}
 
     selected = source.map(select)
     row_counts = selected.reduce(lambda result: result[1])

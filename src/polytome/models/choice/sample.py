@@ -12,7 +12,7 @@ from polytome.chunks.base import Chunks
 from polytome.data.columns import DataTable, Numeric
 from polytome.design.outcomes.base import Outcome
 from polytome.design.sample import RowCounts, Selection, column_numbers, kept
-from polytome.design.survey import build_survey, count_units, merge_units
+from polytome.design.survey import UnitCounts, build_survey, count_units, merge_units
 from polytome.design.units import (
     Grouping,
     first_varying_row,
@@ -156,7 +156,7 @@ def gather_sets(
 
 def choose_sets(
     raw: DataTable, selection: Selection, names: Identifiers, outcome: Outcome, personal: list[str]
-) -> tuple[DataTable, SetCounts, pd.DataFrame | None]:
+) -> tuple[DataTable, SetCounts, UnitCounts]:
     """The rows of the sets used, their counts, and the units of the sample. `personal` is the chooser's columns."""
     spec = selection.specification
     table, keep, row_counts = selection.choose(raw)
@@ -188,7 +188,7 @@ def choose_sets(
         units=Headcount(len(units.first), float(weights[units.first].sum())),
     )
     if not spec.has_units:
-        return used, counts, None
+        return used, counts, {}
     # One row stands for each observation: a row that is used, where it has any.
     all_units = grouping(table, names.panel) if names.panel else all_sets
     leaders = all_units.first.copy()

@@ -125,6 +125,8 @@ class Equations:
     def unit_gradients(self, x: Matrix, first: Floats, units: Ints, count: int) -> Floats:
         """The gradient within each of `count` units, for a stack of derivatives (k, M, n): (k, size, count)."""
         wide = x.unit_sums(stacked_rows(first if self.is_direct else self.wide_loadings.T @ first), units, count)
+        if self._has_every_feature and self.size == self._split:
+            return wide.reshape(len(first), self.size, count)
         wide = wide.reshape(len(first), self.wide_count, self.storage.size, count)[:, *self._places]
         scalars = [np.bincount(units, row, count) for row in stacked_rows(self._scalar.T @ first)]
         return np.concatenate([wide, np.reshape(scalars, (len(first), self._scalar.shape[1], count))], axis=1)

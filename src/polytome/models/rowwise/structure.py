@@ -1,7 +1,7 @@
 """The parts of a row-wise model: an outcome, a design and a family, and how rows are encoded for them."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -205,12 +205,12 @@ class RowStructure(Model):
         if self.specification.weighting.by_precision:
             return sample.chunks.reduce(lambda chunk: float(np.log(np.asarray(chunk.weights)).sum())) / 2
 
-        def of_block(block: Chunk) -> float:
-            if (values := self.family.constant(block.y)) is None:
+        def of_block(chunk: Chunk, rows: slice) -> float:
+            if (values := self.family.constant(chunk.y[..., rows])) is None:
                 return 0.0
-            return float(values.sum() if block.weights is None else values @ block.weights)
+            return float(values.sum() if chunk.weights is None else values @ chunk.weights[rows])
 
-        return sample.compact.reduce(lambda c: sum_blocks(lambda rows: of_block(c.take(rows)), len(c), BLOCK_ROWS))
+        return sample.compact.reduce(lambda chunk: sum_blocks(partial(of_block, chunk), len(chunk), BLOCK_ROWS))
 
     def loses_digits(self, value: float) -> bool:
         return self.outcome.grouped and self.family.independent_people and abs(value) >= _CANCELLING_LOGLIK

@@ -149,7 +149,7 @@ def _evaluate(family: Family, theta: Floats, effort: _Effort, chunk: Chunk, eta:
         x, responses = rows.x[:, part], fitted[1:, part]
         return gradient_sum(x, left, responses), information_sum(x, information[:, part], responses)
 
-    total = Total(value, *sum_blocks(add_up, len(chunk), BLOCK_ROWS // 4))
+    total = Total(value, *sum_blocks(add_up, len(chunk), rows.block_rows))
     return Place(replace(chunk, x=rows), eta, total, fitted[0], abs(float(sums[0] @ effects[0])), fitted[1:])
 
 

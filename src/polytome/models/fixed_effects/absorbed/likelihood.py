@@ -11,7 +11,7 @@ import numpy as np
 
 from polytome.arrays import Array, Floats
 from polytome.chunks.base import Chunks, InMemory
-from polytome.chunks.block_sizes import BLOCK_ROWS
+from polytome.chunks.block_sizes import BLOCK_ROWS, ROWS_WORTH_THREADS
 from polytome.chunks.threads import map_blocks, map_threads, sum_blocks
 from polytome.engine.likelihood import Chunk, Likelihood, Total
 from polytome.errors import ConvergenceError
@@ -97,7 +97,7 @@ class ProfileLikelihood(Likelihood):
                 return total
             return total._replace(information=information_sum(rows.x[:, part], curvature, responses[:, part]))
 
-        return sum_blocks(of_block, len(chunk), BLOCK_ROWS // 4)
+        return sum_blocks(of_block, len(chunk), rows.block_rows)
 
     def _first(self, theta: Floats, chunk: Chunk) -> Floats:
         def of_block(part: slice) -> Floats:
@@ -115,13 +115,12 @@ class ProfileLikelihood(Likelihood):
         if chunk.weights is not None:
             first *= chunk.weights
         further = row_scores(x[:0], first, settlement(chunk).responses)
-        totals = np.zeros((self.size, count))
 
-        def add_up(index: int) -> None:
-            np.add.at(totals[index], units, x[index] * first[0] if index < len(x) else further[index - len(x)])
+        def of_parameter(index: int) -> Floats:
+            return Groups(units, count).sums(x[index] * first[0] if index < len(x) else further[index - len(x)])
 
-        list(map_threads(add_up, range(self.size)))
-        return totals.T
+        totals = (map_threads if len(chunk) > ROWS_WORTH_THREADS else map)(of_parameter, range(self.size))
+        return np.array(list(totals)).reshape(self.size, count).T
 
     def lone_information(self, theta: Floats, inverse: Covariance, chunks: Chunks[Chunk]) -> Floats | None:
         lone = information_of_exact_rows(self.family, theta, np.asarray(inverse)[: self.slopes, : self.slopes], chunks)

@@ -42,6 +42,8 @@ from polytome.models.plan import Note, Plan, Solution
 
 # The bias from estimating each level's effect is about one part in this many rows, so from here on it is under 5%.
 _LONG_PANEL = 20
+# So many rows nearly always show it if a factor crosses the clusters.
+_FIRST_ROWS = 10_000
 
 
 class AbsorbedPlan(Plan[AbsorbedModel]):
@@ -195,7 +197,8 @@ def _is_nested(tables: Chunks[DataTable], factor: Factor, cluster: str) -> bool:
         groups, values = groups_of(table, factor), raw_values(table[cluster])
         return bool((values != values[groups.representatives()][groups.codes]).any())
 
-    return cluster in factor or not any(tables.results(crosses))
+    first_rows = tables.view(lambda table: table.take(slice(_FIRST_ROWS)))
+    return cluster in factor or not (any(first_rows.results(crosses)) or any(tables.results(crosses)))
 
 
 def _check_size(model: AbsorbedModel, observations: float) -> None:

@@ -43,6 +43,8 @@ class Projection:
         self.dummies, self.weights = dummies, weights
         self.largest, *self.others = dummies.by_size
         self.tables = dummies.counts if weights is None else dummies.tables(weights)
+        # SciPy takes as long to transpose a table as to multiply by it.
+        self.transposed = {key: table.T for key, table in self.tables.items()}
         own = _row_sums(self._borders[0]) if self.others else dummies.factors[0].sums(weights)
         self.inverse = _inverse(own, own != 0)
         sizes = [dummies.factors[index].size for index in self.others]
@@ -53,13 +55,17 @@ class Projection:
         """Where each level of S lies among all levels."""
         if self.others:
             self.places = np.r_[*(dummies.spans[index] for index in self.others)]
-            self.diagonal = np.concatenate([_row_sums(table.T) for table in self._borders])
+            self.diagonal = np.concatenate([_row_sums(table) for table in self._transposed_borders])
             left = self.diagonal - np.concatenate([_squared(table).T @ self.inverse for table in self._borders])
             self.jacobi = _inverse(np.abs(left), np.abs(left) > _NESTED * np.abs(self.diagonal))
 
     @property
     def _borders(self) -> list[Table]:
         return [self.tables[self.largest, index] for index in self.others]
+
+    @property
+    def _transposed_borders(self) -> list[Table]:
+        return [self.transposed[self.largest, index] for index in self.others]
 
     def residuals(self, columns: Floats, tolerance: float = EXACT) -> Floats:
         """Each of the columns (k, n), less its fit."""
@@ -98,7 +104,7 @@ class Projection:
         rest = np.ascontiguousarray(sums[:, self.places].T)
         if self.others:
             means = own * self.inverse[:, None]
-            rest -= np.concatenate([table.T @ means for table in self._borders])
+            rest -= np.concatenate([table @ means for table in self._transposed_borders])
             rest = self._iterate(rest, np.abs(_dots(own, means)), allowed)
         return self._completed(own, rest)
 
@@ -118,10 +124,10 @@ class Projection:
         product = self.diagonal[:, None] * rest
         for (first, second), table in self.tables.items():
             if first == self.largest:
-                product[self.spans[second]] -= table.T @ means
+                product[self.spans[second]] -= self.transposed[first, second] @ means
             else:
                 product[self.spans[first]] += table @ rest[self.spans[second]]
-                product[self.spans[second]] += table.T @ rest[self.spans[first]]
+                product[self.spans[second]] += self.transposed[first, second] @ rest[self.spans[first]]
         return product
 
     def _iterate(self, residual: Floats, explained: Floats, allowed: Callable[[Floats], Floats]) -> Floats:

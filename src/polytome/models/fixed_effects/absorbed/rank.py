@@ -59,7 +59,9 @@ def _components(tables: Sequence[Table]) -> Groups:
 
 def _is_coarser(table: Table | None) -> bool:
     """Whether each level of the table's rows lies within one level of its columns, which then add nothing."""
-    return table is not None and (table != 0).sum() == table.shape[0]
+    if table is None:
+        return False
+    return bool(table.shape[0] == (np.count_nonzero(table) if isinstance(table, np.ndarray) else table.nnz))
 
 
 def _varies_freely(factor: Groups, others: Sequence[Groups]) -> bool:

@@ -10,10 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from polytome.arrays import Array, Floats, last_axis
+from polytome.chunks.block_sizes import LIKELIHOOD_NUMBERS
 from polytome.engine.likelihood import Chunk
 from polytome.families.base import Family
 from polytome.families.records import Terms
+from polytome.linalg.products import cross_of_weighted, inner_products
 from polytome.models.fixed_effects.absorbed.dummies import Dummies
+
+_ROW_TEMPORARIES = 8
+_FEWEST_BLOCK_ROWS = 4096
 
 
 class Settled(NamedTuple):
@@ -43,6 +48,11 @@ class Rows:
 
     def __len__(self) -> int:
         return self.x.shape[1]
+
+    @property
+    def block_rows(self) -> int:
+        """For sums of products, which read the columns and make a weighted copy."""
+        return max(LIKELIHOOD_NUMBERS // (2 * len(self.x) + _ROW_TEMPORARIES), _FEWEST_BLOCK_ROWS)
 
     def take(self, rows: Array | slice) -> "Rows":
         settled = self.settled
@@ -103,12 +113,12 @@ def row_scores(x: Floats, first: Floats, responses: Floats) -> Floats:
 
 
 def gradient_sum(x: Floats, first: Floats, responses: Floats) -> Floats:
-    return np.append(x @ first[0], first[1:].sum(axis=1) - responses @ first[0])
+    return np.append(inner_products(x, first[:1]), first[1:].sum(axis=1) - responses @ first[0])
 
 
 def information_sum(x: Floats, information: Floats, responses: Floats) -> Floats:
     """A family with a further parameter has the pairs (eta, eta), (eta, it) and (it, it)."""
-    slopes = (x * information[0]) @ x.T
+    slopes = cross_of_weighted(x * information[0], x)
     if not len(responses):
         return slopes
     left = information[1] - information[0] * responses[0]
