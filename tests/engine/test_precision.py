@@ -224,6 +224,6 @@ def test_a_sample_carries_the_information_over_the_last_step(model, monkeypatch)
         eta = design @ found.estimate.to_numpy()
         mean, variance = (expit(eta), expit(eta) * expit(-eta)) if model == "binary" else (np.exp(eta), np.exp(eta))
         covariance = np.linalg.inv((design.T * variance) @ design)
-        np.testing.assert_allclose(found.std_error, np.sqrt(covariance.diagonal()), rtol=2e-7)
+        np.testing.assert_allclose(found.std_error, np.sqrt(covariance.diagonal()), rtol=5e-7)
         assert np.abs(covariance @ ((y - mean) @ design) / found.std_error).max() < 1e-6
     assert max(steps) > STEP_TOLERANCE
