@@ -17,7 +17,8 @@ _PANEL = 64
 # On the unit scale, a weight below this is what rounding left of a zero.
 _ROUNDING = 1e-12
 # Multiples of the diagonal that are added, in turn, until the matrix is positive definite.
-_SHIFTS = (0.0, *(10.0**power for power in range(-9, 7)))
+# One just above 1 is needed where a parameter's own curvature is upwards, and with 10 its steps would creep.
+_SHIFTS = tuple(sorted([0.0, 3.0, *(10.0**power for power in range(-9, 7))]))
 # A step is damped again while it is this many times too long, but only so often.
 _OVERREACH = 2
 _MOST_DAMPINGS = 4

@@ -20,6 +20,7 @@ from polytome.models.fitted import Sample
 from polytome.models.mixed.likelihoods.base import MixedLikelihood
 from polytome.models.mixed.likelihoods.one_factor import OneFactorLikelihood
 from polytome.models.mixed.rows import factor_rows
+from polytome.models.mixed.start import start_from
 from polytome.models.mixed.structure import MixedStructure, QuadratureError
 
 M = TypeVar("M", bound=MixedStructure)
@@ -49,7 +50,7 @@ _ENDLESS_SPREAD = 100.0
 def maximised(model: M, sample: Sample, plain: Optimum) -> tuple[M, Optimum]:
     """`plain` is the maximum without random effects."""
     chunks, likelihood = sample.compact, model.likelihood
-    starts = [likelihood.start(peak.theta) for peak in (plain, *plain.other_peaks) if peak.limit is None]
+    starts = [start_from(likelihood, peak.theta, chunks) for peak in (plain, *plain.other_peaks) if peak.limit is None]
     if not starts or not model.family.concave:
         starts.append(sample.start)
     if model.specification.quadrature is None and len(model.factors) == 1:
