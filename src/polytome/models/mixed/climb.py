@@ -41,7 +41,7 @@ _PILOT_STRIDE, _PILOT_GROUPS, _PILOT_ROWS = 8, 100, 3_000
 _MOST_ROUGH_STEPS = 30
 # A climb ends within 1e-6 standard errors of a peak, so an entry of L that is nearer than this to zero is zero.
 _ZERO = 1e-5
-# A variance of zero is checked from a start this many times the usual one.
+# A variance of zero is checked from a start this many times as wide as the first.
 _FAR_START = 3.0
 # Effects with this standard deviation put nearly every group at an end of any link.
 _ENDLESS_SPREAD = 100.0
@@ -78,7 +78,7 @@ def _highest(likelihood: MixedLikelihood, chunks: Chunks[Chunk], starts: list[Fl
         if best.value < plain.value - SAME_HEIGHT:
             peaks.append(_upright_peak(likelihood, chunks, likelihood.start(plain.theta, 0.0)))
         elif zero_entries(likelihood, best).any():
-            peaks.append(_upright_peak(likelihood, chunks, likelihood.start(fixed, _FAR_START)))
+            peaks.append(_upright_peak(likelihood, chunks, start_from(likelihood, fixed, chunks, _FAR_START)))
     best, *others = distinct_peaks(peaks)
     return replace(best, other_peaks=tuple(other for other in others if other.limit is None))
 

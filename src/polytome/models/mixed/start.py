@@ -17,15 +17,15 @@ from polytome.models.mixed.rows import factor_rows
 _LARGE_GROUP = 20
 
 
-def start_from(likelihood: MixedLikelihood, fixed: Floats, chunks: Chunks[Chunk]) -> Floats:
-    """Theta with these fixed parameters, and spreads that are no wider than the groups' residuals suggest."""
-    theta = likelihood.start(fixed)
+def start_from(likelihood: MixedLikelihood, fixed: Floats, chunks: Chunks[Chunk], wider: float = 1.0) -> Floats:
+    """Theta with these fixed parameters, and `wider` times the usual spreads or, if less, those of the residuals."""
+    theta = likelihood.start(fixed, wider)
     for index, (factor, place) in enumerate(zip(likelihood.factors, likelihood.places, strict=True)):
         if factor.sizes.mean >= _LARGE_GROUP:
             squares, groups = chunks.reduce(partial(_moments, likelihood, fixed, index))
             # Each group counts once, or a few large ones could hide the peak that the others make further out.
             spreads = np.sqrt(np.divide(squares, groups, out=np.full(len(groups), np.inf), where=groups > 0))
-            theta[place] = np.fmin(theta[place], np.diag(spreads)[factor.entries])
+            theta[place] = np.fmin(theta[place], wider * np.diag(spreads)[factor.entries])
     return theta
 
 
