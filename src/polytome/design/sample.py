@@ -1,20 +1,19 @@
-"""Which rows a model uses, and an account of the others."""
+"""Which rows a model uses."""
 
-from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
 
 import numpy as np
 
 from polytome.arrays import Bools, Floats
-from polytome.chunks.threads import add, list_threads
+from polytome.chunks.threads import list_threads
 from polytome.data.checks import recode_and_check, refuse_missing_codes
 from polytome.data.coding import Codings
 from polytome.data.columns import Categorical, Column, DataTable, Numeric, ReplicateWeights, label_of
 from polytome.data.recode import changes_by_column, unmatched_recodes
 from polytome.data.unlabelled_codes import Extremes, Span
 from polytome.design.conditions import check_no_answers, refuse_unranked_labels
+from polytome.design.row_counts import FORMULA, RowCounts
 from polytome.design.specification import Specification
 from polytome.errors import DataError, FormulaError, OptionError
 from polytome.formula.conditions import comparisons, unknown_value
@@ -24,95 +23,9 @@ from polytome.formula.expressions import MISSING, Expression, column_expression,
 _THREADED_ROWS = 100_000
 # The second look at so many values finds them still in cache.
 _CACHED_VALUES = 400_000
-_FORMULA = "formula"
 
 UNMERGED_STRATUM = "\0stratum"
 """The name under which a table keeps its strata as they were before `recode`. No user's column has such a name."""
-
-
-class Uninformative(NamedTuple):
-    """Complete rows that are left out because their groups say nothing about the slopes."""
-
-    rows: int = 0
-    groups: int = 0
-
-
-@dataclass(frozen=True)
-class RowCounts:
-    """What became of the rows. It adds up over chunks."""
-
-    read: int
-    used: int
-    outside_subset: int
-    incomplete: int
-    weight: float
-    """The sum of the weights of the rows used."""
-    missing: Mapping[str, int]
-    variable_labels: Mapping[str, str]
-    notes: tuple[str, ...]
-    unmatched: Mapping[tuple[str, str, str], str] = field(default_factory=dict)
-    """By (option, column, value), the complaint about each value that the formula or an option names in vain."""
-    condition_warnings: tuple[str, ...] = ()
-    spans: Mapping[str, Span] = field(default_factory=dict)
-    """Of the columns that are used as numbers."""
-    uninformative: Mapping[str, Uninformative] = field(default_factory=dict)
-    """By the words that describe the groups, such as "of school with a single row"."""
-
-    def __add__(self, other: "RowCounts") -> "RowCounts":
-        return RowCounts(
-            self.read + other.read,
-            self.used + other.used,
-            self.outside_subset + other.outside_subset,
-            self.incomplete + other.incomplete,
-            self.weight + other.weight,
-            dict(Counter(self.missing) + Counter(other.missing)),
-            {**other.variable_labels, **self.variable_labels},
-            tuple(dict.fromkeys(self.notes + other.notes)),
-            {key: complaint for key, complaint in self.unmatched.items() if key in other.unmatched},
-            tuple(dict.fromkeys(self.condition_warnings + other.condition_warnings)),
-            {name: span + other.spans[name] for name, span in self.spans.items() if name in other.spans},
-            uninformative={
-                reason: add(self.uninformative.get(reason), other.uninformative.get(reason))
-                for reason in {**self.uninformative, **other.uninformative}
-            },
-        )
-
-    @property
-    def warnings(self) -> list[str]:
-        """About codes for no answer in the rows used."""
-        return [*self.condition_warnings, *filter(None, (span.warning(name) for name, span in self.spans.items()))]
-
-    def dropped(self) -> list[str]:
-        """The rows that were left out, in words."""
-        columns = ", ".join(f"{name}: {count:,}" for name, count in self.missing.items())
-        in_groups = {
-            f"in {groups:,} {'group' if groups == 1 else 'groups'} {reason}": rows
-            for reason, (rows, groups) in sorted(self.uninformative.items())
-        }
-        complete = self.used + sum(in_groups.values())
-        reasons = {
-            "outside the subset": self.outside_subset,
-            f"with missing values ({columns})": self.incomplete,
-            "with no weight, trials or counts": self.read - complete - self.outside_subset - self.incomplete,
-            **in_groups,
-        }
-        return [f"{count:,} {'row' if count == 1 else 'rows'} {reason}" for reason, count in reasons.items() if count]
-
-    def check(self) -> None:
-        """Raise if no chunk had a value that was named, or any row to use."""
-        for (option, _, _), complaint in sorted(self.unmatched.items()):
-            if option == _FORMULA:
-                raise FormulaError(f"The formula {complaint}")
-            raise OptionError(f"`{option}` {complaint}", option)
-        if not self.read:
-            raise DataError("No rows are left to fit. The data are empty.")
-        if not self.used:
-            advice = "Check `subset`, or leave out a column with many gaps."
-            if self.uninformative:
-                advice = "Slopes come from differences within groups, so check the columns that name them."
-            raise DataError(
-                f"No rows are left to fit. Of {self.read:,}, there are {' and '.join(self.dropped())}. {advice}"
-            )
 
 
 @dataclass(frozen=True)
@@ -262,7 +175,7 @@ class Selection:
             ("recode", name, value): unknown_value(name, value, raw[name])
             for name, value in unmatched_recodes(raw, self.specification.recode)
         }
-        conditions = [(_FORMULA, variable) for variable in self.variables if variable.column is None]
+        conditions = [(FORMULA, variable) for variable in self.variables if variable.column is None]
         if self.subset:
             conditions.append(("subset", self.subset))
         for option, condition in conditions:

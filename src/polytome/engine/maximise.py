@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,12 +14,10 @@ from polytome.engine.constrained import Constrained
 from polytome.engine.extremes import find_tails
 from polytome.engine.likelihood import Chunk, Information, Likelihood
 from polytome.engine.newton.ascent import ascend, converge
-from polytome.engine.newton.last_step import LastStep
 from polytome.engine.newton.point import Point
 from polytome.engine.peaks import SAME_HEIGHT, Candidate, confirmed, find_candidates
+from polytome.engine.pilot import Near, from_smaller_sample, rough_fit
 from polytome.engine.precision import (
-    sample_was_typical,
-    sampling_error,
     still_rounds_little,
     was_precise_enough,
     with_quick_information,
@@ -29,10 +26,9 @@ from polytome.engine.ridge import Ridge
 from polytome.engine.separation.cone import Limit
 from polytome.engine.separation.detect import explore, is_proof, pinned, with_divergence
 from polytome.engine.separation.directions import find_limit
-from polytome.engine.warm_start import pilot_of_pilot, sample_of_columns, screening_samples
+from polytome.engine.warm_start import sample_of_columns, screening_samples
 from polytome.errors import ConvergenceError
 from polytome.linalg.arrowhead import LowRank
-from polytome.linalg.cholesky import Solver
 
 # A limiting model may lie below the point that led to it by no more than this share of the log-likelihood.
 _LIMIT_SHORTFALL = 1e-6
@@ -40,8 +36,6 @@ _LIMIT_SHORTFALL = 1e-6
 _RUNAWAY_STEP = 1e-4
 # What a rough climb may have left to gain when it stops on a slope.
 _SLOPE_MARGIN = 0.5
-# A sample's estimates are no closer than this to those of all the rows.
-_PILOT_STEP = 0.02
 # In gradient passes. For less, checking the rounding on a sample costs about what single precision saves.
 _VERY_DEAR_INFORMATION = 20
 # A Newton step squares the error, so one this short lands within the tolerance.
@@ -167,7 +161,7 @@ def _highest_by_samples(
         theta, information = candidates[0].theta, candidates[0].information
         if screen is not pilot:
             ridge = Ridge.of_one_row(likelihood.unpenalised, screen, theta, information)
-            theta, information = _rough_fit(ridge, pilot, theta, information)
+            theta, information = rough_fit(ridge, pilot, theta, information)
         return finish(theta, information)
     if screen is pilot:
         return None
@@ -216,13 +210,13 @@ def climb(likelihood: Likelihood, chunks: Chunks[Chunk], theta: Floats, guess: I
 
 def _climb_from_pilot(likelihood: Likelihood, chunks: Chunks[Chunk], start: Floats, pilot: Chunks[Chunk]) -> Optimum:
     if not likelihood.monotone or likelihood.separable is None:
-        return climb(likelihood, chunks, *_rough_fit(Ridge(likelihood, start, np.ones(len(start))), pilot, start))
-    if (near := _from_smaller_sample(likelihood, pilot, start)) is None:
+        return climb(likelihood, chunks, *rough_fit(Ridge(likelihood, start, np.ones(len(start))), pilot, start))
+    if (near := from_smaller_sample(likelihood, pilot, start)) is None:
         # A finite maximum on some of the rows proves one on all of them.
         point, finite = explore(likelihood, pilot, start, rough=True)
         if not finite:
             return _limiting(likelihood, chunks, point, start, pilot)
-        near = _Near(point, with_quick_information(likelihood, pilot, point), point.solver)
+        near = Near(point, with_quick_information(likelihood, pilot, point), point.solver)
     theta, guess = near.point.after_step(likelihood.lower), near.point.total.information
     if (rough := likelihood.rough) is not likelihood:
         points = ascend(rough, chunks, theta, guess, True, _LAST_ROUGH_STEP, _MOST_STEPS_FROM_PILOT)
@@ -234,41 +228,6 @@ def _climb_from_pilot(likelihood: Likelihood, chunks: Chunks[Chunk], start: Floa
     if near.quick is not likelihood and not still_rounds_little(likelihood, pilot, near.checked, top):
         top = converge(likelihood, chunks, top.after_step(likelihood.lower), quasi_newton=True)
     return Optimum(top)
-
-
-class _Near(NamedTuple):
-    """What samples have shown of a maximum that is finite."""
-
-    point: Point
-    """On the pilot, near its top."""
-    quick: Likelihood
-    """The likelihood, in single precision if that is safe."""
-    checked: Solver
-    """The information of the sample that showed whether it is."""
-    last_step: LastStep | None = None
-
-
-def _from_smaller_sample(likelihood: Likelihood, pilot: Chunks[Chunk], start: Floats) -> _Near | None:
-    """A large pilot starts from a sample of its own, unless that is separated."""
-
-    def climb_pilot(climbed: Likelihood, point: Point) -> Point:
-        theta, guess = point.after_step(likelihood.lower), point.total.information
-        return next(ascend(climbed.steering, pilot, theta, guess, True, _PILOT_STEP))
-
-    if (smaller := pilot_of_pilot(pilot, likelihood.size)) is None:
-        return None
-    first, finite = explore(likelihood, smaller, start, rough=True)
-    if not finite:
-        return None
-    quick = with_quick_information(likelihood, smaller, first)
-    point = climb_pilot(quick, first)
-    last_step = LastStep.of(likelihood, smaller, sampling_error(first, point))
-    if quick is not likelihood:
-        if sample_was_typical(first.solver, point):
-            return _Near(point, quick, first.solver, last_step)
-        # The smaller sample cannot vouch for the rounding, so the pilot has to.
-        point = climb_pilot(likelihood, point)
-    return _Near(point, with_quick_information(likelihood, pilot, point), point.solver, last_step)
 
 
 def _climb_in_single_precision(likelihood: Likelihood, chunks: Chunks[Chunk], start: Floats) -> Optimum:
@@ -296,7 +255,7 @@ def _limiting(
         limiting, theta = pinned(likelihood, limit.space, theta)
     guess = None
     if pilot is not None:
-        theta, guess = _rough_fit(Ridge(limiting or likelihood, theta, np.ones(len(theta))), pilot, theta)
+        theta, guess = rough_fit(Ridge(limiting or likelihood, theta, np.ones(len(theta))), pilot, theta)
     point = converge(limiting or likelihood, chunks, theta, guess)
     if not likelihood.monotone:
         fell = point.total.value < stalled.total.value - _LIMIT_SHORTFALL * (1 + abs(point.total.value))
@@ -313,12 +272,3 @@ def _no_maximum(likelihood: Likelihood) -> ConvergenceError:
     return ConvergenceError(
         f"The likelihood has no finite maximum, and no simpler model is its limit. {likelihood.advice}"
     )
-
-
-def _rough_fit(
-    ridge: Ridge, pilot: Chunks[Chunk], start: Floats, guess: Information | None = None
-) -> tuple[Floats, Information]:
-    """A start for all the rows, and a guess at the information there."""
-    points = ascend(ridge, pilot, start, guess, quasi_newton=guess is not None, step_tolerance=_PILOT_STEP)
-    point = next(point for point in points if point.decrement < 1)
-    return point.after_step(ridge.lower), point.total.information

@@ -7,6 +7,7 @@ in passes over chunks.
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -36,6 +37,10 @@ _MOST_ROUNDS = 6
 # A column is named as part of a relation if it has at least this share in it.
 _LEAST_SHARE = 1e-6
 
+GramOf = Callable[[Design], Information]
+Expand = Callable[[tuple[int, ...]], Design]
+"""Plans a design in which the terms that start at these features are stored densely."""
+
 
 def gram_matrix(matrices: Chunks[Matrix], design: Design) -> Information:
     return design.storage.collect_compactly(matrices.reduce(lambda x: x.gram_sums))
@@ -53,7 +58,7 @@ def _badly_scaled(design: Design, gram: Information) -> list[int]:
 
 
 def is_well_posed(design: Design, gram: Information) -> bool:
-    """If this holds for some of the rows, it holds for all."""
+    """If this holds for some of the rows, the columns are independent in all."""
     if _badly_scaled(design, gram) or not np.isfinite(gram.diagonal()).all():
         return False
     return _are_independent(design, gram, _tolerances(design))
@@ -67,20 +72,12 @@ def _are_independent(design: Design, gram: Information, tolerances: Floats) -> b
     return all((Solver(submatrix(gram, p), np.ones(len(p), bool)).pivots > tolerances[p]).all() for p in parts)
 
 
-def untangled(
-    design: Design, gram_of: Callable[[Design], Information], expand: Callable[[tuple[int, ...]], Design]
-) -> Design:
-    """A design with independent, well-conditioned features. `expand` plans one with the given terms stored densely."""
-    expanded: tuple[int, ...] = ()
-    while isinstance(result := _untangle(design, gram_of), tuple):
-        expanded += result
-        design = expand(expanded)
-    return result
+def untangled(design: Design, gram_of: GramOf, expand: Expand) -> Design:
+    """A design with independent, well-conditioned features."""
+    return _settled(partial(_untangle, gram_of=gram_of), design, expand)
 
 
-def orthogonalised(
-    design: Design, gram_of: Callable[[Design], Information], expand: Callable[[tuple[int, ...]], Design]
-) -> Design | None:
+def orthogonalised(design: Design, gram_of: GramOf, expand: Expand) -> Design | None:
     """The features that `design` keeps, well conditioned in a weighted cross-product. None if nothing would change."""
     gram, aliased = gram_of(design), design.basis.aliased
     tolerances = np.full(design.schema.size, _SUSPECT_DENSE)
@@ -88,10 +85,8 @@ def orthogonalised(
         return None
     # Refinements for other weights are part of the trouble.
     plain = Design(design.schema, replace(design.basis, refinements=()))
-    expanded = tuple(term.start for term in design.schema.terms if term.start not in design.basis.coded)
-    while isinstance(result := _orthogonalise(plain, gram_of, set(aliased)), tuple):
-        expanded += result
-        plain = expand(expanded)
+    dense = tuple(term.start for term in design.schema.terms if term.start not in design.basis.coded)
+    result = _settled(partial(_orthogonalise, gram_of=gram_of, aliased=set(aliased)), plain, expand, dense)
     if not (result.basis.refinements or design.basis.refinements):
         return None
     if (empty := design.basis.empty_cells) is not None:
@@ -99,9 +94,17 @@ def orthogonalised(
     return Design(design.schema, replace(result.basis, aliased=aliased, empty_cells=empty))
 
 
-def _orthogonalise(
-    design: Design, gram_of: Callable[[Design], Information], aliased: set[int]
-) -> Design | tuple[int, ...]:
+def _settled(
+    attempt: Callable[[Design], Design | int], design: Design, expand: Expand, dense: tuple[int, ...] = ()
+) -> Design:
+    """An attempt gives a design or, failing that, the coded term that has to be dense first."""
+    while isinstance(result := attempt(design), int):
+        dense = (*dense, result)
+        design = expand(dense)
+    return result
+
+
+def _orthogonalise(design: Design, gram_of: GramOf, aliased: set[int]) -> Design | int:
     """As `_untangle`, but nothing more is dropped: a column that these weights slight may yet be needed."""
     for _ in range(_MOST_ROUNDS):
         gram = np.asarray(gram_of(design))
@@ -110,17 +113,23 @@ def _orthogonalise(
         for part in design.schema.parts:
             features = np.setdiff1d(part.features, list(ignored))
             if (coded_term := _sort_suspects(design, gram, features, changes, None)) is not None:
-                return (coded_term,)
-        for feature in set(_badly_scaled(design, gram)) - ignored - set(changes):
-            changes[feature] = np.sqrt(gram[0, 0] / gram[feature, feature]) * _unit(feature, design.schema.size)
+                return coded_term
+        changes |= _rescalings(design, gram, {*ignored, *changes})
         if not changes:
             break
         design = _refined(design, changes, {})
     return design
 
 
-def _untangle(design: Design, gram_of: Callable[[Design], Information]) -> Design | tuple[int, ...]:
-    """The settled design or, failing that, the coded terms that have to be dense first."""
+def _rescalings(design: Design, gram: Floats, others: set[int]) -> dict[int, Floats]:
+    """For each badly scaled feature but these others, the multiple of it that has a mean square of one."""
+    return {
+        feature: np.sqrt(gram[0, 0] / gram[feature, feature]) * _unit(feature, design.schema.size)
+        for feature in set(_badly_scaled(design, gram)) - others
+    }
+
+
+def _untangle(design: Design, gram_of: GramOf) -> Design | int:
     schema = design.schema
     gram = np.asarray(gram_of(design))
     negligible = _negligible_squares(design, gram)
@@ -134,11 +143,10 @@ def _untangle(design: Design, gram_of: Callable[[Design], Information]) -> Desig
                 relations.setdefault(feature, _unit(feature, schema.size))
             features = np.array([feature for feature in part.features.tolist() if feature not in relations], np.intp)
             if (coded_term := _sort_suspects(design, gram, features, changes, relations)) is not None:
-                return (coded_term,)
-        for feature in set(_badly_scaled(design, gram)) - set(relations) - set(changes):
-            scale = np.sqrt(gram[0, 0] / gram[feature, feature])
-            changes[feature] = scale * _unit(feature, schema.size)
-            negligible[feature] *= scale**2
+                return coded_term
+        for feature, multiple in _rescalings(design, gram, {*relations, *changes}).items():
+            changes[feature] = multiple
+            negligible[feature] *= multiple[feature] ** 2
         if not changes:
             break
         design = _refined(design, changes, relations)

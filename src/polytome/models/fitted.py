@@ -11,7 +11,7 @@ import numpy as np
 from polytome.arrays import Bools, Floats, Ints
 from polytome.chunks.base import Chunks
 from polytome.data.columns import DataTable
-from polytome.design.sample import RowCounts
+from polytome.design.row_counts import RowCounts
 from polytome.design.survey import Survey
 from polytome.design.weights import Weighting
 from polytome.engine.likelihood import Chunk, Likelihood

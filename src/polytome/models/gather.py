@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from polytome.chunks.base import Chunks
 from polytome.data.columns import DataTable
-from polytome.design.sample import RowCounts, Selection, kept
+from polytome.design.row_counts import RowCounts
+from polytome.design.sample import Selection, kept
 from polytome.design.schema import Schema
 from polytome.design.specification import Specification
 from polytome.design.survey import Survey, UnitCounts, build_survey, count_units, merge_units

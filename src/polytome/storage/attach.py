@@ -7,7 +7,8 @@ import numpy as np
 from polytome.chunks.base import Chunks
 from polytome.chunks.progress import showing_progress
 from polytome.data.columns import DataTable
-from polytome.design.sample import RowCounts, kept
+from polytome.design.row_counts import RowCounts
+from polytome.design.sample import kept
 from polytome.design.stacks import data_sets
 from polytome.errors import DataError, OptionError
 from polytome.inference.hypotheses.null_model import null_model

@@ -11,7 +11,7 @@ import numpy as np
 from polytome.arrays import Floats
 from polytome.design.outcomes.base import Outcome
 from polytome.design.outcomes.kinds import OUTCOMES
-from polytome.design.sample import RowCounts, Uninformative
+from polytome.design.row_counts import RowCounts, Uninformative
 from polytome.design.specification import Specification
 from polytome.formula.transforms import State
 from polytome.inference.coefficients import coefficient_estimates

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from polytome.chunks.base import Chunks
 from polytome.data.columns import DataTable
 from polytome.data.names import in_expression, match_name, resolve_name
-from polytome.design.sample import RowCounts, Selection
+from polytome.design.row_counts import RowCounts
+from polytome.design.sample import Selection
 from polytome.design.specification import Specification
 from polytome.design.stacks import markers_among, refuse_unpooled
 from polytome.design.survey import build_survey, count_units, merge_units

@@ -14,7 +14,8 @@ from polytome.data.columns import DataTable
 from polytome.design.encoding import Design, Refinement, plan_design
 from polytome.design.outcomes.base import Outcome
 from polytome.design.outcomes.categories import Binary, event_last
-from polytome.design.sample import RowCounts, Selection, kept
+from polytome.design.row_counts import RowCounts
+from polytome.design.sample import Selection, kept
 from polytome.design.schema import Schema, learn_schema
 from polytome.design.specification import Specification
 from polytome.engine.likelihood import Chunk

@@ -11,7 +11,8 @@ from polytome.arrays import Bools, Ints
 from polytome.chunks.base import Chunks
 from polytome.data.columns import DataTable, Numeric
 from polytome.design.outcomes.base import Outcome
-from polytome.design.sample import RowCounts, Selection, column_numbers, kept
+from polytome.design.row_counts import RowCounts
+from polytome.design.sample import Selection, column_numbers, kept
 from polytome.design.survey import UnitCounts, build_survey, count_units, merge_units
 from polytome.design.units import (
     Grouping,

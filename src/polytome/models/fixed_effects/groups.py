@@ -10,7 +10,8 @@ import pandas as pd
 
 from polytome.arrays import Array, Bools, Floats, Ints
 from polytome.data.columns import DataTable
-from polytome.design.sample import RowCounts, Selection, Uninformative, column_numbers, kept
+from polytome.design.row_counts import RowCounts, Uninformative
+from polytome.design.sample import Selection, column_numbers, kept
 from polytome.design.units import raw_values
 from polytome.formula.evaluate import Evaluator
 from polytome.formula.expressions import Expression

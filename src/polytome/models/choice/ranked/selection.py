@@ -9,7 +9,8 @@ import pandas as pd
 from polytome.arrays import Bools
 from polytome.data.columns import DataTable, Numeric, label_of
 from polytome.design.outcomes.ranks import Ranks, Standings
-from polytome.design.sample import RowCounts, column_numbers, kept
+from polytome.design.row_counts import RowCounts
+from polytome.design.sample import column_numbers, kept
 from polytome.design.units import raw_values
 from polytome.errors import DataError, LimitError
 from polytome.models.choice.sample import ChoiceSelection
