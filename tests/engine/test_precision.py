@@ -216,8 +216,8 @@ def test_a_sample_carries_the_information_over_the_last_step(model, monkeypatch)
     monkeypatch.setattr(LastStep, "taken_from", watched)
     for seed in range(3):
         rng, rows = np.random.default_rng(seed), 300_000
-        x = rng.uniform(-1, 1, size=(rows, 12))
-        eta = x @ rng.normal(size=12) / 3 - 1
+        x = rng.uniform(-1, 1, size=(rows, 20))
+        eta = x @ rng.normal(size=20) / 4 - 1
         y = (eta + rng.logistic(size=rows) > 0).astype(int) if model == "binary" else rng.poisson(np.exp(eta))
         found = getattr(pt, model)("y ~ .", pd.DataFrame(x).add_prefix("x").assign(y=y)).coef()
         design = np.column_stack([np.ones(rows), x])
@@ -227,3 +227,19 @@ def test_a_sample_carries_the_information_over_the_last_step(model, monkeypatch)
         np.testing.assert_allclose(found.std_error, np.sqrt(covariance.diagonal()), rtol=5e-7)
         assert np.abs(covariance @ ((y - mean) @ design) / found.std_error).max() < 1e-6
     assert max(steps) > STEP_TOLERANCE
+
+
+@pytest.mark.parametrize("uneven", ["tails", "mostly zero", "weights", "offset", "link"])
+def test_no_sample_stands_in_where_a_few_rows_may_decide(uneven, monkeypatch):
+    rng, rows = np.random.default_rng(0), 300_000
+    x = {"tails": rng.standard_t(4, rows), "mostly zero": rng.normal(size=rows) * (rng.random(rows) < 0.01)}
+    data = {"x": x.get(uneven, rng.normal(size=rows)), "w": rng.lognormal(size=rows), "y": rng.integers(2, size=rows)}
+    options = {
+        "weights": {"weights": "w", "weight_type": "sampling"},
+        "offset": {"offset": "w"},
+        "link": {"link": "cloglog"},
+    }
+    taken, take = [], LastStep.taken_from
+    monkeypatch.setattr(LastStep, "taken_from", lambda *given: taken.append(1) or take(*given))
+    pt.binary("y ~ x", data, **options.get(uneven, {}))
+    assert not taken

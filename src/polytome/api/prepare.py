@@ -5,7 +5,7 @@ from collections.abc import Hashable, Mapping, Sequence
 import pandas as pd
 
 from polytome.data.columns import Column, DataTable
-from polytome.data.labels import NOTES, VALUE_LABELS, VARIABLE_LABELS, Codebook, attribute
+from polytome.data.labels import NOTES, VALUE_LABELS, VARIABLE_LABELS, attribute
 from polytome.data.names import resolve_name
 from polytome.errors import OptionError
 from polytome.formula import preparation
@@ -102,9 +102,6 @@ class _Editor:
 
     def _describe(self, key: str, name: str, entry: object) -> None:
         entries = self.frame.attrs.get(key)
-        changed = Codebook(entries if isinstance(entries, Mapping) else {})
-        changed.pop(name, None)
-        if entry:
-            changed[name] = entry
+        others = {each: entries[each] for each in entries if each != name} if isinstance(entries, Mapping) else {}
         if entry or entries:
-            self.frame.attrs = {**self.frame.attrs, key: changed}
+            self.frame.attrs = {**self.frame.attrs, key: (others | {name: entry}) if entry else others}

@@ -1,7 +1,6 @@
-"""What a file knows about its columns, carried in `DataFrame.attrs` as lists and dicts."""
+"""What a file knows about its columns, carried in `DataFrame.attrs` as plain lists and dicts."""
 
 from collections.abc import Mapping
-from copy import deepcopy
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -18,24 +17,6 @@ NOTES = "notes"
 """{column: [sentence, ...]}"""
 
 
-class Codebook(dict[str, object]):
-    """Entries by column. pandas copies `attrs` deeply in every operation, which a survey's labels would make slow.
-
-    So copies share their entries, and an entry is copied when it is looked up, in case it is then changed.
-    """
-
-    def __deepcopy__(self, memo: object) -> "Codebook":
-        return Codebook(self)
-
-    def __getitem__(self, name: str) -> object:
-        entry = self[name] = deepcopy(super().__getitem__(name))
-        return entry
-
-    def __reduce__(self) -> tuple[type, tuple[dict[str, object]]]:
-        """A pickled frame opens without polytome."""
-        return dict, (dict(self),)
-
-
 def attribute(attrs: Mapping[Any, object], key: str, name: str) -> Any:
     """One column's entry, or None. Other libraries write to `attrs` too, in shapes of their own."""
     entries = attrs.get(key)
@@ -43,11 +24,10 @@ def attribute(attrs: Mapping[Any, object], key: str, name: str) -> Any:
 
 
 def without_attrs(frame: "pd.DataFrame") -> "pd.DataFrame":
-    """For work on columns, where `attrs` may be slow to copy, as when pandas has read them from a file."""
+    """For work on columns. pandas copies `attrs` deeply in every operation, and they may hold a whole codebook."""
     import pandas as pd
 
-    is_quick = all(isinstance(entries, Codebook | str) for entries in frame.attrs.values())
-    return frame if is_quick else pd.DataFrame(frame, copy=False)
+    return pd.DataFrame(frame, copy=False) if frame.attrs else frame
 
 
 def value_labels_of(column: Column) -> list[list[float | str]]:

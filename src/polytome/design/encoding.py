@@ -38,6 +38,8 @@ _CELLS_IN_A_PAIR = (16, 160)
 _SAMPLE_ROWS = 512
 # Among millions of normal values, the furthest is about half of this after scaling.
 _FAR_FEATURE = 8
+# It is about seven mean deviations from the centre.
+_LIGHT_TAIL = 9
 # Two to this power, and its reciprocal, are ordinary floats.
 _LARGEST_POWER = 1000
 
@@ -85,6 +87,8 @@ class Design:
     basis: Basis
     may_have_far_values: bool = True
     """False if every feature of the rows fitted is known to be of order one."""
+    has_light_tails: bool = False
+    """True if every number is known to lie within a few standard deviations, so that a sample misses no tail."""
 
     def _pieces(self, term: CodedTerm) -> list[_Piece]:
         levels = self.schema.levels
@@ -272,26 +276,32 @@ def plan_design(
     coded = tuple(start for start in _terms_to_code(schema, rows, equations) if start not in dense)
     design = Design(schema, Basis(coded, most_shared_cells(schema, rows), np.zeros(schema.size), np.ones(schema.size)))
     if all(name in schema.levels for name in schema.variables):
-        return Design(schema, design.basis, may_have_far_values=False)
+        return Design(schema, design.basis, may_have_far_values=False, has_light_tails=True)
     extent = tables.reduce(partial(_measure, design), _widened)
     # Powers of two scale without rounding, and leave a column of 0 and 1 as it is.
     powers = (1 - np.frexp(extent.spreads)[1]) * (extent.spreads > 0)
     scales = np.ldexp(1.0, np.minimum(np.maximum(powers, -_LARGEST_POWER), _LARGEST_POWER))
     basis = Basis(coded, design.basis.most_cells, extent.centres, scales)
-    scaled = Design(schema, basis, any(_may_lie_far(term, schema, basis, spans or {}) for term in schema.terms))
+    reach = _reach(schema, extent.centres, spans or {})
+    is_far = not (reach * scales < _FAR_FEATURE).all()
+    scaled = Design(schema, basis, is_far, has_light_tails=bool((reach <= _LIGHT_TAIL * extent.deviations).all()))
     # The layout does not depend on centres and scales, so it is not worked out again.
     scaled.__dict__.update(_plan=design._plan, storage=design.storage)
     return scaled
 
 
-def _may_lie_far(term: CodedTerm, schema: Schema, basis: Basis, spans: Mapping[str, Span]) -> bool:
-    """The scales come from a few rows, and may have missed a far value. Only a plain column's range is at hand."""
-    if all(variable.name in schema.levels for variable in term.variables):
-        return False
-    if len(term.variables) > 1 or (span := spans.get(term.variables[0].column or "")) is None:
-        return True
-    centre, scale = basis.centres.item(term.start), basis.scales.item(term.start)
-    return not scale * max(span.whole.high - centre, centre - span.whole.low) < _FAR_FEATURE
+def _reach(schema: Schema, centres: Floats, spans: Mapping[str, Span]) -> Floats:
+    """How far each feature lies from its centre at most, or zero for a dummy. Only a plain column's range is known."""
+    reach = np.zeros(schema.size)
+    for term in schema.terms:
+        if all(variable.name in schema.levels for variable in term.variables):
+            continue
+        if len(term.variables) > 1 or (span := spans.get(term.variables[0].column or "")) is None:
+            reach[term.features] = np.inf
+        else:
+            centre = centres.item(term.start)
+            reach[term.start] = max(span.whole.high - centre, centre - span.whole.low)
+    return reach
 
 
 def _terms_to_code(schema: Schema, rows: int, equations: int) -> list[int]:
@@ -319,6 +329,8 @@ class _Extent(NamedTuple):
 
     centres: Floats
     spreads: Floats
+    deviations: Floats
+    """The mean distance from the centre."""
     rows: int
 
 
@@ -326,7 +338,7 @@ def _measure(design: Design, table: DataTable) -> _Extent:
     """Any centre and scale will do, so a few rows are enough."""
     schema, features = design.schema, design.storage.dense
     # The last place is for the cells that switch on no feature.
-    centres, spreads = np.zeros((2, schema.size + 1))
+    centres, spreads, deviations = np.zeros((3, schema.size + 1))
     if table.rows:
         centred = np.zeros(schema.size, bool)
         for part in schema.parts:
@@ -337,9 +349,10 @@ def _measure(design: Design, table: DataTable) -> _Extent:
         ascending.sort()
         centres[features] = middles = _middles(ascending) * centred[features]
         spreads[features] = np.maximum(ascending[:, -1] - middles, middles - ascending[:, 0])
+        deviations[features] = np.abs(ascending - middles[:, None]).sum(axis=1) / few.rows
         for group, multiplier in zip(design.storage.groups, multipliers, strict=True):
             spreads[group] = np.abs(multiplier).max()
-    return _Extent(centres[:-1], spreads[:-1], table.rows)
+    return _Extent(centres[:-1], spreads[:-1], deviations[:-1], table.rows)
 
 
 def _middles(ascending: Floats) -> Floats:

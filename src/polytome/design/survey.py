@@ -65,6 +65,7 @@ class Survey:
     @cached_property
     def margins(self) -> list[Ints]:
         """With two-way clusters a unit is a pair. This is each one's first cluster, and its second."""
+        # `_index` makes no level that is unused, so the codes have no gaps.
         return [codes.astype(np.intp) for codes in self.units.codes]
 
     @property

@@ -202,6 +202,8 @@ class Likelihood(ABC):
     """Roughly how many gradient passes a pass with the information costs."""
     may_have_far_values = True
     """False if every feature is known to be of order one, so that a short step moves no row far."""
+    has_even_rows = False
+    """True if no few rows can decide its third derivatives, so that a sample shows how the information changes."""
     rounding = 1e-13
     """Its value is right to about this share of itself."""
     eliminated = 0

@@ -111,7 +111,7 @@ def maximise(
     `start` has to be safe on any rows. `pilot` is a weighted sample of the observations, which only saves time.
     A likelihood that may have several peaks is also climbed from the points in `nearby`.
     """
-    with blas_for(likelihood.dense_size, rows=likelihood.size):
+    with blas_for(likelihood.dense_size):
         if likelihood.quadratic or not likelihood.size:
             return Optimum(converge(likelihood, chunks, start))
         if not likelihood.concave:

@@ -70,6 +70,7 @@ def _repeats_terms(likelihood: Likelihood, sample: Chunks[Chunk], theta: Floats)
     def pairs(chunk: Chunk) -> Floats:
         """How many are alike, and how many there are."""
         few = chunk.take(np.arange(0, len(chunk), len(chunk) // _ROWS_COMPARED + 1))
+        # Rows that are alike in one predictor are taken to be so in all, which errs on the safe side.
         sizes = np.sort(np.log(np.abs(likelihood.curvatures(theta, few)[0])))
         # For each term, the later ones that are within reach.
         alike = np.searchsorted(sizes, sizes + _ALIKE, side="right") - np.arange(1, len(sizes) + 1)

@@ -10,7 +10,7 @@ import pandas as pd
 from polytome.arrays import Ints
 from polytome.chunks.progress import showing_progress
 from polytome.data.columns import Categorical, DataTable, label_of
-from polytome.data.labels import Codebook, without_attrs
+from polytome.data.labels import without_attrs
 from polytome.data.names import MARKER, resolve_name
 from polytome.data.recode import Recode, changes_by_column, recoded, unmatched_recodes
 from polytome.design.stacks import MARKERS
@@ -122,7 +122,7 @@ def _prepared(frame: pd.DataFrame, choices: Choices) -> pd.DataFrame:
             changed = frame_of([name], [Field(column)], table.rows)
             frame[key] = changed[name].array
             for attribute, entries in changed.attrs.items():
-                frame.attrs[attribute] = Codebook({**frame.attrs.get(attribute, {}), **entries})
+                frame.attrs[attribute] = {**frame.attrs.get(attribute, {}), **entries}
         if name in choices.order and isinstance(column, Categorical):
             # A label that `order` leaves out is refused later, by name.
             labels = list(dict.fromkeys([*choices.order[name], *_labels_in_use(column)]))

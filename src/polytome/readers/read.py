@@ -12,7 +12,7 @@ from polytome.chunks.block_sizes import ROWS_WORTH_THREADS
 from polytome.chunks.threads import map_ahead
 from polytome.data.columns import Categorical, Column, Numeric
 from polytome.data.convert import LARGEST_EXACT_FLOAT
-from polytome.data.labels import NOTES, VALUE_LABELS, VARIABLE_LABELS, Codebook, value_labels_of
+from polytome.data.labels import NOTES, VALUE_LABELS, VARIABLE_LABELS, value_labels_of
 from polytome.data.names import position_of
 from polytome.data.text_columns import text_at
 from polytome.readers.dataset import FileSet
@@ -55,7 +55,7 @@ def frame_of(names: Sequence[str], fields: Sequence[Field], rows: int, notes: Se
         entries = {VARIABLE_LABELS: field.label, VALUE_LABELS: pairs, NOTES: [*notes, *field.notes]}
         for key, entry in entries.items():
             if entry:
-                frame.attrs.setdefault(key, Codebook())[name] = entry
+                frame.attrs.setdefault(key, {})[name] = entry
     return frame
 
 

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from polytome.chunks.base import Chunks, InMemory
 from polytome.data.columns import DataTable
+from polytome.data.labels import without_attrs
 from polytome.data.names import resolve_name
 from polytome.readers.dataset import FileSet
 from polytome.readers.formats.base import Batch, reading
@@ -34,7 +35,7 @@ def whole_rows(files: FileSet, names: Sequence[str], memory: Memory, together: s
     """Every row of the files in order, in at least one batch. `together` is as in `load_chunks`."""
     spill = files.exceeded_budget(names, memory) is not None
     if not files.parts:
-        frame = read_frame(files.files[0])
+        frame = without_attrs(read_frame(files.files[0]))
         arrays = [pa.array(frame.iloc[:, place], from_pandas=True) for place in range(frame.shape[1])]
         table = pa.table(arrays, names=list(frame.columns))
         return WholeRows(InMemory([files.files[0].load(names)]), lambda: iter([table]))

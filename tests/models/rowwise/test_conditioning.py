@@ -7,6 +7,7 @@ from scipy.linalg import qr, solve_triangular
 from scipy.special import expit
 
 import polytome as pt
+from polytome.models.rowwise.products.climbs import RowClimb
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*may stand for no answer")
 
@@ -104,3 +105,19 @@ def test_a_multinomial_whose_errors_keep_few_digits_says_so():
     x[1], y[1] = 1e7, 2
     with pytest.warns(pt.PolytomeWarning, match="right to only a few digits"):
         pt.multinomial("y ~ x", {"x": x, "y": y})
+
+
+def test_a_failed_climb_is_not_tried_again_where_it_could_end_on_a_lower_peak(monkeypatch):
+    climbs = []
+
+    def failing(self, model, sample):
+        climbs.append(model)
+        raise pt.ConvergenceError("No maximum.")
+
+    monkeypatch.setattr(RowClimb, "maximise", failing)
+    data, _ = with_strays(0, "binary", 25_000, 9_999_999)
+    for link, tries in (("logit", 2), ("cauchit", 1)):
+        climbs.clear()
+        with pytest.raises(pt.ConvergenceError, match="No maximum"):
+            pt.binary("y ~ x + I(x * z)", data, link=link)
+        assert len(climbs) == tries

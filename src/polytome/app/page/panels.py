@@ -206,7 +206,8 @@ class Panels:
 
     def rows(self) -> tuple[list[str], list[tuple[int, list[str | None]]]]:
         """The names and the cells that are in view."""
-        frame = self.data.frame
+        # A plain frame, since pandas would copy the codebook for each column.
+        frame = pd.DataFrame(self.data.frame)
         names = [self.matches[place] for place in self.screen.window("columns", len(self.matches), COLUMNS_SHOWN)]
         window = self.screen.window("rows", len(frame))
         positions = {name: place for place, name in enumerate(map(str, frame.columns))}

@@ -118,7 +118,7 @@ def converge(
     """Climb to a maximum that is known to be finite. With a `guess` at the information, by quasi-Newton steps."""
     if likelihood.quadratic:
         return least_squares(likelihood, chunks, theta)
-    with blas_for(likelihood.dense_size, rows=likelihood.size):
+    with blas_for(likelihood.dense_size):
         quasi_newton = quasi_newton or guess is not None
         tolerance = STEP_TOLERANCE if last_step is None else last_step.tolerance
         points = ascend(likelihood, chunks, theta, guess, quasi_newton, tolerance, most_iterations, pilot)

@@ -16,9 +16,7 @@ from polytome.linalg.cholesky import Solver
 # In gradient passes. For dearer information, two passes over the sample cost what they save.
 _MOST_COST = 5
 # No sample is trusted to err by less than this share, and one that errs by more saves too little.
-_LEAST_ERROR, _MOST_ERROR = 0.1, 0.5
-# Its error in the worst direction is at least this many times that in any one parameter.
-_WORST_TO_TYPICAL = 3
+_LEAST_ERROR, _MOST_ERROR = 0.08, 0.5
 
 
 class LastStep(NamedTuple):
@@ -30,10 +28,9 @@ class LastStep(NamedTuple):
     @classmethod
     def of(cls, likelihood: Likelihood, sample: Chunks[Chunk], error: float) -> "LastStep | None":
         """`error` is the most by which the sample's information is off, as a share. None where it cannot serve."""
-        is_smooth = not (likelihood.may_have_far_values or likelihood.penalised or np.isfinite(likelihood.lower).any())
-        if not (is_smooth and error < _MOST_ERROR and likelihood.information_cost < _MOST_COST):
+        if not (likelihood.has_even_rows and error < _MOST_ERROR and likelihood.information_cost < _MOST_COST):
             return None
-        return cls(likelihood, sample, _WORST_TO_TYPICAL * STEP_TOLERANCE / max(error, _LEAST_ERROR))
+        return cls(likelihood, sample, STEP_TOLERANCE / max(error, _LEAST_ERROR))
 
     def taken_from(self, point: Point) -> Point:
         """The top if the point is near enough, and else the point as it is."""

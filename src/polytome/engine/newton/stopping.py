@@ -20,7 +20,7 @@ _STRICT_STEP_TOLERANCE = 1e-8
 # Steps that shrink faster than this are neither rounding nor on their way to infinity.
 _CLOSING_IN = 0.5
 # Steps that keep their length are followed while they are not rounding. Each divides a flat spot's information by e.
-_SOUND_PIVOT = 1e-7
+_PIVOT_OF_EXACT_STEP = 1e-7
 _MOST_FLAT_STEPS = 150
 # A step is measured on the rows as well, where a far value may make it long. A row that holds all the information about
 # a slope changes that slope's error by half of its own move.
@@ -44,7 +44,7 @@ def is_at_top(
     # While steps shrink fast, another can still mend the errors.
     closing_in = point.solver.least_pivot > 0 and length < _CLOSING_IN * last_length
     # Along an all but flat direction, a step of no standard errors still changes the information.
-    can_go_on = closing_in or (point.solver.least_pivot > _SOUND_PIVOT and point.iterations < _MOST_FLAT_STEPS)
+    can_go_on = closing_in or (point.solver.least_pivot > _PIVOT_OF_EXACT_STEP and point.iterations < _MOST_FLAT_STEPS)
     if can_go_on and likelihood.concave and length > STEP_TOLERANCE:
         return False
     if closing_in and (np.abs(point.step) > _SHARE_OF_ROOM * (point.theta - likelihood.lower)).any():

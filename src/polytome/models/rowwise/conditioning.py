@@ -17,7 +17,7 @@ from polytome.design.encoding import Design, plan_design
 from polytome.design.matrix import Sums
 from polytome.engine.maximise import Optimum
 from polytome.engine.peaks import SAME_HEIGHT
-from polytome.engine.rank import gram_matrix, is_well_posed, orthogonalised, untangled
+from polytome.engine.rank import Expand, gram_matrix, is_well_posed, orthogonalised, untangled
 from polytome.engine.warm_start import pilot_of_pilot, pilot_sample
 from polytome.errors import ConvergenceError
 from polytome.linalg.arrowhead import Information
@@ -28,6 +28,8 @@ from polytome.models.rowwise.structure import RowStructure
 
 # Standard errors are off by up to 1e-14 times the inflation.
 _MOST_INFLATION = 1e7
+ROUGH_INFLATION = 1e10
+"""Where this much is left, standard errors keep four to six digits."""
 
 M = TypeVar("M", bound=RowStructure)
 
@@ -46,7 +48,11 @@ def well_posed(model: RowStructure, sample: Sample, gathered: Gathered) -> Desig
             sample.chunks.view(lambda chunk: chunk.matrix) if design is first else tables.view(design.encode), design
         )
 
-    return untangled(first, gram_of, partial(plan_design, model.schema, tables, gathered.row_counts.used))
+    return untangled(first, gram_of, _expansion(model, gathered))
+
+
+def _expansion(model: RowStructure, gathered: Gathered) -> Expand:
+    return partial(plan_design, model.schema, gathered.tables, gathered.row_counts.used)
 
 
 def accurate_maximum(climb: RowClimb, model: M, sample: Sample, gathered: Gathered) -> tuple[M, Sample, Optimum]:
@@ -54,7 +60,8 @@ def accurate_maximum(climb: RowClimb, model: M, sample: Sample, gathered: Gather
     try:
         found = climb.maximise(model, sample)
     except ConvergenceError:
-        if (again := _climbed_again(climb, model, sample.start, gathered)) is None:
+        # With several peaks, a second climb might end on one that is below where the first failed.
+        if not model.objective.concave or (again := _climbed_again(climb, model, sample.start, gathered)) is None:
             raise
         found = again
     model, _, first = found
@@ -67,8 +74,7 @@ def accurate_maximum(climb: RowClimb, model: M, sample: Sample, gathered: Gather
 def _climbed_again(climb: RowClimb, model: M, theta: Floats, gathered: Gathered) -> tuple[M, Sample, Optimum] | None:
     """With columns that are orthogonal in the weights at theta. None if they already are, or if the climb fails."""
     gram_of = partial(_weighted_gram, model, theta, gathered)
-    expand = partial(plan_design, model.schema, gathered.tables, gathered.row_counts.used)
-    if (design := orthogonalised(model.design, gram_of, expand)) is None:
+    if (design := orthogonalised(model.design, gram_of, _expansion(model, gathered))) is None:
         return None
     better = replace(model, design=design)
     try:

@@ -34,10 +34,17 @@ _SINGLE_TIME = 0.65
 
 class RowLikelihood(Equations, Likelihood):
     def __init__(
-        self, family: Family, layout: Layout, storage: Storage, may_have_far_values: bool = True, single: bool = False
+        self,
+        family: Family,
+        layout: Layout,
+        storage: Storage,
+        may_have_far_values: bool = True,
+        has_even_rows: bool = False,
+        single: bool = False,
     ) -> None:
         super().__init__(family, layout, storage)
         self.may_have_far_values = may_have_far_values
+        self.has_even_rows = has_even_rows
         self._single = single
         self._steered: RowLikelihood | None = None
         self.quadratic = family.quadratic

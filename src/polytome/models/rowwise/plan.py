@@ -29,7 +29,7 @@ from polytome.models.aliasing import aliasing_reasons, dropped_column_notes
 from polytome.models.fitted import Fitted
 from polytome.models.gather import Gathered, check_parameter_count, gather
 from polytome.models.plan import Note, Plan, Solution
-from polytome.models.rowwise.conditioning import accurate_maximum, well_posed
+from polytome.models.rowwise.conditioning import ROUGH_INFLATION, accurate_maximum, well_posed
 from polytome.models.rowwise.crossing import crossing_notes
 from polytome.models.rowwise.log_series import LOG_SERIES_NOTE
 from polytome.models.rowwise.model import RowModel
@@ -40,8 +40,6 @@ from polytome.models.rowwise.structure import row_selection
 
 # If the unit of the slopes has an error above this share of itself, not even the strongest has a z of two.
 _VAGUE_UNIT = 0.5
-# Standard errors then keep four to six digits.
-_ROUGH_INFLATION = 1e10
 _ROUGH_ERRORS = (
     "Some standard errors are right to only a few digits: among the rows that decide the fit, some columns are all but "
     "collinear. Look for stray values, and for levels that all but decide the outcome."
@@ -115,7 +113,7 @@ class RowPlan(Plan[RowModel]):
             notes.append(Note(LOG_SERIES_NOTE, PolytomeWarning))
         if warning := _origin_warning(fitted):
             notes.append(Note(warning, PolytomeWarning, is_caveat=True))
-        if optimum.inflation > _ROUGH_INFLATION:
+        if optimum.inflation > ROUGH_INFLATION:
             notes.append(Note(_ROUGH_ERRORS, PolytomeWarning))
         if optimum.limit is not None:
             cause = separation_note(fitted, partial(optimum.marked, fitted.model.likelihood))

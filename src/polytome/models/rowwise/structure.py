@@ -129,7 +129,11 @@ class RowStructure(Model):
     @cached_property
     def likelihood(self) -> RowLikelihood:
         """Without any penalty."""
-        return RowLikelihood(self.family, self.layout, self.design.storage, self.design.may_have_far_values)
+        design, spec = self.design, self.specification
+        differ_in_size = spec.weights or spec.offset or spec.exposure or self.outcome.grouped
+        # With a canonical link, a row's third derivative is no larger than its information.
+        has_even_rows = design.has_light_tails and self.family.has_canonical_link and not differ_in_size
+        return RowLikelihood(self.family, self.layout, design.storage, design.may_have_far_values, has_even_rows)
 
     @cached_property
     def criterion(self) -> Criterion:
