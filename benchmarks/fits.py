@@ -7,6 +7,7 @@ errors are timed without them. Each fit returns its log-likelihood.
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import statsmodels.formula.api as smf
 from glum import GeneralizedLinearRegressor
@@ -177,6 +178,14 @@ def real(model, peer, outcome, right, frame, **options):
     return ours(model, frame, right), {"statsmodels": statsmodels(peer, frame, right, **options)}
 
 
+def with_codebook(frame):
+    """As `pt.read` gives a survey file: among 800 questions, each with its labels."""
+    questions = [f"q{number}" for number in range(800)]
+    wide = frame.join(pd.DataFrame(1, frame.index, questions))
+    wide.attrs["value_labels"] = {name: [[code, f"Answer {code}"] for code in range(5)] for name in questions}
+    return wide
+
+
 def as_text(frame):
     return frame.astype({name: str for name in frame if name[0] == "f"})
 
@@ -239,6 +248,7 @@ CASES |= {
     ),
     "text columns, 500,000 rows": partial(multinomial, LARGE, convert=as_text),
     "polars frame, 500,000 rows": partial(multinomial, LARGE, convert=pl.from_pandas),
+    "labelled survey, 800 columns, 5,000 rows": partial(multinomial, SMALL, convert=with_codebook),
     "election study, multinomial": lambda: real(
         "multinomial", "mnlogit", "party_id", "age + income + vote", pt.datasets.anes96()
     ),

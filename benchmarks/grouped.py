@@ -60,6 +60,17 @@ def growth_curves(people, days):
     return python(partial(fit, "linear", formula, frame)), lmer(formula, frame, "d$person <- factor(d$person)")
 
 
+def countries(rows, count, spread):
+    """A few large groups that differ little, as in a survey of several countries."""
+    rng = np.random.default_rng(0)
+    x, country = rng.normal(size=(rows, 3)), rng.integers(count, size=rows)
+    y = x @ [0.4, -0.3, 0.2] + rng.normal(0, spread, count)[country] + rng.logistic(size=rows) > 0
+    frame = pd.DataFrame(x).add_prefix("x").assign(y=y.astype(int), country=country)
+    formula = f"{FIXED} + (1 | country)"
+    peer = r("glmmTMB", f"glmmTMB({formula}, d, family = binomial)", frame, "d$country <- factor(d$country)")
+    return python(partial(fit, "binary", formula, frame, quadrature=1)), {"R glmmTMB": peer}
+
+
 def beside_r(model, rows, random, **options):
     """Both sides maximise the same function: REML, or Laplace's approximation."""
     frame, formula = table(model, rows), f"{FIXED} + {random}"
@@ -88,6 +99,7 @@ CASES = {
     "random effects, crossed, logit, 1,000 rows": partial(beside_r, "binary", 1_000, "(1 | group) + (1 | item)"),
     "random effects, nested, linear, 1,000 rows": partial(beside_r, "linear", 1_000, "(1 | school/group)"),
     "random intercepts, logit, 20,000 rows": partial(beside_r, "binary", 20_000, "(1 | group)", quadrature=1),
+    "random intercepts, logit, 30 countries, 60,000 rows": partial(countries, 60_000, 30, 0.1),
     "random intercepts, ordered, 2,000 rows": partial(beside_r, "ordered", 2_000, "(1 | group)", quadrature=1),
     "random effects, crossed, logit, 20,000 rows": partial(beside_r, "binary", 20_000, "(1 | group) + (1 | item)"),
     "random effects, nested, Poisson, 20,000 rows": partial(beside_r, "poisson", 20_000, "(1 | school/group)"),
