@@ -15,6 +15,8 @@ _NEGLIGIBLE_VARIANCE = 1e-24
 _LEAST_PIVOT = 1e-10
 # Sparse forms times a covariance are dense, so no more of that product is held than this.
 _BLOCK_NUMBERS = 8_000_000
+# BLAS wakes no thread for fewer multiplications.
+_SMALL_PRODUCT = 250_000
 
 
 def covariance_among(covariance: Covariance, places: Ints) -> Covariance:
@@ -25,11 +27,12 @@ def covariance_among(covariance: Covariance, places: Ints) -> Covariance:
 
 def variances_in_blocks(forms: Forms, covariance: Covariance) -> Floats:
     count, size = forms.shape
+    if count * size**2 < _SMALL_PRODUCT:
+        return variances(forms, covariance)
+    step = max(_BLOCK_NUMBERS // size, 1)
+    blocks = [forms] if count <= step else (forms[start : start + step] for start in range(0, count, step))
     with blas_for(len(covariance.shared) if isinstance(covariance, LowRank) else size, count):
-        if count * size <= _BLOCK_NUMBERS:
-            return variances(forms, covariance)
-        step = max(_BLOCK_NUMBERS // size, 1)
-        return np.concatenate([variances(forms[start : start + step], covariance) for start in range(0, count, step)])
+        return np.concatenate([variances(block, covariance) for block in blocks])
 
 
 def largest_variance(covariance: Covariance) -> float:
