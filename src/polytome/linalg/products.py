@@ -57,8 +57,9 @@ def cross_numbers(width: int, count: int) -> int:
 
 
 def weighted_crosses(dense: Floats, weights: Floats) -> Floats:
-    """X' diag(w) X for each row of weights, in their precision: (k, width, width)."""
+    """X' diag(w) X for each row of weights, in single precision if they are: (k, width, width)."""
     width, rows = dense.shape
+    weights = weights if weights.dtype == np.float32 else weights.astype(float, copy=False)
     count = len(weights)
     if count == 1 and dense.size >= SMALL_BLOCK:
         return np.asarray(_weighted_cross(dense, weights[0])[None], float)
