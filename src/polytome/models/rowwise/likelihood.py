@@ -156,15 +156,16 @@ class RowLikelihood(Equations, Likelihood):
         if has_slopes or chunks.reduce(lambda chunk: chunk.offset is not None):
             return None
 
-        def block_sums(block: Chunk) -> Sums:
-            people = np.ones(len(block)) if block.y.ndim == 1 else block.y.sum(axis=0)
-            return block.matrix.cross_sums((people if block.weights is None else people * block.weights)[None])
+        def people_in(chunk: Chunk) -> Floats:
+            people = np.ones(len(chunk)) if chunk.y.ndim == 1 else chunk.y.sum(axis=0)
+            return people if chunk.weights is None else people * chunk.weights
 
         def chunk_sums(chunk: Chunk) -> Sums:
-            weights = np.ones(1) if chunk.weights is None or not len(chunk) else chunk.weights
-            if chunk.y.ndim > 1 or weights.min() < weights.max():
-                return self.sum_by_block(block_sums, chunk)
-            return tuple(weights[0] * sums for sums in chunk.matrix.gram_sums)
+            is_plain = not len(chunk) or (chunk.y.ndim == 1 and chunk.weights is None)
+            people = np.ones(1) if is_plain else people_in(chunk)
+            if people.min() < people.max():
+                return self.sum_by_block(lambda block: block.matrix.cross_sums(people_in(block)[None]), chunk)
+            return tuple(people[0] * sums for sums in chunk.matrix.gram_sums)
 
         gram = np.asarray(submatrix(self.storage.collect_cross(chunks.reduce(chunk_sums))[0], self.layout.wide[0]))
         eta = np.bincount(self.layout.equations, theta).astype(float)[:, None]
