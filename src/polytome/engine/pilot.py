@@ -44,7 +44,7 @@ def from_smaller_sample(likelihood: Likelihood, pilot: Chunks[Chunk], start: Flo
         return None
     quick = with_quick_information(likelihood, smaller, first)
     point = climb_pilot(quick, first)
-    last_step = LastStep.of(likelihood, smaller, sampling_error(first, point))
+    last_step = LastStep.of(likelihood, (smaller, pilot), sampling_error(first.total.information, point))
     if quick is not likelihood:
         if sample_was_typical(first.solver, point):
             return Near(point, quick, first.solver, last_step)

@@ -12,7 +12,7 @@ import numpy as np
 
 from polytome.arrays import Floats
 from polytome.chunks.base import Chunks
-from polytome.engine.likelihood import Chunk, Likelihood
+from polytome.engine.likelihood import Chunk, Information, Likelihood
 from polytome.engine.newton.point import Point
 from polytome.linalg.cholesky import Solver
 
@@ -44,10 +44,11 @@ def sample_was_typical(on_pilot: Solver, on_all: Point) -> bool:
     return _largest_eigenvalue(on_pilot, np.asarray(on_all.total.information)) < _MOST_EXCESS
 
 
-def sampling_error(on_sample: Point, on_more: Point) -> float:
+def sampling_error(information: Information, on_more: Point) -> float:
     """The largest share by which a sample's information is off. Infinite for a wide factor, where it is never small."""
-    few, more = on_sample.total.information, on_more.total.information
-    return _largest_eigenvalue(on_more.solver, few - more) if isinstance(few, np.ndarray) else np.inf
+    if not isinstance(information, np.ndarray):
+        return np.inf
+    return _largest_eigenvalue(on_more.solver, information - np.asarray(on_more.total.information))
 
 
 def still_rounds_little(likelihood: Likelihood, pilot: Chunks[Chunk], checked: Solver, on_all: Point) -> bool:

@@ -3,6 +3,7 @@
 That change is a few millionths, so its first digit is enough.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,36 +12,44 @@ from polytome.chunks.base import Chunks
 from polytome.engine.likelihood import Chunk, Likelihood
 from polytome.engine.newton.point import Point
 from polytome.engine.newton.stopping import QUADRATIC_REGION, STEP_TOLERANCE, has_vast_information
+from polytome.engine.precision import sampling_error
 from polytome.linalg.cholesky import Solver
 
-# In gradient passes. For dearer information, two passes over the sample cost what they save.
+# In gradient passes. For dearer information, two passes over a sample cost what they save.
 _MOST_COST = 5
-# No sample is trusted to err by less than this share, and one that errs by more saves too little.
-_LEAST_ERROR, _MOST_ERROR = 0.08, 0.5
+# A sample that errs by more than this share saves too little.
+_MOST_ERROR = 0.25
+# None is trusted to err by less than this.
+_LEAST_ERROR = 0.04
+# A climb stops short of the step that it aims at, and the larger sample errs far less than the smaller.
+_AIM = 2
 
 
 class LastStep(NamedTuple):
     likelihood: Likelihood
-    sample: Chunks[Chunk]
+    samples: Sequence[Chunks[Chunk]]
+    """The smaller first."""
     tolerance: float
-    """What the sample misses of a step this long is no more than a step of the usual tolerance changes."""
+    """The length of step that they are expected to serve for."""
 
     @classmethod
-    def of(cls, likelihood: Likelihood, sample: Chunks[Chunk], error: float) -> "LastStep | None":
-        """`error` is the most by which the sample's information is off, as a share. None where it cannot serve."""
+    def of(cls, likelihood: Likelihood, samples: Sequence[Chunks[Chunk]], error: float) -> "LastStep | None":
+        """`error` is the smaller sample's `sampling_error` against the larger. None where they cannot serve."""
         if not (likelihood.has_even_rows and error < _MOST_ERROR and likelihood.information_cost < _MOST_COST):
             return None
-        return cls(likelihood, sample, STEP_TOLERANCE / max(error, _LEAST_ERROR))
+        return cls(likelihood, samples, _AIM * STEP_TOLERANCE / max(error, _LEAST_ERROR))
 
     def taken_from(self, point: Point) -> Point:
-        """The top if the point is near enough, and else the point as it is."""
-        is_near = np.abs(point.step).max() < self.tolerance and point.decrement < QUADRATIC_REGION
+        """The top, if a sample misses no more of the change than the usual last step makes. Or else the point."""
+        length = np.abs(point.step).max()
+        is_near = _LEAST_ERROR * length < STEP_TOLERANCE and point.decrement < QUADRATIC_REGION
         if point.converged or not is_near or has_vast_information(point):
             return point
-        before, after = (
-            np.asarray(self.likelihood.total(theta, self.sample, True).information)
-            for theta in (point.theta, point.theta + point.step)
-        )
-        information = np.asarray(point.total.information) + (after - before)
-        total = point.total._replace(information=information)
-        return point._replace(total=total, solver=Solver(information, point.solver.free), converged=True)
+        for sample in self.samples:
+            before = self.likelihood.total(point.theta, sample, True).information
+            if sampling_error(before, point) * length < STEP_TOLERANCE:
+                after = self.likelihood.total(point.theta + point.step, sample, True).information
+                information = np.asarray(point.total.information) + (np.asarray(after) - np.asarray(before))
+                total = point.total._replace(information=information)
+                return point._replace(total=total, solver=Solver(information, point.solver.free), converged=True)
+        return point
