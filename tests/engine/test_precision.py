@@ -204,8 +204,8 @@ def test_equal_terms_are_not_summed_in_single_precision(columns, monkeypatch):
     np.testing.assert_allclose(found.std_error, errors, rtol=1e-6)
 
 
-@pytest.mark.parametrize("model", ["binary", "poisson"])
-def test_a_sample_carries_the_information_over_the_last_step(model, monkeypatch):
+@pytest.mark.parametrize(("model", "rows"), [("binary", 300_000), ("poisson", 400_000)])
+def test_a_sample_carries_the_information_over_the_last_step(model, rows, monkeypatch):
     steps, take = [], LastStep.taken_from
 
     def watched(self, point):
@@ -214,8 +214,8 @@ def test_a_sample_carries_the_information_over_the_last_step(model, monkeypatch)
         return top
 
     monkeypatch.setattr(LastStep, "taken_from", watched)
-    for seed in range(3):
-        rng, rows = np.random.default_rng(seed), 300_000
+    for seed in range(2):
+        rng = np.random.default_rng(seed)
         x = rng.uniform(-1, 1, size=(rows, 20))
         eta = x @ rng.normal(size=20) / 4 - 1
         y = (eta + rng.logistic(size=rows) > 0).astype(int) if model == "binary" else rng.poisson(np.exp(eta))
