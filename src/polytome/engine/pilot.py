@@ -6,9 +6,9 @@ from polytome.arrays import Floats
 from polytome.chunks.base import Chunks
 from polytome.engine.likelihood import Chunk, Information, Likelihood
 from polytome.engine.newton.ascent import ascend
-from polytome.engine.newton.last_step import LastStep
+from polytome.engine.newton.last_step import LastStep, sampling_error
 from polytome.engine.newton.point import Point
-from polytome.engine.precision import sample_was_typical, sampling_error, with_quick_information
+from polytome.engine.precision import sample_was_typical, with_quick_information
 from polytome.engine.ridge import Ridge
 from polytome.engine.separation.detect import explore
 from polytome.engine.warm_start import pilot_of_pilot

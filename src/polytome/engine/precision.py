@@ -12,9 +12,10 @@ import numpy as np
 
 from polytome.arrays import Floats
 from polytome.chunks.base import Chunks
-from polytome.engine.likelihood import Chunk, Information, Likelihood
+from polytome.engine.likelihood import Chunk, Likelihood
 from polytome.engine.newton.point import Point
 from polytome.linalg.cholesky import Solver
+from polytome.linalg.eigenvalue import largest_eigenvalue
 
 # A standard error then changes by half of this, which leaves the rest of what a fit promises to its last step.
 _MOST_ROUNDING = 8e-7
@@ -26,8 +27,6 @@ _ALIKE = 2e-5
 _MOST_ALIKE = 1e-3
 # So many rows of each chunk measure that chance.
 _ROWS_COMPARED = 2_000
-# So many steps of the power method come within a tenth of the largest eigenvalue.
-_POWER_STEPS = 16
 
 
 def with_quick_information(likelihood: Likelihood, pilot: Chunks[Chunk], on_pilot: Point) -> Likelihood:
@@ -41,14 +40,7 @@ def with_quick_information(likelihood: Likelihood, pilot: Chunks[Chunk], on_pilo
 
 
 def sample_was_typical(on_pilot: Solver, on_all: Point) -> bool:
-    return _largest_eigenvalue(on_pilot, np.asarray(on_all.total.information)) < _MOST_EXCESS
-
-
-def sampling_error(information: Information, on_more: Point) -> float:
-    """The largest share by which a sample's information is off. Infinite for a wide factor, where it is never small."""
-    if not isinstance(information, np.ndarray):
-        return np.inf
-    return _largest_eigenvalue(on_more.solver, information - np.asarray(on_more.total.information))
+    return largest_eigenvalue(on_pilot, np.asarray(on_all.total.information)) < _MOST_EXCESS
 
 
 def still_rounds_little(likelihood: Likelihood, pilot: Chunks[Chunk], checked: Solver, on_all: Point) -> bool:
@@ -83,17 +75,4 @@ def _repeats_terms(likelihood: Likelihood, sample: Chunks[Chunk], theta: Floats)
 
 def _rounds_little(single: Likelihood, sample: Chunks[Chunk], theta: Floats, exact: Floats, solver: Solver) -> bool:
     rounding = np.asarray(single.total(theta, sample, True).information) - exact
-    return _largest_eigenvalue(solver, rounding) < _MOST_ROUNDING
-
-
-@np.errstate(all="ignore")
-def _largest_eigenvalue(solver: Solver, matrix: Floats) -> float:
-    """That of the solver's inverse times `matrix`, in size. NaN where anything has overflowed."""
-    image = matrix @ np.random.default_rng(0).normal(size=len(matrix))
-    direction = solver.solve(image)
-    growth = 0.0
-    for _ in range(_POWER_STEPS):
-        image = matrix @ (direction / np.sqrt(direction @ image))
-        direction = solver.solve(image)
-        growth = float(np.sqrt(direction @ image))
-    return growth
+    return largest_eigenvalue(solver, rounding) < _MOST_ROUNDING

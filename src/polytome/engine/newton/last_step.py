@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from polytome.chunks.base import Chunks
-from polytome.engine.likelihood import Chunk, Likelihood
+from polytome.engine.likelihood import Chunk, Information, Likelihood
 from polytome.engine.newton.point import Point
 from polytome.engine.newton.stopping import QUADRATIC_REGION, STEP_TOLERANCE, has_vast_information
-from polytome.engine.precision import sampling_error
 from polytome.linalg.cholesky import Solver
+from polytome.linalg.eigenvalue import largest_eigenvalue
 
 # In gradient passes. For dearer information, two passes over a sample cost what they save.
 _MOST_COST = 5
@@ -23,6 +23,13 @@ _MOST_ERROR = 0.25
 _LEAST_ERROR = 0.04
 # A climb stops short of the step that it aims at, and the larger sample errs far less than the smaller.
 _AIM = 2
+
+
+def sampling_error(information: Information, on_more: Point) -> float:
+    """The largest share by which a sample's information is off. Infinite for a wide factor, where it is never small."""
+    if not isinstance(information, np.ndarray):
+        return np.inf
+    return largest_eigenvalue(on_more.solver, information - np.asarray(on_more.total.information))
 
 
 class LastStep(NamedTuple):
