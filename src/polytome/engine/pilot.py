@@ -6,7 +6,7 @@ from polytome.arrays import Floats
 from polytome.chunks.base import Chunks
 from polytome.engine.likelihood import Chunk, Information, Likelihood
 from polytome.engine.newton.ascent import ascend
-from polytome.engine.newton.last_step import LastStep, sampling_error
+from polytome.engine.newton.last_step import LastStep
 from polytome.engine.newton.point import Point
 from polytome.engine.precision import sample_was_typical, with_quick_information
 from polytome.engine.ridge import Ridge
@@ -44,7 +44,7 @@ def from_smaller_sample(likelihood: Likelihood, pilot: Chunks[Chunk], start: Flo
         return None
     quick = with_quick_information(likelihood, smaller, first)
     point = climb_pilot(quick, first)
-    last_step = LastStep.of(likelihood, (smaller, pilot), sampling_error(first.total.information, point))
+    last_step = LastStep.of(likelihood, (smaller, pilot), first, point)
     if quick is not likelihood:
         if sample_was_typical(first.solver, point):
             return Near(point, quick, first.solver, last_step)

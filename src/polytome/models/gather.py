@@ -1,15 +1,18 @@
 """The rows that a model uses, and how many observations they make."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 from polytome.chunks.base import Chunks
 from polytome.data.columns import DataTable
+from polytome.design.encoding import plan_design
 from polytome.design.row_counts import RowCounts
 from polytome.design.sample import Selection, kept
 from polytome.design.schema import Schema
 from polytome.design.specification import Specification
 from polytome.design.survey import Survey, UnitCounts, build_survey, count_units, merge_units
+from polytome.engine.rank import Expand
 from polytome.errors import LimitError
 
 MOST_PARAMETERS = 20_000
@@ -53,6 +56,10 @@ class Gathered:
     def weight_unit(self) -> float:
         """What the weights are divided by, so that sampling and analytic weights average one."""
         return self.units.weight / self.independent_units
+
+    def expansion(self, schema: Schema) -> Expand:
+        """Plans the schema's design on these rows again, with some terms stored densely."""
+        return partial(plan_design, schema, self.tables, self.row_counts.used)
 
 
 def gather(source: Chunks[DataTable], selection: Selection) -> Gathered:

@@ -3,13 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Generic, NamedTuple, TypeVar
 
 from polytome.arrays import Bools
 from polytome.chunks.base import Chunks
 from polytome.data.columns import DataTable
-from polytome.design.encoding import Design, plan_design
+from polytome.design.encoding import Design
 from polytome.design.sample import Selection
 from polytome.design.schema import INTERCEPT
 from polytome.engine.maximise import Optimum, maximise
@@ -79,7 +78,7 @@ class Plan(ABC, Generic[M]):
 
 def _refuse_collinear(design: Design, gathered: Gathered) -> None:
     tables = gathered.tables
-    expand = partial(plan_design, design.schema, tables, gathered.row_counts.used)
+    expand = gathered.expansion(design.schema)
     independent = untangled(design, lambda each: gram_matrix(tables.view(each.encode), each), expand)
     for name, reason in aliasing_reasons(independent).items():
         raise DataError(f"{name!r} can have no coefficient: {reason}. Leave it out of the formula.")

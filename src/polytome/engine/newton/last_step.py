@@ -25,7 +25,7 @@ _LEAST_ERROR = 0.04
 _AIM = 2
 
 
-def sampling_error(information: Information, on_more: Point) -> float:
+def _sampling_error(information: Information, on_more: Point) -> float:
     """The largest share by which a sample's information is off. Infinite for a wide factor, where it is never small."""
     if not isinstance(information, np.ndarray):
         return np.inf
@@ -40,9 +40,14 @@ class LastStep(NamedTuple):
     """The length of step that they are expected to serve for."""
 
     @classmethod
-    def of(cls, likelihood: Likelihood, samples: Sequence[Chunks[Chunk]], error: float) -> "LastStep | None":
-        """`error` is the smaller sample's `sampling_error` against the larger. None where they cannot serve."""
-        if not (likelihood.has_even_rows and error < _MOST_ERROR and likelihood.information_cost < _MOST_COST):
+    def of(
+        cls, likelihood: Likelihood, samples: Sequence[Chunks[Chunk]], on_smaller: Point, on_larger: Point
+    ) -> "LastStep | None":
+        """From a point near the top on each sample. None where they cannot serve."""
+        if not (likelihood.has_even_rows and likelihood.information_cost < _MOST_COST):
+            return None
+        error = _sampling_error(on_smaller.total.information, on_larger)
+        if not error < _MOST_ERROR:
             return None
         return cls(likelihood, samples, _AIM * STEP_TOLERANCE / max(error, _LEAST_ERROR))
 
@@ -54,7 +59,7 @@ class LastStep(NamedTuple):
             return point
         for sample in self.samples:
             before = self.likelihood.total(point.theta, sample, True).information
-            if sampling_error(before, point) * length < STEP_TOLERANCE:
+            if _sampling_error(before, point) * length < STEP_TOLERANCE:
                 after = self.likelihood.total(point.theta + point.step, sample, True).information
                 information = np.asarray(point.total.information) + (np.asarray(after) - np.asarray(before))
                 total = point.total._replace(information=information)

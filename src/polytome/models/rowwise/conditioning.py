@@ -13,11 +13,11 @@ import numpy as np
 from polytome.arrays import Floats
 from polytome.chunks.threads import sum_blocks
 from polytome.data.columns import DataTable
-from polytome.design.encoding import Design, plan_design
+from polytome.design.encoding import Design
 from polytome.design.matrix import Sums
 from polytome.engine.maximise import Optimum
 from polytome.engine.peaks import SAME_HEIGHT
-from polytome.engine.rank import Expand, gram_matrix, is_well_posed, orthogonalised, untangled
+from polytome.engine.rank import gram_matrix, is_well_posed, orthogonalised, untangled
 from polytome.engine.warm_start import pilot_of_pilot, pilot_sample
 from polytome.errors import ConvergenceError
 from polytome.linalg.arrowhead import Information
@@ -48,11 +48,7 @@ def well_posed(model: RowStructure, sample: Sample, gathered: Gathered) -> Desig
             sample.chunks.view(lambda chunk: chunk.matrix) if design is first else tables.view(design.encode), design
         )
 
-    return untangled(first, gram_of, _expansion(model, gathered))
-
-
-def _expansion(model: RowStructure, gathered: Gathered) -> Expand:
-    return partial(plan_design, model.schema, gathered.tables, gathered.row_counts.used)
+    return untangled(first, gram_of, gathered.expansion(model.schema))
 
 
 def accurate_maximum(climb: RowClimb, model: M, sample: Sample, gathered: Gathered) -> tuple[M, Sample, Optimum]:
@@ -74,7 +70,7 @@ def accurate_maximum(climb: RowClimb, model: M, sample: Sample, gathered: Gather
 def _climbed_again(climb: RowClimb, model: M, theta: Floats, gathered: Gathered) -> tuple[M, Sample, Optimum] | None:
     """With columns that are orthogonal in the weights at theta. None if they already are, or if the climb fails."""
     gram_of = partial(_weighted_gram, model, theta, gathered)
-    if (design := orthogonalised(model.design, gram_of, _expansion(model, gathered))) is None:
+    if (design := orthogonalised(model.design, gram_of, gathered.expansion(model.schema))) is None:
         return None
     better = replace(model, design=design)
     try:

@@ -10,7 +10,7 @@ from polytome.arrays import Floats
 from polytome.chunks.base import Chunks
 from polytome.data.columns import DataTable
 from polytome.data.names import match_name, resolve_name
-from polytome.design.encoding import Design, plan_design
+from polytome.design.encoding import Design
 from polytome.design.outcomes.base import OutcomeKind
 from polytome.design.outcomes.kinds import OUTCOMES
 from polytome.design.specification import Specification
@@ -158,8 +158,7 @@ def _well_posed(model: AbsorbedModel, gathered: Gathered) -> tuple[AbsorbedModel
         gram[0, 0] = gathered.nobs
         return gram
 
-    expand = partial(plan_design, model.schema, gathered.tables, gathered.row_counts.used)
-    settled = replace(model, design=untangled(model.design, gram_of, expand))
+    settled = replace(model, design=untangled(model.design, gram_of, gathered.expansion(model.schema)))
     if not settled.design.basis.aliased:
         return settled, samples[0]
 

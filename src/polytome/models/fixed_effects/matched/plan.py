@@ -9,7 +9,7 @@ import numpy as np
 from polytome.arrays import Floats
 from polytome.chunks.base import Chunks
 from polytome.data.columns import DataTable
-from polytome.design.encoding import Design, plan_design
+from polytome.design.encoding import Design
 from polytome.design.outcomes.categories import Binary
 from polytome.design.specification import Specification
 from polytome.engine.maximise import Optimum, maximise
@@ -88,6 +88,5 @@ def _well_posed(model: MatchedModel, gathered: Gathered) -> tuple[MatchedModel, 
         gram[1:, 1:] = samples[0].chunks.reduce(partial(trial.likelihood.index_gram, samples[0].start))
         return gram
 
-    expand = partial(plan_design, model.schema, gathered.tables, gathered.row_counts.used)
-    settled = replace(model, design=untangled(model.design, gram_of, expand))
+    settled = replace(model, design=untangled(model.design, gram_of, gathered.expansion(model.schema)))
     return settled, settled.encode_sample(gathered) if settled.design.basis.aliased else samples[0]
