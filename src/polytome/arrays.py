@@ -1,6 +1,6 @@
-"""Names for the array types used throughout."""
+"""Names for the array types used throughout, and a few operations that NumPy lacks."""
 
-from typing import Any, overload
+from typing import Any, TypeVar, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,19 @@ Array = NDArray[Any]
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
+A = TypeVar("A", bound=Array)
+
+
+def read_only(values: A) -> A:
+    """For an array that a cache hands to many callers."""
+    values.flags.writeable = False
+    return values
+
+
+def largest_size(values: Floats) -> float:
+    """The greatest absolute value: NaN if any is, and zero of none. `argmax` has a quarter of the overhead of `max`."""
+    sizes = np.abs(values)
+    return float(sizes.item(sizes.argmax())) if sizes.size else 0.0
 
 
 @overload

@@ -9,7 +9,6 @@ from catalogue import MODELS
 from scipy import linalg, sparse
 
 import polytome as pt
-from polytome.design import matrix
 from polytome.linalg.arrowhead import LowRank
 from polytome.linalg.small_blocks import inverted, uphill_inverse
 from polytome.models.rowwise.likelihood import RowLikelihood
@@ -48,11 +47,11 @@ def inflated(rows, levels, seed):
 @pytest.mark.parametrize(
     ("model", "dist"), [("zero_inflated", "poisson"), ("zero_inflated", "negbin"), ("hurdle", "negbin")]
 )
-def test_separated_levels_in_both_parts_have_the_limit_of_the_whole_matrix(model, dist, monkeypatch):
+def test_separated_levels_in_both_parts_have_the_limit_of_the_whole_matrix(model, dist, monkeypatch, wide_from):
     data = inflated(900, 30, seed=1)
     monkeypatch.setattr("polytome.design.encoding._SMALL_WORK", 0)
     expected = getattr(pt, model)("y ~ x + C(site)", data, dist=dist)
-    monkeypatch.setattr(matrix, "_WIDE", 20)
+    wide_from(20)
     found = getattr(pt, model)("y ~ x + C(site)", data, dist=dist)
     assert isinstance(found._fitted.variance.compact_covariance, LowRank)
     assert found.loglik == pytest.approx(expected.loglik, abs=1e-7)
@@ -93,13 +92,13 @@ def results(name, data, options, path):
         ("stereotype", 1500, {}),
     ],
 )
-def test_blocks_give_the_answers_of_the_whole_matrix(name, rows, options, monkeypatch, tmp_path):
+def test_blocks_give_the_answers_of_the_whole_matrix(name, rows, options, monkeypatch, wide_from, tmp_path):
     """With 200 rows, many levels are separated. One level lies within one cluster."""
     data = MODELS[name].data(rows)
     data["site"] = np.where(data.school == 3, "lone", [f"s{row % 24}" for row in range(rows)])
     monkeypatch.setattr("polytome.design.encoding._SMALL_WORK", 0)
     _, expected = results(name, data, options, tmp_path / "whole.json")
-    monkeypatch.setattr(matrix, "_WIDE", 20)
+    wide_from(20)
     fitted, found = results(name, data, options, tmp_path / "blocks.json")
     assert isinstance(fitted.variance.compact_covariance, LowRank) or options.keys() & {"vcov", "cluster"}
     for ours, theirs in zip(found, expected, strict=True):

@@ -50,6 +50,9 @@ class InMemory(Chunks[T]):
     def results(self, function: Callable[[T], R]) -> Iterator[R]:
         return map(function, self.items)
 
+    def reduce(self, function: Callable[[T], R], combine: Callable[[R, R], R] = add) -> R:
+        return function(self.items[0]) if len(self.items) == 1 else super().reduce(function, combine)
+
 
 class Elsewhere(Chunks[T]):
     """Chunks on disk or on a cluster. They are left out of any pickle, so no function can drag rows along."""

@@ -115,11 +115,11 @@ def blas_for_dense(size: int) -> AbstractContextManager[object]:
     return limits
 
 
+@np.errstate(all="ignore")
 def quietly(function: Callable[[T], R], item: T) -> R:
     """One piece of work. Overflow and the like pass silently: callers test their results for finiteness."""
     checkpoint()
-    with np.errstate(all="ignore"):
-        return function(item)
+    return function(item)
 
 
 def map_threads(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:

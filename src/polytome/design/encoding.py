@@ -1,9 +1,8 @@
 """From a table to its design matrix, in an internal basis that is centred, scaled and well conditioned."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from itertools import product
 from math import prod, sqrt
 from typing import NamedTuple
 
@@ -17,7 +16,8 @@ from polytome.chunks.threads import sum_blocks
 from polytome.data.columns import DataTable
 from polytome.data.unlabelled_codes import Span
 from polytome.design.matrix import Matrix, Storage
-from polytome.design.schema import CodedTerm, Schema
+from polytome.design.placement import Piece, Placement, placement_of
+from polytome.design.schema import Schema
 from polytome.formula.evaluate import Dual, Evaluator, times
 from polytome.linalg.forms import Forms
 
@@ -67,20 +67,6 @@ class Basis:
     """Combinations (k, F) that are zero on every row fitted, because an interaction has cells with no rows."""
 
 
-class _Piece(NamedTuple):
-    """The features of a term that share one product of numeric columns."""
-
-    numbers: tuple[tuple[str, int], ...]
-    factors: tuple[str, ...]
-    features: Ints
-    """By the level of each factor, with F for none."""
-
-
-class _Group(NamedTuple):
-    factors: list[str]
-    pieces: list[_Piece]
-
-
 @dataclass(frozen=True)
 class Design:
     schema: Schema
@@ -90,75 +76,24 @@ class Design:
     has_light_tails: bool = False
     """True if every number is known to lie within a few standard deviations, so that a sample misses no tail."""
 
-    def _pieces(self, term: CodedTerm) -> list[_Piece]:
-        levels = self.schema.levels
-        names = [variable.name for variable in term.variables]
-        factors = tuple(filter(levels.__contains__, names))
-        if not factors and term.width == 1:
-            return [_Piece(tuple([(name, 0) for name in names]), (), np.array(term.start))]
-        if len(factors) == len(names) == 1:
-            references = [self.schema.size] * term.choices[0].start
-            return [_Piece((), factors, np.array([*references, *term.features]))]
-        grid = np.full([choices.stop for choices in term.choices], self.schema.size)
-        inside = tuple(slice(choices.start, None) for choices in term.choices)
-        grid[inside] = np.array(term.features, int).reshape(grid[inside].shape, order="F")
-        # A piece takes all levels of each factor, and one column of each numeric variable.
-        picks: list[Sequence[int | slice]] = [
-            [slice(None)] if name in levels else choices for name, choices in zip(names, term.choices, strict=True)
-        ]
-        pieces = []
-        for pick in product(*picks):
-            numbers = tuple((name, column) for name, column in zip(names, pick, strict=True) if isinstance(column, int))
-            pieces.append(_Piece(numbers, factors, grid[pick]))
-        return pieces
-
     @cached_property
-    def _plan(self) -> tuple[list[_Piece], list[_Group]]:
-        """The pieces that are stored as dense rows, and the groups of those that are stored as codes."""
-        dense: list[_Piece] = []
-        groups: list[_Group] = []
-        coded = set(self.basis.coded)
-        for term in self.schema.terms:
-            for piece in self._pieces(term) if term.width else ():
-                if term.start not in coded:
-                    dense.append(piece)
-                    continue
-                for group in groups:
-                    extra = [name for name in piece.factors if name not in group.factors]
-                    fits = not extra or prod(self._shape(group.factors + extra)) <= self.basis.most_cells
-                    if fits and group.pieces[0].numbers == piece.numbers:
-                        group.factors.extend(extra)
-                        group.pieces.append(piece)
-                        break
-                else:
-                    groups.append(_Group(list(piece.factors), [piece]))
-        return dense, groups
+    def placement(self) -> Placement:
+        return placement_of(self.schema.numbering, self.basis.coded, self.basis.most_cells)
 
-    def _shape(self, factors: Sequence[str]) -> list[int]:
-        return [len(self.schema.levels[name]) for name in factors]
-
-    @cached_property
+    @property
     def storage(self) -> Storage:
-        dense, groups = self._plan
-        size = self.schema.size
-        features = [0, *(feature for piece in dense for feature in piece.features.ravel().tolist() if feature < size)]
-        tables = []
-        for group in groups:
-            levels = dict(zip(group.factors, np.indices(self._shape(group.factors)), strict=True))
-            tables.append(np.array([p.features[tuple(levels[f] for f in p.factors)].ravel() for p in group.pieces]))
-        return Storage(size, np.array(sorted(features)), tuple(tables))
+        return self.placement.storage
 
     def encode(self, table: DataTable, along: str | None = None) -> Matrix:
         """The matrix of a table with no missing values or, with `along`, its derivative in that column."""
-        pieces, groups = self._plan
-        features = self.storage.dense
+        pieces, groups = self.placement.dense, self.placement.groups
+        place = self.placement.rows
         codes = {name: self.schema.codes(name, table) for name in self.schema.levels}
         constant = float(along is None)
-        dense = np.empty((len(features), table.rows)) if pieces else np.broadcast_to(constant, (1, table.rows))
+        dense = np.empty((len(place), table.rows)) if pieces else np.broadcast_to(constant, (1, table.rows))
         cells = tuple(np.empty(table.rows, np.min_scalar_type(group.shape[1])) for group in self.storage.groups)
         multipliers = tuple(np.empty(table.rows) if group.pieces[0].numbers or along else None for group in groups)
         matrix = Matrix(self.storage, dense, cells, multipliers)
-        place = {feature: row for row, feature in enumerate(features.tolist())}
 
         def fill(rows: slice) -> None:
             block, part = (matrix, table) if rows == slice(0, table.rows) else (matrix.take(rows), table.take(rows))
@@ -172,7 +107,7 @@ class Design:
                 if (scale := self.basis.scales.item(feature)) != 1:
                     out *= scale
             for group, cell, multiplier in zip(groups, block.cells, block.multipliers, strict=True):
-                cell[:] = self._cells(group.factors, block_codes)
+                cell[:] = self.placement.cells(group.factors, block_codes)
                 if multiplier is not None:
                     multiplier[:] = numbers.of(group.pieces[0]) * self.basis.scales[group.pieces[0].features.min()]
             for refined, weights in self.basis.refinements:
@@ -183,38 +118,27 @@ class Design:
 
     def user_columns(self, table: DataTable) -> tuple[Floats, list[Floats | float]]:
         """The dense rows of a small table and the multiplier of each group, neither centred nor scaled."""
-        pieces, groups = self._plan
+        pieces, groups = self.placement.dense, self.placement.groups
         numbers = _Products(self.schema, Evaluator(table, self.schema.states))
         factors = {name for piece in pieces for name in piece.factors}
         codes = {name: self.schema.codes(name, table) for name in factors}
         with np.errstate(all="ignore"):
             columns = {0: np.ones(table.rows), **dict(self._dense_columns(numbers, codes))}
             multipliers = [numbers.of(group.pieces[0]) for group in groups]
-        return np.array([columns[feature] for feature in self.storage.dense.tolist()]), multipliers
+        return np.array([columns[feature] for feature in self.placement.rows]), multipliers
 
     def _dense_columns(self, numbers: "_Products", codes: Mapping[str, Ints]) -> Iterator[tuple[int, Array | float]]:
         """Each dense feature but the constant, with its column as the user has it."""
-        for piece in self._plan[0]:
+        for piece in self.placement.dense:
             values = numbers.of(piece)
             if not piece.factors:
                 yield piece.features.item(), values
                 continue
-            cells = self._cells(piece.factors, codes)
+            cells = self.placement.cells(piece.factors, codes)
             only_dummies = not (piece.numbers or numbers.evaluator.along)
             for cell, feature in enumerate(piece.features.ravel().tolist()):
                 if feature < self.schema.size:
                     yield feature, cells == cell if only_dummies else values * (cells == cell)
-
-    def _cells(self, factors: Sequence[str], codes: Mapping[str, Ints]) -> Ints:
-        """Each row's combination of levels, numbered with the last factor changing fastest."""
-        first, *others = factors
-        if not others:
-            return codes[first]
-        cells = codes[first].astype(np.min_scalar_type(prod(self._shape(factors))))
-        for name in others:
-            cells *= len(self.schema.levels[name])
-            cells += codes[name].astype(cells.dtype)
-        return cells
 
     def to_user(self, sparse: bool) -> Forms:
         """The matrix (F, F) that takes internal coefficients to those of the user's columns."""
@@ -242,7 +166,7 @@ class _Products:
         self.schema, self.evaluator = schema, evaluator
         self.known: dict[str, Dual] = {}
 
-    def of(self, piece: _Piece) -> Floats | float:
+    def of(self, piece: Piece) -> Floats | float:
         """The product of the piece's numbers or, by the product rule, its derivative."""
         value: Floats | float = 1.0
         slope: Floats | float = 0.0
@@ -284,17 +208,14 @@ def plan_design(
     basis = Basis(coded, design.basis.most_cells, extent.centres, scales)
     reach = _reach(schema, extent.centres, spans or {})
     is_far = not (reach * scales < _FAR_FEATURE).all()
-    scaled = Design(schema, basis, is_far, has_light_tails=bool((reach <= _LIGHT_TAIL * extent.deviations).all()))
-    # The layout does not depend on centres and scales, so it is not worked out again.
-    scaled.__dict__.update(_plan=design._plan, storage=design.storage)
-    return scaled
+    return Design(schema, basis, is_far, has_light_tails=bool((reach <= _LIGHT_TAIL * extent.deviations).all()))
 
 
 def _reach(schema: Schema, centres: Floats, spans: Mapping[str, Span]) -> Floats:
     """How far each feature lies from its centre at most, or zero for a dummy. Only a plain column's range is known."""
     reach = np.zeros(schema.size)
     for term in schema.terms:
-        if all(variable.name in schema.levels for variable in term.variables):
+        if term.is_dummy:
             continue
         if len(term.variables) > 1 or (span := spans.get(term.variables[0].column or "")) is None:
             reach[term.features] = np.inf
@@ -306,7 +227,7 @@ def _reach(schema: Schema, centres: Floats, spans: Mapping[str, Span]) -> Floats
 
 def _terms_to_code(schema: Schema, rows: int, equations: int) -> list[int]:
     """The first feature of each term with a factor, unless plain dummies are quicker."""
-    terms = [term for term in schema.terms if term.width and any(v.name in schema.levels for v in term.variables)]
+    terms = [term for term in schema.terms if term.width and term.factors]
     dummies = sum(term.width for term in terms)
     if numeric := schema.size - 1 - dummies:
         plain = rows * equations * schema.size**2 < _SMALL_WORK or dummies <= min(_FEW_DUMMIES, numeric // 2)
@@ -340,14 +261,10 @@ def _measure(design: Design, table: DataTable) -> _Extent:
     # The last place is for the cells that switch on no feature.
     centres, spreads, deviations = np.zeros((3, schema.size + 1))
     if table.rows:
-        centred = np.zeros(schema.size, bool)
-        for part in schema.parts:
-            centred[part.features] = part.intercept
-        centred[0] = False
         few = table if table.rows <= 2 * _SAMPLE_ROWS else table.take(slice(None, None, table.rows // _SAMPLE_ROWS))
         ascending, multipliers = design.user_columns(few)
         ascending.sort()
-        centres[features] = middles = _middles(ascending) * centred[features]
+        centres[features] = middles = _middles(ascending) * schema.numbering.has_intercept[features]
         spreads[features] = np.maximum(ascending[:, -1] - middles, middles - ascending[:, 0])
         deviations[features] = np.abs(ascending - middles[:, None]).sum(axis=1) / few.rows
         for group, multiplier in zip(design.storage.groups, multipliers, strict=True):

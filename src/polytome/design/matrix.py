@@ -86,6 +86,8 @@ class Storage:
         """Prepare coefficients (E, F) for `Matrix.times`."""
         if not self.groups:
             return Coefficients(coefficients, [])
+        if self._maps is not None:
+            return Coefficients(coefficients.take(self.dense, axis=1), [coefficients @ self._maps.cells.T])
         padded = np.concatenate([coefficients, np.zeros((len(coefficients), 1))], axis=1)
         return Coefficients(padded[:, self.dense], [padded.take(group, axis=1).sum(axis=1) for group in self.groups])
 
@@ -242,26 +244,37 @@ class Matrix:
         """X b for each row of coefficients: (E, n)."""
         precision = self.dense.dtype
         product = coefficients.dense.astype(precision, copy=False) @ self.dense
+        if not self.cells:
+            return product
         for (cells, multiplier, _), table in zip(self._groups, coefficients.tables, strict=True):
             product += _scaled(table.astype(precision, copy=False).take(cells, axis=1, mode="wrap"), multiplier)
         return product
 
     def sums(self, values: Floats) -> Sums:
         """The sums behind X' v for each row of values (E, n)."""
-        by_cell = [bin_sums(cells, _scaled(values, by), group.shape[1]) for cells, by, group in self._groups]
-        return (inner_products(values, self.dense).astype(float, copy=False), *by_cell)
+        of_dense = inner_products(values, self.dense).astype(float, copy=False)
+        if not self.cells:
+            return (of_dense,)
+        return of_dense, *[bin_sums(cells, _scaled(values, by), group.shape[1]) for cells, by, group in self._groups]
 
     def cross_sums(self, weights: Floats, single: bool = False) -> Sums:
         """The sums behind X' diag(w) X for each row of weights (k, n). `single` rounds the dense features' products.
 
         The first dense row has to be ones, so this is not for a matrix of derivatives.
         """
+        if not self.cells:
+            return (np.asarray(self._dense_crosses(weights, single, without_constant=False), float, order="C"),)
         count, width = len(weights), len(self.dense)
         # Every row is in one cell, so a plain group's sums add up to the products with the constant.
-        has_plain_group = bool(self.cells) and self.multipliers[0] is None
+        has_plain_group = self.multipliers[0] is None
         rest = slice(1, None) if has_plain_group else slice(None)
         cross = np.empty((count, width, width))
-        if count == 1 and self.cells and width < SYMMETRIC_PRODUCT_WIDTH:
+        if width == 1 and has_plain_group:
+            # Factors alone have no dense products.
+            with_cells = [
+                bin_sums(cells, _scaled(weights, by), group.shape[1])[:, None] for cells, by, group in self._groups
+            ]
+        elif count == 1 and width < SYMMETRIC_PRODUCT_WIDTH:
             # One weighted copy serves the dense products and the sums by cell.
             weighted = self.dense * weights
             cross[0, rest, rest] = cross_of_weighted(weighted[rest], self.dense[rest])
@@ -297,9 +310,10 @@ class Matrix:
     def gram_sums(self) -> Sums:
         """The `cross_sums` with no weights. They serve the check of the rank, and then a guess at the information."""
         rows = max(LIKELIHOOD_NUMBERS // (2 * len(self.dense) + 8), self.storage.cell_count)
-        return sum_blocks(
-            lambda part: self.take(part).cross_sums(np.ones((1, part.stop - part.start))), len(self), rows
-        )
+        return sum_blocks(lambda part: self.take(part)._plain_sums(), len(self), rows)
+
+    def _plain_sums(self) -> Sums:
+        return self.cross_sums(np.ones((1, len(self)))) if self.cells else ((self.dense @ self.dense.T)[None],)
 
     def entries(self) -> list[tuple[Ints, Floats | None]]:
         """The coded non-zeros, term by term: each row's feature (F for none), and its value where that is not 1."""

@@ -4,7 +4,6 @@ import ast
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from math import prod
 
 import numpy as np
 
@@ -14,59 +13,19 @@ from polytome.chunks.quantiles import Weighted
 from polytome.data.coding import Codings
 from polytome.data.columns import DataTable
 from polytome.design.codings import learn_codings
+from polytome.design.numbering import INTERCEPT, CodedTerm, Numbering, Part, numbering_of
 from polytome.design.sample import column_numbers
 from polytome.design.specification import Specification
 from polytome.errors import DataError, FormulaError, OptionError
 from polytome.formula.evaluate import Evaluator, call_key, is_factor
 from polytome.formula.expressions import LEARNT_FUNCTIONS, Expression, column_expression
 from polytome.formula.levels import FoundLevels, find_label, level_codes
-from polytome.formula.parse import RightSide, Term, term_name
+from polytome.formula.parse import RightSide
 from polytome.formula.transforms import State, learn_transform
-
-INTERCEPT = "Intercept"
-
-
-@dataclass(frozen=True)
-class CodedTerm:
-    """A term's run of features. Within it, the first variable changes fastest."""
-
-    variables: Term
-    choices: tuple[range, ...]
-    """Per variable, the levels or numeric columns that get a feature. A reference level is left out."""
-    start: int
-
-    @property
-    def name(self) -> str:
-        return term_name(self.variables)
-
-    @cached_property
-    def width(self) -> int:
-        return prod(map(len, self.choices))
-
-    @property
-    def features(self) -> range:
-        return range(self.start, self.start + self.width)
-
-
-@dataclass(frozen=True)
-class Part:
-    """One right side, coded."""
-
-    terms: tuple[CodedTerm, ...]
-    intercept: bool
-
-    @cached_property
-    def features(self) -> Ints:
-        constant = np.zeros(int(self.intercept), np.intp)
-        if not self.terms:
-            return constant
-        return np.concatenate([constant, np.arange(self.terms[0].start, self.terms[-1].features.stop)])
 
 
 @dataclass(frozen=True)
 class Schema:
-    """Features are numbered as the user reads them: 0 is the constant, and then come the columns of each part."""
-
     sides: tuple[RightSide, ...]
     levels: Mapping[str, tuple[str, ...]]
     """By the name of each factor variable, the reference first."""
@@ -80,24 +39,21 @@ class Schema:
         return {variable.name: variable for side in self.sides for variable in side.variables}
 
     @cached_property
+    def numbering(self) -> Numbering:
+        counts = tuple([(name, len(levels)) for name, levels in self.levels.items()])
+        return numbering_of(self.sides, counts, tuple(self.widths.items()))
+
+    @property
     def parts(self) -> tuple[Part, ...]:
-        parts: list[Part] = []
-        start = 1
-        for side in self.sides:
-            terms = []
-            for term, choices in zip(side.terms, self._choices(side), strict=True):
-                terms.append(CodedTerm(term, choices, start))
-                start += terms[-1].width
-            parts.append(Part(tuple(terms), side.intercept))
-        return tuple(parts)
+        return self.numbering.parts
 
-    @cached_property
-    def terms(self) -> list[CodedTerm]:
-        return [term for part in self.parts for term in part.terms]
+    @property
+    def terms(self) -> tuple[CodedTerm, ...]:
+        return self.numbering.terms
 
-    @cached_property
+    @property
     def size(self) -> int:
-        return 1 + sum(term.width for term in self.terms)
+        return self.numbering.size
 
     @cached_property
     def names(self) -> list[str]:
@@ -110,10 +66,9 @@ class Schema:
             names += own
         return names
 
-    @cached_property
-    def term_names(self) -> list[str]:
-        """The term that each feature belongs to."""
-        return [INTERCEPT, *(name for term in self.terms for name in [term.name] * term.width)]
+    @property
+    def term_names(self) -> tuple[str, ...]:
+        return self.numbering.term_names
 
     def with_sides(self, sides: Sequence[RightSide]) -> "Schema":
         """For right sides that have some of these variables."""
@@ -135,23 +90,6 @@ class Schema:
         if name in self.levels:
             return [f"{name}[{self.levels[name][level]}]" for level in choices]
         return [f"{name}[{column + 1}]" for column in choices] if name in self.widths else [name]
-
-    def _choices(self, side: RightSide) -> list[tuple[range, ...]]:
-        """A factor loses its reference level where earlier terms already span the rest of its term, as in R."""
-        terms = [tuple([variable.name for variable in term]) for term in side.terms]
-        spanned: set[frozenset[str]] = {frozenset()} if side.intercept else set()
-        choices = {}
-        for term in sorted(terms, key=len):
-            whole = frozenset(term)
-            choices[term] = tuple([self._columns_of(name, whole - {name} in spanned) for name in term])
-            spanned.add(whole)
-            spanned.update([whole - {name} for name in term if name in self.levels])
-        return [choices[term] for term in terms]
-
-    def _columns_of(self, name: str, without_reference: bool) -> range:
-        if name in self.levels:
-            return range(int(without_reference), len(self.levels[name]))
-        return range(self.widths.get(name, 1))
 
 
 _Shapes = dict[str, FoundLevels | int]

@@ -260,6 +260,10 @@ class Likelihood(ABC):
         """Something near the information at theta, where that can be had for far less than a pass."""
         return None
 
+    def head_start(self, theta: Floats, chunks: Chunks[Chunk]) -> Floats:
+        """For a concave likelihood, a point nearer the top than theta, where one can be had for less than a pass."""
+        return theta
+
     def reweighted(self, thetas: Floats, chunks: Chunks[Chunk], weights: Reweighting) -> tuple[Floats, Floats]:
         """Each replicate's value (k,) and gradient (k, size), at its own row of `thetas` or all at a single one."""
         own = np.broadcast_to(thetas, (len(weights), self.size))

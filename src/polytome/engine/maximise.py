@@ -123,6 +123,8 @@ def maximise(
         elif likelihood.information_cost > _VERY_DEAR_INFORMATION:
             with suppress(ConvergenceError):
                 return _climb_in_single_precision(likelihood, chunks, start)
+        else:
+            start = likelihood.head_start(start, chunks)
         return climb(likelihood, chunks, start)
 
 

@@ -181,10 +181,9 @@ def _sort_suspects(
         residual = np.zeros(schema.size)
         residual[features] = weights
         term = term_of[feature]
-        dummy = all(variable.name in schema.levels for variable in term.variables)
         if feature in dense:
             changes[feature] = residual
-        elif relations is not None and left < _EXACT_CODED and (dummy or term.width > _WIDEST_TO_EXPAND):
+        elif relations is not None and left < _EXACT_CODED and (term.is_dummy or term.width > _WIDEST_TO_EXPAND):
             relations[feature] = residual
         elif term.width <= _WIDEST_TO_EXPAND:
             return term.start
@@ -215,7 +214,7 @@ def _with_aliased(design: Design, relations: dict[int, Floats]) -> Design:
         aliased[feature] = tuple(
             f for f in np.flatnonzero(shares > _LEAST_SHARE * shares[feature]).tolist() if f != feature
         )
-    interactions = [t for t in schema.terms if sum(variable.name in schema.levels for variable in t.variables) > 1]
+    interactions = [term for term in schema.terms if term.factors > 1]
     empty = [relations[feature] for term in interactions for feature in term.features if feature in relations]
     result = Design(schema, replace(design.basis, aliased=aliased, empty_cells=np.array(empty) if empty else None))
     if all(feature in aliased for feature in schema.parts[0].features.tolist()):

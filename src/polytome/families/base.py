@@ -217,6 +217,10 @@ class Family(ABC):
         """Whether a person's information depends on the predictors alone, and not on the outcome."""
         return self.has_bias_score
 
+    def canonical_counts(self, y: Array) -> Floats:
+        """(1 + M, n): a reference group's, and those whose log ratios to it are predicted. Only for canonical links."""
+        raise NotImplementedError
+
     def bias_score(self, y: Array, eta: Floats, covariance: Floats) -> Floats:
         """Firth's addition to `first`, given the predictors' covariance (M, M, n). Only for canonical links."""
         raise NotImplementedError

@@ -45,6 +45,9 @@ class Fractional(Family):
     def has_canonical_link(self) -> bool:
         return self.link == "logit"
 
+    def canonical_counts(self, y: Array) -> Floats:
+        return np.array([1 - y, y])
+
     def terms(self, y: Array, eta: Floats, information: bool = True) -> Terms:
         if self.link == "logit" and -_MODERATE < eta.min(initial=0.0) <= eta.max(initial=0.0) < _MODERATE:
             return _moderate_logit_terms(y, eta, information)

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 
 import pandas as pd
 
-from polytome.design.schema import Part
+from polytome.design.numbering import Part
 from polytome.errors import ConvergenceError, DataError, OptionError, SeparationWarning, listing, warn
 from polytome.formula.parse import RightSide, Term, term_name
 from polytome.inference.coefficients import coefficient_table

@@ -12,9 +12,10 @@ from polytome.arrays import Bools, Floats, Ints
 from polytome.chunks.base import Chunks
 from polytome.data.columns import DataTable
 from polytome.design.encoding import Design, plan_design
+from polytome.design.numbering import INTERCEPT
 from polytome.design.outcomes.base import Outcome
 from polytome.design.sample import Selection
-from polytome.design.schema import INTERCEPT, Schema
+from polytome.design.schema import Schema
 from polytome.design.specification import Specification
 from polytome.engine.constrained import Constrained
 from polytome.engine.likelihood import Chunk, Likelihood

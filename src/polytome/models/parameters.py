@@ -2,13 +2,14 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from polytome.arrays import Bools, Floats, Ints
 from polytome.design.encoding import SPARSE_FROM, Design
+from polytome.design.numbering import Numbering
 from polytome.families.base import Family
 from polytome.families.categories.ordered import cut_labels
 from polytome.families.records import LinearPredictor
@@ -36,6 +37,11 @@ class Layout:
     """Those that the first equation has of these add up to one: its intercept, or else a full set of dummies."""
     absorbed: tuple[int, ...] = ()
     """The wide equations whose columns are centred but which have no constant, since other parameters do its work."""
+
+    @cached_property
+    def is_direct(self) -> bool:
+        """Whether each equation is a predictor as it stands, which saves applying the loadings."""
+        return not self.scalar_bounds and np.array_equal(self.loadings, np.eye(len(self.loadings)))
 
     @cached_property
     def equations(self) -> Ints:
@@ -147,15 +153,19 @@ def report(blocks: Sequence[ReportedRows], layout: Layout, design: Design) -> Pa
 
 def estimated(design: Design) -> Bools:
     """Which features are not aliased."""
-    kept = np.ones(design.schema.size, bool)
-    for feature in design.basis.aliased:
+    return _all_but(design.basis.aliased, design.schema.size)
+
+
+def _all_but(aliased: Collection[int], size: int) -> Bools:
+    kept = np.ones(size, bool)
+    for feature in aliased:
         kept[feature] = False
     return kept
 
 
-def separate_equations(family: Family, design: Design) -> tuple[Layout, list[ReportedRows]]:
+def _separate_equations(family: Family, numbering: Numbering, kept: Bools) -> tuple[Layout, list[ReportedRows]]:
     """Each predictor has an equation of its own, and an offset goes to the first."""
-    predictors, parts, kept = family.predictors, design.schema.parts, estimated(design)
+    predictors, parts = family.predictors, numbering.parts
     order = sorted(range(len(predictors)), key=lambda index: predictors[index].part is None)
     identity = np.eye(len(predictors))
     wide, blocks, bounds = [], [], []
@@ -168,51 +178,55 @@ def separate_equations(family: Family, design: Design) -> tuple[Layout, list[Rep
             features = parts[part].features
             wide.append(features[kept[features]])
             blocks.append(ReportedRows(label, identity[equation], features))
-    return Layout(tuple(wide), identity[:, order], identity[0], tuple(bounds), _constant_features(design)), blocks
+    return Layout(tuple(wide), identity[:, order], identity[0], tuple(bounds), _constant_features(numbering)), blocks
 
 
-def _constant_features(design: Design) -> tuple[int, ...]:
-    schema = design.schema
-    if schema.parts[0].intercept:
+def _constant_features(numbering: Numbering) -> tuple[int, ...]:
+    main = numbering.parts[0]
+    if main.intercept:
         return (0,)
-    for term in schema.terms:
-        only_factors = all(variable.name in schema.levels for variable in term.variables)
+    for term in main.terms:
         no_reference = all(choices.start == 0 for choices in term.choices)
-        if only_factors and no_reference and term.start in schema.parts[0].features:
+        if term.is_dummy and no_reference:
             return (0, *term.features)
     return (0,)
 
 
-def against_base(labels: Sequence[str], base: str, features: Ints) -> list[ReportedRows]:
+def _against_base(labels: Sequence[str], base: str, features: Ints) -> list[ReportedRows]:
     """A multinomial's equations against any outcome. Inside, they are always against the first."""
     utilities = np.eye(len(labels))[:, 1:]
     contrasts = utilities - utilities[labels.index(base)]
     return [ReportedRows(label, row, features) for label, row in zip(labels, contrasts, strict=True) if label != base]
 
 
-def equations_of(family: Family, design: Design, nonparallel: Collection[str]) -> tuple[Layout, list[ReportedRows]]:
-    """The layout that the family asks for, and its rows of the coefficient table."""
+@lru_cache(maxsize=16)
+def equations_of(
+    family: Family, numbering: Numbering, aliased: tuple[int, ...], nonparallel: tuple[str, ...], base: str | None
+) -> tuple[Layout, Sequence[ReportedRows]]:
+    """The layout that the family asks for, and its rows of the coefficient table. Fits of one model share them."""
+    kept = _all_but(aliased, numbering.size)
     if (loadings := family.cut_loadings) is None:
-        return separate_equations(family, design)
-    layout, blocks = _cut_equations(loadings, cut_labels(family.outcomes), design, nonparallel)
-    for predictor in family.predictors[len(loadings) :]:
-        layout, blocks = _with_equation(layout, blocks, predictor, design)
-    return layout, blocks
+        layout, blocks = _separate_equations(family, numbering, kept)
+    else:
+        layout, blocks = _cut_equations(loadings, cut_labels(family.outcomes), numbering, kept, nonparallel)
+        for predictor in family.predictors[len(loadings) :]:
+            layout, blocks = _with_equation(layout, blocks, predictor, numbering, kept)
+    return layout, blocks if base is None else _against_base(family.outcomes, base, numbering.parts[0].features)
 
 
 def _with_equation(
-    layout: Layout, blocks: list[ReportedRows], predictor: LinearPredictor, design: Design
+    layout: Layout, blocks: list[ReportedRows], predictor: LinearPredictor, numbering: Numbering, kept: Bools
 ) -> tuple[Layout, list[ReportedRows]]:
     """A further predictor beside the cuts. The thresholds leave it no constant."""
     assert predictor.part is not None
-    features, place = design.schema.parts[predictor.part].features[1:], len(layout.wide)
+    features, place = numbering.parts[predictor.part].features[1:], len(layout.wide)
     identity = np.eye(layout.loadings.shape[1] + 1)
     # It takes the equations so far to their places around the new one.
     widened = identity[np.arange(len(identity)) != place]
     loadings = np.concatenate([layout.loadings @ widened, identity[[place]]])
     wider = replace(
         layout,
-        wide=(*layout.wide, features[estimated(design)[features]]),
+        wide=(*layout.wide, features[kept[features]]),
         loadings=loadings,
         offset_loadings=np.append(layout.offset_loadings, 0.0),
         absorbed=(*layout.absorbed, place),
@@ -222,15 +236,14 @@ def _with_equation(
 
 
 def _cut_equations(
-    cut_loadings: Floats, cuts: list[str], design: Design, nonparallel: Collection[str]
+    cut_loadings: Floats, cuts: list[str], numbering: Numbering, kept: Bools, nonparallel: Collection[str]
 ) -> tuple[Layout, list[ReportedRows]]:
     """Cut j is threshold_j - x'b, where the non-parallel terms have a b for each cut.
 
     Those terms must come first in the formula, so that refining the basis never mixes a later feature into them.
     """
-    kept = estimated(design)
-    features = design.schema.parts[0].features[1:]
-    own = np.array([design.schema.term_names[feature] in nonparallel for feature in features], bool)
+    features = numbering.parts[0].features[1:]
+    own = np.array([numbering.term_names[feature] in nonparallel for feature in features], bool)
     slopes, free = features[~own], features[own]
     combinations = np.column_stack([-np.ones(len(cuts)), np.eye(len(cuts))])
     loadings = cut_loadings @ combinations

@@ -9,8 +9,8 @@ from polytome.arrays import Bools
 from polytome.chunks.base import Chunks
 from polytome.data.columns import DataTable
 from polytome.design.encoding import Design
+from polytome.design.numbering import INTERCEPT
 from polytome.design.sample import Selection
-from polytome.design.schema import INTERCEPT
 from polytome.engine.maximise import Optimum, maximise
 from polytome.engine.rank import gram_matrix, untangled
 from polytome.engine.variance.base import Variance

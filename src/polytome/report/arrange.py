@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from polytome.design.schema import INTERCEPT
+from polytome.design.numbering import INTERCEPT
 from polytome.errors import OptionError, suggestion
 from polytome.formula.expressions import Expression
 from polytome.report.estimates.base import EstimateRow, Estimates, Line, Place

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from polytome.data.console import printable
-from polytome.design.schema import INTERCEPT, CodedTerm, Part
+from polytome.design.numbering import INTERCEPT, CodedTerm, Part
 from polytome.families.roles import Role
 from polytome.families.scales import Scale
 from polytome.formula.expressions import Expression, function_name

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from polytome.design.schema import INTERCEPT
+from polytome.design.numbering import INTERCEPT
 from polytome.errors import PolytomeError
 from polytome.inference.effects.population import fitted_spreads
 from polytome.inference.effects.results import marginal_effects

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from polytome.data.code_lists import plain_label, split_codes
 from polytome.data.columns import label_of
-from polytome.design.schema import INTERCEPT, Schema
+from polytome.design.numbering import INTERCEPT
+from polytome.design.schema import Schema
 from polytome.formula.expressions import Expression
 from polytome.inference.labels import labels_of
 from polytome.models.base import Model

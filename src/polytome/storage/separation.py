@@ -13,7 +13,7 @@ import numpy as np
 from scipy import linalg
 
 from polytome.arrays import Floats
-from polytome.design.schema import INTERCEPT
+from polytome.design.numbering import INTERCEPT
 from polytome.engine.likelihood import Chunk, indices_of
 from polytome.engine.separation.cone import Limit, general_position, project
 from polytome.engine.separation.facets import facets_only

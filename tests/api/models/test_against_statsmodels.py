@@ -64,13 +64,13 @@ def test_factors_kept_as_codes_give_the_dummies_answer(large, right):
     [("linear", {}), ("linear", {"vcov": "HC3"}), ("negbin", {"cluster": "school"}), ("ordered", {}), ("logit", {})],
 )
 @pytest.mark.parametrize("rows", [1500, 60_000])
-def test_a_wide_factor_kept_apart_changes_nothing(large, name, options, rows, monkeypatch):
+def test_a_wide_factor_kept_apart_changes_nothing(large, name, options, rows, wide_from):
     """With 1,500 rows many levels are separated, the reference among them."""
     data = large.iloc[:rows].assign(wide=lambda d: d.index % 230)
     data.loc[(data.wide == 0) & (rows == 1500), ["event", "count"]] = 0
     data = data[data.f != "d"]
     compact = fit(name, data, "x + C(wide) + g + z", **options)
-    monkeypatch.setattr("polytome.design.matrix._WIDE", 10_000)
+    wide_from(10_000)
     plain = fit(name, data, "x + C(wide) + g + z", **options)
     assert_same(compact, plain)
     np.testing.assert_allclose(compact.vcov(), plain.vcov(), 1e-5, 1e-9)

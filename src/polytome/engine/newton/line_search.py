@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polytome.arrays import Floats
+from polytome.arrays import Floats, largest_size
 from polytome.chunks.base import Chunks
 from polytome.chunks.progress import show_pass
 from polytome.engine.likelihood import Chunk, Likelihood, Total
@@ -32,7 +32,7 @@ class Line(NamedTuple):
 
     @classmethod
     def of(cls, theta: Floats, total: Total, step: Floats) -> "Line":
-        return cls(theta, total, step, float(np.abs(step).max(initial=0.0)))
+        return cls(theta, total, step, largest_size(step))
 
     def _reach(self, likelihood: Likelihood) -> float:
         """A long step comes from a nearly flat spot. It may overflow, or end on a plateau that gives no direction."""

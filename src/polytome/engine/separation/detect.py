@@ -11,7 +11,7 @@ import numpy as np
 from scipy import linalg
 from scipy.sparse import csr_array
 
-from polytome.arrays import Floats, Ints
+from polytome.arrays import Floats, Ints, largest_size
 from polytome.chunks.base import Chunks
 from polytome.chunks.block_sizes import BATCH_NUMBERS, BLOCK_ROWS
 from polytome.chunks.threads import map_blocks
@@ -26,6 +26,8 @@ from polytome.linalg.forms import Forms, count_nonzero, dense, scaled_rows, stac
 
 # With a smaller pivot the information is too near singular for its step to prove anything.
 _SOUND_PIVOT = 1e-11
+# With features of order one, a step is safe on every row if its entries add up to this share of a safe step.
+_SURELY_SAFE = 1e-3
 # Quasi-Newton steps pay where the information costs this many gradient passes, over this many rows times parameters.
 _DEAR_INFORMATION = 5
 _LARGE_TABLE = 100_000
@@ -59,7 +61,7 @@ def explore(
         guess = likelihood.guess(theta, chunks)
     tolerance = _ROUGH_SHARE * likelihood.safe_step if rough else STEP_TOLERANCE
     for point in ascend(climbed, chunks, theta, guess, dear or guess is not None, tolerance):
-        length = np.abs(point.step).max(initial=0.0)
+        length = largest_size(point.step)
         sound = point.solver.least_pivot > _SOUND_PIVOT
         enough = point.converged or (rough and length < likelihood.safe_step)
         if enough and is_proof(likelihood, chunks, point):
@@ -75,8 +77,12 @@ def explore(
 
 def is_proof(likelihood: Likelihood, chunks: Chunks[Chunk], point: Point) -> bool:
     """Whether the Newton step from the point shows that the maximum is finite."""
-    sound = point.solver.least_pivot > _SOUND_PIVOT
-    return sound and widest_move(likelihood, chunks, point.step) < likelihood.safe_step
+    if not point.solver.least_pivot > _SOUND_PIVOT:
+        return False
+    is_minute = largest_size(point.step) * likelihood.size < _SURELY_SAFE * likelihood.safe_step
+    if is_minute and not likelihood.may_have_far_values:
+        return True
+    return widest_move(likelihood, chunks, point.step) < likelihood.safe_step
 
 
 def pinned(likelihood: Likelihood, space: Forms, theta: Floats) -> tuple[Constrained, Floats]:

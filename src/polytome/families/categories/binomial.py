@@ -86,6 +86,9 @@ class Binomial(Family):
     def has_bias_score(self) -> bool:
         return self.link == "logit"
 
+    def canonical_counts(self, y: Array) -> Floats:
+        return indicators(y, 2)
+
     def bias_score(self, y: Array, eta: Floats, covariance: Floats) -> Floats:
         yes, no = expit(eta), expit(-eta)
         score = 0.5 * covariance[0] * yes * no * (no - yes)

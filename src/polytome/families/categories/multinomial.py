@@ -21,6 +21,7 @@ from polytome.families.base import Family
 from polytome.families.links import LINKS
 from polytome.families.normal_race import log_chance, node_count
 from polytome.families.records import NOT_COMPUTED, LinearPredictor, Nesting, Response, ResponseForm, Terms
+from polytome.families.residuals import indicators
 from polytome.families.scales import Scale, Subject
 from polytome.families.tallies import count_categories, log_arrangements, never_empty
 
@@ -59,11 +60,12 @@ def _softmax_information(shares: Floats) -> Floats:
 def _packed_products(shares: Floats, own_factors: Floats) -> Floats:
     """-p p' without outcome 0, packed row by row, with p times `own_factors` on the diagonal."""
     packed = np.empty((len(shares) * (len(shares) - 1) // 2, shares.shape[1]), shares.dtype)
-    row = 0
-    for a in range(1, len(shares)):
-        np.multiply(shares[a], own_factors[a], out=packed[row])
-        np.multiply(shares[a + 1 :], -shares[a], out=packed[row + 1 : row + len(shares) - a])
-        row += len(shares) - a
+    negative, diagonal = -shares, [0]
+    for a in range(1, len(shares) - 1):
+        start, stop = diagonal[-1], diagonal[-1] + len(shares) - a
+        np.multiply(shares[a + 1 :], negative[a], out=packed[start + 1 : stop])
+        diagonal.append(stop)
+    packed[diagonal] = shares[1:] * own_factors[1:]
     return packed
 
 
@@ -232,6 +234,9 @@ class Multinomial(Nominal):
     @property
     def has_bias_score(self) -> bool:
         return True
+
+    def canonical_counts(self, y: Array) -> Floats:
+        return indicators(y, len(self.labels))
 
     def bias_score(self, y: Array, eta: Floats, covariance: Floats) -> Floats:
         shares = self._softmax(eta)[0][1:]

@@ -109,6 +109,8 @@ class EstimateTable:
 
 
 def statuses(values: Floats, aliased: Bools | bool = False) -> list[str]:
+    if np.count_nonzero(np.isfinite(values)) == len(values) and not np.count_nonzero(aliased):
+        return ["ok"] * len(values)
     status = np.array(["ok"] * len(values), object)
     status[np.isnan(values)] = "undetermined"
     status[np.isinf(values)] = "infinite"

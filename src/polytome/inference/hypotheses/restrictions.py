@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from polytome.arrays import Floats
-from polytome.design.schema import INTERCEPT
+from polytome.design.numbering import INTERCEPT
 from polytome.errors import FormulaError, listing, suggestion
 from polytome.inference.hypotheses.reading import INSIDE_WORD, NUMBER, ExpressionReader
 from polytome.models.base import Model

@@ -5,7 +5,7 @@ from itertools import combinations
 
 import pandas as pd
 
-from polytome.design.schema import INTERCEPT
+from polytome.design.numbering import INTERCEPT
 from polytome.engine.variance.base import Procedure
 from polytome.errors import ConvergenceError, OptionError
 from polytome.inference.hypotheses.null_model import null_model

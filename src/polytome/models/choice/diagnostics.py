@@ -10,8 +10,8 @@ from polytome.chunks.base import Chunks
 from polytome.chunks.pieces import Pieces
 from polytome.chunks.quantiles import Weighted
 from polytome.data.columns import DataTable
+from polytome.design.numbering import INTERCEPT
 from polytome.design.sample import column_numbers
-from polytome.design.schema import INTERCEPT
 from polytome.engine.maximise import maximise
 from polytome.engine.variance.base import Procedure
 from polytome.families.assumptions import Assumption, Assumptions, Remedy

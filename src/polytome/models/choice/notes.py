@@ -4,7 +4,7 @@ import numpy as np
 
 from polytome.arrays import Ints
 from polytome.chunks.base import Chunks
-from polytome.design.schema import INTERCEPT
+from polytome.design.numbering import INTERCEPT
 from polytome.engine.likelihood import Chunk
 from polytome.errors import listing
 from polytome.models.aliasing import dropped_column_notes

@@ -11,8 +11,8 @@ from polytome.chunks.base import Chunks
 from polytome.chunks.pieces import Pieces
 from polytome.data.columns import DataTable
 from polytome.design.borrowed import owned
+from polytome.design.numbering import INTERCEPT
 from polytome.design.sample import Selection, column_numbers
-from polytome.design.schema import INTERCEPT
 from polytome.design.specification import Specification
 from polytome.design.survey import Survey
 from polytome.design.units import grouping, identity_keys

@@ -6,7 +6,8 @@ from dataclasses import fields, is_dataclass
 from itertools import product
 from typing import NamedTuple, TypeVar
 
-from polytome.design.schema import INTERCEPT, Schema
+from polytome.design.numbering import INTERCEPT
+from polytome.design.schema import Schema
 from polytome.errors import OptionError
 from polytome.formula.expressions import Expression
 from polytome.formula.parse import RightSide, term_name

@@ -3,7 +3,8 @@
 import numpy as np
 
 from polytome.arrays import Bools, Floats
-from polytome.design.schema import Part, Schema
+from polytome.design.numbering import Part
+from polytome.design.schema import Schema
 from polytome.errors import LimitError
 
 MOST_COLUMNS = 3_000

@@ -6,7 +6,7 @@ import numpy as np
 
 from polytome.arrays import Floats, Ints
 from polytome.chunks.base import Chunks
-from polytome.design.schema import INTERCEPT
+from polytome.design.numbering import INTERCEPT
 from polytome.engine.likelihood import Chunk
 from polytome.errors import DataError, listing
 from polytome.linalg.effects.pattern import bin_sums

@@ -12,8 +12,9 @@ from polytome.arrays import Array, Bools
 from polytome.chunks.base import Chunks
 from polytome.data.columns import DataTable
 from polytome.design.encoding import Design, plan_design
+from polytome.design.numbering import INTERCEPT
 from polytome.design.sample import column_numbers
-from polytome.design.schema import INTERCEPT, Schema
+from polytome.design.schema import Schema
 from polytome.design.units import first_varying_row, grouping, require_whole_units, value_in
 from polytome.engine.likelihood import Chunk
 from polytome.errors import DataError, FormulaError, LimitError, OptionError
@@ -136,8 +137,7 @@ def check_groups(model: MixedStructure, gathered: Gathered) -> None:
 def _refuse_fixed_twin(factor: Factor, schema: Schema) -> None:
     for term in schema.parts[0].terms:
         columns = {each.factor_column or each.column for each in term.variables}
-        all_factors = all(each.name in schema.levels for each in term.variables)
-        if all_factors and columns == set(factor.groups) and INTERCEPT in factor.column_names:
+        if term.is_dummy and columns == set(factor.groups) and INTERCEPT in factor.column_names:
             raise FormulaError(
                 f"The term {term.name!r} gives each group a coefficient, which leaves nothing for a random intercept. "
                 "Remove one of the two."

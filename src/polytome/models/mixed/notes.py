@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from polytome.design.schema import INTERCEPT
+from polytome.design.numbering import INTERCEPT
 from polytome.errors import PolytomeWarning
 from polytome.models.blank_groups import blank_group_notes
 from polytome.models.fitted import Fitted

@@ -13,7 +13,7 @@ from scipy.sparse import csr_array, issparse
 
 from polytome.arrays import Floats
 from polytome.design.encoding import SPARSE_FROM, Design
-from polytome.design.schema import INTERCEPT
+from polytome.design.numbering import INTERCEPT
 from polytome.families.origin import AtOrigin
 from polytome.linalg.forms import dense, scaled_rows, stacked
 from polytome.models.parameters import Layout, Parameters, ReportedRows

@@ -37,7 +37,8 @@ class Prepared(NamedTuple):
     """Parameters, ready to be applied to blocks of rows."""
 
     wide: Coefficients
-    constants: Floats
+    constants: Floats | None
+    """What the single parameters add to each predictor, if there are any."""
 
 
 class Equations:
@@ -50,8 +51,7 @@ class Equations:
         self.wide_count = len(layout.wide)
         self._split = self.size - len(layout.scalar_bounds)
         self.wide_loadings, self._scalar = layout.loadings[:, : self.wide_count], layout.loadings[:, self.wide_count :]
-        # Whether each equation is a predictor as it stands, which saves applying the loadings.
-        self.is_direct = not layout.scalar_bounds and np.array_equal(self.wide_loadings, np.eye(len(layout.loadings)))
+        self.is_direct = layout.is_direct
         self._places = layout.equations[: self._split], layout.features[: self._split]
         self._has_every_feature = self._split == self.wide_count * storage.size > 0
 
@@ -78,7 +78,8 @@ class Equations:
         else:
             coefficients = np.zeros((self.wide_count, self.storage.size))
             coefficients[self._places] = theta[: self._split]
-        return Prepared(self.storage.spread(coefficients), np.dot(self._scalar, theta[self._split :, None]))
+        constants = np.dot(self._scalar, theta[self._split :, None]) if self.size > self._split else None
+        return Prepared(self.storage.spread(coefficients), constants)
 
     def linear(self, prepared: Prepared, x: Matrix, constants: bool = True) -> Floats:
         """The predictors (M, n), with no offset. Leave out the constants where x is a derivative."""
@@ -153,7 +154,8 @@ class Equations:
 
     @cached_property
     def _same_pairs(self) -> bool:
-        return self.is_direct and np.array_equal(self.family.pairs, upper_pairs(self.wide_count))
+        own, packed = self.family.pairs, upper_pairs(self.wide_count)
+        return self.is_direct and (own is packed or np.array_equal(own, packed))
 
     def information_sums(self, x: Matrix, information: Floats, single: bool = False) -> InformationSums:
         """The sums behind the information, from the family's (pairs, n). They add up."""
@@ -167,7 +169,7 @@ class Equations:
         totals[self.family.pairs] = totals[self.family.pairs[::-1]] = information.sum(axis=1)
         return wide, x.sums(mixed @ information), self._scalar.T @ totals @ self._scalar
 
-    @cached_property
+    @property
     def _pair_numbers(self) -> Ints:
         """Where each pair of wide equations stands in the packed triangle."""
         return pair_numbers(self.wide_count)

@@ -8,16 +8,17 @@ import numpy as np
 from polytome.arrays import Array, Floats
 from polytome.chunks.base import Chunks
 from polytome.chunks.threads import map_blocks, sum_blocks
-from polytome.design.matrix import Matrix, Storage, Sums
+from polytome.design.matrix import Matrix, Storage
 from polytome.engine.likelihood import Chunk, Clues, Likelihood, Reweighting, Total
 from polytome.families.base import Family
 from polytome.families.records import Terms
-from polytome.linalg.arrowhead import Covariance, submatrix
+from polytome.linalg.arrowhead import Covariance
 from polytome.linalg.triangles import from_row_sums, upper_pairs
 from polytome.models.parameters import Layout
 from polytome.models.rowwise.equations import Equations, GradientSums, InformationSums, Prepared, stacked_rows
 from polytome.models.rowwise.indices import RowIndices
 from polytome.models.rowwise.log_series import LogSeriesLimit
+from polytome.models.rowwise.moments import discriminant, has_equal_people, information_of_equal_people
 from polytome.models.rowwise.other_starts.choose import starts_for
 from polytome.models.rowwise.predictor_covariance import predictor_covariance
 from polytome.models.rowwise.stacked import Stack
@@ -30,6 +31,8 @@ _MODERATE_PREDICTOR = 15.0
 # What it then leaves of a log-likelihood's digits, and of the time of a gradient pass.
 _SINGLE_ROUNDING = 1e-7
 _SINGLE_TIME = 0.65
+# In gradient passes. Where it costs more, a climb does better from no slopes, where the information can be guessed.
+_CHEAP_INFORMATION = 5
 
 
 class RowLikelihood(Equations, Likelihood):
@@ -99,7 +102,7 @@ class RowLikelihood(Equations, Likelihood):
         bounds = [predictor.role.upper for predictor in self.family.predictors if predictor.part is None]
         return np.concatenate([np.full(self.size - len(bounds), np.inf), bounds])
 
-    @cached_property
+    @property
     def _by_row_sums(self) -> bool:
         return self._single and self.family.gains_from_row_sums and self._same_pairs
 
@@ -119,6 +122,7 @@ class RowLikelihood(Equations, Likelihood):
                 return x, eta
         return block.matrix, self.predictors(prepared, block)
 
+    @np.errstate(all="ignore")
     def total(self, theta: Floats, chunks: Chunks[Chunk], information: bool) -> Total:
         prepared = self.prepare(theta)
         rounds = self._steered is not None and not information and _is_moderate(theta)
@@ -135,11 +139,12 @@ class RowLikelihood(Equations, Likelihood):
 
         single = self._single if information else rounds
         value, first, second = chunks.reduce(lambda chunk: self.sum_by_block(block_sums, chunk, information, single))
-        with np.errstate(all="ignore"):
-            total = Total(float(value), self.gradient(first)[0])
-            if second is not None and self._by_row_sums:
-                second = tuple(from_row_sums(sums, self.wide_count) for sums in second[0]), None, None
-            return total if second is None else total._replace(information=self.information(second))
+        gradient = self.gradient(first)[0]
+        if second is None:
+            return Total(float(value), gradient)
+        if self._by_row_sums:
+            second = tuple(from_row_sums(sums, self.wide_count) for sums in second[0]), None, None
+        return Total(float(value), gradient, self.information(second))
 
     def reweighted(self, thetas: Floats, chunks: Chunks[Chunk], weights: Reweighting) -> tuple[Floats, Floats]:
         def gradients(x: Matrix, first: Floats) -> Floats:
@@ -149,28 +154,13 @@ class RowLikelihood(Equations, Likelihood):
         return stack.totals(thetas, chunks, weights, self.block_rows())
 
     def guess(self, theta: Floats, chunks: Chunks[Chunk]) -> Floats | None:
-        """With no slopes and a canonical link, all people have the same information: the sum is a Kronecker product."""
-        if not (self.family.has_canonical_link and self.is_direct) or self.storage.has_wide_factor:
-            return None
-        has_slopes = bool(theta[self.layout.features > 0].any())
-        if has_slopes or chunks.reduce(lambda chunk: chunk.offset is not None):
-            return None
+        return information_of_equal_people(self, theta, chunks) if has_equal_people(self, theta, chunks) else None
 
-        def people_in(chunk: Chunk) -> Floats:
-            people = np.ones(len(chunk)) if chunk.y.ndim == 1 else chunk.y.sum(axis=0)
-            return people if chunk.weights is None else people * chunk.weights
-
-        def chunk_sums(chunk: Chunk) -> Sums:
-            is_plain = not len(chunk) or (chunk.y.ndim == 1 and chunk.weights is None)
-            people = np.ones(1) if is_plain else people_in(chunk)
-            if people.min() < people.max():
-                return self.sum_by_block(lambda block: block.matrix.cross_sums(people_in(block)[None]), chunk)
-            return tuple(people[0] * sums for sums in chunk.matrix.gram_sums)
-
-        gram = np.asarray(submatrix(self.storage.collect_cross(chunks.reduce(chunk_sums))[0], self.layout.wide[0]))
-        eta = np.bincount(self.layout.equations, theta).astype(float)[:, None]
-        one_person = self.family.terms(np.zeros(1), eta).information[self._pair_numbers, 0]
-        return (one_person[:, None, :, None] * gram[:, None]).reshape(self.size, self.size)
+    def head_start(self, theta: Floats, chunks: Chunks[Chunk]) -> Floats:
+        is_suited = not self.may_have_far_values and self.information_cost < _CHEAP_INFORMATION
+        if is_suited and has_equal_people(self, theta, chunks) and (closer := discriminant(self, chunks)) is not None:
+            return closer
+        return theta
 
     # The search for the highest peak
 

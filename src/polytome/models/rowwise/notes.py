@@ -11,8 +11,8 @@ from polytome.arrays import Array
 from polytome.chunks.base import Chunks
 from polytome.data.advice import FIRTH, Advice, Remedy, merges_of
 from polytome.data.columns import DataTable, label_of
+from polytome.design.numbering import INTERCEPT, CodedTerm
 from polytome.design.sample import column_numbers
-from polytome.design.schema import INTERCEPT, CodedTerm
 from polytome.engine.likelihood import Chunk
 from polytome.errors import listing
 from polytome.models.aliasing import MOST_NAMED

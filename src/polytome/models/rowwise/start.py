@@ -16,9 +16,11 @@ def starting_values(likelihood: RowLikelihood, chunks: Chunks[Chunk]) -> Floats:
     tally = chunks.reduce(lambda chunk: family.tally(chunk.y, chunk.weights))
     target = family.start(tally) - layout.offset_loadings * _typical_offset(family, chunks)
     (constants,) = (layout.features == 0).nonzero()
-    loadings = layout.loadings[:, layout.equations[constants]]
     theta = np.zeros(likelihood.size)
-    if len(constants):
+    if likelihood.is_direct:
+        theta[constants] = target[layout.equations[constants]]
+    elif len(constants):
+        loadings = layout.loadings[:, layout.equations[constants]]
         theta[constants] = lapack.dposv(loadings.T @ loadings, loadings.T @ target)[1]
     return theta
 

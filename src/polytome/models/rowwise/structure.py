@@ -1,5 +1,6 @@
 """The parts of a row-wise model: an outcome, a design and a family, and how rows are encoded for them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Self
@@ -25,14 +26,7 @@ from polytome.formula.expressions import Expression
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted, Sample
 from polytome.models.gather import Gathered
-from polytome.models.parameters import (
-    Layout,
-    Parameters,
-    ReportedRows,
-    against_base,
-    equations_of,
-    report,
-)
+from polytome.models.parameters import Layout, Parameters, ReportedRows, equations_of, report
 from polytome.models.rowwise.criteria import Criterion, criterion_of
 from polytome.models.rowwise.curved_parameters import curved_parameters, origin_forms
 from polytome.models.rowwise.firth import Firth
@@ -81,11 +75,9 @@ class RowStructure(Model):
         return replace(selection, codings=self.schema.codings)
 
     @cached_property
-    def _equations(self) -> tuple[Layout, list[ReportedRows]]:
-        layout, blocks = equations_of(self.family, self.design, self.nonparallel)
-        if self.base is not None:
-            blocks = against_base(self.outcomes, self.base, self.schema.parts[0].features)
-        return layout, blocks
+    def _equations(self) -> tuple[Layout, Sequence[ReportedRows]]:
+        aliased = tuple(self.design.basis.aliased)
+        return equations_of(self.family, self.schema.numbering, aliased, self.nonparallel, self.base)
 
     @property
     def layout(self) -> Layout:
@@ -107,8 +99,8 @@ class RowStructure(Model):
         if not self.family.curved:
             return self
         model = replace(self, estimates=theta)
-        # These do not depend on the estimates, and are a good part of a small fit's time.
-        model.__dict__.update(_equations=self._equations, likelihood=self.likelihood)
+        # It does not depend on the estimates, and is a good part of a small fit's time.
+        model.__dict__.update(likelihood=self.likelihood)
         return model
 
     @cached_property

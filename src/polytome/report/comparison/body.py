@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import NamedTuple
 
-from polytome.design.schema import INTERCEPT
+from polytome.design.numbering import INTERCEPT
 from polytome.report.arrange import arrange, namer_for, with_shared_lines
 from polytome.report.comparison.counts import EVERYONE, Counts, distinct_counts
 from polytome.report.comparison.figures import Figures

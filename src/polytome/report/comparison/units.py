@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polytome.design.schema import INTERCEPT
+from polytome.design.numbering import INTERCEPT
 from polytome.errors import OptionError, suggestion
 from polytome.report.estimates.base import EstimateRow, Estimates, Line
 from polytome.report.labels import Namer

@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from polytome.data.atomic_write import atomic_write
-from polytome.design.schema import INTERCEPT
+from polytome.design.numbering import INTERCEPT
 from polytome.errors import OptionError, listing
 from polytome.inference.diagnostics.measures import MEASURE_LABELS, all_measures
 from polytome.inference.effects.variables import term_columns

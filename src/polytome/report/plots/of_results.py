@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from polytome.data.columns import label_of
-from polytome.design.schema import INTERCEPT
+from polytome.design.numbering import INTERCEPT
 from polytome.errors import OptionError
 from polytome.inference.estimates.table import at_level
 from polytome.report.arrange import arrange, check_shown, namer_for, with_shared_lines

@@ -8,7 +8,7 @@ import numpy as np
 
 from polytome.arrays import Floats
 from polytome.data.columns import DataTable
-from polytome.design.schema import CodedTerm
+from polytome.design.numbering import CodedTerm
 from polytome.errors import OptionError, suggestion
 from polytome.formula.evaluate import Evaluator
 from polytome.formula.expressions import Expression

@@ -9,7 +9,7 @@ import numpy as np
 
 from polytome.arrays import Floats
 from polytome.data.columns import DataTable
-from polytome.design.schema import INTERCEPT
+from polytome.design.numbering import INTERCEPT
 from polytome.errors import LimitError, OptionError, listing
 from polytome.inference.effects.scenarios import MOST_SCENARIOS, At, scenarios, values_given
 from polytome.inference.effects.variables import Variable, binary_columns, predictor_columns, predictor_named

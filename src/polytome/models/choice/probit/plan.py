@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from polytome.chunks.base import Chunks
 from polytome.data.columns import DataTable
-from polytome.design.schema import INTERCEPT
+from polytome.design.numbering import INTERCEPT
 from polytome.errors import FormulaError, LimitError, PolytomeWarning
 from polytome.models.choice.climbs.base import plain_maximum
 from polytome.models.choice.model import ChoiceModel

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from polytome.arrays import Floats
-from polytome.design.schema import INTERCEPT
+from polytome.design.numbering import INTERCEPT
 from polytome.engine.integration.hermite import hermite_rule
 from polytome.engine.likelihood import Chunk
 from polytome.errors import OptionError

@@ -14,8 +14,8 @@ from polytome.arrays import Floats
 from polytome.chunks.base import Chunks
 from polytome.data.columns import DataTable
 from polytome.design.encoding import Design
+from polytome.design.numbering import CodedTerm
 from polytome.design.sample import column_numbers
-from polytome.design.schema import CodedTerm
 from polytome.engine.extremes import find_tails
 from polytome.engine.likelihood import Chunk
 from polytome.engine.maximise import Optimum, maximise
@@ -52,9 +52,7 @@ def centred_at_means(model: RowStructure, tables: Chunks[DataTable]) -> Design:
     """
     design, schema, name = model.design, model.schema, model.specification.weights
     part = schema.parts[1]
-    numeric = [
-        f for term in part.terms if not any(v.name in schema.levels for v in term.variables) for f in term.features
-    ]
+    numeric = [f for term in part.terms if not term.factors for f in term.features]
     centres = design.basis.centres.copy()
 
     def moments(table: DataTable) -> Floats:
