@@ -1,6 +1,6 @@
 """From a table to its design matrix, in an internal basis that is centred, scaled and well conditioned."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from math import prod, sqrt
@@ -101,7 +101,7 @@ class Design:
             block_codes = {name: own[rows] for name, own in codes.items()}
             if pieces:
                 block.dense[0] = constant
-            for feature, column in self._dense_columns(numbers, block_codes):
+            for feature, column in self._dense_columns(pieces, numbers, block_codes):
                 out = block.dense[place[feature]]
                 np.subtract(column, constant * self.basis.centres.item(feature), out=out)
                 if (scale := self.basis.scales.item(feature)) != 1:
@@ -116,20 +116,20 @@ class Design:
         sum_blocks(fill, table.rows, min(max(table.rows // 4, BLOCK_ROWS), WRITTEN_ROWS))
         return matrix
 
-    def user_columns(self, table: DataTable) -> tuple[Floats, list[Floats | float]]:
-        """The dense rows of a small table and the multiplier of each group, neither centred nor scaled."""
-        pieces, groups = self.placement.dense, self.placement.groups
+    def user_columns(self, table: DataTable) -> tuple[dict[int, Array | float], list[Floats | float]]:
+        """A small table's dense features but the dummies, and each group's multiplier, neither centred nor scaled."""
+        pieces = [piece for piece in self.placement.dense if piece.numbers]
         numbers = _Products(self.schema, Evaluator(table, self.schema.states))
-        factors = {name for piece in pieces for name in piece.factors}
-        codes = {name: self.schema.codes(name, table) for name in factors}
+        codes = {name: self.schema.codes(name, table) for piece in pieces for name in piece.factors}
         with np.errstate(all="ignore"):
-            columns = {0: np.ones(table.rows), **dict(self._dense_columns(numbers, codes))}
-            multipliers = [numbers.of(group.pieces[0]) for group in groups]
-        return np.array([columns[feature] for feature in self.placement.rows]), multipliers
+            columns = dict(self._dense_columns(pieces, numbers, codes))
+            return columns, [numbers.of(group.pieces[0]) for group in self.placement.groups]
 
-    def _dense_columns(self, numbers: "_Products", codes: Mapping[str, Ints]) -> Iterator[tuple[int, Array | float]]:
-        """Each dense feature but the constant, with its column as the user has it."""
-        for piece in self.placement.dense:
+    def _dense_columns(
+        self, pieces: Sequence[Piece], numbers: "_Products", codes: Mapping[str, Ints]
+    ) -> Iterator[tuple[int, Array | float]]:
+        """Each feature of some dense pieces, with its column as the user has it."""
+        for piece in pieces:
             values = numbers.of(piece)
             if not piece.factors:
                 yield piece.features.item(), values
@@ -256,17 +256,19 @@ class _Extent(NamedTuple):
 
 
 def _measure(design: Design, table: DataTable) -> _Extent:
-    """Any centre and scale will do, so a few rows are enough."""
-    schema, features = design.schema, design.storage.dense
+    """Any centre and scale will do, so a few rows are enough. Dummies are left as they are."""
     # The last place is for the cells that switch on no feature.
-    centres, spreads, deviations = np.zeros((3, schema.size + 1))
+    centres, spreads, deviations = np.zeros((3, design.schema.size + 1))
     if table.rows:
         few = table if table.rows <= 2 * _SAMPLE_ROWS else table.take(slice(None, None, table.rows // _SAMPLE_ROWS))
-        ascending, multipliers = design.user_columns(few)
+        columns, multipliers = design.user_columns(few)
+        features = np.array(list(columns), np.intp)
+        ascending = np.array(list(columns.values())).reshape(len(features), few.rows)
         ascending.sort()
-        centres[features] = middles = _middles(ascending) * schema.numbering.has_intercept[features]
-        spreads[features] = np.maximum(ascending[:, -1] - middles, middles - ascending[:, 0])
-        deviations[features] = np.abs(ascending - middles[:, None]).sum(axis=1) / few.rows
+        centres[features] = middles = _middles(ascending) * design.schema.numbering.has_intercept[features]
+        distances = np.abs(ascending - middles[:, None])
+        spreads[features] = np.maximum(distances[:, 0], distances[:, -1])
+        deviations[features] = distances.sum(axis=1) / few.rows
         for group, multiplier in zip(design.storage.groups, multipliers, strict=True):
             spreads[group] = np.abs(multiplier).max()
     return _Extent(centres[:-1], spreads[:-1], deviations[:-1], table.rows)

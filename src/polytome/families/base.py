@@ -217,9 +217,9 @@ class Family(ABC):
         """Whether a person's information depends on the predictors alone, and not on the outcome."""
         return self.has_bias_score
 
-    def canonical_counts(self, y: Array) -> Floats:
-        """(1 + M, n): a reference group's, and those whose log ratios to it are predicted. Only for canonical links."""
-        raise NotImplementedError
+    def events(self, y: Array) -> Floats:
+        """With a canonical link, what multiplies each predictor in the log-likelihood: (M, n)."""
+        return y[None].astype(float, copy=False) if y.ndim == 1 else y[1:]
 
     def bias_score(self, y: Array, eta: Floats, covariance: Floats) -> Floats:
         """Firth's addition to `first`, given the predictors' covariance (M, M, n). Only for canonical links."""

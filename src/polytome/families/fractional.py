@@ -6,17 +6,15 @@ from typing import ClassVar
 import numpy as np
 from scipy.special import xlogy
 
-from polytome.arrays import Array, Floats
+from polytome.arrays import Array, Floats, largest_size
 from polytome.errors import OptionError
 from polytome.families.base import Family
-from polytome.families.links import LINKS
+from polytome.families.links import LINKS, MODERATE_ODDS, moderate_logit_terms
 from polytome.families.records import NOT_COMPUTED, Terms
 from polytome.families.scales import Scale, Subject
 
 # Stands for infinity where a share of zero multiplies it.
 _FARTHEST = 1e100
-# Within these log odds, y - p keeps twelve digits.
-_MODERATE = 9.0
 
 
 @dataclass(frozen=True)
@@ -45,12 +43,9 @@ class Fractional(Family):
     def has_canonical_link(self) -> bool:
         return self.link == "logit"
 
-    def canonical_counts(self, y: Array) -> Floats:
-        return np.array([1 - y, y])
-
     def terms(self, y: Array, eta: Floats, information: bool = True) -> Terms:
-        if self.link == "logit" and -_MODERATE < eta.min(initial=0.0) <= eta.max(initial=0.0) < _MODERATE:
-            return _moderate_logit_terms(y, eta, information)
+        if self.link == "logit" and largest_size(eta) < MODERATE_ODDS:
+            return moderate_logit_terms(y, None, eta, information)
         eta = eta.astype(float, copy=False).clip(-_FARTHEST, _FARTHEST)
         link = LINKS[self.link]
         sides = zip(link.log_survival(eta, information), link.log_cdf(eta, information), strict=True)
@@ -94,14 +89,3 @@ class Fractional(Family):
 
     def recession_signs(self, y: Array, eta: Floats) -> Floats:
         return ((y == 1).astype(float) - (y == 0))[None]
-
-
-def _moderate_logit_terms(y: Array, eta: Floats, information: bool) -> Terms:
-    """The textbook form, which takes a fifth of the time of the two sides in logs."""
-    mean = np.exp(eta)
-    total = mean + 1.0
-    mean /= total
-    y = y.astype(eta.dtype, copy=False)
-    value = y * eta[0]
-    value -= np.log(total[0])
-    return Terms(value, y - mean, np.divide(mean, total, out=total) if information else NOT_COMPUTED)

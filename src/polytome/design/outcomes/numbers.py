@@ -111,7 +111,7 @@ class Successes(Measurement):
 
     def encode(self, table: DataTable, states: Mapping[str, State]) -> Array:
         successes = whole_counts(self.variables[0], Evaluator(table, states))
-        return np.stack([self._checked_trials(successes, table) - successes, successes])
+        return np.array([self._checked_trials(successes, table) - successes, successes])
 
     def tally(self, y: Array) -> dict[str, Array]:
         return {"n": y.sum(axis=0), "Events": y[1]}

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import betainc, expit
 
-from polytome.arrays import Array, Floats
+from polytome.arrays import Array, Floats, largest_size
 from polytome.families.assumptions import BEND_THE_CURVE, CHANGE_THE_LINK, Assumption, Assumptions, Remedy
 from polytome.families.base import Family
-from polytome.families.links import LINKS, USUAL_LINKS, finite_variance
+from polytome.families.links import LINKS, MODERATE_ODDS, USUAL_LINKS, finite_variance, moderate_logit_terms
 from polytome.families.records import NOT_COMPUTED, Terms
 from polytome.families.residuals import (
     FittedRows,
@@ -23,6 +23,8 @@ from polytome.families.residuals import (
 from polytome.families.scales import Scale, Subject
 from polytome.families.tallies import count_categories, log_arrangements, never_empty
 
+# Each trial adds its rounding to the textbook form of the log-likelihood.
+_MANY_TRIALS = 10_000
 _OVERDISPERSED = Remedy("Errors are too small. Use `beta_binomial`, or vcov='HC1'.", robust_errors_suffice=True)
 
 
@@ -62,6 +64,10 @@ class Binomial(Family):
         if y.ndim == 1:
             value, first, curvature = link.log_bernoulli(y > 0, eta, information)
             return Terms(value[0], first, curvature)
+        if self.link == "logit" and largest_size(eta) < MODERATE_ODDS:
+            trials = np.add(y[0], y[1], dtype=eta.dtype)
+            if largest_size(trials) < _MANY_TRIALS:
+                return moderate_logit_terms(y[1], trials, eta, information)
         sides = zip(link.log_survival(eta, information), link.log_cdf(eta, information), strict=True)
         # Under separation a side may be impossible, and then has no trials.
         total = _over_trials if np.isfinite(eta).all() else _over_present_trials
@@ -85,9 +91,6 @@ class Binomial(Family):
     @property
     def has_bias_score(self) -> bool:
         return self.link == "logit"
-
-    def canonical_counts(self, y: Array) -> Floats:
-        return indicators(y, 2)
 
     def bias_score(self, y: Array, eta: Floats, covariance: Floats) -> Floats:
         yes, no = expit(eta), expit(-eta)

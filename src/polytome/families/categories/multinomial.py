@@ -24,6 +24,7 @@ from polytome.families.records import NOT_COMPUTED, LinearPredictor, Nesting, Re
 from polytome.families.residuals import indicators
 from polytome.families.scales import Scale, Subject
 from polytome.families.tallies import count_categories, log_arrangements, never_empty
+from polytome.linalg.triangles import pair_numbers, upper_pairs
 
 # Above this probability, one minus it has lost more than six digits.
 NEARLY_SURE = 1 - 1e-6
@@ -31,6 +32,8 @@ NEARLY_SURE = 1 - 1e-6
 _SAFE_UTILITY = 300
 # From so many on, the information by row sums saves more than the probabilities cost again.
 _MANY_OUTCOMES = 7
+# Fewer are quicker to gather all at once than to work out a row at a time.
+_FEW_PRODUCTS = 10_000
 # The quadrature's error was measured up to here. The work for each row grows faster than the square of the outcomes.
 MOST_PROBIT_OUTCOMES = 100
 # With this share of the nodes, the maximum moves by about 1e-7.
@@ -59,13 +62,16 @@ def _softmax_information(shares: Floats) -> Floats:
 
 def _packed_products(shares: Floats, own_factors: Floats) -> Floats:
     """-p p' without outcome 0, packed row by row, with p times `own_factors` on the diagonal."""
-    packed = np.empty((len(shares) * (len(shares) - 1) // 2, shares.shape[1]), shares.dtype)
-    negative, diagonal = -shares, [0]
-    for a in range(1, len(shares) - 1):
-        start, stop = diagonal[-1], diagonal[-1] + len(shares) - a
-        np.multiply(shares[a + 1 :], negative[a], out=packed[start + 1 : stop])
-        diagonal.append(stop)
-    packed[diagonal] = shares[1:] * own_factors[1:]
+    others, negative = shares[1:], -shares[1:]
+    left, right = upper_pairs(len(others))
+    diagonal = pair_numbers(len(others)).diagonal()
+    if len(left) * others.shape[1] < _FEW_PRODUCTS:
+        packed = others.take(left, axis=0) * negative.take(right, axis=0)
+    else:
+        packed = np.empty((len(left), others.shape[1]), shares.dtype)
+        for a, own in enumerate(diagonal[:-1].tolist()):
+            np.multiply(others[a + 1 :], negative[a], out=packed[own + 1 : own + len(others) - a])
+    packed[diagonal] = others * own_factors[1:]
     return packed
 
 
@@ -235,8 +241,8 @@ class Multinomial(Nominal):
     def has_bias_score(self) -> bool:
         return True
 
-    def canonical_counts(self, y: Array) -> Floats:
-        return indicators(y, len(self.labels))
+    def events(self, y: Array) -> Floats:
+        return indicators(y, len(self.labels))[1:]
 
     def bias_score(self, y: Array, eta: Floats, covariance: Floats) -> Floats:
         shares = self._softmax(eta)[0][1:]

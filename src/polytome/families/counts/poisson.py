@@ -67,9 +67,6 @@ class Poisson(Count):
     def has_bias_score(self) -> bool:
         return True
 
-    def canonical_counts(self, y: Array) -> Floats:
-        return np.array([np.ones(len(y)), y])
-
     def bias_score(self, y: Array, eta: Floats, covariance: Floats) -> Floats:
         return 0.5 * covariance[0] * np.exp(eta)
 

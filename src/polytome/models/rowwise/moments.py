@@ -4,6 +4,8 @@ With normal columns, discriminant analysis estimates a logit's coefficients (Cor
 Poisson's. With other columns it is about as close as a first Newton step. Either way it only starts the climb.
 """
 
+import math
+
 import numpy as np
 from scipy.linalg import lapack
 
@@ -43,23 +45,26 @@ def discriminant(equations: Equations, chunks: Chunks[Chunk]) -> Floats | None:
     features = equations.layout.wide[0]
     if len(features) < 2 or features[0]:
         return None
-    gram, sums = _gram(equations, chunks), _sums_by_group(equations, chunks).take(features, axis=1)
+    gram, of_events = _gram(equations, chunks), _sums_of_events(equations, chunks).take(features, axis=1)
+    # Categories divide the people among them. Counts of events do not, and are compared with all the people.
+    is_divided = not equations.family.log_mean
+    sums = np.concatenate([gram[:1] - of_events.sum(axis=0) if is_divided else gram[:1], of_events])
     sizes, totals = sums[:, 0], sums[:, 1:]
     means = totals / sizes[:, None]
-    # Categories divide the rows among them. Counts of events do not, and there the reference group is all the rows.
-    groups = slice(1) if equations.family.log_mean else slice(None)
+    groups = slice(None) if is_divided else slice(1)
     within = (gram[1:, 1:] - totals[groups].T @ means[groups]) / gram[0, 0]
     _, slopes, failed = lapack.dposv(within, (means[1:] - means[0]).T)
     if failed or not largest_size(slopes) < _STEEPEST_SLOPE:
         return None
     constants = np.log(sizes[1:] / sizes[0]) - np.vecdot(slopes.T, means[1:] + means[0]) / 2
-    return np.concatenate([constants[None], slopes]).T.ravel()
+    theta = np.concatenate([constants[None], slopes]).T.ravel()
+    return theta if math.isfinite(largest_size(theta)) else None
 
 
-def _sums_by_group(equations: Equations, chunks: Chunks[Chunk]) -> Floats:
+def _sums_of_events(equations: Equations, chunks: Chunks[Chunk]) -> Floats:
     def block_sums(block: Chunk) -> Sums:
-        counts = equations.family.canonical_counts(block.y)
-        return block.matrix.sums(counts if block.weights is None else counts * block.weights)
+        events = equations.family.events(block.y)
+        return block.matrix.sums(events if block.weights is None else events * block.weights)
 
     return equations.storage.collect(chunks.reduce(lambda chunk: equations.sum_by_block(block_sums, chunk)))
 
