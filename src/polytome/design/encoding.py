@@ -103,7 +103,10 @@ class Design:
                 block.dense[0] = constant
             for feature, column in self._dense_columns(pieces, numbers, block_codes):
                 out = block.dense[place[feature]]
-                np.subtract(column, constant * self.basis.centres.item(feature), out=out)
+                if centre := constant * self.basis.centres.item(feature):
+                    np.subtract(column, centre, out=out)
+                else:
+                    out[:] = column
                 if (scale := self.basis.scales.item(feature)) != 1:
                     out *= scale
             for group, cell, multiplier in zip(groups, block.cells, block.multipliers, strict=True):
