@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from polytome.data.convert import distinct_values
+from polytome.data.distinct import distinct_values
 
 
 @pytest.mark.parametrize("kind", ["int8", "uint8", "int16", "int32", "int64", "uint64", "float32", "float64"])

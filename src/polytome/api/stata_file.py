@@ -9,7 +9,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from polytome.data.convert import BOOLEAN_LABELS, LARGEST_EXACT_FLOAT, is_text
+from polytome.data.convert import BOOLEAN_LABELS, is_text
+from polytome.data.distinct import LARGEST_EXACT_FLOAT
 from polytome.data.labels import VALUE_LABELS, VARIABLE_LABELS, attribute, without_attrs
 from polytome.errors import DataError, LimitError, warn
 

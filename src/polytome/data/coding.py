@@ -18,7 +18,8 @@ from typing import Literal
 import numpy as np
 
 from polytome.data.columns import Categorical, Column, DataTable, Kind, Numeric, label_of
-from polytome.data.convert import BOOLEAN_LABELS, code_type, distinct_values, in_labels_of, numbers_at
+from polytome.data.convert import BOOLEAN_LABELS, in_labels_of, numbers_at
+from polytome.data.distinct import code_type, distinct_values
 from polytome.data.names import fold, tidy_text
 from polytome.data.numerals import is_identifier, number_in
 

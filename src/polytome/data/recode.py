@@ -7,7 +7,8 @@ import numpy as np
 
 from polytome.data.coding import Coding, in_every_chunk
 from polytome.data.columns import Categorical, Column, DataTable, Numeric, label_of
-from polytome.data.convert import distinct_values, numbers_at, relabel
+from polytome.data.convert import numbers_at, relabel
+from polytome.data.distinct import distinct_values
 from polytome.data.names import fold
 from polytome.data.numerals import is_identifier, number_in
 from polytome.errors import OptionError

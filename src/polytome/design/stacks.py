@@ -11,7 +11,7 @@ import numpy as np
 from polytome.arrays import Array, Ints
 from polytome.chunks.base import Chunks
 from polytome.data.columns import Categorical, Column, DataTable, label_of
-from polytome.data.convert import distinct_values
+from polytome.data.distinct import distinct_values
 from polytome.data.names import MARKER, in_expression
 from polytome.data.numerals import number_in
 from polytome.design.sample import Selection, kept

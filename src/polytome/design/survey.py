@@ -14,7 +14,8 @@ from scipy.sparse import csr_array
 
 from polytome.arrays import Array, Bools, Floats, Ints
 from polytome.data.columns import Categorical, DataTable, label_of
-from polytome.data.convert import distinct_values, index_values
+from polytome.data.convert import index_values
+from polytome.data.distinct import distinct_values, offsets_of
 from polytome.design.replication import MOST_REPLICATES
 from polytome.design.sample import UNMERGED_STRATUM, column_numbers, kept
 from polytome.design.specification import Specification
@@ -306,15 +307,9 @@ def _identifiers(table: DataTable, name: str) -> tuple[Array, Array]:
 
 
 def _codes_with_gaps(values: Array) -> tuple[Array, Array]:
-    """Whole numbers in a narrow range are their own codes, which saves hashing them."""
-    if values.dtype.kind == "i" and len(values):
-        lowest, highest = int(values.min()), int(values.max())
-        widest = len(values) // _ROWS_PER_CODE
-        if lowest >= 0 and highest < widest:
-            return values, np.arange(highest + 1)
-        if highest - lowest < widest:
-            return np.subtract(values, lowest, dtype=np.int64), lowest + np.arange(highest - lowest + 1)
-    return distinct_values(values)
+    if (close := offsets_of(values, len(values) // _ROWS_PER_CODE)) is None:
+        return distinct_values(values)
+    return close.codes, close.lowest + np.arange(close.size)
 
 
 def _keys(units: UnitCounts) -> list[str]:

@@ -12,6 +12,7 @@ import pandas as pd
 from polytome.arrays import Array, Bools, Ints
 from polytome.chunks.base import Chunks
 from polytome.data.columns import Categorical, Column, DataTable, Numeric, label_of
+from polytome.data.distinct import offsets_of
 from polytome.design.sample import kept
 from polytome.design.specification import Specification
 from polytome.errors import DataError
@@ -66,11 +67,11 @@ def grouping(table: DataTable, *names: str | None) -> Grouping:
 
 def _by_first_appearance(values: Array) -> tuple[Ints, int]:
     """Codes in the order of first appearance, and their number. For close whole numbers a table beats hashing."""
-    if values.dtype.kind != "i" or len(values) < _MANY_ROWS or int(values.max()) - int(values.min()) > len(values):
+    if len(values) < _MANY_ROWS or (close := offsets_of(values, len(values))) is None:
         codes, distinct = pd.factorize(values)
         return codes, len(distinct)
-    places = values.astype(np.intp) - int(values.min())
-    first = np.full(places.max() + 1, len(places))
+    places = close.codes.astype(np.intp, copy=False)
+    first = np.full(close.size, len(places))
     first[places[::-1]] = np.arange(len(places))[::-1]
     present = places[np.sort(first[first < len(places)])]
     first[present] = np.arange(len(present))

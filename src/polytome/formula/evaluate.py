@@ -12,7 +12,8 @@ import numpy as np
 from polytome.arrays import Floats
 from polytome.data.coding import Coding
 from polytome.data.columns import Categorical, Column, DataTable, Numeric, label_of
-from polytome.data.convert import BOOLEAN_LABELS, distinct_values
+from polytome.data.convert import BOOLEAN_LABELS
+from polytome.data.distinct import distinct_values
 from polytome.errors import DataError, FormulaError, listing
 from polytome.formula.conditions import RELATIONS, ColumnComparison, members, refuse_conflicting_codes
 from polytome.formula.expressions import (

@@ -9,7 +9,7 @@ import numpy as np
 from polytome.arrays import Ints
 from polytome.data.coding import Coding
 from polytome.data.columns import Categorical, DataTable, Kind, label_of
-from polytome.data.convert import code_type
+from polytome.data.distinct import code_type
 from polytome.errors import DataError, LimitError, OptionError, listing, suggestion
 
 MOST_LEVELS = 20_000

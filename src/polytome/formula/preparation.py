@@ -7,7 +7,8 @@ import numpy as np
 
 from polytome.arrays import Bools
 from polytome.data.columns import Categorical, Column, DataTable, Numeric, label_of
-from polytome.data.convert import distinct_values, in_labels_of, numbers_at, relabel
+from polytome.data.convert import in_labels_of, numbers_at, relabel
+from polytome.data.distinct import distinct_values
 from polytome.data.numerals import number_in
 from polytome.data.recode import changes_by_column, recoded, unmatched_recodes
 from polytome.errors import DataError, FormulaError, OptionError, listing

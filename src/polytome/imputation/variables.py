@@ -11,7 +11,7 @@ import numpy as np
 from polytome.arrays import Array, Floats, Ints
 from polytome.data.checks import FEW_LEVELS, NoAnswers, no_answers, recode_and_check
 from polytome.data.columns import Categorical, Column, DataTable, Numeric, label_of
-from polytome.data.convert import distinct_values
+from polytome.data.distinct import distinct_values
 from polytome.data.missing_codes import means_no_answer
 from polytome.data.recode import Recode
 from polytome.data.unlabelled_codes import Span

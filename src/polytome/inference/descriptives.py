@@ -16,7 +16,7 @@ from polytome.chunks.quantiles import Weighted, quantiles
 from polytome.chunks.threads import map_threads, sum_blocks
 from polytome.data.checks import recode_and_check, refuse_missing_codes
 from polytome.data.columns import Categorical, Column, DataTable, Numeric, label_of
-from polytome.data.convert import distinct_values
+from polytome.data.distinct import distinct_values
 from polytome.design.sample import checked_amounts
 from polytome.errors import DataError
 from polytome.formula.levels import FoundLevels, find_levels

@@ -11,7 +11,8 @@ from polytome.arrays import Array, Ints
 from polytome.chunks.base import Chunks
 from polytome.chunks.threads import map_threads
 from polytome.data.columns import Categorical, Column, DataTable, Kind, Numeric, Origin, Overview, label_of
-from polytome.data.convert import code_type, distinct_values, in_labels_of, relabel
+from polytome.data.convert import in_labels_of, relabel
+from polytome.data.distinct import code_type, distinct_values
 from polytome.errors import DataError
 from polytome.readers.cells.across_chunks import MOST_DISTINCT, representatives
 

@@ -11,7 +11,7 @@ from polytome.arrays import Array
 from polytome.chunks.block_sizes import ROWS_WORTH_THREADS
 from polytome.chunks.threads import map_ahead
 from polytome.data.columns import Categorical, Column, Numeric
-from polytome.data.convert import LARGEST_EXACT_FLOAT
+from polytome.data.distinct import LARGEST_EXACT_FLOAT
 from polytome.data.labels import NOTES, VALUE_LABELS, VARIABLE_LABELS, value_labels_of
 from polytome.data.names import position_of
 from polytome.data.text_columns import text_at

@@ -10,12 +10,16 @@ import pandas as pd
 
 from polytome.arrays import Array, Bools, Floats, Ints
 from polytome.data.columns import DataTable
+from polytome.data.distinct import offsets_of
 from polytome.design.row_counts import RowCounts, Uninformative
 from polytome.design.sample import Selection, column_numbers, kept
 from polytome.design.units import raw_values
 from polytome.formula.evaluate import Evaluator
 from polytome.formula.expressions import Expression
 from polytome.linalg.bins import bin_sums
+
+# With more unused numbers between the groups' own, hashing is quicker than counting.
+_CODES_PER_ROW = 2
 
 Factor = tuple[str, ...]
 """The columns whose combinations of values are its levels."""
@@ -53,11 +57,10 @@ def groups_of(table: DataTable, factor: Factor) -> Groups:
 
 
 def numbered(values: Array) -> Groups:
-    """Whole numbers in a narrow range are counted, which is quicker than hashing them."""
-    if values.dtype.kind not in "iu" or not len(values) or values.min() < 0 or values.max() > 2 * len(values):
+    if (close := offsets_of(values, _CODES_PER_ROW * len(values))) is None:
         codes, distinct = pd.factorize(values)
         return Groups(codes, len(distinct))
-    values = values.astype(np.intp, copy=False)
+    values = close.codes.astype(np.intp, copy=False)
     present = np.bincount(values) > 0
     if present.all():
         return Groups(values, len(present))

@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 
 from polytome.arrays import Floats, Ints
 from polytome.data.columns import Categorical, Column, Numeric
-from polytome.data.convert import BOOLEAN_LABELS, LARGEST_EXACT_FLOAT, code_type, numbers_at, relabel
+from polytome.data.convert import BOOLEAN_LABELS, numbers_at, relabel
+from polytome.data.distinct import LARGEST_EXACT_FLOAT, code_type
 from polytome.data.names import tidy_text
 from polytome.data.numerals import is_identifier
 from polytome.readers.cells.notation import Notation, ascii_digits, column_notation, plain_number

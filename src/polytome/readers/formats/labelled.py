@@ -14,7 +14,8 @@ import numpy as np
 import pyarrow as pa
 
 from polytome.data.columns import Categorical, Column, Numeric, label_of
-from polytome.data.convert import distinct_values, from_arrow, is_text, relabel
+from polytome.data.convert import from_arrow, is_text, relabel
+from polytome.data.distinct import distinct_values
 from polytome.data.names import tidy_text
 from polytome.errors import DataError, OptionError
 from polytome.readers.fields import Contents, Field

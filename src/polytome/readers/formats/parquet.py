@@ -9,7 +9,8 @@ import pyarrow as pa
 
 from polytome.arrays import Array
 from polytome.data.columns import Categorical, Column, Numeric, label_of
-from polytome.data.convert import code_type, from_arrow, is_text
+from polytome.data.convert import from_arrow, is_text
+from polytome.data.distinct import code_type
 from polytome.data.labels import NOTES, VALUE_LABELS, VARIABLE_LABELS, attribute, with_value_labels
 from polytome.readers.cells.across_chunks import Piece
 from polytome.readers.cells.notation import Notation

@@ -7,7 +7,7 @@ import numpy as np
 
 from polytome.data.checks import no_answers
 from polytome.data.columns import Categorical, DataTable, Numeric, label_of
-from polytome.data.convert import distinct_values
+from polytome.data.distinct import distinct_values
 from polytome.data.missing_codes import means_no_answer
 from polytome.data.unlabelled_codes import Span
 from polytome.formula.preparation import categories_of

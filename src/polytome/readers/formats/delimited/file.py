@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from polytome.chunks.block_sizes import ROWS_WORTH_THREADS
 from polytome.chunks.threads import map_ahead
 from polytome.data.columns import DataTable, Numeric
-from polytome.data.convert import LARGEST_EXACT_FLOAT
+from polytome.data.distinct import LARGEST_EXACT_FLOAT
 from polytome.errors import DataError
 from polytome.readers.cells.across_chunks import Piece
 from polytome.readers.cells.column_types import Cells, cells_of, field_from_cells
