@@ -22,7 +22,7 @@ def exact(counts, coefficients):
     return float(loglik), np.array(deviances)
 
 
-@pytest.mark.parametrize("trials", [10**8, 10**11, 10**14])
+@pytest.mark.parametrize("trials", [9_999, 10**8, 10**11, 10**14])
 @pytest.mark.parametrize("outcomes", [2, 3])
 def test_the_likelihood_and_the_deviance_keep_their_digits(trials, outcomes):
     chances = softmax(np.outer(0.3 + X, range(outcomes)), axis=1)

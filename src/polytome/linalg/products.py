@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from polytome.arrays import Floats, Ints
+from polytome.arrays import Array, Floats, Ints
 
 SMALL_BLOCK = 50_000
 """Up to this many numbers, all weighted copies of a block are made at once."""
@@ -79,21 +79,29 @@ def _shares_products(width: int, count: int) -> bool:
     return count >= _FEWEST_TO_SHARE and width <= _COLUMNS_PER_SHARER * count
 
 
-def _by_shared_products(dense: Floats, weights: Floats) -> Floats:
-    """It is one product: (pairs of columns x rows) by (rows x weights).
+def around_ring(values: Array) -> Array:
+    """(k // 2 + 1, k, n): the rows (k, n) as they stand, and turned by one place at a time, up to half-way round.
 
-    Around a circle, every two columns are at most half the width apart. So one multiplication gives all the pairs.
+    In a ring no two are further apart than that. So one multiplication by the first gives the products of all pairs.
     """
+    count, turns = len(values), len(values) // 2
+    ring = np.empty((count + turns, values.shape[1]), values.dtype)
+    ring[:count] = values
+    ring[count:] = ring[:turns]
+    return as_strided(ring, (turns + 1, *values.shape), (ring.strides[0], *ring.strides), writeable=False)
+
+
+def _by_shared_products(dense: Floats, weights: Floats) -> Floats:
+    """It is one product: (pairs of columns x rows) by (rows x weights)."""
     width, rows = dense.shape
-    circle = np.concatenate([dense, dense[: width // 2]])
-    shifted = as_strided(circle, (width // 2 + 1, width, rows), (circle.strides[0], *circle.strides), writeable=False)
-    products = np.multiply(shifted, circle[:width], order="C")
+    shifted = around_ring(dense)
+    products = np.multiply(shifted, shifted[0], order="C")
     packed = inner_products(products.reshape(len(shifted) * width, rows), weights)
-    return packed.take(_places_around_circle(width), axis=0).transpose(2, 0, 1)
+    return packed.take(_places_around_ring(width), axis=0).transpose(2, 0, 1)
 
 
 @cache
-def _places_around_circle(width: int) -> Ints:
+def _places_around_ring(width: int) -> Ints:
     """Where each two columns' product stands, if the pairs go by their distance and then by their first column."""
     first = np.arange(width)[:, None]
     places = (first.T - first) % width * width + first

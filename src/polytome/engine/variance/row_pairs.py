@@ -10,7 +10,6 @@ from itertools import pairwise
 from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy.sparse import csc_array, csr_array, get_index_dtype
 
 from polytome.arrays import Array, Floats, Ints
@@ -18,6 +17,7 @@ from polytome.chunks.block_sizes import BLOCK_ROWS
 from polytome.chunks.threads import add, map_blocks, map_threads
 from polytome.engine.likelihood import Chunk
 from polytome.linalg.bins import bin_sums
+from polytome.linalg.products import around_ring
 
 # A factor with fewer levels is never worth it.
 _FEWEST_LEVELS = 100
@@ -202,16 +202,9 @@ def _half_product(totals: csc_array) -> Floats:
 
 
 def _write_pairs(values: Floats, rows: Ints, size: int, products: Floats, places: Ints) -> None:
-    """The product of each two values in a column, and its place in a flat matrix (size, size).
-
-    With a column's values in a ring, each is paired with itself and with those up to half-way round.
-    """
-    length, columns = values.shape
-    lags = length // 2 + 1
-    ring = np.arange(length + lags - 1) % length
-    lagged_values, lagged_rows = (
-        sliding_window_view(each.take(ring, axis=0).ravel(), values.size)[::columns] for each in (values, rows)
-    )
+    """The product of each two values in a column, and its place in a flat matrix (size, size)."""
+    length, lags = len(values), len(values) // 2 + 1
+    lagged_values, lagged_rows = (around_ring(each).reshape(lags, -1) for each in (values, rows))
     by_lag = np.multiply(lagged_values, lagged_values[0], out=products.reshape(lags, -1))
     np.add(lagged_rows, lagged_rows[0] * size, out=places.reshape(lags, -1))
     # A value meets itself, and one that is just opposite, in both orders already.
