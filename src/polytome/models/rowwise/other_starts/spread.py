@@ -9,6 +9,8 @@ from polytome.engine.likelihood import Clues
 _WIDE = 5.0
 # A standard error above this leaves the ratio of two spreads in doubt by a factor of e or so.
 _VAGUE = 0.5
+# The same for a standard deviation of a column. Twenty rows leave an error of about 0.2.
+_VAGUE_TILT = 0.15
 # Log spreads this many times the best's are beyond its pull.
 _FURTHER = 3.0
 # Each column adds two starts.
@@ -48,6 +50,6 @@ def _vague_tilts(clues: Clues, in_spread: Bools, features: Ints, covariates: Int
     tilts = []
     for feature, deviation in zip(covariates, clues.spread.deviation[: len(covariates)], strict=True):
         own = in_spread & (features == feature)
-        if deviation > 0 and (clues.errors[own] * deviation > _VAGUE / 2).any():
+        if deviation > 0 and (clues.errors[own] * deviation > _VAGUE_TILT).any():
             tilts.append(own / deviation)
     return tilts[:_MOST_COLUMNS]
