@@ -86,7 +86,11 @@ def orthogonalised(design: Design, gram_of: GramOf, expand: Expand) -> Design | 
     # Refinements for other weights are part of the trouble.
     plain = Design(design.schema, replace(design.basis, refinements=()))
     dense = tuple(term.start for term in design.schema.terms if term.start not in design.basis.coded)
-    result = _settled(partial(_orthogonalise, gram_of=gram_of, aliased=set(aliased)), plain, expand, dense)
+
+    def gram_once(other: Design) -> Information:
+        return gram if other is plain and not design.basis.refinements else gram_of(other)
+
+    result = _settled(partial(_orthogonalise, gram_of=gram_once, aliased=set(aliased)), plain, expand, dense)
     if not (result.basis.refinements or design.basis.refinements):
         return None
     if (empty := design.basis.empty_cells) is not None:
