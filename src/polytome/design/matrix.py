@@ -337,6 +337,11 @@ class Matrix:
         """Some rising features, (P, n). Where they are all the dense ones but the constant, nothing is copied."""
         return self.dense[1:] if np.array_equal(features, self.storage.dense[1:]) else self.expanded()[features]
 
+    def squared(self) -> "Matrix":
+        """With the square of each entry."""
+        multipliers = tuple(None if values is None else values**2 for values in self.multipliers)
+        return Matrix(self.storage, self.dense**2, self.cells, multipliers)
+
     def expanded(self) -> Floats:
         """The whole matrix, (F, n). For a few rows only."""
         full = np.zeros((self.storage.size + 1, len(self)))

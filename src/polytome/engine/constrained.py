@@ -94,6 +94,9 @@ class Constrained(Likelihood):
         with np.errstate(all="ignore"):
             return Total(value, self.restrict(gradient), matrix if matrix is None else self.restrict_matrix(matrix))
 
+    def information_root(self, theta: Floats, chunks: Chunks[Chunk], variances: Floats) -> Floats:
+        return self.restrict(self.inner.information_root(self.expand(theta), chunks, np.abs(self.direction(variances))))
+
     @property
     def separable(self) -> Separable | None:
         inner = self.inner.separable

@@ -17,6 +17,7 @@ from polytome.families.base import GENERAL_ADVICE
 from polytome.families.records import NOT_COMPUTED
 from polytome.linalg.arrowhead import Covariance
 from polytome.linalg.arrowhead import Information as Information
+from polytome.linalg.cholesky import covariance_root
 
 
 class Features(Protocol):
@@ -259,6 +260,10 @@ class Likelihood(ABC):
     def guess(self, theta: Floats, chunks: Chunks[Chunk]) -> Floats | None:
         """Something near the information at theta, where that can be had for far less than a pass."""
         return None
+
+    def information_root(self, theta: Floats, chunks: Chunks[Chunk], variances: Floats) -> Floats:
+        """R (k, size), with R'R for the information. The parameters' rough `variances` say where digits are needed."""
+        return covariance_root(np.asarray(self.total(theta, chunks, True).information))
 
     def reweighted(self, thetas: Floats, chunks: Chunks[Chunk], weights: Reweighting) -> tuple[Floats, Floats]:
         """Each replicate's value (k,) and gradient (k, size), at its own row of `thetas` or all at a single one."""

@@ -29,6 +29,7 @@ from polytome.engine.separation.directions import find_limit
 from polytome.engine.warm_start import sample_of_columns, screening_samples
 from polytome.errors import ConvergenceError
 from polytome.linalg.arrowhead import LowRank
+from polytome.linalg.roots import RootSolver
 
 # A limiting model may lie below the point that led to it by no more than this share of the log-likelihood.
 _LIMIT_SHORTFALL = 1e-6
@@ -81,11 +82,15 @@ class Optimum:
 
     @cached_property
     def inflation(self) -> float:
-        """The most that the other parameters inflate one's variance. The inverse has lost as many digits."""
+        """The most that the other parameters inflate one's variance, or its error if the inverse is held as a root.
+
+        The inverse has lost as many digits.
+        """
         if not self.point.solver.least_pivot:
             return np.inf
         variances = self.point.solver.inverse() if self.limiting else self.compact_inverse
-        return float((variances.diagonal() * self.point.total.information.diagonal()).max(initial=1.0))
+        most = float((variances.diagonal() * self.point.total.information.diagonal()).max(initial=1.0))
+        return most**0.5 if isinstance(self.point.solver, RootSolver) else most
 
     @property
     def at_bound(self) -> Bools:

@@ -108,6 +108,15 @@ class Family(ABC):
         raise NotImplementedError
 
     @property
+    def has_information_root(self) -> bool:
+        """Whether it is concave, has no bounds, and gives an `information_root`."""
+        return self.has_canonical_link
+
+    def information_root(self, y: Array, eta: Floats) -> Floats:
+        """(k, M, n): for each row a matrix R, with R'R for its information. This one is for a single predictor."""
+        return np.sqrt(self.terms(y, eta).information)[None]
+
+    @property
     def rough(self) -> "Family":
         """The same with a coarser integral, if it has one, for the early passes of a large fit."""
         return self

@@ -210,6 +210,12 @@ class Multinomial(Nominal):
         packed = _packed_products(shares, np.broadcast_to(shares[0], shares.shape))
         return packed if y.ndim == 1 else packed * y.sum(axis=0)
 
+    def information_root(self, y: Array, eta: Floats) -> Floats:
+        """The information is the variance of the outcome's dummies: the sum of p[k] (e[k] - p) (e[k] - p)'."""
+        shares = self._softmax(eta)[0]
+        people = 1.0 if y.ndim == 1 else y.sum(axis=0)
+        return np.sqrt(people * shares)[:, None] * (np.eye(len(shares))[:, 1:, None] - shares[1:])
+
     def start(self, tally: Floats) -> Floats:
         logs = np.log(never_empty(tally))
         return logs[1:] - logs[0]

@@ -15,6 +15,7 @@ from polytome.inference.intervals import tidy
 from polytome.linalg.arrowhead import Covariance
 from polytome.linalg.covariances import covariance_among, inverse_quadratic, largest_variance
 from polytome.linalg.forms import Forms, orthonormal, stacked, touched_columns, zeroed_parameters
+from polytome.linalg.roots import inverse_quadratic_by_root, root_of
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.models.significance import HypothesisTest, f_ratio, untestable
@@ -100,6 +101,8 @@ def wald_test(
 
 def wald_statistic(theta: Floats, covariance: Covariance, forms: Forms, values: Floats | None = None) -> float:
     """NaN where the restrictions' covariance is singular."""
+    if (root := root_of(covariance)) is not None:
+        return inverse_quadratic_by_root(forms @ theta - (0.0 if values is None else values), (forms @ root.T).T)
     scale = largest_variance(covariance)
     if (zeroed := zeroed_parameters(forms, values)) is not None:
         return inverse_quadratic(theta[zeroed], covariance_among(covariance, zeroed), scale)

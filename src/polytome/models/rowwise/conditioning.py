@@ -1,7 +1,7 @@
 """Keeping a row-wise model's columns well conditioned: before the climb, and in the weights that the climb ends with.
 
 A stray value, or a few heavy rows, can make columns all but collinear in those weights alone. The information then
-has too few digits for its inverse.
+has too few digits for its inverse. What no change of the columns mends is left to `root_form`.
 """
 
 from dataclasses import replace
@@ -24,10 +24,13 @@ from polytome.linalg.arrowhead import Information
 from polytome.models.fitted import Sample
 from polytome.models.gather import Gathered
 from polytome.models.rowwise.products.climbs import RowClimb
+from polytome.models.rowwise.root_form import maximum_by_roots, refined_by_roots
 from polytome.models.rowwise.structure import RowStructure
 
 # Standard errors are off by up to 1e-14 times the inflation.
 _MOST_INFLATION = 1e7
+# Between equations it is up to 1e-10 times, since one less a probability may have lost six digits already.
+_MOST_INFLATION_OF_SEVERAL = 1e4
 ROUGH_INFLATION = 1e10
 """Where this much is left, standard errors keep four to six digits."""
 
@@ -52,19 +55,28 @@ def well_posed(model: RowStructure, sample: Sample, gathered: Gathered) -> Desig
 
 
 def accurate_maximum(climb: RowClimb, model: M, sample: Sample, gathered: Gathered) -> tuple[M, Sample, Optimum]:
-    """As `climb.maximise`, but in a better basis if the climb fails in this one, or ends with too few digits."""
+    """As `climb.maximise`, but in a better basis or by square roots if the climb fails, or ends with too few digits."""
     try:
         found = climb.maximise(model, sample)
     except ConvergenceError:
         # With several peaks, a second climb might end on one that is below where the first failed.
-        if not model.objective.concave or (again := _climbed_again(climb, model, sample.start, gathered)) is None:
+        if not model.objective.concave:
             raise
+        if (again := _climbed_again(climb, model, sample.start, gathered)) is None:
+            if (rescued := maximum_by_roots(model, sample)) is None:
+                raise
+            return model, sample, rescued
         found = again
-    model, _, first = found
-    if first.limit is not None or first.inflation < _MOST_INFLATION:
+    model, sample, first = found
+    if first.limit is None and first.inflation >= _MOST_INFLATION:
+        again = _climbed_again(climb, model, first.theta, gathered)
+        if again is not None and _is_better(again[-1], first):
+            found = again
+    if found[-1].inflation < (_MOST_INFLATION_OF_SEVERAL if len(model.layout.wide) > 1 else _MOST_INFLATION):
         return found
-    again = _climbed_again(climb, model, first.theta, gathered)
-    return again if again is not None and _is_better(again[-1], first) else found
+    # The first basis serves here: one that is centred on the stiff rows has rounded the others.
+    refined = refined_by_roots(model, sample, first)
+    return found if refined is None else (model, sample, refined)
 
 
 def _climbed_again(climb: RowClimb, model: M, theta: Floats, gathered: Gathered) -> tuple[M, Sample, Optimum] | None:

@@ -21,6 +21,7 @@ from polytome.models.rowwise.log_series import LogSeriesLimit
 from polytome.models.rowwise.other_starts.choose import starts_for
 from polytome.models.rowwise.predictor_covariance import predictor_covariance
 from polytome.models.rowwise.stacked import Stack
+from polytome.models.rowwise.stiff_rows import StiffRows
 
 # With fewer dense products in a row, rounding the columns costs about as much as it saves.
 _PRODUCTS_WORTH_SINGLE = 200
@@ -140,6 +141,9 @@ class RowLikelihood(Equations, Likelihood):
             if second is not None and self._by_row_sums:
                 second = tuple(from_row_sums(sums, self.wide_count) for sums in second[0]), None, None
             return total if second is None else total._replace(information=self.information(second))
+
+    def information_root(self, theta: Floats, chunks: Chunks[Chunk], variances: Floats) -> Floats:
+        return StiffRows(self, theta, variances).information_root(chunks)
 
     def reweighted(self, thetas: Floats, chunks: Chunks[Chunk], weights: Reweighting) -> tuple[Floats, Floats]:
         def gradients(x: Matrix, first: Floats) -> Floats:

@@ -7,6 +7,7 @@ import numpy as np
 from polytome.arrays import Floats
 from polytome.design.matrix import Matrix
 from polytome.linalg.arrowhead import Covariance, LowRank
+from polytome.linalg.roots import root_of
 from polytome.linalg.triangles import upper_pairs
 from polytome.models.rowwise.equations import Equations, stacked_rows
 
@@ -38,6 +39,23 @@ def predictor_covariance(equations: Equations, covariance: Covariance) -> Callab
     return of_rows
 
 
+def delta_variances(equations: Equations, covariance: Covariance) -> Callable[[Matrix, Floats], Floats]:
+    """A function from rows, and the derivatives (K, M, n) of quantities in their predictors, to variances (K, n)."""
+    if (root := root_of(covariance)) is None:
+        covariance_of = predictor_covariance(equations, covariance)
+        return lambda x, jacobian: (np.einsum("kan,abn->kbn", jacobian, covariance_of(x)) * jacobian).sum(axis=1)
+    directions = [equations.prepare(direction) for direction in root]
+
+    def by_root(x: Matrix, jacobian: Floats) -> Floats:
+        # A stray row's predictors have vast variances, which cancel. So nothing is squared until they have.
+        variances = np.zeros((len(jacobian), len(x)))
+        for direction in directions:
+            variances += np.einsum("kan,an->kn", jacobian, equations.linear(direction, x)) ** 2
+        return variances
+
+    return by_root
+
+
 def _of_low_rank(equations: Equations, covariance: LowRank) -> Callable[[Matrix], Floats]:
     """Its sparse part joins only the parameters that one feature has in the wide equations."""
     equation_of, features, entries = equations.layout.equations, equations.layout.features, covariance.own.tocoo()
@@ -47,9 +65,7 @@ def _of_low_rank(equations: Equations, covariance: LowRank) -> Callable[[Matrix]
     shared = [equations.prepare(direction) for direction in covariance.shared]
 
     def of_rows(x: Matrix) -> Floats:
-        multipliers = tuple(None if values is None else values**2 for values in x.multipliers)
-        squares = Matrix(x.storage, x.dense**2, x.cells, multipliers)
-        by_equation = squares.times(own).reshape(equations.wide_count, equations.wide_count, len(x))
+        by_equation = x.squared().times(own).reshape(equations.wide_count, equations.wide_count, len(x))
         total: Floats = equations.wide_loadings @ (equations.wide_loadings @ by_equation).swapaxes(0, 1)
         for direction in shared:
             moves = equations.linear(direction, x)

@@ -24,7 +24,7 @@ from polytome.models.rowwise.prediction.quantities import quantity_of
 from polytome.models.rowwise.prediction.responses import FittedResponse, LinearPredictors
 from polytome.models.rowwise.prediction.shortcuts import Levels, Slopes, can_shift, has_constant_tangent
 from polytome.models.rowwise.prediction.sums import EncodedRows, Gradients
-from polytome.models.rowwise.predictor_covariance import predictor_covariance
+from polytome.models.rowwise.predictor_covariance import delta_variances
 from polytome.models.rowwise.structure import RowStructure
 
 # A wide model's blocks keep at least this many rows, unless their Jacobian would pass the second limit.
@@ -98,9 +98,9 @@ class RowPredictor(Predictor):
         return Gradients(self.fitted, self.function, at_means=True)
 
     @cached_property
-    def _covariances(self) -> list[Callable[[Matrix], Floats]]:
-        """For each part of the variance, from rows to the covariance (M, M, n) of their linear predictors."""
-        return [predictor_covariance(self.model.likelihood, part) for part in self.variance.parts]
+    def _variances(self) -> list[Callable[[Matrix, Floats], Floats]]:
+        """For each part of the variance, from rows and their Jacobian in the linear predictors to variances (K, n)."""
+        return [delta_variances(self.model.likelihood, part) for part in self.variance.parts]
 
     def at_estimate(self, estimate: Estimate) -> Self:
         return replace(self, estimate=estimate, fitted=replace(self.fitted, estimate=estimate))
@@ -149,7 +149,7 @@ class RowPredictor(Predictor):
     def with_errors(self, table: DataTable) -> tuple[Floats, Floats]:
         x, linear, values, jacobian = self._with_linear_jacobian(table)
         values = self.response.possible(linear, values)
-        by_part = [(np.einsum("kan,abn->kbn", jacobian, part(x)) * jacobian).sum(axis=1) for part in self._covariances]
+        by_part = [part(x, jacobian) for part in self._variances]
         return values, np.where(np.isfinite(values), self.variance.uncertainty(by_part).errors, np.nan)
 
     # Sums over rows
