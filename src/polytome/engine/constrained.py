@@ -94,6 +94,10 @@ class Constrained(Likelihood):
         with np.errstate(all="ignore"):
             return Total(value, self.restrict(gradient), matrix if matrix is None else self.restrict_matrix(matrix))
 
+    @property
+    def has_information_root(self) -> bool:
+        return self.inner.has_information_root
+
     def information_root(self, theta: Floats, chunks: Chunks[Chunk], variances: Floats) -> Floats:
         return self.restrict(self.inner.information_root(self.expand(theta), chunks, np.abs(self.direction(variances))))
 

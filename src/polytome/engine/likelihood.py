@@ -17,7 +17,6 @@ from polytome.families.base import GENERAL_ADVICE
 from polytome.families.records import NOT_COMPUTED
 from polytome.linalg.arrowhead import Covariance
 from polytome.linalg.arrowhead import Information as Information
-from polytome.linalg.cholesky import covariance_root
 
 
 class Features(Protocol):
@@ -261,9 +260,14 @@ class Likelihood(ABC):
         """Something near the information at theta, where that can be had for far less than a pass."""
         return None
 
+    @property
+    def has_information_root(self) -> bool:
+        """Whether it gives an `information_root`, and can be climbed by that: it is concave and has no bounds."""
+        return False
+
     def information_root(self, theta: Floats, chunks: Chunks[Chunk], variances: Floats) -> Floats:
         """R (k, size), with R'R for the information. The parameters' rough `variances` say where digits are needed."""
-        return covariance_root(np.asarray(self.total(theta, chunks, True).information))
+        raise NotImplementedError
 
     def reweighted(self, thetas: Floats, chunks: Chunks[Chunk], weights: Reweighting) -> tuple[Floats, Floats]:
         """Each replicate's value (k,) and gradient (k, size), at its own row of `thetas` or all at a single one."""

@@ -23,6 +23,7 @@ from polytome.engine.precision import (
     with_quick_information,
 )
 from polytome.engine.ridge import Ridge
+from polytome.engine.root_climb import climb_by_roots
 from polytome.engine.separation.cone import Limit
 from polytome.engine.separation.detect import explore, is_proof, pinned, with_divergence
 from polytome.engine.separation.directions import find_limit
@@ -90,7 +91,11 @@ class Optimum:
             return np.inf
         variances = self.point.solver.inverse() if self.limiting else self.compact_inverse
         most = float((variances.diagonal() * self.point.total.information.diagonal()).max(initial=1.0))
-        return most**0.5 if isinstance(self.point.solver, RootSolver) else most
+        return most**0.5 if self.is_root_form else most
+
+    @property
+    def is_root_form(self) -> bool:
+        return isinstance(self.point.solver, RootSolver)
 
     @property
     def at_bound(self) -> Bools:
@@ -209,7 +214,10 @@ def climb(likelihood: Likelihood, chunks: Chunks[Chunk], theta: Floats, guess: I
         if not likelihood.penalised and _runs_away(point):
             raise _no_maximum(likelihood)
         return Optimum(point)
-    point, finite = explore(likelihood, chunks, theta, rough=False, guess=guess)
+    try:
+        point, finite = explore(likelihood, chunks, theta, rough=False, guess=guess)
+    except ConvergenceError as failure:
+        return Optimum(_rescued(likelihood, chunks, theta, failure))
     return Optimum(point) if finite else _limiting(likelihood, chunks, point, point.theta)
 
 
@@ -261,12 +269,22 @@ def _limiting(
     guess = None
     if pilot is not None:
         theta, guess = rough_fit(Ridge(limiting or likelihood, theta, np.ones(len(theta))), pilot, theta)
-    point = converge(limiting or likelihood, chunks, theta, guess)
+    try:
+        point = converge(limiting or likelihood, chunks, theta, guess)
+    except ConvergenceError as failure:
+        point = _rescued(limiting or likelihood, chunks, theta, failure)
     if not likelihood.monotone:
         fell = point.total.value < stalled.total.value - _LIMIT_SHORTFALL * (1 + abs(point.total.value))
         if fell or _runs_away(point):
             raise _no_maximum(likelihood)
     return Optimum(point, limit, limiting, stalled.theta)
+
+
+def _rescued(likelihood: Likelihood, chunks: Chunks[Chunk], theta: Floats, failure: ConvergenceError) -> Point:
+    """After a climb from theta has failed, as it may where a few rows are stiff."""
+    if not likelihood.has_information_root or (point := climb_by_roots(likelihood, chunks, theta)) is None:
+        raise failure
+    return point
 
 
 def _runs_away(point: Point) -> bool:

@@ -109,8 +109,8 @@ class Family(ABC):
 
     @property
     def has_information_root(self) -> bool:
-        """Whether it is concave, has no bounds, and gives an `information_root`."""
-        return self.has_canonical_link
+        """Whether it gives an `information_root`, and can be climbed by that: it is concave and has no bounds."""
+        return self.concave and len(self.predictors) == 1 and self.ceiling == np.inf and not self.quadratic
 
     def information_root(self, y: Array, eta: Floats) -> Floats:
         """(k, M, n): for each row a matrix R, with R'R for its information. This one is for a single predictor."""

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from polytome.arrays import Floats
+from polytome.arrays import Array, Floats
 from polytome.families.links import LINKS
 from polytome.families.records import NOT_COMPUTED
 
@@ -67,6 +67,21 @@ def log_chance(winner: int, means: Floats, information: bool, count: int) -> Cha
         if information:
             chance.information[:, :, sure] = mended.information
     return chance
+
+
+def race_information_root(wins: Array, means: Floats, count: int) -> Floats:
+    """(pairs, K, n): a root of the information in each race's `wins` (K, n).
+
+    Only leads matter, so the information is a sum over pairs of a weight times (e[a] - e[b]) (e[a] - e[b])'.
+    """
+    left, right = np.triu_indices(len(means), 1)
+    weights = np.zeros((len(left), means.shape[1]))
+    for winner, own in enumerate(wins):
+        rows = np.flatnonzero(own)
+        weights[:, rows] -= own[rows] * log_chance(winner, means[:, rows], True, count).information[left, right]
+    identity = np.eye(len(means))
+    # No weight is negative but by rounding.
+    return np.sqrt(weights.clip(0))[:, None] * (identity[left] - identity[right])[:, :, None]
 
 
 def _by_complement(winner: int, means: Floats, information: bool, count: int) -> Chance:

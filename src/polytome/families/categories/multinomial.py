@@ -19,7 +19,7 @@ from polytome.families.assumptions import (
 )
 from polytome.families.base import Family
 from polytome.families.links import LINKS
-from polytome.families.normal_race import log_chance, node_count
+from polytome.families.normal_race import log_chance, node_count, race_information_root
 from polytome.families.records import NOT_COMPUTED, LinearPredictor, Nesting, Response, ResponseForm, Terms
 from polytome.families.scales import Scale, Subject
 from polytome.families.tallies import count_categories, log_arrangements, never_empty
@@ -93,6 +93,10 @@ class Nominal(Family):
 
     @property
     def concave(self) -> bool:
+        return True
+
+    @property
+    def has_information_root(self) -> bool:
         return True
 
     def _utilities(self, eta: Floats) -> Floats:
@@ -308,6 +312,10 @@ class MultinomialProbit(Nominal):
                 else:
                     sums[..., rows] += part * y[outcome, rows]
         return total
+
+    def information_root(self, y: Array, eta: Floats) -> Floats:
+        counts = np.arange(len(self.labels))[:, None] == y if y.ndim == 1 else y
+        return race_information_root(counts, self._utilities(eta), self.nodes)[:, 1:]
 
     def log_responses(self, eta: Floats, information: bool) -> list[Terms]:
         utilities = self._utilities(eta)

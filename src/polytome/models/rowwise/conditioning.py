@@ -1,7 +1,7 @@
 """Keeping a row-wise model's columns well conditioned: before the climb, and in the weights that the climb ends with.
 
 A stray value, or a few heavy rows, can make columns all but collinear in those weights alone. The information then
-has too few digits for its inverse. What no change of the columns mends is left to `root_form`.
+has too few digits for its inverse.
 """
 
 from dataclasses import replace
@@ -18,13 +18,14 @@ from polytome.design.matrix import Sums
 from polytome.engine.maximise import Optimum
 from polytome.engine.peaks import SAME_HEIGHT
 from polytome.engine.rank import gram_matrix, is_well_posed, orthogonalised, untangled
+from polytome.engine.root_climb import climb_by_roots
 from polytome.engine.warm_start import pilot_of_pilot, pilot_sample
 from polytome.errors import ConvergenceError
 from polytome.linalg.arrowhead import Information
 from polytome.models.fitted import Sample
 from polytome.models.gather import Gathered
 from polytome.models.rowwise.products.climbs import RowClimb
-from polytome.models.rowwise.root_form import maximum_by_roots, refined_by_roots
+from polytome.models.rowwise.stiff_rows import StiffRows
 from polytome.models.rowwise.structure import RowStructure
 
 # Standard errors are off by up to 1e-14 times the inflation.
@@ -55,28 +56,42 @@ def well_posed(model: RowStructure, sample: Sample, gathered: Gathered) -> Desig
 
 
 def accurate_maximum(climb: RowClimb, model: M, sample: Sample, gathered: Gathered) -> tuple[M, Sample, Optimum]:
-    """As `climb.maximise`, but in a better basis or by square roots if the climb fails, or ends with too few digits."""
+    """As `climb.maximise`, but in a better basis if the climb fails in this one, or ends with too few digits.
+
+    Where no basis of the columns keeps them, it ends in square-root form.
+    """
     try:
         found = climb.maximise(model, sample)
     except ConvergenceError:
         # With several peaks, a second climb might end on one that is below where the first failed.
-        if not model.objective.concave:
+        if not model.objective.concave or (again := _climbed_again(climb, model, sample.start, gathered)) is None:
             raise
-        if (again := _climbed_again(climb, model, sample.start, gathered)) is None:
-            if (rescued := maximum_by_roots(model, sample)) is None:
-                raise
-            return model, sample, rescued
         found = again
     model, sample, first = found
+    most = _MOST_INFLATION_OF_SEVERAL if len(model.layout.wide) > 1 else _MOST_INFLATION
+    if first.inflation < most or first.is_root_form:
+        return found
     if first.limit is None and first.inflation >= _MOST_INFLATION:
         again = _climbed_again(climb, model, first.theta, gathered)
         if again is not None and _is_better(again[-1], first):
             found = again
-    if found[-1].inflation < (_MOST_INFLATION_OF_SEVERAL if len(model.layout.wide) > 1 else _MOST_INFLATION):
-        return found
-    # The first basis serves here: one that is centred on the stiff rows has rounded the others.
-    refined = refined_by_roots(model, sample, first)
-    return found if refined is None else (model, sample, refined)
+    # Roots are taken in the first basis: one that is centred on the stiff rows has rounded the others.
+    if found[-1].inflation >= most and (refined := _in_root_form(model, sample, first)) is not None:
+        return model, sample, refined
+    return found
+
+
+def _in_root_form(model: RowStructure, sample: Sample, rough: Optimum) -> Optimum | None:
+    """The same maximum or limiting model, with the digits that stiff rows have cost. None if there are no such rows."""
+    if not model.objective.has_information_root:
+        return None
+    likelihood = model.likelihood
+    chunks = sample.compact.view(partial(rough.marked, likelihood))
+    if not StiffRows(likelihood, rough.theta, rough.compact_inverse.diagonal()).count(chunks):
+        return None
+    if (point := climb_by_roots(rough.limiting or likelihood, chunks, rough.point.theta)) is None:
+        return None
+    return replace(rough, point=point._replace(iterations=rough.point.iterations + point.iterations))
 
 
 def _climbed_again(climb: RowClimb, model: M, theta: Floats, gathered: Gathered) -> tuple[M, Sample, Optimum] | None:
@@ -93,7 +108,7 @@ def _climbed_again(climb: RowClimb, model: M, theta: Floats, gathered: Gathered)
 
 def _is_better(second: Optimum, first: Optimum) -> bool:
     is_as_high = second.limit is None and second.value > first.point.total.value - SAME_HEIGHT
-    return is_as_high and second.inflation < first.inflation
+    return is_as_high and second.inflation < first.inflation and not second.is_root_form
 
 
 def _weighted_gram(model: RowStructure, theta: Floats, gathered: Gathered, design: Design) -> Information:

@@ -21,7 +21,7 @@ from polytome.models.rowwise.log_series import LogSeriesLimit
 from polytome.models.rowwise.other_starts.choose import starts_for
 from polytome.models.rowwise.predictor_covariance import predictor_covariance
 from polytome.models.rowwise.stacked import Stack
-from polytome.models.rowwise.stiff_rows import StiffRows
+from polytome.models.rowwise.stiff_rows import MOST_ROOT_PARAMETERS, StiffRows
 
 # With fewer dense products in a row, rounding the columns costs about as much as it saves.
 _PRODUCTS_WORTH_SINGLE = 200
@@ -141,6 +141,10 @@ class RowLikelihood(Equations, Likelihood):
             if second is not None and self._by_row_sums:
                 second = tuple(from_row_sums(sums, self.wide_count) for sums in second[0]), None, None
             return total if second is None else total._replace(information=self.information(second))
+
+    @property
+    def has_information_root(self) -> bool:
+        return self.family.has_information_root and self.size <= MOST_ROOT_PARAMETERS
 
     def information_root(self, theta: Floats, chunks: Chunks[Chunk], variances: Floats) -> Floats:
         return StiffRows(self, theta, variances).information_root(chunks)

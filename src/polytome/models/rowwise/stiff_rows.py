@@ -18,6 +18,8 @@ from polytome.linalg.cholesky import covariance_root
 from polytome.linalg.roots import root_of_sum
 from polytome.models.rowwise.equations import Equations, InformationSums
 
+MOST_ROOT_PARAMETERS = 2_000
+"""A root is dense even with a wide factor, and factoring a larger one takes seconds at every step."""
 # A row is stiff if it adds this much to the parameters' variance inflation. An ordinary one adds about its leverage.
 _STIFF_INFLATION = 10.0
 
