@@ -5,7 +5,7 @@ the root keeps the digits of both.
 """
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import null_space, solve_triangular
 from scipy.sparse import csr_array
 
 from polytome.arrays import Floats
@@ -36,6 +36,14 @@ def root_of_sum(*roots: Floats) -> Floats:
     return np.asarray(np.linalg.qr(np.vstack(roots), mode="r"))
 
 
+def null_space_of_root(root: Floats) -> Floats:
+    """(size, q): the directions in which R'R is zero."""
+    lengths = np.linalg.norm(root, axis=0)
+    lengths[lengths == 0] = 1.0
+    directions = null_space(root / lengths, rcond=_DEPENDENT)
+    return np.where(np.abs(directions) < _DEPENDENT, 0.0, directions) / lengths[:, None]
+
+
 def inverse_quadratic_by_root(vector: Floats, root: Floats) -> float:
     """v' (R'R)⁻¹ v, or NaN where R has dependent columns."""
     triangle = root_of_sum(root)
@@ -61,4 +69,6 @@ class RootSolver(Solver):
         np.fill_diagonal(self.factor, np.where(is_rounding, _ROUNDING, diagonal))
 
     def inverse(self) -> LowRank:
-        return from_root(solve_triangular(self.factor, np.diag(self.scale), lower=True))
+        # Each direction is solved for by itself. Solving for the transpose would mix soft and stiff ones by rounding.
+        directions = solve_triangular(self.factor, np.eye(len(self.scale)), lower=True, trans="T").T
+        return from_root(directions * self.scale)

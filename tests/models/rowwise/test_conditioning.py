@@ -57,6 +57,19 @@ def test_a_stray_value_in_an_interaction(model, stray):
         assert distance < 1e-6
 
 
+def test_strays_in_many_levels_that_each_stand_in_the_way_of_the_climb():
+    rng = np.random.default_rng(0)
+    x, z, group = rng.normal(size=300), rng.normal(size=300), rng.integers(8, size=300)
+    y = rng.poisson(np.exp(-x - 0.4 * z))
+    x[:12] = 999_999_999
+    dummies = np.eye(8)[group][:, 1:]
+    design = np.column_stack([np.ones(300), x, z, dummies, dummies * x[:, None]])
+    found = pt.poisson("y ~ x + z + C(group) + x:C(group)", {"y": y, "x": x, "z": z, "group": group}).coef()
+    errors, distance = by_qr(design, y, found.estimate.to_numpy(), "poisson")
+    np.testing.assert_allclose(found.std_error, errors, rtol=1e-6)
+    assert distance < 1e-6
+
+
 def test_what_was_dropped_stays_dropped_and_a_saved_fit_predicts_alike(tmp_path):
     data, _ = with_strays(1, "poisson", 25_000, 9_999_999)
     data = data.assign(side=np.where(data.group == 2, 0, np.arange(len(data)) % 2))
@@ -96,8 +109,9 @@ def test_a_flag_that_all_but_separates_is_followed_to_its_maximum():
     assert b.std_error[2] == pytest.approx(np.exp(slope * 35) / np.sqrt(2), rel=1e-6)
 
 
-def test_a_multinomial_whose_errors_keep_few_digits_says_so():
-    """The stray row ties two outcomes' slopes together, which no change of the columns undoes."""
+def test_a_multinomial_whose_errors_keep_few_digits_says_so(monkeypatch):
+    """The stray rows tie two outcomes' slopes together, and the model is taken to be too large for square roots."""
+    monkeypatch.setattr("polytome.models.rowwise.likelihood.MOST_ROOT_PARAMETERS", 0)
     rng = np.random.default_rng(9)
     x = rng.normal(size=500)
     y = (x[:, None] * [0, 1, 2] + rng.gumbel(size=(500, 3))).argmax(axis=1)

@@ -1,9 +1,5 @@
 """Which kind of variance a fit's options ask for."""
 
-from dataclasses import replace
-
-import numpy as np
-
 from polytome.design.specification import Specification
 from polytome.engine.variance.base import Variance
 from polytome.engine.variance.clustered import Clustered, DesignBased
@@ -14,7 +10,6 @@ from polytome.engine.variance.scores import Scores
 from polytome.engine.variance.two_way import TwoWay
 from polytome.engine.variance.whitening import unwhitened, whitened
 from polytome.errors import DataError
-from polytome.linalg.roots import root_of
 
 
 def variance_kind(specification: Specification, quasi_likelihood: bool) -> type[Variance]:
@@ -44,9 +39,7 @@ def estimate_variance(specification: Specification, scores: Scores, maximum: flo
                 "unknown. Use fewer terms."
             )
     kind = variance_kind(specification, scores.likelihood.quasi_likelihood)
-    if (root := root_of(scores.inverse)) is None:
+    # Replicates report their own estimates of theta, so they cannot change its basis.
+    if (root := scores.root) is None or issubclass(kind, Replicated):
         return kind.estimate(specification, scores, residual)
-    if issubclass(kind, Replicated):
-        # Replicates report their own estimates of theta, so they cannot change its basis.
-        return kind.estimate(specification, replace(scores, inverse=np.asarray(scores.inverse)), residual)
     return unwhitened(kind.estimate(specification, whitened(scores, root), residual), root)

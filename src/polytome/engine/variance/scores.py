@@ -16,6 +16,7 @@ from polytome.design.survey import Survey
 from polytome.engine.likelihood import Chunk, Likelihood
 from polytome.engine.variance.row_pairs import FactoredScores, RowPairs
 from polytome.linalg.arrowhead import LowRank
+from polytome.linalg.roots import root_of
 
 # Cluster totals of at most this many numbers are held at once. More clusters are taken in batches.
 _MOST_TOTALS = 8_000_000
@@ -63,6 +64,12 @@ class Scores:
     def design(self) -> Survey:
         assert self.survey is not None, "clustered and design-based errors need the sample's units"
         return self.survey
+
+    @property
+    def root(self) -> Floats | None:
+        """That of `inverse`, if stiff rows have made the fit end in square-root form."""
+        root = root_of(self.inverse)
+        return root if root is not None and self.likelihood.has_information_root else None
 
     @property
     def cluster_correction(self) -> float:

@@ -14,8 +14,12 @@ from polytome.chunks.threads import sum_blocks
 from polytome.engine.likelihood import Chunk, Likelihood, Total
 from polytome.engine.variance.base import Variance
 from polytome.engine.variance.scores import Scores
+from polytome.engine.variance.unestimable import unestimable_part
 from polytome.linalg.arrowhead import Covariance
 from polytome.linalg.roots import from_root
+
+# An eigenvalue below this share of the largest is zero but for rounding.
+_ROUNDING = 1e-15
 
 
 def whitened(scores: Scores, root: Floats) -> Scores:
@@ -26,13 +30,21 @@ def whitened(scores: Scores, root: Floats) -> Scores:
 
 def unwhitened(variance: Variance, root: Floats) -> Variance:
     """The variance of theta, from that of the whitened parameters."""
+    unestimable = None if variance.unestimable is None else _of_theta(variance.unestimable, root)
+    return replace(variance, compact_covariance=_of_theta(variance.compact_covariance, root), unestimable=unestimable)
 
-    def carried(covariance: Covariance) -> Covariance:
-        values, axes = np.linalg.eigh(np.asarray(covariance))
-        return from_root((axes * np.sqrt(values.clip(0))).T @ root)
 
-    unestimable = None if variance.unestimable is None else carried(variance.unestimable)
-    return replace(variance, compact_covariance=carried(variance.compact_covariance), unestimable=unestimable)
+def unestimable_by_root(scores: Scores, root: Floats, middle: Floats) -> Covariance | None:
+    """As `unestimable_part`, from the variance of the whitened total score."""
+    lost = unestimable_part(whitened(scores, root), middle, covariance=middle, dispersion=1.0)
+    return None if lost is None else _of_theta(lost, root)
+
+
+def _of_theta(covariance: Covariance, root: Floats) -> Covariance:
+    """A covariance of the whitened parameters, as a root for theta."""
+    values, axes = np.linalg.eigh(np.asarray(covariance))
+    values[values < _ROUNDING * values.max()] = 0.0
+    return from_root((axes * np.sqrt(values)).T @ root)
 
 
 class _Whitened(Likelihood):

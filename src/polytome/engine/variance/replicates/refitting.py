@@ -2,8 +2,8 @@
 
 A replicate lies about a standard error from the full fit, and has about the same information. So all replicates start
 there, and take quasi-Newton steps together, each pass over the rows serving them all. The few that this does not
-settle, because they are separated, lack a level or meet a bound, are fitted alone, as are all under a penalty. Where a
-likelihood has several peaks, a replicate climbs the one that the full fit is on.
+settle, because they are separated, lack a level or meet a bound, are fitted alone, as are all under a penalty or with
+stiff rows. Where a likelihood has several peaks, a replicate climbs the one that the full fit is on.
 """
 
 from collections.abc import Iterator
@@ -30,6 +30,7 @@ from polytome.engine.variance.scores import Scores
 from polytome.errors import ConvergenceError
 from polytome.linalg.cholesky import covariance_root
 from polytome.linalg.forms import dense
+from polytome.linalg.roots import null_space_of_root
 
 # The replicates that climb together have at most so many parameters in all, which bounds their remembered steps.
 _BATCH_PARAMETERS = 200_000
@@ -61,6 +62,8 @@ def refit(scores: Scores, scheme: Scheme, dispersion: float = 1.0) -> Refits:
     """Every replicate's maximum. `dispersion` is the model's own ratio of the scores' variance to the information."""
     likelihood, count = scores.likelihood, len(scheme.scales)
     root = covariance_root(np.asarray(scores.inverse))
+    # A replicate without a stiff row has nothing like the full fit's information.
+    all_alone = scores.penalised is not None or scores.root is not None
     full_weight = scores.chunks.reduce(lambda chunk: len(chunk) if chunk.weights is None else chunk.weights.sum())
     thetas, gradients = np.empty((2, count, likelihood.size))
     shares = np.empty(count)
@@ -72,8 +75,8 @@ def refit(scores: Scores, scheme: Scheme, dispersion: float = 1.0) -> Refits:
             shares[which] = totals / full_weight
             climb = climb_together(scores, root, weights, shares[which], dispersion)
             thetas[which], gradients[which] = climb.thetas, climb.first_gradients
-            alone = ~climb.settled | (scores.penalised is not None)
-            alone[list(_deficient(scores, root, weights, np.flatnonzero((zeros > 0) & climb.settled)))] = True
+            alone = ~climb.settled | all_alone
+            alone[list(_deficient(scores, root, weights, np.flatnonzero((zeros > 0) & ~alone)))] = True
             for place in np.flatnonzero(alone).tolist():
                 replicate = int(which[place])
                 show(f"Replicate {replicate + 1:,} of {count:,}")
@@ -169,6 +172,8 @@ def _refit_others(scores: Scores, weights: Reweighting) -> tuple[Floats, Limit |
 
 def _flat_directions(scores: Scores, theta: Floats, whole: Chunks[Chunk], part: Chunks[Chunk]) -> Floats:
     """(size, q): those in which the whole sample has information at theta, and the part has none."""
+    if scores.root is not None:
+        return null_space_of_root(scores.likelihood.information_root(theta, part, scores.inverse.diagonal()))
     total = scores.likelihood.total
     own = np.asarray(total(theta, part, True).information)
     sizes = np.sqrt(np.abs(total(theta, whole, True).information.diagonal()))

@@ -13,7 +13,7 @@ from polytome.chunks.threads import sum_blocks
 from polytome.design.specification import Specification
 from polytome.design.survey import Survey
 from polytome.engine.likelihood import Chunk, Reweighting
-from polytome.engine.variance.base import Procedure, Variance, WaldReference
+from polytome.engine.variance.base import Covariance, Procedure, Variance, WaldReference
 from polytome.engine.variance.clustered import Clustered, DesignBased
 from polytome.engine.variance.replicates.refitting import refit, score_changes
 from polytome.engine.variance.replicates.schemes import Scheme, scheme_of
@@ -21,7 +21,9 @@ from polytome.engine.variance.replicates.trouble import failure_notes, refuse_se
 from polytome.engine.variance.residual import ResidualVariance
 from polytome.engine.variance.scores import Scores
 from polytome.engine.variance.unestimable import unestimable_part
+from polytome.engine.variance.whitening import unestimable_by_root
 from polytome.errors import OptionError
+from polytome.linalg.roots import from_root, root_of_sum
 
 # Replicates are dependent if an eigenvalue of their cross-product is below this share of the largest.
 _DEPENDENT = 1e-10
@@ -44,9 +46,16 @@ class Replicated(Variance):
         refits = refit(cls.prepared(specification, scores), scheme, dispersion)
         notes = failure_notes(refits, scheme, may_leave_out=specification.is_bootstrap)
         deviations, lost, lost_notes = without_lost_directions(scores, refits, scheme)
-        covariance = _weighted_products(deviations, refits.variance_scales(scheme.scales))
-        middle = _weighted_products(np.asarray(refits.gradients), scheme.scales)
-        unestimable = unestimable_part(replace(scores, replicate_scales=scheme.scales), middle, covariance, dispersion)
+        weighted = deviations * np.sqrt(refits.variance_scales(scheme.scales))[:, None]
+        gradients, marked = np.asarray(refits.gradients), replace(scores, replicate_scales=scheme.scales)
+        middle = _weighted_products(gradients, scheme.scales)
+        covariance: Covariance
+        if (root := scores.root) is None:
+            covariance = weighted.T @ weighted
+            unestimable = unestimable_part(marked, middle, covariance, dispersion)
+        else:
+            covariance = from_root(root_of_sum(weighted))
+            unestimable = unestimable_by_root(marked, root, _weighted_products(gradients @ root.T, scheme.scales))
         if lost is not None:
             scale = max(dispersion, float(np.vdot(np.asarray(scores.inverse), middle)) / len(middle))
             unestimable = scale * lost if unestimable is None else scale * lost + np.asarray(unestimable)
