@@ -272,6 +272,9 @@ def _limiting(
     try:
         point = converge(limiting or likelihood, chunks, theta, guess)
     except ConvergenceError as failure:
+        if pilot is not None:
+            # The climb starts again without it, which is quicker than a rescue.
+            raise
         point = _rescued(limiting or likelihood, chunks, theta, failure)
     if not likelihood.monotone:
         fell = point.total.value < stalled.total.value - _LIMIT_SHORTFALL * (1 + abs(point.total.value))

@@ -32,12 +32,14 @@ _MOST_BISECTIONS = 100
 def climb_by_roots(likelihood: Likelihood, chunks: Chunks[Chunk], theta: Floats) -> Point | None:
     """The maximum, or None if none is reached. On the way to infinity, the information never settles."""
     total = likelihood.total(theta, chunks, False)
+    if not total.is_finite:
+        return None
     variances: Floats = np.zeros(likelihood.size)
     before_short_step: Floats | None = None
     for iteration in range(1, MOST_ITERATIONS + 1):
         show_pass(chunks, total.value)
         root, solver = _factored(likelihood, chunks, theta, variances)
-        if not total.is_finite or not solver.least_pivot > 0:
+        if not solver.least_pivot > 0:
             return None
         inverse = solver.inverse()
         step = solver.solve(total.gradient)

@@ -70,5 +70,6 @@ class RootSolver(Solver):
 
     def inverse(self) -> LowRank:
         # Each direction is solved for by itself. Solving for the transpose would mix soft and stiff ones by rounding.
-        directions = solve_triangular(self.factor, np.eye(len(self.scale)), lower=True, trans="T").T
+        identity = np.eye(len(self.scale))
+        directions = solve_triangular(self.factor, identity, lower=True, trans="T", check_finite=False).T
         return from_root(directions * self.scale)

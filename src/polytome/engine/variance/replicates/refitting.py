@@ -39,6 +39,7 @@ _MOST_TOGETHER = 1_000
 _NO_INFORMATION = 1e-10
 # A component of a unit vector below this is what rounding left of a zero.
 _ROUNDING = 1e-8
+_NOT_FINITE = "The information is not finite at the start."
 
 
 def batch_size(parameters: int) -> int:
@@ -173,12 +174,15 @@ def _refit_others(scores: Scores, weights: Reweighting) -> tuple[Floats, Limit |
 def _flat_directions(scores: Scores, theta: Floats, whole: Chunks[Chunk], part: Chunks[Chunk]) -> Floats:
     """(size, q): those in which the whole sample has information at theta, and the part has none."""
     if scores.root is not None:
-        return null_space_of_root(scores.likelihood.information_root(theta, part, scores.inverse.diagonal()))
+        root = scores.likelihood.information_root(theta, part, scores.inverse.diagonal())
+        if not np.isfinite(root).all():
+            raise ConvergenceError(_NOT_FINITE)
+        return null_space_of_root(root)
     total = scores.likelihood.total
     own = np.asarray(total(theta, part, True).information)
     sizes = np.sqrt(np.abs(total(theta, whole, True).information.diagonal()))
     if not (np.isfinite(own).all() and np.isfinite(sizes).all()):
-        raise ConvergenceError("The information is not finite at the start.")
+        raise ConvergenceError(_NOT_FINITE)
     sizes[sizes == 0] = 1.0
     amounts, directions = np.linalg.eigh(own / np.outer(sizes, sizes))
     flat = directions[:, np.abs(amounts) < _NO_INFORMATION]
