@@ -264,6 +264,15 @@ class Likelihood(ABC):
         """For a concave likelihood, a point nearer the top than theta, where one can be had for less than a pass."""
         return theta
 
+    @property
+    def has_information_root(self) -> bool:
+        """Whether it gives an `information_root`, and can be climbed by that: it is concave and has no bounds."""
+        return False
+
+    def information_root(self, theta: Floats, chunks: Chunks[Chunk], variances: Floats) -> Floats:
+        """R (k, size), with R'R for the information. The parameters' rough `variances` say where digits are needed."""
+        raise NotImplementedError
+
     def reweighted(self, thetas: Floats, chunks: Chunks[Chunk], weights: Reweighting) -> tuple[Floats, Floats]:
         """Each replicate's value (k,) and gradient (k, size), at its own row of `thetas` or all at a single one."""
         own = np.broadcast_to(thetas, (len(weights), self.size))

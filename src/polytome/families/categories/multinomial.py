@@ -19,7 +19,7 @@ from polytome.families.assumptions import (
 )
 from polytome.families.base import Family
 from polytome.families.links import LINKS
-from polytome.families.normal_race import log_chance, node_count
+from polytome.families.normal_race import log_chance, node_count, race_information_root
 from polytome.families.records import NOT_COMPUTED, LinearPredictor, Nesting, Response, ResponseForm, Terms
 from polytome.families.residuals import indicators
 from polytome.families.scales import Scale, Subject
@@ -101,6 +101,10 @@ class Nominal(Family):
 
     @property
     def concave(self) -> bool:
+        return True
+
+    @property
+    def has_information_root(self) -> bool:
         return True
 
     def _utilities(self, eta: Floats) -> Floats:
@@ -218,6 +222,12 @@ class Multinomial(Nominal):
         packed = _packed_products(shares, np.broadcast_to(shares[0], shares.shape))
         return packed if y.ndim == 1 else packed * y.sum(axis=0)
 
+    def information_root(self, y: Array, eta: Floats) -> Floats:
+        """The information is the variance of the outcome's dummies: the sum of p[k] (e[k] - p) (e[k] - p)'."""
+        shares = self._softmax(eta)[0]
+        people = 1.0 if y.ndim == 1 else y.sum(axis=0)
+        return np.sqrt(people * shares)[:, None] * (np.eye(len(shares))[:, 1:, None] - shares[1:])
+
     def start(self, tally: Floats) -> Floats:
         logs = np.log(never_empty(tally))
         return logs[1:] - logs[0]
@@ -313,6 +323,10 @@ class MultinomialProbit(Nominal):
                 else:
                     sums[..., rows] += part * y[outcome, rows]
         return total
+
+    def information_root(self, y: Array, eta: Floats) -> Floats:
+        counts = np.arange(len(self.labels))[:, None] == y if y.ndim == 1 else y
+        return race_information_root(counts, self._utilities(eta), self.nodes)[:, 1:]
 
     def log_responses(self, eta: Floats, information: bool) -> list[Terms]:
         utilities = self._utilities(eta)

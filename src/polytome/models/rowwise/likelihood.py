@@ -22,6 +22,7 @@ from polytome.models.rowwise.moments import discriminant, has_equal_people, info
 from polytome.models.rowwise.other_starts.choose import starts_for
 from polytome.models.rowwise.predictor_covariance import predictor_covariance
 from polytome.models.rowwise.stacked import Stack
+from polytome.models.rowwise.stiff_rows import MOST_ROOT_PARAMETERS, StiffRows
 
 # With fewer dense products in a row, rounding the columns costs about as much as it saves.
 _PRODUCTS_WORTH_SINGLE = 200
@@ -145,6 +146,13 @@ class RowLikelihood(Equations, Likelihood):
         if self._by_row_sums:
             second = tuple(from_row_sums(sums, self.wide_count) for sums in second[0]), None, None
         return Total(float(value), gradient, self.information(second))
+
+    @property
+    def has_information_root(self) -> bool:
+        return self.family.has_information_root and self.size <= MOST_ROOT_PARAMETERS
+
+    def information_root(self, theta: Floats, chunks: Chunks[Chunk], variances: Floats) -> Floats:
+        return StiffRows(self, theta, variances).information_root(chunks)
 
     def reweighted(self, thetas: Floats, chunks: Chunks[Chunk], weights: Reweighting) -> tuple[Floats, Floats]:
         def gradients(x: Matrix, first: Floats) -> Floats:
