@@ -277,6 +277,7 @@ def test_a_likelihood_that_does_not_declare_itself_concave_is_searched():
         pytest.param(380, id="stereotype with one level all but separated"),
         pytest.param(518, id="a stray value that a great spread excuses"),
         pytest.param(556, id="a stray value that stalls the climb in rho"),
+        pytest.param(602479, id="a spread that twenty heavy rows decide"),
     ],
 )
 def test_hard_designs_of_the_stress_test(seed):

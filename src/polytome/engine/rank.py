@@ -5,9 +5,10 @@ data, by its residual on the earlier columns. That residual is as accurate as a 
 in passes over chunks.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from polytome.arrays import Floats, Ints
 from polytome.chunks.base import Chunks
 from polytome.design.encoding import Design, Refinement
 from polytome.design.matrix import Matrix
+from polytome.design.numbering import CodedTerm
 from polytome.errors import DataError
 from polytome.linalg.arrowhead import Information, submatrix
 from polytome.linalg.cholesky import Solver, dependent_columns
@@ -116,8 +118,11 @@ def _orthogonalise(design: Design, gram_of: GramOf, aliased: set[int]) -> Design
         changes: dict[int, Floats] = {}
         for part in design.schema.parts:
             features = np.setdiff1d(part.features, list(ignored))
-            if (coded_term := _sort_suspects(design, gram, features, changes, None)) is not None:
-                return coded_term
+            for suspect in _suspects(design, gram, features, _SUSPECT_DENSE):
+                if suspect.is_dense:
+                    changes[suspect.feature] = suspect.residual
+                elif suspect.can_be_dense:
+                    return suspect.term.start
         changes |= _rescalings(design, gram, {*ignored, *changes})
         if not changes:
             break
@@ -146,8 +151,13 @@ def _untangle(design: Design, gram_of: GramOf) -> Design | int:
             for feature in part.features[gram.diagonal()[part.features] <= negligible[part.features]].tolist():
                 relations.setdefault(feature, _unit(feature, schema.size))
             features = np.array([feature for feature in part.features.tolist() if feature not in relations], np.intp)
-            if (coded_term := _sort_suspects(design, gram, features, changes, relations)) is not None:
-                return coded_term
+            for suspect in _suspects(design, gram, features, _tolerances(design)[features]):
+                if suspect.is_dense:
+                    changes[suspect.feature] = suspect.residual
+                elif suspect.is_exact_repeat:
+                    relations[suspect.feature] = suspect.residual
+                elif suspect.can_be_dense:
+                    return suspect.term.start
         for feature, multiple in _rescalings(design, gram, {*relations, *changes}).items():
             changes[feature] = multiple
             negligible[feature] *= multiple[feature] ** 2
@@ -169,29 +179,34 @@ def _negligible_squares(design: Design, gram: Floats) -> Floats:
     return np.maximum(ALIASED_BELOW**2 * squares, rounding)
 
 
-def _sort_suspects(
-    design: Design, gram: Floats, features: Ints, changes: dict[int, Floats], relations: dict[int, Floats] | None
-) -> int | None:
-    """Add each suspect among the features to `changes` or `relations`. Gives a coded term that must be dense first.
+class _Suspect(NamedTuple):
+    """A feature that the earlier ones all but explain."""
 
-    Without `relations` nothing is dropped, and the cross-product is weighted, so that sums of dummies are not exact.
-    """
-    schema = design.schema
-    term_of = {feature: term for term in schema.terms for feature in term.features}
-    dense = set(design.storage.dense.tolist())
-    tolerances = _SUSPECT_DENSE if relations is None else _tolerances(design)[features]
+    feature: int
+    term: CodedTerm
+    is_dense: bool
+    left: float
+    """The share of its sum of squares that they leave."""
+    residual: Floats
+    """As a combination of all the features."""
+
+    @property
+    def can_be_dense(self) -> bool:
+        return self.term.width <= _WIDEST_TO_EXPAND
+
+    @property
+    def is_exact_repeat(self) -> bool:
+        """Of a coded feature, in a cross-product without weights."""
+        return self.left < _EXACT_CODED and (self.term.is_dummy or not self.can_be_dense)
+
+
+def _suspects(design: Design, gram: Floats, features: Ints, tolerances: Floats | float) -> Iterator[_Suspect]:
+    term_of = {feature: term for term in design.schema.terms for feature in term.features}
     found = dependent_columns(gram[np.ix_(features, features)], tolerances)
     for feature, left, weights in zip(features[found.columns].tolist(), found.left, found.residuals, strict=True):
-        residual = np.zeros(schema.size)
+        residual = np.zeros(design.schema.size)
         residual[features] = weights
-        term = term_of[feature]
-        if feature in dense:
-            changes[feature] = residual
-        elif relations is not None and left < _EXACT_CODED and (term.is_dummy or term.width > _WIDEST_TO_EXPAND):
-            relations[feature] = residual
-        elif term.width <= _WIDEST_TO_EXPAND:
-            return term.start
-    return None
+        yield _Suspect(feature, term_of[feature], feature in design.placement.rows, left, residual)
 
 
 def _refined(design: Design, changes: dict[int, Floats], relations: dict[int, Floats]) -> Design:
