@@ -36,7 +36,6 @@ ALLOWED = {
     "models/rowwise/likelihood.py": 1,
     "models/rowwise/plan.py": 1,
     "models/rowwise/prediction/quantities.py": 2,
-    "models/rowwise/structure.py": 1,
     "models/rowwise/wording.py": 3,
     "storage/families.py": 1,
     "storage/kinds.py": 1,
