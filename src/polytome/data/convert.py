@@ -143,7 +143,8 @@ def _from_dictionary(array: pa.DictionaryArray | pa.ChunkedArray, kind: Kind) ->
 
 
 def _from_categories(codes: Ints, categories: Sequence[object], kind: Kind) -> Categorical:
-    column = relabel(codes, [None if value is None else _category_label(value) for value in categories], kind)
+    labels = [value if value is None or isinstance(value, str) else _category_label(value) for value in categories]
+    column = relabel(codes, labels, kind)
     if len(column.labels) == len(categories) > 0:
         numbers = [float(value) for value in categories if type(value) is int or type(value) is float]
         if len(numbers) == len(categories):
@@ -154,8 +155,6 @@ def _from_categories(codes: Ints, categories: Sequence[object], kind: Kind) -> C
 
 
 def _category_label(value: object) -> str:
-    if isinstance(value, str):
-        return value
     return label_of(value).removesuffix(" 00:00:00")
 
 

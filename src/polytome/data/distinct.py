@@ -11,7 +11,7 @@ LARGEST_EXACT_FLOAT = 2**53
 _MOST_IN_INT8 = np.iinfo(np.int8).max
 _MOST_IN_INT16 = np.iinfo(np.int16).max
 _MOST_IN_INT32 = np.iinfo(np.int32).max
-_FIRST_ROWS = 4096
+_FIRST_ROWS = 1024
 
 
 class Offsets(NamedTuple):

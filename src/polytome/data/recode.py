@@ -19,7 +19,7 @@ Changes = dict[str, str | None]
 
 def changes_by_column(table: DataTable, recode: Recode | None) -> Iterator[tuple[str, Changes]]:
     """The table's columns that `recode` names, each with its old and new values as text."""
-    if recode is None:
+    if recode is None or recode == {}:
         return
     if not isinstance(recode, Mapping) or not all(isinstance(entry, Mapping) for entry in recode.values()):
         raise OptionError(

@@ -63,7 +63,8 @@ class RowCounts:
     @property
     def warnings(self) -> list[str]:
         """About codes for no answer in the rows used."""
-        return [*self.condition_warnings, *filter(None, (span.warning(name) for name, span in self.spans.items()))]
+        of_codes = [span.warning(name) for name, span in self.spans.items() if span.codes]
+        return [*self.condition_warnings, *filter(None, of_codes)]
 
     def dropped(self) -> list[str]:
         """The rows that were left out, in words."""

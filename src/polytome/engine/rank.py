@@ -55,8 +55,9 @@ def _tolerances(design: Design) -> Floats:
 
 
 def _badly_scaled(design: Design, gram: Information) -> list[int]:
-    mean_squares = gram.diagonal()[design.storage.dense] / gram.diagonal()[0]
-    return design.storage.dense[(mean_squares < _LEAST_MEAN_SQUARE) | (mean_squares > _MOST_MEAN_SQUARE)].tolist()
+    squares = gram.diagonal().tolist()
+    least, most = _LEAST_MEAN_SQUARE * squares[0], _MOST_MEAN_SQUARE * squares[0]
+    return [feature for feature in design.placement.rows if squares[feature] < least or squares[feature] > most]
 
 
 def is_well_posed(design: Design, gram: Information) -> bool:

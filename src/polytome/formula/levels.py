@@ -13,6 +13,7 @@ from polytome.data.distinct import code_type
 from polytome.errors import DataError, LimitError, OptionError, listing, suggestion
 
 MOST_LEVELS = 20_000
+_FIRST_ROWS, _ROWS_PER_LABEL = 512, 64
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ class FoundLevels:
 def find_levels(name: str, column: Categorical, most: int = MOST_LEVELS) -> FoundLevels:
     size = len(column.labels)
     # Most factors show all their levels early, which saves the pass over the rest.
-    counts = np.bincount(column.codes[: 64 * size + 4096], minlength=size)
+    counts = np.bincount(column.codes[: _ROWS_PER_LABEL * size + _FIRST_ROWS], minlength=size)
     if np.count_nonzero(counts) < size and len(column) > counts.sum():
         counts = np.bincount(column.codes, minlength=size)
     if np.count_nonzero(counts) > most:

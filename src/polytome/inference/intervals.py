@@ -31,14 +31,20 @@ def margin_of_error(error: Floats, df: DegreesOfFreedom, level: float) -> Floats
     return critical_value(level, df) * error
 
 
+def _upper_tail(statistic: Floats, df: DegreesOfFreedom) -> Floats:
+    if df is None:
+        return special.ndtr(-statistic)
+    if isinstance(df, np.ndarray):
+        return np.where(np.isinf(df), special.ndtr(-statistic), special.stdtr(df, -statistic))
+    return special.stdtr(df, -statistic)
+
+
 def interval_columns(estimate: Floats, error: Floats, df: DegreesOfFreedom, level: float = 0.95) -> dict[str, Floats]:
     margin = margin_of_error(error, df, level)
     with np.errstate(divide="ignore", invalid="ignore"):
         # With no degrees of freedom there is no test.
-        statistic = estimate / np.where(df == 0, np.nan, error)
-    tail = special.ndtr(-np.abs(statistic))
-    if df is not None:
-        tail = np.where(np.isinf(df), tail, special.stdtr(df, -np.abs(statistic)))
+        statistic = estimate / (error if df is None else np.where(df == 0, np.nan, error))
+    tail = _upper_tail(np.abs(statistic), df)
     return {
         "estimate": estimate,
         "std_error": error,

@@ -86,7 +86,7 @@ class Solver:
             return embedded(LowRank(self.eliminated.inverse, shared), self.places, len(self.free))
         lower = lapack.dpotri(self.factor, lower=True)[0] if len(self.scale) else self.factor
         own = lower + lower.T
-        np.fill_diagonal(own, lower.diagonal())
+        own.flat[:: len(own) + 1] = lower.diagonal()
         own *= self.scale
         own *= self.scale[:, None]
         return embedded(own, self.places, len(self.free))

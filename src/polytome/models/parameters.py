@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polytome.arrays import Bools, Floats, Ints
+from polytome.arrays import Bools, Floats, Ints, read_only
 from polytome.design.encoding import SPARSE_FROM, Design
 from polytome.design.numbering import Numbering
 from polytome.families.base import Family
@@ -52,6 +52,11 @@ class Layout:
     def features(self) -> Ints:
         """Each parameter's feature."""
         return np.concatenate([*self.wide, np.zeros(len(self.scalar_bounds), np.intp)])
+
+    @cached_property
+    def lower(self) -> Floats:
+        """Each parameter's lower bound."""
+        return read_only(np.concatenate([np.full(sum(map(len, self.wide)), -np.inf), self.scalar_bounds]))
 
 
 class ReportedRows(NamedTuple):

@@ -41,7 +41,8 @@ def least_squares(likelihood: Likelihood, chunks: Chunks[Chunk], theta: Floats) 
 def _rounding_is_harmless(first: Point) -> bool:
     """Whether the first step leaves the fitted values and the sum of squares right to 1e-12 of the residuals."""
     sizes = np.sqrt(first.total.information.diagonal())
-    squares_summed = np.sum((sizes * first.step) ** 2) - 2 * first.total.value
+    moves = sizes * first.step
+    squares_summed = moves @ moves - 2 * first.total.value
     squares_left = -2 * first.predicted_value
     if not first.solver.least_pivot or not squares_summed < _MOST_CANCELLATION * squares_left:
         return False

@@ -60,14 +60,16 @@ class Binomial(Family):
         return self.link == "logit"
 
     def terms(self, y: Array, eta: Floats, information: bool = True) -> Terms:
+        if self.link == "logit" and largest_size(eta) < MODERATE_ODDS:
+            if y.ndim == 1:
+                return moderate_logit_terms(y, None, eta, information)
+            trials = np.add(y[0], y[1], dtype=eta.dtype)
+            if largest_size(trials) < _MANY_TRIALS:
+                return moderate_logit_terms(y[1], trials, eta, information)
         link = LINKS[self.link]
         if y.ndim == 1:
             value, first, curvature = link.log_bernoulli(y > 0, eta, information)
             return Terms(value[0], first, curvature)
-        if self.link == "logit" and largest_size(eta) < MODERATE_ODDS:
-            trials = np.add(y[0], y[1], dtype=eta.dtype)
-            if largest_size(trials) < _MANY_TRIALS:
-                return moderate_logit_terms(y[1], trials, eta, information)
         sides = zip(link.log_survival(eta, information), link.log_cdf(eta, information), strict=True)
         # Under separation a side may be impossible, and then has no trials.
         total = _over_trials if np.isfinite(eta).all() else _over_present_trials

@@ -93,9 +93,9 @@ class RowLikelihood(Equations, Likelihood):
         curvatures = information[np.equal(*self.family.pairs)]
         return curvatures if chunk.weights is None else curvatures * chunk.weights
 
-    @cached_property
+    @property
     def lower(self) -> Floats:
-        return np.concatenate([np.full(self._split, -np.inf), self.layout.scalar_bounds])
+        return self.layout.lower
 
     @cached_property
     def upper(self) -> Floats:
