@@ -79,3 +79,25 @@ def test_other_data_and_further_gaps():
         pt.poisson("y ~ x", data, sample=data)
     with pytest.warns(pt.PolytomeWarning, match="Missing values in 'text' cost"):
         pt.poisson("y ~ text", data, sample=full)
+
+
+@pytest.mark.parametrize("rows", [200, 40_000])
+@pytest.mark.parametrize("changed", ["y", "x", "g"])
+@pytest.mark.parametrize(
+    ("formula", "options"), [("y ~ x + C(g)", {}), ("y ~ x", {"absorb": "g"}), ("y ~ x + (1 | g)", {})]
+)
+def test_arrays_that_were_changed_in_place_are_other_data(rows, changed, formula, options):
+    rng = np.random.default_rng(0)
+    data = {"x": rng.normal(size=rows), "g": rng.integers(10, size=rows)}
+    data["y"] = data["x"] + data["g"] + rng.normal(size=rows)
+    full = pt.linear(formula, data, **options)
+    data[changed][:] = data[changed][::-1].copy()
+    with pytest.raises(pt.DataError, match="fit to other data"):
+        pt.linear("y ~ 1", data, sample=full)
+
+
+def test_the_same_codes_under_other_labels_are_other_data():
+    data = people().astype({"g": "category"})
+    full = pt.poisson("y ~ g", data)
+    with pytest.raises(pt.DataError, match="fit to other data"):
+        pt.poisson("y ~ x", data.assign(g=data.g.cat.rename_categories([9, 1, 2])), sample=full)

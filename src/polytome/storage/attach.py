@@ -1,5 +1,7 @@
 """Giving a loaded model its rows back, once they have proved to be the rows that it was fitted on."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -7,8 +9,8 @@ import numpy as np
 from polytome.chunks.base import Chunks
 from polytome.chunks.progress import showing_progress
 from polytome.data.columns import DataTable
+from polytome.design.identical import are_identical
 from polytome.design.row_counts import RowCounts
-from polytome.design.sample import kept
 from polytome.design.stacks import data_sets
 from polytome.errors import DataError, OptionError
 from polytome.inference.hypotheses.null_model import null_model
@@ -40,52 +42,58 @@ class OtherRowsError(DataError):
         )
 
 
+@contextmanager
+def _refusal_means_other_rows() -> Iterator[None]:
+    try:
+        yield
+    except (DataError, OptionError) as error:
+        raise OtherRowsError(str(error)) from error
+
+
 def _data_sets(fitted: Fitted[Model], source: Source, memory: str | int | None) -> list[Chunks[DataTable]]:
     """The rows for each of the fit's completions."""
     model = fitted.model
-    try:
+    with _refusal_means_other_rows():
         sets = data_sets(load_chunks(source, model.selection.columns, memory, model.unit), model.selection)
-    except (DataError, OptionError) as error:
-        raise OtherRowsError(str(error)) from error
     if len(sets) != len(fitted.completions):
         raise OtherRowsError(f"it pooled {len(fitted.completions):,} data sets, and these are {len(sets):,}")
     return list(sets.values())
 
 
-def _own_rows(fitted: Fitted[Model], source: Chunks[DataTable]) -> tuple[Gathered, Sample]:
-    model = fitted.model
-    try:
-        gathered = model.gather(source)
-        sample = model.encode_sample(gathered)
+@_refusal_means_other_rows()
+def _gathered(fitted: Fitted[Model], source: Chunks[DataTable]) -> Gathered:
+    return fitted.model.gather(source)
+
+
+def _own_sample(fitted: Fitted[Model], gathered: Gathered) -> Sample:
+    with _refusal_means_other_rows():
+        sample = fitted.model.encode_sample(gathered)
         difference = _difference(fitted, gathered.row_counts, sample)
-    except (DataError, OptionError) as error:
-        raise OtherRowsError(str(error)) from error
     if difference:
         raise OtherRowsError(difference)
-    return gathered, sample
+    return sample
+
+
+def _require_own_rows(fitted: Fitted[Model], gathered: Gathered) -> None:
+    if (sample := fitted.sample) is not None:
+        if are_identical(sample.tables, gathered.tables, fitted.model.selection.columns):
+            return
+        fitted = replace(fitted, summaries=replace(fitted.summaries, row_checks=row_checks(fitted, sample)))
+    _own_sample(fitted, gathered)
 
 
 @showing_progress()
 def rows_of(other: Fitted[Model], source: Source, memory: str | int | None) -> RowsOf:
     """The option `sample`, once the other fit's rule has proved to find its own rows in these data."""
-    whole, other = other, other.completions[0]
-    if other.sample is not None:
-        other = replace(other, summaries=replace(other.summaries, row_checks=row_checks(other, other.sample)))
+    first = other.completions[0]
     try:
-        gathered, _ = _own_rows(other, _data_sets(whole, source, memory)[0])
+        _require_own_rows(first, _gathered(first, _data_sets(other, source, memory)[0]))
     except OtherRowsError as error:
         raise DataError(
             f"`sample` is a fit to other data: {error.difference}. Give both fits the same data, with all their "
             "columns and the same options for reading."
         ) from error
-    rows = RowsOf(other.model, other.estimate.theta, other.row_counts.used)
-    if gathered.source.reduce(lambda raw: kept(raw, rows.keeps(raw)).rows) != rows.used:
-        raise OptionError(
-            f"The model given as `sample` ({other.model.title}) leaves out rows that tell it nothing, which another "
-            "model cannot follow. Choose the rows with `subset`, as in subset='not missing(x)'.",
-            "sample",
-        )
-    return rows
+    return RowsOf(first.model, first.estimate.theta, first.row_counts.used)
 
 
 @showing_progress()
@@ -95,7 +103,8 @@ def attached(fitted: Fitted[Model], data: object, memory: str | int | None) -> F
 
 
 def _with_rows(fitted: Fitted[Model], source: Chunks[DataTable]) -> Fitted[Model]:
-    gathered, sample = _own_rows(fitted, source)
+    gathered = _gathered(fitted, source)
+    sample = _own_sample(fitted, gathered)
     limit = fitted.estimate.limit
     if limit is not None and limit.undetermined is not None:
         return _refitted(fitted, gathered)

@@ -9,6 +9,7 @@ import numpy as np
 from polytome.arrays import Array, Bools, Floats, Ints
 from polytome.chunks.base import Chunks
 from polytome.data.columns import DataTable
+from polytome.data.distinct import distinct_values
 from polytome.design.outcomes.base import Outcome, OutcomeKind
 from polytome.design.sample import column_numbers
 from polytome.design.specification import Specification
@@ -29,12 +30,13 @@ class Standings(NamedTuple):
 
     @classmethod
     def of(cls, sets: Grouping, ranks: Floats) -> "Standings":
-        levels, codes = np.unique(ranks, return_inverse=True)
-        keys = sets.codes.astype(np.int64) * len(levels) + codes
-        ordered, sizes = np.sort(keys), np.bincount(sets.codes)
-        first, past = np.searchsorted(ordered, keys), np.searchsorted(ordered, keys, "right")
-        ends = np.cumsum(sizes)[sets.codes]
-        return cls(sets, ranks, first - ends + sizes[sets.codes], past - first > 1, past == ends)
+        rank_codes, levels = distinct_values(ranks)
+        # A cell holds the rows of one set and rank. Cells are in order of set, and then of rank.
+        cells, _ = distinct_values(sets.codes.astype(np.int64) * len(levels) + rank_codes)
+        counts, sizes = np.bincount(cells), np.bincount(sets.codes)
+        equal, past = counts.take(cells), counts.cumsum().take(cells)
+        worse = sizes.cumsum().take(sets.codes) - past
+        return cls(sets, ranks, sizes.take(sets.codes) - worse - equal, equal > 1, worse == 0)
 
 
 @dataclass(frozen=True)

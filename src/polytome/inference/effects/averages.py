@@ -54,7 +54,7 @@ def averaged(*parts: Averaging) -> Joint:
         return fixed if spec.replication is None or refits is None else _replicated(parts, fixed, refits, None)
     if spec.replication is not None or spec.resamples:
         return _replicated(parts, fixed, refits_with_rows(survey.fitted), survey)
-    return _linearised(_influence_on(parts, means), fixed, survey)
+    return _linearised(influence_on(parts, means), fixed, survey)
 
 
 def in_each_replicate(*parts: Averaging) -> Joint:
@@ -73,13 +73,11 @@ def _placed(model: Model, table: DataTable) -> DataTable:
 # By linearisation
 
 
-def influence_of(*parts: Averaging) -> Values:
-    """A function from some of the fit's rows to their influence (means, rows) on the means of all the parts."""
-    return _influence_on(parts, [part.means() for part in parts])
+def influence_on(parts: Sequence[Averaging], means: Sequence[Floats]) -> Values:
+    """A function from some of the fit's rows to their influence (means, rows) on the means of all the parts.
 
-
-def _influence_on(parts: Sequence[Averaging], means: Sequence[Floats]) -> Values:
-    """A survey's row moves a mean directly, and through the estimates. The two are added before they are squared."""
+    A survey's row moves a mean directly, and through the estimates. The two are added before they are squared.
+    """
     fitted, survey = parts[0].plan.fitted, parts[0].plan.population.survey
     gradients = np.nan_to_num(np.concatenate(means)[:, 1:], posinf=0.0, neginf=0.0)
     if survey is None:

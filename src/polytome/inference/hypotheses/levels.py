@@ -21,6 +21,7 @@ from polytome.inference.estimates.pooled import over_imputations
 from polytome.inference.estimates.table import EstimateTable
 from polytome.inference.hypotheses.result import results_table
 from polytome.inference.labels import labels_of
+from polytome.linalg.forms import Forms
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.models.significance import untestable
@@ -73,12 +74,14 @@ def _factor(fitted: Fitted[Model], wanted: str, purpose: str, levels: tuple[str,
     return _Factor(variable, levels, list(rows), np.array(list(rows.values())))
 
 
-def _combined(fitted: Fitted[Model], weights: csr_array) -> tuple[Linearised, Bools]:
-    """Combinations of the rows of `coef`, and which use an aliased one. They may be finite under separation."""
+def _combined(fitted: Fitted[Model], weights: Forms, rows: Ints | slice) -> tuple[Linearised, Bools]:
+    """Combinations of these rows of `coef`, and which use an aliased one. They may be finite under separation."""
     parameters = fitted.model.parameters
-    shift = weights @ np.broadcast_to(parameters.shift, len(parameters.names))
-    aliased = weights.astype(bool) @ parameters.aliased
-    return Linearised.of_forms(fitted, weights @ csr_array(parameters.loadings), shift, aliased), aliased
+    shift = weights @ np.broadcast_to(parameters.shift, len(parameters.names))[rows]
+    aliased = weights.astype(bool) @ parameters.aliased[rows]
+    loadings = parameters.loadings[rows]
+    forms = weights @ (csr_array(loadings) if isinstance(weights, csr_array) else loadings)
+    return Linearised.of_forms(fitted, forms, shift, aliased), aliased
 
 
 def _interaction_note(model: Model, variable: Expression) -> str | None:
@@ -97,9 +100,8 @@ def coefficient_pairs(fitted: Fitted[Model], wanted: str, exponentiate: bool) ->
         )
     earlier, later = np.triu_indices(len(levels), 1)
     size = len(fitted.model.parameters.names)
-    joint, aliased = _combined(
-        fitted, selection(rows[:, later].ravel(), size) - selection(rows[:, earlier].ravel(), size)
-    )
+    differences = selection(rows[:, later].ravel(), size) - selection(rows[:, earlier].ravel(), size)
+    joint, aliased = _combined(fitted, differences, slice(None))
     keys: dict[str, KeyColumn] = {
         "equation": [equation for equation in equations for _ in later],
         "term": [variable.name] * count,
@@ -164,8 +166,8 @@ def trend_estimates(fitted: Fitted[Model], wanted: str) -> EstimateTable:
     scores: Floats = np.arange(len(levels)) - (len(levels) - 1) / 2
     scores /= scores @ scores
     equation, place = np.nonzero((rows >= 0) & (scores != 0))
-    shape = len(equations), len(fitted.model.parameters.names)
-    joint, aliased = _combined(fitted, csr_array((scores[place], (equation, rows[equation, place])), shape=shape))
+    weights = (equation == np.arange(len(equations))[:, None]) * scores[place]
+    joint, aliased = _combined(fitted, weights, rows[equation, place])
     notes = [f"The levels are equally spaced, in this order: {listed(levels, '; ')}."]
     notes += filter(None, [_interaction_note(fitted.model, variable)])
     keys: dict[str, KeyColumn] = {"equation": equations, "term": [variable.name] * len(equations)}

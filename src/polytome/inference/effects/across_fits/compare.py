@@ -16,7 +16,7 @@ from polytome.engine.variance.base import Uncertainty
 from polytome.engine.variance.totals import Values
 from polytome.errors import LimitError, OptionError, listing
 from polytome.inference.effects.across_fits.same_rows import beside, require_same_design, require_same_rows
-from polytome.inference.effects.averages import averaged, influence_of
+from polytome.inference.effects.averages import averaged, influence_on
 from polytome.inference.effects.averaging import Averaging
 from polytome.inference.effects.marginal import ChangeOption, effect_table
 from polytome.inference.effects.scenarios import At, Names, name_list, scenarios
@@ -70,8 +70,9 @@ class _Traced(Joint):
 
 
 def _traced(*parts: Averaging) -> _Traced:
-    fitted, means = parts[0].plan.fitted, np.concatenate([part.means() for part in parts])
-    influence = influence_of(*parts)
+    by_part = [part.means() for part in parts]
+    fitted, means = parts[0].plan.fitted, np.concatenate(by_part)
+    influence = influence_on(parts, by_part)
     alone = averaged(*parts) if fitted.model.specification.replication else Linearised.of_averages(fitted, means)
     return _Traced(alone, influence, selection(np.arange(len(means)), len(means)))
 

@@ -10,6 +10,7 @@ from polytome.arrays import Floats, Ints
 from polytome.chunks.base import Chunks
 from polytome.data.columns import DataTable, Numeric, Origin
 from polytome.data.numerals import number_in
+from polytome.design.identical import are_identical
 from polytome.design.sample import column_numbers
 from polytome.engine.variance.totals import Values
 from polytome.errors import DataError, LimitError, OptionError
@@ -53,6 +54,13 @@ def require_same_rows(first: Fitted[Model], second: Fitted[Model]) -> None:
     recoded = {*first.model.specification.recode, *second.model.specification.recode}
     names = [name for name in first.model.selection.columns if name in second.model.selection.columns]
     names = [name for name in names if name not in recoded]
+    if not are_identical(first.rows(_PURPOSE).tables, second.rows(_PURPOSE).tables, names):
+        _require_same_values(first, second, names)
+    if not _same_places(first, second):
+        raise DataError(f"The fits use different rows of the data, though equally many. {_ADVICE}")
+
+
+def _require_same_values(first: Fitted[Model], second: Fitted[Model], names: list[str]) -> None:
     replication = first.model.specification.replication
     replicates = {} if replication is None else {name: place for place, name in enumerate(replication.columns)}
     one, other = (
@@ -61,8 +69,6 @@ def require_same_rows(first: Fitted[Model], second: Fitted[Model]) -> None:
     for name, own, others in zip(names, one, other, strict=True):
         if np.abs(own - others).max() > _SAME * np.abs(own).max():
             raise DataError(f"The fits' rows, or their order, differ in {name!r}. {_ADVICE}")
-    if not _same_places(first, second):
-        raise DataError(f"The fits use different rows of the data, though equally many. {_ADVICE}")
 
 
 def _sums(names: list[str], replicates: Mapping[str, int], table: DataTable, hashes: Hashes) -> Floats:
