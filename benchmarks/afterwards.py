@@ -1,11 +1,10 @@
-"""What comes before and after a fit: files, predictions, effects, tests, tables, choice models and whole commands."""
+"""What comes before and after a fit: files, predictions, effects, tests, tables and whole commands."""
 
 import sys
 import tempfile
 from functools import partial
 from pathlib import Path
 
-import choice
 import numpy as np
 import pandas as pd
 import pyreadstat
@@ -78,11 +77,6 @@ def side_by_side():
     return python(lambda: pt.table([fit] * 4).to_latex()), {
         "statsmodels": python(lambda: summary_col([result] * 4, stars=True).as_latex())
     }
-
-
-def choices(build):
-    comparison = build()
-    return python(comparison.polytome), {"xlogit": python(comparison.xlogit)}
 
 
 WRITERS = {
@@ -179,8 +173,6 @@ CASES |= {
     "ROC area with its error, 200,000 rows": partial(roc_area, 200_000),
     "printed summary": partial(on_fits, 5_000, lambda fit, _: str(fit), lambda result, _: str(result.summary())),
     "table of four models, LaTeX": side_by_side,
-    "conditional logit, 200,000 sets of 10": partial(choices, choice.conditional),
-    "mixed logit, 400 people, against 600 draws": partial(choices, choice.mixed),
     "command: fit, CSV, 337 rows": partial(command_fit, 337, "csv"),
     **{
         f"command: fit, {ending}, 1,000,000 rows": partial(command_fit, 1_000_000, ending)

@@ -1,15 +1,20 @@
-"""Grouped data, surveys and imputation as whole commands, beside a whole R script. `run.py` times these cases."""
+"""Each area of features as a whole command, beside a whole R script. `run.py` times these cases."""
 
 import os
 from functools import partial
 from pathlib import Path
 
+import choice
 import fixed_effects
 import grouped
 import imputation
+import surveys
 import table1
 from afterwards import FOLDER, POLYTOME
+from simulation import right_side, table
 from timing import process
+
+import polytome as pt
 
 
 def beside_script(frame, arguments, packages, call):
@@ -51,7 +56,40 @@ def first_table(rows):
     return beside_script(table1.sample(rows), arguments, "survey", f"{table1.R_DESIGN}; {table1.R_TABLE}")
 
 
+def replicate_weights(rows):
+    design = ["--weights", "w", "--weight-type", "sampling", "--replicates", "rep*", "--replicate-type", "fay"]
+    arguments = ["fit", "binary", surveys.FORMULA, "DATA", *design, "--fay", "0.5"]
+    return beside_script(surveys.replicated_rows(rows), arguments, "survey", f"summary({surveys.R_REPLICATED})")
+
+
+def beta_binomial(rows):
+    frame = table("beta-binomial", rows)
+    arguments = ["fit", "beta_binomial", f"y ~ {right_side(frame)}", "DATA", "--trials", "25"]
+    call = f"summary(vglm(cbind(y, 25 - y) ~ {right_side(frame)}, betabinomial, d))"
+    return beside_script(frame, arguments, "VGAM", call)
+
+
+def rankings(rows):
+    options = ["--group", "set", "--alternative", "alternative", "--no-constants"]
+    arguments = ["fit", "ranked_logit", f"rank ~ {choice.RIGHT}", "DATA", *options]
+    call = f"summary(coxph(Surv(rank) ~ {choice.RIGHT} + strata(set), d))"
+    return beside_script(choice.simulate(rows // 5, 1, 5), arguments, "survival", call)
+
+
+def crude_and_adjusted(rows):
+    """We start from a saved model, so R's script fits only the crude ones."""
+    frame, model = table("binary", rows), Path(FOLDER.name, "adjusted.json")
+    pt.binary(f"y ~ {right_side(frame)}", frame).save(model)
+    arguments = ["table", model, "--data", "DATA", "--unadjusted", "--layout", "wide"]
+    call = f"etable(feglm(y ~ sw({right_side(frame).replace(' +', ',')}), d, binomial))"
+    return beside_script(frame, arguments, "fixest", call)
+
+
 SIZES = {
+    "beta-binomial": (beta_binomial, 1_000, 50_000),
+    "ranked logit": (rankings, 1_500, 500_000),
+    "80 replicate weights": (replicate_weights, 1_000, 30_000),
+    "table of crude and adjusted": (crude_and_adjusted, 1_000, 500_000),
     "random intercepts": (random_intercepts, 1_000, 100_000),
     "absorbed effects": (absorbed, 2_000, 2_000_000),
     "impute": (imputed, 500, 20_000),

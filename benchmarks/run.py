@@ -1,8 +1,8 @@
 """Time each feature beside the fastest peer that has it: `python benchmarks/run.py [PATTERN]`.
 
 It needs the extra `bench`. R's peers run where `Rscript` (or the program in RSCRIPT) has data.table, fixest, ordinal,
-VGAM, pscl, survey, sandwich, logistf, lme4, glmmTMB and mice. A peer that stops more than 0.01 short of our
-log-likelihood does not count.
+VGAM, pscl, survey, sandwich, logistf, lme4, glmmTMB, mice, mlogit, flexmix and marginaleffects. A peer that stops more
+than 0.01 short of our log-likelihood does not count.
 """
 
 import argparse
@@ -12,16 +12,18 @@ import sys
 import warnings
 
 import afterwards
+import choice
 import commands
 import families
 import fits
 import fixed_effects
 import grouped
 import imputation
+import papers
 import surveys
 
 CASES = fits.CASES | grouped.CASES | families.CASES | afterwards.CASES | imputation.CASES | surveys.CASES
-CASES |= fixed_effects.CASES | commands.CASES
+CASES |= choice.CASES | papers.CASES | fixed_effects.CASES | commands.CASES
 
 
 def compare(name, alone):

@@ -12,6 +12,8 @@ import polytome as pt
 
 FORMULA = "y ~ " + " + ".join(f"x{place}" for place in range(10))
 SAMPLING = {"weights": "w", "weight_type": "sampling"}
+R_DESIGN = 'svrepdesign(data = d, weights = ~w, repweights = "rep[0-9]+", type = "Fay", rho = 0.5, mse = TRUE)'
+R_REPLICATED = f"svyglm({FORMULA}, {R_DESIGN}, family = quasibinomial)"
 STRATA, ROWS_PER_PSU = 30, 25
 
 
@@ -21,13 +23,16 @@ def logit_rows(rows, rng):
     return frame.assign(y=(0.2 * x.sum(axis=1) + rng.logistic(size=rows) > 1).astype(int))
 
 
-def replicate_weights(rows):
+def replicated_rows(rows):
     rng = np.random.default_rng(0)
     frame = logit_rows(rows, rng).assign(w=rng.uniform(50, 150, rows))
     factors = rng.choice([0.5, 1.5], (160, 80))[np.arange(rows) % 160]
-    frame = frame.join(pd.DataFrame(frame[["w"]].to_numpy() * factors).add_prefix("rep"))
-    design = 'svrepdesign(data = d, weights = ~w, repweights = "rep[0-9]+", type = "Fay", rho = 0.5, mse = TRUE)'
-    peer = r("survey", f"svyglm({FORMULA}, {design}, family = quasibinomial)", frame, check="SE(result)[2]")
+    return frame.join(pd.DataFrame(frame[["w"]].to_numpy() * factors).add_prefix("rep"))
+
+
+def replicate_weights(rows):
+    frame = replicated_rows(rows)
+    peer = r("survey", R_REPLICATED, frame, check="SE(result)[2]")
     options = {**SAMPLING, "replicates": "rep*", "replicate_type": "fay", "fay": 0.5}
     return python(lambda: float(pt.binary(FORMULA, frame, **options).coef()["std_error"][1])), {"R survey": peer}
 
