@@ -240,6 +240,12 @@ class Matrix:
         """Each row's products of dense features, (n, width * width). A small table keeps them from pass to pass."""
         return (self.dense[:, None] * self.dense).reshape(len(self.dense) ** 2, len(self)).T
 
+    @property
+    def numbers(self) -> Floats:
+        """The dense features but the constant, and then the numbers that factors interact with."""
+        multipliers = [values for values in self.multipliers if values is not None]
+        return np.vstack([self.dense[1:], *multipliers]) if multipliers else self.dense[1:]
+
     def times(self, coefficients: Coefficients) -> Floats:
         """X b for each row of coefficients: (E, n)."""
         precision = self.dense.dtype

@@ -13,7 +13,7 @@ from polytome.chunks.threads import blas_for
 from polytome.engine.constrained import Constrained
 from polytome.engine.extremes import find_tails
 from polytome.engine.likelihood import Chunk, Information, Likelihood
-from polytome.engine.newton.ascent import ascend, converge
+from polytome.engine.newton.ascent import ascend, converge, flat_maximum
 from polytome.engine.newton.point import Point
 from polytome.engine.peaks import SAME_HEIGHT, Candidate, confirmed, find_candidates
 from polytome.engine.pilot import Near, from_smaller_sample, rough_fit
@@ -25,7 +25,7 @@ from polytome.engine.precision import (
 from polytome.engine.ridge import Ridge
 from polytome.engine.root_climb import climb_by_roots
 from polytome.engine.separation.cone import Limit
-from polytome.engine.separation.detect import explore, is_proof, pinned, with_divergence
+from polytome.engine.separation.detect import explore, is_flat, is_proof, pinned, with_divergence
 from polytome.engine.separation.directions import find_limit
 from polytome.engine.warm_start import sample_of_columns, screening_samples
 from polytome.errors import ConvergenceError
@@ -278,6 +278,8 @@ def _limiting(
             # The climb starts again without it, which is quicker than a rescue.
             raise
         point = _rescued(limiting or likelihood, chunks, theta, failure)
+    if likelihood.monotone and is_flat(limiting or likelihood, chunks, point):
+        raise flat_maximum(likelihood)
     if not likelihood.monotone:
         fell = point.total.value < stalled.total.value - _LIMIT_SHORTFALL * (1 + abs(point.total.value))
         if fell or _runs_away(point):
@@ -289,6 +291,8 @@ def _rescued(likelihood: Likelihood, chunks: Chunks[Chunk], theta: Floats, failu
     """After a climb from theta has failed, as it may where a few rows are stiff."""
     if not likelihood.has_information_root or (point := climb_by_roots(likelihood, chunks, theta)) is None:
         raise failure
+    if is_flat(likelihood, chunks, point):
+        raise flat_maximum(likelihood) from failure
     return point
 
 

@@ -126,11 +126,15 @@ def converge(
             points = map(last_step.taken_from, points)
         point = next(point for point in points if point.converged)
     if point.solver.least_pivot < ZERO_PIVOT:
-        raise ConvergenceError(
-            "The likelihood is flat at its maximum, to the last digit: the outcome is all but separated, or some "
-            f"parameter is not identified. {likelihood.advice}"
-        )
+        raise flat_maximum(likelihood)
     return point
+
+
+def flat_maximum(likelihood: Likelihood) -> ConvergenceError:
+    return ConvergenceError(
+        "The likelihood is flat at its maximum, to the last digit: the outcome is all but separated, or some "
+        f"parameter is not identified. {likelihood.advice}"
+    )
 
 
 def _free(likelihood: Likelihood, theta: Floats, total: Total) -> Bools:

@@ -5,6 +5,7 @@ every observation at once, so the maximum is finite.
 """
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,8 @@ from polytome.linalg.forms import Forms, count_nonzero, dense, scaled_rows, stac
 
 # With a smaller pivot the information is too near singular for its step to prove anything.
 _SOUND_PIVOT = 1e-11
+# A parameter's variance, over what it would be if each row that it moves gave one unit of information.
+_FLAT_VARIANCE = 1e10
 # With features of order one, a step is safe on every row if its entries add up to this share of a safe step.
 _SURELY_SAFE = 1e-3
 # Quasi-Newton steps pay where the information costs this many gradient passes, over this many rows times parameters.
@@ -83,6 +86,14 @@ def is_proof(likelihood: Likelihood, chunks: Chunks[Chunk], point: Point) -> boo
     if is_minute and not likelihood.may_have_far_values:
         return True
     return widest_move(likelihood, chunks, point.step) < likelihood.safe_step
+
+
+def is_flat(likelihood: Likelihood, chunks: Chunks[Chunk], point: Point) -> bool:
+    """Whether some parameter moves rows that no longer inform it, as when a climb to infinity runs out of digits."""
+    if is_proof(likelihood, chunks, point):
+        return False
+    gram = chunks.reduce(partial(indices_of(likelihood).index_gram, point.theta))
+    return bool((point.solver.inverse().diagonal() * gram.diagonal() > _FLAT_VARIANCE).any())
 
 
 def pinned(likelihood: Likelihood, space: Forms, theta: Floats) -> tuple[Constrained, Floats]:

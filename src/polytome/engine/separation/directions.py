@@ -42,6 +42,8 @@ _FAR_INDEX_IN_MIXTURE = 12.0
 # A column of a Gram matrix is dependent if the others leave no more than this share of it.
 _FLAT = 1e-10
 _DEPENDENT = 1e-12
+# An entry of a direction is rounding below this share of the direction's length.
+_ROUNDING = 1e-13
 # With this margin on every constraint, the climb's own direction will do, and no program is needed.
 _CLEAR_MARGIN = 1e-6
 _MOST_ROUNDS = 200
@@ -62,6 +64,7 @@ def find_limit(likelihood: Likelihood, evidence: Chunks[Chunk], chunks: Chunks[C
         space, guess = _narrow(space, guess, working)
         if not len(guess):
             return None
+        space = _without_rounding(space)
         limit = Limit(space, np.zeros((0, len(guess))), guess / (np.abs(space @ guess).max() or 1.0))
         tightest = chunks.reduce(partial(_tightest, likelihood, point.theta, limit), partial(_merged, limit))
         working = stacked([working, tightest.forms])
@@ -105,6 +108,12 @@ def _set_aside(likelihood: Likelihood, theta: Floats, step: Floats, far: float, 
     suspect = (np.abs(moves) > likelihood.safe_step / 2) | (signs * places > far)
     earlier = 0 if chunk.divergence is None else chunk.divergence
     return replace(chunk, divergence=np.where(suspect, signs, earlier).astype(np.int8))
+
+
+def _without_rounding(space: Forms) -> Forms:
+    """With exact zeros, since a coefficient that any direction moves is reported as infinite."""
+    directions = transposed(space)
+    return transposed(directions * (abs(unit_rows(directions)) > _ROUNDING))
 
 
 def _distinct_rows(forms: Forms, space: Forms) -> Forms:

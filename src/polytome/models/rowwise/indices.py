@@ -7,6 +7,7 @@ import numpy as np
 from polytome.arrays import Array, Floats, Ints
 from polytome.chunks.threads import map_blocks
 from polytome.engine.likelihood import Chunk, Separable, widest_range
+from polytome.engine.separation.far_values import weights_against_far_values
 from polytome.linalg.arrowhead import Information
 from polytome.models.rowwise.equations import Equations, InformationSums, Prepared
 
@@ -58,6 +59,7 @@ class RowIndices(Separable):
             held = ~np.isnan(self._recession_signs(prepared, block))
             if block.divergence is not None:
                 held &= block.divergence == 0
-            return self.equations.information_sums(block.matrix, self.family.index_gram(block.y, held))
+            products = self.family.index_gram(block.y, held) * weights_against_far_values(block.matrix.numbers)
+            return self.equations.information_sums(block.matrix, products)
 
         return self.equations.information(self.equations.sum_by_block(block_sums, chunk, True))

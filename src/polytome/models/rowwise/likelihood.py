@@ -173,9 +173,7 @@ class RowLikelihood(Equations, Likelihood):
     # The search for the highest peak
 
     def covariates(self, chunk: Chunk) -> Floats:
-        """The dense features but the constant, and then the numbers that factors interact with."""
-        multipliers = [values for values in chunk.matrix.multipliers if values is not None]
-        return np.vstack([chunk.matrix.dense[1:], *multipliers]) if multipliers else chunk.matrix.dense[1:]
+        return chunk.matrix.numbers
 
     @cached_property
     def _log_series(self) -> LogSeriesLimit | None:
