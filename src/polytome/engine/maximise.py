@@ -296,6 +296,14 @@ def _rescued(likelihood: Likelihood, chunks: Chunks[Chunk], theta: Floats, failu
     return point
 
 
+def finished_by_roots(likelihood: Likelihood, chunks: Chunks[Chunk], rough: Optimum) -> Optimum | None:
+    """The same maximum or limiting model, with the digits that stiff rows have cost. None if that climb fails."""
+    marked = chunks.view(partial(rough.marked, likelihood))
+    if (point := climb_by_roots(rough.limiting or likelihood, marked, rough.point.theta)) is None:
+        return None
+    return replace(rough, point=point._replace(iterations=rough.point.iterations + point.iterations))
+
+
 def _runs_away(point: Point) -> bool:
     return bool((np.abs(point.step) > _RUNAWAY_STEP * (10 + np.abs(point.theta))).any())
 

@@ -30,7 +30,7 @@ _MOST_BISECTIONS = 100
 
 @np.errstate(all="ignore")
 def climb_by_roots(likelihood: Likelihood, chunks: Chunks[Chunk], theta: Floats) -> Point | None:
-    """The maximum, or None if none is reached. On the way to infinity, the information never settles."""
+    """The maximum, or None if none is reached. Where it may be infinite, the caller has to check that it is not."""
     total = likelihood.total(theta, chunks, False)
     if not total.is_finite:
         return None
@@ -52,6 +52,12 @@ def climb_by_roots(likelihood: Likelihood, chunks: Chunks[Chunk], theta: Floats)
         theta, variances = theta + share * step, inverse.diagonal()
         before_short_step = inverse.shared if share == 1 and decrement < _LAST_STEP else None
     return None
+
+
+@np.errstate(all="ignore")
+def solver_by_root(likelihood: Likelihood, chunks: Chunks[Chunk], theta: Floats) -> RootSolver:
+    """That of the information at theta."""
+    return _factored(likelihood, chunks, theta, np.zeros(likelihood.size))[1]
 
 
 def _factored(

@@ -8,9 +8,10 @@ import numpy as np
 
 from polytome.arrays import Floats
 from polytome.chunks.progress import show
-from polytome.engine.likelihood import Likelihood
+from polytome.engine.likelihood import Information, Likelihood
 from polytome.engine.maximise import Optimum, maximise
 from polytome.engine.peaks import SAME_HEIGHT
+from polytome.engine.root_climb import solver_by_root
 from polytome.engine.separation.detect import pinned, with_divergence
 from polytome.errors import ConvergenceError, warn
 from polytome.inference.intervals import critical_value
@@ -57,9 +58,13 @@ class Profiler:
             self.chunks = self.chunks.map(partial(with_divergence, self.likelihood, self.theta, limit))
             limiting, self.start = pinned(self.likelihood, limit.space, self.theta)
             self.likelihood, self.restrict = limiting, limiting.restrict
-        self.free = np.ones(self.likelihood.size, bool)
         if self.can_walk:
-            self.solver = Solver(self.likelihood.total(self.start, self.chunks, True).information, self.free)
+            self.solver = self._solver(self.start, self.likelihood.total(self.start, self.chunks, True).information)
+
+    def _solver(self, theta: Floats, information: Information) -> Solver:
+        if self.refitter.fitted.has_stiff_rows:
+            return solver_by_root(self.likelihood, self.chunks, theta)
+        return Solver(information, np.ones(len(theta), bool))
 
     def deviance(self, form: Floats, value: float) -> float:
         """Twice the fall of the likelihood when the form is held at this value."""
@@ -158,7 +163,7 @@ class Profiler:
             value, gradient, information = self.likelihood.total(theta, self.chunks, slow)
             if not np.isfinite(value + gradient.sum()):
                 return None
-            solver = solver if information is None else Solver(information, self.free)
+            solver = solver if information is None else self._solver(theta, information)
             room, previous = 2 * (value - self.top) + root**2, length
         return None
 

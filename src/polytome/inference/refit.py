@@ -11,9 +11,10 @@ from polytome.arrays import Floats
 from polytome.engine.constrained import Constrained
 from polytome.engine.extremes import find_tails
 from polytome.engine.likelihood import Information, Likelihood
-from polytome.engine.maximise import Optimum, maximise
+from polytome.engine.maximise import Optimum, finished_by_roots, maximise
 from polytome.engine.newton.ascent import ascend, converge
 from polytome.engine.peaks import few_rows_decide
+from polytome.engine.root_climb import climb_by_roots
 from polytome.engine.separation.cone import Limit
 from polytome.engine.variance.base import Procedure
 from polytome.errors import ConvergenceError
@@ -30,6 +31,7 @@ _EXACT_HEIGHT = 1e-5
 # Two climbs to one height differ by less deviance than this, plus the rounding of a sum of that size.
 _CONVERGENCE_ERROR = 1e-6
 _ROUNDING = 1e-11
+_NO_MAXIMUM = "The restricted model did not converge. Use a Wald test, or a simpler model."
 
 
 class Maximum(NamedTuple):
@@ -111,8 +113,9 @@ class Refitter:
             starts.insert(0, nearest_restricted(likelihood, sample.start, self.information))
         for start in starts:
             with suppress(ConvergenceError):
-                return maximum_of(likelihood, maximise(likelihood, sample.compact, start, sample.pilot, nearby))
-        raise ConvergenceError("The restricted model did not converge. Use a Wald test, or a simpler model.")
+                optimum = maximise(likelihood, sample.compact, start, sample.pilot, nearby)
+                return maximum_of(likelihood, self._with_all_digits(likelihood, optimum))
+        raise ConvergenceError(_NO_MAXIMUM)
 
     def followed(self, forms: Forms, values: Floats, near: Floats) -> Maximum:
         """The restricted peak on the same ridge as `near`, which need not be the highest."""
@@ -134,12 +137,23 @@ class Refitter:
         if likelihood.penalised:
             points = ascend(likelihood, chunks, start)
             return Optimum(next(point for point in points if point.decrement < _EXACT_HEIGHT))
+        if self.fitted.has_stiff_rows:
+            if (point := climb_by_roots(likelihood, chunks, start)) is None:
+                raise ConvergenceError(_NO_MAXIMUM)
+            return Optimum(point)
         move = likelihood.expand(start) - theta
         if move @ (self.information @ move) > _NEAR * self.people:
             return maximise(likelihood, chunks, start, pilot)
         # Rows that the full model does not separate, no restricted model separates.
         guess = None if pilot is None else likelihood.restrict_matrix(self.information)
         return Optimum(converge(likelihood, chunks, start, guess))
+
+    def _with_all_digits(self, likelihood: Constrained, optimum: Optimum) -> Optimum:
+        if not self.fitted.has_stiff_rows or optimum.is_root_form or not likelihood.size:
+            return optimum
+        if (finished := finished_by_roots(likelihood, self.sample.compact, optimum)) is None:
+            raise ConvergenceError(_NO_MAXIMUM)
+        return finished
 
     def ratio_test(self, forms: Forms, given: Forms | None = None) -> HypothesisTest:
         """The likelihood-ratio test of `forms @ theta = 0`. In both models, `given @ theta = 0`."""

@@ -20,7 +20,9 @@ from polytome.engine.variance.base import DegreesOfFreedom, Variance
 from polytome.engine.variance.residual import ResidualVariance
 from polytome.engine.variance.scores import Scores
 from polytome.errors import OptionError
+from polytome.linalg.arrowhead import Covariance
 from polytome.linalg.forms import Forms, dense
+from polytome.linalg.roots import root_of
 from polytome.models.gather import Gathered, Headcount
 from polytome.models.summaries import Summaries
 from polytome.models.wording import Wording
@@ -178,6 +180,12 @@ class Fitted(Generic[M]):
         errors[~np.isfinite(values) | self.at_bound(forms)] = np.nan
         return Combinations(values, errors, df)
 
+    @property
+    def has_stiff_rows(self) -> bool:
+        """Whether the fit ended in square-root form, as whatever is refitted or solved for then has to."""
+        has_root = self.model.likelihood.has_information_root and not self.variance.specification.penalty
+        return has_root and root_of(self.variance.compact_covariance) is not None
+
     def at_bound(self, forms: Forms) -> Bools:
         """Which linear functions of theta use a parameter that is held at its bound, or none that is estimated."""
         if not self.estimate.at_bound.any():
@@ -201,7 +209,7 @@ class Fitted(Generic[M]):
         fixed[self.model.fixed_places] = True
         return fixed
 
-    def scores(self, likelihood: Likelihood, theta: Floats, inverse: Floats, chunks: Chunks[Chunk]) -> Scores:
+    def scores(self, likelihood: Likelihood, theta: Floats, inverse: Covariance, chunks: Chunks[Chunk]) -> Scores:
         """Another likelihood of the same rows, ready for `variance.sandwich`."""
         survey, frequencies = self.rows("a robust test").survey, self.weighting.by_frequency
         return Scores(likelihood, theta, inverse, chunks, survey, frequencies, self.nobs, self.rank, self.weight_unit)

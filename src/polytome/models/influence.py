@@ -11,10 +11,12 @@ from polytome.chunks.block_sizes import LIKELIHOOD_NUMBERS
 from polytome.data.columns import DataTable
 from polytome.engine.constrained import Constrained
 from polytome.engine.likelihood import Chunk
+from polytome.engine.root_climb import solver_by_root
 from polytome.engine.separation.detect import pinned, with_divergence
 from polytome.engine.variance.scores import Scores
 from polytome.engine.variance.totals import Totals, Values, whole_blocks
 from polytome.errors import OptionError
+from polytome.linalg.arrowhead import Covariance
 from polytome.linalg.cholesky import Solver
 from polytome.linalg.forms import Forms, dense
 from polytome.models.base import Model
@@ -39,7 +41,7 @@ def influence_values(fitted: Fitted[Model], forms: Forms) -> Values:
             "These estimates also rest on one group's own effects, which cannot be traced to the rows. Leave out "
             "`for_group`."
         )
-    directions = dense(forms @ np.asarray(own_scores(fitted).inverse))
+    directions = (inverse_information(fitted) @ dense(forms).T).T
     return _Influence(
         fitted.model, fitted.estimate, fitted.weight_unit, directions, fitted.model.independent_groups(_PURPOSE)
     )
@@ -49,7 +51,7 @@ def own_scores(fitted: Fitted[Model]) -> Scores:
     """The fit's own likelihood at its estimate, as it was when the variance was found."""
     sample = fitted.rows(_PURPOSE)
     chunks = sample.chunks.view(partial(_marked, fitted.model, fitted.estimate))
-    scores = fitted.scores(fitted.model.likelihood, fitted.estimate.theta, _inverse_information(fitted), chunks)
+    scores = fitted.scores(fitted.model.likelihood, fitted.estimate.theta, inverse_information(fitted), chunks)
     penalised = fitted.model.objective if fitted.model.specification.penalty else None
     return replace(scores, start=sample.start, penalised=penalised)
 
@@ -61,16 +63,20 @@ def own_value(fitted: Fitted[Model]) -> float:
 
 
 @once_per_fit
-def _inverse_information(fitted: Fitted[Model]) -> Floats:
+def inverse_information(fitted: Fitted[Model]) -> Covariance:
     """With zeros for parameters that are held at a bound, or that stand for directions of separation."""
     likelihood, estimate = fitted.model.likelihood, fitted.estimate
     chunks = fitted.rows(_PURPOSE).compact.view(partial(_marked, fitted.model, estimate))
-    information = likelihood.total(estimate.theta, chunks, True).information
-    limiting = Constrained(likelihood, np.zeros(0, np.intp), np.zeros(0))
+    limiting, theta = Constrained(likelihood, np.zeros(0, np.intp), np.zeros(0)), estimate.theta
     if estimate.limit is not None:
-        limiting = pinned(likelihood, estimate.limit.space, estimate.theta)[0]
-    solver = Solver(limiting.restrict_matrix(information), ~estimate.at_bound[limiting.free])
-    return np.asarray(limiting.expand_covariance(solver.inverse()))
+        limiting, theta = pinned(likelihood, estimate.limit.space, theta)
+    solver: Solver
+    if fitted.has_stiff_rows:
+        solver = solver_by_root(limiting, chunks, theta)
+    else:
+        information = likelihood.total(estimate.theta, chunks, True).information
+        solver = Solver(limiting.restrict_matrix(information), ~estimate.at_bound[limiting.free])
+    return limiting.expand_covariance(solver.inverse())
 
 
 def _marked(model: Model, estimate: Estimate, chunk: Chunk) -> Chunk:

@@ -11,6 +11,7 @@ from scipy.special import softmax
 import polytome as pt
 from polytome.engine.root_climb import climb_by_roots
 from polytome.families.categories.multinomial import Multinomial, MultinomialProbit
+from polytome.models.rowwise.diagnostics.influence import cooks_distances
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*may stand for no answer")
 
@@ -150,3 +151,43 @@ def test_a_climb_by_roots_finds_no_maximum_where_there_is_none():
     with pytest.warns(pt.SeparationWarning):
         fitted = pt.multinomial("y ~ x", {"x": x, "y": [0, 1, 0, 1, 1, 0, 0, 1, 2, 2, 2, 2]})._fitted
     assert climb_by_roots(fitted.model.likelihood, fitted.sample.compact, fitted.sample.start) is None
+
+
+DESIGN = {"cluster": "cluster", "weights": "w", "weight_type": "sampling"}
+AFTERWARDS = {
+    "survey effects": lambda data: pt.multinomial(FORMULA, data, **DESIGN).marginal_effects().std_error,
+    "compare": lambda data: pt.compare(pt.multinomial("y ~ x", data), pt.multinomial(FORMULA, data)).std_error,
+    "profiles": lambda data: pt.multinomial(FORMULA, data).coef(intervals="profile")[["conf_low", "conf_high"]],
+    "test_terms": lambda data: pt.multinomial(FORMULA, data).test_terms().statistic,
+    "Hausman": lambda data: pt.multinomial(FORMULA, data).test_iia(method="hausman").statistic,
+    "clustered IIA": lambda data: pt.multinomial(FORMULA, data, cluster="cluster").test_iia().statistic,
+    "Cook": lambda data: [each for each, _ in cooks_distances(pt.multinomial(FORMULA, data, vcov="HC0")._fitted)],
+}
+
+
+@pytest.mark.parametrize("result", AFTERWARDS)
+def test_what_follows_the_fit_tends_to_its_limit(result):
+    """It is smooth in one over the stray value, so three small ones, which cost no digits, give the limit."""
+
+    def at(stray):
+        data = with_strays(stray).drop(index=[3, 4, 5]).assign(w=lambda rows: 1 + rows.index % 3)
+        return np.asarray(AFTERWARDS[result](data))
+
+    limit = (8 * at(1600) - 6 * at(800) + at(400)) / 3
+    for stray in (9_999_999, NINES):
+        np.testing.assert_allclose(at(stray), limit, rtol=1e-4)
+
+
+def test_robust_errors_with_a_stray_that_model_based_ones_can_bear():
+    coefficients, bread, scores, _ = exact(9_999)
+    scores = precise(scores)
+    assert_right_against_every_base(pt.multinomial(FORMULA, with_strays(9_999)), coefficients, bread)
+    fit = pt.multinomial(FORMULA, with_strays(9_999), vcov="HC0")
+    assert_right_against_every_base(fit, coefficients, bread @ (scores.T @ scores) @ bread)
+
+
+def test_a_mild_stray_leaves_a_wide_model_file_small(tmp_path):
+    data = pd.concat([with_strays(9_999), *[with_strays(0)] * 49], ignore_index=True)
+    data["level"] = data.index // 50
+    pt.multinomial(f"{FORMULA} + C(level)", data).save(tmp_path / "fit.json")
+    assert (tmp_path / "fit.json").stat().st_size < 1_000_000

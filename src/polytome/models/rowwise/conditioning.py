@@ -15,10 +15,10 @@ from polytome.chunks.threads import sum_blocks
 from polytome.data.columns import DataTable
 from polytome.design.encoding import Design
 from polytome.design.matrix import Sums
-from polytome.engine.maximise import Optimum
+from polytome.engine.maximise import Optimum, finished_by_roots
 from polytome.engine.peaks import SAME_HEIGHT
 from polytome.engine.rank import gram_matrix, is_well_posed, orthogonalised, untangled
-from polytome.engine.root_climb import climb_by_roots
+from polytome.engine.variance.kinds import variance_kind
 from polytome.engine.warm_start import pilot_of_pilot, pilot_sample
 from polytome.errors import ConvergenceError
 from polytome.linalg.arrowhead import Information
@@ -30,8 +30,10 @@ from polytome.models.rowwise.structure import RowStructure
 
 # Standard errors are off by up to 1e-14 times the inflation.
 _MOST_INFLATION = 1e7
-# Between equations it is up to 1e-10 times, since one less a probability may have lost six digits already.
-_MOST_INFLATION_OF_SEVERAL = 1e4
+# Between equations it is up to 1e-10 times, since one less a probability may have lost six digits already: one for each
+# factor of ten by which a row's curvature is below the ordinary. A sandwich is off by 3e-16 times the square.
+_SAFE_INFLATION = 1e4
+_ORDINARY_CURVATURE = 1e-2
 ROUGH_INFLATION = 1e10
 """Where this much is left, standard errors keep four to six digits."""
 
@@ -68,7 +70,7 @@ def accurate_maximum(climb: RowClimb, model: M, sample: Sample, gathered: Gather
             raise
         found = again
     model, sample, first = found
-    most = _MOST_INFLATION_OF_SEVERAL if len(model.layout.wide) > 1 else _MOST_INFLATION
+    most = _SAFE_INFLATION if len(model.layout.wide) > 1 or _has_sandwich(model) else _MOST_INFLATION
     if first.inflation < most or first.is_root_form:
         return found
     if first.limit is None and first.inflation >= _MOST_INFLATION:
@@ -76,22 +78,25 @@ def accurate_maximum(climb: RowClimb, model: M, sample: Sample, gathered: Gather
         if again is not None and _is_better(again[-1], first):
             found = again
     # Roots are taken in the first basis: one that is centred on the stiff rows has rounded the others.
-    if found[-1].inflation >= most and (refined := _in_root_form(model, sample, first)) is not None:
-        return model, sample, refined
-    return found
+    if found[-1].inflation < most or not _needs_roots(model, sample, first):
+        return found
+    refined = finished_by_roots(model.likelihood, sample.compact, first)
+    return found if refined is None else (model, sample, refined)
 
 
-def _in_root_form(model: RowStructure, sample: Sample, rough: Optimum) -> Optimum | None:
-    """The same maximum or limiting model, with the digits that stiff rows have cost. None if there are no such rows."""
+def _needs_roots(model: RowStructure, sample: Sample, rough: Optimum) -> bool:
+    """Whether stiff rows have cost the maximum or limiting model digits that its errors need."""
     if not model.objective.has_information_root:
-        return None
-    likelihood = model.likelihood
-    chunks = sample.compact.view(partial(rough.marked, likelihood))
-    if not StiffRows(likelihood, rough.theta, rough.compact_inverse.diagonal()).count(chunks):
-        return None
-    if (point := climb_by_roots(rough.limiting or likelihood, chunks, rough.point.theta)) is None:
-        return None
-    return replace(rough, point=point._replace(iterations=rough.point.iterations + point.iterations))
+        return False
+    rows = StiffRows(model.likelihood, rough.theta, rough.compact_inverse.diagonal())
+    least = rows.least_curvature(sample.compact.view(partial(rough.marked, model.likelihood)))
+    if least is None:
+        return False
+    return _has_sandwich(model) or rough.inflation >= _MOST_INFLATION * min(least / _ORDINARY_CURVATURE, 1.0)
+
+
+def _has_sandwich(model: RowStructure) -> bool:
+    return variance_kind(model.specification, model.likelihood.quasi_likelihood).holds_under_misfit
 
 
 def _climbed_again(climb: RowClimb, model: M, theta: Floats, gathered: Gathered) -> tuple[M, Sample, Optimum] | None:

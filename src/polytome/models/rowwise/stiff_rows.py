@@ -4,7 +4,7 @@ A stray value x whose row is undecided between outcomes a and b adds a multiple 
 a plain sum, the rounding of that hides what all the other rows say about e[a] + e[b].
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
@@ -31,11 +31,19 @@ class StiffRows:
     variances: Floats
     """Those of the parameters, roughly."""
 
-    def count(self, chunks: Chunks[Chunk]) -> int:
-        def in_block(block: Chunk) -> int:
-            return int(np.count_nonzero(self._are_stiff(block, self._information(block))))
+    def least_curvature(self, chunks: Chunks[Chunk]) -> float | None:
+        """That of the stiff row whose outcome is surest, without its weight. None if no row is stiff."""
 
-        return chunks.reduce(lambda chunk: self.equations.sum_by_block(in_block, chunk, information=True))
+        def in_block(block: Chunk) -> list[float]:
+            stiff = block.take(np.flatnonzero(self._are_stiff(block, self._information(block))))
+            if not len(stiff):
+                return []
+            curvatures = self._curvatures(self._information(replace(stiff, weights=None)))
+            return [float(curvatures.sum(axis=0).min())]
+
+        # Lists are joined by the sums.
+        found = chunks.reduce(lambda chunk: self.equations.sum_by_block(in_block, chunk, information=True))
+        return min(found, default=None)
 
     def information_root(self, chunks: Chunks[Chunk]) -> Floats:
         """R (k, size), with R'R for the information."""
@@ -51,12 +59,14 @@ class StiffRows:
         information = self.equations.family.terms(block.y, self._predictors(block)).information
         return information if block.weights is None else information * block.weights
 
+    def _curvatures(self, information: Floats) -> Floats:
+        return information[np.equal(*self.equations.family.pairs)]
+
     def _are_stiff(self, block: Chunk, information: Floats) -> Bools:
         equations = self.equations
         # The variances that the predictors would have if the parameters were independent.
         spreads = equations.wide_loadings**2 @ block.matrix.squared().times(equations.prepare(self.variances).wide)
-        curvatures = information[np.equal(*equations.family.pairs)]
-        return (curvatures * spreads).sum(axis=0) > _STIFF_INFLATION
+        return (self._curvatures(information) * spreads).sum(axis=0) > _STIFF_INFLATION
 
     def _sums_of_others(self, block: Chunk) -> InformationSums:
         information = self._information(block)

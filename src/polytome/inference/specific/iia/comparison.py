@@ -12,12 +12,14 @@ from polytome.arrays import Floats
 from polytome.chunks.base import Chunks, InMemory
 from polytome.engine.constrained import Constrained
 from polytome.engine.likelihood import Chunk, Likelihood, indices_of
-from polytome.engine.maximise import Optimum, maximise
+from polytome.engine.maximise import Optimum, finished_by_roots, maximise
 from polytome.engine.variance.scores import Scores
+from polytome.engine.variance.whitening import whitened
 from polytome.errors import ConvergenceError
 from polytome.inference.estimates.joint import refer_wald
 from polytome.inference.refit import maximum_of, restricted
-from polytome.linalg.cholesky import dependent_columns
+from polytome.linalg.cholesky import covariance_root, dependent_columns
+from polytome.linalg.roots import root_of, root_of_sum
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.models.significance import HypothesisTest, chi_squared, untestable
@@ -29,6 +31,8 @@ _NO_GAP = 1e-5
 _LEAST_SHARE = 1e-7
 # A column is collinear in a part of the data if the others leave less than this share of its sum of squares.
 _COLLINEAR = 1e-11
+# Up to this variance inflation, a sandwich keeps its digits even if it loses twice those of the inverse.
+_MOST_INFLATION = 1e4
 # Unit vectors span a direction if its singular value is above rounding error.
 _SPANNED = 1e-8
 # Small and Hsiao's weight on the first half, which gives their statistic its chi-squared distribution.
@@ -37,13 +41,17 @@ _FIRST_HALF = 2**-0.5
 
 class IiaFit(NamedTuple):
     theta: Floats
-    inverse: Floats
-    """The inverse information, which means something only for what is identified."""
+    root: Floats
+    """R, with R'R for the inverse information, which means something only for what is identified."""
     value: float
     flat: Floats
     """(size, q): the directions that the rows do not identify, by collinearity or by separation."""
     likelihood: Constrained
     optimum: Optimum
+
+    @property
+    def is_ill_conditioned(self) -> bool:
+        return self.optimum.is_root_form or self.optimum.inflation > _MOST_INFLATION
 
     def marked(self, chunk: Chunk) -> Chunk:
         """The chunk as the limiting model sees it."""
@@ -56,9 +64,13 @@ def solve(likelihood: Likelihood, chunks: Chunks[Chunk], start: Floats, pilot: C
     found = dependent_columns(np.asarray(gram), _COLLINEAR)
     inner = Constrained(likelihood, found.columns, np.zeros(len(found.columns)))
     optimum = maximise(inner, chunks, (start - start[found.columns] @ found.residuals)[inner.free], pilot)
+    if inner.has_information_root and optimum.inflation > _MOST_INFLATION:
+        optimum = finished_by_roots(inner, chunks, optimum) or optimum
     theta, value, limit = maximum_of(inner, optimum)
+    if (root := root_of(optimum.compact_inverse)) is None:
+        root = covariance_root(optimum.inverse)
     flat = found.residuals.T if limit is None else np.hstack([found.residuals.T, limit.space])
-    return IiaFit(theta, np.asarray(inner.expand_covariance(optimum.inverse)), value, flat, inner, optimum)
+    return IiaFit(theta, inner.direction(root), value, flat, inner, optimum)
 
 
 def identified(mapping: Floats, reduced: IiaFit, *full: IiaFit) -> Floats:
@@ -68,14 +80,20 @@ def identified(mapping: Floats, reduced: IiaFit, *full: IiaFit) -> Floats:
     return rotation[:, np.count_nonzero(sizes > _SPANNED) :].T
 
 
-def gap_statistic(gap: Floats, variance: Floats, yardstick: Floats) -> tuple[float, int]:
+def standardised(forms: Floats, fit: IiaFit) -> Floats:
+    """Forms that span the same space, and whose covariance in this fit is the identity."""
+    triangle = root_of_sum(fit.root @ forms.T)
+    return linalg.solve_triangular(triangle, forms, trans="T") if len(forms) else forms
+
+
+def gap_statistic(gap: Floats, variance: Floats) -> tuple[float, int]:
     """gap' variance⁻¹ gap and its degrees of freedom, less the directions in which no gap is possible.
 
-    `yardstick` is the covariance of one of the estimates. The variance need not be positive definite.
+    The gap is standardised by one of the estimates. Its variance need not be positive definite.
     """
     if not len(gap):
         return np.nan, 0
-    shares, axes = linalg.eigh(variance, yardstick)
+    shares, axes = linalg.eigh(variance)
     parts = gap @ axes
     real = (np.abs(shares) > _NO_GAP) | ((np.abs(parts) > _NO_GAP) & (np.abs(shares) > _LEAST_SHARE))
     return float((parts[real] ** 2 / shares[real]).sum()), int(real.sum())
@@ -155,11 +173,11 @@ class Comparison(ABC):
     def hausman(self, dropped: int) -> HypothesisTest:
         """Hausman and McFadden (1984)."""
         full, reduced, mapping = self.full, self.refit(dropped), self.mapping(dropped)
-        forms = identified(mapping, reduced, full)
+        forms = standardised(identified(mapping, reduced, full), reduced)
         carried = forms @ mapping
         gap = forms @ reduced.theta - carried @ full.theta
-        covariance = forms @ reduced.inverse @ forms.T
-        statistic, df = gap_statistic(gap, covariance - carried @ full.inverse @ carried.T, covariance)
+        in_full = carried @ full.root.T
+        statistic, df = gap_statistic(gap, np.eye(len(forms)) - in_full @ in_full.T)
         if not df:
             return NOTHING_TO_COMPARE
         if np.isnan(statistic):
@@ -173,11 +191,14 @@ class Comparison(ABC):
         full, reduced, mapping = self.full, self.refit(dropped), self.mapping(dropped)
         variance = self.fitted.variance
         theta = np.concatenate([full.theta, reduced.theta])
-        inverse = linalg.block_diag(full.inverse, reduced.inverse)
-        covariance = variance.sandwich(self.joint_scores(dropped, reduced, theta, inverse))
+        root = linalg.block_diag(full.root, reduced.root)
+        scores = self.joint_scores(dropped, reduced, theta, root.T @ root)
         forms = identified(mapping, reduced, full)
-        gaps = np.hstack([-forms @ mapping, forms])
-        statistic, df = gap_statistic(gaps @ theta, gaps @ covariance @ gaps.T, forms @ reduced.inverse @ forms.T)
+        own = standardised(forms, reduced)
+        gaps = loadings = np.hstack([-own @ mapping, own])
+        if full.is_ill_conditioned or reduced.is_ill_conditioned:
+            scores, loadings = whitened(scores, root), gaps @ root.T
+        statistic, df = gap_statistic(gaps @ theta, loadings @ variance.sandwich(scores) @ loadings.T)
         if not df:
             return NOTHING_TO_COMPARE
         if reason := variance.why_no_tests or variance.too_many(df):

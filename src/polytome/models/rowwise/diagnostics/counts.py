@@ -12,7 +12,7 @@ from polytome.models.diagnostics.answers import NamedTest
 from polytome.models.diagnostics.frequencies import FEWEST_EXPECTED, Frequencies, frequency_test
 from polytome.models.fitted import Fitted
 from polytome.models.rowwise.diagnostics.observations import observer, sum_over_blocks, sum_rows
-from polytome.models.rowwise.diagnostics.refits import inverse_information, unpenalised_maximum
+from polytome.models.rowwise.diagnostics.refits import unpenalised_maximum, unscaled_covariance
 from polytome.models.rowwise.equations import GradientSums
 from polytome.models.rowwise.structure import RowStructure
 from polytome.models.significance import HypothesisTest, chi_squared, untestable
@@ -88,5 +88,5 @@ def _frequency_test(fitted: Fitted[RowStructure], family: Family) -> HypothesisT
     if not np.isfinite(expected.sum() + sums.slopes.sum()):
         return untestable(np.nan, "Separation leaves some rows' predicted counts undetermined.")
     note = f"Counts in {{cells}} cells, each expecting at least {FEWEST_EXPECTED:g} rows."
-    test = frequency_test(sums, observed.sum(), inverse_information(fitted), note)
+    test = frequency_test(sums, observed.sum(), unscaled_covariance(fitted), note)
     return test or untestable(np.nan, "Too few rows, or counts too large, to compare frequencies.")

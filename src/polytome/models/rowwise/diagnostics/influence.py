@@ -1,6 +1,8 @@
 """How far single rows move the estimates, and how far predictors overlap."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,9 +19,9 @@ from polytome.models.diagnostics.collinearity import check_size, inflation_facto
 from polytome.models.fitted import Fitted
 from polytome.models.parameters import estimated
 from polytome.models.rowwise.diagnostics.observations import sum_over_blocks
-from polytome.models.rowwise.diagnostics.refits import inverse_information
+from polytome.models.rowwise.diagnostics.refits import unscaled_covariance
 from polytome.models.rowwise.prediction.responses import FittedResponse
-from polytome.models.rowwise.predictor_covariance import predictor_covariance
+from polytome.models.rowwise.predictor_covariance import delta_variances
 from polytome.models.rowwise.structure import RowStructure
 
 # As many rows as a finding names.
@@ -40,7 +42,7 @@ def cooks_distances(fitted: Fitted[RowStructure]) -> list[tuple[float, int]]:
     """By one Newton step. A frequency or a row of independent people loses one person, not all."""
     model, unit, response = fitted.model, fitted.weight_unit, FittedResponse(fitted, own_rows=True)
     family, by_frequency = model.family, fitted.weighting.by_frequency
-    covariance_of = predictor_covariance(model.likelihood, inverse_information(fitted))
+    variances_of = delta_variances(model.likelihood, unscaled_covariance(fitted))
     size = model.likelihood.block_rows(True)
 
     def of_block(table: DataTable) -> _Distances:
@@ -48,13 +50,12 @@ def cooks_distances(fitted: Fitted[RowStructure]) -> list[tuple[float, int]]:
         eta = response.predictors(block.matrix, block.offset).eta
         weights = np.ones(len(block)) if block.weights is None else block.weights
         lost = np.ones(len(block)) if by_frequency else weights
-        covariance = covariance_of(block.matrix)
-        covariance *= lost
+        variances = partial(variances_of, block.matrix)
         if block.y.ndim == 1 or not family.independent_people:
-            worst = summed = lost * _displacements(family, block.y, eta, covariance)
+            worst = summed = _displacements(family, [block.y], eta, variances, lost)[0]
         else:
-            outcomes = (np.full(len(block), category) for category in range(len(block.y)))
-            each = lost * np.array([_displacements(family, y, eta, covariance) for y in outcomes])
+            outcomes = [np.full(len(block), category) for category in range(len(block.y))]
+            each = _displacements(family, outcomes, eta, variances, lost)
             worst = (each * (block.y > 0)).max(axis=0)
             summed = (each * block.y).sum(axis=0)
         top = np.argpartition(-worst, _KEPT)[:_KEPT] if len(worst) > _KEPT else range(len(worst))
@@ -68,14 +69,22 @@ def cooks_distances(fitted: Fitted[RowStructure]) -> list[tuple[float, int]]:
     return [(distance / scale if scale > 0 else 0.0, row) for distance, row in largest]
 
 
-def _displacements(family: Family, y: Array, eta: Floats, covariance: Floats) -> Floats:
-    """The squared move of the estimates without each row. Leverage enters only where there is one predictor."""
+def _displacements(
+    family: Family, outcomes: Sequence[Array], eta: Floats, variances: Callable[[Floats], Floats], lost: Floats
+) -> Floats:
+    """The squared move of the estimates when each row loses the weight `lost`, had it each of these outcomes.
+
+    Leverage enters only where there is one predictor.
+    """
     single = len(family.predictors) == 1
-    _, score, information = family.terms(y, eta, single)
-    squared_move = np.einsum("an,abn,bn->n", score, covariance, score)
-    leverage = information[0] * covariance[0, 0] if single else 0.0
+    terms = [family.terms(y, eta, single) for y in outcomes]
+    scores = np.array([own.first for own in terms]) * lost
+    if not single:
+        return np.nan_to_num(variances(scores), nan=0.0)
+    variance = variances(np.ones((1, 1, len(lost))))
+    leverage = np.array([own.information[0] for own in terms]) * lost * variance
     remainder = np.where(leverage > _FULL_LEVERAGE, np.inf, 1 - leverage)
-    return np.nan_to_num(squared_move / remainder**2, nan=0.0)
+    return np.nan_to_num(scores[:, 0] ** 2 * variance / remainder**2, nan=0.0)
 
 
 def variance_inflation(fitted: Fitted[RowStructure]) -> dict[str, float]:

@@ -15,6 +15,7 @@ from polytome.families.base import Family
 from polytome.linalg.arrowhead import Covariance
 from polytome.models.diagnostics.answers import AddedTerms, OtherLink
 from polytome.models.fitted import Fitted
+from polytome.models.influence import inverse_information
 from polytome.models.rowwise.diagnostics.observations import observer, sum_over_blocks
 from polytome.models.rowwise.likelihood import RowLikelihood
 from polytome.models.rowwise.start import starting_values
@@ -43,14 +44,11 @@ def unpenalised_maximum(fitted: Fitted[RowStructure], family: Family) -> float:
     return _refit(fitted, family).value
 
 
-def inverse_information(fitted: Fitted[RowStructure]) -> Covariance:
-    """Whatever errors were asked for."""
-    model, estimate = fitted.model, fitted.estimate
-    if not fitted.variance.holds_under_misfit and not model.criterion.scale_parameters:
+def unscaled_covariance(fitted: Fitted[RowStructure]) -> Covariance:
+    """The inverse of the information, whatever errors were asked for."""
+    if not fitted.variance.holds_under_misfit and not fitted.model.criterion.scale_parameters:
         return fitted.variance.compact_covariance
-    sample = fitted.rows("the information")
-    start = sample.start if estimate.limit else estimate.theta
-    return maximise(model.objective, sample.compact, start).compact_inverse
+    return inverse_information(fitted)
 
 
 def other_links(fitted: Fitted[RowStructure]) -> list[OtherLink]:
