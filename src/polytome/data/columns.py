@@ -226,6 +226,7 @@ class DataTable:
 
     def example(self, name: str) -> Column:
         """A column with this one's type and labels, whatever its rows. Unlike `table[name]`, it never copies any."""
+        # `isinstance` is slow for a subclass of `Mapping`.
         return self.columns.whole[name] if type(self.columns) is _LazyColumns else self.columns[name]
 
     def with_columns(self, columns: Mapping[str, Column]) -> "DataTable":

@@ -2,19 +2,19 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from polytome.arrays import Bools, Floats
+from polytome.arrays import Floats
 from polytome.chunks.base import Chunks
 from polytome.chunks.threads import blas_for
-from polytome.engine.constrained import Constrained
 from polytome.engine.extremes import find_tails
 from polytome.engine.likelihood import Chunk, Information, Likelihood
 from polytome.engine.newton.ascent import ascend, converge, flat_maximum
 from polytome.engine.newton.point import Point
+from polytome.engine.optimum import Optimum
 from polytome.engine.peaks import SAME_HEIGHT, Candidate, confirmed, find_candidates
 from polytome.engine.pilot import Near, from_smaller_sample, rough_fit
 from polytome.engine.precision import (
@@ -24,13 +24,10 @@ from polytome.engine.precision import (
 )
 from polytome.engine.ridge import Ridge
 from polytome.engine.root_climb import climb_by_roots
-from polytome.engine.separation.cone import Limit
 from polytome.engine.separation.detect import explore, is_flat, is_proof, pinned, with_divergence
 from polytome.engine.separation.directions import find_limit
 from polytome.engine.warm_start import sample_of_columns, screening_samples
 from polytome.errors import ConvergenceError
-from polytome.linalg.arrowhead import LowRank
-from polytome.linalg.roots import RootSolver
 
 # A limiting model may lie below the point that led to it by no more than this share of the log-likelihood.
 _LIMIT_SHORTFALL = 1e-6
@@ -44,69 +41,6 @@ _VERY_DEAR_INFORMATION = 20
 _LAST_ROUGH_STEP = 2e-3
 # A climb from a sample takes about five steps. One that takes this many was misled, and starts again without it.
 _MOST_STEPS_FROM_PILOT = 50
-
-
-@dataclass(frozen=True)
-class Optimum:
-    point: Point
-    limit: Limit | None = None
-    limiting: Constrained | None = None
-    """Under separation, the likelihood that `point` belongs to."""
-    stalled: Floats | None = None
-    """Under separation, where the climb was when the limit was found."""
-    other_peaks: tuple["Optimum", ...] = ()
-    """The lower maxima that the search found, highest first."""
-    higher_slope: Candidate | None = None
-    """A place where the likelihood is higher than here, but rises towards a boundary at which no estimate exists."""
-    is_customary: bool = False
-    """Whether the model's own theory accepts this peak as the estimate, even below such a slope."""
-
-    @cached_property
-    def theta(self) -> Floats:
-        """Under separation, the finite part: the limit's directions can be added to it at will."""
-        theta = self.point.theta + self.point.step
-        return self.limiting.expand(theta) if self.limiting else theta
-
-    @property
-    def value(self) -> float:
-        return self.point.predicted_value
-
-    @cached_property
-    def compact_inverse(self) -> Floats | LowRank:
-        """The inverse of the information, with zeros for parameters that are held."""
-        inverse: Floats | LowRank = self.point.solver.inverse()
-        return self.limiting.expand_covariance(inverse) if self.limiting else inverse
-
-    @cached_property
-    def inverse(self) -> Floats:
-        return np.asarray(self.compact_inverse)
-
-    @cached_property
-    def inflation(self) -> float:
-        """The most that the other parameters inflate one's variance, or its error if the inverse is held as a root.
-
-        The inverse has lost as many digits.
-        """
-        if not self.point.solver.least_pivot:
-            return np.inf
-        variances = self.point.solver.inverse() if self.limiting else self.compact_inverse
-        most = float((variances.diagonal() * self.point.total.information.diagonal()).max(initial=1.0))
-        return most**0.5 if self.is_root_form else most
-
-    @property
-    def is_root_form(self) -> bool:
-        return isinstance(self.point.solver, RootSolver)
-
-    @property
-    def at_bound(self) -> Bools:
-        held = ~self.point.solver.free
-        return self.limiting.direction(held.astype(float)) > 0 if self.limiting else held
-
-    def marked(self, likelihood: Likelihood, chunk: Chunk) -> Chunk:
-        """The chunk as the limiting model sees it."""
-        if self.limit is None or self.stalled is None:
-            return chunk
-        return with_divergence(likelihood, self.stalled, self.limit, chunk)
 
 
 def maximise(
@@ -219,7 +153,7 @@ def climb(likelihood: Likelihood, chunks: Chunks[Chunk], theta: Floats, guess: I
     try:
         point, finite = explore(likelihood, chunks, theta, rough=False, guess=guess)
     except ConvergenceError as failure:
-        return Optimum(_rescued(likelihood, chunks, theta, failure))
+        return Optimum(_unless_flat(likelihood, chunks, _rescued(likelihood, chunks, theta, failure)))
     return Optimum(point) if finite else _limiting(likelihood, chunks, point, point.theta)
 
 
@@ -278,12 +212,11 @@ def _limiting(
             # The climb starts again without it, which is quicker than a rescue.
             raise
         point = _rescued(limiting or likelihood, chunks, theta, failure)
-    if likelihood.monotone and is_flat(limiting or likelihood, chunks, point):
-        raise flat_maximum(likelihood)
-    if not likelihood.monotone:
-        fell = point.total.value < stalled.total.value - _LIMIT_SHORTFALL * (1 + abs(point.total.value))
-        if fell or _runs_away(point):
-            raise _no_maximum(likelihood)
+    if likelihood.monotone:
+        return Optimum(_unless_flat(limiting or likelihood, chunks, point), limit, limiting, stalled.theta)
+    fell = point.total.value < stalled.total.value - _LIMIT_SHORTFALL * (1 + abs(point.total.value))
+    if fell or _runs_away(point):
+        raise _no_maximum(likelihood)
     return Optimum(point, limit, limiting, stalled.theta)
 
 
@@ -291,17 +224,14 @@ def _rescued(likelihood: Likelihood, chunks: Chunks[Chunk], theta: Floats, failu
     """After a climb from theta has failed, as it may where a few rows are stiff."""
     if not likelihood.has_information_root or (point := climb_by_roots(likelihood, chunks, theta)) is None:
         raise failure
-    if is_flat(likelihood, chunks, point):
-        raise flat_maximum(likelihood) from failure
     return point
 
 
-def finished_by_roots(likelihood: Likelihood, chunks: Chunks[Chunk], rough: Optimum) -> Optimum | None:
-    """The same maximum or limiting model, with the digits that stiff rows have cost. None if that climb fails."""
-    marked = chunks.view(partial(rough.marked, likelihood))
-    if (point := climb_by_roots(rough.limiting or likelihood, marked, rough.point.theta)) is None:
-        return None
-    return replace(rough, point=point._replace(iterations=rough.point.iterations + point.iterations))
+def _unless_flat(likelihood: Likelihood, chunks: Chunks[Chunk], point: Point) -> Point:
+    """A far value can hide a direction of separation, and a climb along that ends where the digits do."""
+    if is_flat(likelihood, chunks, point):
+        raise flat_maximum(likelihood)
+    return point
 
 
 def _runs_away(point: Point) -> bool:

@@ -4,6 +4,9 @@ Such a row is a wall. It adds nothing to the information until a step runs into 
 overshoots is cut back to the wall itself, where the next step can follow it. Nothing here depends on the basis.
 """
 
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 
 from polytome.arrays import Floats
@@ -13,6 +16,7 @@ from polytome.engine.likelihood import Chunk, Likelihood, Total
 from polytome.engine.newton.ascent import MOST_ITERATIONS
 from polytome.engine.newton.point import Point
 from polytome.engine.newton.stopping import QUADRATIC_REGION
+from polytome.engine.optimum import Optimum
 from polytome.linalg.roots import RootSolver
 
 # A whole Newton step squares the error. One that is this short in standard errors, and changes the information by no
@@ -52,6 +56,14 @@ def climb_by_roots(likelihood: Likelihood, chunks: Chunks[Chunk], theta: Floats)
         theta, variances = theta + share * step, inverse.diagonal()
         before_short_step = inverse.shared if share == 1 and decrement < _LAST_STEP else None
     return None
+
+
+def finished_by_roots(likelihood: Likelihood, chunks: Chunks[Chunk], rough: Optimum) -> Optimum | None:
+    """The same maximum or limiting model, with the digits that stiff rows have cost. None if that climb fails."""
+    marked = chunks.view(partial(rough.marked, likelihood))
+    if (point := climb_by_roots(rough.limiting or likelihood, marked, rough.point.theta)) is None:
+        return None
+    return replace(rough, point=point._replace(iterations=rough.point.iterations + point.iterations))
 
 
 @np.errstate(all="ignore")

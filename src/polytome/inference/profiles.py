@@ -9,7 +9,8 @@ import numpy as np
 from polytome.arrays import Floats
 from polytome.chunks.progress import show
 from polytome.engine.likelihood import Information, Likelihood
-from polytome.engine.maximise import Optimum, maximise
+from polytome.engine.maximise import maximise
+from polytome.engine.optimum import Optimum
 from polytome.engine.peaks import SAME_HEIGHT
 from polytome.engine.root_climb import solver_by_root
 from polytome.engine.separation.detect import pinned, with_divergence

@@ -11,10 +11,11 @@ from polytome.arrays import Floats
 from polytome.engine.constrained import Constrained
 from polytome.engine.extremes import find_tails
 from polytome.engine.likelihood import Information, Likelihood
-from polytome.engine.maximise import Optimum, finished_by_roots, maximise
+from polytome.engine.maximise import maximise
 from polytome.engine.newton.ascent import ascend, converge
+from polytome.engine.optimum import Optimum
 from polytome.engine.peaks import few_rows_decide
-from polytome.engine.root_climb import climb_by_roots
+from polytome.engine.root_climb import climb_by_roots, finished_by_roots
 from polytome.engine.separation.cone import Limit
 from polytome.engine.variance.base import Procedure
 from polytome.errors import ConvergenceError

@@ -19,7 +19,7 @@ from polytome.design.schema import Schema
 from polytome.design.specification import Specification
 from polytome.engine.constrained import Constrained
 from polytome.engine.likelihood import Chunk, Likelihood
-from polytome.engine.maximise import Optimum
+from polytome.engine.optimum import Optimum
 from polytome.engine.variance.base import Procedure
 from polytome.errors import OptionError, with_article
 from polytome.formula.expressions import Expression

@@ -3,7 +3,7 @@
 import numpy as np
 
 from polytome.arrays import Floats
-from polytome.engine.maximise import Optimum
+from polytome.engine.optimum import Optimum
 from polytome.errors import ConvergenceError, PolytomeWarning
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted

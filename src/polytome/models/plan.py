@@ -11,7 +11,8 @@ from polytome.data.columns import DataTable
 from polytome.design.encoding import Design
 from polytome.design.numbering import INTERCEPT
 from polytome.design.sample import Selection
-from polytome.engine.maximise import Optimum, maximise
+from polytome.engine.maximise import maximise
+from polytome.engine.optimum import Optimum
 from polytome.engine.rank import gram_matrix, untangled
 from polytome.engine.variance.base import Variance
 from polytome.errors import DataError, FormulaError, PolytomeWarning, SeparationWarning

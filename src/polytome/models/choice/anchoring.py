@@ -10,10 +10,11 @@ from polytome.arrays import Floats
 from polytome.chunks.base import Chunks
 from polytome.engine.constrained import Constrained
 from polytome.engine.likelihood import Chunk, Information
-from polytome.engine.maximise import Optimum, nearest_maximum
+from polytome.engine.maximise import nearest_maximum
 from polytome.engine.newton.ascent import ascend
 from polytome.engine.newton.point import Point
 from polytome.engine.newton.stopping import STEP_TOLERANCE
+from polytome.engine.optimum import Optimum
 from polytome.errors import ConvergenceError
 from polytome.linalg.cholesky import Solver
 from polytome.models.choice.likelihoods.mixed import Care, MixedLikelihood

@@ -10,7 +10,7 @@ import numpy as np
 from polytome.arrays import Bools
 from polytome.data.columns import DataTable
 from polytome.engine.constrained import Constrained
-from polytome.engine.maximise import Optimum
+from polytome.engine.optimum import Optimum
 from polytome.errors import OptionError
 from polytome.formula.expressions import Expression
 from polytome.formula.levels import find_label

@@ -19,7 +19,7 @@ from polytome.design.sample import Selection, kept
 from polytome.design.schema import Schema, learn_schema
 from polytome.design.specification import Specification
 from polytome.engine.likelihood import Chunk
-from polytome.engine.maximise import Optimum
+from polytome.engine.optimum import Optimum
 from polytome.engine.rank import untangled
 from polytome.engine.variance.independent import refuse_errors_that_need_leverage
 from polytome.errors import (

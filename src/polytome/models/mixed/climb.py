@@ -11,8 +11,9 @@ from polytome.arrays import Bools, Floats
 from polytome.chunks.base import Chunks
 from polytome.engine.integration.hermite import MOST_POINTS, finer_points
 from polytome.engine.likelihood import Chunk, Likelihood
-from polytome.engine.maximise import Optimum, climb, distinct_peaks
+from polytome.engine.maximise import climb, distinct_peaks
 from polytome.engine.newton.ascent import ascend
+from polytome.engine.optimum import Optimum
 from polytome.engine.peaks import SAME_HEIGHT
 from polytome.errors import ConvergenceError
 from polytome.linalg.cholesky import Solver

@@ -15,7 +15,7 @@ from polytome.design.encoding import Design
 from polytome.design.outcomes.base import OutcomeKind
 from polytome.design.schema import learn_schema
 from polytome.design.specification import Specification
-from polytome.engine.maximise import Optimum
+from polytome.engine.optimum import Optimum
 from polytome.errors import FormulaError, LimitError, OptionError, SeparationWarning
 from polytome.families.base import Family
 from polytome.formula.random_terms import split_random

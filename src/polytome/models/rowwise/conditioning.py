@@ -15,9 +15,10 @@ from polytome.chunks.threads import sum_blocks
 from polytome.data.columns import DataTable
 from polytome.design.encoding import Design
 from polytome.design.matrix import Sums
-from polytome.engine.maximise import Optimum, finished_by_roots
+from polytome.engine.optimum import Optimum
 from polytome.engine.peaks import SAME_HEIGHT
 from polytome.engine.rank import gram_matrix, is_well_posed, orthogonalised, untangled
+from polytome.engine.root_climb import finished_by_roots
 from polytome.engine.variance.kinds import variance_kind
 from polytome.engine.warm_start import pilot_of_pilot, pilot_sample
 from polytome.errors import ConvergenceError

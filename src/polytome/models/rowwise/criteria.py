@@ -10,7 +10,8 @@ import numpy as np
 
 from polytome.design.encoding import Design
 from polytome.engine.likelihood import Likelihood
-from polytome.engine.maximise import Optimum, maximise
+from polytome.engine.maximise import maximise
+from polytome.engine.optimum import Optimum
 from polytome.engine.rank import is_well_posed
 from polytome.engine.variance.base import Procedure
 from polytome.engine.warm_start import FEWEST_DEAR_ROWS, FEWEST_ROWS

@@ -13,7 +13,7 @@ from polytome.design.outcomes.base import Outcome, OutcomeKind
 from polytome.design.outcomes.kinds import OUTCOMES
 from polytome.design.schema import learn_schema
 from polytome.design.specification import Specification
-from polytome.engine.maximise import Optimum
+from polytome.engine.optimum import Optimum
 from polytome.engine.variance.independent import refuse_errors_that_need_leverage
 from polytome.errors import (
     DataError,

@@ -12,7 +12,9 @@ from polytome.arrays import Floats
 from polytome.chunks.base import Chunks, InMemory
 from polytome.engine.constrained import Constrained
 from polytome.engine.likelihood import Chunk, Likelihood, indices_of
-from polytome.engine.maximise import Optimum, finished_by_roots, maximise
+from polytome.engine.maximise import maximise
+from polytome.engine.optimum import Optimum
+from polytome.engine.root_climb import finished_by_roots
 from polytome.engine.variance.scores import Scores
 from polytome.engine.variance.whitening import whitened
 from polytome.errors import ConvergenceError

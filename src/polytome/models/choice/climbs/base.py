@@ -11,9 +11,10 @@ from polytome.arrays import Bools, Floats
 from polytome.chunks.base import Chunks
 from polytome.engine.constrained import Constrained
 from polytome.engine.likelihood import Chunk, Information, Likelihood
-from polytome.engine.maximise import Optimum, highest_peak, maximise
+from polytome.engine.maximise import highest_peak, maximise
 from polytome.engine.newton.ascent import ascend
 from polytome.engine.newton.point import Point
+from polytome.engine.optimum import Optimum
 from polytome.engine.separation.cone import Limit
 from polytome.engine.separation.detect import pinned
 from polytome.models.choice.climbs.given import Given, given

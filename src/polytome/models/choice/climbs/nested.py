@@ -10,7 +10,7 @@ from polytome.chunks.base import Chunks
 from polytome.engine.constrained import Constrained
 from polytome.engine.extremes import find_tails
 from polytome.engine.likelihood import Chunk, Information
-from polytome.engine.maximise import Optimum
+from polytome.engine.optimum import Optimum
 from polytome.errors import ConvergenceError, OptionError, listing
 from polytome.formula.levels import find_label
 from polytome.models.choice.climbs.base import (

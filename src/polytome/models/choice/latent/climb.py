@@ -10,8 +10,9 @@ from polytome.arrays import Floats
 from polytome.chunks.base import Chunks
 from polytome.engine.constrained import Constrained
 from polytome.engine.likelihood import Chunk
-from polytome.engine.maximise import Optimum, maximise
+from polytome.engine.maximise import maximise
 from polytome.engine.newton.point import Point
+from polytome.engine.optimum import Optimum
 from polytome.engine.ridge import Ridge
 from polytome.errors import ConvergenceError, LimitError
 from polytome.models.choice.climbs.given import given

@@ -10,9 +10,9 @@ from polytome.arrays import Bools, Floats, Ints
 from polytome.chunks.base import Chunks
 from polytome.engine.constrained import Constrained
 from polytome.engine.likelihood import Chunk, Likelihood
-from polytome.engine.maximise import Optimum
 from polytome.engine.newton.ascent import ascend
 from polytome.engine.newton.point import Point
+from polytome.engine.optimum import Optimum
 from polytome.engine.separation.cone import Limit, project
 from polytome.errors import ConvergenceError
 from polytome.linalg.forms import unit_rows

@@ -10,7 +10,7 @@ from polytome.arrays import Floats, Ints
 from polytome.data.columns import DataTable
 from polytome.design.units import grouping
 from polytome.engine.constrained import Constrained
-from polytome.engine.maximise import Optimum
+from polytome.engine.optimum import Optimum
 from polytome.errors import OptionError
 from polytome.families.scales import Scale
 from polytome.formula.parse import RightSide

@@ -11,7 +11,7 @@ from polytome.data.columns import DataTable
 from polytome.design.encoding import Design
 from polytome.design.specification import Specification
 from polytome.engine.likelihood import Chunk
-from polytome.engine.maximise import Optimum
+from polytome.engine.optimum import Optimum
 from polytome.errors import DataError, OptionError, PolytomeWarning, SeparationWarning, listing
 from polytome.formula.parse import parse_right_side
 from polytome.models.aliasing import aliasing_reasons, dropped_column_notes

@@ -9,7 +9,7 @@ from polytome.arrays import Bools, Floats
 from polytome.chunks.base import Chunks
 from polytome.engine.constrained import Constrained
 from polytome.engine.likelihood import Chunk, Information
-from polytome.engine.maximise import Optimum
+from polytome.engine.optimum import Optimum
 from polytome.engine.orthants.quadrature import MOST_DIMENSIONS
 from polytome.errors import ConvergenceError, DataError, listing
 from polytome.models.choice.climbs.base import (

@@ -10,9 +10,10 @@ from polytome.arrays import Bools, Floats
 from polytome.chunks.base import Chunks
 from polytome.engine.constrained import Constrained
 from polytome.engine.likelihood import Chunk, Likelihood, Total
-from polytome.engine.maximise import Optimum, maximise
+from polytome.engine.maximise import maximise
 from polytome.engine.newton.ascent import ZERO_PIVOT
 from polytome.engine.newton.point import Point
+from polytome.engine.optimum import Optimum
 from polytome.errors import ConvergenceError
 from polytome.linalg.cholesky import Solver
 from polytome.models.fixed_effects.absorbed.climb import ADVICE, Stage, converge

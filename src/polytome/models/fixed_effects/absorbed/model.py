@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from polytome.engine.constrained import Constrained
-from polytome.engine.maximise import Optimum
+from polytome.engine.optimum import Optimum
 from polytome.engine.variance.base import Procedure
 from polytome.errors import OptionError
 from polytome.families.assumptions import Assumption, Assumptions, Remedy

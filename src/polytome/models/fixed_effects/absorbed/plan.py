@@ -16,7 +16,7 @@ from polytome.design.outcomes.kinds import OUTCOMES
 from polytome.design.specification import Specification
 from polytome.design.units import raw_values
 from polytome.engine.likelihood import Chunk
-from polytome.engine.maximise import Optimum
+from polytome.engine.optimum import Optimum
 from polytome.engine.rank import ALIASED_BELOW, untangled
 from polytome.errors import DataError, OptionError, PolytomeWarning, SeparationWarning, listing
 from polytome.families.base import Family

@@ -12,7 +12,8 @@ from polytome.data.columns import DataTable
 from polytome.design.encoding import Design
 from polytome.design.outcomes.categories import Binary
 from polytome.design.specification import Specification
-from polytome.engine.maximise import Optimum, maximise
+from polytome.engine.maximise import maximise
+from polytome.engine.optimum import Optimum
 from polytome.engine.rank import untangled
 from polytome.engine.variance.independent import refuse_errors_that_need_leverage
 from polytome.errors import DataError, FormulaError, PolytomeWarning, SeparationWarning, listing

@@ -8,8 +8,8 @@ from scipy.linalg import block_diag
 
 from polytome.arrays import Floats
 from polytome.engine.likelihood import Total
-from polytome.engine.maximise import Optimum
 from polytome.engine.newton.point import Point
+from polytome.engine.optimum import Optimum
 from polytome.engine.variance.satterthwaite import Satterthwaite
 from polytome.errors import DataError
 from polytome.linalg.cholesky import Solver

@@ -9,7 +9,8 @@ from polytome.data.columns import DataTable
 from polytome.design.matrix import Matrix, Storage
 from polytome.design.sample import column_numbers
 from polytome.engine.likelihood import Chunk
-from polytome.engine.maximise import Optimum, maximise
+from polytome.engine.maximise import maximise
+from polytome.engine.optimum import Optimum
 from polytome.errors import ConvergenceError, LimitError
 from polytome.families.base import Family
 from polytome.linalg.arrowhead import Covariance

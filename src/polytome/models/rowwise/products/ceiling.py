@@ -8,7 +8,8 @@ from polytome.chunks.base import Chunks
 from polytome.data.columns import label_of
 from polytome.data.names import in_expression
 from polytome.engine.likelihood import Chunk
-from polytome.engine.maximise import Optimum, maximise
+from polytome.engine.maximise import maximise
+from polytome.engine.optimum import Optimum
 from polytome.errors import ConvergenceError
 from polytome.models.fitted import Sample
 from polytome.models.rowwise.structure import RowStructure

@@ -6,7 +6,8 @@ from typing import TypeVar
 
 from polytome.chunks.base import Chunks
 from polytome.data.columns import DataTable
-from polytome.engine.maximise import Optimum, maximise
+from polytome.engine.maximise import maximise
+from polytome.engine.optimum import Optimum
 from polytome.families.base import Family
 from polytome.models.fitted import Sample
 from polytome.models.rowwise.products.ceiling import maximise_below_ceiling

@@ -13,7 +13,8 @@ from polytome.arrays import Floats
 from polytome.chunks.base import Chunks
 from polytome.design.matrix import Sums
 from polytome.engine.likelihood import Chunk
-from polytome.engine.maximise import Optimum, maximise
+from polytome.engine.maximise import maximise
+from polytome.engine.optimum import Optimum
 from polytome.errors import ConvergenceError
 from polytome.linalg.arrowhead import submatrix
 from polytome.linalg.cholesky import Solver

@@ -18,9 +18,10 @@ from polytome.design.numbering import CodedTerm
 from polytome.design.sample import column_numbers
 from polytome.engine.extremes import find_tails
 from polytome.engine.likelihood import Chunk
-from polytome.engine.maximise import Optimum, maximise
+from polytome.engine.maximise import maximise
 from polytome.engine.newton.ascent import ascend
 from polytome.engine.newton.point import Point
+from polytome.engine.optimum import Optimum
 from polytome.engine.separation.cone import general_position
 from polytome.errors import ConvergenceError, DataError, listing
 from polytome.linalg.cholesky import Solver

@@ -9,7 +9,7 @@ from polytome.arrays import Bools, Floats
 from polytome.chunks.base import Chunks
 from polytome.engine.extremes import find_tails, weight_sums
 from polytome.engine.likelihood import Chunk
-from polytome.engine.maximise import Optimum
+from polytome.engine.optimum import Optimum
 from polytome.engine.peaks import find_candidates
 from polytome.engine.separation.cone import Limit
 from polytome.errors import ConvergenceError, listing

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from polytome.arrays import Floats
-from polytome.engine.maximise import Optimum
+from polytome.engine.optimum import Optimum
 from polytome.engine.separation.cone import Limit, project
 from polytome.errors import ConvergenceError, listing
 from polytome.models.choice.likelihoods.mixed import MixedLikelihood
