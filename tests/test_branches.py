@@ -17,7 +17,7 @@ LIMIT = 30
 ALLOWED = {
     "design/specification.py": 1,
     "engine/constrained.py": 1,
-    "engine/optimum.py": 1,
+    "engine/maximise.py": 1,
     "engine/newton/ascent.py": 1,
     "engine/variance/clustered.py": 1,
     "engine/variance/kinds.py": 1,

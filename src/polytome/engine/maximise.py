@@ -26,6 +26,7 @@ from polytome.engine.ridge import Ridge
 from polytome.engine.root_climb import climb_by_roots
 from polytome.engine.separation.detect import explore, is_flat, is_proof, pinned, with_divergence
 from polytome.engine.separation.directions import find_limit
+from polytome.engine.separation.far_values import has_stray_values
 from polytome.engine.warm_start import sample_of_columns, screening_samples
 from polytome.errors import ConvergenceError
 
@@ -153,7 +154,7 @@ def climb(likelihood: Likelihood, chunks: Chunks[Chunk], theta: Floats, guess: I
     try:
         point, finite = explore(likelihood, chunks, theta, rough=False, guess=guess)
     except ConvergenceError as failure:
-        return Optimum(_unless_flat(likelihood, chunks, _rescued(likelihood, chunks, theta, failure)))
+        return Optimum(_rescued(likelihood, chunks, theta, failure))
     return Optimum(point) if finite else _limiting(likelihood, chunks, point, point.theta)
 
 
@@ -211,12 +212,14 @@ def _limiting(
         if pilot is not None:
             # The climb starts again without it, which is quicker than a rescue.
             raise
-        point = _rescued(limiting or likelihood, chunks, theta, failure)
-    if likelihood.monotone:
-        return Optimum(_unless_flat(limiting or likelihood, chunks, point), limit, limiting, stalled.theta)
-    fell = point.total.value < stalled.total.value - _LIMIT_SHORTFALL * (1 + abs(point.total.value))
-    if fell or _runs_away(point):
-        raise _no_maximum(likelihood)
+        return Optimum(_rescued(limiting or likelihood, chunks, theta, failure), limit, limiting, stalled.theta)
+    if not likelihood.monotone:
+        fell = point.total.value < stalled.total.value - _LIMIT_SHORTFALL * (1 + abs(point.total.value))
+        if fell or _runs_away(point):
+            raise _no_maximum(likelihood)
+    elif is_flat(limiting or likelihood, chunks, point) and has_stray_values(likelihood, chunks):
+        # Such a value can hide a direction of separation, and a climb along that ends where the digits do.
+        raise flat_maximum(likelihood)
     return Optimum(point, limit, limiting, stalled.theta)
 
 
@@ -224,13 +227,8 @@ def _rescued(likelihood: Likelihood, chunks: Chunks[Chunk], theta: Floats, failu
     """After a climb from theta has failed, as it may where a few rows are stiff."""
     if not likelihood.has_information_root or (point := climb_by_roots(likelihood, chunks, theta)) is None:
         raise failure
-    return point
-
-
-def _unless_flat(likelihood: Likelihood, chunks: Chunks[Chunk], point: Point) -> Point:
-    """A far value can hide a direction of separation, and a climb along that ends where the digits do."""
     if is_flat(likelihood, chunks, point):
-        raise flat_maximum(likelihood)
+        raise flat_maximum(likelihood) from failure
     return point
 
 

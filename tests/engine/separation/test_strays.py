@@ -55,3 +55,14 @@ def test_complete_separation_never_gives_finite_slopes(seed, stray):
     with suppress(pt.ConvergenceError):
         slope = pt.binary("y ~ x + z", {"y": x > 0.2, "x": x, "z": z}).coef().estimate[1]
     assert slope == np.inf
+
+
+def test_a_level_that_is_all_but_separated_costs_no_other_coefficient():
+    """Its one event has a high income, but no stray one, so the maximum is finite and flat in that level alone."""
+    rng = np.random.default_rng(0)
+    income = np.exp(rng.normal(10, 1, 1000))
+    data = pd.DataFrame({"y": income / 25_000 + rng.logistic(size=1000) > 2, "income": income, "rare": 0})
+    rare = pd.DataFrame({"y": [False, False, True], "income": [15_000, 30_000, 2_000_000], "rare": 1})
+    found = pt.binary("y ~ income + rare", pd.concat([data, rare]), link="probit").coef()
+    expected = pt.binary("y ~ income", data, link="probit").coef()
+    np.testing.assert_allclose(found[["estimate", "std_error"]][:2], expected[["estimate", "std_error"]], rtol=1e-6)

@@ -125,3 +125,17 @@ def test_tiny_samples_with_heavy_separation(seed):
     pooled, counts = pt.multinomial("k ~ x + g", data, recode={"k": {2: 1}}), np.bincount(data["k"])[1:]
     expected = 2 * (fit.loglik - pooled.loglik - counts @ np.log(counts / counts.sum()))
     assert fit.test_combine().statistic[2] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("options", [{}, {"vcov": "jackknife", "cluster": "cluster"}])
+def test_a_raw_cubic_gives_the_wald_test_of_an_orthogonal_one(options):
+    rng = np.random.default_rng(0)
+    people, price = np.arange(500).repeat(3), rng.normal(size=1500)
+    utilities = (price + rng.gumbel(size=1500)).reshape(-1, 3)
+    data = pd.DataFrame({"person": people, "mode": list("abc") * 500, "price": price, "cluster": people % 50})
+    data = data.assign(age=rng.integers(18, 80, 500)[people], y=(utilities == utilities.max(axis=1)[:, None]).ravel())
+    raw, orthogonal = (
+        pt.conditional_logit("y ~ price", data, group="person", alternative="mode", individual=terms, **options)
+        for terms in ("age + I(age**2) + I(age**3)", "poly(age, 3)")
+    )
+    np.testing.assert_allclose(raw.test_iia("wald").statistic, orthogonal.test_iia("wald").statistic, rtol=1e-6)

@@ -43,7 +43,7 @@ _FAR_INDEX_IN_MIXTURE = 12.0
 _FLAT = 1e-10
 _DEPENDENT = 1e-12
 # An entry of a direction is rounding below this share of the direction's length.
-_ROUNDING = 1e-11
+_ROUNDING = 1e-10
 # With this margin on every constraint, the climb's own direction will do, and no program is needed.
 _CLEAR_MARGIN = 1e-6
 _MOST_ROUNDS = 200

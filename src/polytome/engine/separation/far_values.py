@@ -3,9 +3,11 @@
 import numpy as np
 
 from polytome.arrays import Floats
+from polytome.chunks.base import Chunks
+from polytome.engine.likelihood import Chunk, Likelihood
 
-# A value is far if it is this many times the size that is usual in its column.
-_FAR = 10
+# A value is far, or stray, if it is this many times the size that is usual in its column.
+_FAR, _STRAY = 100, 1e4
 _SAMPLE_ROWS = 256
 # Below this share of a column's largest value, a value is what rounding left of a zero.
 _ROUNDING = 1e-13
@@ -16,10 +18,27 @@ def weights_against_far_values(numbers: Floats) -> Floats:
 
     Positive weights leave the null space of a cross-product as it is, so each block may choose its own.
     """
+    return np.maximum(_distances(numbers) / _FAR, 1.0) ** -2
+
+
+def has_stray_values(likelihood: Likelihood, chunks: Chunks[Chunk]) -> bool:
+    """Whether some value lies so far out that the search for directions of separation may miss one."""
+
+    def furthest(chunk: Chunk) -> float:
+        if not (numbers := likelihood.covariates(chunk)).size:
+            return 0.0
+        # Among a few rows, strays have moved the design's own centre.
+        return float(_distances(numbers - np.median(numbers, axis=1, keepdims=True)).max())
+
+    return chunks.reduce(furthest, max) > _STRAY
+
+
+def _distances(numbers: Floats) -> Floats:
+    """For each row, its largest value as a multiple of the size that is usual in that column."""
     sizes = np.abs(numbers)
     if not sizes.size:
-        return np.ones(sizes.shape[1])
-    return (sizes / (_FAR * _usual(sizes)[:, None])).max(axis=0, initial=1.0) ** -2
+        return np.zeros(sizes.shape[1])
+    return (sizes / _usual(sizes)[:, None]).max(axis=0)
 
 
 def _usual(sizes: Floats) -> Floats:

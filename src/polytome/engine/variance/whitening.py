@@ -11,7 +11,7 @@ from polytome.arrays import Floats
 from polytome.chunks.base import Chunks
 from polytome.chunks.block_sizes import BATCH_NUMBERS
 from polytome.chunks.threads import sum_blocks
-from polytome.engine.likelihood import Chunk, Likelihood, Total
+from polytome.engine.likelihood import Chunk, Likelihood, Reweighting, Total
 from polytome.engine.variance.base import Variance
 from polytome.engine.variance.scores import Scores
 from polytome.engine.variance.unestimable import unestimable_part
@@ -65,6 +65,10 @@ class _Whitened(Likelihood):
         variances = from_root(self.root).diagonal()
         own_root = self.inner.information_root(self._expand(theta), chunks, variances) @ self.root.T
         return total._replace(information=own_root.T @ own_root)
+
+    def reweighted(self, thetas: Floats, chunks: Chunks[Chunk], weights: Reweighting) -> tuple[Floats, Floats]:
+        values, gradients = self.inner.reweighted(self._expand(thetas), chunks, weights)
+        return values, gradients @ self.root.T
 
     def score_products(self, theta: Floats, chunk: Chunk, weights: Floats | None) -> Floats:
         unweighted = replace(chunk, weights=None)
