@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import polytome as pt
+from polytome.engine.separation.far_values import has_gap
 
 pytestmark = pytest.mark.filterwarnings("ignore::polytome.PolytomeWarning")
 
@@ -66,3 +67,10 @@ def test_a_level_that_is_all_but_separated_costs_no_other_coefficient():
     found = pt.binary("y ~ income + rare", pd.concat([data, rare]), link="probit").coef()
     expected = pt.binary("y ~ income", data, link="probit").coef()
     np.testing.assert_allclose(found[["estimate", "std_error"]][:2], expected[["estimate", "std_error"]], rtol=1e-6)
+
+
+def test_a_gap_makes_a_value_stray_and_a_long_tail_does_not():
+    income = np.exp(np.random.default_rng(0).normal(10, 1.5, 1000))
+    assert not has_gap(income**2)
+    assert not has_gap(np.zeros(5))
+    assert has_gap(np.append(np.log(income), [99_999] * 3))

@@ -6,39 +6,24 @@ from polytome.arrays import Floats
 from polytome.chunks.base import Chunks
 from polytome.engine.likelihood import Chunk, Likelihood
 
-# A value is far, or stray, if it is this many times the size that is usual in its column.
-_FAR, _STRAY = 100, 1e4
+# A value is far if it is this many times the size that is usual in its column.
+_FAR = 100
+# It is stray if it is this many times the next. A skewed column, or its square, has far values but no such gap.
+_STRAY_GAP = 5_000
 _SAMPLE_ROWS = 256
 # Below this share of a column's largest value, a value is what rounding left of a zero.
 _ROUNDING = 1e-13
 
 
 def weights_against_far_values(numbers: Floats) -> Floats:
-    """A weight for each row of the columns (k, n): one, or what shrinks its squares to those of an ordinary row.
+    """A weight for each row of the columns (k, n): one, or what shrinks its squares until they are not far.
 
     Positive weights leave the null space of a cross-product as it is, so each block may choose its own.
     """
-    return np.maximum(_distances(numbers) / _FAR, 1.0) ** -2
-
-
-def has_stray_values(likelihood: Likelihood, chunks: Chunks[Chunk]) -> bool:
-    """Whether some value lies so far out that the search for directions of separation may miss one."""
-
-    def furthest(chunk: Chunk) -> float:
-        if not (numbers := likelihood.covariates(chunk)).size:
-            return 0.0
-        # Among a few rows, strays have moved the design's own centre.
-        return float(_distances(numbers - np.median(numbers, axis=1, keepdims=True)).max())
-
-    return chunks.reduce(furthest, max) > _STRAY
-
-
-def _distances(numbers: Floats) -> Floats:
-    """For each row, its largest value as a multiple of the size that is usual in that column."""
     sizes = np.abs(numbers)
     if not sizes.size:
-        return np.zeros(sizes.shape[1])
-    return (sizes / _usual(sizes)[:, None]).max(axis=0)
+        return np.ones(sizes.shape[1])
+    return (sizes / (_FAR * _usual(sizes)[:, None])).max(axis=0, initial=1.0) ** -2
 
 
 def _usual(sizes: Floats) -> Floats:
@@ -48,3 +33,20 @@ def _usual(sizes: Floats) -> Floats:
     ascending = np.sort(np.where(nonzero, sample, np.inf))
     middles = np.maximum(nonzero.sum(axis=1) - 1, 0) // 2
     return ascending[np.arange(len(sizes)), middles]
+
+
+def has_stray_values(likelihood: Likelihood, chunks: Chunks[Chunk]) -> bool:
+    """Whether some value lies so far from the others that the search for directions of separation may miss one."""
+
+    def in_chunk(chunk: Chunk) -> bool:
+        return len(chunk) > 0 and any(map(has_gap, likelihood.covariates(chunk)))
+
+    return chunks.reduce(in_chunk, max)
+
+
+def has_gap(values: Floats) -> bool:
+    """Whether a column's outer values lie beyond a wide gap, as seen from its median."""
+    distances = np.sort(np.abs(values - np.median(values)))
+    distances = distances[distances > _ROUNDING * distances[-1]]
+    outer = distances[(len(distances) - 1) // 2 :]
+    return bool((outer[1:] > _STRAY_GAP * outer[:-1]).any())
