@@ -51,7 +51,7 @@ def grouping(table: DataTable, *names: str | None) -> Grouping:
     for values in columns:
         starts[1:] |= values[1:] != values[:-1]
     # A group's rows are usually adjacent, so only one row of each run has to be looked up.
-    runs = np.flatnonzero(starts)
+    (runs,) = starts.nonzero()
     codes, count = _by_first_appearance(columns[0][runs])
     for values in columns[1:]:
         more, others = _by_first_appearance(values[runs])
@@ -62,11 +62,14 @@ def grouping(table: DataTable, *names: str | None) -> Grouping:
         codes, count = (more, others) if is_nested else _by_first_appearance(codes * others + more)
     first = np.empty(count, np.intp)
     first[codes[::-1]] = runs[::-1]
-    return Grouping(np.repeat(codes, np.diff(runs, append=table.rows)), first)
+    ends = np.concatenate([runs[1:], [table.rows]])
+    return Grouping(codes.repeat(ends - runs), first)
 
 
 def _by_first_appearance(values: Array) -> tuple[Ints, int]:
     """Codes in the order of first appearance, and their number. For close whole numbers a table beats hashing."""
+    if (values[1:] > values[:-1]).all():
+        return np.arange(len(values)), len(values)
     if len(values) < _MANY_ROWS or (close := offsets_of(values, len(values))) is None:
         codes, distinct = pd.factorize(values)
         return codes, len(distinct)

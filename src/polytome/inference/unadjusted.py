@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import NamedTuple, TypeVar
 
 import pandas as pd
@@ -40,15 +41,12 @@ class Unadjusted:
 
     def frame(self, level: float, exponentiate: bool, kind: type[Frame]) -> Frame:
         """Like the full fit's table of coefficients, without its intercepts and other parameters."""
-        parts = []
-        for fitted, terms in self.crude:
-            table = pd.DataFrame(coefficient_table(fitted, level, exponentiate))
-            parts.append(table[[term in terms for term in fitted.model.parameters.terms]])
-        rows = pd.concat(parts, ignore_index=True)
-        parameters = self.full.model.parameters
-        places = {key: row for row, key in enumerate(zip(parameters.equations, parameters.names, strict=True))}
-        order = pd.Series([places.get(key, len(places)) for key in coefficient_keys(rows)]).argsort(kind="stable")
-        frame = kind(rows.take(order).reset_index(drop=True))
+        tables = [pd.DataFrame(coefficient_table(fitted, level, exponentiate)) for fitted, _ in self.crude]
+        keys = [key for fitted, _ in self.crude for key in _parameter_keys(fitted)]
+        is_shown = [term in terms for fitted, terms in self.crude for term in fitted.model.parameters.terms]
+        places = {key: row for row, key in enumerate(_parameter_keys(self.full))}
+        order = sorted(compress(range(len(keys)), is_shown), key=lambda row: places.get(keys[row], len(places)))
+        frame = kind(pd.concat(tables, ignore_index=True).take(order).reset_index(drop=True))
         name = self.full.wording.estimate_name(exponentiate)
         frame.attrs = {
             "content": "coefficients",
@@ -59,7 +57,7 @@ class Unadjusted:
             "null": float(exponentiate),
         }
         frame._unadjusted = self
-        frame._returned = dict(zip(coefficient_keys(frame), frame["estimate"].tolist(), strict=True))
+        frame._returned = {keys[row]: value for row, value in zip(order, frame["estimate"].tolist(), strict=True)}
         return frame
 
 
@@ -69,6 +67,10 @@ class UnadjustedFrame(EstimateFrame):
     _metadata = [*EstimateFrame._metadata, "_unadjusted", "_returned"]  # noqa: RUF012
     _unadjusted: Unadjusted | None = None
     _returned: dict[tuple[str | None, str], float] | None = None
+
+
+def _parameter_keys(fitted: Fitted[Model]) -> Iterator[tuple[str | None, str]]:
+    return zip(fitted.model.parameters.equations, fitted.model.parameters.names, strict=True)
 
 
 def _without_rows(fitted: Fitted[Model]) -> Fitted[Model]:
