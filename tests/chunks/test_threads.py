@@ -2,10 +2,13 @@
 
 import time
 
+import numpy as np
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
+import polytome as pt
 from polytome.chunks.threads import _blas, serial_blas, sum_blocks
+from polytome.linalg.cholesky import Solver
 
 
 def blas_threads():
@@ -22,6 +25,31 @@ def test_blas_has_one_thread_until_the_last_holder_gives_the_others_back():
                 pass
             assert blas_threads() == [1] * len(before)
         assert blas_threads() == before
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "method"),
+    [
+        ("y ~ x + z", {"penalty": "firth"}, "summary"),
+        ("y ~ x + z", {}, "test_terms"),
+        ("y ~ x + z + (1 | g)", {}, "unadjusted"),
+        ("y ~ x + (1 | g)", {}, "test_variances"),
+    ],
+)
+def test_what_follows_a_fit_solves_with_one_blas_thread_too(formula, options, method, monkeypatch):
+    rng = np.random.default_rng(0)
+    data = {"x": rng.normal(size=2500), "z": rng.normal(size=2500), "g": rng.integers(0, 50, 2500)}
+    data["y"] = data["x"] + rng.normal(size=50)[data["g"]] + rng.logistic(size=2500) > 0
+    fit, seen, solve = pt.binary(formula, data, **options), set(), Solver.solve
+
+    def watched(solver, right):
+        seen.update(library.num_threads for library in _blas().lib_controllers)
+        return solve(solver, right)
+
+    monkeypatch.setattr(Solver, "solve", watched)
+    with threadpool_limits(2, user_api="blas"):
+        getattr(fit, method)()
+    assert seen == {1}
 
 
 @pytest.mark.parametrize("threads", ["1", "2", "5"])

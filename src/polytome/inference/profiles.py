@@ -19,7 +19,7 @@ from polytome.inference.intervals import critical_value
 from polytome.inference.refit import Refitter
 from polytome.linalg.cholesky import Solver
 from polytome.models.base import Model
-from polytome.models.fitted import Fitted, once_per_fit
+from polytome.models.fitted import Fitted, once_per_fit, sparing_blas
 from polytome.models.summaries import Profile, ProfileTable
 
 # A walk that has not settled in so many steps, or whose squared step grows so much, is left to the search.
@@ -246,6 +246,7 @@ def _profile(fitted: Fitted[Model], profiler: Profiler, row: int, level: float, 
     return Profile(float(low + shift), float(high + shift), np.nan if deviance is None else deviance)
 
 
+@sparing_blas
 def profiles(fitted: Fitted[Model], level: float, every_row: bool) -> dict[int, Profile]:
     """By row of the coefficient table. Without `every_row`, only rows that are worth the passes are given."""
     level = float(level)

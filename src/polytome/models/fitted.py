@@ -3,13 +3,14 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import wraps
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import Concatenate, Generic, NamedTuple, ParamSpec, Protocol, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from polytome.arrays import Bools, Floats, Ints
 from polytome.chunks.base import Chunks
+from polytome.chunks.threads import blas_for
 from polytome.data.columns import DataTable
 from polytome.design.row_counts import RowCounts
 from polytome.design.survey import Survey
@@ -33,6 +34,9 @@ class Estimable(Protocol):
     def likelihood(self) -> Likelihood: ...
 
     @property
+    def most_parameters(self) -> int: ...
+
+    @property
     def fixed_places(self) -> Ints: ...
 
     def wording(self, labels: Mapping[str, str]) -> Wording: ...
@@ -41,6 +45,7 @@ class Estimable(Protocol):
 M = TypeVar("M", bound=Estimable, covariant=True)
 """A `Model`. The interface depends on this file, which therefore cannot name it."""
 T = TypeVar("T")
+Arguments = ParamSpec("Arguments")
 
 
 class Convergence(NamedTuple):
@@ -247,3 +252,16 @@ def once_per_fit(compute: Callable[[Fitted[M]], T]) -> Callable[[Fitted[M]], T]:
         return results[fitted]
 
     return remembered
+
+
+def sparing_blas(
+    analyse: Callable[Concatenate[Fitted[M], Arguments], T],
+) -> Callable[Concatenate[Fitted[M], Arguments], T]:
+    """Give BLAS no more threads than the fit did. On a busy machine they make many small solves 20 times slower."""
+
+    @wraps(analyse)
+    def held(fitted: Fitted[M], /, *values: Arguments.args, **keywords: Arguments.kwargs) -> T:
+        with blas_for(fitted.model.most_parameters, fitted.row_counts.used):
+            return analyse(fitted, *values, **keywords)
+
+    return held

@@ -46,7 +46,18 @@ def has_stray_values(likelihood: Likelihood, chunks: Chunks[Chunk]) -> bool:
 
 def has_gap(values: Floats) -> bool:
     """Whether a column's outer values lie beyond a wide gap, as seen from its median."""
+    outer = _outer_distances(values)
+    return bool((outer[1:] > _STRAY_GAP * outer[:-1]).any())
+
+
+def reach(values: Floats) -> float:
+    """How many times as far from a column's median its farthest value is as a usual one. A repeated one counts once."""
+    outer = _outer_distances(np.unique(values))
+    return float(outer[-1] / outer[0]) if len(outer) else 1.0
+
+
+def _outer_distances(values: Floats) -> Floats:
+    """The larger half of the distances from the median that are not zero, in ascending order."""
     distances = np.sort(np.abs(values - np.median(values)))
     distances = distances[distances > _ROUNDING * distances[-1]]
-    outer = distances[(len(distances) - 1) // 2 :]
-    return bool((outer[1:] > _STRAY_GAP * outer[:-1]).any())
+    return distances[(len(distances) - 1) // 2 :]

@@ -19,7 +19,7 @@ from polytome.inference.estimates.pooled import over_imputed_rows
 from polytome.inference.estimates.scales import IntervalScale
 from polytome.inference.estimates.table import EstimateTable
 from polytome.models.base import Model
-from polytome.models.fitted import Fitted
+from polytome.models.fitted import Fitted, sparing_blas
 
 Counts = int | Iterable[int] | None
 
@@ -75,6 +75,7 @@ def predictions(
 
 
 @over_imputed_rows
+@sparing_blas
 def prediction_estimates(
     fitted: Fitted[Model],
     data: object,
@@ -134,6 +135,7 @@ def marginal_effects(
 
 
 @over_imputed_rows
+@sparing_blas
 def effect_estimates(
     fitted: Fitted[Model],
     data: object,

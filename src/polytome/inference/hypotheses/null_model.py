@@ -9,12 +9,13 @@ from polytome.inference.hypotheses.result import anova_f, wald_test
 from polytome.inference.refit import Refitter, needs_whole_logliks
 from polytome.models.base import Model
 from polytome.models.diagnostics.answers import NullFit
-from polytome.models.fitted import Fitted, once_per_fit
+from polytome.models.fitted import Fitted, once_per_fit, sparing_blas
 from polytome.models.significance import HypothesisTest, chi_squared
 from polytome.models.summaries import NullModel
 
 
 @once_per_fit
+@sparing_blas
 def null_model(fitted: Fitted[Model]) -> NullModel:
     if fitted.summaries.null_model is not None:
         return fitted.summaries.null_model

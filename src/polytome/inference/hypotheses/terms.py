@@ -14,7 +14,7 @@ from polytome.inference.labels import labels_of
 from polytome.inference.refit import Refitter, against_no_slopes
 from polytome.linalg.forms import Forms
 from polytome.models.base import Model
-from polytome.models.fitted import Fitted
+from polytome.models.fitted import Fitted, sparing_blas
 from polytome.models.significance import HypothesisTest, untestable
 
 _ALIASED = untestable(0, "Every column of this term is aliased.")
@@ -53,6 +53,7 @@ def _term_rows(model: Model) -> dict[str, tuple[list[int], list[int]]]:
     return found
 
 
+@sparing_blas
 def term_table(fitted: Fitted[Model], method: str | None = None) -> pd.DataFrame:
     """Type II: each term is tested after all others, except the interactions that contain it."""
     test, method = _tester(fitted, method)
@@ -84,6 +85,7 @@ def _against_no_slopes(fitted: Fitted[Model], given: Forms, slopes: int) -> Hypo
     return against_no_slopes(larger, null_model(fitted).value, df)
 
 
+@sparing_blas
 def combine_table(fitted: Fitted[Model], method: str | None = None) -> pd.DataFrame:
     """For each pair of outcomes, the test that no predictor tells them apart."""
     model = fitted.model

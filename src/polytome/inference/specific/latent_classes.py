@@ -23,7 +23,7 @@ from polytome.models.choice.latent.degenerate import UnsupportedClassesError
 from polytome.models.choice.latent.likelihood import weights_of
 from polytome.models.choice.latent.model import LatentModel
 from polytome.models.choice.latent.structure import Classes
-from polytome.models.fitted import Fitted
+from polytome.models.fitted import Fitted, sparing_blas
 
 _COMPARED = ["classes", "parameters", "loglik", "aic", "bic", "entropy", "smallest_share", "starts", "reached", "note"]
 
@@ -78,6 +78,7 @@ def person_table(fitted: Fitted[Model]) -> pd.DataFrame:
     return coefficients_by_person(people, [label.text for label in model.labels.values()], means, spreads)
 
 
+@sparing_blas
 def comparison_table(fitted: Fitted[Model], classes: int | None) -> pd.DataFrame:
     latent = _latent(fitted, "compare_classes")
     if latent.model.options.fixed:

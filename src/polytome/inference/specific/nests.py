@@ -11,7 +11,7 @@ from polytome.inference.specific.narrowing import narrowed
 from polytome.models.base import Model
 from polytome.models.choice.model import ChoiceModel
 from polytome.models.choice.parameters import DISSIMILARITY
-from polytome.models.fitted import Fitted, once_per_fit
+from polytome.models.fitted import Fitted, once_per_fit, sparing_blas
 from polytome.models.significance import chi_squared
 
 
@@ -21,6 +21,7 @@ def _nested(fitted: Fitted[Model]) -> ChoiceModel:
 
 
 @once_per_fit
+@sparing_blas
 def conditional_loglik(fitted: Fitted[Model]) -> float:
     """The maximum of the conditional logit with the same utilities."""
     if fitted.summaries.conditional_loglik is not None:

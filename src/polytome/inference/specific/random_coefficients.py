@@ -19,7 +19,7 @@ from polytome.models.base import Model
 from polytome.models.choice.climbs.given import given
 from polytome.models.choice.climbs.mixed.search import MixedSearch
 from polytome.models.choice.model import ChoiceModel
-from polytome.models.fitted import Fitted
+from polytome.models.fitted import Fitted, sparing_blas
 
 # Four times the draws at least halve the simulation error, so that the move shows most of it.
 _MORE_DRAWS = 4
@@ -35,6 +35,7 @@ def _mixed(fitted: Fitted[Model], purpose: str) -> Fitted[ChoiceModel]:
     return choices
 
 
+@sparing_blas
 def person_table(fitted: Fitted[Model]) -> pd.DataFrame:
     """The mean and sd of each random coefficient among people who would choose as each person did (Train 2009, 11)."""
     mixed = _mixed(fitted, "individual_coefficients")
@@ -56,6 +57,7 @@ def person_table(fitted: Fitted[Model]) -> pd.DataFrame:
     return coefficients_by_person(people, mixed.model.random_names, means, spreads)
 
 
+@sparing_blas
 def draws_table(fitted: Fitted[Model], draws: int | None) -> pd.DataFrame:
     """Refit with more draws, and show how far each estimate moves."""
     model = _mixed(fitted, "check_draws").model

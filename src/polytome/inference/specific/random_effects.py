@@ -20,7 +20,7 @@ from polytome.inference.refit import Maximum, compare_maxima
 from polytome.inference.specific.narrowing import narrowed
 from polytome.linalg.stacks import between
 from polytome.models.base import Model
-from polytome.models.fitted import Fitted
+from polytome.models.fitted import Fitted, sparing_blas
 from polytome.models.mixed.analyses.effects import group_effects
 from polytome.models.mixed.analyses.intraclass import intraclass_correlations
 from polytome.models.mixed.analyses.variances import without_each_effect
@@ -96,6 +96,7 @@ def intraclass_table(fitted: Fitted[Model], level: float) -> pd.DataFrame:
     return table.frame_with(numbers, level)
 
 
+@sparing_blas
 def variance_table(fitted: Fitted[Model]) -> pd.DataFrame:
     mixed = _mixed(fitted, "test_variances")
     if mixed.model.specification.cluster_columns:

@@ -10,7 +10,7 @@ import pandas as pd
 from polytome.errors import PolytomeError
 from polytome.inference.intervals import tidy
 from polytome.models.base import Model
-from polytome.models.fitted import Fitted
+from polytome.models.fitted import Fitted, sparing_blas
 from polytome.report.checks import assumptions, data, gaps
 from polytome.report.checks.findings import NOT_RUN, OK, WARNING, Finding
 from polytome.report.tables.table import Row, Table, labels
@@ -44,6 +44,7 @@ class Diagnosis:
         return self.table().to_html()
 
 
+@sparing_blas
 def diagnose(fitted: Fitted[Model]) -> Diagnosis:
     """The checks of the data, and then one for each assumption that the model declares."""
     first = fitted.completions[0]

@@ -28,7 +28,7 @@ from polytome.inference.estimates.sampled import ByReplicates
 from polytome.inference.estimates.scales import RATIO
 from polytome.inference.estimates.table import Beside, EstimateTable
 from polytome.models.base import Model
-from polytome.models.fitted import Fitted
+from polytome.models.fitted import Fitted, sparing_blas
 from polytome.models.influence import totals_of
 from polytome.models.significance import HypothesisTest
 
@@ -77,6 +77,7 @@ def _traced(*parts: Averaging) -> _Traced:
     return _Traced(alone, influence, selection(np.arange(len(means)), len(means)))
 
 
+@sparing_blas
 def comparison_estimates(
     first: Fitted[Model],
     second: Fitted[Model],

@@ -11,7 +11,7 @@ from polytome.engine.likelihood import Chunk
 from polytome.engine.separation.cone import Limit
 from polytome.engine.separation.detect import with_divergence
 from polytome.errors import OptionError
-from polytome.models.fitted import Fitted
+from polytome.models.fitted import Fitted, sparing_blas
 from polytome.models.mixed.groups import GroupEffects, Key, group_keys, sort_values
 from polytome.models.mixed.likelihoods.base import MixedLikelihood
 from polytome.models.mixed.structure import MixedStructure
@@ -20,6 +20,7 @@ from polytome.models.mixed.structure import MixedStructure
 _STEP = 1e-3
 
 
+@sparing_blas
 def group_effects(fitted: Fitted[MixedStructure], purpose: str, with_slopes: bool = False) -> tuple[GroupEffects, ...]:
     """For each factor, in the order of its groups' labels."""
     model = fitted.model
