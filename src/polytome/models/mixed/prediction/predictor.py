@@ -4,9 +4,10 @@ A given group's effects are its modes, which move with theta, plus an error that
 follow theta as further parameters.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import prod
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -26,14 +27,15 @@ from polytome.linalg.forms import stacked
 from polytome.models.fitted import Fitted
 from polytome.models.mixed.fixed_fit import fixed_fit
 from polytome.models.mixed.groups import GroupEffects
-from polytome.models.mixed.prediction.population import Population, moved
+from polytome.models.mixed.prediction.population import NODES_AT_ONCE, Population, moved
 from polytome.models.mixed.structure import MixedStructure
-from polytome.models.prediction.base import Predictions, Predictor, likeliest
-from polytome.models.prediction.changes import Slope
+from polytome.models.prediction.base import EffectSums, Predictions, Predictor, Purpose, likeliest
+from polytome.models.prediction.changes import Change, Slope, uses_of
 from polytome.models.prediction.means import MeanColumn, MeanDesign
 from polytome.models.prediction.rows import Rows
 from polytome.models.rowwise.prediction.predictor import RowPredictor, row_predictor
 from polytome.models.rowwise.prediction.responses import LinearPredictors
+from polytome.models.rowwise.prediction.shifts import ShiftedFactor
 from polytome.models.rowwise.prediction.sums import EncodedRows, Gradients
 
 # A slope is a central difference over this much of the predictors, which leaves an error of about 1e-9.
@@ -78,7 +80,7 @@ class _Local(NamedTuple):
     jacobian: Floats
     """(K, M, n), in the predictors."""
     further: Floats
-    """(K, size, n): in the parameters, through the random effects."""
+    """(K, r, n): in the entries of each factor's covariance or, where its group is given, in that group's effects."""
 
 
 @dataclass(frozen=True)
@@ -199,19 +201,31 @@ class MixedPredictor(Predictor):
         linear, covariance = self._distribution(encoded)
         rule = rule or self._population.rule_for(linear, covariance)
         value, jacobian, in_covariance = self._population.average(rule, linear, covariance, True)
-        size, (outcomes, rows) = len(self._theta), value.shape
-        further, errors = np.zeros((outcomes, size, rows)), []
-        for place, (columns, effects) in enumerate(zip(encoded.columns, self.model.given_effects, strict=True)):
+        further = []
+        for columns, effects in zip(encoded.columns, self.model.given_effects, strict=True):
             if effects is None:
-                slopes = self._covariances[place][1]
-                in_effects = np.einsum("kabn,in,jn->kaibjn", in_covariance, columns, columns)
-                further += slopes.reshape(-1, size).T @ in_effects.reshape(outcomes, len(slopes) ** 2, rows)
+                own = np.einsum("kabn,in,jn->kaibjn", in_covariance, columns, columns)
+            else:
+                own = (self.model.directions.T @ jacobian)[:, :, None] * columns
+            further.append(own.reshape(len(value), prod(own.shape[1:-1]), len(encoded.x)))
+        return _Local(value, jacobian, np.concatenate(further, axis=1))
+
+    def _in_parameters(self, further: Floats, places: Sequence[Ints | None]) -> Floats:
+        """From `_Local.further` in rows of the groups at these places, the derivatives in theta and in the errors."""
+        size, (outcomes, _, rows) = len(self._theta), further.shape
+        in_theta, errors = np.zeros((outcomes, size, rows)), []
+        for (covariance, slopes), effects, own_places in zip(
+            self._covariances, self.model.given_effects, places, strict=True
+        ):
+            if effects is None:
+                own, further = np.split(further, [covariance.size], axis=1)
+                in_theta += slopes.reshape(-1, size).T @ own
             else:
                 assert effects.slopes is not None
-                by_column = (self.model.directions.T @ jacobian)[:, :, None] * columns
-                errors.append(by_column.reshape(outcomes, len(effects.modes), rows))
-                further += np.einsum("kqn,qpn->kpn", errors[-1], effects.slopes[..., encoded.places[place]])
-        return _Local(value, jacobian, np.concatenate([further, *errors], axis=1))
+                own, further = np.split(further, [len(covariance)], axis=1)
+                in_theta += np.einsum("kqn,qpn->kpn", own, effects.slopes[..., own_places])
+                errors.append(own)
+        return np.concatenate([in_theta, *errors], axis=1)
 
     # A result for each row
 
@@ -222,7 +236,8 @@ class MixedPredictor(Predictor):
 
     def with_jacobian(self, table: DataTable) -> tuple[Floats, Floats]:
         encoded, layout = self._encoded(_each(table)), self.model.fixed.layout
-        value, jacobian, total = self._local(encoded)
+        value, jacobian, further = self._local(encoded)
+        total = self._in_parameters(further, encoded.places)
         by_equation = np.einsum("kmn,me->ken", jacobian, layout.loadings)
         total[:, : len(layout.features)] += by_equation[:, layout.equations] * encoded.x.expanded()[layout.features]
         return value, total
@@ -266,17 +281,48 @@ class MixedPredictor(Predictor):
             )
         return self._encoded(rows)
 
-    def _gradient(self, rows: Rows, x: Matrix, jacobian: Floats, further: Floats) -> Floats:
-        """(K, size), from each row's derivatives."""
-        gradient = further @ rows.weights
-        fixed = self._gradients(rows).gradient(x, jacobian * rows.weights)
+    def block_rows(self, purpose: Purpose) -> int:
+        if purpose == "errors":
+            return super().block_rows(purpose)
+        # Otherwise no row has derivatives in all the parameters, but each is taken at many nodes.
+        return max(self.rows.block_rows("sums") // NODES_AT_ONCE, super().block_rows(purpose))
+
+    def _total(self, rows: Rows, encoded: _Encoded, local: _Local) -> Floats:
+        """The sum of the quantity and of its gradient. All the rows are of one group, if any is given."""
+        places = [None if own is None else own[:1] for own in encoded.places]
+        gradient = self._in_parameters((local.further @ rows.weights)[..., None], places)[..., 0]
+        fixed = self._gradients(rows).gradient(encoded.x, local.jacobian * rows.weights)
         gradient[:, : fixed.shape[1]] += fixed
-        return gradient
+        return np.column_stack([local.value @ rows.weights, gradient])
 
     def sums(self, rows: Rows) -> Floats:
         encoded = self._encoded_for_sums(rows)
-        value, jacobian, further = self._local(encoded)
-        return np.column_stack([value @ rows.weights, self._gradient(rows, encoded.x, jacobian, further)])
+        return self._total(rows, encoded, self._local(encoded))
+
+    def effect_sums(self, changes: Sequence[Change], example: Callable[[], Rows]) -> EffectSums:
+        """A factor with no random slope moves the predictors alone, as it does without random effects."""
+        if self.model.given is not None:
+            # A given group's effects move with that factor's coefficients, which a shift leaves out.
+            return super().effect_sums(changes, example)
+        schemas = [factor.design.schema for factor in self.model.factors]
+        only_fixed = [change for change in changes if not any(uses_of(schema, change.name) for schema in schemas)]
+        factors = self.rows.shifted_factors(only_fixed, example)
+
+        def of_change(rows: Rows, change: Change) -> Floats:
+            return (
+                self._shifted(rows, factors[change.name]) if change.name in factors else self.change_sums(rows, change)
+            )
+
+        return EffectSums(lambda rows: np.concatenate([of_change(rows, change) for change in changes]))
+
+    def _shifted(self, rows: Rows, factor: ShiftedFactor) -> Floats:
+        encoded = self._encoded_for_sums(rows)
+
+        def sums_at(eta: Floats) -> tuple[Floats, Floats]:
+            local = self._local(encoded._replace(linear=encoded.linear._replace(eta=eta)))
+            return self._total(rows, encoded, local), local.jacobian @ rows.weights
+
+        return factor.differences(factor.level_sums(rows, encoded.linear.eta, sums_at))
 
     def slope_sums(self, rows: Rows, slope: Slope) -> Floats:
         if slope.elasticity and not (nonzero := column_numbers(rows.table, slope.name) != 0).all():
@@ -302,11 +348,11 @@ class MixedPredictor(Predictor):
             return _Local(scale * np.log(np.abs(value)), rate * local.jacobian, rate * local.further)
 
         above, below = at(step), at(-step)
-        value, jacobian, further = ((high - low) / (2 * step) for high, low in zip(above, below, strict=True))
-        gradient = self._gradient(rows, encoded.x, jacobian, further)
+        slopes = _Local(*((high - low) / (2 * step) for high, low in zip(above, below, strict=True)))
+        total = self._total(rows, encoded, slopes)
         through_x = gradients.gradient(of_x, (above.jacobian + below.jacobian) / 2 * rows.weights, constants=False)
-        gradient[:, : through_x.shape[1]] += through_x
-        return np.column_stack([value @ rows.weights, gradient])
+        total[:, 1 : 1 + through_x.shape[1]] += through_x
+        return total
 
 
 def _each(table: DataTable) -> Rows:

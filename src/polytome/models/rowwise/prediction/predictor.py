@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
@@ -22,7 +22,8 @@ from polytome.models.prediction.means import MeanColumn, rows_of_means
 from polytome.models.prediction.rows import Rows
 from polytome.models.rowwise.prediction.quantities import quantity_of
 from polytome.models.rowwise.prediction.responses import FittedResponse, LinearPredictors
-from polytome.models.rowwise.prediction.shortcuts import Levels, Slopes, can_shift, has_constant_tangent
+from polytome.models.rowwise.prediction.shifts import ShiftedFactor, can_shift
+from polytome.models.rowwise.prediction.shortcuts import Levels, Slopes, has_constant_tangent
 from polytome.models.rowwise.prediction.sums import EncodedRows, Gradients
 from polytome.models.rowwise.predictor_covariance import delta_variances
 from polytome.models.rowwise.structure import RowStructure
@@ -185,11 +186,10 @@ class RowPredictor(Predictor):
         """All changes share one encoding of the rows, and plain main effects are found together."""
         gradients = self._gradients
         slope_names = [change.name for change in changes if has_constant_tangent(self.model, change)]
-        contrasts = [change for change in changes if isinstance(change, Contrast) and can_shift(gradients, change)]
-        slopes = levels = None
-        if (slope_names or contrasts) and (row := example()).mean_factors is None:
-            slopes = Slopes(gradients, slope_names, row) if slope_names else None
-            levels = Levels(gradients, contrasts, row) if contrasts else None
+        example = cache(example)
+        slopes = Slopes(gradients, slope_names, example()) if slope_names and example().mean_factors is None else None
+        factors = self.shifted_factors(changes, example)
+        levels = Levels(gradients, list(factors.values()), example()) if factors else None
 
         def of_rows(rows: Rows) -> Floats:
             encoded = self._encoded(rows)
@@ -199,6 +199,14 @@ class RowPredictor(Predictor):
             )
 
         return EffectSums(of_rows, levels.cells if levels and levels.sorts else None)
+
+    def shifted_factors(self, changes: Sequence[Change], example: Callable[[], Rows]) -> dict[str, ShiftedFactor]:
+        """By column, those of the changes that only shift the predictors."""
+        gradients = self._gradients
+        contrasts = [change for change in changes if isinstance(change, Contrast) and can_shift(gradients, change)]
+        if not contrasts or (row := example()).mean_factors is not None:
+            return {}
+        return {contrast.name: ShiftedFactor(gradients, contrast, row) for contrast in contrasts}
 
     def _one(self, encoded: EncodedRows, change: Change) -> Floats:
         if isinstance(change, Slope):
@@ -214,10 +222,18 @@ class _ByRow(RowPredictor):
 
     def sums(self, rows: Rows) -> Floats:
         encoded = self._encoded(rows)
-        return encoded.weighted(encoded.respond().value)
+        return encoded.weighted(encoded.values_at(encoded.linear.eta))
 
     def slope_sums(self, rows: Rows, slope: Slope) -> Floats:
         return self._encoded(rows).slopes_by_row(slope.name, slope.elasticity)
 
     def effect_sums(self, changes: Sequence[Change], example: Callable[[], Rows]) -> EffectSums:
-        return Predictor.effect_sums(self, changes, example)
+        def of_rows(rows: Rows) -> Floats:
+            # This is set up where the rows are, which may be out of `example`'s reach.
+            encoded, factors = self._encoded(rows), self.shifted_factors(changes, lambda: rows.take(slice(1)))
+            quick = {name: factor.differences_by_row(encoded) for name, factor in factors.items()}
+            return np.concatenate(
+                [quick[change.name] if change.name in quick else self.change_sums(rows, change) for change in changes]
+            )
+
+        return EffectSums(of_rows)

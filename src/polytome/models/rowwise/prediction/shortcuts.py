@@ -10,9 +10,10 @@ import numpy as np
 
 from polytome.arrays import Floats, Ints
 from polytome.data.columns import DataTable
-from polytome.models.prediction.changes import Change, Contrast, Slope, features_of, uses_of
+from polytome.models.prediction.changes import Change, Slope
 from polytome.models.prediction.rows import Rows, joint_codes
 from polytome.models.rowwise.prediction.cumulative import CumulativeSums
+from polytome.models.rowwise.prediction.shifts import ShiftedFactor, is_main_effect
 from polytome.models.rowwise.prediction.softmax import SoftmaxSums
 from polytome.models.rowwise.prediction.sums import EncodedRows, Gradients, LevelSums, has_few_dummies
 from polytome.models.rowwise.structure import RowStructure
@@ -24,28 +25,14 @@ _ROWS_PER_CELL = 6
 _LARGEST_SHIFT = 80.0
 
 
-def _is_main_effect(model: RowStructure, name: str) -> bool:
-    """Whether the column appears only on its own, untransformed but for C()."""
-    uses = uses_of(model.schema, name)
-    if name in (model.specification.offset, model.specification.exposure) or len(uses) != 1:
-        return False
-    alone = all(len(term.variables) == 1 for term in model.schema.terms if uses[0] in term.variables)
-    return alone and name in (uses[0].column, uses[0].factor_column)
-
-
 def has_constant_tangent(model: RowStructure, change: Change) -> bool:
     """Whether the change is a derivative that moves every row's predictors at the same rate."""
-    return isinstance(change, Slope) and not change.elasticity and _is_main_effect(model, change.name)
-
-
-def _determines_all(gradients: Gradients) -> bool:
-    """Whether the fit gives every row finite predictors, and the data determine them."""
-    return gradients.response.limit is None and gradients.model.design.basis.empty_cells is None
+    return isinstance(change, Slope) and not change.elasticity and is_main_effect(model, change.name)
 
 
 def _cumulative_sums(gradients: Gradients, example: Rows) -> CumulativeSums | None:
     link = gradients.model.family.cumulative_link
-    if link is None or gradients.model.nonparallel or not (gradients.of_response and _determines_all(gradients)):
+    if link is None or gradients.model.nonparallel or not (gradients.of_response and gradients.determines_all):
         return None
     cuts = gradients.likelihood.linear(gradients.response.prepared, gradients.encode(example))[:, 0]
     return CumulativeSums(link, cuts) if np.ptp(cuts) < _LARGEST_SHIFT else None
@@ -55,7 +42,7 @@ def _softmax_sums(gradients: Gradients) -> SoftmaxSums | None:
     family = gradients.model.family
     outcomes = len(gradients.model.outcomes)
     suits = family.response_form == "softmax" and outcomes <= _MOST_OUTCOMES
-    return SoftmaxSums(outcomes) if suits and gradients.of_response and _determines_all(gradients) else None
+    return SoftmaxSums(outcomes) if suits and gradients.of_response and gradients.determines_all else None
 
 
 class Slopes:
@@ -94,37 +81,11 @@ class Slopes:
         return response.jacobian @ block.rows.weights, np.array(curvatures)
 
 
-def can_shift(gradients: Gradients, change: Contrast) -> bool:
-    """Whether the change sets a factor to each level, moves only its own features, and leaves all determined."""
-    if not (change.all_levels and _is_main_effect(gradients.model, change.name) and _determines_all(gradients)):
-        return False
-    basis, own = gradients.model.design.basis, features_of(gradients.model.schema, change.name)
-    mixed = any(weights[:, own].any() or np.isin(features, own).any() for features, weights in basis.refinements)
-    return not mixed and not set(own.tolist()) & basis.aliased.keys()
-
-
-class _Factor:
-    def __init__(self, gradients: Gradients, contrast: Contrast, example: Rows) -> None:
-        layout, schema = gradients.model.layout, gradients.model.schema
-        self.column = contrast.name
-        self.name = uses_of(schema, contrast.name)[0].name
-        rows = example.take(np.zeros(len(contrast.values), np.intp))
-        x = gradients.encode(rows.set({contrast.name: contrast.values}))
-        eta = gradients.tangent(x)
-        self.shifts: Floats = eta - eta[:, :1]
-        """(M, levels), from the reference level."""
-        self.own = np.flatnonzero(np.isin(layout.features, features_of(schema, contrast.name)))
-        """The factor's parameters."""
-        self.features = x.expanded()[layout.features[self.own]].T
-
-
 class Levels:
     """Each level's difference from the reference, for several factors. No counterfactual is encoded."""
 
-    def __init__(self, gradients: Gradients, contrasts: Sequence[Contrast], example: Rows) -> None:
-        self.gradients, self.model = gradients, gradients.model
-        self.factors = [_Factor(gradients, contrast, example) for contrast in contrasts]
-        self.form = self.model.family.response_form if gradients.of_response else None
+    def __init__(self, gradients: Gradients, factors: Sequence[ShiftedFactor], example: Rows) -> None:
+        self.model, self.factors = gradients.model, factors
         self.sizes = [len(levels) for levels in self.model.schema.levels.values()]
         moderate = all(np.abs(factor.shifts).max() < _LARGEST_SHIFT for factor in self.factors)
         self.cumulative = _cumulative_sums(gradients, example) if moderate else None
@@ -142,37 +103,15 @@ class Levels:
     def __call__(self, block: EncodedRows) -> dict[str, Floats]:
         """For each column, its sums (levels - 1, K, 1 + size)."""
         found = self._by_cell(block) or [self._shifted(block, factor) for factor in self.factors]
-        layout, differences = self.model.layout, {}
-        for factor, (sums, jacobians) in zip(self.factors, found, strict=True):
-            # Under the counterfactual, the factor's own features are the same in every row.
-            by_equation = jacobians @ layout.loadings
-            sums[:, :, 1 + factor.own] = by_equation[:, :, layout.equations[factor.own]] * factor.features[:, None]
-            differences[factor.column] = sums[1:] - sums[0]
-        return differences
+        return {factor.column: factor.differences(own) for factor, own in zip(self.factors, found, strict=True)}
 
-    def _shifted(self, block: EncodedRows, factor: _Factor) -> LevelSums:
-        weights, shifts = block.rows.weights, factor.shifts
-        codes = self.model.schema.codes(factor.name, block.rows.table)
+    def _shifted(self, block: EncodedRows, factor: ShiftedFactor) -> LevelSums:
         if self.cumulative is not None:
-            first_cut = block.linear.eta[0] - shifts[0].take(codes)
-            if found := self.cumulative.levels(block, first_cut, shifts[0]):
+            shifts = factor.shifts[0]
+            first_cut = block.linear.eta[0] - shifts.take(factor.codes(block.rows.table))
+            if found := self.cumulative.levels(block, first_cut, shifts):
                 return found
-        reference = block.linear.eta - shifts.take(codes, axis=1)
-        # A log or identity link takes the shift out of the sum.
-        factors_out = self.form in ("exponential", "identity")
-        totals, jacobians = [], []
-        for shift in shifts.T[:1] if factors_out else shifts.T:
-            response = block.respond(eta=reference + shift[:, None])
-            totals.append(block.total(response))
-            jacobians.append(response.jacobian @ weights)
-        if not factors_out:
-            return LevelSums(np.array(totals), np.array(jacobians))
-        additive = self.form == "identity"
-        ratios = (np.ones(shifts.shape[1]) if additive else np.exp(shifts[0]))[:, None, None]
-        sums = ratios * totals[0]
-        if additive:
-            sums[:, 0, 0] = shifts[0] * weights.sum()
-        return LevelSums(sums, ratios * jacobians[0])
+        return factor.level_sums(block.rows, block.linear.eta, block.sums_at)
 
     def _by_cell(self, block: EncodedRows) -> list[LevelSums] | None:
         """The same for all factors at once, in a multinomial logit whose cells have enough rows."""
@@ -190,5 +129,5 @@ class Levels:
         scales = []
         for factor in self.factors:
             odds = np.exp(np.pad(factor.shifts, ((1, 0), (0, 0)))).T
-            scales.append(odds / odds[self.model.schema.codes(factor.name, cells), None])
+            scales.append(odds / odds[factor.codes(cells), None])
         return np.concatenate(scales, axis=1)

@@ -96,6 +96,11 @@ class Gradients:
         self.likelihood = self.response.likelihood
         self.mean_design = MeanDesign(self.model.design) if at_means else None
 
+    @property
+    def determines_all(self) -> bool:
+        """Whether the fit gives every row finite predictors, and the data determine them."""
+        return self.response.limit is None and self.model.design.basis.empty_cells is None
+
     def encode(self, rows: Rows, along: str | None = None) -> Matrix:
         if self.mean_design is None:
             return self.model.design.encode(rows.table, along)
@@ -170,6 +175,15 @@ class EncodedRows:
         """The sum of the quantity."""
         value, jacobian, _ = response or self.respond()
         return np.column_stack([value @ self.rows.weights, self.gradients.gradient(self.x, self.weighted(jacobian))])
+
+    def sums_at(self, eta: Floats) -> tuple[Floats, Floats]:
+        """With other predictors: the `total`, and the sum of the Jacobian in them (K, M)."""
+        response = self.respond(eta=eta)
+        return self.total(response), response.jacobian @ self.rows.weights
+
+    def values_at(self, eta: Floats) -> Floats:
+        """Each row's quantity (K, n), with these predictors."""
+        return self.gradients.response.evaluate(self.linear._replace(eta=eta), self.gradients.function).value
 
     def slope(self, name: str, elasticity: bool = False) -> Floats:
         """The sum of the quantity's derivative in a column, or of the derivative of its log in the column's log."""
