@@ -13,6 +13,7 @@ from polytome.chunks.base import Chunks, InMemory
 from polytome.engine.constrained import Constrained
 from polytome.engine.likelihood import Chunk, Likelihood, indices_of
 from polytome.engine.maximise import maximise
+from polytome.engine.newton.ascent import converge
 from polytome.engine.optimum import Optimum
 from polytome.engine.root_climb import finished_by_roots
 from polytome.engine.variance.scores import Scores
@@ -27,10 +28,13 @@ from polytome.models.fitted import Fitted
 from polytome.models.significance import HypothesisTest, chi_squared, untestable
 
 NOTHING_TO_COMPARE = untestable(0, "The two fits agree by construction in all that they identify.")
-# Fits converge to 1e-6 standard errors, so a smaller gap than this, with as small a variance, is none at all.
-_NO_GAP = 1e-5
-# The gap's variance is a difference of covariances, so a smaller share of either has too few digits to divide by.
-_LEAST_SHARE = 1e-7
+# Fits converge to 1e-6 standard errors. A gap whose variance is a smaller share than this of an estimate's is therefore
+# measured again, from fits that have all their digits.
+_CLEAR_SHARE = 1e-5
+# Those are right to this many standard errors, unless their inflation has cost more.
+_LEAST_ROUNDING = 1e-10
+# The relative rounding of a few steps of arithmetic.
+_ROUNDING = 1e-15
 # A column is collinear in a part of the data if the others leave less than this share of its sum of squares.
 _COLLINEAR = 1e-11
 # Up to this variance inflation, a sandwich keeps its digits even if it loses twice those of the inverse.
@@ -55,6 +59,22 @@ class IiaFit(NamedTuple):
     def is_ill_conditioned(self) -> bool:
         return self.optimum.is_root_form or self.optimum.inflation > _MOST_INFLATION
 
+    @property
+    def rounding(self) -> float:
+        """What is left, once it is polished, of the error in its estimates and in its information's shares."""
+        return max(_LEAST_ROUNDING, _ROUNDING * self.optimum.inflation)
+
+    def polished(self, chunks: Chunks[Chunk]) -> "IiaFit":
+        """After one more Newton step on the same rows, with the exact information."""
+        optimum = self.optimum
+        if optimum.is_root_form:
+            optimum = finished_by_roots(self.likelihood, chunks, optimum) or optimum
+        else:
+            top = optimum.point.theta + optimum.point.step
+            point = converge(optimum.limiting or self.likelihood, chunks.view(self.marked), top)
+            optimum = replace(optimum, point=point)
+        return _fit_at(self.likelihood, optimum, self.flat)
+
     def marked(self, chunk: Chunk) -> Chunk:
         """The chunk as the limiting model sees it."""
         return self.optimum.marked(self.likelihood, chunk)
@@ -68,11 +88,16 @@ def solve(likelihood: Likelihood, chunks: Chunks[Chunk], start: Floats, pilot: C
     optimum = maximise(inner, chunks, (start - start[found.columns] @ found.residuals)[inner.free], pilot)
     if inner.has_information_root and optimum.inflation > _MOST_INFLATION:
         optimum = finished_by_roots(inner, chunks, optimum) or optimum
-    theta, value, limit = maximum_of(inner, optimum)
+    limit = maximum_of(inner, optimum).limit
+    flat = found.residuals.T if limit is None else np.hstack([found.residuals.T, limit.space])
+    return _fit_at(inner, optimum, flat)
+
+
+def _fit_at(likelihood: Constrained, optimum: Optimum, flat: Floats) -> IiaFit:
+    theta, value, _ = maximum_of(likelihood, optimum)
     if (root := root_of(optimum.compact_inverse)) is None:
         root = covariance_root(optimum.inverse)
-    flat = found.residuals.T if limit is None else np.hstack([found.residuals.T, limit.space])
-    return IiaFit(theta, inner.direction(root), value, flat, inner, optimum)
+    return IiaFit(theta, likelihood.direction(root), value, flat, likelihood, optimum)
 
 
 def identified(mapping: Floats, reduced: IiaFit, *full: IiaFit) -> Floats:
@@ -88,17 +113,30 @@ def standardised(forms: Floats, fit: IiaFit) -> Floats:
     return linalg.solve_triangular(triangle, forms, trans="T") if len(forms) else forms
 
 
-def gap_statistic(gap: Floats, variance: Floats) -> tuple[float, int]:
-    """gap' variance⁻¹ gap and its degrees of freedom, less the directions in which no gap is possible.
+class Gap(NamedTuple):
+    """Between the two fits, in forms that are standardised by the reduced one."""
 
-    The gap is standardised by one of the estimates. Its variance need not be positive definite.
-    """
-    if not len(gap):
-        return np.nan, 0
-    shares, axes = linalg.eigh(variance)
-    parts = gap @ axes
-    real = (np.abs(shares) > _NO_GAP) | ((np.abs(parts) > _NO_GAP) & (np.abs(shares) > _LEAST_SHARE))
-    return float((parts[real] ** 2 / shares[real]).sum()), int(real.sum())
+    estimate: Floats
+    variance: Floats
+    """It need not be positive definite."""
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether it varies in every direction by far more than the errors of the fits could make it."""
+        return bool((np.abs(np.linalg.eigvalsh(self.variance)) > _CLEAR_SHARE).all())
+
+    def statistic(self, rounding: float = 0.0) -> tuple[float, int]:
+        """gap' variance⁻¹ gap and its degrees of freedom, less the directions whose variance is only `rounding`."""
+        shares, axes = np.linalg.eigh(self.variance)
+        real = np.abs(shares) > max(rounding, _ROUNDING * np.abs(shares).max(initial=0.0))
+        return float(((self.estimate @ axes[:, real]) ** 2 / shares[real]).sum()), int(real.sum())
+
+
+def _hausman_gap(forms: Floats, mapping: Floats, full: IiaFit, reduced: IiaFit) -> Gap:
+    own = standardised(forms, reduced)
+    carried = own @ mapping
+    in_full = carried @ full.root.T
+    return Gap(own @ reduced.theta - carried @ full.theta, np.eye(len(own)) - in_full @ in_full.T)
 
 
 class Comparison(ABC):
@@ -124,7 +162,7 @@ class Comparison(ABC):
         """The matrix that takes the full parameters to the reduced ones."""
 
     @abstractmethod
-    def joint_scores(self, dropped: int, reduced: IiaFit, theta: Floats, inverse: Floats) -> Scores:
+    def joint_scores(self, dropped: int, full: IiaFit, reduced: IiaFit, theta: Floats, inverse: Floats) -> Scores:
         """Those of both fits, for their joint sandwich. `theta` and `inverse` are theirs, the full fit's first."""
 
     @abstractmethod
@@ -167,6 +205,13 @@ class Comparison(ABC):
         start = estimate.theta if estimate.limit is None else self.sample.start
         return solve(self.fitted.model.likelihood, self.chunks, start)
 
+    @cached_property
+    def polished_full(self) -> IiaFit:
+        return self.full.polished(self.chunks)
+
+    def polished(self, dropped: int, reduced: IiaFit) -> tuple[IiaFit, IiaFit]:
+        return self.polished_full, reduced.polished(self.without(dropped, self.chunks))
+
     def refit(self, dropped: int) -> IiaFit:
         near = self.sample.start if self.full.flat.size else self.full.theta
         pilot = None if self.sample.pilot is None else self.without(dropped, self.sample.pilot)
@@ -175,11 +220,12 @@ class Comparison(ABC):
     def hausman(self, dropped: int) -> HypothesisTest:
         """Hausman and McFadden (1984)."""
         full, reduced, mapping = self.full, self.refit(dropped), self.mapping(dropped)
-        forms = standardised(identified(mapping, reduced, full), reduced)
-        carried = forms @ mapping
-        gap = forms @ reduced.theta - carried @ full.theta
-        in_full = carried @ full.root.T
-        statistic, df = gap_statistic(gap, np.eye(len(forms)) - in_full @ in_full.T)
+        forms = identified(mapping, reduced, full)
+        if (gap := _hausman_gap(forms, mapping, full, reduced)).is_clear:
+            statistic, df = gap.statistic()
+        else:
+            full, reduced = self.polished(dropped, reduced)
+            statistic, df = _hausman_gap(forms, mapping, full, reduced).statistic(max(full.rounding, reduced.rounding))
         if not df:
             return NOTHING_TO_COMPARE
         if np.isnan(statistic):
@@ -192,15 +238,18 @@ class Comparison(ABC):
         """The same gap, over its covariance from the joint sandwich of both fits' scores."""
         full, reduced, mapping = self.full, self.refit(dropped), self.mapping(dropped)
         variance = self.fitted.variance
-        theta = np.concatenate([full.theta, reduced.theta])
-        root = linalg.block_diag(full.root, reduced.root)
-        scores = self.joint_scores(dropped, reduced, theta, root.T @ root)
         forms = identified(mapping, reduced, full)
         own = standardised(forms, reduced)
-        gaps = loadings = np.hstack([-own @ mapping, own])
-        if full.is_ill_conditioned or reduced.is_ill_conditioned:
-            scores, loadings = whitened(scores, root), gaps @ root.T
-        statistic, df = gap_statistic(gaps @ theta, loadings @ variance.sandwich(scores) @ loadings.T)
+        gaps = np.hstack([-own @ mapping, own])
+        if (gap := self._robust_gap(dropped, gaps, full, reduced)).is_clear:
+            statistic, df = gap.statistic()
+        else:
+            full, reduced = self.polished(dropped, reduced)
+            rounding = max(full.rounding, reduced.rounding)
+            # With its small axes magnified, the gap's variance can be told from none down to the square of that.
+            shares, axes = np.linalg.eigh(gap.variance)
+            magnified = (axes / np.sqrt(np.maximum(np.abs(shares), rounding))).T @ gaps
+            statistic, df = self._robust_gap(dropped, magnified, full, reduced, by_rows=True).statistic(rounding)
         if not df:
             return NOTHING_TO_COMPARE
         if reason := variance.why_no_tests or variance.too_many(df):
@@ -210,6 +259,21 @@ class Comparison(ABC):
         if not statistic >= 0:
             return untestable(df, "The covariance of the difference is singular.")
         return refer_wald(self.fitted.variance, statistic, df, self.partial_note(forms))
+
+    def _robust_gap(self, dropped: int, gaps: Floats, full: IiaFit, reduced: IiaFit, by_rows: bool = False) -> Gap:
+        """`gaps` are forms in both fits' parameters.
+
+        With `by_rows`, each row's influences on the two fits cancel before they are squared, which is slower.
+        """
+        theta = np.concatenate([full.theta, reduced.theta])
+        root = linalg.block_diag(full.root, reduced.root)
+        scores = self.joint_scores(dropped, full, reduced, theta, root.T @ root)
+        loadings = gaps
+        if by_rows:
+            scores, loadings = whitened(scores, gaps @ root.T @ root), np.eye(len(gaps))
+        elif full.is_ill_conditioned or reduced.is_ill_conditioned:
+            scores, loadings = whitened(scores, root), gaps @ root.T
+        return Gap(gaps @ theta, loadings @ self.fitted.variance.sandwich(scores) @ loadings.T)
 
     def small_hsiao(self, dropped: int, fits: list[IiaFit], second_half: Chunks[Chunk]) -> HypothesisTest:
         """Small and Hsiao (1985), from the full model's fits to two halves of the sample."""

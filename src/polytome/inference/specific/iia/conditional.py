@@ -36,8 +36,8 @@ class ConditionalComparison(Comparison):
         """The parameters stay. Those of the dropped alternative are merely no longer identified."""
         return np.eye(self.fitted.rank)
 
-    def joint_scores(self, dropped: int, reduced: IiaFit, theta: Floats, inverse: Floats) -> Scores:
-        joint = _JointLikelihood(self.conditional, self.full, reduced, dropped)
+    def joint_scores(self, dropped: int, full: IiaFit, reduced: IiaFit, theta: Floats, inverse: Floats) -> Scores:
+        joint = _JointLikelihood(self.conditional, full, reduced, dropped)
         return self.fitted.scores(joint, theta, inverse, self.sample.chunks)
 
     def bootstrap(self, replications: int, seed: int) -> tuple[list[HypothesisTest], int]:

@@ -99,8 +99,8 @@ class MultinomialComparison(Comparison):
         utilities = np.delete(np.eye(self.count)[:, 1:], dropped, axis=0)
         return np.kron(utilities[1:] - utilities[0], np.eye(len(self.features)))
 
-    def joint_scores(self, dropped: int, reduced: IiaFit, theta: Floats, inverse: Floats) -> Scores:
-        full, count = self.full, self.count
+    def joint_scores(self, dropped: int, full: IiaFit, reduced: IiaFit, theta: Floats, inverse: Floats) -> Scores:
+        count = self.count
 
         def marked(chunk: Chunk) -> Chunk:
             divergence = np.zeros((2 * count - 1, len(chunk)), np.int8)
