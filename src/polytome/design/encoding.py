@@ -64,7 +64,9 @@ class Basis:
     aliased: Mapping[int, tuple[int, ...]] = field(default_factory=dict)
     """The features that are dropped, each with the features that it is a combination of."""
     empty_cells: Floats | None = None
-    """Combinations (k, F) that are zero on every row fitted, because an interaction has cells with no rows."""
+    """Combinations (k, F) that are zero on every row fitted, as for an interaction's empty cell. See `relations`."""
+    within_groups: Floats | None = None
+    """Likewise, those that are only constant within absorbed groups."""
 
 
 @dataclass(frozen=True)

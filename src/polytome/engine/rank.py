@@ -17,6 +17,7 @@ from polytome.chunks.base import Chunks
 from polytome.design.encoding import Design, Refinement
 from polytome.design.matrix import Matrix
 from polytome.design.numbering import CodedTerm
+from polytome.design.relations import binding
 from polytome.errors import DataError
 from polytome.linalg.arrowhead import Information, submatrix
 from polytome.linalg.cholesky import Solver, dependent_columns
@@ -234,8 +235,7 @@ def _with_aliased(design: Design, relations: dict[int, Floats]) -> Design:
         aliased[feature] = tuple(
             f for f in np.flatnonzero(shares > _LEAST_SHARE * shares[feature]).tolist() if f != feature
         )
-    interactions = [term for term in schema.terms if term.factors > 1]
-    empty = [relations[feature] for term in interactions for feature in term.features if feature in relations]
+    empty = [relations[feature] for feature in binding(schema, aliased)]
     result = Design(schema, replace(design.basis, aliased=aliased, empty_cells=np.array(empty) if empty else None))
     if all(feature in aliased for feature in schema.parts[0].features.tolist()):
         raise DataError("Every predictor is zero in the rows used, and there is no intercept. Add one.")

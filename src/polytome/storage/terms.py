@@ -131,6 +131,7 @@ def design_facts(design: Design) -> Facts:
             ],
             "aliased": [{"feature": feature, "depends_on": others} for feature, others in basis.aliased.items()],
             "empty_cells": None if basis.empty_cells is None else packed(basis.empty_cells),
+            "within_groups": None if basis.within_groups is None else packed(basis.within_groups),
             "coded": basis.coded,
         },
     }
@@ -167,4 +168,5 @@ def _read_basis(facts: Entry, size: int, most_cells: int) -> Basis:
         refinements=tuple(refinements),
         aliased={entry["feature"].whole(): entry["depends_on"].wholes() for entry in facts["aliased"]},
         empty_cells=facts["empty_cells"].optional(lambda cells: cells.array(None, size)),
+        within_groups=facts.get("within_groups").optional(lambda cells: cells.array(None, size)),
     )

@@ -91,3 +91,9 @@ def test_other_rows_are_refused():
 def test_fits_that_mean_different_things_are_refused(options, message):
     with pytest.raises(pt.OptionError, match=message):
         pt.compare(pt.binary("event ~ f", DATA), pt.binary("event ~ f + x", DATA, **options))
+
+
+def test_by_default_the_alternatives_are_not_among_the_variables():
+    modes, sets = pt.datasets.travel_mode(), {"group": "traveller", "alternative": "mode"}
+    fits = [pt.conditional_logit(formula, modes, **sets) for formula in ("chosen ~ cost", "chosen ~ cost + wait")]
+    np.testing.assert_array_equal(pt.compare(*fits).estimate, pt.compare(*fits, "cost").estimate)

@@ -91,7 +91,8 @@ def comparison_estimates(
 ) -> EstimateTable:
     require_same_design(first, second)
     if variables is None:
-        variables = [name for name in term_columns(first.model) if name in term_columns(second.model)]
+        shared = set(term_columns(second.model)) - {first.wording.equation_column}
+        variables = [name for name in term_columns(first.model) if name in shared]
     for fitted in (first, second):
         if unread := [name for name in name_list(by) if match_name(name, fitted.model.selection.columns) is None]:
             raise OptionError(f"by names {listing(unread)}, which both models have to use.", "by")

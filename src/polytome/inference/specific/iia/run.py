@@ -51,8 +51,9 @@ def _comparison(fitted: Fitted[Model]) -> Comparison:
     model = fitted.model
     if isinstance(model, ChoiceModel):
         if "test_iia" not in model.offers:
-            instead = "`test_nests`" if model.options.nests else "`lr_test` against the conditional logit"
-            raise OptionError(f"A {model.title.lower()} does not assume independent alternatives. See {instead}.")
+            refusal = model.refusal("test_iia", "conditional logits with no `fixed` values, and multinomial logits")
+            instead = "`test_nests`" if model.options.nests else "`lr_test`, with a nested or mixed logit"
+            raise OptionError(f"{refusal} To judge that assumption in choices, see {instead}.")
         return ConditionalComparison(fitted, model)
     refusal = model.refusal("test_iia", "multinomial models with the logit link, and for conditional logits")
     return MultinomialComparison(fitted, narrowed(fitted, RowModel, refusal, offering="test_iia").model)

@@ -11,6 +11,7 @@ from polytome.chunks.base import Chunks
 from polytome.chunks.threads import map_blocks
 from polytome.data.columns import Categorical, DataTable
 from polytome.design.matrix import Matrix, Storage
+from polytome.design.relations import BROKEN, distances
 from polytome.design.sample import complete_rows, kept
 from polytome.design.units import Grouping
 from polytome.engine.separation.cone import distinct
@@ -27,10 +28,6 @@ from polytome.models.prediction.means import MeanDesign
 from polytome.models.prediction.rows import Rows
 
 R = TypeVar("R")
-
-
-# A feature further than this from its value at the first place puts a set in a cell that had no rows.
-_OUTSIDE_CELLS = 1e-6
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -189,8 +186,8 @@ class ChoiceProbabilities:
         x = encoded.differences(self.model.features)[:, 0]
         padded, unknown = self._in_limit(PaddedSets(x, offset, encoded.alternatives[0]))
         if (empty := self.model.design.basis.empty_cells) is not None:
-            off = encoded.matrix.times(encoded.storage.spread(empty)).reshape(len(empty), *rows.shape)
-            unseen = (np.abs(off - off[:, :1]) > _OUTSIDE_CELLS).any(axis=(0, 1)) & present
+            off = distances(empty, encoded.matrix).reshape(len(empty), *rows.shape)
+            unseen = (np.abs(off - off[:, :1]) > BROKEN).any(axis=(0, 1)) & present
             unknown = unseen if unknown is None else unknown | unseen
         return SetBlock(padded, rows, present, unknown, None)
 

@@ -13,6 +13,7 @@ from polytome.data.names import match_name, resolve_name
 from polytome.design.encoding import Design
 from polytome.design.outcomes.base import OutcomeKind
 from polytome.design.outcomes.kinds import OUTCOMES
+from polytome.design.relations import BROKEN, distances
 from polytome.design.specification import Specification
 from polytome.design.units import raw_values
 from polytome.engine.likelihood import Chunk
@@ -158,7 +159,8 @@ def _well_posed(model: AbsorbedModel, gathered: Gathered) -> tuple[AbsorbedModel
         gram[0, 0] = gathered.nobs
         return gram
 
-    settled = replace(model, design=untangled(model.design, gram_of, gathered.expansion(model.schema)))
+    design = untangled(model.design, gram_of, gathered.expansion(model.schema))
+    settled = replace(model, design=_with_relations_sorted(design, gathered.tables))
     if not settled.design.basis.aliased:
         return settled, samples[0]
 
@@ -167,6 +169,25 @@ def _well_posed(model: AbsorbedModel, gathered: Gathered) -> tuple[AbsorbedModel
 
     start = np.maximum(settled.likelihood.lower, 0.0)
     return settled, replace(samples[0], chunks=samples[0].chunks.map(narrowed), start=start)
+
+
+def _with_relations_sorted(design: Design, tables: Chunks[DataTable]) -> Design:
+    """Relations were found within groups. Only those that have one value in all groups say which cells are empty."""
+    if (relations := design.basis.empty_cells) is None:
+        return design
+
+    def extremes(table: DataTable) -> Floats:
+        values = distances(relations, design.encode(table))
+        return np.array([values.max(axis=1, initial=-np.inf), -values.min(axis=1, initial=np.inf)])
+
+    highest, minus_lowest = np.max(list(tables.results(extremes)), axis=0)
+    is_constant = highest + minus_lowest < BROKEN
+    empty, within = relations[is_constant], relations[~is_constant]
+    empty[:, 0] -= highest[is_constant]
+    basis = replace(
+        design.basis, empty_cells=empty if len(empty) else None, within_groups=within if len(within) else None
+    )
+    return replace(design, basis=basis)
 
 
 def _within_products(chunk: Chunk) -> tuple[Floats, Floats]:

@@ -15,6 +15,8 @@ import pandas as pd
 from polytome.arrays import Bools, Floats, Ints
 from polytome.chunks.base import Chunks
 from polytome.data.columns import DataTable
+from polytome.design.matrix import Matrix
+from polytome.design.relations import breaking, leaving
 from polytome.design.sample import column_numbers, complete_rows
 from polytome.errors import OptionError, warn
 from polytome.families.records import ResponseFunction
@@ -31,13 +33,11 @@ from polytome.models.fixed_effects.absorbed.rows import rows_of
 from polytome.models.fixed_effects.absorbed.structure import AbsorbedStructure, Levels, columns_of
 from polytome.models.fixed_effects.groups import factor_name, groups_of
 from polytome.models.prediction.base import EffectSums, Predictions, Predictor, Purpose
-from polytome.models.prediction.changes import Change, Slope, Step
+from polytome.models.prediction.changes import Change, Slope, Step, is_partly_dropped
 from polytome.models.prediction.means import MeanColumn
 from polytome.models.prediction.rows import Rows
 from polytome.models.rowwise.prediction.quantities import quantity_of
 
-# A row further than this from the span of the fitted rows is in a cell of an interaction that had none.
-_OUTSIDE_CELLS = 1e-6
 # Links stop short of infinity, and leave less than this where the limit is zero.
 _VANISHED = 1e-90
 
@@ -125,8 +125,7 @@ class AbsorbedPredictor(Predictor):
             refuse_under_separation(model, "predictions for new rows are")
         eta = known_part(model, theta, table) + self._effects(table)
         if (empty := model.design.basis.empty_cells) is not None and not self.own_rows:
-            x = model.design.encode(table)
-            eta[(np.abs(x.times(x.storage.spread(empty))) > _OUTSIDE_CELLS).any(axis=0)] = np.nan
+            eta[breaking(empty, model.design.encode(table))] = np.nan
         unknown = np.isnan(eta)
         eta[unknown] = 0.0
         if model.separated:
@@ -180,22 +179,43 @@ class AbsorbedPredictor(Predictor):
 
     def change_sums(self, rows: Rows, change: Change) -> Floats:
         if isinstance(change, Slope):
-            return self._linear_sums(rows, change.name)[None]
+            slope = self.model.design.encode(rows.table, change.name)
+            is_offset = change.name == self.model.specification.offset
+            return self._moved(change.name, rows.weights, float(is_offset), slope)[None]
         if isinstance(change, Step):
-            return (self._linear_sums(self.stepped(rows, change)) - self._linear_sums(rows))[None]
-        totals = np.array([self._linear_sums(self.at(rows, change, place)) for place in range(len(change.values))])
-        return totals[1:] - totals[0]
+            start, ends = rows, [self.stepped(rows, change)]
+        else:
+            start, *ends = (self.at(rows, change, place) for place in range(len(change.values)))
+        before, sums = self.model.design.encode(start.table), []
+        for end in ends:
+            offset = self._offset(end) - self._offset(start)
+            sums.append(self._moved(change.name, rows.weights, offset, self.model.design.encode(end.table), before))
+        return np.array(sums)
 
-    def _linear_sums(self, rows: Rows, along: str | None = None) -> Floats:
-        """Those of the linear predictor without its effects or, with `along`, of its derivative in that column."""
-        model = self.model
-        gradient = model.design.encode(rows.table, along).columns(model.features) @ rows.weights
-        value = gradient @ self.estimate.theta
-        if along is None and (offset := model.plain.offset(rows.table)) is not None:
-            value += offset @ rows.weights
-        elif along is not None and along == model.specification.offset:
-            value += rows.weights.sum()
-        return np.append(value, gradient)[None]
+    def _offset(self, rows: Rows) -> Floats | float:
+        offset = self.model.plain.offset(rows.table)
+        return 0.0 if offset is None else offset
+
+    def _moved(
+        self, name: str, weights: Floats, offset: Floats | float, after: Matrix, before: Matrix | None = None
+    ) -> Floats:
+        """The sum of the linear predictor's change with a column. With no `before`, `after` is a derivative."""
+        features = self.model.features
+        gradient = after.columns(features) @ weights
+        if before is not None:
+            gradient -= before.columns(features) @ weights
+        sums = np.append(gradient @ self.estimate.theta + (offset * weights).sum(), gradient)[None]
+        return sums if self._effects_cancel(name, after, before) else sums * np.nan
+
+    def _effects_cancel(self, name: str, after: Matrix, before: Matrix | None) -> bool:
+        """They do not if the column names the groups, nor where they or an empty cell hide part of its effect."""
+        design = self.model.design
+        if name in columns_of(self.model.factors):
+            return False
+        relations = [each for each in (design.basis.empty_cells, design.basis.within_groups) if each is not None]
+        return not (
+            relations and is_partly_dropped(design, name) and leaving(np.vstack(relations), after, before).any()
+        )
 
 
 def _no_errors() -> OptionError:

@@ -7,6 +7,7 @@ import numpy as np
 
 from polytome.arrays import Bools, Floats, Ints
 from polytome.design.matrix import Matrix, Storage
+from polytome.design.relations import breaking
 from polytome.engine.likelihood import Chunk
 from polytome.engine.separation.cone import distinct
 from polytome.engine.separation.detect import index_forms
@@ -20,8 +21,6 @@ from polytome.models.rowwise.structure import RowStructure
 
 # With more, proving each row's sign is slow.
 _MANY_CONSTRAINTS = 200
-# A row further than this from the span of the fitted rows is in a cell that had none.
-_OUTSIDE_CELLS = 1e-6
 # Links stop short of infinity, and leave less than this where the limit is zero.
 _VANISHED = 1e-90
 ABOVE_ONE = (
@@ -57,9 +56,8 @@ class FittedResponse:
 
     def predictors(self, x: Matrix, offset: Floats | None = None) -> LinearPredictors:
         eta = self.likelihood.predictors(self.prepared, Chunk(x, NOT_COMPUTED, offset=offset))
-        unknown = None
-        if (empty := self.model.design.basis.empty_cells) is not None:
-            unknown = np.asarray((np.abs(x.times(x.storage.spread(empty))) > _OUTSIDE_CELLS).any(axis=0))
+        empty = self.model.design.basis.empty_cells
+        unknown = None if empty is None else breaking(empty, x)
         if self.limit is None:
             return LinearPredictors(eta, None, unknown)
         divergence, generic_moves = self._divergence(x)

@@ -1,0 +1,83 @@
+"""A prediction or effect either does not depend on which column was dropped, or is missing."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import polytome as pt
+
+pytestmark = pytest.mark.filterwarnings("ignore::polytome.PolytomeWarning")
+GROUPED = {"plain": ("", {}), "random": (" + (1 | g)", {}), "absorbed": ("", {"absorb": "g"})}
+
+
+@pytest.fixture(scope="module")
+def cells():
+    """No row has f = c and b = 1."""
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"f": rng.choice(list("abc"), 400), "b": rng.integers(0, 2, 400), "g": np.arange(400) % 10})
+    frame = frame[(frame.f != "c") | (frame.b == 0)]
+    return frame.assign(y=frame.b * np.where(frame.f == "a", 2, -1) + frame.g / 5 + rng.normal(size=len(frame)))
+
+
+@pytest.fixture(scope="module")
+def panel():
+    rng = np.random.default_rng(1)
+    person, year = np.divmod(np.arange(240), 6)
+    frame = pd.DataFrame({"id": person, "year": year, "treat": person % 2, "post": 1 * (year > 2)})
+    frame = frame.assign(x=rng.normal(2, 1, 240), race=np.array(list("uvw"))[person % 3])
+    return frame.assign(y=frame.treat * (3 + frame.post) + year / 2 + frame.x + rng.normal(size=240))
+
+
+@pytest.mark.parametrize("term", ["b", "C(b)"])
+@pytest.mark.parametrize("grouping", GROUPED)
+@pytest.mark.parametrize("reference", ["a", "c"])
+def test_an_empty_cell(cells, term, grouping, reference):
+    further, options = GROUPED[grouping]
+    fit = pt.linear(f"y ~ f * {term}{further}", cells, reference={"f": reference}, **options)
+    assert fit.marginal_effects("b").estimate.isna().all()
+    assert fit.predict({"f": ["c", "c"], "b": [0, 1], "g": [1, 1]}).isna().tolist() == [False, True]
+    within = fit.marginal_effects("b", by="f").sort_values("f").estimate
+    apart = pt.linear(f"y ~ f + I(b * (f == 'a')) + I(b * (f == 'b')){further}", cells, **options).coef()
+    np.testing.assert_allclose(within, [*apart.estimate[apart.term.str.startswith("I(")], np.nan], rtol=1e-6)
+    if term == "b":
+        slopes = fit.marginal_effects("b", by="f", change="derivative").sort_values("f").estimate
+        np.testing.assert_allclose(slopes, within, rtol=1e-6)
+
+
+@pytest.mark.parametrize("change", [None, "derivative", 1e-7])
+def test_a_treatment_that_the_persons_absorb(panel, change):
+    fit = pt.linear("y ~ x + treat * post", panel, absorb=["id", "year"])
+    effects = fit.marginal_effects(change=change)
+    assert effects.estimate.isna().tolist() == [False, True, True]
+    assert not any("treat" in finding.sentence for finding in pt.findings(fit))
+
+
+def test_an_absorbed_column_has_no_effect_of_its_own(panel):
+    effects = pt.linear("y ~ x + x:C(year)", panel, absorb=["id", "year"]).marginal_effects()
+    dummies = pt.linear("y ~ x * C(year) + C(id)", panel).marginal_effects("x")
+    np.testing.assert_allclose(effects.estimate, [dummies.estimate[0], *[np.nan] * 5])
+
+
+@pytest.mark.parametrize("terms", ["treat * post", "C(treat) * race"])
+def test_what_the_groups_absorb_still_leaves_predictions(panel, terms, tmp_path):
+    fit = pt.linear(f"y ~ x + {terms}", panel, absorb="id")
+    np.testing.assert_allclose(fit.predict(panel), pt.linear(f"y ~ x + C(id) + {terms}", panel).predict())
+    fit.save(tmp_path / "model.json")
+    assert pt.load(tmp_path / "model.json").marginal_effects("treat", data=panel).estimate.isna().all()
+
+
+def test_experience_that_is_age_less_schooling(panel):
+    frame = panel.assign(age=30 + panel.id + panel.year, school=8 + panel.id % 7)
+    frame = frame.assign(work=frame.age - frame.school - 6)
+    fit = pt.linear("y ~ x + age + school + work + I(work**2)", frame)
+    assert fit.marginal_effects(["x", "work"]).estimate.isna().tolist() == [False, True]
+    assert fit.predict(frame).notna().all()
+
+
+@pytest.mark.parametrize(
+    ("redundant", "plain"), [("x * (treat + control)", "x * treat"), ("x + treat + I(2 * x)", "x + treat")]
+)
+def test_a_column_that_only_repeats_others_changes_nothing(panel, redundant, plain):
+    frame = panel.assign(control=1 - panel.treat)
+    first, second = (pt.linear(f"y ~ {terms}", frame).marginal_effects(["x", "treat"]) for terms in (redundant, plain))
+    np.testing.assert_allclose(first[["estimate", "std_error"]], second[["estimate", "std_error"]])
