@@ -21,7 +21,7 @@ from polytome.data.columns import Categorical, Column, DataTable, Kind, Numeric,
 from polytome.data.convert import BOOLEAN_LABELS, in_labels_of, numbers_at
 from polytome.data.distinct import code_type, distinct_values
 from polytome.data.names import fold, tidy_text
-from polytome.data.numerals import is_identifier, number_in
+from polytome.data.numerals import is_identifier, is_long_identifier, number_in
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _TRUTH_VALUES = {"false": 0.0, "true": 1.0}
@@ -128,6 +128,8 @@ class Coding:
         value_labels = {code: label for label, code in self.numbers.items()}
         if isinstance(column, Numeric):
             return Numeric(column.values, value_labels or column.value_labels)
+        if any(map(is_long_identifier, column.labels)):
+            return column
         own = Coding.of(column).numbers
         numbers = [self.numbers.get(label, own.get(label, self.number(label))) for label in column.labels]
         known = [np.nan if number is None else number for number in numbers]

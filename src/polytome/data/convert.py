@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from decimal import Decimal
-from numbers import Real
+from numbers import Integral, Real
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from polytome.arrays import Array, Ints
 from polytome.data.columns import Categorical, Column, Kind, Numeric, label_of
-from polytome.data.distinct import LARGEST_EXACT_FLOAT, code_type
+from polytome.data.distinct import LARGEST_EXACT_FLOAT, code_type, has_long_numbers
 from polytome.errors import DataError
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ def from_arrow(name: str, array: pa.Array | pa.ChunkedArray, *, declared: bool =
     array = _one_chunk(array)
     if pa.types.is_integer(kind) or pa.types.is_floating(kind):
         values = array.to_numpy(zero_copy_only=False)
-        if array.null_count and kind.bit_width == 64 and pa.types.is_integer(kind) and _loses_digits(values):
+        if array.null_count and kind.bit_width == 64 and pa.types.is_integer(kind) and has_long_numbers(values):
             return from_arrow(name, array.cast(pa.string()))
         return from_numpy(name, values)
     if pa.types.is_boolean(kind):
@@ -69,8 +69,7 @@ def from_arrow(name: str, array: pa.Array | pa.ChunkedArray, *, declared: bool =
     if pa.types.is_null(kind):
         return Numeric(np.full(len(array), np.nan))
     if pa.types.is_decimal(kind):
-        # Arrow's direct cast is not correctly rounded: 0.3 would differ from the float 0.3.
-        return from_arrow(name, array.cast(pa.string()).cast(pa.float64()))
+        return _from_decimals(array)
     if pa.types.is_date(kind) or pa.types.is_timestamp(kind) or pa.types.is_time(kind):
         return _from_dictionary(array.dictionary_encode(), "text")
     raise _unusable(name, kind)
@@ -104,9 +103,7 @@ def from_objects(name: str, values: Sequence[object] | Array) -> Column:
         codes, distinct = pd.factorize(np.asarray(values, dtype=object))
     except TypeError:
         raise _unusable(name, "list or dict") from None
-    if all(isinstance(value, Real | Decimal) and not _is_long_integer(value) for value in distinct):
-        return numbers_at(codes, [float(value) for value in distinct])
-    return relabel(codes, [label_of(value) for value in distinct])
+    return _from_distinct(codes, list(distinct))
 
 
 def from_pandas(name: str, series: pd.Series) -> Column:
@@ -132,6 +129,31 @@ def index_values(index: pd.Index) -> list[Hashable]:
     return index.tolist()
 
 
+def _from_decimals(array: pa.Array) -> Column:
+    # Arrow's direct cast is not correctly rounded: 0.3 would differ from the float 0.3.
+    texts = array.cast(pa.string())
+    values = texts.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    if not has_long_numbers(values):
+        return Numeric(values)
+    exact = _from_dictionary(texts.dictionary_encode(), "text")
+    return _from_distinct(exact.codes, list(map(Decimal, exact.labels)))
+
+
+def _from_distinct(codes: Ints, distinct: Sequence[object]) -> Column:
+    """Numbers, unless some value is no number or is a long identifier."""
+    numbers = [float(value) for value in distinct if isinstance(value, Real | Decimal) and not _is_long_integer(value)]
+    if len(numbers) == len(distinct):
+        return numbers_at(codes, numbers)
+    return relabel(codes, list(map(_object_label, distinct)))
+
+
+def _object_label(value: object) -> str:
+    """A decimal is spelt as any other number is, so that it has one label in every chunk, whatever its scale."""
+    if isinstance(value, Decimal):
+        return label_of(int(value) if _is_long_integer(value) else float(value))
+    return label_of(value)
+
+
 def _from_dictionary(array: pa.DictionaryArray | pa.ChunkedArray, kind: Kind) -> Categorical:
     array = _one_chunk(array)
     indices = array.indices
@@ -147,7 +169,7 @@ def _from_categories(codes: Ints, categories: Sequence[object], kind: Kind) -> C
     column = relabel(codes, labels, kind)
     if len(column.labels) == len(categories) > 0:
         numbers = [float(value) for value in categories if type(value) is int or type(value) is float]
-        if len(numbers) == len(categories):
+        if len(numbers) == len(categories) and not any(map(_is_long_integer, categories)):
             return Categorical(column.codes, column.labels, kind, tuple(numbers))
         if kind == "declared" and column.labels == BOOLEAN_LABELS:
             return Categorical(column.codes, column.labels, "boolean")
@@ -155,7 +177,7 @@ def _from_categories(codes: Ints, categories: Sequence[object], kind: Kind) -> C
 
 
 def _category_label(value: object) -> str:
-    return label_of(value).removesuffix(" 00:00:00")
+    return _object_label(value) if _is_long_integer(value) else label_of(value).removesuffix(" 00:00:00")
 
 
 def _one_chunk(array: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -167,13 +189,11 @@ def _one_chunk(array: pa.Array | pa.ChunkedArray) -> pa.Array:
     return array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
 
 
-def _loses_digits(values: Array) -> bool:
-    """Whether whole numbers are so long that floats would merge them: they are identifiers."""
-    return bool((np.abs(values) >= LARGEST_EXACT_FLOAT).any())
-
-
 def _is_long_integer(value: object) -> bool:
-    return isinstance(value, int) and abs(value) >= LARGEST_EXACT_FLOAT
+    """Whether a whole number is so long that floats would merge it with its neighbours: it is an identifier."""
+    if isinstance(value, Decimal):
+        return value.is_finite() and value == int(value) and _is_long_integer(int(value))
+    return isinstance(value, Integral) and abs(int(value)) >= LARGEST_EXACT_FLOAT
 
 
 def _unusable(name: str, kind: object) -> DataError:

@@ -35,6 +35,18 @@ def offsets_of(values: Array, most: int) -> Offsets | None:
     return None
 
 
+def has_long_numbers(values: Array) -> bool:
+    """Whether some are so large that floats would merge neighbouring whole numbers, as they would long identifiers."""
+    # Unlike `min` and `max`, these pass over NaN.
+    lowest, highest = np.fmin.reduce(values, initial=0), np.fmax.reduce(values, initial=0)
+    return max(-float(lowest), float(highest)) >= LARGEST_EXACT_FLOAT
+
+
+def has_long_integers(values: Array) -> bool:
+    """Whether they are integers that must not become floats."""
+    return values.dtype.kind in "iu" and has_long_numbers(values)
+
+
 def code_type(labels: int) -> np.dtype[np.signedinteger]:
     """The narrowest type that holds the codes of so many labels."""
     if labels <= _MOST_IN_INT8:

@@ -18,7 +18,13 @@ def number_in(text: str) -> float | None:
 
 def is_identifier(text: str) -> bool:
     """Whether digits would lose something as a number: leading zeros, or more digits than a float holds."""
-    return _PADDED.fullmatch(text) is not None or (len(text) > EXACT_DIGITS and text.isdecimal())
+    return _PADDED.fullmatch(text) is not None or is_long_identifier(text)
+
+
+def is_long_identifier(text: str) -> bool:
+    """A hash may have a sign."""
+    digits = text.removeprefix("-")
+    return len(digits) > EXACT_DIGITS and digits.isdecimal()
 
 
 def reads_either_way(text: str) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 from polytome.data.coding import Coding, in_every_chunk
 from polytome.data.columns import Categorical, Column, DataTable, Numeric, label_of
 from polytome.data.convert import numbers_at, relabel
-from polytome.data.distinct import distinct_values
+from polytome.data.distinct import distinct_values, has_long_integers
 from polytome.data.names import fold
 from polytome.data.numerals import is_identifier, number_in
 from polytome.errors import OptionError
@@ -83,7 +83,7 @@ def _codes_spelt(column: Numeric, text: str) -> list[float]:
     if number is None:
         return [code for code, label in column.value_labels.items() if label == text.strip()]
     # As an int, a long identifier keeps every digit.
-    return [int(text) if text.isdecimal() else number]
+    return [int(text) if text.removeprefix("-").isdecimal() else number]
 
 
 def _in_order_of_precedence(coding: Coding, changes: Changes) -> list[tuple[str, str | None]]:
@@ -94,7 +94,7 @@ def _in_order_of_precedence(coding: Coding, changes: Changes) -> list[tuple[str,
 def _recode_numbers(column: Numeric, changes: Changes, coding: Coding) -> Column:
     targets = {code: new for old, new in changes.items() for code in _old_codes(coding, column, old)}
     numbers = {new: _codes_spelt(column, new) for new in changes.values() if new is not None}
-    if all(numbers.values()):
+    if all(numbers.values()) and not has_long_integers(column.values):
         values = column.values.astype(np.float64)
         for code, new in targets.items():
             values[column.values == code] = np.nan if new is None else numbers[new][0]
@@ -104,7 +104,8 @@ def _recode_numbers(column: Numeric, changes: Changes, coding: Coding) -> Column
     for code, new in targets.items():
         for level in np.flatnonzero(distinct == code):
             labels[level] = new
-    return relabel(codes, labels, "declared")
+    # Long identifiers are text, as they are wherever they have gaps.
+    return relabel(codes, labels, "text" if all(numbers.values()) else "declared")
 
 
 def _recode_labels(column: Categorical, changes: Changes, coding: Coding) -> Column:

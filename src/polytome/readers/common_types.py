@@ -12,7 +12,7 @@ from polytome.chunks.base import Chunks
 from polytome.chunks.threads import map_threads
 from polytome.data.columns import Categorical, Column, DataTable, Kind, Numeric, Origin, Overview, label_of
 from polytome.data.convert import in_labels_of, relabel
-from polytome.data.distinct import code_type, distinct_values
+from polytome.data.distinct import code_type, distinct_values, has_long_integers
 from polytome.errors import DataError
 from polytome.readers.cells.across_chunks import MOST_DISTINCT, representatives
 
@@ -58,10 +58,18 @@ class _ValueCounts:
     """The declared labels, by file or partition."""
     codes: Mapping[str, float] = field(default_factory=dict)
     """The number behind each label that has one."""
+    has_long_integers: bool = False
 
     @property
     def has_numbers(self) -> bool:
         return bool(self.numbers.found) or not self.numbers.complete
+
+    @property
+    def is_mixed(self) -> bool:
+        """Whether only text can hold them all: numbers among labels, or long identifiers among floats."""
+        if self.has_long_integers and np.result_type(*self.number_types).kind == "f":
+            return True
+        return self.has_numbers and bool(self.kinds)
 
     def __add__(self, later: "_ValueCounts") -> "_ValueCounts":
         orders = dict(self.orders)
@@ -78,6 +86,7 @@ class _ValueCounts:
             self.kinds | later.kinds,
             orders,
             {**later.codes, **self.codes},
+            self.has_long_integers or later.has_long_integers,
         ).bounded()
 
     def bounded(self) -> "_ValueCounts":
@@ -108,7 +117,8 @@ def _count_values(table: DataTable, name: str) -> _ValueCounts:
         codes, distinct = pd.factorize(column.values)
         if len(distinct) <= _MOST_NUMBERS:
             numbers = _tally(table, codes, distinct.tolist(), place)
-    return _ValueCounts(numbers, frozenset([column.values.dtype] if table.rows else []), column.value_labels)
+    number_types = frozenset([column.values.dtype] if table.rows else [])
+    return _ValueCounts(numbers, number_types, column.value_labels, has_long_integers=has_long_integers(column.values))
 
 
 def _tally(table: DataTable, codes: Array, values: Sequence[_Value], place: str | None) -> _Tally[_Value]:
@@ -202,8 +212,8 @@ def unified(
         return dict(zip(names, map_threads(lambda name: _count_values(table, name), names), strict=True))
 
     counted = tables.reduce(survey, lambda left, right: {name: left[name] + right[name] for name in left})
-    if mixed := [name for name, found in counted.items() if found.has_numbers and found.kinds]:
-        # As in one frame, a mixture of numbers and text is text.
+    if mixed := [name for name, found in counted.items() if found.is_mixed]:
+        # As in one frame, such a mixture is text.
         texts = tables.view(lambda table: table.with_columns({name: _as_labels(table[name]) for name in mixed}))
         return unified(texts, rebuilt, may_be_numbers)
     overviews = {name: _overview(found, name in may_be_numbers) for name, found in counted.items()}

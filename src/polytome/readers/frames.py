@@ -159,7 +159,7 @@ class PolarsSource(Source):
     @staticmethod
     def _convert(name: str, series: pl.Series) -> Column:
         kind = type(series.dtype).__name__
-        if kind == "Object":
+        if kind in ("Object", "Int128", "UInt128"):  # Arrow has no such types.
             return from_objects(name, series.to_list())
         return from_arrow(name, series.to_arrow(), declared=kind == "Enum")
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from polytome.arrays import Floats, Ints
 from polytome.data.columns import Categorical, Column, Numeric
 from polytome.data.convert import BOOLEAN_LABELS, numbers_at, relabel
-from polytome.data.distinct import LARGEST_EXACT_FLOAT, code_type
+from polytome.data.distinct import code_type, has_long_numbers
 from polytome.data.names import tidy_text
 from polytome.data.numerals import is_identifier
 from polytome.readers.cells.notation import Notation, ascii_digits, column_notation, plain_number
@@ -208,7 +208,7 @@ def _many_numbers(written: Texts, decimal: str | None, missing: Collection[str] 
         if numbers is None and _converted(blanked(head, missing)[0], decimal) is not None:
             texts, markers = blanked(written, missing)
             numbers = _converted(texts, decimal)
-    if numbers is None or np.fmax.reduce(numbers, initial=0) >= LARGEST_EXACT_FLOAT:
+    if numbers is None or has_long_numbers(numbers):
         return None
     # Fractions show which decimal mark is in use, however late they come.
     fractions = _first_fractions(numbers[:_MANY_VALUES]) or _first_fractions(numbers)

@@ -2,9 +2,11 @@
 
 import codecs
 import json
+from contextlib import suppress
 
 import pyarrow as pa
 
+from polytome.data.distinct import has_long_numbers
 from polytome.errors import DataError
 from polytome.readers.fields import Contents
 from polytome.readers.formats.archives import first_bytes
@@ -38,11 +40,8 @@ class JsonLinesFile(FileSource):
     """One object on each line. Many such files are named .json."""
 
     def _open(self) -> tuple[str, ...]:
-        from pyarrow import json as arrow_json
-
         try:
-            with pa.OSFile(str(self.path)) as file:
-                self.table = arrow_json.read_json(file, arrow_json.ReadOptions(block_size=_LONGEST_LINE))
+            self.table = self._read()
         except pa.ArrowInvalid as error:
             raise self._refusal(str(error)) from error
         if self.table.num_rows == 1 and any(map(pa.types.is_nested, self.table.schema.types)):
@@ -54,8 +53,24 @@ class JsonLinesFile(FileSource):
         return tuple(self.table.column_names)
 
     def _fetch(self, positions: list[int]) -> Contents:
-        fields = {place: parquet_field(self.table.field(place), self.table.column(place), {}) for place in positions}
+        fields = {place: parquet_field(self.table.field(place), self._column(place), {}) for place in positions}
         return Contents(fields, self.table.num_rows)
+
+    def _read(self, only: pa.Schema | None = None) -> pa.Table:
+        from pyarrow import json as arrow_json
+
+        others = "infer" if only is None else "ignore"
+        parsing = arrow_json.ParseOptions(explicit_schema=only, unexpected_field_behavior=others)
+        with pa.OSFile(str(self.path)) as file:
+            return arrow_json.read_json(file, arrow_json.ReadOptions(block_size=_LONGEST_LINE), parsing)
+
+    def _column(self, position: int) -> pa.ChunkedArray:
+        """Unless it is told their type, Arrow takes whole numbers past the signed 64 bits for floats."""
+        values = self.table.column(position)
+        if pa.types.is_floating(values.type) and has_long_numbers(values.to_numpy()):
+            with suppress(pa.ArrowInvalid):
+                return self._read(pa.schema([(self.names[position], pa.uint64())])).column(0)
+        return values
 
     def _refusal(self, reason: str) -> DataError:
         # Windows PowerShell writes UTF-16.

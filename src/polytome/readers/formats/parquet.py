@@ -10,7 +10,7 @@ import pyarrow as pa
 from polytome.arrays import Array
 from polytome.data.columns import Categorical, Column, Numeric, label_of
 from polytome.data.convert import from_arrow, is_text
-from polytome.data.distinct import code_type
+from polytome.data.distinct import code_type, has_long_integers
 from polytome.data.labels import NOTES, VALUE_LABELS, VARIABLE_LABELS, attribute, with_value_labels
 from polytome.readers.cells.across_chunks import Piece
 from polytome.readers.cells.notation import Notation
@@ -104,7 +104,7 @@ class ParquetFile(StreamedFile):
             codes.astype(code_type(len(numbers))),
             tuple(map(label_of, numbers)),
             "ordered" if self._is_ordered[self.names[position]] else "declared",
-            tuple(map(float, numbers)),
+            None if has_long_integers(numbers) else tuple(map(float, numbers)),
         )
 
 
