@@ -44,8 +44,8 @@ def is_at_top(
     # While steps shrink fast, another can still mend the errors.
     closing_in = point.solver.least_pivot > 0 and length < _CLOSING_IN * last_length
     # Along an all but flat direction, a step of no standard errors still changes the information.
-    can_go_on = closing_in or (point.solver.least_pivot > _PIVOT_OF_EXACT_STEP and point.iterations < _MOST_FLAT_STEPS)
-    if can_go_on and likelihood.concave and length > STEP_TOLERANCE:
+    follows_flat = point.solver.least_pivot > _PIVOT_OF_EXACT_STEP and point.iterations < _MOST_FLAT_STEPS
+    if (closing_in or (follows_flat and likelihood.concave)) and length > STEP_TOLERANCE:
         return False
     if closing_in and (np.abs(point.step) > _SHARE_OF_ROOM * (point.theta - likelihood.lower)).any():
         return False
