@@ -21,7 +21,8 @@ from polytome.data.columns import Categorical, Column, DataTable, Kind, Numeric,
 from polytome.data.convert import BOOLEAN_LABELS, in_labels_of, numbers_at
 from polytome.data.distinct import code_type, distinct_values
 from polytome.data.names import fold, tidy_text
-from polytome.data.numerals import is_identifier, is_long_identifier, number_in
+from polytome.data.numerals import is_fraction, is_identifier, is_long_identifier, number_in, twin_spellings
+from polytome.errors import DataError, listing
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _TRUTH_VALUES = {"false": 0.0, "true": 1.0}
@@ -78,6 +79,11 @@ class Coding:
         has_own_labels = column.overview is not None and not column.overview.complete
         return cls(column.labels, column.kind, numbers, column.verbatim or has_own_labels)
 
+    @property
+    def is_text(self) -> bool:
+        """Whether the categories are known by their spelling alone, with no number behind them."""
+        return self.kind in ("text", "declared", "ordered") and not self.numbers
+
     def meanings(self, value: object) -> list[str]:
         """The labels that a value names by the rule: usually one, none if it is unknown, several if it is ambiguous."""
         text = label_of(value)
@@ -124,6 +130,19 @@ class Coding:
         """A column of other data in this coding. Values that it does not know become further labels, at the end."""
         return in_every_chunk(column, self._as_quantity if self.kind == "quantity" else self._as_categories)
 
+    def refuse_ambiguous_numbers(self, name: str, column: Column) -> None:
+        """A number has lost the spelling that tells labels such as 250.1 and 250.10 apart."""
+        if not (self.is_text and isinstance(column, Numeric)):
+            return
+        spellings = self._by_loose_spelling.items()
+        twins = {float(key): labels for key, labels in spellings if len(labels) > 1 and isinstance(key, int | float)}
+        if twins and (rows := np.isin(column.values, list(twins))).any():
+            number = column.values[rows.argmax()]
+            raise DataError(
+                f"{name!r} was text in the fit, but is numbers here, and {label_of(number)} could be any of "
+                f"{listing(twins[float(number)])}. Give it as text: pandas.read_csv takes dtype={{{name!r}: str}}."
+            )
+
     def _as_quantity(self, column: Column) -> Column:
         value_labels = {code: label for label, code in self.numbers.items()}
         if isinstance(column, Numeric):
@@ -143,7 +162,7 @@ class Coding:
             return self._decoded(column)
         if column.labels == self.labels:
             return Categorical(column.codes, self.labels, self._category_kind, self._codes_of(self.labels, {}))
-        names = [self._own_name(label) for label in column.labels]
+        names = self._own_names(column)
         labels = tuple(dict.fromkeys([*self.labels, *names]))
         places = {label: place for place, label in enumerate(labels)}
         lookup = np.array([*(places[name] for name in names), -1]).astype(code_type(len(labels)))
@@ -165,6 +184,13 @@ class Coding:
         if not any(matches) or any(len(labels) > 1 for labels in matches):
             return column
         return self._as_categories(Categorical(codes, numerals, "number", tuple(values.tolist())))
+
+    def _own_names(self, column: Categorical) -> list[str]:
+        # Where either side has both 1.1 and 1.10, such texts are codes, and another spelling is another code.
+        both_are_text = self.is_text and column.numbers is None
+        if both_are_text and (twin_spellings(self.labels) or twin_spellings(column.labels)):
+            return [label if is_fraction(label) else self._own_name(label) for label in column.labels]
+        return list(map(self._own_name, column.labels))
 
     def _own_name(self, label: str) -> str:
         meanings = self.meanings(label)
@@ -218,6 +244,12 @@ class Codings:
     verbatim: bool = False
     """The model is from a version-1 file, which has no codings, and matches labels as it did when it was fitted."""
 
+    @property
+    def text_columns(self) -> frozenset[str]:
+        """Those that were text both before and after `recode`."""
+        texts = (name for name, coding in self.columns.items() if coding.is_text)
+        return frozenset(name for name in texts if self.before_recode.get(name, self.columns[name]).is_text)
+
     def applied_before_recode(self, table: DataTable) -> DataTable:
         return self._applied(self.before_recode, table)
 
@@ -232,7 +264,11 @@ class Codings:
         if self.verbatim:
             labelled = {name: column for name, column in table.columns.items() if isinstance(column, Categorical)}
             return table.with_columns({name: replace(column, verbatim=True) for name, column in labelled.items()})
-        changed = {name: coding.applied_to(table[name]) for name, coding in codings.items() if name in table.columns}
+        changed = {}
+        for name, coding in codings.items():
+            if name in table.columns:
+                coding.refuse_ambiguous_numbers(name, table[name])
+                changed[name] = coding.applied_to(table[name])
         return table.with_columns(changed) if changed else table
 
 

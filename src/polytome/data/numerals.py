@@ -1,6 +1,7 @@
 """Numbers written as text."""
 
 import re
+from collections.abc import Iterable
 
 EXACT_DIGITS = 15
 SPREADSHEET_ERRORS = frozenset({"#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"})
@@ -25,6 +26,21 @@ def is_long_identifier(text: str) -> bool:
     """A hash may have a sign."""
     digits = text.removeprefix("-")
     return len(digits) > EXACT_DIGITS and digits.isdecimal()
+
+
+def is_fraction(text: str) -> bool:
+    number = number_in(text)
+    return number is not None and not number.is_integer()
+
+
+def twin_spellings(texts: Iterable[str]) -> tuple[str, str] | None:
+    """The first two texts that spell one number, such as 1.1 and 1.10."""
+    spellings: dict[float, str] = {}
+    for text in texts:
+        number = number_in(text)
+        if number is not None and (first := spellings.setdefault(number, text)) != text:
+            return first, text
+    return None
 
 
 def reads_either_way(text: str) -> bool:

@@ -19,6 +19,7 @@ from polytome.errors import DataError, FormulaError, OptionError
 from polytome.formula.conditions import comparisons, unknown_value
 from polytome.formula.evaluate import Evaluator
 from polytome.formula.expressions import MISSING, Expression, column_expression, parse_expression
+from polytome.readers.category_columns import CategoryColumns
 
 _THREADED_ROWS = 100_000
 # The second look at so many values finds them still in cache.
@@ -64,6 +65,16 @@ class Selection:
         in_subset = self.subset.columns if self.subset else ()
         in_sample = self.specification.sample.columns if self.specification.sample else ()
         return list(dict.fromkeys([*self.needed, *self.specification.role_columns, *in_subset, *in_sample]))
+
+    @property
+    def category_columns(self) -> CategoryColumns:
+        """Those whose values only name categories or units. One that is also a quantity, or is ranked, is not."""
+        spec = self.specification
+        factors = {variable.factor_column for variable in self.variables}
+        in_formula = {name for variable in self.variables if not variable.factor_column for name in variable.columns}
+        labelling = {*factors, *spec.cluster_columns, spec.strata} - in_formula
+        names = {*labelling, *self.categories, *spec.levels}.difference(self.ranked)
+        return CategoryColumns(frozenset(filter(None, names)), self.codings.text_columns)
 
     def keyed_by(self, available: Sequence[str]) -> "Selection":
         """With the columns in `recode`, `levels` and `reference` spelt as the formula spells them."""
@@ -145,7 +156,7 @@ class Selection:
 
     def _recoded(self, table: DataTable, factors: Collection[str] = ()) -> DataTable:
         spec, codings = self.specification, self.codings
-        on_purpose = {*factors, *self.categories, *spec.cluster_columns, spec.strata}
+        on_purpose = {*factors, *self.categories, *spec.cluster_columns, spec.strata, *codings.text_columns}
         on_purpose |= {variable.factor_column for variable in self.variables}
         on_purpose |= set(table.columns).difference(self.needed, spec.role_columns)
         table = codings.applied_before_recode(table)

@@ -109,9 +109,13 @@ class FileSet(Source):
 
     def _whole(self, names: Sequence[str]) -> DataTable:
         if self.is_one_file:
-            return self.files[0].load(names)
+            return self.load_first_file(names)
         batches = self.batches(names, [_MOST_CHUNK_ROWS] * len(self.parts), None)
         return joined(self.tables(names, batches, spill=False).results(lambda table: table))
+
+    def load_first_file(self, names: Sequence[str]) -> DataTable:
+        file = self.files[0]
+        return file.with_categories(self.categories.spelt_as(file.names)).load(names)
 
     # How much room the columns need.
 
@@ -207,7 +211,7 @@ class FileSet(Source):
         # Folders such as month=01 hold numbers.
         from_folders = [name for name in names if resolve_name(name, self.names) not in self.files[0].names]
         missing = self.options.missing_texts
-        tables = unified(typed(pieces, list(names), self.notation, missing, from_folders))
+        tables = unified(typed(pieces, list(names), self.notation, missing, from_folders, self.categories))
         return without_codes(tables, missing) if missing else tables
 
     def _require_current(self) -> None:

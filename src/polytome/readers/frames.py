@@ -62,10 +62,10 @@ class WithoutCodes(Source):
         self.numbering = source.numbering
 
     def load(self, names: Sequence[str]) -> DataTable:
-        return table_without_codes(self.source.load(names), self.codes)
+        return table_without_codes(self.source.with_categories(self.categories).load(names), self.codes)
 
     def chunks(self, names: Sequence[str], memory: Memory, together: str | None) -> Chunks[DataTable]:
-        return without_codes(self.source.chunks(names, memory, together), self.codes)
+        return without_codes(self.source.with_categories(self.categories).chunks(names, memory, together), self.codes)
 
 
 def _open_frame(data: object) -> Source:

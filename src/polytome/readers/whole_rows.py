@@ -38,7 +38,7 @@ def whole_rows(files: FileSet, names: Sequence[str], memory: Memory, together: s
         frame = without_attrs(read_frame(files.files[0]))
         arrays = [pa.array(frame.iloc[:, place], from_pandas=True) for place in range(frame.shape[1])]
         table = pa.table(arrays, names=list(frame.columns))
-        return WholeRows(InMemory([files.files[0].load(names)]), lambda: iter([table]))
+        return WholeRows(InMemory([files.load_first_file(names)]), lambda: iter([table]))
     row_bytes = _CELL_BYTES * len(files.names)
     budget = min(budget_for(files.rows * row_bytes, memory), _LARGEST_BUDGET)
     rows = files.chunk_rows(row_bytes, _LARGEST_BUDGET if memory is None else budget, together)

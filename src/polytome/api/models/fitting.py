@@ -6,7 +6,7 @@ The plans that a plain fit does not need are imported as whole modules, which pu
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import fields, replace
-from typing import Any
+from typing import Any, TypeVar
 
 from polytome.api.fit import Fit
 from polytome.api.reading import reading_options
@@ -37,6 +37,7 @@ from polytome.models.rowwise.plan import RowPlan
 from polytome.readers.frames import Source, open_source
 from polytome.storage import attach, saving
 
+M = TypeVar("M", bound=Model)
 Arguments = Mapping[str, Any]
 """A model function's `locals()`."""
 
@@ -48,7 +49,7 @@ def fit_rows(
     spec, source = opened(model, arguments)
     if absorb := arguments.get("absorb"):
         absorbing = absorbed_plan.AbsorbedPlan(spec, source.names, kind=outcome, family=family, absorb=absorb)
-        return Fit(fit(absorbing, source, arguments["memory"]))
+        return _fit(absorbing, source, arguments)
     plan = _plan_class(model, spec)(
         spec,
         source.names,
@@ -57,7 +58,11 @@ def fit_rows(
         trials=arguments.get("trials"),
         nonparallel=arguments.get("nonparallel"),
     )
-    return Fit(fit(plan, source, arguments["memory"]))
+    return _fit(plan, source, arguments)
+
+
+def _fit(plan: Plan[M], source: Source, arguments: Arguments) -> Fit:
+    return Fit(fit(plan, source.with_categories(plan.selection.category_columns), arguments["memory"]))
 
 
 def _plan_class(model: str, spec: Specification) -> Callable[..., Plan[Any]]:
@@ -69,13 +74,13 @@ def _plan_class(model: str, spec: Specification) -> Callable[..., Plan[Any]]:
 def fit_choices(model: str, arguments: Arguments) -> Fit:
     options = _choice_options(arguments)
     spec, source = opened(model, arguments)
-    return Fit(fit(choice_plan.ChoicePlan(spec, source.names, options=options), source, arguments["memory"]))
+    return _fit(choice_plan.ChoicePlan(spec, source.names, options=options), source, arguments)
 
 
 def fit_probit(model: str, arguments: Arguments) -> Fit:
     options = _choice_options(arguments)
     spec, source = opened(model, arguments)
-    return Fit(fit(probit_plan.ProbitPlan(spec, source.names, options=options), source, arguments["memory"]))
+    return _fit(probit_plan.ProbitPlan(spec, source.names, options=options), source, arguments)
 
 
 def fit_classes(model: str, arguments: Arguments) -> Fit:
@@ -84,20 +89,20 @@ def fit_classes(model: str, arguments: Arguments) -> Fit:
     plan = latent_plan.LatentPlan(
         spec, source.names, options=options, classes=classes, membership=arguments["membership"]
     )
-    return Fit(fit(plan, source, arguments["memory"]))
+    return _fit(plan, source, arguments)
 
 
 def fit_ranks(model: str, arguments: Arguments) -> Fit:
     options = _choice_options(arguments)
     spec, source = opened(model, arguments)
     plan = ranked_plan.RankedPlan(spec, source.names, options=options, depth=arguments["depth"])
-    return Fit(fit(plan, source, arguments["memory"]))
+    return _fit(plan, source, arguments)
 
 
 def fit_matched(model: str, arguments: Arguments) -> Fit:
     _refuse_options_about_labels(arguments)
     spec, source = opened(model, arguments)
-    return Fit(fit(matched_plan.MatchedPlan(spec, source.names, group=arguments["group"]), source, arguments["memory"]))
+    return _fit(matched_plan.MatchedPlan(spec, source.names, group=arguments["group"]), source, arguments)
 
 
 def _refuse_options_about_labels(arguments: Arguments) -> None:

@@ -5,9 +5,9 @@ rule for a whole column is worked out from the representatives of all chunks, an
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import chain, groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,8 @@ import numpy as np
 from polytome.chunks.base import Chunks
 from polytome.data.columns import Column, DataTable, Numeric
 from polytome.data.numerals import EXACT_DIGITS, is_identifier
-from polytome.readers.cells.column_types import Cells, cell_rule, is_marker, is_two_capitals
+from polytome.readers.category_columns import CategoryColumns
+from polytome.readers.cells.column_types import CellRule, Cells, cell_rule, every_text, is_marker, is_two_capitals
 from polytome.readers.cells.notation import Notation, ascii_digits, lists_answers, plain_number, shown_marks
 from polytome.readers.cells.summary_rows import ColumnEnd, RowNames, refuse_summary_rows
 from polytome.readers.missing import missing_count, missing_sentence
@@ -70,6 +71,7 @@ def typed(
     notation: Notation,
     missing: Collection[str] | None,
     padded_numbers: Collection[str],
+    categories: CategoryColumns,
 ) -> Chunks[DataTable]:
     """Tables of the columns `names`. In the columns `padded_numbers`, leading zeros mean nothing."""
 
@@ -79,8 +81,11 @@ def typed(
     def merge(left: dict[str, list[str]], right: dict[str, list[str]]) -> dict[str, list[str]]:
         return {name: representatives(dict.fromkeys(left[name] + right[name]), missing) for name in left}
 
-    samples = pieces.reduce(sample, merge)
-    rules = {name: cell_rule(name, samples[name], notation, missing, name in padded_numbers)[0] for name in samples}
+    def rule_of(name: str, texts: list[str]) -> CellRule:
+        rule, spellings = cell_rule(name, texts, notation, missing, name in padded_numbers)
+        return rule.for_categories(name, categories, spellings.values(), lambda: _texts_of(pieces, name))
+
+    rules = {name: rule_of(name, texts) for name, texts in pieces.reduce(sample, merge).items()}
 
     def convert(piece: Piece) -> Piece:
         table = piece.table.with_columns({name: _copied(rules[name].column(piece.cells[name])) for name in rules})
@@ -93,8 +98,13 @@ def typed(
     _refuse_summary_rows(outlines)
     notes = list(dict.fromkeys(note for outline in outlines for note in outline.notes))
     for name, rule in rules.items():
-        notes += rule.notes or missing_sentence(name, sum(outline.gaps[name] for outline in outlines), rule.markers)
+        notes += rule.notes + missing_sentence(name, sum(outline.gaps[name] for outline in outlines), rule.markers)
     return converted.view(lambda piece: replace(piece.table, notes=tuple(notes)))
+
+
+def _texts_of(pieces: Chunks[Piece], name: str) -> Iterable[str]:
+    """All of a column's different texts, since a sample could miss the two that spell one number."""
+    return dict.fromkeys(chain.from_iterable(pieces.results(lambda piece: every_text(piece.cells[name]))))
 
 
 def _copied(column: Column) -> Column:

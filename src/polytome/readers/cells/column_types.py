@@ -1,7 +1,7 @@
 """Settling the type of a column of text cells, over all of its rows."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -13,7 +13,8 @@ from polytome.data.columns import Categorical, Column, Numeric
 from polytome.data.convert import BOOLEAN_LABELS, numbers_at, relabel
 from polytome.data.distinct import code_type, has_long_numbers
 from polytome.data.names import tidy_text
-from polytome.data.numerals import is_identifier
+from polytome.data.numerals import is_fraction, is_identifier, twin_spellings
+from polytome.readers.category_columns import NO_CATEGORIES, CategoryColumns
 from polytome.readers.cells.notation import Notation, ascii_digits, column_notation, plain_number
 from polytome.readers.fields import Field
 from polytome.readers.missing import missing_count, missing_sentence
@@ -91,15 +92,27 @@ class NumberCells:
 Cells = CodedCells | NumberCells
 
 
-def field_from_cells(name: str, written: Texts, notation: Notation, missing: Collection[str] | None = None) -> Field:
+def every_text(cells: Cells) -> list[str]:
+    """All the different texts, even where they are many."""
+    return cells.texts if isinstance(cells, CodedCells) else _cleaned(cells.written.unique())
+
+
+def field_from_cells(
+    name: str,
+    written: Texts,
+    notation: Notation,
+    missing: Collection[str] | None = None,
+    categories: CategoryColumns = NO_CATEGORIES,
+) -> Field:
     """Numbers, booleans or labels, from a whole column of text.
 
     A column that is partly numbers stays text, with its numbers respelt plainly, to be recoded or refused later.
     """
     cells = cells_of(written, notation, missing)
     rule, spellings = cell_rule(name, cells.texts, notation, missing)
+    rule = rule.for_categories(name, categories, spellings.values(), lambda: every_text(cells))
     column = rule.column(cells, spellings if isinstance(cells, CodedCells) else None)
-    return Field(column, rule.notes or missing_note(name, column, rule.markers))
+    return Field(column, rule.notes + missing_note(name, column, rule.markers))
 
 
 def cells_of(written: Texts, notation: Notation, missing: Collection[str] | None) -> Cells:
@@ -135,6 +148,25 @@ class CellRule:
     notation: Notation | None = None
     """None where labels stay as they are, even if some are numbers."""
     notes: tuple[str, ...] = ()
+
+    def for_categories(
+        self, name: str, categories: CategoryColumns, examples: Iterable[str], every_text: Callable[[], Iterable[str]]
+    ) -> "CellRule":
+        """The rule for labels, if the numbers are codes such as 250.1 and 250.10. `examples` are spelt plainly."""
+        if name not in categories or self.kind != "numbers" or self.notation is None:
+            return self
+        if name in categories.fitted_as_text:
+            return replace(self, kind="labels")
+        # Among whole numbers, 17 and 17.0 are one identifier as two programs write it.
+        if not any(map(is_fraction, examples)):
+            return self
+        texts = [text for text in every_text() if text not in self.markers]
+        twins = twin_spellings(_respelt(texts, self.notation).values())
+        if twins is None:
+            return self
+        first, second = twins
+        note = f"{name!r} was read as text, so {first!r} and {second!r} differ. If they are one value, use `recode`."
+        return replace(self, kind="labels", notes=(note,))
 
     def column(self, cells: Cells, spellings: Mapping[str, str] | None = None) -> Column:
         """The typed column. The `spellings` that `cell_rule` gave for these very cells save working them out again."""

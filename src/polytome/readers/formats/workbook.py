@@ -144,7 +144,7 @@ class Workbook(FileSource):
                     # Only a cell that holds a number has a truth value; text that spells one has none.
                     floats = pc.if_else(retyped("boolean")[position].is_valid(), retyped("float")[position], None)
                     cells = _with_exact_numbers(cells, floats, notation.decimal or ".")
-                fields[position] = field_from_cells(name, cells, notation, self.options.missing_texts)
+                fields[position] = field_from_cells(name, cells, notation, self.options.missing_texts, self.categories)
         if self.options.skip_footer is None:
             numbers = [field.content.values for field in fields.values() if isinstance(field.content, Numeric)]
             refuse_summary_rows(RowNames.of(self.texts.columns), list(map(ColumnEnd.of, numbers)), len(self.kept))

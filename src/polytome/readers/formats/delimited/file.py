@@ -86,7 +86,8 @@ class CsvFile(StreamedFile):
     def _whole(self, positions: list[int]) -> Batch:
         """All rows. For speed, Arrow converts the columns that begin with fractions, unless one has more to it."""
         as_text = {place: _CODED_TEXT if place in self.layout.repetitive else pa.string() for place in positions}
-        if fractional := self.layout.fractional.intersection(positions):
+        quantities = [place for place in positions if self.names[place] not in self.categories]
+        if fractional := self.layout.fractional.intersection(quantities):
             with suppress(pa.ArrowInvalid):
                 batch = _joined(self._batches(as_text | dict.fromkeys(fractional, pa.float64())))
                 if all(_are_plain_numbers(batch.rows[str(place)]) for place in fractional):
@@ -102,7 +103,7 @@ class CsvFile(StreamedFile):
             if pa.types.is_floating(cells.type):
                 found = Field(Numeric(cells.to_numpy()))
             else:
-                found = field_from_cells(name, cells, self.notation, self.options.missing_texts)
+                found = field_from_cells(name, cells, self.notation, self.options.missing_texts, self.categories)
             return replace(found, label=self.layout.labels[position] or None)
 
         fields = list(map(field, positions) if table.num_rows < ROWS_WORTH_THREADS else map_ahead(field, positions))
