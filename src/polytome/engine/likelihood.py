@@ -260,6 +260,10 @@ class Likelihood(ABC):
         """Something near the information at theta, where that can be had for far less than a pass."""
         return None
 
+    def is_only_peak(self, theta: Floats, errors: Floats) -> bool:
+        """Whether a peak with these standard errors needs no search for others, though this is not `concave`."""
+        return False
+
     def head_start(self, theta: Floats, chunks: Chunks[Chunk]) -> Floats:
         """For a concave likelihood, a point nearer the top than theta, where one can be had for less than a pass."""
         return theta

@@ -108,6 +108,8 @@ class Refitter:
                 nearby.append(nearest_restricted(likelihood, theta, self.information))
                 if self.has_one_ridge:
                     return maximum_of(likelihood, self._from_nearby(likelihood, theta, nearby[0]))
+                if (peak := self._only_peak(likelihood, nearby[0])) is not None:
+                    return maximum_of(likelihood, peak)
         # The safe start may be far from meeting the restrictions, and its projection on them may be impossible.
         starts = [sample.start[likelihood.free]]
         if values is not None and values.any():
@@ -148,6 +150,21 @@ class Refitter:
         # Rows that the full model does not separate, no restricted model separates.
         guess = None if pilot is None else likelihood.restrict_matrix(self.information)
         return Optimum(converge(likelihood, chunks, start, guess))
+
+    def _only_peak(self, likelihood: Constrained, start: Floats) -> Optimum | None:
+        """The peak above `start`, if it needs no search for others, and nor did that of the full model."""
+        if not self._has_one_peak:
+            return None
+        point = converge(likelihood, self.sample.compact, start, likelihood.restrict_matrix(self.information))
+        errors = np.sqrt(likelihood.expand_covariance(point.solver.inverse()).diagonal())
+        return Optimum(point) if self.likelihood.is_only_peak(likelihood.expand(point.theta), errors) else None
+
+    @cached_property
+    def _has_one_peak(self) -> bool:
+        solver = Solver(self.information, np.ones(self.likelihood.size, bool))
+        if not solver.least_pivot or self.fitted.has_stiff_rows:
+            return False
+        return self.likelihood.is_only_peak(self.full.theta, np.sqrt(solver.inverse().diagonal()))
 
     def _with_all_digits(self, likelihood: Constrained, optimum: Optimum) -> Optimum:
         if not self.fitted.has_stiff_rows or optimum.is_root_form or not likelihood.size:

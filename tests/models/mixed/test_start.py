@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import polytome as pt
+from polytome.inference import refit
 from polytome.models.mixed import climb
 from polytome.models.mixed.likelihoods.one_factor import OneFactorLikelihood
 
@@ -34,3 +35,13 @@ def test_two_large_groups_that_are_alike_do_not_hide_the_spread_of_the_others(mo
     fit = pt.binary("y ~ x + (1 | g)", data)
     assert fit.coef().estimate.iloc[-1] > 0.7
     assert fit.loglik == pytest.approx(from_the_usual_start(data, monkeypatch).loglik, abs=1e-6)
+
+
+@pytest.mark.parametrize("spread", [1.5, 0.0])
+def test_a_term_s_ratio_is_that_of_two_fits_and_a_clear_spread_needs_no_search(spread, monkeypatch):
+    data = votes([15] * 80, np.random.default_rng(3).normal(0, spread, 80))
+    fit, without = (pt.binary(f"y ~ {terms} + (1 | g)", data, quadrature=7) for terms in ("x", "1"))
+    searches, maximise = [], refit.maximise
+    monkeypatch.setattr(refit, "maximise", lambda *given: searches.append(1) or maximise(*given))
+    assert fit.test_terms().statistic[0] == pytest.approx(2 * (fit.loglik - without.loglik), abs=1e-6)
+    assert bool(searches) == (spread == 0)

@@ -40,6 +40,8 @@ _PRECISE = _NEARBY / 4
 # A sample of groups gives the start if it has at least so many groups and rows.
 _PILOT_STRIDE, _PILOT_GROUPS, _PILOT_ROWS = 8, 100, 3_000
 _MOST_ROUGH_STEPS = 30
+# Two rough climbs to one peak end within so many standard errors of each other.
+_SAME_PEAK = 0.5
 # A climb ends within 1e-6 standard errors of a peak, so an entry of L that is nearer than this to zero is zero.
 _ZERO = 1e-5
 # A variance of zero is checked from a start this many times as wide as the first.
@@ -146,6 +148,17 @@ def _rough(likelihood: Likelihood, chunks: Chunks[Chunk], start: Floats) -> _Rou
     return _Rough(point.after_step(likelihood.lower), np.asarray(point.solver.inverse()))
 
 
+def _leads_to(peak: _Rough, likelihood: Likelihood, chunks: Chunks[Chunk], start: Floats) -> bool:
+    """Whether a rough climb from `start` ends at a well-determined peak, so that an exact one would only repeat it."""
+    if not peak.largest_error < _NEARBY:
+        return False
+    try:
+        gap = _rough(likelihood, chunks, start).theta - peak.theta
+    except ConvergenceError:
+        return False
+    return bool((np.abs(gap) <= _SAME_PEAK * np.sqrt(peak.covariance.diagonal())).all())
+
+
 def _some_groups(likelihood: MixedLikelihood, chunk: Chunk) -> Chunk:
     codes, groups, _ = factor_rows(chunk)[0]
     chosen = np.random.default_rng(0).permutation(groups) % _PILOT_STRIDE == 0
@@ -181,15 +194,19 @@ def _exact(model: M, chunks: Chunks[Chunk], starts: list[Floats], plain: Optimum
     model = replace(model, points={1: 5, 2: 3, 3: 3}.get(model.factors[0].width, 1))
     pilot = _pilot(model.likelihood, chunks, starts[0])
     theta = pilot.theta if pilot else starts[0]
+    others = starts[1:]
     with suppress(ConvergenceError):
         if pilot and pilot.largest_error < _PRECISE:
             # The sample proposes a rule, whose error is measured on all the groups after the climb.
             proposed = _with_enough_points(model, chunks, theta, pilot.covariance / _PILOT_STRIDE, sample_only=True)
+            sample = chunks.map(partial(_some_groups, model.likelihood)) if others else chunks
+            others = [start for start in others if not _leads_to(pilot, model.likelihood, sample, start)]
             model = replace(model, points=proposed.points)
         else:
-            theta, covariance = _rough(model.likelihood, chunks, theta)
+            theta, covariance = rough = _rough(model.likelihood, chunks, theta)
+            others = [start for start in others if not _leads_to(rough, model.likelihood, chunks, start)]
             model = _with_enough_points(model, chunks, theta, covariance)
-    optimum = _highest(model.likelihood, chunks, [theta, *starts[1:]], plain)
+    optimum = _highest(model.likelihood, chunks, [theta, *others], plain)
     while model.error is None or np.abs(optimum.theta - theta).max() > _NEARBY:
         theta, points = optimum.theta, model.points
         marked = chunks.view(partial(optimum.marked, model.likelihood))

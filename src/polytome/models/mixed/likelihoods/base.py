@@ -21,6 +21,8 @@ from polytome.models.rowwise.likelihood import RowLikelihood
 
 # A standard deviation starts away from zero, where the gradient always vanishes.
 _INTERCEPT_START, _SLOPE_START = 0.7, 0.4
+# In standard errors.
+_FAR_FROM_ZERO = 5
 
 
 class Modes(NamedTuple):
@@ -67,6 +69,13 @@ class MixedLikelihood(Likelihood, Separable):
     def approach(self, start: Floats, chunks: Chunks[Chunk]) -> tuple[Floats, Information | None]:
         """Where the information is dear: a point nearer the peak above `start`, and a guess at it there."""
         return start, None
+
+    def is_only_peak(self, theta: Floats, errors: Floats) -> bool:
+        """With concave rows, the rivals of a peak are those at which some effect has no variance."""
+        pairs = zip(self.choleskys(theta), self.choleskys(errors), strict=True)
+        return self.family.concave and all(
+            (np.abs(cholesky.diagonal()) > _FAR_FROM_ZERO * own.diagonal()).all() for cholesky, own in pairs
+        )
 
     def choleskys(self, theta: Floats) -> list[Floats]:
         return [factor.cholesky(theta[place]) for factor, place in zip(self.factors, self.places, strict=True)]
