@@ -33,7 +33,13 @@ def diagnoses():
 
 @pytest.mark.parametrize(
     ("formula", "options"),
-    [("y ~ x", {"absorb": "id"}), ("y ~ x", {"cluster": "ID"}), ("y ~ x + (1 | id)", {}), ("y ~ C(id)", {})],
+    [
+        ("y ~ x", {"absorb": "id"}),
+        ("y ~ x", {"cluster": "ID"}),
+        ("y ~ x", {"subset": "id != '1.10'"}),
+        ("y ~ x + (1 | id)", {}),
+        ("y ~ C(id)", {}),
+    ],
 )
 def test_a_file_has_the_groups_of_its_frame(tmp_path, formula, options):
     fit = pt.linear(formula, saved(PEOPLE, tmp_path / "people.csv"), **options)
@@ -83,6 +89,16 @@ def test_a_number_that_could_be_either_level_is_refused(diagnoses):
     assert diagnoses.predict({"icd": [401.9]}).tolist() == pytest.approx([MEANS["401.9"]])
     with pytest.raises(DataError, match=r"'icd' was text in the fit.* could be any of '250.1'.*'250.10'"):
         diagnoses.predict({"icd": [401.9, 250.1]})
+
+
+def test_an_absorbed_group_is_found_by_its_spelling(tmp_path):
+    fit = pt.linear("y ~ x", PEOPLE, absorb="id")
+    is_tenth = PEOPLE["id"] == "1.10"
+    path = saved(PEOPLE[is_tenth].drop(columns="y"), tmp_path / "new.csv")
+    predict_file(fit, [str(path)], str(tmp_path / "scored.csv"))
+    assert pd.read_csv(tmp_path / "scored.csv").iloc[:, -1].tolist() == pytest.approx(fit.predict()[is_tenth].tolist())
+    with pytest.raises(DataError, match="could be any of"):
+        fit.predict(pt.read(path))
 
 
 def test_a_further_spelling_is_a_new_code(diagnoses):

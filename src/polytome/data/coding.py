@@ -134,13 +134,17 @@ class Coding:
         """A number has lost the spelling that tells labels such as 250.1 and 250.10 apart."""
         if not (self.is_text and isinstance(column, Numeric)):
             return
-        spellings = self._by_loose_spelling.items()
-        twins = {float(key): labels for key, labels in spellings if len(labels) > 1 and isinstance(key, int | float)}
-        if twins and (rows := np.isin(column.values, list(twins))).any():
-            number = column.values[rows.argmax()]
+        if self.partial and not self.labels:
+            # Identifiers are not kept, so any fraction may have been spelt in two ways.
+            doubtful = column.values > np.floor(column.values)
+        else:
+            doubtful = np.isin(column.values, self._numbers_spelt_twice)
+        if doubtful.any():
+            number = label_of(column.values[doubtful.argmax()])
+            meanings = listing(self.near(number) or [number, f"{number}0"])
             raise DataError(
-                f"{name!r} was text in the fit, but is numbers here, and {label_of(number)} could be any of "
-                f"{listing(twins[float(number)])}. Give it as text: pandas.read_csv takes dtype={{{name!r}: str}}."
+                f"{name!r} was text in the fit, but is numbers here, and {number} could be any of {meanings}. "
+                f"Give it as text: pandas.read_csv takes dtype={{{name!r}: str}}."
             )
 
     def _as_quantity(self, column: Column) -> Column:
@@ -220,6 +224,11 @@ class Coding:
     @cached_property
     def _by_loose_spelling(self) -> dict[object, list[str]]:
         return self._grouped(_loose_spelling)
+
+    @cached_property
+    def _numbers_spelt_twice(self) -> list[float]:
+        groups = self._by_loose_spelling.items()
+        return [float(key) for key, labels in groups if len(labels) > 1 and isinstance(key, int | float)]
 
     @cached_property
     def _by_folded_value_label(self) -> dict[str, list[str]]:

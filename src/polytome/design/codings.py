@@ -1,13 +1,15 @@
 """Learning how the columns of a fit are coded, so that new data and a loaded model read them in the same way."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from operator import or_
 
 from polytome.chunks.base import Chunks
 from polytome.data.coding import Coding, Codings
-from polytome.data.columns import Categorical, DataTable
-from polytome.data.numerals import number_in
+from polytome.data.columns import Categorical, Column, DataTable
+from polytome.data.numerals import is_fraction, number_in
 from polytome.data.recode import Recode
+from polytome.design.sample import UNMERGED_STRATUM
 from polytome.formula.conditions import comparisons
 from polytome.formula.expressions import Expression
 from polytome.formula.levels import FoundLevels, find_levels
@@ -51,9 +53,23 @@ def learn_codings(
             columns[name] = coding.only([*found.present, *named])
         else:
             columns[name] = _without_identifiers(name, coding, named, tables)
+    # Groups are not among the variables. That they were text is enough to keep 1.10 from being read as 1.1.
+    for name in sorted(tables.reduce(lambda table: _dotted_identifiers(table, names), or_)):
+        columns[name] = Coding((), partial=True)
     before = tables.reduce(_before_recode, _joined) if recode else {}
     needed = {name: _coding_for_recode(before[name], recode.get(name, {})) for name in names if name in before}
     return Codings(columns, needed)
+
+
+def _dotted_identifiers(table: DataTable, variables: Collection[str]) -> set[str]:
+    others = set(table.columns).difference(variables, [UNMERGED_STRATUM])
+    return {name for name in others if _has_dotted_codes(table.example(name))}
+
+
+def _has_dotted_codes(column: Column) -> bool:
+    if not isinstance(column, Categorical) or column.numbers is not None or column.kind == "ordered":
+        return False
+    return any("." in label and is_fraction(label) for label in column.labels)
 
 
 def _before_recode(table: DataTable) -> dict[str, Coding]:

@@ -54,6 +54,10 @@ class Selection:
         return parse_expression(self.specification.subset) if self.specification.subset else None
 
     @property
+    def _expressions(self) -> Sequence[Expression]:
+        return [*self.variables, self.subset] if self.subset else self.variables
+
+    @property
     def needed(self) -> list[str]:
         spec = self.specification
         roles = [name for name in (spec.weights, spec.offset, spec.exposure, spec.trials) if name]
@@ -71,8 +75,11 @@ class Selection:
         """Those whose values only name categories or units. One that is also a quantity, or is ranked, is not."""
         spec = self.specification
         factors = {variable.factor_column for variable in self.variables}
-        in_formula = {name for variable in self.variables if not variable.factor_column for name in variable.columns}
-        labelling = {*factors, *spec.cluster_columns, spec.strata} - in_formula
+        compared = (each for condition in self._expressions for each in comparisons(condition))
+        quoted = {comparison.column for comparison in compared if isinstance(comparison.value, str)}
+        numerical = [variable for variable in self.variables if not (variable.factor_column or variable.is_condition)]
+        quantities = {name for variable in numerical for name in variable.columns}
+        labelling = {*factors, *quoted, *spec.cluster_columns, spec.strata} - quantities
         names = {*labelling, *self.categories, *spec.levels}.difference(self.ranked)
         return CategoryColumns(frozenset(filter(None, names)), self.codings.text_columns)
 
@@ -169,8 +176,7 @@ class Selection:
 
     def _spans(self, table: DataTable, used: Bools | None, extremes: Mapping[str, Extremes]) -> dict[str, Span]:
         spec = self.specification
-        expressions = [*self.variables, self.subset] if self.subset else self.variables
-        names = [name for expression in expressions if not expression.factor_column for name in expression.columns]
+        names = [name for each in self._expressions if not each.factor_column for name in each.columns]
         not_quantities = {*self.categories, *self.sizes}.difference(self.ranked).union(spec.levels)
         quantities = {
             name: column for name in names if name not in not_quantities and isinstance(column := table[name], Numeric)
