@@ -81,6 +81,7 @@ def test_categories_that_are_plainly_numbers_stay_so(tmp_path, doses):
 @pytest.mark.parametrize("codes", [["250.1", "250.10"], ["250.10"]])
 def test_a_scored_file_keeps_the_spelling_of_the_fit(tmp_path, diagnoses, codes):
     path = saved(pd.DataFrame({"row": 1, "icd": codes}), tmp_path / "new.csv")
+    assert diagnoses.predict(path).tolist() == pytest.approx([MEANS[code] for code in codes])
     predict_file(diagnoses, [str(path)], str(tmp_path / "scored.csv"))
     assert pd.read_csv(tmp_path / "scored.csv").iloc[:, -1].tolist() == pytest.approx([MEANS[code] for code in codes])
 
@@ -104,6 +105,12 @@ def test_an_absorbed_group_is_found_by_its_spelling(tmp_path):
 def test_a_further_spelling_is_a_new_code(diagnoses):
     with pytest.raises(DataError, match=r"'401.90'.*not fitted on"):
         diagnoses.predict({"icd": ["401.90"]})
+
+
+def test_the_rows_of_a_fit_with_codes_serve_another(tmp_path):
+    path = saved(PEOPLE, tmp_path / "people.csv")
+    fit = pt.linear("y ~ x", path, sample=pt.linear("y ~ C(id)", path))
+    assert results(fit) == pytest.approx(results(pt.linear("y ~ x", PEOPLE)))
 
 
 def test_a_saved_model_finds_its_rows_again(tmp_path):

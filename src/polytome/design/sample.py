@@ -20,6 +20,8 @@ from polytome.formula.conditions import comparisons, unknown_value
 from polytome.formula.evaluate import Evaluator
 from polytome.formula.expressions import MISSING, Expression, column_expression, parse_expression
 from polytome.readers.category_columns import CategoryColumns
+from polytome.readers.new_data import open_new_data
+from polytome.readers.source import Source
 
 _THREADED_ROWS = 100_000
 # The second look at so many values finds them still in cache.
@@ -81,7 +83,12 @@ class Selection:
         quantities = {name for variable in numerical for name in variable.columns}
         labelling = {*factors, *quoted, *spec.cluster_columns, spec.strata} - quantities
         names = {*labelling, *self.categories, *spec.levels}.difference(self.ranked)
-        return CategoryColumns(frozenset(filter(None, names)), self.codings.text_columns)
+        own = CategoryColumns(frozenset(filter(None, names)), self.codings.text_columns)
+        return own | spec.sample.category_columns if spec.sample else own
+
+    def new_source(self, data: object) -> Source:
+        """New data, to be read as the fit's own were."""
+        return open_new_data(data, self.specification.reading).with_categories(self.category_columns)
 
     def keyed_by(self, available: Sequence[str]) -> "Selection":
         """With the columns in `recode`, `levels` and `reference` spelt as the formula spells them."""

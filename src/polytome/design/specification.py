@@ -15,6 +15,7 @@ from polytome.design.replication import MOST_REPLICATES, Replication
 from polytome.design.weights import Weighting
 from polytome.errors import LimitError, OptionError
 from polytome.formula.random_terms import split_random
+from polytome.readers.category_columns import CategoryColumns
 from polytome.readers.options import AS_FOUND, ReadOptions
 
 ROLES = ("weights", "cluster", "second_cluster", "strata", "fpc", "offset", "exposure", "trials", "imputation")
@@ -36,6 +37,9 @@ class OtherRows(Protocol):
 
     @property
     def columns(self) -> Sequence[str]: ...
+
+    @property
+    def category_columns(self) -> CategoryColumns: ...
 
     def keeps(self, raw: DataTable) -> Bools | None: ...
 

@@ -7,6 +7,7 @@ from polytome.data.columns import DataTable
 from polytome.errors import listing
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
+from polytome.readers.category_columns import CategoryColumns
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +26,10 @@ class RowsOf:
     @property
     def columns(self) -> list[str]:
         return self.model.selection.columns
+
+    @property
+    def category_columns(self) -> CategoryColumns:
+        return self.model.selection.category_columns
 
     def keeps(self, raw: DataTable) -> Bools | None:
         return self.model.keeps(raw)

@@ -18,6 +18,9 @@ class CategoryColumns:
     def __contains__(self, name: str) -> bool:
         return name in self.names or name in self.fitted_as_text
 
+    def __or__(self, other: "CategoryColumns") -> "CategoryColumns":
+        return CategoryColumns(self.names | other.names, self.fitted_as_text | other.fitted_as_text)
+
     def spelt_as(self, available: Sequence[str]) -> "CategoryColumns":
         """Under the names that a file gives them."""
 

@@ -28,7 +28,6 @@ from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.models.prediction.base import Predictions, Predictor, Purpose
 from polytome.models.prediction.means import as_factor
-from polytome.readers.new_data import open_new_data
 
 Places = Ints | slice
 """Where some rows stand among all the input rows."""
@@ -294,7 +293,7 @@ def input_rows(
         first, *others = map(partial(_own_rows, purpose=purpose), fitted.completions, predictors)
         fitted.require_aligned_rows(purpose)
         return replace(first, others=others)
-    source = open_new_data(data, model.specification.reading)
+    source = model.selection.new_source(data)
     needed = predictor_columns(model) + (outcome_columns(model) if with_outcome else [])
     raw = source.load(list(dict.fromkeys([*predictors[0].identifiers(source.names), *needed])))
     return _new_rows(InputRows, model, predictors, raw, needed)

@@ -29,7 +29,6 @@ from polytome.models.prediction.base import Predictor
 from polytome.models.prediction.means import codes_of
 from polytome.models.prediction.rows import Rows, joint_codes
 from polytome.readers.load import load_chunks
-from polytome.readers.new_data import open_new_data
 
 MOST_GROUPS = 10_000
 
@@ -177,7 +176,7 @@ def _amount_columns(model: Model) -> list[str]:
 def _new_tables(
     model: Model, predictor: Predictor, data: object, free: Sequence[str], by: Sequence[str]
 ) -> Chunks[DataTable]:
-    source = open_new_data(data, model.specification.reading)
+    source = model.selection.new_source(data)
     amounts = _amount_columns(model)
     names = list(dict.fromkeys([*free, *by, *(name for name in amounts if match_name(name, source.names))]))
     columns = list(dict.fromkeys([*predictor.identifiers(source.names), *names]))

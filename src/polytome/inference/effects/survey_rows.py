@@ -18,7 +18,6 @@ from polytome.models.fitted import Fitted
 from polytome.models.influence import own_value
 from polytome.models.prediction.rows import Rows
 from polytome.readers.load import load_chunks
-from polytome.readers.new_data import open_new_data
 
 _USED = "\0used"
 """The column that marks the rows of `data` that were fitted. No user's column has such a name."""
@@ -62,7 +61,7 @@ def survey_rows(fitted: Fitted[Model], data: object, by: Sequence[str]) -> Surve
 
 def _given_again(fitted: Fitted[Model], data: object, by: Sequence[str]) -> SurveyRows | None:
     model = fitted.model
-    source, columns = open_new_data(data, model.specification.reading), model.selection.columns
+    source, columns = model.selection.new_source(data), model.selection.columns
     if not all(match_name(name, source.names) for name in columns):
         return None
     try:

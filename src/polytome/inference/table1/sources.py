@@ -55,6 +55,7 @@ def of_data(source: Source, columns: Names, by: str | None, spec: Specification,
     spec = selection.specification
     _refuse_unused_levels(spec, selection.variables)
     markers = list(dict.fromkeys([*markers_among(source.names, selection), *filter(None, [source.numbering])]))
+    source = source.with_categories(selection.category_columns)
     chunks = load_chunks(source, list(dict.fromkeys([*selection.columns, *markers])), memory)
     for name in set(markers).difference(group.columns if group else ()):
         _refuse_stack(name, chunks, selection)

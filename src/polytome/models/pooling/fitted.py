@@ -20,7 +20,6 @@ from polytome.models.base import Model
 from polytome.models.fitted import Convergence, Estimate, Fitted
 from polytome.models.parameters import Parameters
 from polytome.models.pooling.shared import require_same_parameters
-from polytome.readers.new_data import open_new_data
 from polytome.readers.source import Memory, Source
 
 M = TypeVar("M", bound=Model)
@@ -50,7 +49,7 @@ class PooledFitted(Fitted[M]):
     def analyses(self, data: object) -> Sequence[tuple[Fitted[M], object]]:
         spec = self.model.specification
         assert spec.imputation is not None
-        source = None if data is None else open_new_data(data, spec.reading)
+        source = None if data is None else self.model.selection.new_source(data)
         name = None if source is None else match_name(source.numbering or spec.imputation, source.names)
         if source is None or name is None:
             return [(fit, source) for fit in self.completions]

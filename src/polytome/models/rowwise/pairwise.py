@@ -25,13 +25,14 @@ class BinarySplits:
     """The outcome's categories, and binary fits of one against another or against the rest, by name."""
 
     def __init__(self, spec: Specification, link: str, data: Source, memory: str | int | None) -> None:
-        self.spec, self.family, self.data, self.memory = spec, Binomial(link), data, memory
+        self.spec, self.family, self.memory = spec, Binomial(link), memory
         formula = parse_formula(spec.formula, data.names, spec.role_columns)
         outcome = Unordered(formula.outcomes)
         if outcome.grouped or not (formula.outcomes[0].column or formula.outcomes[0].factor_column):
             raise FormulaError(f"{spec.model} needs a single column as its outcome.")
         selection = row_selection(spec, outcome, list(formula.right.variables)).keyed_by(data.names)
-        gathered = gather(load_chunks(data, selection.columns, memory), selection)
+        self.data = data.with_categories(selection.category_columns)
+        gathered = gather(load_chunks(self.data, selection.columns, memory), selection)
         self.outcome = outcome.learn(gathered.tables, selection.specification, {})
 
     def pairs(self) -> dict[str, Fitted[RowModel]]:
