@@ -11,7 +11,7 @@ from polytome.arrays import Floats
 from polytome.engine.constrained import Constrained
 from polytome.engine.extremes import find_tails
 from polytome.engine.likelihood import Information, Likelihood
-from polytome.engine.maximise import maximise
+from polytome.engine.maximise import maximise, nearest_maximum
 from polytome.engine.newton.ascent import ascend, converge
 from polytome.engine.optimum import Optimum
 from polytome.engine.peaks import few_rows_decide
@@ -98,7 +98,15 @@ class Refitter:
         """Under independent restrictions `forms @ theta = values`. `near` is a maximum under similar ones."""
         if not forms.shape[0]:
             return self.full
-        likelihood, sample = self._restricted(forms, values), self.sample
+        likelihood = self._restricted(forms, values)
+        found = self._highest(likelihood, values, near)
+        if found.limit is not None or (finer := self.fitted.model.finer_likelihood(self.fitted, found.theta)) is None:
+            return found
+        again = Constrained(finer, likelihood.tied, likelihood.origin, likelihood.coupling)
+        return maximum_of(again, nearest_maximum(again, self.sample.compact, found.theta[again.free]))
+
+    def _highest(self, likelihood: Constrained, values: Floats | None, near: Floats | None) -> Maximum:
+        sample = self.sample
         if (own := self.fitted.model.restricted_maximum(likelihood, sample)) is not None:
             return maximum_of(likelihood, own)
         nearby = []

@@ -94,11 +94,14 @@ def coefficient_keys(frame: pd.DataFrame) -> list[tuple[str | None, str]]:
 
 def unadjusted(fitted: Fitted[Model], refit: Refit) -> Unadjusted:
     rows = [(each.model, each.gathered("unadjusted")) for each in fitted.completions]
-    crude = []
+    parameters, crude = fitted.model.parameters, []
     for sides, terms in _crude_sides(fitted.model):
         try:
             fits = [refit(model.with_sides(sides, gathered), gathered) for model, gathered in rows]
         except (ConvergenceError, DataError) as error:
+            if terms.isdisjoint(compress(parameters.terms, ~parameters.aliased)):
+                # It has no adjusted estimate either, as with a variable that sets were matched on.
+                continue
             raise type(error)(f"The model of {listing(sorted(terms))} alone cannot be fitted. {error}") from error
         if any(each.estimate.limit is not None for each in fits):
             warn(f"Separation: the model of {listing(sorted(terms))} alone has infinite estimates.", SeparationWarning)

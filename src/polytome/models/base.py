@@ -244,6 +244,10 @@ class Model(ABC):
         """That of its likelihood under linear restrictions, if it has a better way to it than `maximise`."""
         return None
 
+    def finer_likelihood(self, fitted: "Fitted[Model]", theta: Floats) -> Likelihood | None:
+        """One that is exact at theta, if its own is an approximation that was chosen for the estimate and is not."""
+        return None
+
     def null_test_df(self, by_ratio: bool) -> int | None:
         """Those of the likelihood-ratio or Wald test of all slopes, if other parameters mean nothing without them.
 

@@ -81,3 +81,60 @@ def test_a_column_that_only_repeats_others_changes_nothing(panel, redundant, pla
     frame = panel.assign(control=1 - panel.treat)
     first, second = (pt.linear(f"y ~ {terms}", frame).marginal_effects(["x", "treat"]) for terms in (redundant, plain))
     np.testing.assert_allclose(first[["estimate", "std_error"]], second[["estimate", "std_error"]])
+
+
+def test_the_other_members_of_a_relation_have_no_effect_either(panel):
+    frame = panel.assign(age=30 + panel.id + panel.year, school=8 + panel.id % 7)
+    frame = frame.assign(work=frame.age - frame.school - 6)
+    plain = pt.linear("y ~ age + school + work * treat", frame).marginal_effects(["age", "school"])
+    absorbed = pt.linear("y ~ C(year) + age * treat", frame, absorb="id").marginal_effects("year")
+    assert plain.estimate.isna().all() and absorbed.estimate.isna().all()
+
+
+def test_a_treated_person_has_no_prediction_without_the_treatment(panel, tmp_path):
+    fit = pt.linear("y ~ treat * post", panel, absorb=["id", "year"])
+    fit.save(tmp_path / "model.json", groups=True)
+    for each in (fit, pt.load(tmp_path / "model.json")):
+        assert each.predict(panel.assign(treat=0)).isna().tolist() == (panel.treat == 1).tolist()
+    assert set(fit.absorbed_effects().connected_set) == {1}
+
+
+def test_a_nested_factor_merely_has_more_references_in_both_parts(panel):
+    frame = panel.assign(count=(panel.y // 2).clip(0), north=panel.race == "u")
+    nested = pt.hurdle("count ~ north + race", frame, dist="poisson").marginal_effects("north")
+    assert nested.estimate.notna().all()
+
+
+@pytest.mark.parametrize("order", [[0, 1, 2], [0, 2, 1]])
+def test_levels_are_not_compared_in_an_empty_cell(cells, order):
+    frame = cells.assign(h=np.where(cells.f == "c", 1 + cells.g % 2, cells.g % 3))
+    fit = pt.linear("y ~ f * C(h)", frame, levels={"h": order})
+    means = frame[frame.h == 0].groupby("f").y.mean()
+    np.testing.assert_allclose(fit.compare_levels("f").estimate, [means["b"] - means["a"], np.nan, np.nan])
+    assert fit.test_trend("f").p_value.isna().all()
+
+
+@pytest.mark.parametrize("reference", ["air", "car"])
+def test_waiting_has_no_worth_in_a_car_that_never_waits(reference):
+    rng = np.random.default_rng(2)
+    trips = pd.DataFrame({"set": np.arange(900) // 3, "alt": ["air", "car", "rail"] * 300, "cost": rng.random(900)})
+    trips["wait"] = rng.random(900) * (trips.alt != "car")
+    utility = rng.gumbel(size=900) - 3 * trips.cost - trips.wait
+    trips["chosen"] = utility == utility.groupby(trips.set).transform("max")
+    options = {"group": "set", "alternative": "alt", "reference": {"alt": reference}}
+    fit = pt.conditional_logit("chosen ~ cost + wait * alt", trips, **options)
+    apart = pt.conditional_logit(
+        "chosen ~ cost + I(wait * (alt == 'air')) + I(wait * (alt == 'rail'))", trips, **options
+    )
+    cost, air, rail = apart.coef().estimate[:3]
+    worth = fit.willingness_to_pay("cost", "wait").sort_values("alt").estimate
+    np.testing.assert_allclose(worth, [-air / cost, np.nan, -rail / cost], rtol=1e-6)
+    effects = fit.marginal_effects("wait")
+    assert effects.estimate.isna().tolist() == (effects.alternative == "car").tolist()
+
+
+def test_a_matching_variable_leaves_the_other_crude_estimates(panel):
+    frame = panel.assign(case=panel.y > panel.groupby("id").y.transform("median"))
+    crude = pt.conditional_logit("case ~ treat + x + post", frame, group="id").unadjusted()
+    assert crude.term.tolist() == ["x", "post"]
+    assert crude.estimate[0] == pytest.approx(pt.conditional_logit("case ~ x", frame, group="id").coef().estimate[0])

@@ -45,3 +45,12 @@ def test_a_term_s_ratio_is_that_of_two_fits_and_a_clear_spread_needs_no_search(s
     monkeypatch.setattr(refit, "maximise", lambda *given: searches.append(1) or maximise(*given))
     assert fit.test_terms().statistic[0] == pytest.approx(2 * (fit.loglik - without.loglik), abs=1e-6)
     assert bool(searches) == (spread == 0)
+
+
+def test_a_refit_takes_more_points_where_the_groups_differ_far_more():
+    rng = np.random.default_rng(0)
+    group = np.arange(600) // 10
+    x = rng.normal(size=60)[group] + 0.2 * rng.normal(size=600)
+    data = {"y": 5 * x + rng.logistic(size=600) > 0, "x": x, "g": group}
+    fit, without = (pt.binary(f"y ~ {terms} + (1 | g)", data) for terms in ("x", "1"))
+    assert fit.test_terms().statistic[0] == pytest.approx(2 * (fit.loglik - without.loglik), abs=2e-3)

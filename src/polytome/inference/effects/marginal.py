@@ -21,7 +21,7 @@ from polytome.inference.estimates.joint import Joint
 from polytome.inference.estimates.scales import DIFFERENCE, RATIO
 from polytome.inference.estimates.table import EstimateTable
 from polytome.models.prediction.base import EffectSums, Predictor
-from polytome.models.prediction.changes import Change, Contrast, Slope, Step, is_partly_dropped
+from polytome.models.prediction.changes import Change, Contrast, Slope, Step, features_of
 from polytome.models.prediction.rows import Rows
 
 OneChange = str | float | Sequence[object] | None
@@ -172,11 +172,10 @@ def _targets(plan: Scenarios, request: Request, alternatives: Sequence[str] | No
 def _without_aliased(plan: Scenarios, joint: Joint, effects: Sequence[Effect], no_effect: float) -> Joint:
     """A dropped column changes no prediction, but its effect is unknown, not zero."""
     model = plan.fitted.model
-    if not model.design.basis.aliased:
+    if not (aliased := model.design.basis.aliased.keys()):
         return joint
-    names = [effect.request.variable.name for effect in effects]
-    dropped = {name for name in set(names) if is_partly_dropped(model.design, name)}
-    uses_aliased = np.array([name in dropped for name in names])
+    features = [set(features_of(model.schema, effect.request.variable.name).tolist()) for effect in effects]
+    uses_aliased = np.array([bool(aliased & own) for own in features])
     unchanged = (joint.values == no_effect) & ~(joint.uncertainty().errors > _NO_ERROR * no_effect)
     places = np.arange(len(unchanged)).reshape(plan.cells, len(effects), -1)
     places[unchanged[places].all(axis=2) & uses_aliased] = -1

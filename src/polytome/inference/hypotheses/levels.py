@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 from polytome.arrays import Bools, Floats, Ints
 from polytome.data.names import match_name
 from polytome.data.numerals import number_in
+from polytome.design.relations import unidentified
 from polytome.errors import LimitError, OptionError, suggestion
 from polytome.formula.evaluate import Evaluator
 from polytome.formula.expressions import Expression
@@ -75,13 +76,25 @@ def _factor(fitted: Fitted[Model], wanted: str, purpose: str, levels: tuple[str,
 
 
 def _combined(fitted: Fitted[Model], weights: Forms, rows: Ints | slice) -> tuple[Linearised, Bools]:
-    """Combinations of these rows of `coef`, and which use an aliased one. They may be finite under separation."""
+    """Combinations of these rows of `coef`, and which are aliased. They may be finite under separation."""
     parameters = fitted.model.parameters
     shift = weights @ np.broadcast_to(parameters.shift, len(parameters.names))[rows]
     aliased = weights.astype(bool) @ parameters.aliased[rows]
+    if (design := fitted.model.design).basis.aliased:
+        aliased |= unidentified(design, weights @ selection(_features(fitted)[rows], design.schema.size))
     loadings = parameters.loadings[rows]
     forms = weights @ (csr_array(loadings) if isinstance(weights, csr_array) else loadings)
     return Linearised.of_forms(fitted, forms, shift, aliased), aliased
+
+
+def _features(fitted: Fitted[Model]) -> Ints:
+    """The feature of each row of `coef`, or -1."""
+    schema, parameters = fitted.model.schema, fitted.model.parameters
+    by_part = [{schema.names[feature]: feature for feature in part.features.tolist()} for part in schema.parts]
+    places = {name: by_part[fitted.wording.equation(name).part] for name in set(parameters.equations)}
+    return np.array(
+        [places[equation].get(name, -1) for equation, name in zip(parameters.equations, parameters.names, strict=True)]
+    )
 
 
 def _interaction_note(model: Model, variable: Expression) -> str | None:

@@ -33,10 +33,10 @@ _FEWEST_NODES, _MOST_CHOSEN_NODES = 250, 20_000
 _MOST_EVALUATIONS = 1e8
 # A pass may take this many times as long, while the error is not negligible.
 _MOST_EFFORT = 10.0
-# The error is measured again if a parameter has since moved this far.
-_NEARBY = 0.1
+NEARBY = 0.1
+"""The error is measured again if a parameter has since moved this far."""
 # An estimate with no larger standard error is all but sure to be that near to the maximum.
-_PRECISE = _NEARBY / 4
+_PRECISE = NEARBY / 4
 # A sample of groups gives the start if it has at least so many groups and rows.
 _PILOT_STRIDE, _PILOT_GROUPS, _PILOT_ROWS = 8, 100, 3_000
 _MOST_ROUGH_STEPS = 30
@@ -150,7 +150,7 @@ def _rough(likelihood: Likelihood, chunks: Chunks[Chunk], start: Floats) -> _Rou
 
 def _leads_to(peak: _Rough, likelihood: Likelihood, chunks: Chunks[Chunk], start: Floats) -> bool:
     """Whether a rough climb from `start` ends at a well-determined peak, so that an exact one would only repeat it."""
-    if not peak.largest_error < _NEARBY:
+    if not peak.largest_error < NEARBY:
         return False
     try:
         gap = _rough(likelihood, chunks, start).theta - peak.theta
@@ -198,26 +198,26 @@ def _exact(model: M, chunks: Chunks[Chunk], starts: list[Floats], plain: Optimum
     with suppress(ConvergenceError):
         if pilot and pilot.largest_error < _PRECISE:
             # The sample proposes a rule, whose error is measured on all the groups after the climb.
-            proposed = _with_enough_points(model, chunks, theta, pilot.covariance / _PILOT_STRIDE, sample_only=True)
+            proposed = with_enough_points(model, chunks, theta, pilot.covariance / _PILOT_STRIDE, sample_only=True)
             sample = chunks.map(partial(_some_groups, model.likelihood)) if others else chunks
             others = [start for start in others if not _leads_to(pilot, model.likelihood, sample, start)]
             model = replace(model, points=proposed.points)
         else:
             theta, covariance = rough = _rough(model.likelihood, chunks, theta)
             others = [start for start in others if not _leads_to(rough, model.likelihood, chunks, start)]
-            model = _with_enough_points(model, chunks, theta, covariance)
+            model = with_enough_points(model, chunks, theta, covariance)
     optimum = _highest(model.likelihood, chunks, [theta, *others], plain)
-    while model.error is None or np.abs(optimum.theta - theta).max() > _NEARBY:
+    while model.error is None or np.abs(optimum.theta - theta).max() > NEARBY:
         theta, points = optimum.theta, model.points
         marked = chunks.view(partial(optimum.marked, model.likelihood))
-        model = _with_enough_points(model, marked, theta, optimum.inverse)
+        model = with_enough_points(model, marked, theta, optimum.inverse)
         if model.points > points:
             start = theta if optimum.limit is None else starts[0]
             optimum = replace(_highest(model.likelihood, chunks, [start], plain), other_peaks=optimum.other_peaks)
     return model, optimum
 
 
-def _with_enough_points(
+def with_enough_points(
     model: M, chunks: Chunks[Chunk], theta: Floats, covariance: Floats, sample_only: bool = False
 ) -> M:
     """With the first rule, from its own on, that is exact or is the last that can be afforded.

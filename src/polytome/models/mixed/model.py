@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from polytome.arrays import Floats
+from polytome.engine.likelihood import Likelihood
 from polytome.errors import OptionError
 from polytome.formula.parse import RightSide
 from polytome.models.base import Model
@@ -15,6 +16,7 @@ from polytome.models.gather import Gathered
 from polytome.models.mixed.analyses.diagnostics import MixedDiagnostics
 from polytome.models.mixed.analyses.effects import group_effects
 from polytome.models.mixed.analyses.nesting import check_nesting
+from polytome.models.mixed.climb import NEARBY, with_enough_points
 from polytome.models.mixed.prediction.predictor import MixedPredictor, mixed_predictor
 from polytome.models.mixed.structure import MixedStructure
 from polytome.models.mixed.wording import MixedWording
@@ -81,6 +83,14 @@ class MixedModel(MixedStructure):
 
     def slope_differences(self, outcome: str, versus: str) -> Floats:
         return self.fixed.slope_differences(outcome, versus) @ self._widening
+
+    def finer_likelihood(self, fitted: Fitted[Model], theta: Floats) -> Likelihood | None:
+        """Without a term the groups may differ far more, and need more points."""
+        moves = (theta - fitted.estimate.theta)[self.likelihood.places[0]]
+        if self.error is None or np.abs(moves).max() <= NEARBY:
+            return None
+        finer = with_enough_points(self, fitted.rows("a refit").compact, theta, fitted.variance.covariance)
+        return finer.likelihood if finer.points > self.points else None
 
     def check_nesting(self, fitted: Fitted[Model], smaller: Fitted[Model]) -> bool:
         return check_nesting(self, fitted, smaller)

@@ -9,7 +9,6 @@ import numpy as np
 
 from polytome.arrays import Ints
 from polytome.data.columns import Column
-from polytome.design.encoding import Design
 from polytome.design.schema import Schema
 from polytome.formula.expressions import Expression
 
@@ -47,11 +46,6 @@ Change = Slope | Step | Contrast
 def uses_of(schema: Schema, name: str) -> list[Expression]:
     """The variables of the formula that read this column, or that have this name."""
     return [variable for variable in schema.variables.values() if name in variable.columns or variable.name == name]
-
-
-def is_partly_dropped(design: Design, name: str) -> bool:
-    """Whether any of the features that change with this column is aliased."""
-    return not design.basis.aliased.keys().isdisjoint(features_of(design.schema, name).tolist())
 
 
 def features_of(schema: Schema, name: str) -> Ints:

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from polytome.arrays import Floats
+from polytome.design.relations import binding, unidentified
 from polytome.errors import OptionError
 from polytome.inference.effects.scenarios import At
 from polytome.inference.estimates.frame import KeyColumn
-from polytome.inference.estimates.joint import Joint, Linearised
+from polytome.inference.estimates.joint import Joint, Linearised, selection
 from polytome.inference.estimates.pooled import over_imputations
 from polytome.inference.estimates.table import EstimateTable
 from polytome.inference.intervals import margin_of_error
@@ -43,10 +44,16 @@ def _at_the_centre(fitted: Fitted[ChoiceModel], weights: Floats) -> Floats:
     """
     model, count = fitted.model, weights.shape[1]
     parameters, found = model.coded_parameters, []
+    design, features = model.design, list(model.labels)
+    # An empty cell's coefficient may be taken as zero, in a combination that the data identify.
+    left_out = ~np.isin(features, [*model.features, *binding(design.schema, design.basis.aliased)])
+    unknown = weights[:, left_out].any(axis=1) | unidentified(
+        design, weights @ selection(np.array(features), design.schema.size)
+    )
     for start in range(0, model.class_count * count, count):
         rows = slice(start, start + count)
         forms = weights @ parameters.rows(rows)
-        values = np.where(weights[:, parameters.aliased[rows]].any(axis=1), np.nan, fitted.values(forms))
+        values = np.where(unknown, np.nan, fitted.values(forms))
         found.append(np.column_stack([values, np.where(np.isfinite(values)[:, None], forms, np.nan)]))
     return np.stack(found, axis=1)
 

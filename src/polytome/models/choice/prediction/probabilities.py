@@ -11,7 +11,7 @@ from polytome.chunks.base import Chunks
 from polytome.chunks.threads import map_blocks
 from polytome.data.columns import Categorical, DataTable
 from polytome.design.matrix import Matrix, Storage
-from polytome.design.relations import BROKEN, distances
+from polytome.design.relations import BROKEN, distances, least_move
 from polytome.design.sample import complete_rows, kept
 from polytome.design.units import Grouping
 from polytome.engine.separation.cone import distinct
@@ -110,6 +110,8 @@ class SetBlock(NamedTuple):
     """The places whose probability the data do not determine."""
     tangent: PaddedSets | None
     """The derivative of the features and the offset in a column, if one is named."""
+    drift: Floats | None = None
+    """(k, J, n): that of the distances from the relations among the columns, if there are any."""
 
 
 @dataclass(frozen=True)
@@ -146,7 +148,10 @@ class ChoiceProbabilities:
                 block = block._replace(padded=block.padded._replace(traits=self._traits(choosers, block)))
                 if tangent is None:
                     return function(block)
-                x = tangent.take(block.rows.ravel()).expanded()[model.features].reshape(block.padded.x.shape)
+                own = tangent.take(block.rows.ravel())
+                x = own.expanded()[model.features].reshape(block.padded.x.shape)
+                if (empty := model.design.basis.empty_cells) is not None:
+                    block = block._replace(drift=distances(empty, own).reshape(len(empty), *block.rows.shape))
                 rates = np.full(block.rows.shape, offset_rate)
                 moving = block.padded._replace(x=x, offset=rates, traits=self._traits(tangent, block))
                 return function(block._replace(tangent=moving))
@@ -223,6 +228,9 @@ class ChoiceProbabilities:
             tangent = tangent._replace(traits=times(tangent.traits, rates[0]))
         slopes, jacobian = self.model.likelihood.probability_slopes(self.estimate.theta, block.padded, tangent)
         stack = np.concatenate([slopes[None], jacobian])
+        if block.drift is not None:
+            drift = times(block.drift, rates)
+            stack[..., (np.abs(drift - drift[:, :1]) > least_move(tangent.x)).any(axis=(0, 1))] = np.nan
         return stack if block.unknown is None else np.where(block.unknown, np.nan, stack)
 
     def by_row(self, sets: ChoiceSets, variance: Variance | None = None) -> Floats:

@@ -8,7 +8,9 @@ import pandas as pd
 from polytome.arrays import Floats, Ints
 from polytome.data.columns import Categorical, DataTable, label_of
 from polytome.data.text_columns import text_column
+from polytome.design.relations import distances
 from polytome.engine.likelihood import Chunk
+from polytome.engine.separation.cone import general_position
 from polytome.errors import OptionError
 from polytome.models.fitted import Fitted, once_per_fit
 from polytome.models.fixed_effects.absorbed.projection import Projection
@@ -73,6 +75,8 @@ def _of_terms(model: AbsorbedStructure, theta: Floats, table: DataTable) -> list
     dummies = model.dummies(table)
     projection = Projection(dummies, None)
     effects, freedom = _effects(projection, known_part(model, theta, table)), projection.null_directions(2)
+    if model.design.basis.within_groups is not None:
+        freedom[0] += np.concatenate(_effects(projection, absorbed_part(model, table)))
     return [
         Levels(level_labels(table, factor, groups), own, freedom[:, span])
         for factor, groups, own, span in zip(model.factors, dummies.factors, effects, dummies.spans, strict=True)
@@ -83,6 +87,13 @@ def known_part(model: AbsorbedStructure, theta: Floats, table: DataTable) -> Flo
     """Each row's linear predictor without its effects."""
     eta = theta[: len(model.features)] @ model.design.encode(table).columns(model.features)
     return eta if (offset := model.plain.offset(table)) is None else eta + offset
+
+
+def absorbed_part(model: AbsorbedStructure, table: DataTable) -> Floats:
+    """A mixture of the columns that the effects explain. The effects can take over any multiple of it."""
+    if (relations := model.design.basis.within_groups) is None:
+        return np.zeros(table.rows)
+    return general_position(len(relations)) @ distances(relations, model.design.encode(table))
 
 
 def _effects(projection: Projection, values: Floats) -> list[Floats]:
@@ -115,6 +126,8 @@ def effects_frame(fitted: Fitted[AbsorbedStructure]) -> pd.DataFrame:
     refuse_under_separation(model, "the others are")
     # The internal features are centred, and the first factor takes the constant that this leaves.
     constant = model.design.to_user(sparse=False)[0, model.features] @ fitted.estimate.theta[: len(model.features)]
+    # The first direction may also hold `absorbed_part`.
+    linking = slice(model.design.basis.within_groups is not None, None)
     frames = []
     for place, (factor, levels) in enumerate(zip(model.factors, levels_of(fitted), strict=True)):
         labels = [":".join(values) for values in zip(*levels.labels, strict=True)]
@@ -122,7 +135,7 @@ def effects_frame(fitted: Fitted[AbsorbedStructure]) -> pd.DataFrame:
             "factor": text_column([factor_name(factor)] * len(labels)),
             "level": text_column(labels),
             "estimate": levels.effects + (0.0 if place else constant),
-            "connected_set": _connected_sets(levels.freedom),
+            "connected_set": _connected_sets(levels.freedom[linking]),
         }
         frames.append(pd.DataFrame(columns))
     return pd.concat(frames, ignore_index=True)

@@ -16,13 +16,14 @@ from polytome.arrays import Bools, Floats, Ints
 from polytome.chunks.base import Chunks
 from polytome.data.columns import DataTable
 from polytome.design.matrix import Matrix
-from polytome.design.relations import breaking, leaving
+from polytome.design.relations import all_relations, breaking, leaving
 from polytome.design.sample import column_numbers, complete_rows
 from polytome.errors import OptionError, warn
 from polytome.families.records import ResponseFunction
 from polytome.families.residuals import FittedRows, ResidualKind
 from polytome.models.fitted import Fitted
 from polytome.models.fixed_effects.absorbed.effects import (
+    absorbed_part,
     known_part,
     level_labels,
     levels_of,
@@ -33,7 +34,7 @@ from polytome.models.fixed_effects.absorbed.rows import rows_of
 from polytome.models.fixed_effects.absorbed.structure import AbsorbedStructure, Levels, columns_of
 from polytome.models.fixed_effects.groups import factor_name, groups_of
 from polytome.models.prediction.base import EffectSums, Predictions, Predictor, Purpose
-from polytome.models.prediction.changes import Change, Slope, Step, is_partly_dropped
+from polytome.models.prediction.changes import Change, Slope, Step
 from polytome.models.prediction.means import MeanColumn
 from polytome.models.prediction.rows import Rows
 from polytome.models.rowwise.prediction.quantities import quantity_of
@@ -139,6 +140,7 @@ class AbsorbedPredictor(Predictor):
     def _effects(self, table: DataTable) -> Floats:
         """The sum of each row's effects, or NaN where the fit does not determine it."""
         total, freedom = np.zeros(table.rows), np.zeros((2, table.rows))
+        freedom[0] -= absorbed_part(self.model, table)
         for factor, levels in zip(self.model.factors, self.known.levels(), strict=True):
             groups = groups_of(table, factor)
             labels = pd.MultiIndex.from_arrays(level_labels(table, factor, groups))
@@ -153,7 +155,8 @@ class AbsorbedPredictor(Predictor):
         if (unlinked := (np.abs(freedom) > NULL).any(axis=0) & ~np.isnan(total)).any():
             warn(
                 f"Row {table.row_number(int(unlinked.argmax())):,} has no prediction, nor has any other that combines "
-                "levels which no rows of the fit connect: the sum of their effects is unknown."
+                "levels, or a level and an aliased column's value, which no rows of the fit connect: the sum of their "
+                "effects is unknown."
             )
         return np.where(unlinked, np.nan, total)
 
@@ -209,13 +212,10 @@ class AbsorbedPredictor(Predictor):
 
     def _effects_cancel(self, name: str, after: Matrix, before: Matrix | None) -> bool:
         """They do not if the column names the groups, nor where they or an empty cell hide part of its effect."""
-        design = self.model.design
         if name in columns_of(self.model.factors):
             return False
-        relations = [each for each in (design.basis.empty_cells, design.basis.within_groups) if each is not None]
-        return not (
-            relations and is_partly_dropped(design, name) and leaving(np.vstack(relations), after, before).any()
-        )
+        relations = all_relations(self.model.design)
+        return relations is None or not leaving(relations, after, before).any()
 
 
 def _no_errors() -> OptionError:

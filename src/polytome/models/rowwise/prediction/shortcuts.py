@@ -27,7 +27,9 @@ _LARGEST_SHIFT = 80.0
 
 def has_constant_tangent(model: RowStructure, change: Change) -> bool:
     """Whether the change is a derivative that moves every row's predictors at the same rate."""
-    return isinstance(change, Slope) and not change.elasticity and is_main_effect(model, change.name)
+    is_plain = isinstance(change, Slope) and not change.elasticity and is_main_effect(model, change.name)
+    # It may break a relation among the columns, which only the longer way notices.
+    return is_plain and model.design.basis.empty_cells is None
 
 
 def _cumulative_sums(gradients: Gradients, example: Rows) -> CumulativeSums | None:

@@ -16,7 +16,6 @@ from polytome.design.sample import column_numbers
 from polytome.families.records import Response, ResponseFunction
 from polytome.linalg.products import inner_products
 from polytome.models.fitted import Fitted
-from polytome.models.prediction.changes import is_partly_dropped
 from polytome.models.prediction.means import MeanDesign
 from polytome.models.prediction.rows import Rows
 from polytome.models.rowwise.prediction.responses import FittedResponse, LinearPredictors
@@ -223,7 +222,6 @@ class EncodedRows:
         if name in (spec.offset, spec.exposure):
             rate = (name == spec.offset) + (1 / column_numbers(self.rows.table, name) if name == spec.exposure else 0.0)
             tangent = tangent + gradients.model.layout.offset_loadings[:, None] * rate
-        design = gradients.model.design
-        if design.basis.empty_cells is not None and is_partly_dropped(design, name):
-            tangent = np.where(leaving(design.basis.empty_cells, slope), np.nan, tangent)
+        if (empty := gradients.model.design.basis.empty_cells) is not None:
+            tangent = np.where(leaving(empty, slope), np.nan, tangent)
         return slope, tangent
