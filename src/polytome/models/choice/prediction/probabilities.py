@@ -19,6 +19,7 @@ from polytome.engine.separation.programs import ZERO
 from polytome.engine.variance.base import Variance
 from polytome.formula.evaluate import Evaluator, times
 from polytome.formula.levels import find_levels, level_codes
+from polytome.linalg.bins import bin_sums
 from polytome.models.choice.likelihoods.base import PaddedSets
 from polytome.models.choice.sets import SetGrid, Sets, set_grids
 from polytome.models.choice.structure import ChoiceStructure
@@ -255,5 +256,9 @@ class ChoiceProbabilities:
 
 def binned(stack: Floats, block: SetBlock, weights: Floats, cells: Ints, count: int) -> Floats:
     """The weighted sums (k, count) of values (k, J, n), by each row's cell."""
+    own = cells[block.rows]
+    if block.present.all() and (own == own[:, :1]).all():
+        # All sets have the same alternatives, so a place is a cell.
+        return bin_sums(own[:, 0], stack @ weights[block.rows[0]], count)
     rows = block.rows[block.present]
-    return np.array([np.bincount(cells[rows], values, count) for values in stack[:, block.present] * weights[rows]])
+    return bin_sums(cells[rows], stack[:, block.present] * weights[rows], count)
