@@ -18,12 +18,13 @@ import families
 import fits
 import fixed_effects
 import grouped
+import grouped_analyses
 import imputation
 import papers
 import surveys
 
 CASES = fits.CASES | grouped.CASES | families.CASES | afterwards.CASES | imputation.CASES | surveys.CASES
-CASES |= choice.CASES | papers.CASES | fixed_effects.CASES | commands.CASES
+CASES |= choice.CASES | papers.CASES | fixed_effects.CASES | grouped_analyses.CASES | commands.CASES
 
 
 def compare(name, alone):

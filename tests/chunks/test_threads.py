@@ -37,9 +37,9 @@ def test_blas_has_one_thread_until_the_last_holder_gives_the_others_back():
     ],
 )
 def test_what_follows_a_fit_solves_with_one_blas_thread_too(formula, options, method, monkeypatch):
-    rng = np.random.default_rng(0)
-    data = {"x": rng.normal(size=2500), "z": rng.normal(size=2500), "g": rng.integers(0, 50, 2500)}
-    data["y"] = data["x"] + rng.normal(size=50)[data["g"]] + rng.logistic(size=2500) > 0
+    rng, rows = np.random.default_rng(0), 500 if "|" in formula else 2500
+    data = {"x": rng.normal(size=rows), "z": rng.normal(size=rows), "g": rng.integers(0, 50, rows)}
+    data["y"] = data["x"] + rng.normal(size=50)[data["g"]] + rng.logistic(size=rows) > 0
     fit, seen, solve = pt.binary(formula, data, **options), set(), Solver.solve
 
     def watched(solver, right):

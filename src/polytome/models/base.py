@@ -2,14 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
 from polytome.arrays import Bools, Floats, Ints
 from polytome.chunks.base import Chunks
+from polytome.chunks.threads import blas_for
 from polytome.data.columns import DataTable
 from polytome.design.encoding import Design, plan_design
 from polytome.design.numbering import INTERCEPT
@@ -54,6 +56,9 @@ class Model(ABC):
     def title(self) -> str:
         """The model's name in a table heading."""
 
+    work_per_row: ClassVar[int] = 1
+    """Roughly what a row costs, in rows of a plain model."""
+
     @property
     def schema(self) -> Schema:
         return self.design.schema
@@ -86,6 +91,10 @@ class Model(ABC):
     def most_parameters(self) -> int:
         """The number of parameters before collinear columns are dropped."""
         return self.schema.size
+
+    def blas_threads(self, rows: int) -> AbstractContextManager[None]:
+        """The threads that BLAS should have while the model is fitted to so many rows, or analysed."""
+        return blas_for(self.most_parameters, rows * self.work_per_row)
 
     @property
     def offers(self) -> frozenset[str]:

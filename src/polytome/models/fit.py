@@ -8,7 +8,7 @@ import numpy as np
 
 from polytome.chunks.base import Chunks
 from polytome.chunks.progress import showing_progress
-from polytome.chunks.threads import blas_for, reuse_freed_memory
+from polytome.chunks.threads import reuse_freed_memory
 from polytome.data.columns import DataTable
 from polytome.design.stacks import data_sets, markers_among, refuse_unpooled
 from polytome.engine.variance.kinds import estimate_variance
@@ -58,7 +58,7 @@ def fit(plan: Plan[M], data: Source, memory: str | int | None = None) -> Fitted[
 def _solved(plan: Plan[M], model: M, gathered: Gathered) -> tuple[Fitted[M], list[Note]]:
     """The fit, with the notes on its rows, and the other notes."""
     _refuse_ignored_options(model)
-    with blas_for(model.most_parameters, gathered.row_counts.used):
+    with model.blas_threads(gathered.row_counts.used):
         solution = plan.solve(model, gathered)
         fitted = with_variance(solution, gathered)
         _refuse_clashing_names(fitted.model.parameters)

@@ -1,6 +1,7 @@
 """The result of estimation. Everything later is computed from it, in the internal parameters."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import wraps
 from typing import Concatenate, Generic, NamedTuple, ParamSpec, Protocol, TypeVar
@@ -10,7 +11,6 @@ import numpy as np
 
 from polytome.arrays import Bools, Floats, Ints
 from polytome.chunks.base import Chunks
-from polytome.chunks.threads import blas_for
 from polytome.data.columns import DataTable
 from polytome.design.row_counts import RowCounts
 from polytome.design.survey import Survey
@@ -34,10 +34,9 @@ class Estimable(Protocol):
     def likelihood(self) -> Likelihood: ...
 
     @property
-    def most_parameters(self) -> int: ...
-
-    @property
     def fixed_places(self) -> Ints: ...
+
+    def blas_threads(self, rows: int) -> AbstractContextManager[None]: ...
 
     def wording(self, labels: Mapping[str, str]) -> Wording: ...
 
@@ -261,7 +260,7 @@ def sparing_blas(
 
     @wraps(analyse)
     def held(fitted: Fitted[M], /, *values: Arguments.args, **keywords: Arguments.kwargs) -> T:
-        with blas_for(fitted.model.most_parameters, fitted.row_counts.used):
+        with fitted.model.blas_threads(fitted.row_counts.used):
             return analyse(fitted, *values, **keywords)
 
     return held

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
 from polytome.arrays import Floats
-from polytome.chunks.threads import blas_for
 from polytome.design.encoding import Design, plan_design
 from polytome.design.outcomes.base import Outcome
 from polytome.design.outcomes.categories import MOST_CATEGORIES
@@ -77,7 +76,7 @@ def fitted_again(model: Model, gathered: Gathered) -> Fitted[Model]:
     """The fit of a loaded model, or of one with fewer terms, to these rows. It has no notes."""
     if not any(type(model) is kind.model for kind in KINDS.values()):
         raise OptionError(f"The model ({model.title}) cannot be refitted here. Fit each smaller model with `sample`.")
-    with blas_for(model.most_parameters, gathered.row_counts.used):
+    with model.blas_threads(gathered.row_counts.used):
         return with_variance(_kind_of(model).solve_again(model, gathered), gathered)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -29,6 +29,8 @@ _FROM_THE_FAMILY = frozenset({"contrasts", "rebase", "test_combine", "plot_odds"
 @dataclass(frozen=True)
 class MixedModel(MixedStructure):
     """Rows from one family, which are independent given their groups' random effects."""
+
+    work_per_row: ClassVar[int] = 100
 
     @property
     def offers(self) -> frozenset[str]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -76,6 +76,8 @@ class ProbitWording(ChoiceWording):
 class ProbitModel(ChoiceModel):
     errors: Errors | None = field(default=None, kw_only=True)
     """Until it has them, it is the conditional logit from which its climb starts."""
+
+    work_per_row: ClassVar[int] = 100
 
     @property
     def offers(self) -> frozenset[str]:
