@@ -1,10 +1,10 @@
 """Exact relations among the columns of the rows fitted. The data say nothing about a row that breaks one.
 
-A variable that only repeats others is simply left out of the model. But if it stays in through another term, or the
-dropped column is an empty cell, then taking the lost coefficient as zero would make results depend on the coding.
+A variable that only repeats others is simply left out of the model. But if it stays in, through another level or term,
+then taking the lost coefficient as zero would make results depend on the coding.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -13,38 +13,38 @@ from polytome.design.encoding import Design
 from polytome.design.matrix import Matrix
 from polytome.design.numbering import CodedTerm
 from polytome.design.schema import Schema
-from polytome.linalg.forms import Forms
+from polytome.linalg.forms import Forms, general_position
 
 BROKEN = 1e-5
 """Features are of order one, and a row that is further than this from a relation breaks it."""
+_MIXTURES = 2
 
 
 def _columns(term: CodedTerm) -> set[str]:
     return {name for variable in term.variables for name in variable.columns}
 
 
-def _terms_with(schema: Schema, features: Mapping[int, object]) -> Iterator[CodedTerm]:
-    return (term for term in schema.terms if any(feature in features for feature in term.features))
-
-
 def binding(schema: Schema, aliased: Mapping[int, tuple[int, ...]]) -> list[int]:
     """The aliased features whose relations a row has to keep."""
     kept = [term for term in schema.terms if any(feature not in aliased for feature in term.features)]
+    in_use = set().union(*map(_columns, kept))
     term_of = {feature: term for term in schema.terms for feature in term.features}
-    found = []
-    for term in _terms_with(schema, aliased):
-        is_interaction, own = len(term.variables) > 1, _columns(term)
-        # A factor that only loses some levels, as when it is nested in another, has merely more references.
-        is_recoded = term in kept and not is_interaction
-        elsewhere = [other for other in kept if not (is_recoded and other.variables == term.variables)]
-        stays_in = own <= set().union(*map(_columns, elsewhere))
-        for feature in filter(aliased.__contains__, term.features):
-            others = [_columns(term_of[other]) for other in aliased[feature] if other]
-            # A power that repeats other powers of its column does so wherever that column moves.
-            is_identity = not is_interaction and bool(others) and all(columns == own for columns in others)
-            if term.factors > 1 or (stays_in and not is_identity):
-                found.append(feature)
-    return found
+
+    def binds(feature: int) -> bool:
+        term = term_of[feature]
+        own, others = _columns(term), [_columns(term_of[other]) for other in aliased[feature] if other]
+        # A power that repeats other powers of its column does so wherever that column moves.
+        is_identity = len(term.variables) == 1 and bool(others) and all(columns == own for columns in others)
+        return term.factors > 1 or (own <= in_use and not is_identity)
+
+    return [feature for feature in aliased if feature in term_of and binds(feature)]
+
+
+def mixed(relations: Floats) -> Floats:
+    """At most two. Whatever breaks any of many breaks these mixtures too."""
+    if len(relations) <= _MIXTURES:
+        return relations
+    return general_position(_MIXTURES * len(relations)).reshape(_MIXTURES, -1) @ relations
 
 
 def all_relations(design: Design) -> Floats | None:
@@ -54,18 +54,23 @@ def all_relations(design: Design) -> Floats | None:
 
 
 def unidentified(design: Design, weights: Forms) -> Bools:
-    """Which combinations (rows, F) of the user's coefficients would change with the choice of column to drop."""
-    if (relations := all_relations(design)) is None:
-        return np.zeros(weights.shape[0], bool)
+    """Which combinations (rows, F) of the user's coefficients have no estimate, whichever columns are dropped."""
+    relations, aliased = all_relations(design), design.basis.aliased
+    left_out = np.zeros(design.schema.size)
+    left_out[list(aliased)] = 1
+    if relations is None:
+        return np.asarray(abs(weights) @ left_out > 0)
+    left_out[binding(design.schema, aliased)] = 0
     in_columns = design.to_user(sparse=True) @ relations.T
     shares = np.abs(in_columns) / design.basis.scales[:, None]
     in_columns *= shares > BROKEN * shares[1:].max(axis=0)
-    return np.asarray((np.abs(weights @ in_columns) > BROKEN * (abs(weights) @ np.abs(in_columns))).any(axis=1))
+    breaks = np.abs(weights @ in_columns) > BROKEN * (abs(weights) @ np.abs(in_columns))
+    return np.asarray(breaks.any(axis=1) | (abs(weights) @ left_out > 0))
 
 
 def distances(relations: Floats, x: Matrix) -> Floats:
-    """Of each row from each relation, with a sign: (k, n)."""
-    return x.times(x.storage.spread(relations))
+    """Of each row from the `mixed` relations, with a sign: (k, n)."""
+    return x.times(x.storage.spread(mixed(relations)))
 
 
 def breaking(relations: Floats, x: Matrix) -> Bools:

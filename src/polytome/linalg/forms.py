@@ -82,3 +82,8 @@ def orthonormal(forms: Forms, values: Floats | None = None) -> tuple[Floats, Flo
     rotation, triangle = linalg.qr(forms[:, touched].T, mode="economic")
     rows[:, touched] = rotation.T
     return rows, linalg.solve_triangular(triangle, values, trans="T")
+
+
+def general_position(size: int) -> Floats:
+    """Fixed numbers that satisfy no linear relation by accident."""
+    return np.random.default_rng(0).uniform(0.5, 1.5, size)

@@ -15,12 +15,12 @@ from scipy import linalg
 from polytome.arrays import Floats
 from polytome.design.numbering import INTERCEPT
 from polytome.engine.likelihood import Chunk, indices_of
-from polytome.engine.separation.cone import Limit, general_position, project
+from polytome.engine.separation.cone import Limit, project
 from polytome.engine.separation.facets import facets_only
 from polytome.engine.separation.programs import ZERO, interior_point
 from polytome.engine.variance.base import Covariance
 from polytome.inference.effects.variables import binary_columns
-from polytome.linalg.forms import unit_rows
+from polytome.linalg.forms import general_position, unit_rows
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.models.parameters import Parameters

@@ -99,10 +99,18 @@ def test_a_treated_person_has_no_prediction_without_the_treatment(panel, tmp_pat
     assert set(fit.absorbed_effects().connected_set) == {1}
 
 
-def test_a_nested_factor_merely_has_more_references_in_both_parts(panel):
-    frame = panel.assign(count=(panel.y // 2).clip(0), north=panel.race == "u")
-    nested = pt.hurdle("count ~ north + race", frame, dist="poisson").marginal_effects("north")
-    assert nested.estimate.notna().all()
+@pytest.mark.parametrize("order", [range(8), [3, 7, 2, 6, 1, 5, 0, 4]])
+def test_districts_are_compared_only_within_their_regions(panel, order, tmp_path):
+    frame = panel.assign(district=panel.id % 8, region=panel.id % 4)
+    pt.linear("y ~ x + C(region) + C(district)", frame, levels={"district": list(order)}).save(tmp_path / "model.json")
+    fit, plain = pt.load(tmp_path / "model.json", frame), pt.linear("y ~ x + C(district)", frame)
+    effects = fit.marginal_effects(["x", "region"]).estimate
+    np.testing.assert_allclose(effects, [plain.marginal_effects("x").estimate[0], np.nan, np.nan, np.nan])
+    np.testing.assert_allclose(fit.predict(frame), plain.predict())
+    pairs = fit.compare_levels("district")
+    level, versus = pairs.level.astype(int), pairs.versus.astype(int)
+    own = np.append(0, plain.coef().estimate[2:])
+    np.testing.assert_allclose(pairs.estimate, np.where(level % 4 == versus % 4, own[level] - own[versus], np.nan))
 
 
 @pytest.mark.parametrize("order", [[0, 1, 2], [0, 2, 1]])
@@ -138,3 +146,27 @@ def test_a_matching_variable_leaves_the_other_crude_estimates(panel):
     crude = pt.conditional_logit("case ~ treat + x + post", frame, group="id").unadjusted()
     assert crude.term.tolist() == ["x", "post"]
     assert crude.estimate[0] == pytest.approx(pt.conditional_logit("case ~ x", frame, group="id").coef().estimate[0])
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_prediction_is_missing_just_where_least_squares_leaves_it_open(seed):
+    rng = np.random.default_rng(seed)
+    grid = pd.MultiIndex.from_product([range(4), range(5), [0, 1]], names=["f", "h", "b"]).to_frame(index=False)
+    formula, blocks = [
+        ("C(f) * C(h) + b", [["f", "h"], ["b"]]),
+        ("C(f) * b + C(h)", [["f", "b"], ["h"]]),
+        ("b + C(f) + C(h)", [["b"], ["f"], ["h"]]),
+    ][seed % 3]
+    # Levels of f meet only some of h and b, and each level has rows.
+    is_seen = (grid.f % 2 == grid.h % 2) & ((grid.f != seed % 4) | (grid.b == 0))
+    rows = pd.concat([grid[is_seen]] * 4, ignore_index=True)
+    rows["y"] = rng.normal(size=len(rows))
+    orders = {"f": rng.permutation(4).tolist(), "h": rng.permutation(5).tolist()}
+    found = pt.linear(f"y ~ {formula}", rows, levels=orders).predict(grid)
+
+    x = np.hstack([pd.get_dummies(grid.groupby(names).ngroup(), dtype=float) for names in blocks])
+    seen = np.tile(x[is_seen], (4, 1))
+    inverse = np.linalg.pinv(seen, rcond=1e-10)
+    is_open = np.abs(x - x @ inverse @ seen).max(axis=1) > 1e-8
+    assert is_open.any()
+    np.testing.assert_allclose(found, np.where(is_open, np.nan, x @ inverse @ rows.y), atol=1e-9)

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from polytome.arrays import Bools, Floats, Ints
 from polytome.engine.separation.programs import ZERO, Prover, proof_budget
 from polytome.errors import OptionError
-from polytome.linalg.forms import Forms, count_nonzero, dense, scaled_rows, unit_rows
+from polytome.linalg.forms import Forms, count_nonzero, dense, general_position, scaled_rows, unit_rows
 
 MANY_DIRECTIONS = 50
 """More directions than this come from levels of a factor, and each of those moves few parameters."""
@@ -86,11 +86,6 @@ def _fingerprints(rows: Forms) -> Floats:
     """Two projections of each row, as one complex number. Rows that are equal to rounding share it."""
     first, second = general_position(2 * rows.shape[1]).reshape(2, -1)
     return np.round(rows @ first + 1j * (rows @ second), 9)
-
-
-def general_position(size: int) -> Floats:
-    """Fixed numbers that satisfy no linear relation by accident."""
-    return np.random.default_rng(0).uniform(0.5, 1.5, size)
 
 
 def project(forms: Forms, space: Forms) -> Forms:

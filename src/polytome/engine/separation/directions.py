@@ -19,7 +19,7 @@ from polytome.chunks.threads import map_blocks
 from polytome.engine.constrained import Constrained
 from polytome.engine.likelihood import Chunk, Likelihood, indices_of
 from polytome.engine.newton.point import Point
-from polytome.engine.separation.cone import MANY_DIRECTIONS, Limit, distinct, general_position, project
+from polytome.engine.separation.cone import MANY_DIRECTIONS, Limit, distinct, project
 from polytome.engine.separation.detect import explore, index_forms
 from polytome.engine.separation.programs import TOO_NARROW, ZERO, interior_point
 from polytome.errors import ConvergenceError
@@ -29,6 +29,7 @@ from polytome.linalg.forms import (
     Forms,
     count_nonzero,
     dense,
+    general_position,
     row_lengths,
     stacked,
     touched_columns,

@@ -79,9 +79,11 @@ def _combined(fitted: Fitted[Model], weights: Forms, rows: Ints | slice) -> tupl
     """Combinations of these rows of `coef`, and which are aliased. They may be finite under separation."""
     parameters = fitted.model.parameters
     shift = weights @ np.broadcast_to(parameters.shift, len(parameters.names))[rows]
-    aliased = weights.astype(bool) @ parameters.aliased[rows]
+    aliased = np.zeros(weights.shape[0], bool)
     if (design := fitted.model.design).basis.aliased:
-        aliased |= unidentified(design, weights @ selection(_features(fitted)[rows], design.schema.size))
+        features = _features(fitted)[rows]
+        aliased = unidentified(design, weights @ selection(features, design.schema.size))
+        aliased |= weights.astype(bool) @ (parameters.aliased[rows] & (features < 0))
     loadings = parameters.loadings[rows]
     forms = weights @ (csr_array(loadings) if isinstance(weights, csr_array) else loadings)
     return Linearised.of_forms(fitted, forms, shift, aliased), aliased

@@ -15,10 +15,10 @@ from polytome.design.sample import column_numbers
 from polytome.design.schema import Schema, learn_schema
 from polytome.design.specification import Specification
 from polytome.design.units import identity_keys
-from polytome.engine.separation.cone import general_position
 from polytome.errors import LimitError, listing
 from polytome.families.roles import COEFFICIENT
 from polytome.formula.parse import RightSide
+from polytome.linalg.forms import general_position
 from polytome.models.aliasing import dropped_column_notes
 from polytome.models.base import Model
 from polytome.models.diagnostics.collinearity import check_size, inflation_factors

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from polytome.arrays import Floats
-from polytome.design.relations import binding, unidentified
+from polytome.design.relations import unidentified
 from polytome.errors import OptionError
 from polytome.inference.effects.scenarios import At
 from polytome.inference.estimates.frame import KeyColumn
@@ -44,12 +44,7 @@ def _at_the_centre(fitted: Fitted[ChoiceModel], weights: Floats) -> Floats:
     """
     model, count = fitted.model, weights.shape[1]
     parameters, found = model.coded_parameters, []
-    design, features = model.design, list(model.labels)
-    # An empty cell's coefficient may be taken as zero, in a combination that the data identify.
-    left_out = ~np.isin(features, [*model.features, *binding(design.schema, design.basis.aliased)])
-    unknown = weights[:, left_out].any(axis=1) | unidentified(
-        design, weights @ selection(np.array(features), design.schema.size)
-    )
+    unknown = unidentified(model.design, weights @ selection(np.array(list(model.labels)), model.schema.size))
     for start in range(0, model.class_count * count, count):
         rows = slice(start, start + count)
         forms = weights @ parameters.rows(rows)

@@ -152,7 +152,7 @@ class ChoiceProbabilities:
                 own = tangent.take(block.rows.ravel())
                 x = own.expanded()[model.features].reshape(block.padded.x.shape)
                 if (empty := model.design.basis.empty_cells) is not None:
-                    block = block._replace(drift=distances(empty, own).reshape(len(empty), *block.rows.shape))
+                    block = block._replace(drift=distances(empty, own).reshape(-1, *block.rows.shape))
                 rates = np.full(block.rows.shape, offset_rate)
                 moving = block.padded._replace(x=x, offset=rates, traits=self._traits(tangent, block))
                 return function(block._replace(tangent=moving))
@@ -192,7 +192,7 @@ class ChoiceProbabilities:
         x = encoded.differences(self.model.features)[:, 0]
         padded, unknown = self._in_limit(PaddedSets(x, offset, encoded.alternatives[0]))
         if (empty := self.model.design.basis.empty_cells) is not None:
-            off = distances(empty, encoded.matrix).reshape(len(empty), *rows.shape)
+            off = distances(empty, encoded.matrix).reshape(-1, *rows.shape)
             unseen = (np.abs(off - off[:, :1]) > BROKEN).any(axis=(0, 1)) & present
             unknown = unseen if unknown is None else unknown | unseen
         return SetBlock(padded, rows, present, unknown, None)

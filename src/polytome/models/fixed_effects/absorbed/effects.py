@@ -10,8 +10,8 @@ from polytome.data.columns import Categorical, DataTable, label_of
 from polytome.data.text_columns import text_column
 from polytome.design.relations import distances
 from polytome.engine.likelihood import Chunk
-from polytome.engine.separation.cone import general_position
 from polytome.errors import OptionError
+from polytome.linalg.forms import general_position
 from polytome.models.fitted import Fitted, once_per_fit
 from polytome.models.fixed_effects.absorbed.projection import Projection
 from polytome.models.fixed_effects.absorbed.rank import NULL, components
@@ -93,7 +93,8 @@ def absorbed_part(model: AbsorbedStructure, table: DataTable) -> Floats:
     """A mixture of the columns that the effects explain. The effects can take over any multiple of it."""
     if (relations := model.design.basis.within_groups) is None:
         return np.zeros(table.rows)
-    return general_position(len(relations)) @ distances(relations, model.design.encode(table))
+    apart = distances(relations, model.design.encode(table))
+    return general_position(len(apart)) @ apart
 
 
 def _effects(projection: Projection, values: Floats) -> list[Floats]:

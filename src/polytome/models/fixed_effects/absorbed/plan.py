@@ -13,7 +13,7 @@ from polytome.data.names import match_name, resolve_name
 from polytome.design.encoding import Design
 from polytome.design.outcomes.base import OutcomeKind
 from polytome.design.outcomes.kinds import OUTCOMES
-from polytome.design.relations import BROKEN, distances
+from polytome.design.relations import BROKEN
 from polytome.design.specification import Specification
 from polytome.design.units import raw_values
 from polytome.engine.likelihood import Chunk
@@ -177,7 +177,7 @@ def _with_relations_sorted(design: Design, tables: Chunks[DataTable]) -> Design:
         return design
 
     def extremes(table: DataTable) -> Floats:
-        values = distances(relations, design.encode(table))
+        values = design.encode(table).times(design.storage.spread(relations))
         return np.array([values.max(axis=1, initial=-np.inf), -values.min(axis=1, initial=np.inf)])
 
     highest, minus_lowest = np.max(list(tables.results(extremes)), axis=0)

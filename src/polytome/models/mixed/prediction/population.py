@@ -14,8 +14,8 @@ from polytome.arrays import Floats, Ints
 from polytome.chunks.block_sizes import JACOBIAN_NUMBERS
 from polytome.chunks.threads import add
 from polytome.engine.integration.hermite import MOST_POINTS, Rule, finer_points, hermite_rule, sobol_rule
-from polytome.engine.separation.cone import general_position
 from polytome.families.records import Response
+from polytome.linalg.forms import general_position
 from polytome.models.rowwise.prediction.responses import LinearPredictors
 
 # A rule is fine enough if the next changes no value by more than this share of the largest.

@@ -8,8 +8,8 @@ from scipy import linalg
 
 from polytome.arrays import Floats
 from polytome.data.columns import DataTable
-from polytome.engine.separation.cone import general_position
 from polytome.errors import DataError
+from polytome.linalg.forms import general_position
 from polytome.models.base import Model
 from polytome.models.fitted import Fitted
 from polytome.models.rowwise.structure import RowStructure

@@ -22,9 +22,9 @@ from polytome.engine.maximise import maximise
 from polytome.engine.newton.ascent import ascend
 from polytome.engine.newton.point import Point
 from polytome.engine.optimum import Optimum
-from polytome.engine.separation.cone import general_position
 from polytome.errors import ConvergenceError, DataError, listing
 from polytome.linalg.cholesky import Solver
+from polytome.linalg.forms import general_position
 from polytome.models.fitted import Sample
 from polytome.models.rowwise.notes import splits_of
 from polytome.models.rowwise.structure import RowStructure
