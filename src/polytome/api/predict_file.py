@@ -60,7 +60,7 @@ def predict_file(
         raise OptionError(f"Cannot tell the format of {output!r}. End its name with one of: {' '.join(ENDINGS)}")
     model = fit._fitted.model
     source = open_new_files(files, model.specification.reading, reading_options(reading or {}))
-    source = source.with_categories(model.selection.category_columns)
+    source = source.with_categories(model.selection.fitted_categories)
     scorer = _Scorer(fit, source.names, kind, counts, residuals)
     to_stata = output is not None and output.lower().endswith(".dta")
     given = _typed_frame(source, memory) if to_stata else None

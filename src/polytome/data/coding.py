@@ -135,15 +135,17 @@ class Coding:
         if not (self.is_text and isinstance(column, Numeric)):
             return
         if self.partial and not self.labels:
-            # Identifiers are not kept, so any fraction may have been spelt in two ways.
+            # Identifiers are not kept, so which of them had twins is unknown.
             doubtful = column.values > np.floor(column.values)
         else:
             doubtful = np.isin(column.values, self._numbers_spelt_twice)
         if doubtful.any():
             number = label_of(column.values[doubtful.argmax()])
-            meanings = listing(self.near(number) or [number, f"{number}0"])
+            doubt = "codes such as '1.1' and '1.10' are then one"
+            if meanings := self.near(number):
+                doubt = f"{number} could be any of {listing(meanings)}"
             raise DataError(
-                f"{name!r} was text in the fit, but is numbers here, and {number} could be any of {meanings}. "
+                f"{name!r} was text in the fit, but is numbers here, and {doubt}. "
                 f"Give it as text: pandas.read_csv takes dtype={{{name!r}: str}}."
             )
 

@@ -34,11 +34,14 @@ def is_fraction(text: str) -> bool:
 
 
 def twin_spellings(texts: Iterable[str]) -> tuple[str, str] | None:
-    """The first two texts that spell one number, such as 1.1 and 1.10."""
-    spellings: dict[float, str] = {}
-    for text in texts:
-        number = number_in(text)
-        if number is not None and (first := spellings.setdefault(number, text)) != text:
+    """The first two fractions that differ only in their last zeros, as the codes 1.1 and 1.10 do.
+
+    Other pairs, such as 1 and 1.0 or .5 and 0.5, are one number as two people type it.
+    """
+    spellings: dict[tuple[float, str], str] = {}
+    for text in filter(is_fraction, texts):
+        first = spellings.setdefault((float(text), text.rstrip("0")), text)
+        if first != text:
             return first, text
     return None
 

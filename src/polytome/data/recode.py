@@ -37,6 +37,13 @@ def _new_label(new: object) -> str | None:
     return None if new is None or new != new else label_of(new)
 
 
+def merged_spellings(changes: Mapping[object, object]) -> set[float]:
+    """The numbers that are recoded from one of their spellings to another, as in {'0.50': '0.5'}."""
+    pairs = ((label_of(old), label_of(new)) for old, new in changes.items())
+    numbers = ((number_in(old), number_in(new)) for old, new in pairs if old != new)
+    return {old for old, new in numbers if old is not None and old == new}
+
+
 def unmatched_recodes(table: DataTable, recode: Recode | None, verbatim: bool = False) -> set[tuple[str, str]]:
     """The (column, key) pairs that match no value or label of a table that is not yet recoded."""
     return {

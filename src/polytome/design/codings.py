@@ -2,12 +2,11 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from operator import or_
 
 from polytome.chunks.base import Chunks
 from polytome.data.coding import Coding, Codings
-from polytome.data.columns import Categorical, Column, DataTable
-from polytome.data.numerals import is_fraction, number_in
+from polytome.data.columns import Categorical, DataTable
+from polytome.data.numerals import number_in, twin_spellings
 from polytome.data.recode import Recode
 from polytome.design.sample import UNMERGED_STRATUM
 from polytome.formula.conditions import comparisons
@@ -54,22 +53,27 @@ def learn_codings(
         else:
             columns[name] = _without_identifiers(name, coding, named, tables)
     # Groups are not among the variables. That they were text is enough to keep 1.10 from being read as 1.1.
-    for name in sorted(tables.reduce(lambda table: _dotted_identifiers(table, names), or_)):
-        columns[name] = Coding((), partial=True)
+    for name, labels in tables.reduce(lambda table: _dotted_labels(table, names), _united).items():
+        if twin_spellings(labels):
+            columns[name] = Coding((), partial=True)
     before = tables.reduce(_before_recode, _joined) if recode else {}
     needed = {name: _coding_for_recode(before[name], recode.get(name, {})) for name in names if name in before}
     return Codings(columns, needed)
 
 
-def _dotted_identifiers(table: DataTable, variables: Collection[str]) -> set[str]:
-    others = set(table.columns).difference(variables, [UNMERGED_STRATUM])
-    return {name for name in others if _has_dotted_codes(table.example(name))}
+def _dotted_labels(table: DataTable, variables: Collection[str]) -> dict[str, set[str]]:
+    """The labels with a dot, as they were read, in each column of text that is no variable."""
+    dotted = {}
+    for name, column in {**table.columns, **table.before_recode}.items():
+        if name in variables or name == UNMERGED_STRATUM:
+            continue
+        if isinstance(column, Categorical) and column.numbers is None and column.kind != "ordered":
+            dotted[name] = {label for label in column.labels if "." in label}
+    return dotted
 
 
-def _has_dotted_codes(column: Column) -> bool:
-    if not isinstance(column, Categorical) or column.numbers is not None or column.kind == "ordered":
-        return False
-    return any("." in label and is_fraction(label) for label in column.labels)
+def _united(left: Mapping[str, set[str]], right: Mapping[str, set[str]]) -> dict[str, set[str]]:
+    return {name: left.get(name, set()) | right.get(name, set()) for name in {**left, **right}}
 
 
 def _before_recode(table: DataTable) -> dict[str, Coding]:

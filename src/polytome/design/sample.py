@@ -1,6 +1,7 @@
 """Which rows a model uses."""
 
-from collections.abc import Collection, Mapping, Sequence
+import ast
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -10,7 +11,8 @@ from polytome.chunks.threads import list_threads
 from polytome.data.checks import recode_and_check, refuse_missing_codes
 from polytome.data.coding import Codings
 from polytome.data.columns import Categorical, Column, DataTable, Numeric, ReplicateWeights, label_of
-from polytome.data.recode import changes_by_column, unmatched_recodes
+from polytome.data.names import fold
+from polytome.data.recode import changes_by_column, merged_spellings, unmatched_recodes
 from polytome.data.unlabelled_codes import Extremes, Span
 from polytome.design.conditions import check_no_answers, refuse_unranked_labels
 from polytome.design.row_counts import FORMULA, RowCounts
@@ -18,7 +20,14 @@ from polytome.design.specification import Specification
 from polytome.errors import DataError, FormulaError, OptionError
 from polytome.formula.conditions import comparisons, unknown_value
 from polytome.formula.evaluate import Evaluator
-from polytome.formula.expressions import MISSING, Expression, column_expression, parse_expression
+from polytome.formula.expressions import (
+    FACTOR_FUNCTIONS,
+    MISSING,
+    Expression,
+    column_expression,
+    function_name,
+    parse_expression,
+)
 from polytome.readers.category_columns import CategoryColumns
 from polytome.readers.new_data import open_new_data
 from polytome.readers.source import Source
@@ -74,21 +83,39 @@ class Selection:
 
     @property
     def category_columns(self) -> CategoryColumns:
-        """Those whose values only name categories or units. One that is also a quantity, or is ranked, is not."""
+        """For reading the data of a fit: those whose values only name categories or units."""
         spec = self.specification
         factors = {variable.factor_column for variable in self.variables}
         compared = (each for condition in self._expressions for each in comparisons(condition))
         quoted = {comparison.column for comparison in compared if isinstance(comparison.value, str)}
-        numerical = [variable for variable in self.variables if not (variable.factor_column or variable.is_condition)]
-        quantities = {name for variable in numerical for name in variable.columns}
-        labelling = {*factors, *quoted, *spec.cluster_columns, spec.strata} - quantities
-        names = {*labelling, *self.categories, *spec.levels}.difference(self.ranked)
-        own = CategoryColumns(frozenset(filter(None, names)), self.codings.text_columns)
-        return own | spec.sample.category_columns if spec.sample else own
+        labelling = {*factors, *quoted, *self.categories, *spec.levels, *spec.cluster_columns, spec.strata}
+        names = self._not_used_as_numbers(filter(None, labelling))
+        return CategoryColumns(
+            {name: merged_spellings(spec.recode.get(name, {})) for name in names}, self._text_columns
+        )
+
+    @property
+    def fitted_categories(self) -> CategoryColumns:
+        """For reading any later data: what was text in the fit is text, and what was numbers is numbers."""
+        return CategoryColumns(fitted_as_text=self._text_columns)
+
+    @property
+    def _text_columns(self) -> frozenset[str]:
+        sample = self.specification.sample
+        in_sample = sample.fitted_categories.fitted_as_text if sample else ()
+        return self.codings.text_columns.union(self._not_used_as_numbers(in_sample))
+
+    def _not_used_as_numbers(self, names: Iterable[str]) -> list[str]:
+        spec = self.specification
+        plain = {variable.column for variable in self.variables}.difference(self.categories, spec.levels)
+        computed = {name for expression in self._expressions for name in _computed_with(expression)}
+        amounts = (spec.weights, spec.offset, spec.exposure, spec.trials, spec.fpc)
+        numbers = {fold(name) for name in (*plain, *computed, *amounts, *self.ranked) if name}
+        return [name for name in names if fold(name) not in numbers]
 
     def new_source(self, data: object) -> Source:
         """New data, to be read as the fit's own were."""
-        return open_new_data(data, self.specification.reading).with_categories(self.category_columns)
+        return open_new_data(data, self.specification.reading).with_categories(self.fitted_categories)
 
     def keyed_by(self, available: Sequence[str]) -> "Selection":
         """With the columns in `recode`, `levels` and `reference` spelt as the formula spells them."""
@@ -238,6 +265,19 @@ class Selection:
             if variable.has_condition:
                 warnings += check_no_answers(variable, table, used, recode)
         return tuple(warnings)
+
+
+def _computed_with(expression: Expression) -> set[str]:
+    """The columns that it does arithmetic on or compares by size."""
+    operations = (node for node in ast.walk(expression.tree) if not _takes_labels(node))
+    operands = (operand for node in operations for operand in ast.iter_child_nodes(node))
+    return {operand.id for operand in operands if isinstance(operand, ast.Name)}.intersection(expression.columns)
+
+
+def _takes_labels(node: ast.AST) -> bool:
+    if isinstance(node, ast.Compare):
+        return all(isinstance(relation, ast.Eq | ast.NotEq | ast.In | ast.NotIn) for relation in node.ops)
+    return isinstance(node, ast.Call) and function_name(node) in (*FACTOR_FUNCTIONS, MISSING)
 
 
 def _check_replicate_weights(table: DataTable, spec: Specification, keep: Bools | None) -> None:

@@ -28,8 +28,8 @@ class RowsOf:
         return self.model.selection.columns
 
     @property
-    def category_columns(self) -> CategoryColumns:
-        return self.model.selection.category_columns
+    def fitted_categories(self) -> CategoryColumns:
+        return self.model.selection.fitted_categories
 
     def keeps(self, raw: DataTable) -> Bools | None:
         return self.model.keeps(raw)

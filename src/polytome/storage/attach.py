@@ -53,7 +53,7 @@ def _refusal_means_other_rows() -> Iterator[None]:
 def _data_sets(fitted: Fitted[Model], source: Source, memory: str | int | None) -> list[Chunks[DataTable]]:
     """The rows for each of the fit's completions."""
     model = fitted.model
-    source = source.with_categories(model.selection.category_columns)
+    source = source.with_categories(model.selection.fitted_categories)
     with _refusal_means_other_rows():
         sets = data_sets(load_chunks(source, model.selection.columns, memory, model.unit), model.selection)
     if len(sets) != len(fitted.completions):

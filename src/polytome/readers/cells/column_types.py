@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from polytome.arrays import Floats, Ints
+from polytome.data.checks import MANY_IDENTIFIERS
 from polytome.data.columns import Categorical, Column, Numeric
-from polytome.data.convert import BOOLEAN_LABELS, numbers_at, relabel
+from polytome.data.convert import BOOLEAN_LABELS, in_labels_of, numbers_at, relabel
 from polytome.data.distinct import code_type, has_long_numbers
 from polytome.data.names import tidy_text
 from polytome.data.numerals import is_fraction, is_identifier, twin_spellings
@@ -148,6 +149,8 @@ class CellRule:
     notation: Notation | None = None
     """None where labels stay as they are, even if some are numbers."""
     notes: tuple[str, ...] = ()
+    order: tuple[str, ...] = ()
+    """All of the column's labels, if they have an order."""
 
     def for_categories(
         self, name: str, categories: CategoryColumns, examples: Iterable[str], every_text: Callable[[], Iterable[str]]
@@ -157,16 +160,22 @@ class CellRule:
             return self
         if name in categories.fitted_as_text:
             return replace(self, kind="labels")
-        # Among whole numbers, 17 and 17.0 are one identifier as two programs write it.
         if not any(map(is_fraction, examples)):
             return self
         texts = [text for text in every_text() if text not in self.markers]
-        twins = twin_spellings(_respelt(texts, self.notation).values())
+        codes = dict.fromkeys(_respelt(texts, self.notation).values())
+        merged = categories.text_if_twins[name]
+        twins = twin_spellings(code for code in codes if float(code) not in merged)
         if twins is None:
             return self
-        first, second = twins
-        note = f"{name!r} was read as text, so {first!r} and {second!r} differ. If they are one value, use `recode`."
-        return replace(self, kind="labels", notes=(note,))
+        short, long = sorted(twins)
+        note = (
+            f"{name!r} was read as text, so {short!r} and {long!r} differ. "
+            f"If they are one number, use recode={{{name!r}: {{{long!r}: {short!r}}}}}."
+        )
+        # Identifiers need no order, and would be too many to give to every chunk.
+        order = sorted(codes, key=lambda code: (float(code), code)) if len(codes) <= MANY_IDENTIFIERS else ()
+        return replace(self, kind="labels", notes=(note,), order=tuple(order))
 
     def column(self, cells: Cells, spellings: Mapping[str, str] | None = None) -> Column:
         """The typed column. The `spellings` that `cell_rule` gave for these very cells save working them out again."""
@@ -183,7 +192,8 @@ class CellRule:
         values = [None if text in self.markers else spellings.get(text, text) for text in cells.texts]
         if self.kind == "numbers":
             return numbers_at(cells.codes, [float(value or "nan") for value in values])
-        return relabel(cells.codes, values)
+        labelled = relabel(cells.codes, values)
+        return in_labels_of(labelled, Categorical(labelled.codes, self.order, "declared")) if self.order else labelled
 
 
 def cell_rule(
