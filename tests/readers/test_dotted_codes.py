@@ -180,3 +180,10 @@ def test_groups_without_twins_may_be_given_as_numbers():
     people = PEOPLE[~PEOPLE["id"].str.endswith("0")]
     for fit in (pt.linear("y ~ x", people, absorb="id"), pt.linear("y ~ x + (1 | id)", people).for_group()):
         assert fit.predict(people.astype({"id": float})).tolist() == pytest.approx(fit.predict(people).tolist())
+
+
+def test_long_identifiers_with_decimal_zeros_stay_apart(tmp_path):
+    people = PEOPLE.assign(id=[f"{10**17 + row // 4}.00" for row in range(ROWS)])
+    path = saved(people, tmp_path / "people.csv")
+    expected = pt.linear("y ~ x", people, absorb="id").predict().tolist()
+    assert pt.linear("y ~ x", path, absorb="id").predict(path).tolist() == pytest.approx(expected)

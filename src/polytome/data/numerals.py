@@ -28,6 +28,12 @@ def is_long_identifier(text: str) -> bool:
     return len(digits) > EXACT_DIGITS and digits.isdecimal()
 
 
+def is_long_whole_decimal(text: str) -> bool:
+    """A long identifier as a database exports it, with .00 at its end."""
+    whole, point, decimals = text.partition(".")
+    return bool(point) and is_long_identifier(whole) and not decimals.strip("0")
+
+
 def is_fraction(text: str) -> bool:
     number = number_in(text)
     return number is not None and not number.is_integer()

@@ -6,7 +6,7 @@ from dataclasses import replace
 from polytome.chunks.base import Chunks
 from polytome.data.coding import Coding, Codings
 from polytome.data.columns import Categorical, DataTable
-from polytome.data.numerals import number_in, twin_spellings
+from polytome.data.numerals import is_long_whole_decimal, number_in, twin_spellings
 from polytome.data.recode import Recode
 from polytome.design.sample import UNMERGED_STRATUM
 from polytome.formula.conditions import comparisons
@@ -54,7 +54,7 @@ def learn_codings(
             columns[name] = _without_identifiers(name, coding, named, tables)
     # Groups are not among the variables. That they were text is enough to keep 1.10 from being read as 1.1.
     for name, labels in tables.reduce(lambda table: _dotted_labels(table, names), _united).items():
-        if twin_spellings(labels):
+        if twin_spellings(labels) or any(map(is_long_whole_decimal, labels)):
             columns[name] = Coding((), partial=True)
     before = tables.reduce(_before_recode, _joined) if recode else {}
     needed = {name: _coding_for_recode(before[name], recode.get(name, {})) for name in names if name in before}

@@ -14,7 +14,7 @@ from polytome.data.columns import Categorical, Column, Numeric
 from polytome.data.convert import BOOLEAN_LABELS, in_labels_of, numbers_at, relabel
 from polytome.data.distinct import code_type, has_long_numbers
 from polytome.data.names import tidy_text
-from polytome.data.numerals import is_fraction, is_identifier, twin_spellings
+from polytome.data.numerals import is_fraction, is_identifier, is_long_whole_decimal, twin_spellings
 from polytome.readers.category_columns import NO_CATEGORIES, CategoryColumns
 from polytome.readers.cells.notation import Notation, ascii_digits, column_notation, plain_number
 from polytome.readers.fields import Field
@@ -153,12 +153,12 @@ class CellRule:
     """All of the column's labels, if they have an order."""
 
     def for_categories(
-        self, name: str, categories: CategoryColumns, examples: Iterable[str], every_text: Callable[[], Iterable[str]]
+        self, name: str, categories: CategoryColumns, examples: Collection[str], every_text: Callable[[], Iterable[str]]
     ) -> "CellRule":
         """The rule for labels, if the numbers are codes such as 250.1 and 250.10. `examples` are spelt plainly."""
         if name not in categories or self.kind != "numbers" or self.notation is None:
             return self
-        if name in categories.fitted_as_text:
+        if name in categories.fitted_as_text or any(map(is_long_whole_decimal, examples)):
             return replace(self, kind="labels")
         if not any(map(is_fraction, examples)):
             return self
