@@ -17,7 +17,7 @@ from polytome.linalg.forms import Forms, general_position
 
 BROKEN = 1e-5
 """Features are of order one, and a row that is further than this from a relation breaks it."""
-_MIXTURES = 2
+_BLENDS = 2
 
 
 def _columns(term: CodedTerm) -> set[str]:
@@ -40,11 +40,11 @@ def binding(schema: Schema, aliased: Mapping[int, tuple[int, ...]]) -> list[int]
     return [feature for feature in aliased if feature in term_of and binds(feature)]
 
 
-def mixed(relations: Floats) -> Floats:
-    """At most two. Whatever breaks any of many breaks these mixtures too."""
-    if len(relations) <= _MIXTURES:
+def blended(relations: Floats) -> Floats:
+    """At most two. Whatever breaks any of many breaks these blends too."""
+    if len(relations) <= _BLENDS:
         return relations
-    return general_position(_MIXTURES * len(relations)).reshape(_MIXTURES, -1) @ relations
+    return general_position(_BLENDS * len(relations)).reshape(_BLENDS, -1) @ relations
 
 
 def all_relations(design: Design) -> Floats | None:
@@ -69,8 +69,8 @@ def unidentified(design: Design, weights: Forms) -> Bools:
 
 
 def distances(relations: Floats, x: Matrix) -> Floats:
-    """Of each row from the `mixed` relations, with a sign: (k, n)."""
-    return x.times(x.storage.spread(mixed(relations)))
+    """Of each row from the `blended` relations, with a sign: (k, n)."""
+    return x.times(x.storage.spread(blended(relations)))
 
 
 def breaking(relations: Floats, x: Matrix) -> Bools:

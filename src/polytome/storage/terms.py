@@ -12,7 +12,7 @@ import numpy as np
 from polytome.data.coding import Coding, Codings
 from polytome.data.columns import Kind
 from polytome.design.encoding import Basis, Design, Refinement, most_shared_cells
-from polytome.design.relations import mixed
+from polytome.design.relations import blended
 from polytome.design.schema import Schema
 from polytome.formula.evaluate import call_key
 from polytome.formula.expressions import LEARNT_FUNCTIONS, Expression, column_expression, parse_expression
@@ -131,8 +131,8 @@ def design_facts(design: Design) -> Facts:
                 {"features": step.features.tolist(), "weights": packed(step.weights)} for step in basis.refinements
             ],
             "aliased": [{"feature": feature, "depends_on": others} for feature, others in basis.aliased.items()],
-            "empty_cells": None if basis.empty_cells is None else packed(mixed(basis.empty_cells)),
-            "within_groups": None if basis.within_groups is None else packed(mixed(basis.within_groups)),
+            "empty_cells": None if basis.empty_cells is None else packed(blended(basis.empty_cells)),
+            "within_groups": None if basis.within_groups is None else packed(blended(basis.within_groups)),
             "coded": basis.coded,
         },
     }

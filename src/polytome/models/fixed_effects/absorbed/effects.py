@@ -90,7 +90,7 @@ def known_part(model: AbsorbedStructure, theta: Floats, table: DataTable) -> Flo
 
 
 def absorbed_part(model: AbsorbedStructure, table: DataTable) -> Floats:
-    """A mixture of the columns that the effects explain. The effects can take over any multiple of it."""
+    """A blend of the columns that the effects explain. The effects can take over any multiple of it."""
     if (relations := model.design.basis.within_groups) is None:
         return np.zeros(table.rows)
     apart = distances(relations, model.design.encode(table))
