@@ -187,3 +187,9 @@ def test_long_identifiers_with_decimal_zeros_stay_apart(tmp_path):
     path = saved(people, tmp_path / "people.csv")
     expected = pt.linear("y ~ x", people, absorb="id").predict().tolist()
     assert pt.linear("y ~ x", path, absorb="id").predict(path).tolist() == pytest.approx(expected)
+
+
+def test_long_identifiers_that_floats_hold_stay_numbers(tmp_path):
+    people = PEOPLE.assign(id=4e15 + np.arange(ROWS) // 4)
+    fit = pt.linear("y ~ x", saved(people, tmp_path / "people.csv"), absorb="id")
+    assert fit.predict(people).tolist() == pytest.approx(fit.predict().tolist())

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from decimal import Decimal
 
 EXACT_DIGITS = 15
 SPREADSHEET_ERRORS = frozenset({"#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"})
@@ -29,9 +30,9 @@ def is_long_identifier(text: str) -> bool:
 
 
 def is_long_whole_decimal(text: str) -> bool:
-    """A long identifier as a database exports it, with .00 at its end."""
+    """A long identifier as a database exports it, with .00 at its end, that a float would change."""
     whole, point, decimals = text.partition(".")
-    return bool(point) and is_long_identifier(whole) and not decimals.strip("0")
+    return bool(point) and is_long_identifier(whole) and not decimals.strip("0") and Decimal(whole) != float(whole)
 
 
 def is_fraction(text: str) -> bool:

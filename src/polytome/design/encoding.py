@@ -67,6 +67,8 @@ class Basis:
     """Combinations (k, F) that are zero on every row fitted, as for an interaction's empty cell. See `relations`."""
     within_groups: Floats | None = None
     """Likewise, those that are only constant within absorbed groups."""
+    nested: Floats | None = None
+    """Likewise, those that cost a factor some levels. Rows may break them, and only its contrasts are checked."""
 
 
 @dataclass(frozen=True)

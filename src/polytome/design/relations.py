@@ -5,6 +5,7 @@ then taking the lost coefficient as zero would make results depend on the coding
 """
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,20 +25,33 @@ def _columns(term: CodedTerm) -> set[str]:
     return {name for variable in term.variables for name in variable.columns}
 
 
-def binding(schema: Schema, aliased: Mapping[int, tuple[int, ...]]) -> list[int]:
-    """The aliased features whose relations a row has to keep."""
-    kept = [term for term in schema.terms if any(feature not in aliased for feature in term.features)]
-    in_use = set().union(*map(_columns, kept))
-    term_of = {feature: term for term in schema.terms for feature in term.features}
+class Losses(NamedTuple):
+    """The aliased features of variables that stay in the model."""
 
-    def binds(feature: int) -> bool:
+    binding: list[int]
+    """Those of an empty cell, or of a variable that has another term. Every row has to keep their relations."""
+    nested: list[int]
+    """Those of a factor that only loses some levels, as districts do beside regions. They act as further references."""
+
+
+def losses(schema: Schema, aliased: Mapping[int, tuple[int, ...]]) -> Losses:
+    kept = [term for term in schema.terms if any(feature not in aliased for feature in term.features)]
+    term_of = {feature: term for term in schema.terms for feature in term.features}
+    found = Losses([], [])
+    for feature in filter(term_of.__contains__, aliased):
         term = term_of[feature]
         own, others = _columns(term), [_columns(term_of[other]) for other in aliased[feature] if other]
-        # A power that repeats other powers of its column does so wherever that column moves.
-        is_identity = len(term.variables) == 1 and bool(others) and all(columns == own for columns in others)
-        return term.factors > 1 or (own <= in_use and not is_identity)
-
-    return [feature for feature in aliased if feature in term_of and binds(feature)]
+        is_alone = len(term.variables) == 1
+        if is_alone and others and all(columns == own for columns in others):
+            # A power that repeats other powers of its column does so wherever that column moves.
+            continue
+        keeps_levels = is_alone and term in kept
+        elsewhere = [other for other in kept if not (keeps_levels and other.variables == term.variables)]
+        if term.factors > 1 or own <= set().union(*map(_columns, elsewhere)):
+            found.binding.append(feature)
+        elif keeps_levels:
+            found.nested.append(feature)
+    return found
 
 
 def blended(relations: Floats) -> Floats:
@@ -53,19 +67,27 @@ def all_relations(design: Design) -> Floats | None:
     return np.vstack(found) if found else None
 
 
-def unidentified(design: Design, weights: Forms) -> Bools:
-    """Which combinations (rows, F) of the user's coefficients have no estimate, whichever columns are dropped."""
-    relations, aliased = all_relations(design), design.basis.aliased
-    left_out = np.zeros(design.schema.size)
-    left_out[list(aliased)] = 1
-    if relations is None:
-        return np.asarray(abs(weights) @ left_out > 0)
-    left_out[binding(design.schema, aliased)] = 0
-    in_columns = design.to_user(sparse=True) @ relations.T
+def depend_on_coding(design: Design, weights: Forms) -> Bools:
+    """Which combinations (rows, F) of the user's coefficients change with the choice of column to drop."""
+    found = [each for each in (all_relations(design), design.basis.nested) if each is not None]
+    if not found:
+        return np.zeros(weights.shape[0], bool)
+    in_columns = design.to_user(sparse=True) @ np.vstack(found).T
     shares = np.abs(in_columns) / design.basis.scales[:, None]
     in_columns *= shares > BROKEN * shares[1:].max(axis=0)
-    breaks = np.abs(weights @ in_columns) > BROKEN * (abs(weights) @ np.abs(in_columns))
-    return np.asarray(breaks.any(axis=1) | (abs(weights) @ left_out > 0))
+    return np.asarray((np.abs(weights @ in_columns) > BROKEN * (abs(weights) @ np.abs(in_columns))).any(axis=1))
+
+
+def unidentified(design: Design, weights: Forms) -> Bools:
+    """The same, or they need a column that is left out whole."""
+    left_out = np.zeros(design.schema.size)
+    left_out[list(design.basis.aliased)] = 1
+    lost = losses(design.schema, design.basis.aliased)
+    if all_relations(design) is not None:
+        left_out[lost.binding] = 0
+    if design.basis.nested is not None:
+        left_out[lost.nested] = 0
+    return depend_on_coding(design, weights) | (abs(weights) @ left_out > 0)
 
 
 def distances(relations: Floats, x: Matrix) -> Floats:

@@ -17,7 +17,7 @@ from polytome.chunks.base import Chunks
 from polytome.design.encoding import Design, Refinement
 from polytome.design.matrix import Matrix
 from polytome.design.numbering import CodedTerm
-from polytome.design.relations import binding
+from polytome.design.relations import losses
 from polytome.errors import DataError
 from polytome.linalg.arrowhead import Information, submatrix
 from polytome.linalg.cholesky import Solver, dependent_columns
@@ -97,9 +97,14 @@ def orthogonalised(design: Design, gram_of: GramOf, expand: Expand) -> Design | 
     result = _settled(partial(_orthogonalise, gram_of=gram_once, aliased=set(aliased)), plain, expand, dense)
     if not (result.basis.refinements or design.basis.refinements):
         return None
-    if (empty := design.basis.empty_cells) is not None:
-        empty = np.linalg.solve(result.to_user(sparse=False), design.to_user(sparse=False) @ empty.T).T
-    return Design(design.schema, replace(result.basis, aliased=aliased, empty_cells=empty))
+    empty, nested = (_carried(each, design, result) for each in (design.basis.empty_cells, design.basis.nested))
+    return Design(design.schema, replace(result.basis, aliased=aliased, empty_cells=empty, nested=nested))
+
+
+def _carried(relations: Floats | None, old: Design, new: Design) -> Floats | None:
+    if relations is None:
+        return None
+    return np.linalg.solve(new.to_user(sparse=False), old.to_user(sparse=False) @ relations.T).T
 
 
 def _settled(
@@ -235,8 +240,8 @@ def _with_aliased(design: Design, relations: dict[int, Floats]) -> Design:
         aliased[feature] = tuple(
             f for f in np.flatnonzero(shares > _LEAST_SHARE * shares[feature]).tolist() if f != feature
         )
-    empty = [relations[feature] for feature in binding(schema, aliased)]
-    result = Design(schema, replace(design.basis, aliased=aliased, empty_cells=np.array(empty) if empty else None))
+    empty, nested = (np.array([relations[f] for f in lost]) if lost else None for lost in losses(schema, aliased))
+    result = Design(schema, replace(design.basis, aliased=aliased, empty_cells=empty, nested=nested))
     if all(feature in aliased for feature in schema.parts[0].features.tolist()):
         raise DataError("Every predictor is zero in the rows used, and there is no intercept. Add one.")
     return result

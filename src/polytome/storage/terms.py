@@ -133,6 +133,7 @@ def design_facts(design: Design) -> Facts:
             "aliased": [{"feature": feature, "depends_on": others} for feature, others in basis.aliased.items()],
             "empty_cells": None if basis.empty_cells is None else packed(blended(basis.empty_cells)),
             "within_groups": None if basis.within_groups is None else packed(blended(basis.within_groups)),
+            "nested": None if basis.nested is None else packed(blended(basis.nested)),
             "coded": basis.coded,
         },
     }
@@ -169,5 +170,6 @@ def _read_basis(facts: Entry, size: int, most_cells: int) -> Basis:
         refinements=tuple(refinements),
         aliased={entry["feature"].whole(): entry["depends_on"].wholes() for entry in facts["aliased"]},
         empty_cells=facts["empty_cells"].optional(lambda cells: cells.array(None, size)),
+        nested=facts.get("nested").optional(lambda cells: cells.array(None, size)),
         within_groups=facts.get("within_groups").optional(lambda cells: cells.array(None, size)),
     )

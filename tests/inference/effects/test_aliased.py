@@ -155,10 +155,10 @@ def test_a_prediction_is_missing_just_where_least_squares_leaves_it_open(seed):
     formula, blocks = [
         ("C(f) * C(h) + b", [["f", "h"], ["b"]]),
         ("C(f) * b + C(h)", [["f", "b"], ["h"]]),
-        ("b + C(f) + C(h)", [["b"], ["f"], ["h"]]),
-    ][seed % 3]
-    # Levels of f meet only some of h and b, and each level has rows.
-    is_seen = (grid.f % 2 == grid.h % 2) & ((grid.f != seed % 4) | (grid.b == 0))
+    ][seed % 2]
+    # Two levels of f lack a value of b, and two lack a level of h.
+    without_b, without_h = (grid.f.isin(rng.choice(4, 2, replace=False)) for _ in range(2))
+    is_seen = ~(without_b & (grid.b == rng.integers(2))) & ~(without_h & (grid.h == rng.integers(5)))
     rows = pd.concat([grid[is_seen]] * 4, ignore_index=True)
     rows["y"] = rng.normal(size=len(rows))
     orders = {"f": rng.permutation(4).tolist(), "h": rng.permutation(5).tolist()}
@@ -170,3 +170,19 @@ def test_a_prediction_is_missing_just_where_least_squares_leaves_it_open(seed):
     is_open = np.abs(x - x @ inverse @ seen).max(axis=1) > 1e-8
     assert is_open.any()
     np.testing.assert_allclose(found, np.where(is_open, np.nan, x @ inverse @ rows.y), atol=1e-9)
+
+
+def test_levels_that_two_factors_share_leave_their_other_contrasts(panel):
+    is_unknown = panel.id < 6
+    frame = panel.assign(
+        race=panel.race.mask(is_unknown, "z"), era=np.where(is_unknown, "z", np.where(panel.post, "late", "early"))
+    )
+    for fit in (pt.linear("y ~ race + era", frame), pt.binary("high ~ race + era", frame.assign(high=frame.y > 4))):
+        assert fit.marginal_effects("race").estimate.isna().tolist() == [False, False, True]
+        assert fit.marginal_effects("race", change=("w", "v")).estimate.notna().all()
+
+
+def test_a_difference_in_differences_with_dummies(panel):
+    fit = pt.linear("y ~ treat * post + C(id) + C(year)", panel)
+    gap = fit.marginal_effects("post", by="treat", pairwise=True).estimate
+    assert abs(gap[0]) == pytest.approx(abs(fit.coef().estimate.iloc[-1]))

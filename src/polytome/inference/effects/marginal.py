@@ -7,9 +7,12 @@ from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array, lil_array
 
 from polytome.arrays import Floats
 from polytome.data.columns import label_of
+from polytome.design.relations import depend_on_coding
+from polytome.design.schema import Schema
 from polytome.errors import DataError, LimitError, OptionError, listing
 from polytome.inference.effects.averages import averaged
 from polytome.inference.effects.averaging import Averaging, predictions_of
@@ -179,7 +182,28 @@ def _without_aliased(plan: Scenarios, joint: Joint, effects: Sequence[Effect], n
     unchanged = (joint.values == no_effect) & ~(joint.uncertainty().errors > _NO_ERROR * no_effect)
     places = np.arange(len(unchanged)).reshape(plan.cells, len(effects), -1)
     places[unchanged[places].all(axis=2) & uses_aliased] = -1
+    if model.design.basis.nested is not None:
+        places[:, depend_on_coding(model.design, _coefficients_behind(model.schema, effects))] = -1
     return joint.take(places.ravel())
+
+
+def _coefficients_behind(schema: Schema, effects: Sequence[Effect]) -> csr_array:
+    """(effects, F): the contrast of coefficients that each effect rests on, if its column has main effects only."""
+    weights = lil_array((len(effects), schema.size))
+    for row, (request, _, label) in enumerate(effects):
+        uses, levels = set(request.variable.uses), request.variable.levels
+        terms = [term for term in schema.terms if not uses.isdisjoint(term.variables)]
+        if any(len(term.variables) > 1 or schema.levels.get(term.name, levels) != levels for term in terms):
+            continue
+        for term in terms:
+            if not term.factors:
+                weights[row, term.features] = 1.0
+                continue
+            coded = term.choices[0]
+            for level, sign in ((request.values[1 + request.labels.index(label)], 1.0), (request.values[0], -1.0)):
+                if (place := levels.index(label_of(level))) in coded:
+                    weights[row, term.start + coded.index(place)] = sign
+    return weights.tocsr()
 
 
 def effect_requests(plan: Scenarios, variables: Names, change: ChangeOption, as_ratios: bool = False) -> list[Request]:
