@@ -64,9 +64,10 @@ def learn_codings(
 def _dotted_labels(table: DataTable, variables: Collection[str]) -> dict[str, set[str]]:
     """The labels with a dot, as they were read, in each column of text that is no variable."""
     dotted = {}
-    for name, column in {**table.columns, **table.before_recode}.items():
+    for name in dict.fromkeys([*table.columns, *table.before_recode]):
         if name in variables or name == UNMERGED_STRATUM:
             continue
+        column = table.before_recode[name] if name in table.before_recode else table.example(name)
         if isinstance(column, Categorical) and column.numbers is None and column.kind != "ordered":
             dotted[name] = {label for label in column.labels if "." in label}
     return dotted
