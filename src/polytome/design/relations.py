@@ -1,7 +1,8 @@
-"""Exact relations among the columns of the rows fitted. The data say nothing about a row that breaks one.
+"""Exact relations among the columns of the rows fitted, and the results that they leave unknown.
 
-A variable that only repeats others is simply left out of the model. But if it stays in, through another level or term,
-then taking the lost coefficient as zero would make results depend on the coding.
+A variable that only repeats others is simply left out of the model. If it stays in through another term, taking its
+lost coefficient as zero would make predictions depend on the coding, so a row that breaks the relation has none. If a
+factor only loses some levels, rows keep their predictions, and only contrasts of coefficients are checked.
 """
 
 from collections.abc import Mapping

@@ -128,7 +128,7 @@ def effects_frame(fitted: Fitted[AbsorbedStructure]) -> pd.DataFrame:
     # The internal features are centred, and the first factor takes the constant that this leaves.
     constant = model.design.to_user(sparse=False)[0, model.features] @ fitted.estimate.theta[: len(model.features)]
     # The first direction may also hold `absorbed_part`.
-    linking = slice(model.design.basis.within_groups is not None, None)
+    linking = slice(None) if model.design.basis.within_groups is None else slice(1, None)
     frames = []
     for place, (factor, levels) in enumerate(zip(model.factors, levels_of(fitted), strict=True)):
         labels = [":".join(values) for values in zip(*levels.labels, strict=True)]
